@@ -1,0 +1,7 @@
+from .logs.events import BeliefLog as BeliefLog
+from .logs.events import ShoppingLog as ShoppingLog
+from .logs.reading import LogOptions as LogOptions
+from .logs.reading import read_belief_log as read_belief_log
+from .logs.reading import read_shopping_log as read_shopping_log
+
+__version__: str

@@ -1,0 +1,6 @@
+"""``python -m revealed``."""
+
+from revealed.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Choice rules, planners, populations and cohorts."""

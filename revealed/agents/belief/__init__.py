@@ -1,0 +1,1 @@
+"""Synthetic agents with known beliefs."""

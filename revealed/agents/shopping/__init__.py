@@ -1,0 +1,1 @@
+"""Synthetic shoppers with known rewards."""

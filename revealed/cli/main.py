@@ -1,0 +1,58 @@
+"""The ``revealed`` command."""
+
+import os
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from revealed.cli import belief, identity, shopping, study
+from revealed.cli.options import spread_settings
+from revealed.cli.terminal import say
+
+app = typer.Typer(
+    help="Inverse reinforcement learning on human behaviour, checked against ground truth.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+for verb, purpose in {
+    "simulate": "Simulate a cohort with known parameters.",
+    "validate": "Simulate a cohort, recover its parameters and score them against the truth.",
+    "fit": "Estimate rewards or beliefs from a log.",
+}.items():
+    group = typer.Typer(help=purpose, no_args_is_help=True)
+    app.add_typer(group, name=verb)
+    for task, module in {"shopping": shopping, "belief": belief}.items():
+        group.command(task)(spread_settings(getattr(module, verb)))
+
+for command in (identity.identify, identity.consistency, study.study):
+    app.command()(spread_settings(command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"revealed {version('revealed')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Run the command. Bad input ends in a short message; ``REVEALED_TRACEBACK=1`` shows where it arose."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    try:
+        app()
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        if os.environ.get("REVEALED_TRACEBACK"):
+            raise
+        say(f"Error: {str(error) or type(error).__name__}", "red", error=True)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Each task's rules, and its Gymnasium environments."""

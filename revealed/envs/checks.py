@@ -1,0 +1,45 @@
+"""Checks of arguments, with messages that name the argument."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from revealed.envs.arrays import IntArray
+
+
+def check_count(name: str, value: object, low: int = 1, high: float = math.inf) -> None:
+    """Refuse anything but a whole number from ``low`` to ``high``."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ValueError(f"{name} must be a whole number {_span(low, high)}, not {value!r}.")
+
+
+def check_number(name: str, value: object, low: float = 0, high: float = math.inf) -> None:
+    """Refuse anything but a finite number from ``low`` to ``high``."""
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (math.isfinite(number) and low <= number <= high):
+        raise ValueError(f"{name} must be a finite number {_span(low, high)}, not {value!r}.")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuse anything but one of ``choices``."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}; not {value!r}.")
+
+
+def checked_actions(actions: ArrayLike, count: int, shape: tuple[int, ...] = ()) -> IntArray:
+    """Return ``actions`` as an integer array of ``shape``, each from 0 to ``count - 1``."""
+    array = np.asarray(actions)
+    if array.shape != shape or array.dtype.kind not in "iu":
+        wanted = f"an integer array of shape {shape}" if shape else "one integer"
+        raise ValueError(f"The action must be {wanted}, not {array.dtype} of shape {array.shape}.")
+    if array.min() < 0 or array.max() >= count:
+        wrong = array[(array < 0) | (array >= count)][0]
+        raise ValueError(f"Action {wrong} is out of range: actions run from 0 to {count - 1}.")
+    return array.astype(np.int64, copy=False)
+
+
+def _span(low: float, high: float) -> str:
+    return f"of at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"

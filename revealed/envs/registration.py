@@ -1,0 +1,18 @@
+"""The Gymnasium ids. A change to a released environment's behaviour gets a new ``-vN``."""
+
+import gymnasium
+
+# id: (single environment, vector environment), both below ``revealed.envs``
+ENVIRONMENTS = {
+    "revealed/Shopping-v0": ("shopping.single:ShoppingEnv", "shopping.vector:ShoppingVectorEnv"),
+    "revealed/BeliefTask-v0": ("belief.single:BeliefEnv", "belief.vector:BeliefVectorEnv"),
+    "revealed/Tiger-v0": ("belief.single:tiger", "belief.vector:tiger"),
+    "revealed/ReversalBandit-v0": ("belief.single:reversal_bandit", "belief.vector:reversal_bandit"),
+}
+
+
+def register_environments() -> None:
+    for name, (single, vector) in ENVIRONMENTS.items():
+        gymnasium.register(
+            name, entry_point=f"revealed.envs.{single}", vector_entry_point=f"revealed.envs.{vector}"
+        )

@@ -1,0 +1,1 @@
+"""The page-type shopping task."""

@@ -1,0 +1,1 @@
+"""Recovery against ground truth, identity, consistency and studies."""

@@ -1,0 +1,1 @@
+"""Estimators: a log goes in, a fit comes out."""

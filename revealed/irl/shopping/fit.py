@@ -1,0 +1,58 @@
+"""What every shopping estimator returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from revealed.envs.arrays import FloatArray
+from revealed.logs.events import ShoppingLog
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ShoppingFit:
+    """Each person's weights, indexed [person, page] and summing to 1, with 90% bounds where known."""
+
+    method: str
+    weights: pd.DataFrame
+    lower: pd.DataFrame | None = None
+    upper: pd.DataFrame | None = None
+    converged: bool
+    stop_reason: str
+
+    def __repr__(self) -> str:
+        people, pages = self.weights.shape
+        return f"<{self.method} fit of {people:,} people on {pages} page types: {self.stop_reason}>"
+
+    @property
+    def rewards(self) -> pd.DataFrame:
+        """The table of ``rewards.csv``: ``person, page, weight, lower, upper``."""
+        people, pages = self.weights.shape
+        table = {
+            "person": pd.Categorical.from_codes(np.repeat(np.arange(people), pages), self.weights.index),
+            "page": pd.Categorical.from_codes(np.tile(np.arange(pages), people), self.weights.columns),
+        }
+        for name, values in {"weight": self.weights, "lower": self.lower, "upper": self.upper}.items():
+            table[name] = np.nan if values is None else values.to_numpy().ravel()
+        return pd.DataFrame(table, copy=False)
+
+    def predict(self, log: ShoppingLog) -> FloatArray | None:
+        """Return p(page | earlier clicks, the session goes on), indexed [event, page], if there is a model.
+
+        ``log`` has this fit's pages. People whom the fit has not seen start from the population.
+        """
+        return None
+
+    def summary(self) -> dict[str, Any]:
+        """What the method learned beyond the weights, and its diagnostics, for ``summary.json``."""
+        return {"method": self.method, "converged": self.converged, "stop_reason": self.stop_reason}
+
+    def files(self) -> dict[str, pd.DataFrame]:
+        """The tables that the command line writes, by file name."""
+        return {"rewards.csv": self.rewards}
+
+
+def per_person(log: ShoppingLog, values: FloatArray) -> pd.DataFrame:
+    """Label an array indexed [person, page]."""
+    return pd.DataFrame(values, index=log.people, columns=pd.Index(log.pages, name="page"), copy=False)

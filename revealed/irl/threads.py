@@ -1,0 +1,36 @@
+"""Running compiled ``nogil`` kernels on all cores. ``NUMBA_NUM_THREADS`` sets how many.
+
+Work is cut into pieces that do not depend on the number of threads, so results do not either. Between
+pieces Python has control, so progress shows and Ctrl-C works.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import numba
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+
+def pieces(total: int, size: int) -> list[slice]:
+    """Cut ``range(total)`` into slices of at most ``size``."""
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def in_threads(work: Callable[[Piece], Result], items: Iterable[Piece]) -> Iterator[Result]:
+    """Yield ``work(item)`` for each item, in order. ``work`` must not call ``in_threads`` itself."""
+    items = list(items)
+    threads: int = vars(numba.config)["NUMBA_NUM_THREADS"]
+    if threads == 1 or len(items) < 2:
+        return map(work, items)
+    return _pool(threads, os.getpid()).map(work, items)
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """One pool per process: a forked child does not inherit its parent's threads."""
+    return ThreadPoolExecutor(threads)

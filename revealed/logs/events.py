@@ -1,0 +1,203 @@
+"""The event logs that every estimator takes, whether simulated or read from a file.
+
+A log is a table with one row per event, ordered by person, then session, then step. ``person`` and
+``session`` are categoricals of text; any column that the log type does not name is a label.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+Integers = NDArray[np.int64]
+
+MISSED = -1
+"""The action and the observation of a missed trial."""
+
+KEYS = ("person", "session", "step")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EventLog:
+    """What shopping logs and belief logs share: people, their sessions, and labels."""
+
+    table: pd.DataFrame
+    source: Mapping[str, Any] = field(default_factory=dict)
+    """How the log was read: rows read, used and left out. Empty for a simulated log."""
+
+    columns: ClassVar[tuple[str, ...]] = KEYS
+
+    def __post_init__(self) -> None:
+        missing = [name for name in self.columns if name not in self.table]
+        if missing:
+            raise ValueError(f"The log has no column {missing[0]!r}; it needs {', '.join(self.columns)}.")
+        if self.table.empty:
+            raise ValueError("The log is empty: it has no events.")
+        if not all(isinstance(self.table[name].dtype, pd.CategoricalDtype) for name in KEYS[:2]):
+            raise ValueError("Make a log from a DataFrame with read_shopping_log or read_belief_log.")
+        person = self.table["person"].array.codes
+        if (person[1:] < person[:-1]).any():
+            raise ValueError("A log's rows must be ordered by person; the readers do this for you.")
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.describe()}>"
+
+    def describe(self) -> str:
+        return f"{len(self.people):,} people, {len(self.lengths):,} sessions, {len(self):,} events"
+
+    @property
+    def people(self) -> pd.Index:
+        """The people's ids, in the order in which every per-person array has them."""
+        return self.table["person"].cat.categories.rename("person")
+
+    @cached_property
+    def offsets(self) -> Integers:
+        """Session ``s`` is the rows from ``offsets[s]`` up to ``offsets[s + 1]``."""
+        person, session = self.table["person"].array.codes, self.table["session"].array.codes
+        starts = np.flatnonzero((person[1:] != person[:-1]) | (session[1:] != session[:-1])) + 1
+        return np.concatenate([[0], starts, [len(self)]])
+
+    @cached_property
+    def lengths(self) -> Integers:
+        """The number of events, indexed [session]."""
+        return np.diff(self.offsets)
+
+    @cached_property
+    def session_person(self) -> Integers:
+        """Whose each session is, as a position in ``people``, indexed [session]."""
+        return np.asarray(self.table["person"].array.codes[self.offsets[:-1]], dtype=np.int64)
+
+    @cached_property
+    def person_offsets(self) -> Integers:
+        """Person ``p`` has the sessions from ``person_offsets[p]`` up to ``person_offsets[p + 1]``."""
+        return np.searchsorted(self.session_person, np.arange(len(self.people) + 1))
+
+    @property
+    def positions(self) -> Integers:
+        """How many events of its session come before each event, indexed [event]."""
+        return np.arange(len(self)) - np.repeat(self.offsets[:-1], self.lengths)
+
+    @property
+    def sessions(self) -> pd.DataFrame:
+        """The ``person`` and ``session`` ids, one row per session."""
+        return self.table[["person", "session"]].iloc[self.offsets[:-1]].reset_index(drop=True)
+
+    @property
+    def labels(self) -> list[str]:
+        """The names of the label columns."""
+        return [name for name in self.table if name not in self.columns]
+
+    def select(self, events: ArrayLike) -> Self:
+        """Keep the events where the mask ``events`` is true. People left without any are dropped."""
+        table = self.table[np.asarray(events, dtype=bool)].reset_index(drop=True)
+        table["person"] = table["person"].cat.remove_unused_categories()
+        return replace(self, table=table, source={})
+
+    def select_sessions(self, sessions: ArrayLike) -> Self:
+        """Keep the sessions where the mask ``sessions`` is true."""
+        return self.select(np.repeat(sessions, self.lengths))
+
+    def select_people(self, people: ArrayLike) -> Self:
+        """Keep the people where the mask ``people`` is true."""
+        return self.select_sessions(np.asarray(people)[self.session_person])
+
+    def to_frame(self) -> pd.DataFrame:
+        """The log in the form of ``events.csv``."""
+        return self.table.copy()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ShoppingLog(EventLog):
+    """Clicks on page types. ``page`` is a categorical, and may have pages that nobody viewed."""
+
+    columns: ClassVar[tuple[str, ...]] = (*KEYS, "page")
+
+    @classmethod
+    def from_arrays(
+        cls, pages: Sequence[str], clicks: ArrayLike, lengths: ArrayLike, session_person: ArrayLike
+    ) -> Self:
+        """Make a log from page numbers [event], and each session's length and person number [session]."""
+        table = _numbered_keys(lengths, session_person)
+        table["page"] = pd.Categorical.from_codes(clicks, list(pages))
+        return cls(table)
+
+    def describe(self) -> str:
+        return f"{super().describe()}, {len(self.pages)} page types"
+
+    @property
+    def pages(self) -> tuple[str, ...]:
+        return tuple(self.table["page"].cat.categories)
+
+    @cached_property
+    def clicks(self) -> Integers:
+        """The page clicked, as a position in ``pages``, indexed [event]."""
+        return np.asarray(self.table["page"].array.codes, dtype=np.int64)
+
+    def visits(self) -> Integers:
+        """The number of views, indexed [person, page]."""
+        shape = len(self.people), len(self.pages)
+        cells = np.repeat(self.session_person, self.lengths) * shape[1] + self.clicks
+        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+    def with_pages(self, pages: Sequence[str]) -> Self:
+        """Number the pages as ``pages`` does, which must have every page that was viewed."""
+        unknown = sorted(set(self.table["page"].unique()) - set(pages))
+        if unknown:
+            raise ValueError(f"The log has the page {unknown[0]!r}, which is not among {list(pages)}.")
+        return replace(self, table=self.table.assign(page=self.table["page"].cat.set_categories(list(pages))))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BeliefLog(EventLog):
+    """Trials: an action, then the observation that followed it. Both are ``MISSED`` on a missed trial."""
+
+    columns: ClassVar[tuple[str, ...]] = (*KEYS, "action", "observation")
+
+    @classmethod
+    def from_arrays(
+        cls, actions: ArrayLike, observations: ArrayLike, lengths: ArrayLike, session_person: ArrayLike
+    ) -> Self:
+        """Make a log from symbols [event], and each session's length and person number [session]."""
+        return cls(_numbered_keys(lengths, session_person).assign(action=actions, observation=observations))
+
+    @cached_property
+    def actions(self) -> Integers:
+        return np.array(self.table["action"], dtype=np.int64)
+
+    @cached_property
+    def observations(self) -> Integers:
+        return np.array(self.table["observation"], dtype=np.int64)
+
+    def to_frame(self) -> pd.DataFrame:
+        symbols = self.table[["action", "observation"]].astype("Int64")
+        return self.table.assign(**symbols.mask(symbols == MISSED))
+
+
+def _numbered_keys(lengths: ArrayLike, session_person: ArrayLike) -> pd.DataFrame:
+    """The key columns for people 0, 1, …, with ids padded so that they sort as they are numbered."""
+    length, person = np.asarray(lengths, dtype=np.int64), np.asarray(session_person, dtype=np.int32)
+    if not len(length) or length.min() < 1:
+        raise ValueError("A log needs at least one session, and at least one event in each.")
+    session = (np.arange(len(person)) - np.searchsorted(person, person)).astype(np.int32)
+    people = int(person.max()) + 1
+    width = len(str(people - 1))
+    starts = np.repeat(np.cumsum(length) - length, length)
+    return pd.DataFrame(
+        {
+            "person": pd.Categorical.from_codes(person, [f"p{p:0{width}}" for p in range(people)]).repeat(
+                length
+            ),
+            "session": pd.Categorical.from_codes(session, [str(s) for s in range(session.max() + 1)]).repeat(
+                length
+            ),
+            "step": np.arange(len(starts)) - starts,
+        },
+        copy=False,
+    )

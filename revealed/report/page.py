@@ -1,0 +1,50 @@
+"""The self-contained page that every command writes: the finding, figures, tables, then settings."""
+
+import base64
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+from revealed.report.tables import Table, cell_text
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A figure, with a caption that says how to read it."""
+
+    title: str
+    figure: Figure
+    caption: str = ""
+
+    def png(self) -> bytes:
+        buffer = io.BytesIO()
+        with warnings.catch_warnings():
+            # The tables give every name in full, also where the figure's font lacks its script.
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            self.figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
+        return buffer.getvalue()
+
+
+@dataclass(frozen=True)
+class Report:
+    """A command's result for people to read. The terminal shows the finding, cautions and first table."""
+
+    title: str
+    finding: str
+    panels: Sequence[Panel] = ()
+    tables: Sequence[Table] = ()
+    cautions: Sequence[str] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def html(self) -> str:
+        environment = jinja2.Environment(
+            loader=jinja2.PackageLoader("revealed.report", "."), autoescape=True, trim_blocks=True
+        )
+        environment.filters.update(cell=cell_text, base64=lambda data: base64.b64encode(data).decode())
+        return environment.get_template("page.html").render(report=self, version=version("revealed"))
