@@ -1,26 +1,22 @@
 """Reading a log from files or a DataFrame."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from os import PathLike
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import duckdb
 import pandas as pd
 
+from revealed.logs.continuation import Log
 from revealed.logs.events import MISSED, BeliefLog, ShoppingLog
+from revealed.logs.options import LogOptions as LogOptions
 
 Source: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame
 
 
-@dataclass(frozen=True)
-class LogOptions:
-    """How to read a log."""
-
-    encoding: str = field(default="utf-8", metadata={"help": "The text encoding of the log."})
-
-
-def read_shopping_log(source: Source | ShoppingLog, options: LogOptions | None = None) -> ShoppingLog:
+def read_shopping_log(
+    source: Source | ShoppingLog, options: LogOptions | None = None, **keywords: Any
+) -> ShoppingLog:
     """Read clicks with the columns ``person, session, step, page``."""
     if isinstance(source, ShoppingLog):
         return source
@@ -28,7 +24,14 @@ def read_shopping_log(source: Source | ShoppingLog, options: LogOptions | None =
     return ShoppingLog(table.astype({"page": "category"}))
 
 
-def read_belief_log(source: Source | BeliefLog, options: LogOptions | None = None) -> BeliefLog:
+def read_belief_log(
+    source: Source | BeliefLog,
+    options: LogOptions | None = None,
+    *,
+    actions: int | Sequence[str] | None = None,
+    observations: int | Sequence[str] | None = None,
+    **keywords: Any,
+) -> BeliefLog:
     """Read trials with the columns ``person, session, step, action, observation``."""
     if isinstance(source, BeliefLog):
         return source
@@ -36,6 +39,21 @@ def read_belief_log(source: Source | BeliefLog, options: LogOptions | None = Non
     for name in ("action", "observation"):
         table[name] = pd.to_numeric(table[name]).fillna(MISSED).astype(int)
     return BeliefLog(table)
+
+
+def read_test_log(
+    source: Source | Log, fitted: Log, options: LogOptions | None = None, **keywords: Any
+) -> Log:
+    """Read a log as ``fitted`` was read."""
+    if isinstance(fitted, ShoppingLog):
+        return read_shopping_log(source, options).with_pages(fitted.pages)
+    return read_belief_log(source, options)
+
+
+def read_labels(source: Source, column: str, options: LogOptions | None = None, **keywords: Any) -> pd.Series:
+    """Read each person's label."""
+    table = source if isinstance(source, pd.DataFrame) else pd.read_csv(source, dtype=str)
+    return table.astype({"person": str}).set_index("person")[column].dropna().astype(str)
 
 
 def _events(source: Source, columns: tuple[str, ...], options: LogOptions) -> pd.DataFrame:
