@@ -38,7 +38,7 @@ class ShoppingTask:
     Estimators take each session's length from the log, and ignore ``steps``.
     """
 
-    pages: tuple[str, ...] = PAGES
+    pages: Sequence[str] = PAGES
     max_views: int = 10
     steps: int = 20
 

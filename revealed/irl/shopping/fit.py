@@ -18,7 +18,7 @@ class ShoppingFit:
     weights: pd.DataFrame
     lower: pd.DataFrame | None = None
     upper: pd.DataFrame | None = None
-    converged: bool
+    converged: bool | None
     stop_reason: str
 
     def __repr__(self) -> str:

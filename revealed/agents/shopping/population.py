@@ -1,0 +1,99 @@
+"""Who the simulated shoppers are: their weights, groups and rationality, and how much they shop."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from revealed.envs.arrays import FloatArray, IntArray
+from revealed.envs.checks import check_count, check_number
+
+PAPER_GROUPS = {"gender": ("female", "male"), "major": ("arts", "commerce", "engineering")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Population:
+    """People with Dirichlet weights. The default is the paper's study: 30 people × 4 sessions.
+
+    Each label in ``groups`` splits the people into equal groups, independently of the other labels. Each group
+    favours one page of its own, by so much that two groups of a label lie about ``effect`` standard deviations
+    apart (a multivariate Cohen's d). ``effect`` is one number, or a number for each label.
+
+    A ``*_spread`` is a standard deviation as a share of the mean: between people for ``rationality`` and
+    ``sessions``, and between sessions for ``steps``. ``drift`` is the share of a person's taste that is drawn
+    afresh between sessions, so weights in neighbouring sessions correlate at about ``1 - drift``.
+    """
+
+    people: int = 30
+    sessions: int = 4
+    concentration: float | Sequence[float] = 2.0
+    rationality: float = 3.0
+    lapse: float = 0.0
+    groups: Mapping[str, Sequence[str]] = field(default_factory=PAPER_GROUPS.copy)
+    effect: float | Mapping[str, float] = 0.0
+    rationality_spread: float = 0.0
+    sessions_spread: float = 0.0
+    steps_spread: float = 0.0
+    drift: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_count("people", self.people)
+        check_count("sessions", self.sessions)
+        for value in np.ravel(self.concentration).tolist():
+            check_number("concentration", value, 0.02, 1_000_000)
+        check_number("rationality", self.rationality, high=1_000_000)
+        check_number("lapse", self.lapse, high=1)
+        check_number("drift", self.drift, high=1)
+        for name in ("rationality_spread", "sessions_spread", "steps_spread"):
+            check_number(name, getattr(self, name), high=3)
+        for label, names in self.groups.items():
+            if label in {"person", "session", "step", "time", "page", "weight", "rationality"}:
+                raise ValueError(f"{label!r} is a column of the log or the truth, so it cannot name a label.")
+            check_count(
+                f"The number of groups of {label!r}", 1 if isinstance(names, str) else len(set(names)), 2
+            )
+        for label, effect in self._effects().items():
+            if label not in self.groups:
+                raise ValueError(
+                    f"effect names {label!r}, which is not among the labels {list(self.groups)}."
+                )
+            check_number("effect", effect, high=100)
+
+    def draw_groups(self, pages: int, rng: np.random.Generator) -> tuple[pd.DataFrame, FloatArray]:
+        """Return each person's labels, and their groups' Dirichlet concentration [person, page]."""
+        if np.shape(self.concentration) not in {(), (pages,)}:
+            raise ValueError(f"concentration has {np.size(self.concentration)} values for {pages} pages.")
+        # The root of a gamma variable has a standard deviation near 1/2, and two groups differ on two pages.
+        root = np.sqrt(np.broadcast_to(self.concentration, (self.people, pages)))
+        favourites = rng.permutation(pages)
+        labels = {}
+        for label, names in self.groups.items():
+            group = rng.permutation(self.people) % len(names)
+            root[np.arange(self.people), favourites[group % pages]] += self._effects().get(label, 0) / 8**0.5
+            favourites = np.roll(favourites, -len(names))
+            labels[label] = pd.Categorical.from_codes(group, list(names))
+        return pd.DataFrame(labels, index=range(self.people)), root**2
+
+    def draw_weights(
+        self, concentration: FloatArray, sessions: IntArray, rng: np.random.Generator
+    ) -> FloatArray:
+        """Return weights [session, page], for people with these numbers of sessions [person]."""
+        taste = np.repeat(rng.gamma(concentration) + 1e-300, sessions, axis=0)
+        first = np.cumsum(sessions) - sessions
+        for session in range(1, sessions.max() if self.drift else 0):
+            # Thinning a gamma variable and topping it up leaves every session's weights Dirichlet.
+            rows, shape = first[sessions > session] + session, concentration[sessions > session]
+            kept = rng.beta(shape * (1 - self.drift), shape * self.drift) if self.drift < 1 else 0
+            taste[rows] = kept * taste[rows - 1] + rng.gamma(shape * self.drift) + 1e-300
+        taste /= taste.sum(axis=1, keepdims=True)
+        return taste
+
+    def _effects(self) -> Mapping[str, float]:
+        return self.effect if isinstance(self.effect, Mapping) else dict.fromkeys(self.groups, self.effect)
+
+
+def spread_around(mean: float, spread: float, size: int, rng: np.random.Generator) -> FloatArray:
+    """Draw log-normal values with this mean, and a standard deviation of ``spread * mean``."""
+    variance = np.log1p(spread**2)
+    return mean * rng.lognormal(-variance / 2, variance**0.5, size)

@@ -1,0 +1,45 @@
+"""What the single and the vector shopping environment share: spaces, default weights and rendering."""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike
+
+from revealed.envs.arrays import FloatArray, Image, IntArray
+from revealed.envs.drawing import bars
+from revealed.envs.shopping.task import ShoppingTask
+
+Weights: TypeAlias = ArrayLike | Mapping[str, float] | None
+
+RENDER_MODES = ["ansi", "rgb_array"]
+
+
+def observation_space(task: ShoppingTask) -> spaces.Dict:
+    return spaces.Dict(
+        counts=spaces.Box(0, task.steps, (len(task.pages),), np.int64),
+        page=spaces.Discrete(len(task.pages) + 1),
+        steps_left=spaces.Box(0, task.steps, (1,), np.int64),
+    )
+
+
+def shopper_weights(task: ShoppingTask, weights: Weights, shoppers: int) -> FloatArray:
+    """Return weights [shopper, page] from one set or one per shopper; by default they fall page by page."""
+    array = task.checked_weights(np.arange(len(task.pages), 0, -1) if weights is None else weights)
+    if array.shape[:-1] not in {(), (1,), (shoppers,)}:
+        raise ValueError(f"weights has shape {array.shape}, which does not suit {shoppers} shopper(s).")
+    return np.broadcast_to(array, (shoppers, len(task.pages))).copy()
+
+
+def frame(mode: str, task: ShoppingTask, counts: IntArray, page: int, steps_left: int) -> str | Image:
+    """Show the views of each page type, with the current one marked."""
+    shares = counts / max(min(task.max_views, task.steps), counts.max())
+    if mode == "rgb_array":
+        return bars(shares, page, 1 - steps_left / task.steps)
+    width = max(map(len, task.pages))
+    rows = [
+        f"{'>' if number == page else ' '} {name:<{width}} {counts[number]:>3} {'#' * round(20 * shares[number])}"
+        for number, name in enumerate(task.pages)
+    ]
+    return "\n".join([f"steps left: {steps_left}", *map(str.rstrip, rows)]) + "\n"

@@ -1,0 +1,97 @@
+"""``revealed/Shopping-v0`` for many shoppers at once, behind ``gymnasium.make_vec``."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.spaces import Discrete
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from revealed.envs.arrays import BoolArray, FloatArray
+from revealed.envs.checks import check_choice, check_count, checked_actions
+from revealed.envs.shopping.interface import RENDER_MODES, Weights, frame, observation_space, shopper_weights
+from revealed.envs.shopping.task import PAGES, ShoppingTask, page_names
+
+Observation = dict[str, Any]
+
+
+class ShoppingVectorEnv(VectorEnv[Observation, Any, Any]):
+    """``ShoppingEnv`` in arrays. ``weights`` is one set for all, or is indexed [environment, page].
+
+    The step after a session's last click ignores its action, pays nothing and starts the next session.
+    ``reset`` takes the options ``weights`` and ``reset_mask``.
+    """
+
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 4, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        pages: int | Sequence[str] = PAGES,
+        weights: Weights = None,
+        max_views: int = ShoppingTask.max_views,
+        steps: int = ShoppingTask.steps,
+        render_mode: str | None = None,
+    ) -> None:
+        check_count("num_envs", num_envs)
+        if render_mode is not None:
+            check_choice("render_mode", render_mode, RENDER_MODES)
+        self.num_envs, self.render_mode = num_envs, render_mode
+        self.task = ShoppingTask(page_names(pages), max_views, steps)
+        self.weights = shopper_weights(self.task, weights, num_envs)
+        self.single_action_space = Discrete(len(self.task.pages))
+        self.single_observation_space = observation_space(self.task)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self._counts = np.zeros(self.weights.shape, dtype=np.int64)
+        self._page, self._steps_left = np.zeros((2, num_envs), dtype=np.int64)
+        self._row_starts = np.arange(num_envs) * len(self.task.pages)
+        self._started = False
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        options = options or {}
+        chosen = np.asarray(options.get("reset_mask", np.ones(self.num_envs)), dtype=bool)
+        if "weights" in options:
+            self.weights[chosen] = shopper_weights(self.task, options["weights"], self.num_envs)[chosen]
+        self._restart(chosen)
+        self._started = True
+        return self._observe(), {}
+
+    def step(self, actions: Any) -> tuple[Observation, FloatArray, BoolArray, BoolArray, dict[str, Any]]:
+        pages = checked_actions(actions, len(self.task.pages), (self.num_envs,))
+        if not self._started:
+            raise ResetNeeded("No session is under way: call reset() first.")
+        ended = self._steps_left == 0
+        cells = self._row_starts + pages
+        views = self._counts.take(cells)
+        rewards = self.task.rewards(self.weights.take(cells), views)
+        self._counts.ravel()[cells] = views + 1
+        self._page[:] = pages
+        self._steps_left -= 1
+        if ended.any():
+            self._restart(ended)
+            rewards[ended] = 0
+        return self._observe(), rewards, self._steps_left == 0, np.zeros(self.num_envs, dtype=bool), {}
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        states = zip(self._counts, self._page, self._steps_left, strict=True)
+        return tuple(frame(self.render_mode, self.task, *state) for state in states)
+
+    def _restart(self, chosen: BoolArray) -> None:
+        self._counts[chosen] = 0
+        self._page[chosen] = len(self.task.pages)
+        self._steps_left[chosen] = self.task.steps
+
+    def _observe(self) -> Observation:
+        return {
+            "counts": self._counts.copy(),
+            "page": self._page.copy(),
+            "steps_left": self._steps_left[:, None].copy(),
+        }

@@ -1,0 +1,14 @@
+"""Settings dataclasses: declaring their fields, and taking one's share of another's."""
+
+from dataclasses import field, fields
+from typing import Any
+
+
+def option(default: Any, description: str) -> Any:
+    """Declare a setting, with the help that the command line shows for it."""
+    return field(default=default, metadata={"help": description})
+
+
+def share(settings: object, kind: type) -> dict[str, Any]:
+    """Return the values in ``settings`` of the fields that the dataclass ``kind`` has."""
+    return {item.name: getattr(settings, item.name) for item in fields(kind) if hasattr(settings, item.name)}

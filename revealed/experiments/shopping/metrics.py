@@ -1,0 +1,61 @@
+"""How near estimated weights are to the true ones, and what acting on them would cost."""
+
+import numpy as np
+import pandas as pd
+
+from revealed.agents.shopping import shoppers
+from revealed.agents.shopping.cohort import ShoppingCohort
+from revealed.envs.arrays import FloatArray, IntArray
+from revealed.envs.shopping.task import ShoppingTask
+
+
+def l1_errors(truth: FloatArray, estimate: FloatArray) -> FloatArray:
+    """Return the summed absolute error, from 0 to 2, indexed [person]."""
+    errors: FloatArray = np.abs(truth - estimate).sum(axis=1)
+    return errors
+
+
+def page_correlations(truth: FloatArray, estimate: FloatArray) -> FloatArray:
+    """Return Pearson's correlation across rows, for each column. A constant estimate scores 0."""
+    if len(truth) < 2:
+        return np.full(truth.shape[1], np.nan)
+    true, estimated = truth - truth.mean(axis=0), estimate - estimate.mean(axis=0)
+    scale = np.sqrt((true**2).sum(axis=0) * (estimated**2).sum(axis=0))
+    varies = (np.ptp(estimate, axis=0) > 1e-12) & (scale > 0)
+    correlations: FloatArray = np.where(varies, (true * estimated).sum(axis=0), 0) / np.where(
+        varies, scale, 1
+    )
+    return correlations
+
+
+def rank_agreements(truth: FloatArray, estimate: FloatArray) -> FloatArray:
+    """Return Spearman's correlation across pages, indexed [person]."""
+    true, estimated = (pd.DataFrame(weights.round(12).T).rank().to_numpy() for weights in (truth, estimate))
+    return page_correlations(true, estimated)
+
+
+def regret(task: ShoppingTask, truth: FloatArray, estimate: FloatArray, seed: int) -> float:
+    """Return the true reward lost by shopping greedily on the estimate: 0 if none, 1 as for random clicks."""
+    lengths = np.full(len(truth), task.steps)
+    return 1 - _optimality(task, truth, lengths, _greedy_clicks(task, estimate, lengths, seed))
+
+
+def optimality(cohort: ShoppingCohort) -> float:
+    """Return the cohort's total reward on a scale from 0, for random clicks, to 1, for optimal ones."""
+    return _optimality(cohort.task, cohort.session_weights, cohort.log.lengths, cohort.log.clicks)
+
+
+def _greedy_clicks(task: ShoppingTask, weights: FloatArray, lengths: IntArray, seed: int) -> IntArray:
+    return shoppers.play(task, shoppers.greedy, weights, lengths, np.random.default_rng(seed))
+
+
+def _optimality(task: ShoppingTask, weights: FloatArray, lengths: IntArray, clicks: IntArray) -> float:
+    pages = len(task.pages)
+    rows = np.repeat(np.arange(len(lengths)) * pages, lengths)
+    achieved, best = (
+        task.returns(weights, np.bincount(rows + path, minlength=weights.size).reshape(weights.shape)).sum()
+        for path in (clicks, _greedy_clicks(task, weights, lengths, 0))
+    )
+    # A random click has a mean weight of 1/K, and follows a mean of t/K views of its page.
+    random = (lengths * (task.max_views - 1 - (lengths - 1) / (2 * pages))).sum() / pages
+    return float((achieved - random) / (best - random)) if best > random else np.nan

@@ -1,0 +1,62 @@
+"""``--method grid``: a person's weights are the mean of their sessions' medoids."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from revealed.envs.shopping.task import ShoppingTask
+from revealed.irl.progress import Progress, silent
+from revealed.irl.shopping.fit import ShoppingFit, per_person
+from revealed.irl.shopping.grid.search import SessionSearch, search_sessions
+from revealed.logs.events import ShoppingLog
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GridFit(ShoppingFit):
+    """The paper's estimate. It has no intervals, but each session's tie set shows how loosely it is fixed."""
+
+    granularity: int
+    search: SessionSearch
+    session_ids: pd.DataFrame
+
+    @property
+    def sessions(self) -> pd.DataFrame:
+        """The table of ``sessions.csv``: ``person, session, page, weight, distance, ties, exact``."""
+        sessions, pages = self.search.medoids.shape
+        table = {name: self.session_ids[name].array.repeat(pages) for name in ("person", "session")}
+        table["page"] = pd.Categorical.from_codes(np.tile(np.arange(pages), sessions), self.weights.columns)
+        table["weight"] = self.search.medoids.ravel()
+        table["distance"] = self.search.distances.repeat(pages)
+        table["ties"] = self.search.ties.repeat(pages)
+        table["exact"] = self.search.exact.repeat(pages)
+        return pd.DataFrame(table, copy=False)
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {
+            "granularity": self.granularity,
+            "median_ties": float(np.median(self.search.ties)),
+            "sessions_matched_exactly": int((self.search.distances == 0).sum()),
+            "sessions_with_approximate_medoid": int((~self.search.exact).sum()),
+        }
+
+    def files(self) -> dict[str, pd.DataFrame]:
+        return super().files() | {"sessions.csv": self.sessions}
+
+
+def fit_grid(
+    log: ShoppingLog, task: ShoppingTask, *, granularity: int = 20, seed: int = 0, progress: Progress = silent
+) -> GridFit:
+    """Run the paper's search on every session of ``log``."""
+    search = search_sessions(log, task, granularity, seed, progress)
+    totals = np.add.reduceat(search.medoids, log.person_offsets[:-1])
+    return GridFit(
+        method="grid",
+        weights=per_person(log, totals / np.diff(log.person_offsets)[:, None]),
+        converged=True,
+        stop_reason="searched the whole grid",
+        granularity=granularity,
+        search=search,
+        session_ids=log.sessions,
+    )

@@ -1,0 +1,101 @@
+"""The report of ``fit shopping``: what the people in a log want."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from revealed.irl.shopping.baselines import visit_shares
+from revealed.irl.shopping.fit import ShoppingFit
+from revealed.irl.shopping.grid.fit import GridFit
+from revealed.irl.shopping.grid.search import EXACT_MEDOID_LIMIT
+from revealed.logs.events import ShoppingLog
+from revealed.report.page import Panel, Report
+from revealed.report.style import BLUE, ORANGE, new_figure, plain
+from revealed.report.tables import Table
+
+_MOST_PAGES = 25
+
+
+def weight_table(fit: ShoppingFit, log: ShoppingLog) -> pd.DataFrame:
+    """Each page's weight across people, beside its visit share, heaviest first."""
+    low, high = np.quantile(fit.weights, [0.1, 0.9], axis=0)
+    table = {
+        "mean weight": fit.weights.mean(),
+        "10%": low,
+        "90%": high,
+        "visit share": visit_shares(log).mean(),
+    }
+    return pd.DataFrame(table, index=fit.weights.columns).sort_values("mean weight", ascending=False)
+
+
+def plot_weights(fit: ShoppingFit, log: ShoppingLog) -> Figure:
+    """The heaviest pages' weights across people, beside their visit shares."""
+    table = weight_table(fit, log).head(_MOST_PAGES)
+    rows = np.arange(len(table))
+    with new_figure(9, 1.3 + 0.24 * len(table)) as figure:
+        axes = figure.subplots()
+        axes.hlines(
+            rows,
+            table["10%"],
+            table["90%"],
+            color=BLUE,
+            alpha=0.35,
+            linewidth=5,
+            label="middle 80% of people",
+        )
+        axes.plot(table["mean weight"], rows, "o", color=BLUE, label="mean weight")
+        axes.plot(table["visit share"], rows, "x", color=ORANGE, label="mean visit share")
+        axes.set_yticks(rows, map(plain, table.index))
+        axes.set(xlabel="Share of a person's total", ylabel="Page type", ylim=(len(table) - 0.4, -0.6))
+        axes.set_xlim(left=0)
+        figure.legend(loc="outside upper center", ncols=3)
+    return figure
+
+
+def fit_cautions(fit: ShoppingFit) -> list[str]:
+    """What a reader must know before using the weights."""
+    cautions = []
+    if fit.converged is False:
+        cautions.append(f"The fit did not converge: {fit.stop_reason}.")
+    if isinstance(fit, GridFit) and (loose := (~fit.search.exact).mean()) > 0.05:
+        cautions.append(
+            f"In {loose:.0%} of sessions, over {EXACT_MEDOID_LIMIT:,} weight vectors fit equally well. Their weights "
+            "are one central member of that set, drawn by the seed; sessions.csv marks them with exact = false."
+        )
+    return cautions
+
+
+def method_tables(fit: ShoppingFit) -> list[Table]:
+    """The tables particular to the fit's method."""
+    if not isinstance(fit, GridFit):
+        return []
+    edges = [0, 1, 10, 100, 1_000, EXACT_MEDOID_LIMIT, np.inf]
+    names = ["1", "2 to 10", "11 to 100", "101 to 1,000", f"1,001 to {EXACT_MEDOID_LIMIT:,}", "more"]
+    sizes = pd.cut(fit.search.ties.astype(float), edges, labels=names).value_counts()
+    frame = sizes.rename_axis("weight vectors that tie").reset_index(name="sessions")
+    return [
+        Table("How tightly sessions fix the weights", frame, "A session's estimate is its tie set's medoid.")
+    ]
+
+
+def fit_report(fit: ShoppingFit, log: ShoppingLog, settings: Mapping[str, Any]) -> Report:
+    table = weight_table(fit, log)
+    (first, most), (second, next_most) = table["mean weight"].head(2).items()
+    return Report(
+        title="What these shoppers want",
+        finding=f"By the {fit.method} method, the people in this log give most weight to “{first}” ({most:.0%} on "
+        f"average), then to “{second}” ({next_most:.0%}).",
+        cautions=fit_cautions(fit),
+        panels=[
+            Panel(
+                "Weights by page type",
+                plot_weights(fit, log),
+                "A person's weights sum to 1. Visit shares are what counting clicks would say.",
+            )
+        ],
+        tables=[Table("Weights across people", table.reset_index()), *method_tables(fit)],
+        settings={"log": log.describe(), **log.source, **settings},
+    )

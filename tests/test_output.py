@@ -1,0 +1,61 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from revealed.cli import output
+from revealed.cli.output import OutputFolder
+from revealed.report.page import Panel, Report
+from revealed.report.style import new_figure, plain
+from revealed.report.tables import Table
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError("No space left on device")])
+def test_a_run_that_stops_while_writing_leaves_earlier_output_intact(cli, monkeypatch, failure):
+    assert cli("simulate", "shopping", "--out", "out").code == 0
+    before, write_table = contents("out"), output.write_table
+
+    def fail_on_the_second_file(table, path):
+        write_table(table, path)
+        if path.name == "truth.csv":
+            raise failure
+
+    monkeypatch.setattr(output, "write_table", fail_on_the_second_file)
+    assert cli("simulate", "shopping", "--out", "out", "--seed", 1).code != 0
+    assert contents("out") == before
+
+
+def test_a_users_own_file_is_never_overwritten(cli, tmp_path):
+    (tmp_path / "events.csv").write_text("mine")
+    result = cli("simulate", "shopping", "--out", ".")
+    assert result.code == 1
+    assert "events.csv would be overwritten" in result.err
+    assert contents(tmp_path) == {"events.csv": b"mine"}
+
+
+def test_files_of_earlier_runs_are_kept_named_and_may_be_replaced(tmp_path):
+    for name in ("a.csv", "b.csv", "a.csv"):
+        OutputFolder(tmp_path, name).write({"score": np.nan}, {name: pd.DataFrame({"x": [1]})})
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert summary["score"] is None
+    assert (summary["files"], summary["earlier_files"]) == (["a.csv", "summary.json"], ["b.csv"])
+
+
+def test_users_text_stays_text(tmp_path, capsys):
+    names = ["<script>", r"$\frac$", "[red]x", "\x1b[2J"]
+    with new_figure() as figure:
+        figure.subplots().set_xticks(range(4), map(plain, names))
+    table = Table(names[0], pd.DataFrame({names[2]: names}))
+    report = Report(names[0], " ".join(names), [Panel(names[0], figure)], [table], names, {names[0]: names})
+    OutputFolder(tmp_path).write({}, {}, report)
+    page, printed = (tmp_path / "report.html").read_text(), capsys.readouterr().out
+    assert "<script>" not in page
+    assert "&lt;script&gt;" in page
+    assert "[red]x" in printed
+    assert "\x1b[2J" not in printed
