@@ -1,9 +1,10 @@
 """Reading a command's logs, and saying what became of their rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from revealed.cli.terminal import say
 from revealed.logs.options import LogOptions
 
 if TYPE_CHECKING:
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
 def load_shopping_log(paths: Sequence[Path], options: LogOptions) -> "ShoppingLog":
     from revealed.logs.reading import read_shopping_log
 
-    return read_shopping_log(paths, options)
+    log = read_shopping_log(paths, options)
+    _say_account(paths, log.source, log.describe())
+    return log
 
 
 def load_belief_log(
@@ -28,16 +31,44 @@ def load_belief_log(
 ) -> "BeliefLog":
     from revealed.logs.reading import read_belief_log
 
-    return read_belief_log(paths, options, actions=actions, observations=observations)
+    log = read_belief_log(paths, options, actions=actions, observations=observations)
+    _say_account(paths, log.source, log.describe())
+    return log
 
 
 def load_test_log(path: Path, fitted: "Log") -> "Log":
     from revealed.logs.reading import read_test_log
 
-    return read_test_log(path, fitted)
+    log = read_test_log(path, fitted)
+    _say_account([path], log.source, log.describe())
+    return log
 
 
 def load_labels(path: Path, column: str, options: LogOptions) -> "pd.Series":
     from revealed.logs.reading import read_labels
 
-    return read_labels(path, column, options)
+    labels = read_labels(path, column, options)
+    _say_account([path], labels.attrs, f"labels for {len(labels):,} people")
+    return labels
+
+
+def _say_account(paths: Sequence[Path], account: Mapping[str, Any], result: str) -> None:
+    read, used = account["rows_read"], account["rows_used"]
+    name = paths[0] if len(paths) == 1 else f"{len(paths):,} files"
+    say(f"Read {read:,} rows from {name}: {used:,} used, {read - used:,} left out ({result}).")
+    for reason, count in account["left_out"].items():
+        say(f"  Left out, {reason}: {count:,}", "yellow")
+    for note in account.get("notes", ()):
+        say(f"  {note}")
+    if views := account.get("unmatched_views"):
+        say(
+            f"  Unmatched URLs: {views:,} views match no rule, and count as 'other'. The commonest:", "yellow"
+        )
+        for url, count in account["commonest_unmatched"].items():
+            say(f"  {count:>8,}  {url}")
+    for role in ("actions", "observations"):
+        if role in account:
+            meanings = (f"{code} -> {meaning}" for code, meaning in account[role].items())
+            say(f"  {role.capitalize()}: {', '.join(meanings)}")
+    if missed := account.get("missed_trials"):
+        say(f"  Missed trials, which keep their place: {missed:,}")

@@ -34,3 +34,35 @@ def with_history(test: Log, earlier: Log) -> tuple[Log, NDArray[np.bool_]]:
             "come after its last step in the fitted log. Continue the steps, or rename the session."
         )
     return joined, order >= len(history)
+
+
+def continued_sessions(sessions: pd.DataFrame, fitted: EventLog, idle: float | None) -> pd.DataFrame:
+    """Number a test log's ``sessions`` on from those of ``fitted``, and give each its ``next_step``.
+
+    ``sessions`` has the columns ``person`` and ``session``, and ``start`` if the log has times. With ``idle``,
+    they were told apart by pauses that long. One that starts sooner after the end of the person's fitted
+    sessions continues the last of them, and the others get numbers that ``fitted`` has not used.
+    """
+    names = list(KEYS[:2])
+    last_steps = fitted.table["step"].to_numpy()[fitted.offsets[1:] - 1]
+    earlier = fitted.sessions.astype(str).assign(next_step=last_steps + 1, end=np.nan)
+    if (ends := getattr(fitted.precedent, "ends", None)) is not None:
+        earlier["end"] = earlier[names].merge(ends.astype(dict.fromkeys(names, str)), "left", on=names)["end"]
+    ours = sessions[names].astype(str)
+    if idle is not None:
+        last = earlier.sort_values("end").drop_duplicates("person", keep="last").set_index("person")
+        last = last.reindex(ours["person"]).reset_index()
+        continues = (sessions["start"] - last["end"]).between(0, idle, inclusive="left")
+        numbers = pd.to_numeric(earlier["session"].where(earlier["session"].str.fullmatch("[0-9]{1,15}")))
+        used = ours["person"].map(numbers.groupby(earlier["person"]).max()).fillna(-1).astype(np.int64)
+        fresh = used + (~continues).groupby(ours["person"]).cumsum()
+        ours["session"] = last["session"].where(continues, fresh.astype(str))
+        sessions = sessions.assign(session=pd.Categorical(ours["session"], ours["session"].unique()))
+    shared = ours.merge(earlier, "left", on=names)
+    if "start" in sessions and (early := sessions["start"] < shared["end"]).any():
+        person, name = ours.iloc[int(early.argmax())]
+        raise ValueError(
+            f"Session {name!r} of {person!r} is in both logs, but starts in the test log before it ends in "
+            "the fitted log. Split the session at one time, or rename it."
+        )
+    return sessions.assign(next_step=shared["next_step"].fillna(0).astype(np.int64))

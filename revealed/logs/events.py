@@ -4,6 +4,7 @@ A log is a table with one row per event, ordered by person, then session, then s
 ``session`` are categoricals of text; any column that the log type does not name is a label.
 """
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,6 +22,11 @@ MISSED = -1
 KEYS = ("person", "session", "step")
 
 
+def folded(name: str) -> str:
+    """A name without its case and stray spaces: the form in which names are compared."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class EventLog:
     """What shopping logs and belief logs share: people, their sessions, and labels."""
@@ -28,6 +34,8 @@ class EventLog:
     table: pd.DataFrame
     source: Mapping[str, Any] = field(default_factory=dict)
     """How the log was read: rows read, used and left out. Empty for a simulated log."""
+    precedent: Any = None
+    """What reading the log settled, for ``read_test_log`` to follow."""
 
     columns: ClassVar[tuple[str, ...]] = KEYS
 
@@ -93,6 +101,16 @@ class EventLog:
     def labels(self) -> list[str]:
         """The names of the label columns."""
         return [name for name in self.table if name not in self.columns]
+
+    def label_named(self, name: str) -> str:
+        """The label column called ``name``, whatever its case and spacing."""
+        for label in sorted(self.labels, key=lambda label: label != name):
+            if folded(label) == folded(name):
+                return label
+        if folded(name) in map(folded, self.source.get("columns_not_kept", ())):
+            raise ValueError(f"The column {name!r} changes within a person, so it cannot be a label.")
+        known = ", ".join(map(repr, self.labels)) or "none"
+        raise ValueError(f"The log has no label column {name!r}. Its label columns: {known}.")
 
     def select(self, events: ArrayLike) -> Self:
         """Keep the events where the mask ``events`` is true. People left without any are dropped."""

@@ -1,5 +1,7 @@
 """How to read a log: the options that the command line and Python share. Light to import."""
 
+# ruff: noqa: RUF009 (_option returns a dataclasses.field)
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from os import PathLike
@@ -7,6 +9,8 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 DateOrder = Literal["day-first", "month-first"]
+TimeUnit = Literal["days", "minutes", "seconds", "milliseconds"]
+MICROSECONDS = {"days": 86_400e6, "minutes": 60e6, "seconds": 1e6, "milliseconds": 1e3}
 
 
 def _option(help: str, default: object = None, **metadata: object) -> Any:
@@ -38,6 +42,7 @@ class LogOptions:
         "Belief: what the log calls observation 0, 1, …, such as loss,win.", type=str | None
     )
     dates: DateOrder | None = _option("How to read a date such as 01/02/2024, if the log leaves it open.")
+    time_unit: TimeUnit | None = _option("The unit of times that are numbers, but not epoch times.")
     idle_minutes: float = _option("With no session column, a pause this long starts a session.", 30.0)
     encoding: str = _option("The encoding of a text file, such as cp1252 or utf-16.", "utf-8")
 
@@ -47,6 +52,8 @@ class LogOptions:
                 raise ValueError(f"{name} must be a column's name, not {getattr(self, name)!r}.")
         if self.dates not in (None, *get_args(DateOrder)):
             raise ValueError(f"dates must be day-first or month-first, not {self.dates!r}.")
+        if self.time_unit not in (None, *MICROSECONDS):
+            raise ValueError(f"time_unit must be one of {', '.join(MICROSECONDS)}; not {self.time_unit!r}.")
         if not isinstance(self.idle_minutes, int | float) or not 0 < self.idle_minutes <= 1e9:
             raise ValueError(f"idle_minutes must be a positive number, not {self.idle_minutes!r}.")
         try:

@@ -1,10 +1,66 @@
-"""Writing a table as CSV."""
+"""Writing a table as CSV that a spreadsheet can open safely, and that reads back with the same ids."""
 
+import re
+from os import PathLike
 from pathlib import Path
 
+import duckdb
 import pandas as pd
 
+from revealed.logs.database import cause, database, literal
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Write the columns of ``table``, without its index."""
-    table.to_csv(path, index=False)
+FORMULA = r"'*[=+\-@\t\r]"
+"""How text starts that a spreadsheet would run. It is written after an apostrophe, which reading removes.
+
+Text with apostrophes before such a sign gets one more, so that removing one always gives the text back.
+"""
+
+_UNSAFE = re.compile(rf"(?!-\d+(\.\d+)?\Z){FORMULA}")
+
+
+def write_table(table: pd.DataFrame, path: str | PathLike[str]) -> None:
+    """Write the columns of ``table``, without its index, as UTF-8. A missing value is an empty cell."""
+    columns = {f"c{number}": _writable(column) for number, (_, column) in enumerate(table.items())}
+    # Where spreadsheets split on these, an unquoted cell would be cut, and its tail could start a formula.
+    quoted = [
+        name
+        for name, column in columns.items()
+        if column.dtype == "category" and re.search("[;\t]", "".join(column.cat.categories.tolist()))
+    ]
+    force = f", FORCE_QUOTE ({', '.join(quoted)})" if quoted else ""
+    names = [_guarded(str(name)) for name in table.columns]
+    header = ",".join(
+        '"' + name.replace('"', '""') + '"' if re.search('[",;\t\r\n]', name) else name for name in names
+    )
+    if table.empty:
+        Path(path).write_text(header + "\n", encoding="utf-8")
+        return
+    with database() as db:
+        db.sql.register("rows", pd.DataFrame(columns, copy=False))
+        # DuckDB would rename columns whose names differ only in case, so the header is our own prefix.
+        prefix = literal(header + "\n")
+        try:
+            db.sql.execute(
+                f"COPY rows TO {literal(str(Path(path).absolute()))} "
+                f"(FORMAT csv, HEADER false, PREFIX {prefix}, SUFFIX '\n', USE_TMP_FILE false{force})"
+            )
+        except duckdb.IOException as error:
+            raise OSError(cause(error)) from None
+
+
+def _writable(column: pd.Series) -> pd.Series:
+    """Numbers and times as they are, and anything else as a categorical of guarded text."""
+    column = column.reset_index(drop=True)
+    if column.dtype.kind in "biufM" or column.empty:
+        return column
+    if column.dtype == object:
+        column = column.astype("string")
+    text = pd.Categorical(column)
+    if text.categories.empty:
+        return pd.Series(float("nan"), index=column.index)
+    guarded = pd.Index([_guarded(str(value)) for value in text.categories.tolist()], dtype=object)
+    return pd.Series(text.rename_categories(guarded))
+
+
+def _guarded(text: str) -> str:
+    return f"'{text}" if _UNSAFE.match(text) else text

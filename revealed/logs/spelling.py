@@ -1,0 +1,26 @@
+"""Names that differ only in case or spacing, merged into one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from revealed.logs.events import folded
+
+
+def one_spelling(names: pd.Categorical, kept: np.ndarray | slice = slice(None)) -> pd.Categorical:
+    """Give each name its commonest spelling in the rows ``kept``, and drop the names that they lack."""
+    codes = names.codes[kept]
+    counts = np.bincount(codes[codes >= 0], minlength=len(names.categories))
+    best: dict[str, str] = {}
+    for count, name in sorted(zip(counts, names.categories, strict=True)):  # a tie goes to lower case
+        if count:
+            best[folded(name)] = " ".join(name.split())
+    return respelled(names, [best[key] for key in sorted(best)])
+
+
+def respelled(names: pd.Categorical, spellings: Sequence[str]) -> pd.Categorical:
+    """``names`` with the categories ``spellings``. A name that is not among them becomes missing."""
+    places = {folded(spelling): place for place, spelling in enumerate(spellings)}
+    codes = np.array([*(places.get(folded(name), -1) for name in names.categories), -1], dtype=np.int32)
+    return pd.Categorical.from_codes(codes[names.codes], pd.Index(spellings, dtype=str))

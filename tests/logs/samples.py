@@ -1,0 +1,17 @@
+"""A small clean log, and the ways in which the tests compare logs."""
+
+import pandas as pd
+
+HEADER = "person,session,step,page\n"
+ROWS = ["007,2,0,home", "007,2,1,cart", "007,10,5,home", "7,0,0,item list", "7,0,1,item list", "NA,0,0,café"]
+CLEAN = HEADER + "".join(f"{row}\n" for row in ROWS)
+
+
+def lines(log):
+    """The log's rows, in the form of ``ROWS``."""
+    return [",".join(map(str, row)) for row in log.table[list(log.columns)].itertuples(index=False)]
+
+
+def frame(header, *rows):
+    """A DataFrame of text from rows written as in a CSV file."""
+    return pd.DataFrame([row.split(",") for row in rows], columns=header.strip().split(","))
