@@ -6,6 +6,8 @@ from .experiments.shopping.fitting import fit_shopping as fit_shopping
 from .experiments.shopping.recovery import score_shopping as score_shopping
 from .experiments.shopping.recovery import validate_shopping as validate_shopping
 from .experiments.shopping.simulation import simulate_shopping as simulate_shopping
+from .experiments.study.plan import Plan as Plan
+from .experiments.study.running import run_study as run_study
 from .irl.shopping.fit import ShoppingFit as ShoppingFit
 from .logs.events import BeliefLog as BeliefLog
 from .logs.events import ShoppingLog as ShoppingLog
@@ -16,5 +18,6 @@ from .logs.reading import read_shopping_log as read_shopping_log
 from .logs.reading import read_test_log as read_test_log
 from .report.shopping.fit import plot_weights as plot_weights
 from .report.shopping.recovery import plot_recovery as plot_recovery
+from .report.study import plot_study as plot_study
 
 __version__: str

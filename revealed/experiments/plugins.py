@@ -31,3 +31,9 @@ def load_plugin(name: str) -> Any:
     finally:
         sys.path.pop()
     return found() if isinstance(found, type) else found
+
+
+def plugin_file(name: str) -> Path | None:
+    """Return the source file of the module that ``name`` names, if it has one."""
+    path = getattr(load_plugin(name.partition(":")[0]), "__file__", None)
+    return Path(path) if path and Path(path).is_file() else None

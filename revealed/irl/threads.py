@@ -7,6 +7,8 @@ pieces Python has control, so progress shows and Ctrl-C works.
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
@@ -14,6 +16,8 @@ import numba
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
+
+_ONE_THREAD = ContextVar("one_thread", default=False)
 
 
 def pieces(total: int, size: int) -> list[slice]:
@@ -25,9 +29,19 @@ def in_threads(work: Callable[[Piece], Result], items: Iterable[Piece]) -> Itera
     """Yield ``work(item)`` for each item, in order. ``work`` must not call ``in_threads`` itself."""
     items = list(items)
     threads: int = vars(numba.config)["NUMBA_NUM_THREADS"]
-    if threads == 1 or len(items) < 2:
+    if threads == 1 or _ONE_THREAD.get() or len(items) < 2:
         return map(work, items)
     return _pool(threads, os.getpid()).map(work, items)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep ``in_threads`` on the calling thread inside the block, for callers that fill the cores themselves."""
+    token = _ONE_THREAD.set(True)
+    try:
+        yield
+    finally:
+        _ONE_THREAD.reset(token)
 
 
 @cache

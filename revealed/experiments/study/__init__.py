@@ -1,0 +1,1 @@
+"""Many validations from one plan (docs/studies.md)."""

@@ -1,0 +1,181 @@
+"""A study as data: which options to vary, and how often to repeat. Making a plan checks all of it."""
+
+import difflib
+import itertools
+import math
+import tomllib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from revealed.envs.checks import check_count, check_number
+from revealed.experiments.plugins import is_plugin, load_plugin
+from revealed.experiments.study.tasks import settings_class
+
+MAX_CELLS = 1_000_000
+SHIPPED = Path(__file__).parents[1] / "plans"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """Every one of ``cases`` is crossed with every combination of ``vary``, on top of ``fixed``."""
+
+    task: str
+    repeats: int = 1
+    seed: int = 0
+    vary: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    cases: Sequence[Mapping[str, Any]] = ()
+    """Options that change together. A case's ``name`` labels it."""
+    title: str = "Study"
+    scores: Sequence[str] = ()
+    """The scores to show, the headline first. By default, all."""
+    at_most: float | None = None
+    at_least: float | None = None
+    """A target for the headline score: the report says which designs reach it with the least data."""
+    folder: Path = Path()
+    """Where the files that options name are found."""
+
+    def __post_init__(self) -> None:
+        check_count("repeats", self.repeats)
+        check_count("seed", self.seed, 0)
+        self._check_shape()
+        kind = settings_class(self.task)
+        known = [item.name for item in fields(kind)]
+        for name in (*self.vary, *self.fixed, *self.case_options):
+            _check_known(name, known, f"an option of the {self.task} task")
+        if both := set(self.vary) & {*self.fixed, *self.case_options}:
+            raise ValueError(f"{min(both)} is in [vary] and is also set elsewhere in the plan.")
+        size = self.repeats * max(1, len(self.cases)) * math.prod(map(len, self.vary.values()))
+        if size > MAX_CELLS:
+            raise ValueError(f"This plan has {size:,} cells; the limit is {MAX_CELLS:,}.")
+        for _, options in self.conditions():
+            kind(**options | {name: str(path) for name, path in self.files(options).items()})
+        for name in self.plugins():
+            load_plugin(name)
+
+    @property
+    def case_options(self) -> list[str]:
+        return list(dict.fromkeys(name for case in self.cases for name in case if name != "name"))
+
+    @property
+    def factors(self) -> list[str]:
+        """The columns of the results that tell conditions apart."""
+        return [*(["case"] if self.cases else []), *self.vary]
+
+    def conditions(self) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+        """Return, for each condition, its columns in the results and all the options that it sets."""
+        found = []
+        for case, *values in itertools.product(self.cases or [{}], *self.vary.values()):
+            varied = dict(zip(self.vary, values, strict=True))
+            options = {**self.fixed, **case, **varied}
+            options.pop("name", None)
+            own = {name: options.get(name, self._default(name)) for name in self.case_options}
+            found.append((({"case": _case_name(case)} if self.cases else {}) | own | varied, options))
+        return found
+
+    def files(self, options: Mapping[str, Any]) -> dict[str, Path]:
+        """Return the files that ``options`` name, by option."""
+        named = {
+            name: self.folder / value
+            for name, value in options.items()
+            if isinstance(value, str | Path)
+            and Path(value).suffix[1:].isalpha()
+            and name not in {"method", "agent"}
+            if not is_plugin(value)
+        }
+        for name, path in named.items():
+            if not path.is_file():
+                raise ValueError(f"{name} names the file {path}, which does not exist.")
+        return named
+
+    def plugins(self) -> set[str]:
+        return {value for _, options in self.conditions() for value in options.values() if is_plugin(value)}
+
+    def adding(self, option: str, values: Sequence[Any]) -> Self:
+        """Return this plan with ``values`` of ``option`` run beside those that it has."""
+        fixed = dict(self.fixed)
+        present = self.vary.get(option) or [fixed.pop(option, self._default(option))]
+        return replace(
+            self, fixed=fixed, vary={**self.vary, option: list(dict.fromkeys([*present, *values]))}
+        )
+
+    def _default(self, option: str) -> Any:
+        return getattr(settings_class(self.task), option, None)
+
+    def _check_shape(self) -> None:
+        if not _is_list(self.cases, Mapping) or not all(
+            isinstance(t, Mapping) for t in (self.vary, self.fixed)
+        ):
+            raise ValueError("Write options under [vary], [fixed] or [[cases]], each as name = value.")
+        if not _is_list(self.scores, str):
+            raise ValueError('scores must be a list of names, such as ["l1"].')
+        for name, values in self.vary.items():
+            if not values or not _is_list(values, (str, int, float, Path)):
+                raise ValueError(f"Under [vary], {name} must be a list of values, such as {name} = [1, 2].")
+            if len(set(values)) < len(values):
+                raise ValueError(f"Under [vary], {name} has a value twice.")
+        if len(set(map(_case_name, self.cases))) < len(self.cases):
+            raise ValueError("Two of the [[cases]] are the same, or have the same name.")
+        targets = [target for target in (self.at_most, self.at_least) if target is not None]
+        if targets and (len(targets) > 1 or not self.scores):
+            raise ValueError("A target is one of at_most and at_least, and applies to the first of scores.")
+        for target in targets:
+            check_number("The target", target, -1)
+
+
+def shipped_plans() -> list[str]:
+    return sorted(path.stem for path in SHIPPED.glob("*.toml"))
+
+
+def plan_file(source: str | PathLike[str]) -> Path:
+    """Find a plan by its path or shipped name. A name without its ``-vN`` means the newest version."""
+    name = str(source)
+    versions = [shipped for shipped in shipped_plans() if name in {shipped, shipped.rpartition("-v")[0]}]
+    if Path(source).is_file():
+        return Path(source)
+    if not versions:
+        raise ValueError(f"There is no plan file {name}. The shipped plans are {', '.join(shipped_plans())}.")
+    return SHIPPED / f"{max(versions, key=lambda version: (len(version), version))}.toml"
+
+
+def read_plan(source: str | PathLike[str]) -> Plan:
+    """Read a plan from a TOML file, or by the name of a shipped one."""
+    path = plan_file(source)
+    try:
+        content = _with_underscores(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        for key in content:
+            _check_known(
+                key, [item.name for item in fields(Plan) if item.name != "folder"], "a key of a plan"
+            )
+        if "task" not in content:
+            raise ValueError('A plan starts with its task, such as task = "shopping".')
+        return Plan(**{"title": path.stem, **content}, folder=path.parent)
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+
+
+def _with_underscores(value: Any) -> Any:
+    """Let keys be spelt as on the command line."""
+    if isinstance(value, dict):
+        return {key.replace("-", "_"): _with_underscores(item) for key, item in value.items()}
+    return list(map(_with_underscores, value)) if isinstance(value, list) else value
+
+
+def _is_list(values: object, kind: type | tuple[type, ...]) -> bool:
+    return isinstance(values, list | tuple | range) and all(isinstance(value, kind) for value in values)
+
+
+def _case_name(case: Mapping[str, Any]) -> str:
+    return str(case.get("name", ", ".join(f"{name} {value}" for name, value in case.items()) or "defaults"))
+
+
+def _check_known(name: str, known: Collection[str], what: str) -> None:
+    if name not in known:
+        close = difflib.get_close_matches(name, known, 1)
+        hint = f"Did you mean {close[0]}?" if close else f"Those are {', '.join(known)}."
+        raise ValueError(f"{name!r} is not {what}. {hint}")

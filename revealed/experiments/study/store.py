@@ -1,0 +1,55 @@
+"""The finished cells of a study, saved one by one so that a killed study loses none."""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from revealed.experiments.study.cells import Cell, Outcome, fingerprint
+
+FORMAT = 1
+
+
+class CellStore:
+    """A SQLite file that belongs to one plan and one version of ``revealed``; in memory without a path."""
+
+    def __init__(self, path: Path | None, cells: Sequence[Cell]) -> None:
+        self._cells = cells
+        owner = (FORMAT, version("revealed"), fingerprint(list(cells)))
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            self._database = sqlite3.connect(path or ":memory:", isolation_level=None, timeout=30)
+            run = self._database.execute
+            run("CREATE TABLE IF NOT EXISTS study (format, version, plan)")
+            run("CREATE TABLE IF NOT EXISTS cell (number PRIMARY KEY, inputs, columns, scores, error)")
+            run("INSERT INTO study SELECT ?, ?, ? WHERE NOT EXISTS (SELECT * FROM study)", owner)
+            found = run("SELECT * FROM study").fetchone()
+        except sqlite3.DatabaseError as error:
+            raise ValueError(f"Cannot keep the study's cells in {path}: {error}.") from error
+        other = None
+        if found[2] != owner[2]:
+            other = "the results of another plan"
+        elif found[1] != owner[1] and len(self.finished()) < len(cells):
+            other = f"part of this study as revealed {found[1]} ran it"
+        if other:
+            self.close()
+            raise ValueError(f"{path} holds {other}. Choose another --out, or delete that folder.")
+
+    def finished(self) -> dict[int, Outcome]:
+        """Return the cells that succeeded with today's inputs. The others are to be run again."""
+        rows = self._database.execute("SELECT number, inputs, scores FROM cell WHERE error IS NULL")
+        return {
+            number: Outcome(number, json.loads(scores))
+            for number, inputs, scores in rows
+            if inputs == self._cells[number].inputs
+        }
+
+    def save(self, outcome: Outcome) -> None:
+        cell = self._cells[outcome.number]
+        row = (cell.number, cell.inputs, json.dumps(cell.columns, default=str), json.dumps(outcome.scores))
+        self._database.execute("INSERT OR REPLACE INTO cell VALUES (?, ?, ?, ?, ?)", (*row, outcome.error))
+
+    def close(self) -> None:
+        self._database.close()

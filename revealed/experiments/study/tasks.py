@@ -1,0 +1,18 @@
+"""What a plan's ``task`` can be: its options, and the function that scores one cell."""
+
+import pkgutil
+from typing import Any
+
+_TASKS = ("shopping", "belief", "identity")
+
+
+def settings_class(task: str) -> Any:
+    """Return the dataclass whose fields are the task's options, and which checks them when made."""
+    if task not in _TASKS:
+        raise ValueError(f"task must be one of {', '.join(_TASKS)}; not {task!r}.")
+    return pkgutil.resolve_name(f"revealed.experiments.{task}.settings:ValidationSettings")
+
+
+def validator(task: str) -> Any:
+    """Return the function that takes ``seed`` and the options, and gives a result with ``scores``."""
+    return pkgutil.resolve_name(f"revealed.experiments.{task}.recovery:validate_{task}")

@@ -1,0 +1,55 @@
+import pytest
+
+import revealed
+from revealed.experiments.study.cells import make_cells
+from revealed.experiments.study.plan import read_plan, shipped_plans
+
+
+@pytest.mark.parametrize("name", shipped_plans())
+def test_shipped_plans_are_valid(name):
+    assert len(make_cells(read_plan(name))) > 1
+
+
+def test_cases_are_crossed_with_the_varied_options_and_a_repeat_has_one_seed():
+    plan = revealed.Plan(
+        task="shopping",
+        repeats=2,
+        fixed={"people": 5},
+        cases=[{"name": "short", "steps": 5}, {"people": 9}],
+        vary={"method": ["grid", "bayes"]},
+    )
+    cells = make_cells(plan)
+    assert [cell.options for cell in cells[:4]] == [
+        {"people": 5, "steps": 5, "method": "grid"},
+        {"people": 5, "steps": 5, "method": "bayes"},
+        {"people": 9, "method": "grid"},
+        {"people": 9, "method": "bayes"},
+    ]
+    assert cells[2].columns.items() >= {"case": "people 9", "steps": 20, "people": 9, "repeat": 0}.items()
+    assert [cell.seed for cell in cells] == [cells[0].seed] * 4 + [cells[4].seed] * 4
+    assert cells[0].seed != cells[4].seed
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('task = "shopping"\n[vary]\npeeple = [5]', "Did you mean people?"),
+        ('task = "shopping"\nrepeat = 3', "Did you mean repeats?"),
+        ('task = "shoping"', "task must be one of"),
+        ("repeats = 2", "starts with its task"),
+        ('task = "shopping"\n[vary]\npeople = 5', "must be a list"),
+        ('task = "shopping"\n[vary]\npeople = [5, 5]', "twice"),
+        ('task = "shopping"\n[vary]\npeople = [5, "many"]', "people must be a whole number"),
+        ('task = "shopping"\n[vary]\nmethod = ["grid", "gird"]', "method must be one of"),
+        ('task = "shopping"\n[vary]\nmethod = ["nowhere:Thing"]', "Cannot load"),
+        ('task = "shopping"\n[vary]\nmax-views = [5]\n[fixed]\nmax_views = 5', "also set elsewhere"),
+        ('task = "shopping"\nrepeats = 100000000', "limit"),
+        ('task = "shopping"\nvary = [', "plan.toml"),
+    ],
+)
+def test_a_faulty_plan_is_refused_before_any_work(cli, tmp_path, text, message):
+    (tmp_path / "plan.toml").write_text(text)
+    result = cli("study", "plan.toml")
+    assert result.code == 1
+    assert message in result.err
+    assert not (tmp_path / "results").exists()

@@ -1,0 +1,159 @@
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import revealed
+from revealed.experiments.study.results import Study
+
+ESTIMATORS = """
+import os, time
+
+class Shares:
+    def fit(self, log, task, seed):
+        return log.visits()
+
+class Slow(Shares):
+    def fit(self, log, task, seed):
+        time.sleep(0.15)
+        return log.visits()
+
+class Fussy(Shares):
+    def fit(self, log, task, seed):
+        return log.visits() / (len(log.people) != 4 or {}["four people"])
+
+class Crashing(Shares):
+    def fit(self, log, task, seed):
+        return os._exit(1) if len(log.people) == 4 else log.visits()
+"""
+
+
+@pytest.fixture
+def own(tmp_path, monkeypatch):
+    """A module of the user's own in the current folder, under a name that no other test has imported."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / f"{tmp_path.name}.py").write_text(ESTIMATORS)
+    return tmp_path.name
+
+
+def write_plan(*methods, repeats=2, people=(3, 4)):
+    text = (
+        f'task = "shopping"\nrepeats = {repeats}\n[vary]\npeople = {list(people)}\nmethod = {list(methods)}'
+    )
+    Path("plan.toml").write_text(text)
+    return "plan.toml"
+
+
+def test_results_are_the_same_on_any_number_of_workers_and_match_validate(own):
+    plan = write_plan("grid", "bayes", f"{own}:Shares")
+    one, two = (revealed.run_study(plan, jobs=jobs).results for jobs in (1, 2))
+    pd.testing.assert_frame_equal(one, two, check_exact=True)
+    assert (one.groupby(["people", "repeat"])["l1_shares"].nunique() == 1).all()
+    row = one.iloc[-3]
+    assert (
+        row["l1"] == revealed.validate_shopping(people=4, method="grid", seed=int(row["seed"])).scores["l1"]
+    )
+
+
+@pytest.mark.parametrize(("name", "jobs", "error"), [("Fussy", 1, "four people"), ("Crashing", 2, "died")])
+def test_a_failing_cell_is_recorded_and_the_rest_go_on(cli, own, name, jobs, error):
+    write_plan(f"{own}:{name}", repeats=1, people=(3, 4, 5))
+    result = subprocess.run(
+        [sys.executable, "-m", "revealed", "study", "plan.toml", "--jobs", str(jobs), "--out", "out"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    results = pd.read_csv("out/results.csv")
+    assert results["l1"].notna().tolist() == [True, False, True]
+    assert error in results["error"][1]
+    assert "1 of 3 cells failed" in result.stdout
+
+
+def test_a_killed_study_resumes_and_refuses_another_plan(cli, own):
+    plan = write_plan(f"{own}:Slow", repeats=5)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "revealed", "study", plan, "--jobs", "1", "--out", "out"]
+    )
+    saved = 0
+    while saved < 2:
+        assert process.poll() is None
+        time.sleep(0.02)
+        with (
+            suppress(sqlite3.Error),
+            closing(sqlite3.connect("file:out/cells.sqlite?mode=ro", uri=True)) as cells,
+        ):
+            (saved,) = cells.execute("SELECT count(*) FROM cell").fetchone()
+    process.kill()
+    process.wait()
+    resumed = revealed.run_study(plan, out="out", jobs=1)
+    assert 2 <= resumed.resumed < 10
+    pd.testing.assert_frame_equal(resumed.results, revealed.run_study(plan, jobs=1).results, check_exact=True)
+    refused = cli("study", plan, "--out", "out", "--seed", 1)
+    assert refused.code == 1
+    assert "another plan" in refused.err
+
+
+def test_cells_run_again_when_the_users_code_changes(own):
+    plan = write_plan("grid", f"{own}:Shares")
+    assert [revealed.run_study(plan, out="out", jobs=1).resumed for _ in range(2)] == [0, 8]
+    Path(f"{own}.py").write_text(ESTIMATORS + "# changed")
+    assert revealed.run_study(plan, out="out", jobs=1).resumed == 4
+
+
+def test_a_cluster_without_shared_disk_survives_a_killed_worker(own, tmp_path_factory):
+    from distributed import Client, LocalCluster
+
+    plan = write_plan(f"{own}:Slow", repeats=6)
+    with LocalCluster(n_workers=0, host="127.0.0.1", protocol="tcp", dashboard_address=None) as cluster:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+        command += ["--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"]
+        workers = [subprocess.Popen(command, cwd=tmp_path_factory.mktemp("worker")) for _ in range(2)]
+
+        def kill_one_midway(stage, done, total):
+            if done == 4:
+                os.kill(workers[0].pid, signal.SIGKILL)
+
+        try:
+            with Client(cluster, set_as_default=False) as client:
+                client.wait_for_workers(2, timeout=120)
+            study = revealed.run_study(plan, scheduler=cluster.scheduler_address, progress=kill_one_midway)
+            assert [worker.poll() for worker in workers] == [-signal.SIGKILL, None]
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    pd.testing.assert_frame_equal(study.results, revealed.run_study(plan, jobs=1).results, check_exact=True)
+
+
+def study_of(rows, **plan):
+    results = pd.DataFrame(rows)
+    scores = list(results.columns[results.columns.get_loc("repeat") + 1 :])
+    return Study(plan=revealed.Plan(task="shopping", **plan), results=results, score_names=scores, resumed=0)
+
+
+def test_intervals_agree_with_scipy():
+    values = np.random.default_rng(0).random(12)
+    study = study_of({"repeat": range(12), "l1": values, "significant": 1.0 * (values < 0.3)})
+    student = stats.ttest_1samp(values, 0).confidence_interval(0.9)
+    wilson = stats.binomtest(int((values < 0.3).sum()), 12).proportion_ci(0.9, "wilson")
+    assert study.means("l1").iloc[0].tolist() == pytest.approx([values.mean(), *student])
+    assert study.means("significant").iloc[0].tolist()[1:] == pytest.approx(list(wilson))
+
+
+def test_designs_are_the_smallest_that_reach_the_target():
+    vary = {"people": [10, 20, 40], "sessions": [1, 2, 4]}
+    rows = [
+        {"people": p, "sessions": s, "repeat": 0, "l1": 1 / (p * s)} for p in (10, 20, 40) for s in (1, 2, 4)
+    ]
+    designs = study_of(rows, vary=vary, scores=["l1"], at_most=1 / 80).designs()
+    assert designs[["people", "sessions"]].to_numpy().tolist() == [[20, 4], [40, 2]]
