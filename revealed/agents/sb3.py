@@ -1,0 +1,15 @@
+"""The way from our vector environments to Stable-Baselines3."""
+
+from typing import TYPE_CHECKING, Any
+
+from gymnasium.vector import VectorEnv
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.vec_env import VecEnv
+
+
+def to_sb3(env: VectorEnv[Any, Any, Any]) -> "VecEnv":
+    """Return what ``gymnasium.make_vec`` made as a ``VecEnv``, which records episode returns and lengths."""
+    from revealed.agents.deep.vec_env import monitored
+
+    return monitored(env)

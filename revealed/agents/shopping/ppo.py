@@ -1,0 +1,22 @@
+"""``--agent ppo``."""
+
+from os import PathLike
+
+from revealed.agents.shopping.shoppers import Shopper
+from revealed.envs.checks import check_count
+from revealed.envs.shopping.task import ShoppingTask
+
+
+def ppo_shopper(
+    task: ShoppingTask, policy: str | PathLike[str] | None = None, seed: int = 0, *, timesteps: int = 128_000
+) -> Shopper:
+    """Return one PPO policy that sees a shopper's weights, and so serves a whole cohort.
+
+    ``policy`` is a file. If it exists it is loaded, and must have been trained for this task. Otherwise a
+    policy is trained for ``timesteps`` clicks, from ``seed``, and saved there.
+    """
+    check_count("seed", seed, 0)
+    check_count("timesteps", timesteps)
+    from revealed.agents.deep.shopper import make_shopper
+
+    return make_shopper(task, policy, seed, timesteps)
