@@ -1,5 +1,8 @@
+from .agents.belief.recurrent import recurrent_agent as recurrent_agent
+from .agents.sb3 import to_sb3 as to_sb3
 from .agents.shopping.cohort import simulate_cohort as simulate_cohort
 from .agents.shopping.population import Population as Population
+from .agents.shopping.ppo import ppo_shopper as ppo_shopper
 from .agents.shopping.rollout import rollout_shopping as rollout_shopping
 from .envs.shopping.task import ShoppingTask as ShoppingTask
 from .experiments.shopping.fitting import fit_shopping as fit_shopping
