@@ -12,6 +12,7 @@ import torch
 from gymnasium.wrappers.vector import TransformReward
 from sb3_contrib import RecurrentPPO
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 from revealed.agents.deep.storage import load_or_train
@@ -25,6 +26,8 @@ from revealed.envs.belief.vector import BeliefVectorEnv
 ENVIRONMENTS = 128
 SESSION_STEPS = 100
 WIDTH = 16
+FIRST_BONUS = 0.25
+"""The least entropy bonus that training starts with, as a share of the range of rewards."""
 
 
 class _OneHot(FlattenExtractor):
@@ -44,6 +47,19 @@ class _LstmPolicy(RecurrentActorCriticPolicy):
         cleared: Any = tuple(state * (1 - starts[:, :1]) for state in lstm_states)
         starts[:, 0] = 0
         return RecurrentActorCriticPolicy._process_sequence(features, cleared, starts, lstm)
+
+
+class _Cooling(BaseCallback):
+    """Lower the entropy bonus to its final value. In Tiger, an agent that starts cold only ever listens."""
+
+    def __init__(self, final: float, timesteps: int) -> None:
+        super().__init__()
+        self._bonuses, self._timesteps = (max(final, FIRST_BONUS), final), timesteps
+
+    def _on_step(self) -> bool:
+        model: Any = self.model
+        model.ent_coef = float(np.interp(self.num_timesteps / self._timesteps, (0, 0.7), self._bonuses))
+        return True
 
 
 class RecurrentAgent:
@@ -85,6 +101,7 @@ def make_agent(
     env = TransformReward(
         BeliefVectorEnv(ENVIRONMENTS, task, SESSION_STEPS), lambda paid: (paid - centre) / scale
     )
+    cooling = _Cooling(1 / max(task.rationality * float(scale), 1e-3), timesteps)
     with seeded(seed):
         model = RecurrentPPO(
             _LstmPolicy,
@@ -96,11 +113,13 @@ def make_agent(
             gamma=task.discount,
             gae_lambda=0.3,
             normalize_advantage=False,
-            ent_coef=1 / max(task.rationality * float(scale), 1e-3),
             policy_kwargs={"lstm_hidden_size": WIDTH, "net_arch": [], "features_extractor_class": _OneHot},
             device="cpu",
         )
         load_or_train(
-            model.policy, lambda: learn(model, timesteps), policy, {"agent": "recurrent-ppo"} | task.to_dict()
+            model.policy,
+            lambda: learn(model, timesteps, cooling),
+            policy,
+            {"agent": "recurrent-ppo"} | task.to_dict(),
         )
     return RecurrentAgent(model.policy)

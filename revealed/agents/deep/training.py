@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
@@ -38,9 +39,9 @@ def seeded(seed: int) -> Iterator[None]:
             np.random.set_state(state)  # noqa: NPY002
 
 
-def learn(model: OnPolicyAlgorithm, timesteps: int) -> None:
+def learn(model: OnPolicyAlgorithm, timesteps: int, callback: BaseCallback | None = None) -> None:
     """Train ``model`` in silence. Call this under ``seeded``."""
     assert model.env is not None
     model.env.seed()
     model.set_logger(Logger(None, []))  # the default one leaves a folder behind
-    model.learn(timesteps)
+    model.learn(timesteps, callback)
