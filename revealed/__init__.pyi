@@ -5,6 +5,10 @@ from .agents.shopping.population import Population as Population
 from .agents.shopping.ppo import ppo_shopper as ppo_shopper
 from .agents.shopping.rollout import rollout_shopping as rollout_shopping
 from .envs.shopping.task import ShoppingTask as ShoppingTask
+from .experiments.consistency import consistency as consistency
+from .experiments.identity.evidence import WeightsOfEvidence as WeightsOfEvidence
+from .experiments.identity.identification import identify as identify
+from .experiments.identity.recovery import validate_identity as validate_identity
 from .experiments.shopping.fitting import fit_shopping as fit_shopping
 from .experiments.shopping.recovery import score_shopping as score_shopping
 from .experiments.shopping.recovery import validate_shopping as validate_shopping
@@ -19,6 +23,12 @@ from .logs.reading import read_belief_log as read_belief_log
 from .logs.reading import read_labels as read_labels
 from .logs.reading import read_shopping_log as read_shopping_log
 from .logs.reading import read_test_log as read_test_log
+from .report.consistency import plot_reliability as plot_reliability
+from .report.consistency import plot_stability as plot_stability
+from .report.identity_figures import plot_page_differences as plot_page_differences
+from .report.identity_figures import plot_permutations as plot_permutations
+from .report.identity_figures import plot_roc as plot_roc
+from .report.identity_figures import plot_scores as plot_scores
 from .report.shopping.fit import plot_weights as plot_weights
 from .report.shopping.recovery import plot_recovery as plot_recovery
 from .report.study import plot_study as plot_study

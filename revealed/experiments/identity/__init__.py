@@ -1,0 +1,1 @@
+"""What recovered rewards reveal about a person, measured on people held out."""

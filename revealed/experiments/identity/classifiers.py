@@ -1,0 +1,83 @@
+"""Making the classifier that the settings name, and getting scores from any scikit-learn classifier."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier
+
+from revealed.envs.arrays import FloatArray, IntArray
+from revealed.experiments.identity.discriminant import RootDiscriminant
+from revealed.experiments.identity.evidence import WeightsOfEvidence
+from revealed.experiments.identity.odds import OddsClassifier, memberships
+from revealed.experiments.identity.settings import ClassifierSettings
+from revealed.experiments.plugins import load_plugin
+from revealed.irl.threads import in_threads
+
+
+def make_scorecard(settings: ClassifierSettings) -> WeightsOfEvidence:
+    """Return the weights-of-evidence model that ``woe.csv`` shows."""
+    if isinstance(settings.classifier, WeightsOfEvidence):
+        scorecard: WeightsOfEvidence = clone(settings.classifier)
+        return scorecard
+    return WeightsOfEvidence(bins=settings.bin_rule, cascade=settings.cascade)
+
+
+def make_classifier(settings: ClassifierSettings, seed: int) -> Any:
+    """Return an unfitted classifier. Every ``random_state`` that it leaves open is fixed by ``seed``."""
+    classifier = settings.classifier
+    if classifier == "linear":
+        return RootDiscriminant()
+    if classifier == "woe":
+        return make_scorecard(settings)
+    if isinstance(classifier, str):
+        classifier = load_plugin(classifier)
+    if (
+        isinstance(classifier, type)
+        or not hasattr(classifier, "__sklearn_tags__")
+        or not is_classifier(classifier)
+    ):
+        raise ValueError(
+            f"classifier must be a scikit-learn classifier, such as LogisticRegression(), not {settings.classifier!r}."
+        )
+    unset = [name for name, value in classifier.get_params().items() if value is None]
+    return clone(classifier).set_params(
+        **{name: seed % 2**32 for name in unset if name.endswith("random_state")}
+    )
+
+
+def fitted(classifier: Any, features: FloatArray, labels: NDArray[Any]) -> Any:
+    """Return a fitted copy. Training data of one class, which a tiny cohort can give, teach nothing."""
+    return (DummyClassifier() if (labels == labels[0]).all() else clone(classifier)).fit(features, labels)
+
+
+def class_scores(model: Any, features: FloatArray, classes: NDArray[Any]) -> FloatArray:
+    """Return how much each row looks like each of the sorted ``classes``, indexed [class, row]."""
+    methods = ("log_odds", "predict_proba", "decision_function")
+    if method := next((name for name in methods if hasattr(model, name)), None):
+        known = getattr(model, method)(features).T
+    else:
+        known = model.predict(features) == model.classes_[:, None]
+    if known.ndim == 1:
+        known = np.array([-known, known])
+    if len(known) != len(model.classes_) or np.isnan(known).any():
+        raise ValueError(f"{type(model).__name__}.{method} must give one number for each row and class.")
+    scores = np.zeros((len(classes), len(features)))
+    scores[np.searchsorted(classes, model.classes_)] = known
+    return scores
+
+
+def score_labellings(
+    classifier: Any, train: FloatArray, codes: IntArray, test: FloatArray, classes: NDArray[Any]
+) -> FloatArray:
+    """Learn each labelling of ``codes`` [labelling, row] afresh, and return scores [labelling, class, test row]."""
+    if isinstance(classifier, OddsClassifier):
+        return classifier.score_labellings(train, memberships(codes, len(classes)), test)
+    return np.array(
+        list(
+            in_threads(
+                lambda own: class_scores(fitted(classifier, train, classes[own]), test, classes), codes
+            )
+        )
+    )

@@ -1,0 +1,59 @@
+"""The default classifier: a linear discriminant on the square roots of the weights, with a shrunken covariance.
+
+Roots give small and large weights a like spread. The total covariance does not depend on the labels, and the
+covariance within classes follows from it by Woodbury's identity, so one factorisation serves every labelling.
+"""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from revealed.envs.arrays import FloatArray
+from revealed.experiments.identity.odds import DIGITS, OddsClassifier, class_sizes
+
+
+class RootDiscriminant(OddsClassifier):
+    """``shrinkage`` is the number of imagined rows per feature in which the features are uncorrelated."""
+
+    def __init__(self, shrinkage: float = 3.0) -> None:
+        self.shrinkage = shrinkage
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self.coef_, self.intercept_ = self._learn(*self._training_data(X, y))
+        return self
+
+    def score_labellings(self, train: FloatArray, members: FloatArray, test: FloatArray) -> FloatArray:
+        return _against_rest(*self._learn(train, members), test)
+
+    def _log_odds(self, features: FloatArray) -> FloatArray:
+        return _against_rest(self.coef_, self.intercept_, features).T
+
+    def _learn(self, features: FloatArray, members: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return slopes [..., class, feature] and intercepts [..., class], for ``members`` [..., class, row]."""
+        rows, columns = features.shape
+        roots = _roots(features)
+        centre = roots.mean(axis=0)
+        roots -= centre
+        total = roots.T @ roots / rows
+        total += np.eye(columns) * (self.shrinkage * total.trace() / rows + 1e-12)
+        sizes = class_sizes(members)[..., None]
+        means = (members.reshape(-1, rows) @ roots).reshape(*members.shape[:-1], columns) / sizes
+        slopes = means @ np.linalg.inv(total)
+        between = slopes @ (means * sizes / rows).mT
+        slopes = np.linalg.solve(np.eye(members.shape[-2]) - between, slopes)
+        return slopes, np.log(sizes[..., 0]) - (slopes * (centre + means / 2)).sum(axis=-1)
+
+
+def _roots(features: FloatArray) -> FloatArray:
+    return np.copysign(np.sqrt(np.abs(features)), features)
+
+
+def _against_rest(slopes: FloatArray, intercepts: FloatArray, features: FloatArray) -> FloatArray:
+    """Return log odds, indexed [..., class, row]."""
+    logits = (slopes.reshape(-1, features.shape[1]) @ _roots(features).T).reshape(*intercepts.shape, -1)
+    logits += intercepts[..., None]
+    logits -= logits.max(axis=-2, keepdims=True)
+    rest = (1 - np.eye(intercepts.shape[-1])) @ np.exp(logits.clip(-700))
+    odds: FloatArray = logits - np.log(rest)
+    return odds.round(DIGITS)
