@@ -11,9 +11,10 @@ from revealed.logs.options import LogOptions
 # A log may lack these three, so a usual name for one must not be taken for its absence.
 _OPTIONAL = {
     "session": ("session", "session id", "ga session id"),
-    "step": ("step", "trial", "trial number", "trial index"),
+    "step": ("step",),
     "time": ("time", "timestamp", "datetime", "event time", "event timestamp", "created at"),
 }
+_TRIALS = ("step", "trial", "trial number", "trial index")
 _GA4 = {"person": ("user_pseudo_id",), "page": ("page_location",)}
 
 
@@ -33,6 +34,8 @@ class Wanted:
     def for_log(cls, options: LogOptions, *values: str) -> Self:
         """The columns of a log whose events are described by the roles ``values``."""
         usual = {role: (role, *_GA4.get(role, ())) for role in ("person", *values)} | _OPTIONAL
+        if "action" in values:
+            usual["step"] = _TRIALS
         given = {role: [name] for role in usual if (name := getattr(options, f"{role}_column"))}
         keys = [column_key(name) for (name,) in given.values()]
         if len(set(keys)) < len(keys):

@@ -33,6 +33,10 @@ def database() -> Iterator[Database]:
             connection.execute("SET enable_progress_bar = false")
             try:
                 yield Database(connection, Path(folder))
+            except duckdb.OutOfMemoryException as error:
+                raise MemoryError(cause(error)) from None
+            except duckdb.IOException as error:
+                raise OSError(cause(error)) from None
             except RuntimeError as error:  # how DuckDB reports Ctrl-C
                 if isinstance(error.__cause__, KeyboardInterrupt):
                     raise error.__cause__ from None

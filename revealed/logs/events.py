@@ -27,6 +27,11 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    """A count with its noun, as in 1 session and 1,200 sessions."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class EventLog:
     """What shopping logs and belief logs share: people, their sessions, and labels."""
@@ -58,7 +63,8 @@ class EventLog:
         return f"<{type(self).__name__}: {self.describe()}>"
 
     def describe(self) -> str:
-        return f"{len(self.people):,} people, {len(self.lengths):,} sessions, {len(self):,} events"
+        people = counted(len(self.people), "person", "people")
+        return f"{people}, {counted(len(self.lengths), 'session')}, {counted(len(self), 'event')}"
 
     @property
     def people(self) -> pd.Index:
@@ -108,7 +114,7 @@ class EventLog:
             if folded(label) == folded(name):
                 return label
         if folded(name) in map(folded, self.source.get("columns_not_kept", ())):
-            raise ValueError(f"The column {name!r} changes within a person, so it cannot be a label.")
+            raise ValueError(f"The column {name!r} has too many different values to be a label.")
         known = ", ".join(map(repr, self.labels)) or "none"
         raise ValueError(f"The log has no label column {name!r}. Its label columns: {known}.")
 
@@ -147,7 +153,7 @@ class ShoppingLog(EventLog):
         return cls(table)
 
     def describe(self) -> str:
-        return f"{super().describe()}, {len(self.pages)} page types"
+        return f"{super().describe()}, {counted(len(self.pages), 'page type')}"
 
     @property
     def pages(self) -> tuple[str, ...]:

@@ -4,6 +4,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -54,7 +55,7 @@ class LogOptions:
             raise ValueError(f"dates must be day-first or month-first, not {self.dates!r}.")
         if self.time_unit not in (None, *MICROSECONDS):
             raise ValueError(f"time_unit must be one of {', '.join(MICROSECONDS)}; not {self.time_unit!r}.")
-        if not isinstance(self.idle_minutes, int | float) or not 0 < self.idle_minutes <= 1e9:
+        if not isinstance(self.idle_minutes, Real) or not 0 < float(self.idle_minutes) <= 1e9:
             raise ValueError(f"idle_minutes must be a positive number, not {self.idle_minutes!r}.")
         try:
             "a".encode(self.encoding)

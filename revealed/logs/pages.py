@@ -18,7 +18,7 @@ OTHER = "other"
 """The type of a URL that no rule matches."""
 
 _URL = re.compile(r"(?i)^(/|www\.)|://|^[\w.-]+\.[a-z]{2,}/|\.(html?|php|aspx?|jsp)\b|\?\w+=")
-_USE_RULES = "map them to page types with --page-rules FILE, a TOML file of page = 'regex' lines"
+_USE_RULES = "use --page-rules FILE, a TOML file of page = 'regex' lines"
 
 
 def read_rules(source: str | PathLike[str] | Mapping[str, str]) -> dict[str, str]:
@@ -50,19 +50,23 @@ def are_urls(rows: Rows, cells: pd.Categorical) -> bool:
     """Whether most of the different values in the page column look like URLs, going by a sample."""
     names = cells.categories[np.flatnonzero(_counts(rows, cells))]
     sample = names[:: len(names) // 1000 + 1]
-    return 2 * sum(bool(_URL.search(name)) for name in sample) >= len(sample)
+    return 2 * sum(bool(_URL.search(name[:500])) for name in sample) >= len(sample)
 
 
 def page_types(rows: Rows, cells: pd.Categorical, rules: Mapping[str, str] | None) -> pd.Categorical:
     """Each row's page type, which is missing where ``cells`` is, or where no rule matches."""
     if rules is None:
         if are_urls(rows, cells):
-            urls = np.array([*(bool(_URL.search(name)) for name in cells.categories), False])
-            rows.refuse(urls[cells.codes], "page", f"is a URL, not a page type. For URLs, {_USE_RULES}")
+            row = next(int(row) for row in np.flatnonzero(rows.kept) if _URL.search(cells[row]))
+            problem = f"{cells[row][:80]!r} is a URL, not a page type"
+            raise ValueError(f"{rows.place(row, 'page')}: {problem}. To give URLs types, {_USE_RULES}.")
         pages = one_spelling(cells, rows.kept)
     else:
         patterns = [re.compile(pattern, re.IGNORECASE) for pattern in rules.values()]
-        first = [next((n for n, p in enumerate(patterns) if p.search(url)), -1) for url in cells.categories]
+        first = [
+            next((n for n, p in enumerate(patterns) if p.search(url)), -1)
+            for url in cells.categories.tolist()
+        ]
         pages = pd.Categorical.from_codes(np.array([*first, -1], dtype=np.int32)[cells.codes], list(rules))
     check_page_count(len(pages.categories))
     return pages
@@ -72,8 +76,8 @@ def with_other(
     rows: Rows, urls: pd.Categorical, pages: pd.Categorical
 ) -> tuple[pd.Categorical, dict[str, Any]]:
     """Give the views that no rule matched the type ``OTHER``. Also returns an account of them."""
-    if idle := list(pages.categories[_counts(rows, pages) == 0]):
-        rows.notes.append(f"No view was matched by the rule for: {', '.join(idle)}.")
+    if unused := list(pages.categories[_counts(rows, pages) == 0]):
+        rows.notes.append(f"No view was matched by the rule for: {', '.join(unused)}.")
     unmatched = (pages.codes < 0) & rows.kept
     views = pd.Series(np.bincount(urls.codes[unmatched], minlength=len(urls.categories)), urls.categories)
     views = views[views > 0]

@@ -128,7 +128,9 @@ def _read_clicks(source: Source, options: LogOptions, fitted: ShoppingLog | None
             pages = respelled(pages, fitted.pages)
             known = ", ".join(fitted.pages)
             rows.refuse(
-                pages.codes < 0, "page", f"is not of a page type in the fitted log, which has {known}"
+                pages.codes < 0,
+                "page",
+                f"is not of a page type in the fitted log ({known}), so it has no estimate",
             )
         precedent = Precedent(replace(options, page_rules=rules))
         log = _assemble(ShoppingLog, rows, timeline, whole, {"page": pages}, account, precedent, fitted)
@@ -143,6 +145,13 @@ def _read_trials(
     with opened_rows(source, Wanted.for_log(options, *_SYMBOLS), options.encoding) as rows:
         keys = Keys.read(rows, rows.text("person"), options)
         (actions, observations), found = zip(*(coding.read(rows) for coding in codings), strict=True)
+        for coding in (coding for coding in found if coding.maybe_from_one):
+            doubt = f"No {coding.role} is 0. If they count from 1, list them with --{coding.role}-codes"
+            if any(other.from_one for other in found):
+                raise ValueError(
+                    f"{rows.name} counts from 1 in one column, and is ambiguous in the other. {doubt}."
+                )
+            rows.notes.append(f"{doubt}.")
         missed = actions == MISSED
         half = "is half of a trial. On a missed trial, leave both the action and the observation empty"
         rows.refuse(missed & (observations != MISSED), "action", half)
@@ -178,7 +187,7 @@ def _assemble(
         sessions = continued_sessions(sessions, fitted, idle)
     table = timeline.table(sessions)
     columns = {name: column[timeline.order] for name, column in values.items()}
-    labels, varied = label_columns(rows, timeline.order, len(table["person"].cat.categories), kind.columns)
+    labels, varied = label_columns(rows, timeline.order, kind.columns)
     source = {**rows.account(), **account} | ({"columns_not_kept": varied} if varied else {})
     return kind(pd.DataFrame({**table, **columns, **labels}, copy=False), source, precedent)
 

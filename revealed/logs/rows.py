@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from revealed.logs.columns import Wanted, column_key
 from revealed.logs.database import Database, database, literal, trimmed
+from revealed.logs.files import file_sheet, unreadable
 from revealed.logs.ga4 import page_views
-from revealed.logs.sheets import Sheet, file_sheet, frame_sheet, unreadable
+from revealed.logs.sheets import Sheet, frame_sheet
 from revealed.logs.writing import FORMULA
 
 Source: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame
@@ -24,6 +25,10 @@ NOTHING = ("", "na", "nan", "n/a", "#n/a", "<na>", "nat", "null")
 """How programs write a missing number. An id, a page or a label spelled so is a name like any other."""
 
 _EVENT, _BLANK, _RAGGED, _IRRELEVANT = range(4)
+_RAGGED_ROW = (
+    "the row has more or fewer cells than the header. Look for a lost separator, one inside an unquoted "
+    "cell, or an unpaired quote"
+)
 _GUARD = literal(f"^'({FORMULA})")
 
 
@@ -76,7 +81,7 @@ class Rows:
         self.read = int(self.kept.sum())
         if not self.read:
             raise ValueError(f"{self.name} is empty: it has no rows under its header.")
-        self.refuse(kind == _RAGGED, None, "the row has more or fewer cells than the header")
+        self.refuse(kind == _RAGGED, None, _RAGGED_ROW)
         self._drop_repeated_headers()
         self.leave_out(kind == _IRRELEVANT, "not a page view")
 
@@ -179,7 +184,7 @@ class Rows:
             row, count = int(rows.argmax()), int(rows.sum())
             cell = (self.values(f"coalesce({role}, '')", f"rows WHERE rowid = {row}")[0]) if role else None
             subject = "" if cell is None else f"{cell[:80]!r} " if cell.strip() else "the empty cell "
-            more = f" ({count:,} rows are like this.)" if count > 1 else ""
+            more = f" ({count:,} such rows in all.)" if count > 1 else ""
             raise ValueError(f"{self.place(row, role)}: {subject}{problem}.{more}")
 
     def place(self, row: int, role: str | None = None) -> str:

@@ -77,6 +77,17 @@ class Coding:
         ordered = dict(sorted(numbers.items(), key=lambda item: item[1]))
         return symbols[cells.codes], replace(self, numbers=ordered)
 
+    @property
+    def from_one(self) -> bool:
+        """Whether the log counts from 1."""
+        return self.numbers.get("1") == 0 and self.numbers.get("2") == 1
+
+    @property
+    def maybe_from_one(self) -> bool:
+        """Whether the log was taken to count from 0, though it has no 0."""
+        literal = all(code == str(number) for code, number in self.numbers.items())
+        return literal and bool(self.numbers) and "0" not in self.numbers and not self.rewarding
+
     def account(self) -> dict[str, str]:
         """What each of the log's codes was taken to mean."""
         return {code: self._named(number) for code, number in self.numbers.items()}
@@ -136,6 +147,7 @@ class Coding:
 def _code(text: str) -> str:
     """The form in which codes are compared: ``+1.0`` is ``1``, and ``Open_Left`` is ``open left``."""
     text = folded(text).replace("−", "-").replace("–", "-")
-    if number := re.fullmatch(r"([+-]?[0-9]{1,18})([.,]0*)?", text):
-        return str(int(number[1]))
+    if re.fullmatch(r"[+-]?[0-9]{1,15}([.,][0-9]*)?(e[+-]?[0-9]{1,2})?", text):
+        number = float(text.replace(",", "."))
+        return str(int(number)) if number.is_integer() else str(number)
     return re.sub(r"(?<=[^\W\d])[-_](?=\w)", " ", text)

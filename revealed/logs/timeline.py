@@ -154,12 +154,15 @@ class Timeline:
 
 
 def _steps(rows: Rows) -> Integers:
+    """Whole numbers, also as 12.0 or 1.2e+01. In 1.000 the point could mark thousands, so that is refused."""
+    cell = trimmed("step")
+    number = f"try_cast(replace({cell}, ',', '.') AS DOUBLE)"
     steps = rows.values(
         rf"""CASE
         WHEN try_cast(step AS BIGINT)::TEXT = step AND length(step) < 19 THEN step::BIGINT
-        WHEN regexp_full_match({trimmed("step")}, '[+-]?\d{{1,18}}([.,]00?)?')
-            THEN regexp_extract(step, '-?\d+')::BIGINT
-        WHEN lower({trimmed("step")}) IN {NOTHING} THEN {_EMPTY} ELSE {_INVALID} END"""
+        WHEN lower({cell}) IN {NOTHING} THEN {_EMPTY}
+        WHEN regexp_full_match({cell}, '[1-9]\d?\d?[.,]000') THEN {_INVALID}
+        WHEN abs({number}) < 9e15 AND {number} = floor({number}) THEN {number}::BIGINT ELSE {_INVALID} END"""
     )
     rows.refuse(steps == _INVALID, "step", "is not a whole number. A column of times goes in --time-column")
     return steps

@@ -56,9 +56,9 @@ def _from_numbers(rows: Rows, numbers: NDArray[np.float64], options: LogOptions)
 
 
 def _epoch_scale(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Microseconds per unit, for the one unit that puts each number between 1973 and 2286; else NaN."""
+    """Microseconds per unit, for the one unit that puts each number between 1980 and 2100; else NaN."""
     scales = [1e6, 1e3, 1.0, 1e-3]
-    return np.select([(numbers >= 1e14 / s) & (numbers < 1e16 / s) for s in scales], scales, np.nan)
+    return np.select([(numbers >= 3.15e14 / s) & (numbers < 4.11e15 / s) for s in scales], scales, np.nan)
 
 
 def _with_written_dates(

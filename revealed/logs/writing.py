@@ -4,10 +4,9 @@ import re
 from os import PathLike
 from pathlib import Path
 
-import duckdb
 import pandas as pd
 
-from revealed.logs.database import cause, database, literal
+from revealed.logs.database import database, literal
 
 FORMULA = r"'*[=+\-@\t\r]"
 """How text starts that a spreadsheet would run. It is written after an apostrophe, which reading removes.
@@ -15,7 +14,7 @@ FORMULA = r"'*[=+\-@\t\r]"
 Text with apostrophes before such a sign gets one more, so that removing one always gives the text back.
 """
 
-_UNSAFE = re.compile(rf"(?!-\d+(\.\d+)?\Z){FORMULA}")
+_UNSAFE = re.compile(rf"(?!-\d+(\.\d+)?(e-?\d+)?\Z){FORMULA}")
 
 
 def write_table(table: pd.DataFrame, path: str | PathLike[str]) -> None:
@@ -39,18 +38,15 @@ def write_table(table: pd.DataFrame, path: str | PathLike[str]) -> None:
         db.sql.register("rows", pd.DataFrame(columns, copy=False))
         # DuckDB would rename columns whose names differ only in case, so the header is our own prefix.
         prefix = literal(header + "\n")
-        try:
-            db.sql.execute(
-                f"COPY rows TO {literal(str(Path(path).absolute()))} "
-                f"(FORMAT csv, HEADER false, PREFIX {prefix}, SUFFIX '\n', USE_TMP_FILE false{force})"
-            )
-        except duckdb.IOException as error:
-            raise OSError(cause(error)) from None
+        db.sql.execute(
+            f"COPY rows TO {literal(str(Path(path).absolute()))} "
+            f"(FORMAT csv, HEADER false, PREFIX {prefix}, SUFFIX '\n', USE_TMP_FILE false{force})"
+        )
 
 
 def _writable(column: pd.Series) -> pd.Series:
     """Numbers and times as they are, and anything else as a categorical of guarded text."""
-    column = column.reset_index(drop=True)
+    column = column.reset_index(drop=True).infer_objects()
     if column.dtype.kind in "biufM" or column.empty:
         return column
     if column.dtype == object:

@@ -27,7 +27,7 @@ FORMS = {
     "quotes": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
     "shuffled": HEADER + "\n".join(ROWS[::-1]),
     "page spellings": CLEAN.replace("5,home", "5, HOME").replace("1,item list", "1,Item  List "),
-    "float steps": CLEAN.replace(",1,", ",1.0,"),
+    "float steps": CLEAN.replace(",1,", ",1.0,").replace(",5,", ",5.000e+00,"),
 }
 
 
@@ -113,6 +113,8 @@ FAULTS = {
         "Title\n\n" + HEADER + '"a\nb",0,0,home\n\nc,0,1.5,home\n',
         "line 7, column 'step': '1.5'",
     ),
+    "a thousand or one": (CLEAN + "c,0,1.000,home\n", "line 8, column 'step': '1.000'"),
+    "an open quote at the end": (CLEAN + 'c,0,0,"home\nc,0,1,home', "line 8: the row"),
     "a duplicate row": (CLEAN + ROWS[0], "line 8, column 'step': '0' is a duplicate.*line 2"),
     "another header": (CLEAN + "session,person,step,page\n0,b,0,home\n", "line 8: a second header"),
     "a buried header": ("\n".join(ROWS[:4]) + "\n" + HEADER + ROWS[5], "line 5: the header has rows"),
@@ -137,7 +139,7 @@ def test_what_is_no_log_is_refused(save, tmp_path):
         (tmp_path / "absent.csv", "no file"),
         (save(b"PK", "log.xlsx"), "Save"),
         (save(CLEAN, "log.parquet"), "cannot be read"),
-        (save('{"person": "a", "page": "b"}\n{"person', "log.jsonl"), r"log\.jsonl cannot be read"),
+        (save('{"person": "a", "page": "b"}\n{"person', "log.jsonl"), r"log\.jsonl, line 2.*not JSON"),
         (save(gzip.compress(LATE.encode())[:-99], "log.csv.gz"), "not a whole gzip file"),
         (pd.DataFrame(), "empty"),
         ({"person": ["a"]}, "Expected a path"),
@@ -168,12 +170,12 @@ def test_options_name_the_columns_and_the_rest_are_labels():
 
 
 def test_a_column_with_a_value_for_every_event_is_not_kept():
-    events = np.arange(3000)
+    events = np.arange(12_000)
     log = read_shopping_log(
         pd.DataFrame({"person": events // 2, "page": "a", "id": events, "name": events // 2})
     )
     assert (log.labels, log.source["columns_not_kept"]) == (["name"], ["id"])
-    with pytest.raises(ValueError, match="changes within a person"):
+    with pytest.raises(ValueError, match="too many different values"):
         log.label_named("id")
 
 

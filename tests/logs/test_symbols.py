@@ -21,7 +21,7 @@ def trials(actions, observations):
     ("task", "actions", "observations"),
     [
         (BANDIT, "1,0,,1", "1,0,,1"),
-        ({}, "1.0,0.0,NA,1", "1,0,NaN,1"),
+        ({}, "1.0,0.00e+00,NA,1", "1,0,NaN,1"),
         (BANDIT, "Right,left,,right", "WIN,loss,,win"),
         (BANDIT, "2,1,,2", "+1,−1,,1"),
         (BANDIT, "+1,-1,,1", "TRUE,FALSE,,TRUE"),
@@ -44,6 +44,7 @@ def test_a_coding_with_one_meaning_is_mapped(task, actions, observations):
         (BANDIT, "0,1", "red,green", "ambiguous.*--observation-codes"),
         (BANDIT, "0,1", "none,loss", "--observation-codes"),
         (PLAIN, "left,right", "0,1", "ambiguous.*--action-codes"),
+        (TIGER, "1,2", "1,2", "counts from 1 in one column.*--action-codes"),
         (PLAIN, "0,1", "-1,1", "ambiguous.*--observation-codes"),
         (BANDIT, "0,1,0,1,2", "0,0,0,0,0", r"row 4.*column 'action': '2' is out of range"),
         (BANDIT, "1,2,1,2,0", "0,0,0,0,0", r"row 4.*column 'action': '0' is out of range"),
