@@ -1,0 +1,108 @@
+"""Rolling an agent out into a log, and the cohort that keeps the truth beside it."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from revealed.agents.belief.latent import BeliefModel
+from revealed.envs.arrays import FloatArray, IntArray
+from revealed.envs.belief.interface import nothing_seen
+from revealed.envs.belief.task import BeliefTask
+from revealed.envs.belief.vector import BeliefVectorEnv
+from revealed.logs.events import KEYS, MISSED, BeliefLog
+
+
+class BeliefAgent(Protocol):
+    """A policy with memory that plays a batch of sessions side by side.
+
+    If it has an attribute ``belief`` [session], the value after each ``act`` is kept as part of the truth.
+    """
+
+    def reset(self, task: BeliefTask, person: IntArray, rng: np.random.Generator) -> None:
+        """Start one session for each entry of ``person``. Take all randomness from ``rng``."""
+
+    def act(self, seen: IntArray) -> IntArray:
+        """Return actions [session], given the environment's observations [session, (action, observation)].
+
+        On the first trial and after a missed one, the pair is ``(task.actions, task.observations)``.
+        """
+
+
+def rollout_belief(
+    task: BeliefTask,
+    agent: BeliefAgent,
+    *,
+    people: int,
+    sessions: int = 1,
+    steps: int,
+    missed: float = 0,
+    seed: int | np.random.Generator = 0,
+) -> BeliefLog:
+    """Play ``sessions`` of ``steps`` trials for each person, and return the log."""
+    return play(task, agent, people, sessions, steps, missed, np.random.default_rng(seed))[0]
+
+
+def play(
+    task: BeliefTask,
+    agent: BeliefAgent,
+    people: int,
+    sessions: int,
+    steps: int,
+    missed: float,
+    rng: np.random.Generator,
+) -> tuple[BeliefLog, FloatArray | None]:
+    """Return the log, and the agent's ``belief`` as it made each choice [event], if it shows one.
+
+    A share ``missed`` of trials is missed: the agent sees nothing, and the world moves as under action 0.
+    """
+    person = np.repeat(np.arange(people), sessions)
+    env = BeliefVectorEnv(len(person), task, steps)
+    env.np_random, agent_rng, lapse_rng = rng.spawn(3)
+    absent, nothing = lapse_rng.random((steps, len(person))) < missed, nothing_seen(task)
+    trials, beliefs = np.empty((steps, len(person), 2), dtype=np.int16), np.full(absent.shape, np.nan)
+    agent.reset(task, person, agent_rng)
+    seen, _ = env.reset()
+    for step in range(steps):
+        actions = agent.act(seen)
+        beliefs[step] = getattr(agent, "belief", np.nan)
+        seen = env.step(np.where(absent[step], 0, actions) if missed else actions)[0]
+        seen[absent[step]] = nothing
+        trials[step] = seen
+    trials[absent] = MISSED
+    log = BeliefLog.from_arrays(*trials.T.reshape(2, -1), np.full(len(person), steps), person)
+    return log, None if np.isnan(beliefs).all() else beliefs.T.ravel()
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class BeliefCohort:
+    """A simulated log, with the truth that made it. A user's own agent has no known parameters."""
+
+    log: BeliefLog
+    task: BeliefTask
+    agent: BeliefAgent
+    models: tuple[BeliefModel, ...] = ()
+    """What sampled-latent agents believe: one model for all, or one for each person."""
+    parameters: pd.DataFrame | None = None
+    """The parameters of Bayes-filter agents, indexed [person, parameter]."""
+    beliefs: FloatArray | None = None
+    """The latent state, or the probability of state 1, at each choice [event]."""
+
+    def __repr__(self) -> str:
+        return f"<BeliefCohort: {self.log.describe()}>"
+
+    def files(self) -> dict[str, pd.DataFrame | dict[str, Any]]:
+        """What the command line writes, by file name. ``task.json`` holds the world, and no belief."""
+        files: dict[str, Any] = {"events.csv": self.log.to_frame(), "task.json": self.task.to_dict()}
+        if self.models:
+            own = [model.to_dict() for model in self.models]
+            files["truth.json"] = (
+                {"people": dict(zip(self.log.people, own, strict=True))} if own[1:] else own[0]
+            )
+        if self.parameters is not None:
+            files["truth.csv"] = self.parameters.stack().rename("value").reset_index()
+        if self.beliefs is not None:
+            column = {"state": self.beliefs.astype(int)} if self.models else {"belief": self.beliefs}
+            files["true_beliefs.csv"] = self.log.table[list(KEYS)].assign(**column)
+        return files

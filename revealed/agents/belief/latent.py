@@ -1,0 +1,125 @@
+"""Daptardar's agent: it holds one sampled latent state, and is soft-optimal for what it believes.
+
+    K(j | i, a, o) ∝ P(j | i, a) ξ(o | j)        Q = r + γ P V,  V = logsumexp(β Q) / β,  π = softmax(β Q)
+
+See docs/belief.md, "The sampled-latent agent".
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from revealed.envs.arrays import FloatArray, IntArray
+from revealed.envs.belief.catalogue import random_rows
+from revealed.envs.belief.task import BeliefTask, pick
+
+NEVER = 1e-12
+"""The least believed probability, so that an agent can go on after seeing what it held impossible."""
+
+
+@dataclass(frozen=True, eq=False)
+class BeliefModel:
+    """What an agent believes about the world, shaped as in the task."""
+
+    transition: FloatArray
+    emission: FloatArray
+
+    @classmethod
+    def of_world(cls, task: BeliefTask) -> Self:
+        return cls(task.transition, task.emission)
+
+    @classmethod
+    def uniform(cls, task: BeliefTask) -> Self:
+        return cls(*(np.full(rows.shape, 1 / rows.shape[-1]) for rows in (task.transition, task.emission)))
+
+    @classmethod
+    def near_world(cls, task: BeliefTask) -> Self:
+        """The guess that needs no data, from which the estimators start: 0.8 world + 0.2 uniform."""
+        return cls.of_world(task).blend(cls.uniform(task), 0.2)
+
+    @classmethod
+    def random(cls, task: BeliefTask, rows: str, rng: np.random.Generator) -> Self:
+        return cls(random_rows(task.transition.shape, rows, rng), random_rows(task.emission.shape, rows, rng))
+
+    @classmethod
+    def mean(cls, models: Sequence[Self]) -> Self:
+        tables = zip(*(model.to_dict().values() for model in models), strict=True)
+        return cls(*(np.mean(each, axis=0) for each in tables))
+
+    def blend(self, other: Self, share: float) -> Self:
+        """Return these beliefs moved by ``share`` of the way to ``other``."""
+        return type(self)(
+            (1 - share) * self.transition + share * other.transition,
+            (1 - share) * self.emission + share * other.emission,
+        )
+
+    def relabel(self, order: IntArray) -> Self:
+        """Return the beliefs in which state ``i`` is the present state ``order[i]``."""
+        return type(self)(self.transition[:, order][:, :, order], self.emission[..., order, :])
+
+    def kernel(self) -> FloatArray:
+        """Return K, the chance of each next latent state, indexed [action, observation, state, next]."""
+        likelihood = np.maximum(self.emission, NEVER).swapaxes(-1, -2)[..., None, :]
+        joint: FloatArray = np.maximum(self.transition, NEVER)[:, None] * likelihood
+        joint /= joint.sum(axis=-1, keepdims=True)
+        return joint
+
+    def to_dict(self) -> dict[str, FloatArray]:
+        return {"transition": self.transition, "emission": self.emission}
+
+
+def soft_plan(task: BeliefTask, transition: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the soft-optimal policy [state, action] for believed dynamics, and β V [state].
+
+    Soft policy iteration is Newton's method on the Bellman equation, so it takes a handful of rounds.
+    """
+    reward, values = task.rationality * task.reward.T, np.zeros(task.states)
+    for _ in range(100):
+        preference = reward + task.discount * (transition @ values)
+        best = preference.max(axis=0)
+        odds = np.exp(preference - best)
+        total = odds.sum(axis=0)
+        policy, gap = (odds / total).T, best + np.log(total) - values
+        if np.abs(gap).max() <= 1e-13 * (1 + np.abs(values).max()):
+            break
+        values += np.linalg.solve(np.eye(task.states) - task.discount * follow(policy, transition), gap)
+    return policy, values
+
+
+def follow(policy: FloatArray, transition: FloatArray) -> FloatArray:
+    """Return P_π [state, next state], the believed dynamics under a policy."""
+    moves: FloatArray = np.einsum("ia,aij->ij", policy, transition)
+    return moves
+
+
+class LatentAgent:
+    """One ``BeliefModel`` for everyone, or one for each person. ``belief`` is the latent state [session]."""
+
+    def __init__(self, models: Sequence[BeliefModel]) -> None:
+        self.models = models
+
+    def reset(self, task: BeliefTask, person: IntArray, rng: np.random.Generator) -> None:
+        self._rng, self._first = rng, True
+        self._own = person if len(self.models) > 1 else np.zeros_like(person)
+        policies = [soft_plan(task, model.transition)[0] for model in self.models]
+        self._choice = np.cumsum(policies, axis=-1)
+        # The extra action and observation are those of a missed trial, on which time passes unseen.
+        self._moves = np.empty((len(policies), task.actions + 1, task.states, task.states))
+        self._signals = np.ones((len(policies), task.actions + 1, task.observations + 1, task.states))
+        for own, (model, policy) in enumerate(zip(self.models, policies, strict=True)):
+            self._moves[own] = np.maximum([*model.transition, follow(policy, model.transition)], NEVER)
+            self._signals[own, :-1, :-1] = np.maximum(model.emission, NEVER).swapaxes(-1, -2)
+        self.belief = task.start(rng, len(person))
+
+    def act(self, seen: IntArray) -> IntArray:
+        luck = self._rng.random((2, len(seen)))
+        if not self._first:
+            action, observation = seen.T
+            joint = (
+                self._moves[self._own, action, self.belief] * self._signals[self._own, action, observation]
+            )
+            self.belief = pick(joint.cumsum(axis=-1), luck[0])
+        self._first = False
+        return pick(self._choice[self._own, self.belief], luck[1])

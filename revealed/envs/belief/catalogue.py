@@ -1,0 +1,76 @@
+"""The tasks that come ready made: the seeded generator, Tiger and the reversal bandit."""
+
+import numpy as np
+
+from revealed.envs.arrays import FloatArray
+from revealed.envs.belief.task import MAX_ACTIONS, MAX_OBSERVATIONS, MAX_STATES, BeliefTask
+from revealed.envs.checks import check_choice, check_count, check_number
+
+ROWS = ("sparse", "dense")
+
+LISTEN = 0
+LISTENING, TREASURE, MAULING = -1.0, 10.0, -100.0
+"""Tiger's rewards."""
+
+
+def random_rows(shape: tuple[int, ...], rows: str, rng: np.random.Generator) -> FloatArray:
+    """Draw rows of length n: Dirichlet(1) if dense, and ``0.95 Dirichlet(1/n) + 0.05/n`` if sparse."""
+    check_choice("rows", rows, ROWS)
+    length = shape[-1]
+    if rows == "dense":
+        return rng.dirichlet(np.ones(length), shape[:-1])
+    return 0.95 * rng.dirichlet(np.full(length, 1 / length), shape[:-1]) + 0.05 / length
+
+
+def random_task(
+    states: int = 5,
+    observations: int = 6,
+    actions: int = 2,
+    rows: str = "sparse",
+    seed: int | np.random.SeedSequence = 0,
+) -> BeliefTask:
+    """Draw a world with rewards uniform from 0 to 1, discount 0.9 and rationality 5."""
+    check_count("states", states, 2, MAX_STATES)
+    check_count("observations", observations, 1, MAX_OBSERVATIONS)
+    check_count("actions", actions, 2, MAX_ACTIONS)
+    rng = np.random.default_rng(seed)
+    transition = random_rows((actions, states, states), rows, rng)
+    emission = random_rows((states, observations), rows, rng)
+    return BeliefTask(transition, emission, rng.random((states, actions)), discount=0.9, rationality=5)
+
+
+def tiger_task(accuracy: float = 0.85, discount: float = 0.95) -> BeliefTask:
+    """A tiger is behind the left door (state 0) or the right. Opening either door hides it afresh."""
+    check_number("accuracy", accuracy, 0, 1)
+    even = np.full((2, 2), 0.5)
+    return BeliefTask(
+        transition=[np.eye(2), even, even],
+        emission=[_two_by_two(accuracy, 1 - accuracy), even, even],
+        reward=[[LISTENING, MAULING, TREASURE], [LISTENING, TREASURE, MAULING]],
+        discount=discount,
+        rationality=0.5,
+        action_names=("listen", "open left", "open right"),
+        observation_names=("hear left", "hear right"),
+    )
+
+
+def reversal_task(p_high: float = 0.8, p_low: float = 0.2, switch_rate: float = 0.05) -> BeliefTask:
+    """The state is the arm that pays with ``p_high``; before each trial it may switch."""
+    for name, rate in {"p_high": p_high, "p_low": p_low, "switch_rate": switch_rate}.items():
+        check_number(name, rate, 0, 1)
+    if p_low > p_high:
+        raise ValueError(f"p_low ({p_low}) must not be above p_high ({p_high}).")
+    switch, pays = _two_by_two(1 - switch_rate, switch_rate), _two_by_two(p_high, p_low)
+    return BeliefTask(
+        transition=[switch, switch],
+        emission=np.stack([1 - pays, pays], axis=-1),
+        reward=switch @ pays,
+        discount=0.9,
+        rationality=5,
+        payout=[0, 1],
+        observation_names=("none", "reward"),
+    )
+
+
+def _two_by_two(same: float, other: float) -> FloatArray:
+    return np.array([[same, other], [other, same]], dtype=float)

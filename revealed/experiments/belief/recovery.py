@@ -1,0 +1,198 @@
+"""``revealed validate belief``: a fit scored against the truth, beside guesses that need no data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from revealed.agents.belief.cohort import BeliefCohort, rollout_belief
+from revealed.agents.belief.latent import BeliefModel
+from revealed.envs.arrays import FloatArray
+from revealed.experiments.belief.fitting import fit_belief
+from revealed.experiments.belief.prediction import baseline_losses, log_loss
+from revealed.experiments.belief.settings import NAMED_TASKS, CohortSettings, FitSettings, ValidationSettings
+from revealed.experiments.belief.simulation import simulate_belief
+from revealed.experiments.options import share
+from revealed.irl.belief.alignment import align, kernel_distance
+from revealed.irl.belief.fit import BeliefFit
+from revealed.irl.belief.pooled import PooledFit
+from revealed.irl.belief.tabular import TabularFit
+from revealed.irl.belief.trials import Trials
+from revealed.irl.progress import Progress, silent
+from revealed.logs.events import MISSED, BeliefLog
+
+TRUE, NEAR_WORLD, WORLD, UNIFORM, PRIOR = "true", "near world", "world", "uniform", "prior"
+
+PAPER_MSE = {
+    (5, 3, 2): 0.078,
+    (5, 6, 2): 0.017,
+    (10, 6, 3): 0.029,
+    (15, 12, 3): 0.035,
+    (30, 15, 3): 0.112,
+    (30, 20, 3): 0.041,
+}
+"""Table 1 by (states, observations, actions). Where it has several figures for a size, this is the best."""
+
+_TEST_TRIALS, _TEST_STEPS = 50_000, 1_000
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class BeliefValidation:
+    """A fit scored against its cohort's truth. Only the losses are known for an agent with no parameters."""
+
+    cohort: BeliefCohort
+    fit: BeliefFit
+    table: pd.DataFrame
+    """One row for the fit, then one for each reference; a column for each score."""
+    aligned: TabularFit | None = None
+    """A tabular fit with its states in the truth's order."""
+    by_parameter: pd.DataFrame | None = None
+    """For a pooled fit: each parameter's ``coverage``, ``correlation``, ``error`` and ``error_prior``."""
+    extras: dict[str, float] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return str(self.table.round(4).to_string(index_names=False, na_rep=""))
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """The scores by name: ``mse`` is the fit's, and ``mse_near_world`` is that guess's."""
+        scores = {
+            f"{score}_{name}".replace(" ", "_") if row else str(score): float(value)
+            for score, column in self.table.items()
+            for row, (name, value) in enumerate(column.items())
+            if pd.notna(value)
+        }
+        return scores | self.extras
+
+
+def validate_belief(*, seed: int = 0, progress: Progress = silent, **options: Any) -> BeliefValidation:
+    """Simulate a cohort, fit its log and score the fit. ``options``: see ``ValidationSettings``."""
+    settings = ValidationSettings(**options)
+    cohort = simulate_belief(seed=seed, **share(settings, CohortSettings))
+    task = settings.task if settings.task in NAMED_TASKS else cohort.task
+    fit = fit_belief(
+        cohort.log, seed=seed, progress=progress, **share(settings, FitSettings) | {"task": task}
+    )
+    result = score_belief(cohort, fit, seed=seed)
+    size = settings.states, settings.observations, settings.actions
+    if settings.task == "random" and cohort.models and size in PAPER_MSE:
+        return replace(result, extras=result.extras | {"mse_paper": PAPER_MSE[size]})
+    return result
+
+
+def score_belief(cohort: BeliefCohort, fit: BeliefFit, *, seed: int = 0) -> BeliefValidation:
+    """Score a fit of ``cohort.log``. Losses are on new sessions of the same people."""
+    log = cohort.log
+    if not log.people.equals(fit.log.people) or cohort.task.emission.shape != fit.task.emission.shape:
+        raise ValueError("This fit is not of this cohort: their people or tasks differ.")
+    people, steps = len(log.people), min(int(log.lengths.max()), _TEST_STEPS)
+    sessions, missed = -(-_TEST_TRIALS // (people * steps)), float((log.actions == MISSED).mean())
+    rng = np.random.default_rng([seed, 1])
+    test = rollout_belief(
+        cohort.task, cohort.agent, people=people, sessions=sessions, steps=steps, missed=missed, seed=rng
+    )
+    rows: dict[str, dict[str, float]] = {fit.method: {}}
+    parts: dict[str, Any] = {}
+    if isinstance(fit, TabularFit) and cohort.models:
+        rows, parts = _score_tables(cohort, fit, test)
+    elif isinstance(fit, PooledFit) and cohort.parameters is not None:
+        rows, parts = _score_parameters(cohort, cohort.parameters, fit, test)
+    rows[fit.method]["loss"] = log_loss(fit.probabilities(test), test.actions)
+    rows |= {name: {"loss": loss} for name, loss in baseline_losses(fit, test, continued=False).items()}
+    table = pd.DataFrame(rows).T.rename_axis("estimate")
+    if TRUE in rows:
+        table["excess_loss"] = (table["loss"] - rows[TRUE]["loss"]).drop(TRUE)
+    return BeliefValidation(cohort=cohort, fit=fit, table=table, **parts)
+
+
+def fisher_error(probabilities: Callable[[float], FloatArray], log: BeliefLog) -> float:
+    """Return δᵀ F δ / 2 per trial, where F is the Fisher information at the truth and δ is the error.
+
+    ``probabilities(share)`` predicts ``log`` with the truth moved by that share of δ.
+    """
+    step = 1e-6
+    slope = (np.sqrt(probabilities(step)) - np.sqrt(probabilities(0))) / step
+    return float(2 * (slope[log.actions != MISSED] ** 2).sum(axis=1).mean())
+
+
+def _score_tables(
+    cohort: BeliefCohort, fit: TabularFit, test: BeliefLog
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    task, log = cohort.task, cohort.log
+    names = list(log.people) if fit.people or cohort.models[1:] else [""]
+    truths = [cohort.models[number % len(cohort.models)] for number in range(len(names))]
+    owner = np.repeat(log.session_person, log.lengths) % len(names)
+    visits = np.zeros((len(names), task.actions * task.observations + 1, task.states))
+    np.add.at(visits, (owner, Trials.of(log, task).symbols, np.asarray(cohort.beliefs, dtype=int)), 1)
+    visits = visits[:, :-1].reshape(len(names), task.actions, task.observations, task.states) + 1e-9
+    typical = BeliefModel.mean(truths)
+
+    def as_fit(models: Sequence[BeliefModel]) -> TabularFit:
+        return replace(
+            fit, model=models[0], people=dict(zip(names, models, strict=True)) if names[1:] else {}
+        )
+
+    def errors(estimate: TabularFit) -> tuple[dict[str, float], TabularFit]:
+        order = align(estimate.model, typical, visits.sum(axis=0))
+        people = {name: model.relabel(order) for name, model in estimate.people.items()}
+        aligned = replace(estimate, model=estimate.model.relabel(order), people=people)
+        pairs = [(true, aligned.model_of(name)) for name, true in zip(names, truths, strict=True)]
+        each = [
+            {
+                "kernel_error": kernel_distance(true.kernel(), found.kernel(), own),
+                "mse": ((true.transition - found.transition) ** 2).mean(),
+                "emission_mse": ((true.emission - found.emission) ** 2).mean(),
+            }
+            for (true, found), own in zip(pairs, visits, strict=True)
+        ]
+        weighted = fisher_error(
+            lambda part: as_fit([t.blend(f, part) for t, f in pairs]).probabilities(test), test
+        )
+        return pd.DataFrame(each).mean().to_dict() | {"fisher_error": weighted}, aligned
+
+    scores, aligned = errors(fit)
+    rows = {fit.method: scores}
+    guesses = BeliefModel.near_world(task), BeliefModel.of_world(task), BeliefModel.uniform(task)
+    for name, guess in zip((NEAR_WORLD, WORLD, UNIFORM), guesses, strict=True):
+        estimate = replace(fit, model=guess, people={})
+        rows[name] = errors(estimate)[0] | {"loss": log_loss(estimate.probabilities(test), test.actions)}
+    rows[TRUE] = {"loss": log_loss(as_fit(truths).probabilities(test), test.actions)}
+    return rows, {"aligned": aligned}
+
+
+def _score_parameters(
+    cohort: BeliefCohort, truth: pd.DataFrame, fit: PooledFit, test: BeliefLog
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    true, model = truth[list(fit.kind.parameters)].to_numpy(), fit.kind(test, cohort.task)
+    guess = np.tile(fit.kind.from_scores(np.array(fit.kind.centre, dtype=float)), (len(true), 1))
+    found, lower, upper = (
+        fit.parameters[name].to_numpy().reshape(true.shape) for name in ("estimate", "lower", "upper")
+    )
+    covered, (ours, theirs) = (lower <= true) & (true <= upper), (x - x.mean(axis=0) for x in (found, true))
+    spread = np.sqrt((ours**2).sum(axis=0) * (theirs**2).sum(axis=0))
+    columns = {
+        "coverage": covered.mean(axis=0),
+        "correlation": (ours * theirs).sum(axis=0) / np.where(spread > 0, spread, np.nan),
+        "error": np.abs(found - true).mean(axis=0),
+        "error_prior": np.abs(guess - true).mean(axis=0),
+    }
+    by_parameter = pd.DataFrame(columns, index=fit.estimates.columns)
+
+    def errors(values: FloatArray, beliefs: FloatArray) -> dict[str, float]:
+        return {
+            "belief_error": np.abs(beliefs - np.asarray(cohort.beliefs)).mean(),
+            "fisher_error": fisher_error(lambda part: model.replay(true + part * (values - true))[0], test),
+        }
+
+    rows = {
+        fit.method: errors(found, fit.beliefs["belief"].to_numpy()),
+        PRIOR: errors(guess, fit.kind(cohort.log, cohort.task).replay(guess)[1]),
+        TRUE: {"loss": log_loss(model.replay(true)[0], test.actions)},
+    }
+    rows[PRIOR]["loss"] = log_loss(model.replay(guess)[0], test.actions)
+    extras = {
+        f"{name}_{score}": float(value) for (name, score), value in by_parameter.stack().dropna().items()
+    }
+    return rows, {"by_parameter": by_parameter, "extras": {"coverage": float(covered.mean())} | extras}

@@ -1,0 +1,174 @@
+"""Conditional maximum likelihood, with the policy tied to the beliefs (docs/belief.md, "The default estimator").
+
+The likelihood is that of the actions given the observations. Held-out trials choose how strong the prior is,
+and which of two starts to keep; the winner is then fitted to the whole log.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from revealed.agents.belief.latent import NEVER, BeliefModel, soft_plan
+from revealed.envs.arrays import IntArray
+from revealed.envs.belief.task import BeliefTask
+from revealed.irl.belief.alignment import align, descend_by_swaps, kernel_distance, swapped
+from revealed.irl.belief.ascent import Ascent, Prior, ascend
+from revealed.irl.belief.likelihood import Likelihood
+from revealed.irl.belief.tabular import TabularFit
+from revealed.irl.belief.trials import Trials, by_person
+from revealed.irl.progress import Progress
+from revealed.logs.events import BeliefLog
+
+STRENGTHS = (512, 128, 32, 8, 2, 0.5)
+TIE = 2.0
+"""Held-out log-likelihoods within this many nats are tied. A tie goes to the stronger prior, and to the world."""
+AGREEMENT = 0.1
+"""Starts agree if their kernels are within this total variation."""
+
+_HOPELESS = 20.0
+"""If a free policy is this many held-out nats behind the other start, no relabelling will catch up."""
+_ROUNDS, _RIVALS, _TRIAL_ITERATIONS, _SEARCH_ITERATIONS = 5, 3, 20, 150
+_FINAL_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    model: BeliefModel
+    prior: Prior
+    held_out: float
+
+
+class _Search:
+    """Fits to one part of the trials, judged on the other."""
+
+    def __init__(
+        self, task: BeliefTask, trials: Trials, rng: np.random.Generator, max_iterations: int
+    ) -> None:
+        self.task, self.trials, self.max_iterations = task, trials, max_iterations
+        self.fitted, self.held = trials.split(rng)
+        self.tolerance = max(0.25, (task.transition.size + task.emission.size) / 1000)
+
+    def climb(
+        self, start: BeliefModel, prior: Prior, iterations: int = _SEARCH_ITERATIONS, *, tied: bool = True
+    ) -> Ascent:
+        iterations = min(iterations, self.max_iterations)
+        return ascend(self.task, self.fitted, start, prior, self.tolerance, iterations, tied=tied)
+
+    def judge(self, model: BeliefModel, prior: Prior) -> _Candidate:
+        return _Candidate(model, prior, Likelihood(self.task, model).total(self.held))
+
+    def loosen(self, centre: BeliefModel, best: _Candidate | None = None) -> _Candidate:
+        """Weaken the prior step by step, until the held-out trials get worse."""
+        latest = best = best or self.judge(
+            self.climb(centre, (first := Prior(centre, STRENGTHS[0]))).model, first
+        )
+        for strength in [strength for strength in STRENGTHS if strength < best.prior.strength]:
+            prior, before = Prior(centre, strength), latest.held_out
+            latest = self.judge(self.climb(latest.model, prior).model, prior)
+            if latest.held_out > best.held_out + TIE:
+                best = latest
+            elif latest.held_out < before:
+                break
+        return best
+
+    def from_uniform(self, rival: float) -> _Candidate:
+        """Start knowing nothing of the world. Such a fit finds the states, but may pair them with wrong rewards.
+
+        So the policy is set free, the states are relabelled to make the tied policy match it, and the best few
+        labellings are refitted.
+        """
+        uniform = BeliefModel.uniform(self.task)
+        prior = Prior(uniform, 0.8 * self.task.states)
+        best = self.climb(uniform, prior)
+        for _ in range(_ROUNDS):
+            free = self.climb(best.model, prior, tied=False)
+            likelihood = Likelihood(self.task, free.model, policy=free.policy)
+            if likelihood.total(self.held) < rival - _HOPELESS:
+                return self.judge(best.model, prior)
+            tried = [
+                self.climb(free.model.relabel(order), prior, _TRIAL_ITERATIONS)
+                for order in self._orders(likelihood)
+            ]
+            found = self.climb(max(tried, key=lambda ascent: ascent.objective).model, prior)
+            gain, best = (
+                found.objective - best.objective,
+                max(best, found, key=lambda ascent: ascent.objective),
+            )
+            if gain < TIE:
+                break
+        return self.loosen(uniform, self.judge(best.model, prior))
+
+    def finish(self, chosen: _Candidate) -> Ascent:
+        return ascend(
+            self.task, self.trials, chosen.model, chosen.prior, _FINAL_TOLERANCE, self.max_iterations
+        )
+
+    def _orders(self, free: Likelihood) -> list[IntArray]:
+        """Return the labelling whose tied policy best explains the free one's choices, and its nearest rivals."""
+        choices = free.expect(self.fitted)[1].choices.T
+
+        def cost(order: IntArray) -> float:
+            policy = soft_plan(self.task, free.model.relabel(order).transition)[0]
+            return -float(np.vdot(choices[order], np.log(policy + NEVER)))
+
+        order = descend_by_swaps(np.arange(self.task.states), cost)
+        neighbours = [swapped(order, *pair) for pair in combinations(range(self.task.states), 2)]
+        return [order, *sorted(neighbours, key=cost)[:_RIVALS]]
+
+
+def fit_conditional(
+    log: BeliefLog, task: BeliefTask, *, per_person: bool, max_iterations: int, seed: int, progress: Progress
+) -> TabularFit:
+    rng, near_world = np.random.default_rng(seed), BeliefModel.near_world(task)
+    search = _Search(task, Trials.of(log, task), rng, max_iterations)
+    progress("Fitting", 0, 4)
+    starts = {"world": search.loosen(near_world)}
+    progress("Fitting", 1, 4)
+    starts["uniform"] = search.from_uniform(starts["world"].held_out)
+    progress("Fitting", 3, 4)
+    kept, other = sorted(starts, key=lambda name: -starts[name].held_out - TIE * (name == "world"))
+    ends = [search.finish(starts[kept])]
+    model, people = ends[0].model, {}
+    progress("Fitting", 4, 4)
+    for person, trials in zip(log.people, by_person(log, task), strict=True) if per_person else ():
+        people[person] = model
+        if trials.played > 1:
+            own = _Search(task, trials, rng, max_iterations)
+            ends.append(own.finish(own.loosen(model)))
+            people[person] = ends[-1].model
+        progress("Fitting each person", len(people), len(log.people))
+
+    visits, ours, theirs = Likelihood(task, model).expect(search.trials)[1].left, starts[kept], starts[other]
+    aligned = theirs.model.relabel(align(theirs.model, ours.model, visits))
+    distance = kernel_distance(aligned.kernel(), ours.model.kernel(), visits)
+    guesses = {
+        "near_world": near_world,
+        "world": BeliefModel.of_world(task),
+        "uniform": BeliefModel.uniform(task),
+    }
+    totals = {f"{name}_start": start.held_out for name, start in starts.items()}
+    totals |= {f"{name}_guess": Likelihood(task, guess).total(search.held) for name, guess in guesses.items()}
+    details = {
+        "start": kept,
+        "starts_agree": distance <= AGREEMENT,
+        "distance_between_starts": distance,
+        "prior_strength": ours.prior.strength,
+        "held_out_trials": search.held.played,
+        "held_out_loss": {name: -total / search.held.played for name, total in totals.items()},
+    }
+    stuck = [end for end in ends if not end.converged]
+    reason = f"the likelihood settled after {ends[0].iterations} iterations on the whole log"
+    if stuck:
+        capped = stuck[0].iterations >= max_iterations
+        reason = f"reached the cap of {max_iterations:,} iterations" if capped else "the line search failed"
+    return TabularFit(
+        log=log,
+        task=task,
+        method="conditional",
+        model=model,
+        people=people,
+        details=details,
+        converged=not stuck,
+        stop_reason=reason,
+    )

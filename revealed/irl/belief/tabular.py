@@ -1,0 +1,110 @@
+"""The fit of a believed transition and emission, whichever estimator made it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from revealed.agents.belief.latent import BeliefModel
+from revealed.envs.arrays import FloatArray
+from revealed.envs.belief.task import BeliefTask, checked_rows
+from revealed.irl.belief.fisher import model_information
+from revealed.irl.belief.fit import BeliefFit, by_event
+from revealed.irl.belief.information import Information
+from revealed.irl.belief.likelihood import Likelihood
+from revealed.irl.belief.trials import Trials, by_person
+from revealed.logs.events import BeliefLog
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TabularFit(BeliefFit):
+    """What a sampled-latent agent believes: ``model`` for the whole log, and ``people``'s own on request."""
+
+    model: BeliefModel
+    people: Mapping[str, BeliefModel] = field(default_factory=dict)
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """How the estimator got there."""
+
+    def model_of(self, person: str) -> BeliefModel:
+        return self.people.get(person, self.model)
+
+    def probabilities(self, log: BeliefLog) -> FloatArray:
+        parts = [own.latents(trials, smoothed=False) @ own.policy for own, trials in self._parts(log)]
+        return np.concatenate(parts)
+
+    def infer(self, log: BeliefLog, *, smoothed: bool = True) -> pd.DataFrame:
+        """Return p(latent state at each choice), given the whole session, or else the earlier trials only."""
+        latents, done = np.empty((len(log), self.task.states), dtype=np.float32), 0
+        for own, trials in self._parts(log):
+            latents[done : done + len(trials.symbols)] = own.latents(trials, smoothed=smoothed)
+            done += len(trials.symbols)
+        return by_event(log, latents, [f"state_{state}" for state in range(self.task.states)])
+
+    def identified(self) -> BeliefModel:
+        """Return whether the data identify each entry of ``model``."""
+        return self._shaped(self.information.parameters["identified"])
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | dict(self.details)
+
+    def files(self) -> dict[str, Any]:
+        content = self._described(self.model, self.information)
+        if self.people:
+            content["people"] = {
+                person: self._described(model, model_information(self.task, model, trials))
+                for (person, model), trials in zip(
+                    self.people.items(), by_person(self.log, self.task), strict=True
+                )
+            }
+        return {"belief.json": content} | super().files()
+
+    def _analyse(self) -> Information:
+        return model_information(self.task, self.model, Trials.of(self.log, self.task))
+
+    def _parts(self, log: BeliefLog) -> Iterator[tuple[Likelihood, Trials]]:
+        """Yield runs of sessions in order, each with its model. They are short, to keep memory low."""
+        if self.people:
+            for person, trials in zip(log.people, by_person(log, self.task), strict=True):
+                yield Likelihood(self.task, self.model_of(person)), trials
+        else:
+            likelihood, whole = Likelihood(self.task, self.model), Trials.of(log, self.task)
+            yield from ((likelihood, whole.only(piece)) for piece in whole.pieces)
+
+    def _described(self, model: BeliefModel, information: Information) -> dict[str, Any]:
+        return model.to_dict() | {
+            "identified": self._shaped(information.parameters["identified"]).to_dict(),
+            "standard_error": self._shaped(information.parameters["error"]).to_dict(),
+        }
+
+    def _shaped(self, entries: pd.Series) -> BeliefModel:
+        moves, signals = np.split(entries.to_numpy(), [self.task.transition.size])
+        return BeliefModel(
+            moves.reshape(self.task.transition.shape), signals.reshape(self.task.emission.shape)
+        )
+
+
+class BeliefEstimator(Protocol):
+    """An estimator for ``--method package.module:Name``."""
+
+    def fit(self, log: BeliefLog, task: BeliefTask, seed: int, /) -> BeliefModel:
+        """Return the believed ``transition`` and ``emission``, shaped as the task's."""
+
+
+def fit_with(
+    estimator: BeliefEstimator, name: str, log: BeliefLog, task: BeliefTask, seed: int
+) -> TabularFit:
+    """Run a user's estimator, and check what it returns."""
+    if not hasattr(estimator, "fit"):
+        raise ValueError(f"{name} is no estimator: it has no method fit(log, task, seed).")
+    result = estimator.fit(log, task, seed)
+    if not hasattr(result, "transition") or not hasattr(result, "emission"):
+        raise ValueError(f"{name} must return a revealed.BeliefModel, not {type(result).__name__}.")
+    model = BeliefModel(
+        checked_rows(f"{name}'s transition", result.transition, task.transition.shape),
+        checked_rows(f"{name}'s emission", result.emission, task.emission.shape),
+    )
+    return TabularFit(
+        log=log, task=task, method=name, model=model, converged=None, stop_reason="the estimator does not say"
+    )

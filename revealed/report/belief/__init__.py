@@ -1,0 +1,1 @@
+"""Figures and reports of the belief task."""

@@ -1,0 +1,163 @@
+"""Figures of belief fits and of their validations."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from revealed.agents.belief.latent import BeliefModel
+from revealed.experiments.belief.recovery import BeliefValidation
+from revealed.irl.belief.fit import BeliefFit
+from revealed.irl.belief.information import Information
+from revealed.irl.belief.pooled import PooledFit
+from revealed.irl.belief.tabular import TabularFit
+from revealed.logs.events import MISSED
+from revealed.report.style import BLUE, GREY, ORANGE, RED, new_figure, plain
+
+MOST_ACTIONS, MOST_PEOPLE, MOST_TRIALS = 4, 200, 200
+_SHADES = colormaps["Blues"].with_extremes(bad="#C9CCD1")
+
+
+def plot_matrices(fit: TabularFit, truth: BeliefModel | None = None) -> Figure:
+    """Each believed matrix beside the true one, or else beside the world's.
+
+    Entries that the data do not identify are crossed beside the truth, and hidden beside the world.
+    """
+    task, known = fit.task, fit.identified().to_dict()
+    reference = (truth or BeliefModel.of_world(task)).to_dict()
+    actions = [plain(name, 12) for name in task.action_names] or [f"action {a}" for a in range(task.actions)]
+    pairs = [
+        (
+            f"{name}, {actions[place[0]]}" if place else name,
+            reference[name][place],
+            table[place],
+            known[name][place],
+        )
+        for name, table in fit.model.to_dict().items()
+        for place in list(np.ndindex(table.shape[:-2]))[:MOST_ACTIONS]
+    ]
+    rows = -(-len(pairs) // 2)
+    with new_figure(9, 2.35 * rows) as figure:
+        grid = figure.subplots(rows, 4, squeeze=False)
+        for (left, right), (title, given, found, shown) in zip(grid.reshape(-1, 2), pairs, strict=False):
+            sides = {
+                "True" if truth else "World": given,
+                "Estimated": np.where(shown | bool(truth), found, np.nan),
+            }
+            for axes, (side, values) in zip((left, right), sides.items(), strict=True):
+                image = axes.imshow(values, cmap=_SHADES, vmin=0, vmax=1, aspect="auto", interpolation="none")
+                across = "Next state" if title.startswith("transition") else "Observation"
+                axes.set(title=f"{side}\n{title}", xlabel=across, ylabel="State")
+                for axis in (axes.xaxis, axes.yaxis):
+                    axis.set_major_locator(MaxNLocator(6, integer=True))
+            if truth:
+                size = min(20, 900 / max(found.shape) ** 2)
+                right.scatter(
+                    *np.nonzero(~shown.T), s=size, marker="x", color=RED, linewidths=0.3 + size / 40
+                )
+        for axes in grid.flat[2 * len(pairs) :]:
+            axes.remove()
+        figure.colorbar(image, ax=figure.axes, label="Probability", shrink=min(1, 1.6 / rows), aspect=25)
+    return figure
+
+
+def plot_parameters(fit: PooledFit) -> Figure:
+    """Each person's estimate and 90% interval, in order. Those that are not identified have no point."""
+    with new_figure(9, 3.2) as figure:
+        panels = figure.subplots(1, len(fit.kind.parameters), sharey=True)
+        for axes, name in zip(panels, fit.kind.parameters, strict=True):
+            own = fit.parameters[fit.parameters["parameter"] == name].sort_values("estimate")
+            own = own.assign(rank=np.arange(1, len(own) + 1)).iloc[:: -(-len(own) // MOST_PEOPLE)]
+            colours = np.where(own["identified"], BLUE, GREY)
+            axes.hlines(
+                own["rank"], own["lower"], own["upper"], colors=list(colours), alpha=0.45, linewidth=1.2
+            )
+            axes.plot("estimate", "rank", ".", data=own[own["identified"]], color=BLUE, markersize=4)
+            axes.set(
+                xlabel=name, xscale="log" if name == "rationality" and own["upper"].max() > 100 else "linear"
+            )
+        panels[0].set(ylabel="Person, by rank")
+        panels[0].yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure
+
+
+def plot_parameter_recovery(validation: BeliefValidation) -> Figure:
+    """True against estimated parameters, with 90% intervals."""
+    fit, truth = validation.fit, validation.cohort.parameters
+    if not isinstance(fit, PooledFit) or truth is None:
+        raise ValueError("This validation has no true and estimated parameters: try plot_matrices.")
+    with new_figure(9, 2.6) as figure:
+        for axes, name in zip(figure.subplots(1, truth.shape[1]), fit.kind.parameters, strict=True):
+            own = fit.parameters[fit.parameters["parameter"] == name].assign(true=truth[name].to_numpy())[
+                :MOST_PEOPLE
+            ]
+            colours = np.where(own["identified"], BLUE, GREY)
+            axes.axline((own["true"].mean(),) * 2, slope=1, color="black", linewidth=0.8)
+            axes.vlines(own["true"], own["lower"], own["upper"], colors=list(colours), alpha=0.3, linewidth=1)
+            axes.plot("true", "estimate", ".", data=own[own["identified"]], color=BLUE, markersize=4)
+            axes.set(title=name, xlabel="True")
+        figure.axes[0].set(ylabel="Estimated")
+    return figure
+
+
+def plot_beliefs(fit: BeliefFit, session: int = 0, truth: np.ndarray | None = None) -> Figure:
+    """The inferred belief through the start of the log's ``session``-th session. ``truth`` is by event."""
+    start, stop = fit.log.offsets[session : session + 2]
+    rows = slice(start, min(stop, start + MOST_TRIALS))
+    beliefs, actions, seen = fit.beliefs.iloc[rows], fit.log.actions[rows], fit.log.observations[rows]
+    trials, (person, name) = np.arange(len(beliefs)), fit.log.sessions.iloc[session]
+    with new_figure(9, 3) as figure:
+        axes = figure.subplots()
+        if isinstance(fit, TabularFit):
+            image = axes.imshow(beliefs.iloc[:, 3:].T, cmap=_SHADES, vmin=0, vmax=1, aspect="auto")
+            figure.colorbar(image, label="Probability")
+            axes.set(ylabel="Latent state")
+            axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+        else:
+            mean, deviation = beliefs["belief"], beliefs["belief_sd"]
+            axes.fill_between(
+                trials, (mean - deviation).clip(0), (mean + deviation).clip(0, 1), alpha=0.25, linewidth=0
+            )
+            axes.plot(trials, mean, label="inferred")
+            if fit.task.actions == 2:
+                for paid, (label, face) in enumerate(
+                    {"chosen, unpaid": "none", "chosen, paid": GREY}.items()
+                ):
+                    marked = (seen == paid) & (actions != MISSED)
+                    axes.scatter(
+                        trials[marked],
+                        1.14 * actions[marked] - 0.07,
+                        11,
+                        face,
+                        edgecolors=GREY,
+                        linewidths=0.7,
+                        label=label,
+                    )
+            axes.set(
+                ylabel="Belief that arm 1 is better"
+                if fit.task.actions == 2
+                else "Belief that the tiger is right"
+            )
+        if truth is not None:
+            axes.plot(trials, truth[rows], ".", color=ORANGE, markersize=4, label="true")
+        axes.set(xlabel=f"Trial of {plain(person)}, session {plain(name)}")
+        if axes.get_legend_handles_labels()[0]:
+            axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0)
+    return figure
+
+
+def plot_information(information: Information) -> Figure:
+    """The eigenvalues of the Fisher information, largest first."""
+    values = information.eigenvalues[::-1][: information.rank]
+    with new_figure(9, 2.6) as figure:
+        axes = figure.subplots()
+        axes.plot(np.arange(1, len(values) + 1), values, ".", markersize=4)
+        axes.axhline(1, color=GREY, linestyle="--", label="as much as is known with no data")
+        if information.rank < information.free:
+            axes.axvspan(
+                information.rank + 0.5, information.free + 0.5, color=ORANGE, alpha=0.4, label="flat"
+            )
+        axes.set(yscale="log", xlabel="Direction", ylabel="Information")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        figure.legend(loc="outside upper right", ncols=2)
+    return figure

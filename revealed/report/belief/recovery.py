@@ -1,0 +1,74 @@
+"""The report of ``validate belief``: true against recovered beliefs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from revealed.agents.belief.latent import BeliefModel
+from revealed.experiments.belief.prediction import LAST_TRIAL
+from revealed.experiments.belief.recovery import NEAR_WORLD, PRIOR, UNIFORM, WORLD, BeliefValidation
+from revealed.report.belief import figures
+from revealed.report.belief.fit import MATRIX_NOTE, belief_panels, fit_cautions, method_tables
+from revealed.report.page import Panel, Report
+from revealed.report.tables import Table
+
+_COLUMNS = {
+    "kernel_error": ("kernel error", "total variation between update kernels, weighted by true visits"),
+    "mse": ("MSE", "mean squared error of the transition"),
+    "belief_error": ("belief error", "mean absolute error of the belief at each step"),
+    "fisher_error": ("Fisher error", "the error weighted by the Fisher information, in nats per trial"),
+    "loss": ("loss", "nats per trial on new sessions"),
+    "excess_loss": ("excess loss", "the loss less the true model's"),
+}
+
+
+def recovery_report(validation: BeliefValidation, settings: Mapping[str, Any]) -> Report:
+    cohort, fit, table = validation.cohort, validation.fit, validation.table
+    ours, cautions, panels, tables = table.iloc[0], fit_cautions(fit), [], []
+    if validation.aligned:
+        guesses = table.loc[[NEAR_WORLD, WORLD, UNIFORM]].min()
+        finding = (
+            f"The {fit.method} method recovers the update kernel with an error of {ours['kernel_error']:.3f}, against "
+            f"{guesses['kernel_error']:.3f} for the best guess that needs no data. Its transition MSE is "
+            f"{ours['mse']:.4f}, against {guesses['mse']:.4f}"
+        )
+        finding += f" (the paper's: {paper})." if (paper := validation.scores.get("mse_paper")) else "."
+        if beaten := [
+            _COLUMNS[score][0] for score in ("kernel_error", "mse") if ours[score] >= guesses[score]
+        ]:
+            cautions.append(f"On this cohort a guess with no data does as well in {' and '.join(beaten)}.")
+        figure = figures.plot_matrices(validation.aligned, BeliefModel.mean(cohort.models))
+        caption = f"States are aligned. Crossed entries are not identified: the prior sets much of them. {MATRIX_NOTE}"
+        panels = [
+            Panel("True and estimated beliefs", figure, caption),
+            *belief_panels(validation.aligned, cohort.beliefs),
+        ]
+    elif validation.by_parameter is not None:
+        finding = (
+            f"The 90% intervals hold {validation.scores['coverage']:.0%} of the true parameters. The belief at each "
+            f"step is off by {ours['belief_error']:.3f}, against {table.loc[PRIOR, 'belief_error']:.3f} with no data."
+        )
+        caption = f"Medians and 90% intervals, for at most {figures.MOST_PEOPLE} people. Grey ones are not identified."
+        panels = [
+            Panel("True against recovered parameters", figures.plot_parameter_recovery(validation), caption)
+        ]
+        panels += belief_panels(fit, cohort.beliefs)
+        note = "Coverage of the 90% intervals, correlation across people, and mean absolute error."
+        frame = validation.by_parameter.rename(columns={"error_prior": "error with no data"})
+        tables.append(Table("By parameter", frame.reset_index(), note))
+    else:
+        finding = (
+            f"This agent has no true beliefs of the fitted kind. On new sessions the fit loses {ours['loss']:.3f} "
+            f"nats per trial, against {table.loc[LAST_TRIAL, 'loss']:.3f} for a guess from the last trial."
+        )
+        panels = belief_panels(fit)
+    shown = {score: words for score, words in _COLUMNS.items() if score in table}
+    scores = table[list(shown)].rename(columns={score: name for score, (name, _) in shown.items()})
+    note = " ".join(f"{name[0].upper()}{name[1:]}: {meaning}." for name, meaning in shown.values())
+    return Report(
+        title="Recovering beliefs",
+        finding=finding,
+        cautions=cautions,
+        panels=panels,
+        tables=[Table("Scores", scores.reset_index(), note), *tables, *method_tables(fit)],
+        settings={"cohort": cohort.log.describe(), **settings, "stopped because": fit.stop_reason},
+    )
