@@ -47,10 +47,11 @@ def file_sheet(db: Database, path: Path, number: int, wanted: Wanted, encoding: 
 
 def unreadable(name: str, error: duckdb.Error) -> ValueError:
     """DuckDB's complaint about a file, in the user's terms."""
+    if "Maximum line size" in str(error):
+        return ValueError(f"{name} has a row over 2 MB long. Look for an unpaired quote.")
     if line := re.search(r"CSV Error on Line: (\d+)", str(error)):
-        why = "has more cells than the header" if "Expected Number of Columns" in str(error) else None
-        why = why or ("is over 2 MB long" if "Maximum line size" in str(error) else "has an unpaired quote")
-        return ValueError(f"{name}, line {line[1]}: the row {why}.")
+        why = "more cells than the header" if "Number of Columns" in str(error) else "an unpaired quote"
+        return ValueError(f"{name}, line {line[1]}: the row has {why}.")
     return ValueError(f"{name} cannot be read: " + re.sub(r' (in )?file "[^"]*\.txt"', "", cause(error)))
 
 

@@ -86,7 +86,7 @@ def with_other(
     account = {"unmatched_views": int(views.sum()), "commonest_unmatched": paths.nlargest(5).to_dict()}
     if OTHER not in pages.categories:
         pages = pages.add_categories([OTHER])
-    return one_spelling(pages.fillna(OTHER), rows.kept), account
+    return pages.fillna(OTHER), account
 
 
 def check_page_count(count: int) -> None:

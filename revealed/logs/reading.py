@@ -17,7 +17,7 @@ from revealed.logs.options import LogOptions as LogOptions
 from revealed.logs.pages import are_urls, check_page_count, page_types, read_rules, with_other
 from revealed.logs.rows import Rows, opened_rows
 from revealed.logs.rows import Source as Source
-from revealed.logs.spelling import one_spelling, respelled
+from revealed.logs.spelling import following, one_spelling
 from revealed.logs.symbols import Coding
 from revealed.logs.timeline import Keys, Timeline
 
@@ -42,7 +42,8 @@ def read_shopping_log(
 ) -> ShoppingLog:
     """Read clicks with the columns ``person, session, step, page``. A log is checked and returned."""
     if isinstance(source, ShoppingLog):
-        return _within_limits(source)
+        check_page_count(len(source.pages))
+        return _within_length(source)
     return _read_clicks(source, replace(options or LogOptions(), **keywords))
 
 
@@ -72,18 +73,18 @@ def read_test_log(
 ) -> Log:
     """Read a log as ``fitted`` was read: with its options, unless given others, and its pages or codes.
 
-    Sessions and steps that the files do not number are numbered on from those of ``fitted``.
+    Sessions and steps that the files do not number are numbered on from those of ``fitted``. A page that
+    ``fitted`` lacks is numbered after its pages.
     """
     precedent = fitted.precedent or Precedent(LogOptions())
     options = replace(options or precedent.options, **keywords)
     codings = precedent.codings or tuple(map(Coding, _SYMBOLS))
     log: EventLog
-    if isinstance(fitted, ShoppingLog):
-        log = (
-            source.with_pages(fitted.pages)
-            if isinstance(source, ShoppingLog)
-            else _read_clicks(source, options, fitted)
-        )
+    if isinstance(fitted, ShoppingLog) and isinstance(source, ShoppingLog):
+        pages = following(one_spelling(source.table["page"].array), fitted.pages)
+        log = _within_length(replace(source, table=source.table.assign(page=pages)))
+    elif isinstance(fitted, ShoppingLog):
+        log = _read_clicks(source, options, fitted)
     elif isinstance(source, BeliefLog):
         log = _within_task(source, codings)
     else:
@@ -124,17 +125,12 @@ def _read_clicks(source: Source, options: LogOptions, fitted: ShoppingLog | None
                 timeline = whole.without(reloads)
             pages, account = with_other(rows, cells, pages)
         pages = one_spelling(pages, rows.kept)
+        check_page_count(len(pages.categories))
         if fitted:
-            pages = respelled(pages, fitted.pages)
-            known = ", ".join(fitted.pages)
-            rows.refuse(
-                pages.codes < 0,
-                "page",
-                f"is not of a page type in the fitted log ({known}), so it has no estimate",
-            )
+            pages = following(pages, fitted.pages)
         precedent = Precedent(replace(options, page_rules=rules))
         log = _assemble(ShoppingLog, rows, timeline, whole, {"page": pages}, account, precedent, fitted)
-    return _within_limits(log)
+    return _within_length(log)
 
 
 def _read_trials(
@@ -198,8 +194,7 @@ def _refuse_options(options: LogOptions, task: str, *names: str) -> None:
             raise ValueError(f"--{name.replace('_', '-')} does not apply to a {task} log.")
 
 
-def _within_limits(log: ShoppingLog) -> ShoppingLog:
-    check_page_count(len(log.pages))
+def _within_length(log: ShoppingLog) -> ShoppingLog:
     if log.lengths.max() > MAX_CLICKS:
         person, session = log.sessions.iloc[int(log.lengths.argmax())]
         raise ValueError(

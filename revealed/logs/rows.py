@@ -170,9 +170,7 @@ class Rows:
             self.left_out[reason] = int(rows.sum())
             self.kept = self.kept & ~rows
             if role:
-                self.notes.append(
-                    f"The first row with {reason} is at {self.place(int(rows.argmax()), role)}."
-                )
+                self.notes.append(f"First row with {reason}: {self.place(int(rows.argmax()), role)}.")
             if not self.kept.any():
                 counts = ", ".join(f"{why} ({count:,})" for why, count in self.left_out.items())
                 raise ValueError(f"{self.name} has no row that can be used. Left out: {counts}.")

@@ -78,7 +78,8 @@ def _scannable(column: pd.Series) -> pd.Series:
         if column.cat.categories.inferred_type == "string":
             return column
         column = column.astype(object)
-    column = column.infer_objects()
+    if column.dtype == object and pd.api.types.infer_dtype(column) == "floating":
+        column = column.astype("Float64")
     if column.dtype.kind in "biufM" or isinstance(column[first], list | dict | np.ndarray):
         return column
     return column.astype("string").astype(object)

@@ -16,10 +16,16 @@ def one_spelling(names: pd.Categorical, kept: np.ndarray | slice = slice(None)) 
     for count, name in sorted(zip(counts, names.categories, strict=True)):  # a tie goes to lower case
         if count:
             best[folded(name)] = " ".join(name.split())
-    return respelled(names, [best[key] for key in sorted(best)])
+    return _respelled(names, [best[key] for key in sorted(best)])
 
 
-def respelled(names: pd.Categorical, spellings: Sequence[str]) -> pd.Categorical:
+def following(names: pd.Categorical, earlier: Sequence[str]) -> pd.Categorical:
+    """``names`` spelled and numbered as in ``earlier``, and any others numbered after those."""
+    known = set(map(folded, earlier))
+    return _respelled(names, [*earlier, *(name for name in names.categories if folded(name) not in known)])
+
+
+def _respelled(names: pd.Categorical, spellings: Sequence[str]) -> pd.Categorical:
     """``names`` with the categories ``spellings``. A name that is not among them becomes missing."""
     places = {folded(spelling): place for place, spelling in enumerate(spellings)}
     codes = np.array([*(places.get(folded(name), -1) for name in names.categories), -1], dtype=np.int32)

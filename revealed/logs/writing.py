@@ -46,7 +46,7 @@ def write_table(table: pd.DataFrame, path: str | PathLike[str]) -> None:
 
 def _writable(column: pd.Series) -> pd.Series:
     """Numbers and times as they are, and anything else as a categorical of guarded text."""
-    column = column.reset_index(drop=True).infer_objects()
+    column = column.reset_index(drop=True)
     if column.dtype.kind in "biufM" or column.empty:
         return column
     if column.dtype == object:

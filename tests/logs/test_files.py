@@ -52,6 +52,11 @@ def test_every_format_gives_the_clean_log(save, tmp_path):
         assert lines(read_shopping_log(source)) == ROWS
 
 
+def test_long_whole_ids_beside_a_missing_one_stay_apart():
+    table = pd.DataFrame({"person": [2**62 + 1, 2**62 + 2, None], "page": "a"}, dtype=object)
+    assert list(read_shopping_log(table).people) == [str(2**62 + 1), str(2**62 + 2)]
+
+
 def test_json_values_stay_text_and_nested_keys_are_columns(save):
     ids = ["01-02-2024", "03-04-2024"]
     path = save("".join(json.dumps({"user": {"id": id}, "page": "a"}) + "\n\n" for id in ids), "log.jsonl")

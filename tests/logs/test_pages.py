@@ -95,8 +95,10 @@ def test_a_test_log_takes_the_fitted_options_and_pages():
     fitted = read_shopping_log(frame("id,page", "a,Cart", "a,Home"), person_column="id")
     test = read_test_log(frame("id,page", "a,HOME", "b,home"), fitted)
     assert (lines(test), list(test.clicks)) == (["a,0,2,Home", "b,0,0,Home"], [1, 1])
-    with pytest.raises(ValueError, match=r"row 1.*'deals' is not of a page type in the fitted log"):
-        read_test_log(frame("id,page", "a,home", "b,deals"), fitted)
+    later = frame("id,page", "a,home", "b,account")
+    for source in (later, read_shopping_log(later, person_column="id")):
+        test = read_test_log(source, fitted)
+        assert (test.pages, list(test.clicks)) == (("Cart", "Home", "account"), [1, 2])
 
 
 def ga4_event(name, user, second, url, session):
