@@ -2,6 +2,7 @@ from .agents.belief.cohort import rollout_belief as rollout_belief
 from .agents.belief.latent import BeliefModel as BeliefModel
 from .agents.belief.recurrent import recurrent_agent as recurrent_agent
 from .agents.sb3 import to_sb3 as to_sb3
+from .agents.shopping.browsing import browsing_policy as browsing_policy
 from .agents.shopping.cohort import simulate_cohort as simulate_cohort
 from .agents.shopping.population import Population as Population
 from .agents.shopping.ppo import ppo_shopper as ppo_shopper
@@ -10,6 +11,8 @@ from .envs.belief.catalogue import random_task as random_task
 from .envs.belief.catalogue import reversal_task as reversal_task
 from .envs.belief.catalogue import tiger_task as tiger_task
 from .envs.belief.task import BeliefTask as BeliefTask
+from .envs.shopping.browsing import BrowsingReward as BrowsingReward
+from .envs.shopping.browsing_history import History as History
 from .envs.shopping.task import ShoppingTask as ShoppingTask
 from .experiments.belief.fitting import fit_belief as fit_belief
 from .experiments.belief.recovery import score_belief as score_belief
@@ -19,10 +22,14 @@ from .experiments.consistency import consistency as consistency
 from .experiments.identity.evidence import WeightsOfEvidence as WeightsOfEvidence
 from .experiments.identity.identification import identify as identify
 from .experiments.identity.recovery import validate_identity as validate_identity
+from .experiments.shopping.assessment import assess_shopping as assess_shopping
 from .experiments.shopping.fitting import fit_shopping as fit_shopping
+from .experiments.shopping.prediction import predict_shopping as predict_shopping
 from .experiments.shopping.recovery import score_shopping as score_shopping
 from .experiments.shopping.recovery import validate_shopping as validate_shopping
 from .experiments.shopping.simulation import simulate_shopping as simulate_shopping
+from .experiments.shopping.twin import make_twin as make_twin
+from .experiments.shopping.twin_checks import compare_twin as compare_twin
 from .experiments.study.plan import Plan as Plan
 from .experiments.study.running import run_study as run_study
 from .irl.belief.fit import BeliefFit as BeliefFit
@@ -45,8 +52,10 @@ from .report.identity_figures import plot_page_differences as plot_page_differen
 from .report.identity_figures import plot_permutations as plot_permutations
 from .report.identity_figures import plot_roc as plot_roc
 from .report.identity_figures import plot_scores as plot_scores
+from .report.shopping.browsing import plot_terms as plot_terms
 from .report.shopping.fit import plot_weights as plot_weights
 from .report.shopping.recovery import plot_recovery as plot_recovery
+from .report.shopping.twin import plot_twin as plot_twin
 from .report.study import plot_study as plot_study
 
 __version__: str

@@ -1,17 +1,25 @@
 """``revealed simulate|validate|fit shopping``."""
 
 from pathlib import Path
+from typing import Annotated
 
-from revealed.cli.options import Logs, Out, Seed
+import typer
+
+from revealed.cli.options import Logs, Out, Seed, Test
 from revealed.cli.output import OutputFolder
-from revealed.cli.reading import load_shopping_log
+from revealed.cli.reading import load_shopping_log, load_test_log
 from revealed.cli.terminal import progress_bars, say, show_table
 from revealed.experiments.shopping.settings import CohortSettings, FitSettings, ValidationSettings
 from revealed.logs.options import LogOptions
 from revealed.report.tables import Table
 
-_COHORT_FILES = ("events.csv", "truth.csv")
-_FIT_FILES = ("rewards.csv",)
+WhatIfs = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="PAGE=FACTOR",
+        help="Simulate the site with a page this many times as attractive; for a link, 'FROM>TO=FACTOR'. Repeatable.",
+    ),
+]
 
 
 def simulate(settings: CohortSettings, out: Out = Path("results/simulate-shopping"), seed: Seed = 0) -> None:
@@ -19,7 +27,7 @@ def simulate(settings: CohortSettings, out: Out = Path("results/simulate-shoppin
     from revealed.experiments.shopping.simulation import simulate_shopping
     from revealed.irl.shopping.baselines import visit_shares
 
-    folder = OutputFolder(out, *_COHORT_FILES)
+    folder = OutputFolder(out, *_cohort_files(settings))
     cohort = simulate_shopping(seed=seed, **vars(settings))
     means = (
         cohort.weights.mean()
@@ -38,7 +46,7 @@ def validate(
     from revealed.experiments.shopping.recovery import validate_shopping
     from revealed.report.shopping.recovery import recovery_report
 
-    folder = OutputFolder(out, *_COHORT_FILES, *_FIT_FILES)
+    folder = OutputFolder(out, *_cohort_files(settings), *_fit_files(settings))
     with progress_bars() as progress:
         result = validate_shopping(seed=seed, progress=progress, **vars(settings))
     summary = {
@@ -57,22 +65,69 @@ def fit(
     logs: Logs,
     settings: FitSettings,
     reading: LogOptions,
+    test: Test = None,
+    what_if: WhatIfs = None,
     out: Out = Path("results/fit-shopping"),
     seed: Seed = 0,
 ) -> None:
-    """Estimate each person's weights from a log of clicks."""
+    """Estimate each person's weights from a log of clicks, and check how far they can be trusted."""
+    from revealed.experiments.shopping.assessment import assess_shopping
     from revealed.experiments.shopping.fitting import fit_shopping
+    from revealed.experiments.shopping.prediction import predict_shopping
+    from revealed.experiments.shopping.twin import make_twin
+    from revealed.experiments.shopping.what_if import parse_what_if
+    from revealed.logs.continuation import with_history
     from revealed.report.shopping.fit import fit_report
+    from revealed.report.shopping.twin import what_if_table
 
-    folder = OutputFolder(out, *_FIT_FILES)
+    folder = OutputFolder(out, *_fit_files(settings), *(["predictions.csv"] if test else []))
     log = load_shopping_log(logs, reading)
+    test_log = load_test_log(test, log) if test else None
+    if test_log:
+        with_history(test_log, log.with_pages(test_log.pages))  # refuses overlapping steps before the fit
+    questions = [parse_what_if(text, log.pages) for text in what_if or ()]
+    if settings.reward != "browsing" and any(question.source for question in questions):
+        raise ValueError(
+            "Only the browsing reward has links: add --reward browsing to ask --what-if about one."
+        )
     with progress_bars() as progress:
         result = fit_shopping(log, seed=seed, progress=progress, **vars(settings))
+        assessment = assess_shopping(result, seed=seed, progress=progress)
+    predictions = predict_shopping(result, test_log, seed=seed) if test_log else None
+    answers = {
+        str(question): make_twin(result).what_if(**vars(question), seed=seed) for question in questions
+    }
     summary = {
         "command": "fit shopping",
         "seed": seed,
         "settings": vars(settings) | vars(reading),
         "log": log.source,
         "fit": result.summary(),
+        **assessment.summary(),
+        **(
+            {"what_if": {question: table.reset_index() for question, table in answers.items()}}
+            if answers
+            else {}
+        ),
     }
-    folder.write(summary, result.files(), fit_report(result, log, {**vars(settings), "seed": seed}))
+    files = result.files()
+    if test_log and predictions:
+        summary["test"] = {"log": test_log.source, **predictions.summary()}
+        files["predictions.csv"] = predictions.table
+    report = fit_report(result, assessment, predictions, answers, {**vars(settings), "seed": seed})
+    folder.write(summary, files, report)
+    for question, answer in answers.items():
+        table = what_if_table(question, answer)
+        say(f"{table.title}? Views per session:", "bold")
+        show_table(table)
+
+
+def _cohort_files(settings: CohortSettings) -> list[str]:
+    return ["events.csv", "truth.csv", *(["true_terms.csv"] if settings.reward == "browsing" else [])]
+
+
+def _fit_files(settings: FitSettings) -> list[str]:
+    """The files that the fit may write, so that a folder that cannot take them is refused before it starts."""
+    if settings.method == "bayes" and settings.reward != "satiation":
+        return ["rewards.csv", "terms.csv"]
+    return ["rewards.csv", *(["sessions.csv"] if settings.method == "grid" else [])]

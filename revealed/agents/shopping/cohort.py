@@ -1,14 +1,18 @@
 """A simulated shopping log, with the truth behind it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from revealed.agents.shopping import shoppers
+from revealed.agents.shopping.browsing import browse
+from revealed.agents.shopping.browsing_terms import term_table
 from revealed.agents.shopping.population import Population, spread_around
 from revealed.envs.arrays import FloatArray
-from revealed.envs.shopping.task import MAX_STEPS, ShoppingTask
+from revealed.envs.shopping.browsing import BrowsingReward
+from revealed.envs.shopping.task import ShoppingTask
 from revealed.logs.events import ShoppingLog
 
 MAX_CLICKS = 100_000_000
@@ -31,14 +35,26 @@ class ShoppingCohort:
     """Each person's rationality and labels."""
     concentration: FloatArray
     """The Dirichlet distribution that each person was drawn from, indexed [person, page]."""
+    site: BrowsingReward | None = None
+    """The browsing reward's terms; None under the satiation reward."""
 
     def __repr__(self) -> str:
         return f"<ShoppingCohort: {self.log.describe()}>"
 
+    def env_arguments(self) -> dict[str, Any]:
+        """Return JSON-safe arguments with which ``revealed/Shopping-v0`` can replay every session."""
+        return {
+            "pages": list(self.task.pages),
+            "max_views": self.task.max_views,
+            "steps": max(self.site.longest if self.site else self.task.steps, int(self.log.lengths.max())),
+            "reward": self.site.to_dict() if self.site else "satiation",
+        }
+
     def files(self) -> dict[str, pd.DataFrame]:
         """The tables that the command line writes, by file name."""
         truth = self.weights.stack().rename("weight").reset_index().join(self.people, on="person")
-        return {"events.csv": self.log.to_frame(), "truth.csv": truth}
+        terms = {"true_terms.csv": term_table(self.site)} if self.site else {}
+        return {"events.csv": self.log.to_frame(), "truth.csv": truth, **terms}
 
 
 def check_size(task: ShoppingTask, population: Population) -> None:
@@ -52,23 +68,36 @@ def check_size(task: ShoppingTask, population: Population) -> None:
 
 
 def simulate_cohort(
-    task: ShoppingTask, population: Population, shopper: shoppers.Shopper = shoppers.softmax, seed: int = 0
+    task: ShoppingTask,
+    population: Population,
+    shopper: shoppers.Shopper = shoppers.softmax,
+    seed: int = 0,
+    site: BrowsingReward | None = None,
 ) -> ShoppingCohort:
-    """Draw people from ``population`` and let them shop. One seed gives every ``shopper`` the same people."""
+    """Draw people from ``population`` and let them shop. One seed gives every ``shopper`` the same people.
+
+    With a ``site`` they follow its browsing reward, by softmax at a rationality of 1, and leave as its terms say.
+    """
+    if site and (site.pages != task.pages or shopper is not shoppers.softmax):
+        raise ValueError("A site needs a task with the same pages, and its shoppers choose by softmax.")
     check_size(task, population)
     for_groups, for_amounts, for_weights, for_clicks = np.random.default_rng(seed).spawn(4)
     people, concentration = population.draw_groups(len(task.pages), for_groups)
     rationality = spread_around(
         population.rationality, population.rationality_spread, len(people), for_amounts
     )
-    sessions = spread_around(population.sessions, population.sessions_spread, len(people), for_amounts)
-    session_counts = sessions.round().clip(1).astype(int)
+    session_counts, lengths = population.draw_sessions(task.steps, for_amounts)
     person = np.repeat(np.arange(len(people)), session_counts)
-    steps = spread_around(task.steps, population.steps_spread, len(person), for_amounts)
-    lengths = steps.round().clip(1, MAX_STEPS).astype(int)
     weights = population.draw_weights(concentration, session_counts, for_weights)
 
-    clicks = shoppers.play(task, shopper, weights, lengths, for_clicks, rationality[person], population.lapse)
+    if site:
+        limits = np.full_like(lengths, site.longest) if site.leave else lengths
+        clicks, lengths = browse(site, weights, limits, for_clicks, population.lapse)
+        rationality[:] = 1
+    else:
+        clicks = shoppers.play(
+            task, shopper, weights, lengths, for_clicks, rationality[person], population.lapse
+        )
     log = ShoppingLog.from_arrays(task.pages, clicks, lengths, person)
     labels = {label: people[label].array[person].repeat(lengths) for label in people}
     means = np.add.reduceat(weights, np.cumsum(session_counts) - session_counts) / session_counts[:, None]
@@ -81,4 +110,5 @@ def simulate_cohort(
         session_weights=weights,
         people=people.assign(rationality=rationality).set_axis(log.people),
         concentration=concentration,
+        site=site,
     )

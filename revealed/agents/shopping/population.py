@@ -8,6 +8,7 @@ import pandas as pd
 
 from revealed.envs.arrays import FloatArray, IntArray
 from revealed.envs.checks import check_count, check_number
+from revealed.envs.shopping.task import MAX_STEPS
 
 PAPER_GROUPS = {"gender": ("female", "male"), "major": ("arts", "commerce", "engineering")}
 
@@ -74,6 +75,14 @@ class Population:
             favourites = np.roll(favourites, -len(names))
             labels[label] = pd.Categorical.from_codes(group, list(names))
         return pd.DataFrame(labels, index=range(self.people)), root**2
+
+    def draw_sessions(self, steps: int, rng: np.random.Generator) -> tuple[IntArray, IntArray]:
+        """Return the number of sessions [person], and their lengths [session], which average ``steps``."""
+        counts = (
+            spread_around(self.sessions, self.sessions_spread, self.people, rng).round().clip(1).astype(int)
+        )
+        lengths = spread_around(steps, self.steps_spread, counts.sum(), rng)
+        return counts, lengths.round().clip(1, MAX_STEPS).astype(int)
 
     def draw_weights(
         self, concentration: FloatArray, sessions: IntArray, rng: np.random.Generator

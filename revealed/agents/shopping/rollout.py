@@ -31,9 +31,10 @@ def rollout_shopping(
     steps = np.column_stack(list(play(env, policy, sessions, seed)))
     session, clicks = steps[:, steps[1] < len(pages)]  # an action past the last page leaves the site
     played, lengths = np.unique(session, return_counts=True)
-    return ShoppingLog.from_arrays(
+    log = ShoppingLog.from_arrays(
         pages, clicks[np.argsort(session, kind="stable")], lengths, played // sessions
     )
+    return log.select(np.ones(len(log), dtype=bool))  # drops those who always left before a first click
 
 
 def _play_single(env: Any, policy: Callable[[Any], Any], sessions: int, seed: int) -> Iterator[IntArray]:

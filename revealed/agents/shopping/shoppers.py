@@ -51,6 +51,15 @@ def softmax(situation: Situation) -> FloatArray:
     return choice.softmax(situation.rewards, situation.rationality)
 
 
+def soft_optimal(situation: Situation) -> FloatArray:
+    """Favour the clicks that lead to a higher return, as maximum-entropy IRL assumes."""
+    from revealed.agents.shopping.soft_optimal import soft_optimal  # loads numba
+
+    return soft_optimal(
+        situation.task, situation.weights, situation.counts, situation.steps_left, situation.rationality
+    )
+
+
 def random(situation: Situation) -> FloatArray:
     """Ignore the rewards."""
     return np.full_like(situation.weights, 1 / len(situation.task.pages))

@@ -1,26 +1,49 @@
-"""What the single and the vector shopping environment share: spaces, default weights and rendering."""
+"""What the single and the vector shopping environment share: rules, spaces, default weights and rendering."""
 
-from collections.abc import Mapping
-from typing import TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from revealed.envs.arrays import FloatArray, Image, IntArray
+from revealed.envs.checks import check_choice
 from revealed.envs.drawing import bars
-from revealed.envs.shopping.task import ShoppingTask
+from revealed.envs.shopping.browsing import BrowsingReward, example_site
+from revealed.envs.shopping.browsing_sessions import BrowsingSessions
+from revealed.envs.shopping.task import PAGES, REWARDS, ShoppingTask, page_names
 
 Weights: TypeAlias = ArrayLike | Mapping[str, float] | None
+Reward: TypeAlias = str | BrowsingReward | Mapping[str, Any]
 
 RENDER_MODES = ["ansi", "rgb_array"]
 
 
-def observation_space(task: ShoppingTask) -> spaces.Dict:
+def make_rules(
+    reward: Reward, pages: int | Sequence[str] | None, max_views: int, steps: int | None
+) -> tuple[ShoppingTask, BrowsingReward | None]:
+    """Return the task, and the site under the browsing reward. A site brings its own pages and step limit."""
+    names = PAGES if pages is None else page_names(pages)
+    if isinstance(reward, Mapping):
+        reward = BrowsingReward.from_dict(reward)
+    if not isinstance(reward, BrowsingReward):
+        check_choice("reward", reward, REWARDS)
+        task = ShoppingTask(names, max_views, ShoppingTask.steps if steps is None else steps)
+        if reward == "satiation":
+            return task, None
+        reward = example_site(task.pages, ShoppingTask.steps, np.random.default_rng(0))
+    elif pages is not None and tuple(names) != reward.pages:
+        raise ValueError(f"pages must be those of the reward, {list(reward.pages)}, or be left out.")
+    return ShoppingTask(reward.pages, max_views, reward.longest if steps is None else steps), reward
+
+
+def observation_space(task: ShoppingTask, browsing: BrowsingSessions | None) -> spaces.Dict:
     return spaces.Dict(
         counts=spaces.Box(0, task.steps, (len(task.pages),), np.int64),
         page=spaces.Discrete(len(task.pages) + 1),
         steps_left=spaces.Box(0, task.steps, (1,), np.int64),
+        **(browsing.spaces(task.steps) if browsing else {}),
     )
 
 

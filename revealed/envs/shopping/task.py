@@ -26,6 +26,7 @@ PAGES = (
     "deals",
     "account",
 )
+REWARDS = ("satiation", "browsing")
 MAX_PAGES = 100
 MAX_STEPS = 100_000
 MAX_VIEWS = 100_000

@@ -11,8 +11,17 @@ from gymnasium.vector.utils import batch_space
 
 from revealed.envs.arrays import BoolArray, FloatArray
 from revealed.envs.checks import check_choice, check_count, checked_actions
-from revealed.envs.shopping.interface import RENDER_MODES, Weights, frame, observation_space, shopper_weights
-from revealed.envs.shopping.task import PAGES, ShoppingTask, page_names
+from revealed.envs.shopping.browsing_sessions import BrowsingSessions
+from revealed.envs.shopping.interface import (
+    RENDER_MODES,
+    Reward,
+    Weights,
+    frame,
+    make_rules,
+    observation_space,
+    shopper_weights,
+)
+from revealed.envs.shopping.task import ShoppingTask
 
 Observation = dict[str, Any]
 
@@ -29,20 +38,23 @@ class ShoppingVectorEnv(VectorEnv[Observation, Any, Any]):
     def __init__(
         self,
         num_envs: int = 1,
-        pages: int | Sequence[str] = PAGES,
+        pages: int | Sequence[str] | None = None,
         weights: Weights = None,
         max_views: int = ShoppingTask.max_views,
-        steps: int = ShoppingTask.steps,
+        steps: int | None = None,
+        reward: Reward = "satiation",
         render_mode: str | None = None,
     ) -> None:
         check_count("num_envs", num_envs)
         if render_mode is not None:
             check_choice("render_mode", render_mode, RENDER_MODES)
         self.num_envs, self.render_mode = num_envs, render_mode
-        self.task = ShoppingTask(page_names(pages), max_views, steps)
+        self.task, self.site = make_rules(reward, pages, max_views, steps)
+        self._browsing = BrowsingSessions(self.site, num_envs) if self.site else None
+        self._actions = len(self.task.pages) + bool(self.site)
         self.weights = shopper_weights(self.task, weights, num_envs)
-        self.single_action_space = Discrete(len(self.task.pages))
-        self.single_observation_space = observation_space(self.task)
+        self.single_action_space = Discrete(self._actions)
+        self.single_observation_space = observation_space(self.task, self._browsing)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self._counts = np.zeros(self.weights.shape, dtype=np.int64)
@@ -63,15 +75,20 @@ class ShoppingVectorEnv(VectorEnv[Observation, Any, Any]):
         return self._observe(), {}
 
     def step(self, actions: Any) -> tuple[Observation, FloatArray, BoolArray, BoolArray, dict[str, Any]]:
-        pages = checked_actions(actions, len(self.task.pages), (self.num_envs,))
+        pages = checked_actions(actions, self._actions, (self.num_envs,))
         if not self._started:
             raise ResetNeeded("No session is under way: call reset() first.")
         ended = self._steps_left == 0
-        cells = self._row_starts + pages
-        views = self._counts.take(cells)
-        rewards = self.task.rewards(self.weights.take(cells), views)
-        self._counts.ravel()[cells] = views + 1
-        self._page[:] = pages
+        if self._browsing:
+            rewards, left = self._browsing.step(self.weights, pages)
+            self._counts[:], self._page[~left] = self._browsing.history.counts, pages[~left]
+            self._steps_left[left] = 1
+        else:
+            cells = self._row_starts + pages
+            views = self._counts.take(cells)
+            rewards = self.task.rewards(self.weights.take(cells), views)
+            self._counts.ravel()[cells] = views + 1
+            self._page[:] = pages
         self._steps_left -= 1
         if ended.any():
             self._restart(ended)
@@ -85,6 +102,8 @@ class ShoppingVectorEnv(VectorEnv[Observation, Any, Any]):
         return tuple(frame(self.render_mode, self.task, *state) for state in states)
 
     def _restart(self, chosen: BoolArray) -> None:
+        if self._browsing:
+            self._browsing.restart(chosen)
         self._counts[chosen] = 0
         self._page[chosen] = len(self.task.pages)
         self._steps_left[chosen] = self.task.steps
@@ -94,4 +113,5 @@ class ShoppingVectorEnv(VectorEnv[Observation, Any, Any]):
             "counts": self._counts.copy(),
             "page": self._page.copy(),
             "steps_left": self._steps_left[:, None].copy(),
+            **(self._browsing.observe() if self._browsing else {}),
         }

@@ -1,25 +1,57 @@
-"""``revealed fit shopping``: from any log to each person's weights, by the method asked for."""
+"""From any log to each person's weights, by the reward and method asked for, or the reward that suits it."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from revealed.envs.shopping.task import ShoppingTask
+from revealed.envs.arrays import FloatArray
+from revealed.envs.shopping.browsing_features import Feature, page_features
+from revealed.envs.shopping.task import REWARDS, ShoppingTask
 from revealed.experiments.plugins import load_plugin
 from revealed.experiments.shopping.settings import FitSettings
 from revealed.irl.progress import Progress, silent
-from revealed.irl.shopping.fit import ShoppingFit
+from revealed.irl.shopping.browsing.fit import fit_browsing, fit_model
+from revealed.irl.shopping.fit import Origin, ShoppingFit
 from revealed.irl.shopping.grid.fit import fit_grid
+from revealed.irl.shopping.held_out import HeldOutLoss, score_predictions, split_log
 from revealed.irl.shopping.protocol import fit_with
+from revealed.irl.shopping.softmax_choices import calibrate
 from revealed.logs.events import ShoppingLog
 from revealed.logs.reading import Source, read_shopping_log
 
 
 def fit_shopping(
-    log: ShoppingLog | Source, *, seed: int = 0, progress: Progress = silent, **options: Any
+    log: ShoppingLog | Source,
+    *,
+    features: Mapping[str, Feature] | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+    **options: Any,
 ) -> ShoppingFit:
-    """Estimate each person's weights from a log, a DataFrame or files. ``options``: see ``FitSettings``."""
+    """Estimate each person's weights from a log, a DataFrame or files. ``options``: see ``FitSettings``.
+
+    With no ``reward``, the default method takes the one that better predicts held-out people. ``features`` are
+    your own page features for the browsing reward (docs/browsing.md).
+    """
+    if features:
+        page_features(features)
+        if options.get("reward") == "satiation" or options.get("method", "bayes") != "bayes":
+            raise ValueError("features belong to the browsing reward, and its method is bayes.")
+        options["reward"] = "browsing"
     settings = FitSettings(**options)
     log = read_shopping_log(log)
     task = ShoppingTask(log.pages, settings.max_views)
+    origin = Origin(log=log, task=task, options=vars(settings), features=features or {}, reason="as asked")
+    if settings.reward is None:
+        origin = _with_reward(origin, seed, progress)
+    return replace(refit(origin, log, seed, progress), origin=origin)
+
+
+def refit(origin: Origin, log: ShoppingLog, seed: int, progress: Progress = silent) -> ShoppingFit:
+    """Run the estimator that ``origin`` describes on ``log``."""
+    settings, task = FitSettings(**origin.options), origin.task
+    if settings.method == "bayes" and settings.reward == "browsing":
+        return fit_browsing(log, features=origin.features, seed=seed, progress=progress)
     if settings.method == "bayes":
         from revealed.irl.shopping.bayes import fit_bayes
 
@@ -31,3 +63,42 @@ def fit_shopping(
     if settings.method == "grid":
         return fit_grid(log, task, granularity=settings.granularity, seed=seed, progress=progress)
     return fit_with(load_plugin(settings.method), settings.method, log, task, seed)
+
+
+def held_out_loss(origins: list[Origin], seed: int, progress: Progress = silent) -> HeldOutLoss | None:
+    """Fit each estimator again on part of their log, and score it on the rest. None if the log is too small."""
+    split = split_log(origins[0].log, seed)
+    if split is None:
+        return None
+    predictions = {}
+    for done, origin in enumerate(origins):
+        progress("Predicting held-out clicks", done, len(origins))
+        if origin.model_name == "browsing":
+            predictions["browsing"] = fit_model(split.train, features=origin.features, seed=seed).predict(
+                split.test
+            )
+        else:
+            fit = refit(origin, split.train, seed)
+            predictions[origin.model_name] = click_chances(
+                fit, replace(origin, log=split.train), split.test, seed
+            )
+    progress("Predicting held-out clicks", len(origins), len(origins))
+    return score_predictions(split, predictions)
+
+
+def click_chances(fit: ShoppingFit, origin: Origin, log: ShoppingLog, seed: int) -> FloatArray:
+    """Return ``fit.predict(log)``; for a method with no choice model, softmax on its weights."""
+    chances = fit.predict(log)
+    return calibrate(fit.weights, origin.log, origin.task, seed).predict(log) if chances is None else chances
+
+
+def _with_reward(origin: Origin, seed: int, progress: Progress) -> Origin:
+    candidates = {reward: replace(origin, options={**origin.options, "reward": reward}) for reward in REWARDS}
+    if origin.options["method"] != "bayes":
+        return replace(candidates["satiation"], reason="the only one that it can fit")
+    held_out = held_out_loss(list(candidates.values()), seed, progress)
+    if held_out is None:
+        return replace(candidates["satiation"], reason="since the log is too small to compare the two")
+    (best, least), (other, more) = held_out.losses[list(REWARDS)].sort_values().items()
+    reason = f"which loses {least:.3f} nats a click on {held_out.description}, against {more:.3f} for {other}"
+    return replace(candidates[best], reason=reason, held_out=held_out)

@@ -7,6 +7,7 @@ from revealed.agents.shopping import shoppers
 from revealed.agents.shopping.cohort import ShoppingCohort
 from revealed.envs.arrays import FloatArray, IntArray
 from revealed.envs.shopping.task import ShoppingTask
+from revealed.irl.shopping.fit import ShoppingFit
 
 
 def l1_errors(truth: FloatArray, estimate: FloatArray) -> FloatArray:
@@ -34,6 +35,14 @@ def rank_agreements(truth: FloatArray, estimate: FloatArray) -> FloatArray:
     return page_correlations(true, estimated)
 
 
+def coverage(truth: pd.DataFrame, fit: ShoppingFit) -> float:
+    """Return the share of true weights inside the fit's 90% intervals; NaN if it has none."""
+    if fit.lower is None or fit.upper is None:
+        return np.nan
+    lower, upper = (bound.reindex_like(truth).fillna(0.0) for bound in (fit.lower, fit.upper))
+    return float(((lower <= truth) & (truth <= upper)).mean(axis=None))
+
+
 def regret(task: ShoppingTask, truth: FloatArray, estimate: FloatArray, seed: int) -> float:
     """Return the true reward lost by shopping greedily on the estimate: 0 if none, 1 as for random clicks."""
     lengths = np.full(len(truth), task.steps)
@@ -41,7 +50,12 @@ def regret(task: ShoppingTask, truth: FloatArray, estimate: FloatArray, seed: in
 
 
 def optimality(cohort: ShoppingCohort) -> float:
-    """Return the cohort's total reward on a scale from 0, for random clicks, to 1, for optimal ones."""
+    """Return the cohort's total reward on a scale from 0, for random clicks, to 1, for optimal ones.
+
+    It is NaN under the browsing reward, whose shoppers weigh one click at a time and have no optimal plan.
+    """
+    if cohort.site:
+        return np.nan
     return _optimality(cohort.task, cohort.session_weights, cohort.log.lengths, cohort.log.clicks)
 
 

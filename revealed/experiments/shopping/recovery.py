@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from revealed.agents.shopping.cohort import ShoppingCohort
@@ -12,8 +11,10 @@ from revealed.experiments.shopping import metrics
 from revealed.experiments.shopping.fitting import fit_shopping
 from revealed.experiments.shopping.settings import CohortSettings, FitSettings, ValidationSettings
 from revealed.experiments.shopping.simulation import simulate_shopping
+from revealed.experiments.shopping.term_recovery import paired_terms, term_scores
 from revealed.irl.progress import Progress, silent
 from revealed.irl.shopping.baselines import uniform_guess, visit_shares
+from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.fit import ShoppingFit
 
 FLOOR, SHARES, UNIFORM = "Bayes floor", "visit shares", "uniform guess"
@@ -29,12 +30,14 @@ class ShoppingValidation:
     estimates: dict[str, pd.DataFrame]
     """The weights [person, page] of the fit and of each reference, in the truth's order."""
     table: pd.DataFrame
-    """``l1``, ``correlation``, ``rank_agreement`` and ``regret``, one row per estimate."""
+    """``l1``, ``correlation``, ``rank_agreement`` and, under satiation, ``regret``; one row per estimate."""
     correlations: pd.DataFrame
     """The correlation across people, indexed [page, estimate]."""
     coverage: float
     """The share of true weights inside the fit's 90% intervals; NaN if it has none."""
     optimality: float
+    terms: pd.DataFrame | None
+    """Under the browsing reward, the site's fitted terms beside the true ones."""
 
     def __repr__(self) -> str:
         return str(self.table.round(3).to_string(index_names=False))
@@ -47,6 +50,10 @@ class ShoppingValidation:
             for score, column in self.table.items()
             for name, value in column.items()
         }
+        if self.terms is not None:
+            scores |= {
+                f"{kind}_{score}": value for (kind, score), value in term_scores(self.terms).stack().items()
+            }
         return scores | {"coverage": self.coverage, "optimality": self.optimality}
 
 
@@ -72,19 +79,18 @@ def score_shopping(cohort: ShoppingCohort, fit: ShoppingFit, *, seed: int = 0) -
             "l1": metrics.l1_errors(truth, estimate).mean(),
             "correlation": correlations[name].mean(),
             "rank_agreement": metrics.rank_agreements(truth, estimate).mean(),
-            "regret": metrics.regret(cohort.task, truth, estimate, seed),
         }
-    coverage = np.nan
-    if fit.lower is not None and fit.upper is not None:
-        coverage = ((aligned(fit.lower) <= truth) & (aligned(fit.upper) >= truth)).mean(axis=None)
+        if not cohort.site:
+            rows[name]["regret"] = metrics.regret(cohort.task, truth, estimate, seed)
     return ShoppingValidation(
         cohort=cohort,
         fit=fit,
         estimates=estimates,
         table=pd.DataFrame(rows).T.rename_axis("estimate"),
         correlations=pd.DataFrame(correlations, index=cohort.weights.columns),
-        coverage=float(coverage),
+        coverage=metrics.coverage(cohort.weights, fit),
         optimality=metrics.optimality(cohort),
+        terms=paired_terms(cohort.site, fit) if cohort.site and isinstance(fit, BrowsingFit) else None,
     )
 
 

@@ -2,8 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from revealed.agents.shopping import shoppers
 from revealed.agents.shopping.cohort import ShoppingCohort, simulate_cohort
+from revealed.agents.shopping.ppo import ppo_shopper
+from revealed.envs.shopping.browsing import example_site
 from revealed.experiments.plugins import is_plugin, load_plugin
 from revealed.experiments.shopping.settings import CohortSettings
 
@@ -11,6 +15,7 @@ _SHOPPERS: dict[str, shoppers.Shopper] = {
     "softmax": shoppers.softmax,
     "greedy": shoppers.greedy,
     "lapsing": shoppers.greedy,
+    "soft-optimal": shoppers.soft_optimal,
     "random": shoppers.random,
 }
 
@@ -21,5 +26,11 @@ def simulate_shopping(*, seed: int = 0, **options: Any) -> ShoppingCohort:
     For labels of your own, or a concentration per page, give ``simulate_cohort`` a ``Population``.
     """
     settings = CohortSettings(**options)
-    shopper = load_plugin(settings.agent) if is_plugin(settings.agent) else _SHOPPERS[settings.agent]
-    return simulate_cohort(settings.make_task(), settings.make_population(), shopper, seed)
+    task, site = settings.make_task(), None
+    if settings.reward == "browsing":
+        site = example_site(task.pages, task.steps, np.random.default_rng([seed, 2]))
+    if settings.agent == "ppo":
+        shopper = ppo_shopper(task, policy=settings.policy, seed=seed)
+    else:
+        shopper = load_plugin(settings.agent) if is_plugin(settings.agent) else _SHOPPERS[settings.agent]
+    return simulate_cohort(task, settings.make_population(), shopper, seed, site)

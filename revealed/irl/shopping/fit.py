@@ -1,18 +1,43 @@
 """What every shopping estimator returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from revealed.envs.arrays import FloatArray
+from revealed.envs.shopping.browsing_features import Feature
+from revealed.envs.shopping.task import ShoppingTask
+from revealed.irl.shopping.held_out import HeldOutLoss
 from revealed.logs.events import ShoppingLog
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Origin:
+    """What ``fit_shopping`` made a fit from: enough to run the same estimator again."""
+
+    log: ShoppingLog
+    task: ShoppingTask
+    options: Mapping[str, Any]
+    features: Mapping[str, Feature]
+    reason: str
+    """Why this reward."""
+    held_out: HeldOutLoss | None = None
+    """The comparison by which the reward was chosen, if it was."""
+
+    @property
+    def model_name(self) -> str:
+        """The name of the model in a table of losses."""
+        return str(self.options["reward"] if self.options["method"] == "bayes" else self.options["method"])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ShoppingFit:
     """Each person's weights, indexed [person, page] and summing to 1, with 90% bounds where known."""
+
+    reward: ClassVar[str] = "satiation"
 
     method: str
     weights: pd.DataFrame
@@ -20,10 +45,12 @@ class ShoppingFit:
     upper: pd.DataFrame | None = None
     converged: bool | None
     stop_reason: str
+    origin: Origin | None = None
 
     def __repr__(self) -> str:
         people, pages = self.weights.shape
-        return f"<{self.method} fit of {people:,} people on {pages} page types: {self.stop_reason}>"
+        size = f"{people:,} people on {pages} page types"
+        return f"<{self.method} fit of the {self.reward} reward to {size}: {self.stop_reason}>"
 
     @property
     def rewards(self) -> pd.DataFrame:
@@ -37,6 +64,11 @@ class ShoppingFit:
             table[name] = np.nan if values is None else values.to_numpy().ravel()
         return pd.DataFrame(table, copy=False)
 
+    def checked_origin(self) -> Origin:
+        if self.origin is None:
+            raise ValueError("This needs a fit that fit_shopping made, which knows its log and settings.")
+        return self.origin
+
     def predict(self, log: ShoppingLog) -> FloatArray | None:
         """Return p(page | earlier clicks, the session goes on), indexed [event, page], if there is a model.
 
@@ -46,7 +78,13 @@ class ShoppingFit:
 
     def summary(self) -> dict[str, Any]:
         """What the method learned beyond the weights, and its diagnostics, for ``summary.json``."""
-        return {"method": self.method, "converged": self.converged, "stop_reason": self.stop_reason}
+        return {
+            "method": self.method,
+            "reward": self.reward,
+            **({"reward_reason": self.origin.reason} if self.origin else {}),
+            "converged": self.converged,
+            "stop_reason": self.stop_reason,
+        }
 
     def files(self) -> dict[str, pd.DataFrame]:
         """The tables that the command line writes, by file name."""

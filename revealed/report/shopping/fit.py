@@ -7,12 +7,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from revealed.experiments.shopping.assessment import ShoppingAssessment
+from revealed.experiments.shopping.prediction import ShoppingPredictions
+from revealed.experiments.shopping.twin_checks import FIT, MEAN
 from revealed.irl.shopping.baselines import visit_shares
+from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.fit import ShoppingFit
 from revealed.irl.shopping.grid.fit import GridFit
 from revealed.irl.shopping.grid.search import EXACT_MEDOID_LIMIT
 from revealed.logs.events import ShoppingLog
 from revealed.report.page import Panel, Report
+from revealed.report.shopping.browsing import term_panels, term_tables
+from revealed.report.shopping.held_out import loss_cautions, loss_sentence, loss_table, prediction_cautions
+from revealed.report.shopping.twin import recovery_sentence, twin_panel, twin_tables, what_if_table
 from revealed.report.style import BLUE, ORANGE, new_figure, plain
 from revealed.report.tables import Table
 
@@ -68,8 +75,15 @@ def fit_cautions(fit: ShoppingFit) -> list[str]:
     return cautions
 
 
+def method_panels(fit: ShoppingFit) -> list[Panel]:
+    """The figures particular to the fit's method."""
+    return term_panels(fit) if isinstance(fit, BrowsingFit) else []
+
+
 def method_tables(fit: ShoppingFit) -> list[Table]:
     """The tables particular to the fit's method."""
+    if isinstance(fit, BrowsingFit):
+        return term_tables(fit)
     if not isinstance(fit, GridFit):
         return []
     edges = [0, 1, 10, 100, 1_000, EXACT_MEDOID_LIMIT, np.inf]
@@ -81,21 +95,51 @@ def method_tables(fit: ShoppingFit) -> list[Table]:
     ]
 
 
-def fit_report(fit: ShoppingFit, log: ShoppingLog, settings: Mapping[str, Any]) -> Report:
+def fit_report(
+    fit: ShoppingFit,
+    assessment: ShoppingAssessment,
+    predictions: ShoppingPredictions | None,
+    what_ifs: Mapping[str, pd.DataFrame],
+    settings: Mapping[str, Any],
+) -> Report:
+    origin, recovery = fit.checked_origin(), assessment.recovery
+    log, model = origin.log, origin.model_name
     table = weight_table(fit, log)
     (first, most), (second, next_most) = table["mean weight"].head(2).items()
+    losses = [loss for loss in (assessment.held_out, predictions and predictions.loss) if loss]
+    finding = [
+        f"The people in this log give most weight to “{first}” ({most:.0%} on average), then to “{second}” "
+        f"({next_most:.0%}).",
+        f"The {fit.method} method fitted the {fit.reward} reward, {origin.reason}.",
+        *(loss_sentence(model, loss) for loss in losses[-1:] if loss is not origin.held_out),
+        recovery_sentence(recovery),
+    ]
+    cautions = fit_cautions(fit) + loss_cautions(model, losses[-1] if losses else None)
+    if recovery.people > 1 and (l1 := recovery.table["l1"])[FIT] > 0.9 * l1[MEAN]:
+        cautions.append(
+            "Most of these people click too little to be told apart: on the twin, a person's own weights are "
+            "less than 10% nearer the truth than the population's mean is."
+        )
+    caption = "A person's weights sum to 1. Visit shares are what counting clicks would say."
+    if fit.reward == "browsing":
+        caption += (
+            " Weights leave out the pull of links, of the entry page and of what a person has just seen."
+        )
     return Report(
         title="What these shoppers want",
-        finding=f"By the {fit.method} method, the people in this log give most weight to “{first}” ({most:.0%} on "
-        f"average), then to “{second}” ({next_most:.0%}).",
-        cautions=fit_cautions(fit),
+        finding=" ".join(finding),
+        cautions=cautions + (prediction_cautions(predictions) if predictions else []),
         panels=[
-            Panel(
-                "Weights by page type",
-                plot_weights(fit, log),
-                "A person's weights sum to 1. Visit shares are what counting clicks would say.",
-            )
+            Panel("Weights by page type", plot_weights(fit, log), caption),
+            *method_panels(fit),
+            twin_panel(assessment.twin),
         ],
-        tables=[Table("Weights across people", table.reset_index()), *method_tables(fit)],
-        settings={"log": log.describe(), **log.source, **settings},
+        tables=[
+            *([loss_table(losses)] if losses else []),
+            Table("Weights across people", table.reset_index()),
+            *(what_if_table(question, answer) for question, answer in what_ifs.items()),
+            *twin_tables(assessment.twin, recovery),
+            *method_tables(fit),
+        ],
+        settings={"log": log.describe(), **log.source, **settings, "reward": fit.reward},
     )

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from revealed.experiments.shopping.metrics import l1_errors
 from revealed.experiments.shopping.recovery import SHARES, UNIFORM, ShoppingValidation
 from revealed.report.page import Panel, Report
-from revealed.report.shopping.fit import fit_cautions, method_tables
+from revealed.report.shopping.browsing import plot_term_recovery, term_recovery_table
+from revealed.report.shopping.fit import fit_cautions, method_panels, method_tables
 from revealed.report.style import BLUE, GREY, new_figure, plain
 from revealed.report.tables import Table
 
@@ -64,6 +65,11 @@ def recovery_report(validation: ShoppingValidation, settings: Mapping[str, Any])
     scores = validation.table.reset_index().rename(
         columns={"l1": "L1 error", "rank_agreement": "rank agreement"}
     )
+    panels, tables = method_panels(fit), method_tables(fit)
+    if validation.terms is not None:
+        caption = "Each point is one site-wide term, with its 90% interval."
+        panels.insert(0, Panel("True against fitted terms", plot_term_recovery(validation.terms), caption))
+        tables.insert(0, term_recovery_table(validation.terms))
     return Report(
         title="Recovering shoppers' rewards",
         finding=finding,
@@ -74,7 +80,8 @@ def recovery_report(validation: ShoppingValidation, settings: Mapping[str, Any])
                 plot_recovery(validation),
                 f"Each point is one person's weight for one page (at most {_MOST_POINTS:,} are drawn); perfect "
                 "recovery lies on the line. On the right, the mean error and the middle 80% of people.",
-            )
+            ),
+            *panels,
         ],
         tables=[
             Table(
@@ -88,7 +95,7 @@ def recovery_report(validation: ShoppingValidation, settings: Mapping[str, Any])
                 "Correlation of true and estimated weights, by page",
                 validation.correlations.drop(columns=UNIFORM).reset_index(),
             ),
-            *method_tables(fit),
+            *tables,
         ],
         settings={
             "cohort": validation.cohort.log.describe(),

@@ -1,0 +1,177 @@
+"""The browsing reward: linear in named features of the session so far (docs/browsing.md, "The reward").
+
+A click on page ``a`` pays ``log(K w[a])``, the shopper's own preference among the K pages, plus terms that the
+whole site shares. Leaving pays terms of its own, against 0 for going on.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from revealed.envs.arrays import FloatArray, IntArray
+from revealed.envs.checks import check_count, check_number
+from revealed.envs.shopping.browsing_features import (
+    LEAVE_FEATURES,
+    LINK_FEATURES,
+    Feature,
+    evaluate,
+    page_features,
+)
+from revealed.envs.shopping.browsing_history import NOWHERE, History
+from revealed.envs.shopping.task import MAX_STEPS, ShoppingTask
+
+LEAST_WEIGHT = 1e-12
+"""What a weight of 0 counts as, so that every reward is finite."""
+
+_NAMED = ("history", "links", "leave")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class BrowsingReward:
+    """A site's terms, in log odds. A term that is left out is 0, and one number stands for all of a term's."""
+
+    pages: tuple[str, ...]
+    page: FloatArray | float = 0.0
+    """Added to every click, indexed [page]. A fit leaves it at 0, since preferences carry it."""
+    entry: FloatArray | float = 0.0
+    """Added to a session's first click, indexed [page]."""
+    history: Mapping[str, FloatArray | float] = field(default_factory=dict)
+    """The coefficients [page] of each page feature."""
+    links: Mapping[str, FloatArray] = field(default_factory=dict)
+    """The coefficients [source, page] of each link feature."""
+    paths: Mapping[tuple[int, int], FloatArray] = field(default_factory=dict)
+    """Added after the last two pages ``(previous, current)``, indexed [page]."""
+    leave: Mapping[str, FloatArray] = field(default_factory=dict)
+    """The coefficients [column] of each feature of leaving. With none, simulated shoppers never leave."""
+    longest: int = 100
+    """The clicks after which a session ends if the shopper has not left."""
+    features: Mapping[str, Feature] = field(default_factory=dict)
+    """The user's own page features."""
+
+    def __post_init__(self) -> None:
+        check_count("longest", self.longest)
+        pages = ShoppingTask(self.pages).pages
+        count, start = len(pages), History.start(pages, 1)
+        shapes: dict[str, dict[Any, tuple[int, ...]]] = {
+            "history": dict.fromkeys(page_features(self.features), (count,)),
+            "links": dict.fromkeys(LINK_FEATURES, (count, count)),
+            "paths": dict.fromkeys(product(range(NOWHERE, count), range(count)), (count,)),
+            "leave": {name: np.shape(feature(start))[1:] for name, feature in LEAVE_FEATURES.items()},
+        }
+        checked: dict[str, Any] = {
+            name: _checked(name, getattr(self, name), (count,)) for name in ("page", "entry")
+        }
+        for kind, known in shapes.items():
+            if unknown := [name for name in getattr(self, kind) if name not in known]:
+                raise ValueError(f"{kind} has no term {unknown[0]!r}; its terms are like {list(known)[:12]}.")
+            checked[kind] = {
+                name: _checked(name, values, known[name]) for name, values in getattr(self, kind).items()
+            }
+        vars(self).update(checked, pages=pages)
+
+    def __repr__(self) -> str:
+        terms = ", ".join([*self.history, *self.links, f"{len(self.paths)} paths", *self.leave])
+        return f"<BrowsingReward on {len(self.pages)} page types: {terms}>"
+
+    def site_rewards(self, history: History) -> FloatArray:
+        """Return what each click pays apart from the shopper's preference, indexed [shopper, page]."""
+        rows, table = self._path_table
+        rewards: FloatArray = table[rows[history.previous, history.current]] + self.page
+        rewards[history.steps == 0] += self.entry
+        features = page_features(self.features)
+        for name, coefficients in self.history.items():
+            rewards += evaluate(name, features[name], history) * coefficients
+        for name, matrix in self.links.items():
+            rewards += np.einsum("ns,sp->np", evaluate(name, LINK_FEATURES[name], history), matrix)
+        return rewards
+
+    def rewards(self, weights: FloatArray, history: History) -> FloatArray:
+        """Return what each click pays shoppers with preferences ``weights``, indexed [shopper, page]."""
+        return self.site_rewards(history) + np.log(len(self.pages) * np.maximum(weights, LEAST_WEIGHT))
+
+    def leave_rewards(self, history: History) -> FloatArray:
+        """Return what leaving pays, indexed [shopper]. It is the log odds that a shopper leaves."""
+        rewards = np.zeros(len(history))
+        for name, coefficients in self.leave.items():
+            rewards += np.einsum(
+                "nc,c->n", np.asarray(LEAVE_FEATURES[name](history), dtype=float), coefficients
+            )
+        return rewards
+
+    def scaled(self, page: str, factor: float, *, source: str | None = None) -> Self:
+        """Multiply the odds of a click on ``page`` by ``factor``: everywhere, or only from ``source``."""
+        check_number("factor", factor)
+        state = History.start(self.pages, 1)
+        change = state.is_page(page)[0] * np.log(max(factor, LEAST_WEIGHT))
+        if source is None:
+            return replace(self, page=self.page + change)
+        link = self.links.get("link", 0.0) + np.outer(state.is_page(source)[0], change)
+        return replace(self, links={**self.links, "link": link})
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the terms in JSON's own types, which ``from_dict`` and ``gym.make(reward=...)`` take."""
+        if self.features:
+            raise ValueError("A reward with features of your own holds functions, which JSON cannot store.")
+        return {
+            "pages": list(self.pages),
+            "longest": int(self.longest),
+            **{name: np.asarray(getattr(self, name)).tolist() for name in ("page", "entry")},
+            **{
+                kind: {name: np.asarray(v).tolist() for name, v in getattr(self, kind).items()}
+                for kind in _NAMED
+            },
+            "paths": [[list(path), values.tolist()] for path, values in self.paths.items()],
+        }
+
+    @classmethod
+    def from_dict(cls, terms: Mapping[str, Any]) -> Self:
+        return cls(**{**terms, "paths": {tuple(path): values for path, values in terms.get("paths", ())}})
+
+    @cached_property
+    def _path_table(self) -> tuple[IntArray, FloatArray]:
+        return path_rows(list(self.paths), len(self.pages)), np.array(
+            [*self.paths.values(), np.zeros(len(self.pages))]
+        )
+
+
+def _checked(name: object, coefficients: ArrayLike, shape: tuple[int, ...]) -> FloatArray:
+    array = np.asarray(coefficients, dtype=float)
+    if array.shape not in ((), shape) or not np.isfinite(array).all():
+        raise ValueError(f"The term {name!r} must be one finite number, or finite numbers of shape {shape}.")
+    return np.broadcast_to(array, shape).copy()
+
+
+def path_rows(paths: list[tuple[int, int]], pages: int) -> IntArray:
+    """Return each path's position in ``paths``, or ``NOWHERE``; indexed [previous, current]."""
+    rows = np.full((pages + 1, pages + 1), NOWHERE)
+    for row, path in enumerate(paths):
+        rows[path] = row
+    return rows
+
+
+def example_site(pages: Sequence[str], mean_steps: float, rng: np.random.Generator) -> BrowsingReward:
+    """Draw a site whose shoppers follow links and return to what they have seen, as real ones do.
+
+    Sessions last about ``mean_steps`` clicks, and never more than ten times that.
+    """
+    count = len(pages)
+    entry, exits = rng.normal(0, [[0.7], [0.3]], (2, count))
+    link, elsewhere = rng.normal(0, 0.7, (count, count)), ~np.eye(count, dtype=bool)
+    for axis in (0, 1) * 10:  # links average 0 both ways, so that they hide no preference and no repeating
+        link = elsewhere * (link - link.mean(axis=axis, where=elsewhere, keepdims=True))
+    return BrowsingReward(
+        pages=tuple(pages),
+        entry=entry - entry.mean(),
+        history={"repeat": 0.8, "back": 0.5, "seen": 0.4, "recent": 0.2},
+        links={"link": link},
+        leave={
+            "leave": -np.log([max(mean_steps - 1, LEAST_WEIGHT)]),
+            "leave: from page": exits - exits.mean(),
+        },
+        longest=min(round(10 * mean_steps), MAX_STEPS),
+    )

@@ -1,0 +1,95 @@
+"""What a shopper has done so far in a session: the state on which the browsing reward depends."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from revealed.envs.arrays import BoolArray, FloatArray, IntArray
+
+DECAY = 0.7
+"""What is left of a view in ``History.recency`` after each later click."""
+
+NOWHERE = -1
+"""The page before a session's first click."""
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """The sessions so far of many shoppers at once. Pages are positions in ``pages``, or ``NOWHERE``."""
+
+    pages: tuple[str, ...]
+    counts: IntArray
+    """Views of each page, indexed [shopper, page]."""
+    recency: FloatArray
+    """Views of each page, each decayed by 0.7 a click, indexed [shopper, page]."""
+    current: IntArray
+    """The page of the last click, indexed [shopper] like all that follow."""
+    previous: IntArray
+    """The page of the click before that."""
+    before: IntArray
+    """The page before this run of views of the current page."""
+    run: IntArray
+    """The length of that run."""
+    repeats: IntArray
+    """The clicks that stayed on the same page type."""
+    steps: IntArray
+    """The clicks made."""
+
+    @classmethod
+    def start(cls, pages: Sequence[str], shoppers: int) -> Self:
+        """Return the state before the first click."""
+        counts = np.zeros((shoppers, len(pages)), dtype=np.int64)
+        nowhere = np.full((3, shoppers), NOWHERE)
+        return cls(tuple(pages), counts, counts.astype(float), *nowhere, *np.zeros_like(nowhere))
+
+    @classmethod
+    def replay(cls, pages: Sequence[str], clicks: IntArray, lengths: IntArray) -> Self:
+        """Return the state before each of ``clicks``, which are sessions of ``lengths`` end to end."""
+        replayed = cls.start(pages, len(clicks))
+        order = np.argsort(-lengths, kind="stable")
+        starts = (np.cumsum(lengths) - lengths)[order]
+        state = cls.start(pages, len(lengths))
+        for step, going in enumerate(np.searchsorted(-lengths[order], -np.arange(1, lengths.max()))):
+            events = starts[:going] + step
+            state = state[:going].after(clicks[events])
+            replayed[events + 1] = state
+        return replayed
+
+    def after(self, clicks: IntArray) -> Self:
+        """Return the state after one more click by each shopper."""
+        clicked, stayed = self.is_page(clicks), clicks == self.current
+        return type(self)(
+            self.pages,
+            counts=self.counts + clicked,
+            recency=DECAY * self.recency + clicked,
+            current=clicks.astype(np.int64),
+            previous=self.current.copy(),
+            before=np.where(stayed, self.before, self.current),
+            run=self.run * stayed + 1,
+            repeats=self.repeats + stayed,
+            steps=self.steps + 1,
+        )
+
+    def is_page(self, page: IntArray | str) -> BoolArray:
+        """Mark one page for each shopper, or the page with this name for all; indexed [shopper, page]."""
+        if isinstance(page, str):
+            if page not in self.pages:
+                raise ValueError(f"There is no page {page!r}; the pages are {list(self.pages)}.")
+            page = np.full(len(self), self.pages.index(page))
+        marked: BoolArray = page[:, None] == np.arange(len(self.pages))
+        return marked
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __getitem__(self, shoppers: slice | IntArray | BoolArray) -> Self:
+        return type(self)(self.pages, *(array[shoppers] for array in self._arrays()))
+
+    def __setitem__(self, shoppers: slice | IntArray | BoolArray, other: Self) -> None:
+        for ours, theirs in zip(self._arrays(), other._arrays(), strict=True):
+            ours[shoppers] = theirs
+
+    def _arrays(self) -> list[Any]:
+        return list(vars(self).values())[1:]

@@ -1,0 +1,56 @@
+"""The browsing reward as the single and the vector environment run it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from revealed.envs.arrays import BoolArray, FloatArray, IntArray
+from revealed.envs.shopping.browsing import BrowsingReward
+from revealed.envs.shopping.browsing_history import DECAY, NOWHERE, History
+
+_PAGES, _COUNTS = ("previous", "before"), ("run", "repeats")
+
+
+class BrowsingSessions:
+    """Each shopper's session so far. The action after the last page leaves the site."""
+
+    def __init__(self, site: BrowsingReward, shoppers: int) -> None:
+        self.site, self.history = site, History.start(site.pages, shoppers)
+
+    def restart(self, chosen: BoolArray | slice) -> None:
+        self.history[chosen] = History.start(self.site.pages, 1)
+
+    def step(self, weights: FloatArray, actions: IntArray) -> tuple[FloatArray, BoolArray]:
+        """Return what each action paid, and who left. Leaving changes nothing else."""
+        history, left = self.history, actions == len(self.site.pages)
+        paid = np.column_stack([self.site.rewards(weights, history), self.site.leave_rewards(history)])
+        history[~left] = history[~left].after(actions[~left])
+        return paid[np.arange(len(actions)), actions], left
+
+    def spaces(self, steps: int) -> dict[str, spaces.Space[Any]]:
+        """What the observation has beyond the satiation task's, so that it fixes every reward."""
+        pages = len(self.site.pages)
+        return {
+            "recency": spaces.Box(0, 1 / (1 - DECAY) + 1e-9, (pages,), np.float64),
+            **{name: spaces.Discrete(pages + 1) for name in _PAGES},
+            **{name: spaces.Box(0, steps, (1,), np.int64) for name in _COUNTS},
+        }
+
+    def observe(self) -> dict[str, Any]:
+        history, start = self.history, len(self.site.pages) + 1
+        return {
+            "recency": history.recency.copy(),
+            **{name: getattr(history, name) % start for name in _PAGES},
+            **{name: getattr(history, name)[:, None].copy() for name in _COUNTS},
+        }
+
+
+def observed_history(pages: tuple[str, ...], observation: Mapping[str, Any]) -> History:
+    """Return the state that an observation, or a batch of them, shows."""
+    counts, recency = np.atleast_2d(observation["counts"], observation["recency"])
+    shown = np.array([np.ravel(observation[name]) for name in ("page", *_PAGES)])
+    run, repeats = (np.ravel(observation[name]) for name in _COUNTS)
+    current, previous, before = np.where(shown == len(pages), NOWHERE, shown)
+    return History(pages, counts, recency, current, previous, before, run, repeats, counts.sum(axis=1))

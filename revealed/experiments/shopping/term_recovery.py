@@ -1,0 +1,62 @@
+"""How well a browsing fit recovers the site's terms."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from revealed.agents.shopping.browsing_terms import TERM_KEYS, term_table
+from revealed.envs.shopping.browsing import BrowsingReward
+from revealed.irl.shopping.browsing.fit import BrowsingFit
+from revealed.irl.shopping.markov import fit_chains
+
+KINDS = ("links", "history", "entry", "leaving")
+
+
+def paired_terms(site: BrowsingReward, fit: BrowsingFit) -> pd.DataFrame:
+    """Return the fitted terms of the four ``KINDS``, each with the ``truth`` and the ``counts`` baseline.
+
+    The baseline is what counting gives: log frequencies of links, entries and exits, centred as the terms are,
+    and 0 for the history terms.
+    """
+    truth = term_table(site).rename(columns={"coefficient": "truth"})
+    counted = term_table(_counted_site(fit)).rename(columns={"coefficient": "counts"})
+    terms = fit.terms.merge(truth, "left", on=TERM_KEYS).merge(counted, "left", on=TERM_KEYS)
+    name = terms["term"]
+    tests = [
+        name == "link",
+        terms.index < len(fit.shared_terms),
+        name == "entry",
+        name.str.startswith("leave"),
+    ]
+    terms = terms.assign(kind=np.select(tests, KINDS, "")).fillna({"truth": 0.0, "counts": 0.0})
+    return terms[terms["kind"] != ""]
+
+
+def term_scores(terms: pd.DataFrame) -> pd.DataFrame:
+    """Return root mean squared errors in log odds, and the coverage of 90% intervals, indexed [kind]."""
+    gap = terms["coefficient"] - terms["truth"]
+    scores = pd.DataFrame(
+        {
+            "error": gap**2,
+            "error_counts": (terms["counts"] - terms["truth"]) ** 2,
+            "coverage": gap.abs() <= ndtri(0.95) * terms["standard_error"],
+        }
+    )
+    return scores.groupby(terms["kind"]).mean().pow([0.5, 0.5, 1]).reindex(list(KINDS))
+
+
+def _counted_site(fit: BrowsingFit) -> BrowsingReward:
+    log = fit.log
+    logits = np.log(fit_chains(log)["Markov, order 1"].table)
+    entry, link, elsewhere = logits[0], logits[1:], ~np.eye(len(log.pages), dtype=bool)
+    entry = entry - link.mean(axis=0, where=elsewhere)
+    for axis in (0, 1):
+        link = link - link.mean(axis=axis, where=elsewhere, keepdims=True)
+    exits = np.bincount(log.clicks[log.offsets[1:] - 1], minlength=len(log.pages))
+    leave = np.log((exits + 0.5) / (log.visits().sum(axis=0) - exits + 0.5))
+    return BrowsingReward(
+        pages=log.pages,
+        entry=entry - entry.mean(),
+        links={"link": link},
+        leave={"leave": leave.mean(keepdims=True), "leave: from page": leave - leave.mean()},
+    )

@@ -1,0 +1,131 @@
+"""What a twin says about its fit: whether it looks like the log, and how well weights can be recovered."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from revealed.envs.arrays import FloatArray
+from revealed.experiments.shopping import metrics
+from revealed.experiments.shopping.fitting import refit
+from revealed.experiments.shopping.twin import ShoppingTwin, make_twin
+from revealed.irl.progress import Progress, silent
+from revealed.irl.shopping.baselines import uniform_guess, visit_shares
+from revealed.irl.shopping.fit import ShoppingFit
+from revealed.logs.events import ShoppingLog
+
+COMPARISON_CLICKS = 100_000
+RECOVERY_CLICKS = 20_000
+FIT, MEAN, SHARES, UNIFORM = "this method", "population mean", "visit shares", "uniform guess"
+_LENGTH_EDGES = np.array([1, 2, 3, 4, 6, 9, 15, 25, 50, 100])
+_CLICK_BANDS = {"1": 1, "2 to 4": 4, "5 to 19": 19, "20 to 99": 99, "100 or more": np.inf}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TwinComparison:
+    """Shares in the ``real`` log and in its ``twin``, and in ``independent`` clicks, the trivial simulator.
+
+    That one draws pages by their frequencies, and leaves at one rate.
+    """
+
+    lengths: pd.DataFrame
+    """Of sessions, indexed [band of lengths]."""
+    pages: pd.DataFrame
+    """Of clicks, indexed [page]."""
+    transitions: pd.DataFrame
+    """Of pairs of clicks in a row, indexed [(source, page)]."""
+
+    def __repr__(self) -> str:
+        return str(self.distances.round(3).to_string())
+
+    @property
+    def distances(self) -> pd.DataFrame:
+        """The total variation from the real log: 0 if the same, 1 if they have nothing in common."""
+        shares = {"session lengths": self.lengths, "page shares": self.pages, "transitions": self.transitions}
+        gaps = {name: table.sub(table["real"], axis=0).abs().sum() / 2 for name, table in shares.items()}
+        return pd.DataFrame(gaps).T.drop(columns="real")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TwinRecovery:
+    """How well the estimator recovers the weights of simulated people like the log's, if its model is right."""
+
+    people: int
+    table: pd.DataFrame
+    """The mean ``l1`` error, and the ``correlation`` across people averaged over pages, indexed [estimate]."""
+    by_clicks: pd.DataFrame
+    """The L1 error of each estimate, and the number of people, indexed [a person's clicks]."""
+    coverage: float
+
+    def __repr__(self) -> str:
+        return str(self.table.round(3).to_string())
+
+    def summary(self) -> dict[str, Any]:
+        return {"people": self.people, **self.table.to_dict(), "coverage": self.coverage}
+
+
+def compare_twin(twin: ShoppingTwin, log: ShoppingLog, *, seed: int = 0) -> TwinComparison:
+    """Compare ``log`` with about 100,000 clicks of ``twin``."""
+    logs = {
+        "real": log.with_pages(twin.task.pages),
+        "twin": twin.simulate(twin.people_for(COMPARISON_CLICKS), seed=seed).log,
+    }
+    lengths, pages, transitions = (
+        pd.DataFrame(dict(zip(logs, shares, strict=True)))
+        for shares in zip(*map(_shares, logs.values()), strict=True)
+    )
+    lasts = (1 - 1 / log.lengths.mean()) ** (_LENGTH_EDGES - 1)
+    lengths["independent"] = lasts - np.append(lasts[1:], 0)
+    pages["independent"] = pages["real"]
+    transitions["independent"] = np.outer(pages["real"], pages["real"]).ravel() * transitions["real"].sum()
+    bands = [f"{a}" if b == a + 1 else f"{a}–{b - 1}" for a, b in pairwise(_LENGTH_EDGES)]
+    return TwinComparison(
+        lengths.set_axis(pd.Index([*bands, f"{_LENGTH_EDGES[-1]}+"], name="clicks")),
+        pages.set_axis(pd.Index(twin.task.pages, name="page")),
+        transitions.set_axis(pd.MultiIndex.from_product([twin.task.pages] * 2, names=["source", "page"])),
+    )
+
+
+def check_recovery(fit: ShoppingFit, *, seed: int = 0, progress: Progress = silent) -> TwinRecovery:
+    """Fit the twin of ``fit`` in the same way, on sessions of the log's lengths, and score the weights.
+
+    The twin has as many people as the log, up to about 20,000 clicks.
+    """
+    stage = "Checking recovery on the twin"
+    progress(stage, 0, 1)
+    twin = make_twin(fit)
+    if twin.site:
+        twin = replace(twin, site=replace(twin.site, leave={}))
+    cohort = twin.simulate(min(twin.population.people, twin.people_for(RECOVERY_CLICKS)), seed=seed)
+    again, truth = refit(fit.checked_origin(), cohort.log, seed), cohort.weights.to_numpy()
+    estimates = {
+        FIT: again.weights.to_numpy(),
+        MEAN: np.broadcast_to(again.weights.mean(), truth.shape),
+        SHARES: visit_shares(cohort.log).to_numpy(),
+        UNIFORM: uniform_guess(cohort.log).to_numpy(),
+    }
+    errors = pd.DataFrame({name: metrics.l1_errors(truth, weights) for name, weights in estimates.items()})
+    correlations = [metrics.page_correlations(truth, weights).mean() for weights in estimates.values()]
+    bands = pd.cut(cohort.log.visits().sum(axis=1), [0, *_CLICK_BANDS.values()], labels=list(_CLICK_BANDS))
+    grouped = errors.groupby(bands, observed=True)
+    progress(stage, 1, 1)
+    return TwinRecovery(
+        people=len(truth),
+        table=pd.DataFrame({"l1": errors.mean(), "correlation": correlations}).rename_axis("estimate"),
+        by_clicks=grouped.mean().assign(people=grouped.size()).rename_axis("clicks"),
+        coverage=metrics.coverage(cohort.weights, again),
+    )
+
+
+def _shares(log: ShoppingLog) -> list[FloatArray]:
+    pages, follows = len(log.pages), log.positions[1:] > 0
+    counts = [
+        np.bincount(
+            np.searchsorted(_LENGTH_EDGES, log.lengths, side="right") - 1, minlength=len(_LENGTH_EDGES)
+        ),
+        np.bincount(log.clicks, minlength=pages),
+        np.bincount((log.clicks[:-1] * pages + log.clicks[1:])[follows], minlength=pages**2),
+    ]
+    return [count / max(1, count.sum()) for count in counts]

@@ -1,0 +1,124 @@
+"""The browsing reward's features at each click, as sparse matrices.
+
+Coefficients form one table [term, page]. Its first rows are *contexts* (page, entry, links, paths), whose value
+is the same for every page on offer. The rest are the page features.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from revealed.envs.arrays import FloatArray, IntArray
+from revealed.envs.shopping.browsing import BrowsingReward, path_rows
+from revealed.envs.shopping.browsing_features import LINK_FEATURES, Feature, evaluate, page_features
+from revealed.envs.shopping.browsing_history import NOWHERE, History
+
+MAX_PATHS = 256
+LEAST_PATH_CLICKS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Which terms a fit has, and their rows in the table."""
+
+    pages: tuple[str, ...]
+    paths: list[tuple[int, int]]
+    own: Mapping[str, Feature]
+    units: Mapping[str, float]
+    """Each page feature's typical size. The table is in these units, so that priors suit any feature."""
+
+    @classmethod
+    def of(cls, history: History, copies: FloatArray, own: Mapping[str, Feature]) -> Self:
+        """Give terms to the commonest paths of ``history``, whose rows count ``copies`` times each."""
+        count = len(history.pages) + 1
+        clicks = np.zeros((count, count))
+        np.add.at(clicks, (history.previous, history.current), copies * (history.steps > 0))
+        commonest = np.argsort(-clicks, axis=None, kind="stable")[:MAX_PATHS]
+        pairs = np.sort(commonest[clicks.flat[commonest] >= LEAST_PATH_CLICKS])
+        paths = [
+            (NOWHERE if pair // count == count - 1 else pair // count, pair % count)
+            for pair in pairs.tolist()
+        ]
+        units = dict.fromkeys(page_features(own), 1.0)
+        for name, feature in own.items():
+            values = evaluate(name, feature, history)
+            units[name] = float(np.abs(values).sum() / np.count_nonzero(values)) if values.any() else 1.0
+        return cls(history.pages, paths, own, units)
+
+    @cached_property
+    def rows(self) -> dict[str, slice]:
+        """The rows of each kind of term. The terms of one kind share a prior."""
+        links = dict.fromkeys(LINK_FEATURES, len(self.pages))
+        sizes = {"page": 1, "entry": 1, **links, "path": len(self.paths), **dict.fromkeys(self.units, 1)}
+        ends = np.cumsum(list(sizes.values())).tolist()
+        return {name: slice(end - size, end) for (name, size), end in zip(sizes.items(), ends, strict=True)}
+
+    @property
+    def contexts(self) -> int:
+        return self.rows["path"].stop
+
+    @property
+    def terms(self) -> int:
+        return self.contexts + len(self.units)
+
+    def reward(self, table: FloatArray) -> BrowsingReward:
+        """Name the coefficients, all but the ``page`` row, which is the population's mean log preference."""
+        return BrowsingReward(
+            pages=self.pages,
+            entry=table[self.rows["entry"]][0],
+            history={name: table[self.rows[name]][0] / unit for name, unit in self.units.items()},
+            links={name: table[self.rows[name]] for name in LINK_FEATURES},
+            paths=dict(zip(self.paths, table[self.rows["path"]], strict=True)),
+            features=self.own,
+        )
+
+
+class Design:
+    """The linear map from the table of coefficients to the rewards [click, page]."""
+
+    def __init__(self, layout: Layout, history: History) -> None:
+        clicks, pages = history.counts.shape
+        path = path_rows(layout.paths, pages)[history.previous, history.current]
+        on_path = np.flatnonzero(path != NOWHERE)
+        blocks = [
+            np.column_stack([np.ones(clicks), history.steps == 0]),
+            *(evaluate(name, feature, history) for name, feature in LINK_FEATURES.items()),
+            sparse.coo_array(
+                (np.ones(len(on_path)), (on_path, path[on_path])), shape=(clicks, len(layout.paths))
+            ),
+        ]
+        self.contexts = sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+        """Indexed [click, context]."""
+        cells, terms, values = [], [], []
+        for row, (name, feature) in enumerate(page_features(layout.own).items()):
+            dense = evaluate(name, feature, history).ravel()
+            cells.append(np.flatnonzero(dense))
+            terms.append(row * pages + cells[-1] % pages)
+            values.append(dense[cells[-1]] / layout.units[name])
+        entries = np.concatenate(values), (np.concatenate(cells), np.concatenate(terms))
+        self.features = sparse.csc_array(entries, shape=(clicks * pages, len(values) * pages))
+        """Indexed [(click, page), (feature, page)]."""
+
+    def rewards(self, table: FloatArray) -> FloatArray:
+        split = self.contexts.shape[1]
+        rewards: FloatArray = self.contexts @ table[:split]
+        rewards += (self.features @ table[split:].ravel()).reshape(rewards.shape)
+        return rewards
+
+    def gradient(self, slopes: FloatArray) -> FloatArray:
+        """Carry a gradient in the rewards back to the table."""
+        features = (self.features.T @ slopes.ravel()).reshape(-1, slopes.shape[1])
+        return np.vstack([self.contexts.T @ slopes, features])
+
+    def of_page(self, page: int) -> tuple[IntArray, IntArray, FloatArray]:
+        """Return the CSR arrays of the matrix [click, term] for one page on offer."""
+        clicks = self.contexts.shape[0]
+        pages = self.features.shape[0] // clicks
+        own = self.features[:, page::pages]
+        own = sparse.csc_array((own.data, own.indices // pages, own.indptr), shape=(clicks, own.shape[1]))
+        matrix = sparse.hstack([self.contexts, own.tocsr()], format="csr")
+        return matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data

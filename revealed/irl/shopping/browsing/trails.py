@@ -1,0 +1,67 @@
+"""People's clicks as bare arrays, cheap to pick from, cut up and merge."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from revealed.envs.arrays import BoolArray, IntArray
+from revealed.envs.shopping.browsing_history import History
+from revealed.logs.events import ShoppingLog
+
+
+@dataclass(frozen=True, eq=False)
+class Trails:
+    """Each person's trail: all their clicks, session after session."""
+
+    pages: tuple[str, ...]
+    clicks: IntArray
+    starts: BoolArray
+    """Whether each click opens a session."""
+    sizes: IntArray
+    """The number of clicks, indexed [person]."""
+
+    @classmethod
+    def of(cls, log: ShoppingLog) -> Self:
+        return cls(log.pages, log.clicks, log.positions == 0, np.diff(log.offsets[log.person_offsets]))
+
+    @cached_property
+    def offsets(self) -> IntArray:
+        return np.concatenate([[0], np.cumsum(self.sizes)])
+
+    def history(self) -> History:
+        """Return the state before each click."""
+        lengths = np.diff(np.flatnonzero(self.starts), append=len(self.clicks))
+        return History.replay(self.pages, self.clicks, lengths)
+
+    def events(self, people: IntArray, limit: int | None = None) -> IntArray:
+        """Return where the first ``limit`` clicks of each of ``people`` are."""
+        sizes = self.sizes[people].clip(max=limit)
+        events: IntArray = np.arange(sizes.sum()) + np.repeat(
+            self.offsets[people] - sizes.cumsum() + sizes, sizes
+        )
+        return events
+
+    def take(self, people: IntArray, limit: int | None = None) -> Self:
+        """Keep the first ``limit`` clicks of each of ``people``, who may be listed more than once."""
+        events = self.events(people, limit)
+        return type(self)(
+            self.pages, self.clicks[events], self.starts[events], self.sizes[people].clip(max=limit)
+        )
+
+    def distinct(self) -> tuple[IntArray, IntArray]:
+        """Return one person for each different trail, and which of these each person is like."""
+        position = np.arange(len(self.clicks)) - np.repeat(self.offsets[:-1], self.sizes)
+        hashes = pd.util.hash_array((position * len(self.pages) + self.clicks) * 2 + self.starts + 1)
+        _, first, like = np.unique(
+            np.add.reduceat(hashes, self.offsets[:-1]), return_index=True, return_inverse=True
+        )
+        return first, like
+
+    def batches(self, clicks: int, per_person: int) -> list[IntArray]:
+        """Cut the people into runs of about ``clicks`` clicks, a person counting as ``per_person`` more."""
+        cost = self.sizes + per_person
+        batch = (np.cumsum(cost) - cost) // clicks
+        return np.split(np.arange(len(cost)), np.flatnonzero(np.diff(batch)) + 1)

@@ -1,0 +1,106 @@
+"""The site-wide terms of the browsing reward, in figures and tables."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from revealed.envs.shopping.browsing_features import MEANINGS
+from revealed.experiments.shopping.term_recovery import KINDS, term_scores
+from revealed.irl.shopping.browsing.fit import BrowsingFit
+from revealed.report.page import Panel
+from revealed.report.style import BLUE, new_figure, plain
+from revealed.report.tables import Table
+
+_MOST_PAGES = 25
+_MOST_LINKS = 12
+_MOST_POINTS = 2_000
+
+
+def plot_terms(fit: BrowsingFit) -> Figure:
+    """The links between the most viewed pages, and the history terms with their 90% intervals."""
+    site, shared = fit.model.site, fit.shared_terms
+    shown = np.argsort(-np.bincount(fit.log.clicks, minlength=len(site.pages)), kind="stable")[:_MOST_PAGES]
+    link = np.ma.masked_array(site.links["link"][np.ix_(shown, shown)], np.eye(len(shown)))
+    names, reach = [plain(site.pages[page], 18) for page in shown], max(0.1, np.abs(link).max())
+    with new_figure(9, max(3.8, 1.8 + 0.18 * len(shown))) as figure:
+        links, history = figure.subplots(1, 2, width_ratios=[2, 1])
+        image = links.imshow(link, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto")
+        links.set_xticks(range(len(shown)), names, rotation=45, ha="right", rotation_mode="anchor")
+        links.set_yticks(range(len(shown)), names)
+        links.set(title="Links", xlabel="To page", ylabel="From page")
+        figure.colorbar(image, ax=links, label="Log odds")
+        rows = np.arange(len(shared))
+        history.axvline(0, color="black", linewidth=0.8)
+        history.errorbar(
+            shared["coefficient"], rows, xerr=1.645 * shared["standard_error"], fmt="o", color=BLUE
+        )
+        history.set_yticks(rows, [plain(name, 18) for name in shared.index])
+        history.set(title="History", xlabel="Log odds per unit", ylim=(len(rows) - 0.5, -0.5))
+    return figure
+
+
+def term_panels(fit: BrowsingFit) -> list[Panel]:
+    caption = (
+        "What draws everyone. A red link is followed more than the preference for its page explains, and a blue "
+        "one less. History terms are means over the pages, with 90% intervals; a table below says what each is."
+    )
+    return [Panel("The site's terms", plot_terms(fit), caption)]
+
+
+def term_tables(fit: BrowsingFit) -> list[Table]:
+    terms = fit.terms.rename(columns={"standard_error": "standard error"})
+    history = terms.head(len(fit.shared_terms))[["term", "coefficient", "standard error"]]
+    history.insert(
+        1, "the page on offer…", [MEANINGS.get(name, "has your own feature") for name in history["term"]]
+    )
+    links = terms[terms["term"] == "link"]
+    links = links.loc[(links["coefficient"] - 2 * links["standard error"]).nlargest(_MOST_LINKS).index]
+    by_page = {
+        heading: terms[(terms["term"] == term) & (terms[key] != "")].set_index(key)["coefficient"]
+        for heading, term, key in [
+            ("entry", "entry", "page"),
+            ("repeat", "repeat", "page"),
+            ("leaving", "leave: from page", "source"),
+            ("spread between people", "spread", "page"),
+        ]
+    }
+    return [
+        Table("History terms", history, "In log odds, as means over the pages. terms.csv has every term."),
+        Table(
+            "The strongest links",
+            links[["source", "page", "coefficient", "standard error"]].rename(
+                columns={"source": "from", "page": "to"}
+            ),
+            "A coefficient of 0.7 doubles the odds of the click.",
+        ),
+        Table(
+            "Terms by page",
+            pd.DataFrame(by_page).rename_axis("page").reset_index(),
+            "The log odds added to entering on the page, staying on it and leaving the site from it; and the "
+            "standard deviation of people's log preferences for it.",
+        ),
+    ]
+
+
+def plot_term_recovery(terms: pd.DataFrame) -> Figure:
+    """True against fitted site-wide terms, from ``ShoppingValidation.terms``."""
+    with new_figure(9, 2.6) as figure:
+        for axes, kind in zip(figure.subplots(1, len(KINDS)), KINDS, strict=True):
+            some = terms[terms["kind"] == kind].head(_MOST_POINTS)
+            axes.axline((0, 0), slope=1, color="black", linewidth=0.8)
+            errors = 1.645 * some["standard_error"]
+            axes.errorbar(
+                some["truth"], some["coefficient"], errors, fmt=".", color=BLUE, linewidth=0.6, alpha=0.7
+            )
+            axes.set(title=kind.capitalize(), xlabel="True log odds")
+        figure.axes[0].set(ylabel="Fitted log odds")
+    return figure
+
+
+def term_recovery_table(terms: pd.DataFrame) -> Table:
+    scores = term_scores(terms).rename(columns={"error_counts": "error of counting"}).rename_axis("terms")
+    note = (
+        "Root mean squared error in log odds, and the share of true terms inside their 90% intervals. Counting "
+        "takes the log frequencies of links, entries and exits, and no history terms."
+    )
+    return Table("Recovery of the site's terms", scores.reset_index(), note)
