@@ -1,0 +1,59 @@
+"""People's clicks, in a form that is cheap to subset and to cut short."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from revealed.envs.arrays import IntArray
+from revealed.logs.events import ShoppingLog
+
+
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """Person ``p`` made the clicks from ``start[p]`` up to ``stop[p]``."""
+
+    clicks: IntArray
+    """The page clicked, indexed [event]."""
+    positions: IntArray
+    """The earlier clicks in the session, indexed [event], and a last 0: a session ends before each 0."""
+    start: IntArray
+    stop: IntArray
+
+    @classmethod
+    def of(cls, log: ShoppingLog) -> Self:
+        bounds = log.offsets[log.person_offsets]
+        return cls(log.clicks, np.append(log.positions, 0), bounds[:-1], bounds[1:])
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __getitem__(self, people: IntArray | slice) -> Self:
+        return replace(self, start=self.start[people], stop=self.stop[people])
+
+    @property
+    def lengths(self) -> IntArray:
+        """The number of clicks, indexed [person]."""
+        return self.stop - self.start
+
+    def events(self) -> IntArray:
+        """The numbers of these people's events, person by person."""
+        return spans(self.start, self.lengths)
+
+    def first(self, clicks: int) -> Self:
+        """Keep each person's first clicks, up to this many."""
+        return replace(self, stop=np.minimum(self.stop, self.start + clicks))
+
+    def distinct(self) -> tuple[Self, IntArray]:
+        """Return one of each different history, in dictionary order, and which of them is each person's."""
+        text = (self.clicks.astype(np.uint8) + np.uint8(128) * (self.positions[:-1] == 0)).tobytes()
+        keys = [text[start:stop] for start, stop in zip(self.start.tolist(), self.stop.tolist(), strict=True)]
+        kinds, _ = pd.factorize(np.array(keys, dtype=object), sort=True)
+        return self[np.unique(kinds, return_index=True)[1]], kinds
+
+
+def spans(start: IntArray, lengths: IntArray) -> IntArray:
+    """Join the ranges with these starts and lengths."""
+    joined: IntArray = np.arange(lengths.sum()) + np.repeat(start - (np.cumsum(lengths) - lengths), lengths)
+    return joined

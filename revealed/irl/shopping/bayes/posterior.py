@@ -1,0 +1,53 @@
+"""What is kept of the draws of people's weights."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from revealed.envs.arrays import BoolArray, FloatArray, IntArray
+from revealed.irl.shopping.bayes.diagnostics import effective_draws, r_hat, settled
+
+INTERVAL = 0.05, 0.95
+
+
+class PeoplePosterior(NamedTuple):
+    """The mean and 90% bounds [person, page], and the rest [person]."""
+
+    mean: FloatArray
+    lower: FloatArray
+    upper: FloatArray
+    variance: FloatArray
+    """Summed over pages."""
+    r_hat: FloatArray
+    """The worst page's; NaN where the draws were independent."""
+    effective_draws: FloatArray
+    """The worst page's."""
+
+    @classmethod
+    def of_draws(cls, draws: FloatArray, r_hat: FloatArray, effective_draws: FloatArray) -> Self:
+        """Summarise weights [page, person, draw]."""
+        ordered, count = np.sort(draws, axis=-1), draws.shape[-1]
+        lower, upper = (ordered[..., round(share * (count + 1)) - 1].T.astype(float) for share in INTERVAL)
+        mean = ordered.mean(axis=-1, dtype=float).T
+        variance = ordered.var(axis=-1).sum(axis=0, dtype=float)
+        mean /= mean.sum(axis=1, keepdims=True)
+        # A very skewed posterior has its mean beyond a quantile; the interval stretches to hold it.
+        return cls(mean, np.minimum(lower, mean), np.maximum(upper, mean), variance, r_hat, effective_draws)
+
+    @classmethod
+    def of_chains(cls, weights: list[FloatArray]) -> Self:
+        """Summarise each iteration's weights [page, chain, person]."""
+        draws = np.stack([weight.transpose(1, 0, 2) for weight in weights])
+        flat = np.ascontiguousarray(draws.reshape(-1, *draws.shape[2:]).transpose(1, 2, 0))
+        return cls.of_draws(flat, r_hat(draws).max(axis=0), effective_draws(draws).min(axis=0))
+
+    @property
+    def settled(self) -> BoolArray:
+        return settled(self.r_hat, self.effective_draws)
+
+    def take(self, people: IntArray) -> Self:
+        return self._make(values[people] for values in self)
+
+    def put(self, people: IntArray, theirs: Self) -> None:
+        for values, new in zip(self, theirs, strict=True):
+            values[people] = new
