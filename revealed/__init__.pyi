@@ -19,6 +19,11 @@ from .experiments.belief.recovery import score_belief as score_belief
 from .experiments.belief.recovery import validate_belief as validate_belief
 from .experiments.belief.simulation import simulate_belief as simulate_belief
 from .experiments.consistency import consistency as consistency
+from .experiments.exchange.datasets import from_minari as from_minari
+from .experiments.exchange.datasets import log_from_minari as log_from_minari
+from .experiments.exchange.datasets import to_minari as to_minari
+from .experiments.exchange.trajectories import from_trajectories as from_trajectories
+from .experiments.exchange.trajectories import to_trajectories as to_trajectories
 from .experiments.identity.evidence import WeightsOfEvidence as WeightsOfEvidence
 from .experiments.identity.identification import identify as identify
 from .experiments.identity.recovery import validate_identity as validate_identity

@@ -13,7 +13,7 @@ import torch
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 
 from revealed import Population, ShoppingTask, ppo_shopper, recurrent_agent, simulate_cohort
-from revealed.agents.belief.cohort import roll_out
+from revealed.agents.belief.cohort import rollout_belief
 from revealed.agents.deep import shopper as shopper_module
 from revealed.agents.shopping import shoppers
 from revealed.envs.belief.catalogue import reversal_task, tiger_task
@@ -93,7 +93,7 @@ def test_training_leaves_global_state_alone(tmp_path, monkeypatch):
     before = state()
     with torch.no_grad():
         clicks(ppo_shopper(SMALL, timesteps=1), SMALL)
-        roll_out(BANDIT, recurrent_agent(BANDIT, timesteps=1), people=2, steps=3)
+        rollout_belief(BANDIT, recurrent_agent(BANDIT, timesteps=1), people=2, steps=3)
     after = state()
     torch.set_num_threads(threads)
     assert after == before
@@ -108,7 +108,7 @@ def test_a_policy_for_another_task_is_refused(shopper, player, folder):
     with pytest.raises(ValueError, match="another task: it has transition"):
         recurrent_agent(reversal_task(switch_rate=0.2), folder / "player.pt")
     with pytest.raises(ValueError, match="other actions or observations"):
-        roll_out(tiger_task(), player, people=1, steps=1)
+        rollout_belief(tiger_task(), player, people=1, steps=1)
 
 
 def test_a_file_that_is_no_policy_is_refused_unrun_and_unchanged(shopper, folder, tmp_path):
@@ -147,7 +147,7 @@ def test_an_unwritable_path_is_refused_before_training_and_an_interruption_leave
 
 
 def test_the_recurrent_agent_beats_chance_and_remembers_more_than_the_last_trial(player):
-    assert roll_out(BANDIT, player, people=200, steps=100).observations.mean() > 0.6  # chance is 0.5
+    assert rollout_belief(BANDIT, player, people=200, steps=100).observations.mean() > 0.6  # chance is 0.5
     player.reset(BANDIT, np.arange(2), np.random.default_rng(0))
     for seen in [[[2, 2], [2, 2]], *[[[0, 1], [1, 1]]] * 4, [[1, 0], [1, 0]]]:
         after_arm_0_paid, after_arm_1_paid = player.probabilities(np.array(seen))[:, 1]
@@ -155,7 +155,7 @@ def test_the_recurrent_agent_beats_chance_and_remembers_more_than_the_last_trial
 
 
 def test_state_carried_between_steps_equals_one_pass_over_whole_sessions(player):
-    log = roll_out(BANDIT, player, people=3, steps=12)
+    log = rollout_belief(BANDIT, player, people=3, steps=12)
     trials = np.stack([log.actions, log.observations], axis=1).reshape(3, 12, 2)
     seen = np.concatenate([np.full((3, 1, 2), 2), trials], axis=1)
     player.reset(BANDIT, np.arange(3), np.random.default_rng(0))
@@ -178,7 +178,7 @@ def test_the_quick_lstm_pass_equals_the_librarys(player, starts):
 
 def test_a_saved_recurrent_agent_plays_the_same(player, folder):
     loaded = recurrent_agent(BANDIT, folder / "player.pt", seed=9, timesteps=1)
-    first, second = (roll_out(BANDIT, agent, people=5, steps=30).actions for agent in (player, loaded))
+    first, second = (rollout_belief(BANDIT, agent, people=5, steps=30).actions for agent in (player, loaded))
     assert (first == second).all()
 
 

@@ -1,0 +1,148 @@
+"""Cohorts as Minari datasets, with one episode for each session (docs/agents.md, "Minari")."""
+
+import json
+import shutil
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+
+from revealed.agents.extras import require
+from revealed.agents.shopping.cohort import ShoppingCohort
+from revealed.envs.registration import ENVIRONMENTS
+from revealed.experiments.exchange.environments import Cohort, replay
+from revealed.experiments.exchange.episodes import Episode, identities, log_of
+from revealed.experiments.exchange.truth import belief_cohort, describe_truth, shopping_cohort
+from revealed.logs.events import BeliefLog, ShoppingLog
+
+if TYPE_CHECKING:
+    from minari import MinariDataset
+
+_TRUTH, _IDENTITY = "revealed_truth", "revealed_identity"
+
+
+def to_minari(cohort: Cohort, dataset_id: str, **metadata: Any) -> "MinariDataset":
+    """Save ``cohort``, with its truth, as a new dataset in Minari's folder, and return it.
+
+    ``metadata``, such as ``author`` and ``description``, goes to ``minari.create_dataset_from_buffers``.
+    """
+    minari = _minari()
+    folder = _folder(dataset_id)
+    if folder.exists():
+        raise ValueError(f"The dataset {dataset_id} already exists, at {folder}. Choose another version.")
+    name, arguments, episodes = replay(cohort)
+    env, truth = gymnasium.make(name, **arguments), describe_truth(cohort)
+    described = {"algorithm_name": truth["agent"], "description": f"Simulated: {cohort.log.describe()}."}
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"`\w+` is set to None")
+            dataset = minari.create_dataset_from_buffers(
+                dataset_id, list(_buffers(cohort, episodes)), env, **described | metadata
+            )
+        dataset.storage.update_episode_metadata(
+            [{_IDENTITY: json.dumps(own)} for own in identities(cohort.log)]
+        )
+        dataset.storage.update_metadata({_TRUTH: truth})
+    except BaseException as error:
+        if "already exists" not in str(error):  # then the folder is another process's
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+    saved: MinariDataset = dataset
+    return saved
+
+
+def from_minari(dataset: "MinariDataset | str") -> Cohort:
+    """Return the cohort that ``to_minari`` saved, or as much of it as a filtered ``dataset`` has."""
+    dataset = _loaded(dataset)
+    if (truth := dataset.storage.metadata.get(_TRUTH)) is None:
+        raise ValueError(f"The dataset {dataset.id} holds no truth, so it is no cohort. Use log_from_minari.")
+    env, (episodes, notes) = _environment(dataset), _read(dataset)
+    log = _log(env, episodes, notes)
+    if not all(_IDENTITY in note for note in notes):
+        raise ValueError(f"Episodes of no known person were added to {dataset.id}. Use log_from_minari.")
+    if isinstance(log, ShoppingLog):
+        weights = np.array([note["options"]["weights"] for note in notes])
+        return shopping_cohort(truth, log, env.task, env.site, weights)
+    rewards = np.concatenate([episode.rewards for episode in episodes])
+    beliefs = (
+        np.concatenate([episode.infos["belief"][:-1] for episode in episodes]) if episodes[0].infos else None
+    )
+    return belief_cohort(truth, log, env.task, rewards, beliefs)
+
+
+def log_from_minari(dataset: "MinariDataset | str") -> ShoppingLog | BeliefLog:
+    """Return the log of any dataset from one of our environments, whoever collected it."""
+    dataset = _loaded(dataset)
+    return _log(_environment(dataset), *_read(dataset))
+
+
+def _minari() -> Any:
+    for needed in ("h5py", "PIL"):
+        require(needed, "minari")
+    return require("minari", "minari")
+
+
+def _folder(dataset_id: str) -> Any:
+    from minari.dataset.minari_dataset import parse_dataset_id
+    from minari.storage import get_dataset_path
+
+    try:
+        parse_dataset_id(dataset_id)
+    except (ValueError, TypeError):
+        raise ValueError(f"A dataset's id must be like 'shopping/softmax-v0', not {dataset_id!r}.") from None
+    return get_dataset_path(dataset_id)
+
+
+def _loaded(dataset: "MinariDataset | str") -> "MinariDataset":
+    minari = _minari()
+    if not isinstance(dataset, minari.MinariDataset):
+        if not (folder := _folder(str(dataset))).exists():
+            raise ValueError(f"There is no dataset {dataset} at {folder}.")
+        dataset = minari.load_dataset(dataset)
+    loaded: MinariDataset = dataset
+    return loaded
+
+
+def _buffers(cohort: Cohort, episodes: list[Episode]) -> Iterator[Any]:
+    from minari.data_collector import EpisodeBuffer
+
+    for session, episode in enumerate(episodes):
+        last = np.arange(len(episode.actions)) == len(episode.actions) - 1
+        parts: dict[str, Any] = {
+            "observations": episode.observations,
+            "actions": episode.actions,
+            "rewards": episode.rewards,
+            "terminations": last & episode.terminated,
+            "truncations": last & (not episode.terminated),
+            "infos": {},
+        }
+        if isinstance(cohort, ShoppingCohort):
+            parts["options"] = {"weights": cohort.session_weights[session]}
+        elif cohort.beliefs is not None:
+            start, end = cohort.log.offsets[session : session + 2]
+            parts["infos"] = {"belief": np.append(cohort.beliefs[start:end], np.nan)}
+        yield EpisodeBuffer(**parts)
+
+
+def _environment(dataset: "MinariDataset") -> Any:
+    """Make the environment by its id: ``recover_environment`` would import whatever the file names."""
+    spec = dataset.env_spec
+    if spec is None or spec.id not in ENVIRONMENTS:
+        raise ValueError(f"The dataset {dataset.id} is not from one of {', '.join(ENVIRONMENTS)}.")
+    return gymnasium.make(spec.id, **spec.kwargs).unwrapped
+
+
+def _read(dataset: "MinariDataset") -> tuple[list[Any], list[Any]]:
+    """Return the episodes in the order in which they were saved, and the metadata of each."""
+    indices = np.sort(dataset.episode_indices).tolist()
+    return list(dataset.iterate_episodes(indices)), list(dataset.storage.get_episode_metadata(indices))
+
+
+def _log(env: Any, episodes: list[Any], notes: list[Any]) -> ShoppingLog | BeliefLog:
+    owners = (json.loads(note.get(_IDENTITY, "{}")) for note in notes)
+    return log_of(
+        env.task,
+        ((own.observations, own.actions, owner) for own, owner in zip(episodes, owners, strict=True)),
+    )
