@@ -83,6 +83,7 @@ class WeightChains:
         self._size = pages, chains, 1 if alike else people
         self._curvature = np.zeros((pages, 1, people))
         self._step, self._stride = np.full((2, 1, people), 0.5)
+        self._boost = 0.5 * histories.visited(pages)[:, None]
         self._past: list[FloatArray] = []
         self._tunings = self._jumps = 0
         self.place(logs, population)
@@ -162,11 +163,18 @@ class WeightChains:
         return self._decide(point, gain - (momentum**2 / 2 - concentration * logs + g).sum(axis=0))
 
     def _redraw(self) -> FloatArray:
-        """Propose some pages' weights afresh from the population, which crosses long tails and valleys."""
-        rng, pages = self.rng, self._size[0]
-        chosen = rng.random(self._size) < pages ** -rng.random(self._size[1:])
-        fresh = log_gamma(rng, self.population.concentration, self._size)
-        return self._decide(self.evaluate(np.where(chosen, fresh, self.gamma_logs()), self.population), 0.0)
+        """Propose some pages' ``g`` afresh from the population, which crosses long tails and valleys.
+
+        Where most weights are tiny, that would seldom give a visited page its due. So half the time it is
+        drawn as if the concentration were 1 higher.
+        """
+        rng, size, concentration = self.rng, self._size, self.population.concentration
+        old = self.gamma_logs()
+        tail = rng.standard_exponential(size) / concentration * (rng.random(size) >= self._boost)
+        fresh = np.log(rng.standard_gamma(concentration + 1, size)) - tail
+        new = np.where(rng.random(size) < size[0] ** -rng.random(size[1:]), fresh, old)
+        before, after = (1 + self._boost * (gammas(logs) / concentration - 1) for logs in (old, new))
+        return self._decide(self.evaluate(new, self.population), np.log(before / after).sum(axis=0))
 
     def _jump(self) -> FloatArray:
         """Step along the difference of two warm-up draws, which follows the shape of a narrow posterior."""

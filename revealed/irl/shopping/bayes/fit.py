@@ -62,7 +62,9 @@ class PooledFit(ShoppingFit):
         lapse = float(population["estimate"].iloc[-1]) if model.lapses else 0.0
         if sample is not histories:
             values = PopulationValues.fixed(concentration, rationality, lapse)
-            posterior = people_posterior(model, histories, values, seed, progress)
+            posterior = people_posterior(
+                model, histories, values, seed, progress, persist=not _fault(population, 1)
+            )
         spread = _weight_variance(np.exp(vectors[..., : len(pages)]).reshape(-1, len(pages)))
         people = {
             "clicks": histories.lengths,
@@ -78,7 +80,7 @@ class PooledFit(ShoppingFit):
             lower=per_person(log, posterior.lower),
             upper=per_person(log, posterior.upper),
             converged=not fault,
-            stop_reason=f"reached the limit of {length}, and {fault}" if fault else f"converged in {length}",
+            stop_reason=f"stopped at {length}: {fault}" if fault else f"converged in {length}",
             concentration=pd.Series(concentration, pd.Index(pages, name="page"), name="concentration"),
             rationality=rationality,
             lapse=lapse,
@@ -143,6 +145,7 @@ def fit_bayes(
 
 def _population_table(vectors: FloatArray, pages: tuple[str, ...]) -> pd.DataFrame:
     quantiles = np.quantile(vectors, [0.5, *INTERVAL], axis=(0, 1))
+    r_hat, effective_draws = diagnostics.diagnose(vectors[..., None])
     others = ["rationality", "lapse"][: vectors.shape[2] - len(pages)]
     names = np.array(["concentration"] * len(pages) + others)
     estimate, lower, upper = np.where(names == "lapse", expit(quantiles), np.exp(quantiles))
@@ -153,8 +156,8 @@ def _population_table(vectors: FloatArray, pages: tuple[str, ...]) -> pd.DataFra
             "estimate": estimate,
             "lower": lower,
             "upper": upper,
-            "r_hat": diagnostics.r_hat(vectors),
-            "effective_draws": diagnostics.effective_draws(vectors).astype(int),
+            "r_hat": r_hat,
+            "effective_draws": effective_draws.astype(int),
         }
     )
 

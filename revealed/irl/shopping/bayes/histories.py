@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from revealed.envs.arrays import IntArray
+from revealed.envs.arrays import BoolArray, IntArray
 from revealed.logs.events import ShoppingLog
 
 
@@ -40,6 +40,12 @@ class Histories:
     def events(self) -> IntArray:
         """The numbers of these people's events, person by person."""
         return spans(self.start, self.lengths)
+
+    def visited(self, pages: int) -> BoolArray:
+        """Whether there is a click, indexed [page, person]."""
+        visited = np.zeros((pages, len(self)), dtype=bool)
+        visited[self.clicks[self.events()], np.arange(len(self)).repeat(self.lengths)] = True
+        return visited
 
     def first(self, clicks: int) -> Self:
         """Keep each person's first clicks, up to this many."""

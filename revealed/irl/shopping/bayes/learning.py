@@ -7,7 +7,7 @@ import numpy as np
 from revealed.envs.arrays import FloatArray
 from revealed.irl.progress import Progress
 from revealed.irl.shopping.bayes.chains import tuning_rate
-from revealed.irl.shopping.bayes.diagnostics import SETTLED_SHARE, effective_draws, r_hat, settled
+from revealed.irl.shopping.bayes.diagnostics import FEWEST_DRAWS, SETTLED_SHARE, diagnose, settled
 from revealed.irl.shopping.bayes.histories import Histories
 from revealed.irl.shopping.bayes.likelihood import ClickModel
 from revealed.irl.shopping.bayes.population import PopulationChains
@@ -15,10 +15,10 @@ from revealed.irl.shopping.bayes.posterior import PeoplePosterior
 
 # Work is counted in clicks scored, and handling a person costs about as much as 8 clicks for each page.
 _PAGE_WORK = 8
-_SAMPLE_WORK = 64_000
+_SAMPLE_WORK, _LARGE_LOG_WORK = 40_000, 4_000_000  # the sample grows with a large log, up to eightfold
 _MOST_CLICKS = 2_000
-_TOTAL_WORK, _ITERATION_WORK = 48_000_000, 4_000
-_FIRST_WARM_UP, _FIRST_DRAWS, _MOST_KEPT = 60, 200, 1_000
+_TOTAL_WORK, _ITERATION_WORK, _LEAST_LIMIT = 48_000_000, 4_000, 900
+_FIRST_WARM_UP, _FIRST_DRAWS, _MOST_KEPT = 80, 200, 800
 _STAGE = "Learning the population"
 
 
@@ -31,16 +31,18 @@ class Learned(NamedTuple):
 
 def affordable(histories: Histories, pages: int, rng: np.random.Generator) -> Histories:
     """Return ``histories`` itself if it is small enough to sample jointly, or else a random part."""
-    if _work(histories, pages).sum() <= _SAMPLE_WORK:
+    work = _work(histories, pages).sum()
+    if work <= _SAMPLE_WORK:
         return histories
+    allowed = _SAMPLE_WORK * np.clip(work / _LARGE_LOG_WORK, 1, 8)
     shuffled = histories[rng.permutation(len(histories))].first(_MOST_CLICKS)
-    return shuffled[: np.searchsorted(_work(shuffled, pages).cumsum(), _SAMPLE_WORK)]
+    return shuffled[: np.searchsorted(_work(shuffled, pages).cumsum(), allowed)]
 
 
 def learn(model: ClickModel, histories: Histories, rng: np.random.Generator, progress: Progress) -> Learned:
-    """Warm up until the chains meet, then draw until they have settled or the work allowed is spent."""
+    """Warm up until the chains meet, then draw until they have settled or clearly cannot in the work allowed."""
     chains, pages = PopulationChains(model, histories, rng), len(model.task.pages)
-    most = int(_TOTAL_WORK // (_work(histories, pages).sum() + _ITERATION_WORK))
+    most = max(int(_TOTAL_WORK // (_work(histories, pages).sum() + _ITERATION_WORK)), _LEAST_LIMIT)
     vectors: list[FloatArray] = []
     weights: list[FloatArray] = []
 
@@ -53,14 +55,20 @@ def learn(model: ClickModel, histories: Histories, rng: np.random.Generator, pro
             if len(vectors) % 20 == 0:
                 progress(_STAGE, len(vectors), max(until + 1, _FIRST_WARM_UP + _FIRST_DRAWS))
 
+    def apart() -> bool:
+        r_hat, _ = diagnose(np.array(vectors[len(vectors) // 2 :])[..., None])
+        return bool(r_hat.max() > 1.4)
+
     run(_FIRST_WARM_UP, tuning=True)
-    while len(vectors) < most // 2 and r_hat(np.array(vectors[len(vectors) // 2 :])).max() > 1.3:
-        run(min(len(vectors) * 3 // 2, most // 2), tuning=True)
+    while len(vectors) < most // 3 and apart():
+        run(min(len(vectors) * 3 // 2, most // 3), tuning=True)
     warm_up, count = len(vectors), _FIRST_DRAWS
     while True:
         run(warm_up + count, tuning=False)
-        draws, spent = np.array(vectors[warm_up:]), len(vectors) >= most
-        if spent or settled(r_hat(draws), effective_draws(draws)).all():
+        draws = np.array(vectors[warm_up:])
+        r_hat, worth = diagnose(draws[..., None])
+        spent = len(vectors) >= most or worth.min() * (most - warm_up) / count < FEWEST_DRAWS / 2
+        if spent or settled(r_hat, worth).all():
             people = PeoplePosterior.of_chains(weights[:: -(-count // _MOST_KEPT)])
             if spent or people.settled.mean() >= SETTLED_SHARE:
                 progress(_STAGE, len(vectors), len(vectors))

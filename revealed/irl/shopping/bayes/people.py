@@ -17,14 +17,21 @@ from revealed.irl.shopping.bayes.posterior import PeoplePosterior
 from revealed.irl.shopping.bayes.prior import PopulationValues
 from revealed.irl.threads import in_threads, pieces
 
-_POOL, _RESAMPLED, _ENOUGH = 4096, 399, 100
+_POOL, _RESAMPLED, _ENOUGH = 2048, 399, 100
 _PIECE_CELLS = 5_000  # people × pages
-_ROUNDS = (30, 100), (150, 400)  # warm-up and kept iterations; the second is for those not yet settled
+_RUNS = ("Sampling people", (30, 100)), ("Sampling people further", (150, 400))  # warm-up, kept iterations
 
 
 def people_posterior(
-    model: ClickModel, histories: Histories, population: PopulationValues, seed: int, progress: Progress
+    model: ClickModel,
+    histories: Histories,
+    population: PopulationValues,
+    seed: int,
+    progress: Progress,
+    *,
+    persist: bool,
 ) -> PeoplePosterior:
+    """With ``persist``, chains that have not settled get a second, longer run."""
     distinct, kinds = histories.distinct()
     pages = len(model.task.pages)
     pool, weights = normalised(
@@ -55,7 +62,7 @@ def people_posterior(
         return _run_chains(model, distinct[people], population, logs, seed, *iterations)
 
     left = np.flatnonzero(posterior.effective_draws < _ENOUGH)
-    for stage, iterations in zip(["Sampling people", "Sampling people further"], _ROUNDS, strict=True):
+    for stage, iterations in _RUNS[: 1 + persist]:
         groups = [left[piece] for piece in pieces(len(left), size)]
         for done, summary in enumerate(in_threads(sample, [(group, iterations) for group in groups])):
             posterior.put(groups[done], summary)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from revealed.envs.arrays import BoolArray, FloatArray, IntArray
-from revealed.irl.shopping.bayes.diagnostics import effective_draws, r_hat, settled
+from revealed.irl.shopping.bayes.diagnostics import diagnose, settled
 
 INTERVAL = 0.05, 0.95
 
@@ -19,9 +19,8 @@ class PeoplePosterior(NamedTuple):
     variance: FloatArray
     """Summed over pages."""
     r_hat: FloatArray
-    """The worst page's; NaN where the draws were independent."""
+    """NaN where the draws were independent."""
     effective_draws: FloatArray
-    """The worst page's."""
 
     @classmethod
     def of_draws(cls, draws: FloatArray, r_hat: FloatArray, effective_draws: FloatArray) -> Self:
@@ -37,9 +36,9 @@ class PeoplePosterior(NamedTuple):
     @classmethod
     def of_chains(cls, weights: list[FloatArray]) -> Self:
         """Summarise each iteration's weights [page, chain, person]."""
-        draws = np.stack([weight.transpose(1, 0, 2) for weight in weights])
-        flat = np.ascontiguousarray(draws.reshape(-1, *draws.shape[2:]).transpose(1, 2, 0))
-        return cls.of_draws(flat, r_hat(draws).max(axis=0), effective_draws(draws).min(axis=0))
+        draws = np.stack([weight.transpose(1, 2, 0) for weight in weights])
+        flat = np.ascontiguousarray(draws.reshape(-1, *draws.shape[2:]).T)
+        return cls.of_draws(flat, *diagnose(draws))
 
     @property
     def settled(self) -> BoolArray:

@@ -29,6 +29,7 @@ class PopulationValues:
     concentration: FloatArray
     rationality: FloatArray
     lapse: FloatArray
+    sharpest: float = SHARPEST
 
     @classmethod
     def from_vector(cls, vector: FloatArray) -> Self:
@@ -45,7 +46,7 @@ class PopulationValues:
         Greedy clicks ask for ever more rationality. A limit on ``β`` itself would pass that demand on to the
         weights, and starve the unvisited pages; under this one, only the ratios of the weights matter.
         """
-        return np.minimum(self.rationality, SHARPEST / task.max_views / top_weight)
+        return np.minimum(self.rationality, self.sharpest / task.max_views / top_weight)
 
     def scaled(self, task: ShoppingTask, weights: FloatArray) -> FloatArray:
         """Return ``θ = βw`` for weights [page, chain, person]."""

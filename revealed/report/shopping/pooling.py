@@ -1,0 +1,82 @@
+"""What a pooled fit learned about the population, how much people's own clicks count, and its checks."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from revealed.irl.shopping.bayes import PooledFit, diagnostics
+from revealed.report.page import Panel
+from revealed.report.style import BLUE, new_figure, plain
+from revealed.report.tables import Table
+
+_MOST_PAGES = 20
+
+
+def plot_pooling(fit: PooledFit) -> Figure:
+    """The largest concentrations with their 90% intervals, and the own-data share across people."""
+    pages = fit.population[fit.population["parameter"] == "concentration"].nlargest(_MOST_PAGES, "estimate")
+    rows = np.arange(len(pages))
+    with new_figure(9, max(2.8, 1 + 0.2 * len(pages))) as figure:
+        population, people = figure.subplots(1, 2)
+        population.hlines(rows, pages["lower"], pages["upper"], color=BLUE, alpha=0.35, linewidth=5)
+        population.plot(pages["estimate"], rows, "o", color=BLUE)
+        population.set_yticks(rows, map(plain, pages["page"]))
+        population.set(title="The population", xlabel="Concentration", ylim=(len(rows) - 0.4, -0.6))
+        population.set_xlim(left=0)
+        people.hist(fit.people["own_share"], bins=40, range=(0, 1), color=BLUE)
+        people.locator_params(axis="y", integer=True)
+        people.set(title="Its people", xlabel="Own-data share", ylabel="People", xlim=(0, 1))
+    return figure
+
+
+def pooling_panels(fit: PooledFit) -> list[Panel]:
+    caption = (
+        "Left: a page's mean weight is in proportion to its concentration, and the higher they all are, the more "
+        "alike people are. Bars are 90% intervals. Right: at 0, a person's weights are as uncertain as a "
+        "stranger's; at 1, their own clicks fix them. people.csv has each person's share."
+    )
+    return [Panel("How much is pooled", plot_pooling(fit), caption)]
+
+
+def pooling_tables(fit: PooledFit) -> list[Table]:
+    names = {"lower": "5%", "upper": "95%", "r_hat": "R-hat", "effective_draws": "effective draws"}
+    population = fit.population.sort_values("page", key=pd.Series.notna, kind="stable").rename(columns=names)
+    learned = f"Learned from {fit.sampling['people']:,} of {len(fit.people):,} people."
+    if fit.as_good_as_greedy:
+        learned += " These clicks look greedy, so the true rationality may be any amount higher."
+    found = fit.summary()["diagnostics"]
+    checks = [
+        (
+            "largest R-hat of the population",
+            f"{found['population_r_hat']:.3f}",
+            f"≤ {diagnostics.MOST_R_HAT}",
+        ),
+        (
+            "its fewest effective draws",
+            f"{found['population_effective_draws']:,}",
+            f"≥ {diagnostics.FEWEST_DRAWS}",
+        ),
+        (
+            "people who pass both checks",
+            f"{found['people_settled']:.1%}",
+            f"≥ {diagnostics.SETTLED_SHARE:.0%}",
+        ),
+    ]
+    return [
+        Table("The population", population, learned),
+        Table(
+            "Convergence",
+            pd.DataFrame(checks, columns=["check", "found", "needed"]),
+            f"The sampler {fit.stop_reason}. R-hat is near 1 when chains that started apart agree.",
+        ),
+    ]
+
+
+def pooling_cautions(fit: PooledFit) -> list[str]:
+    """What a reader must know, beyond whether the fit converged."""
+    cautions = []
+    if fit.people["own_share"].median() < 0.5:
+        cautions.append("Most of these people's weights owe more to the population than to their own clicks.")
+    if fit.lapse > 0.5:
+        cautions.append(f"The fit takes {fit.lapse:.0%} of the clicks to be random.")
+    return cautions
