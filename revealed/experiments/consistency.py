@@ -1,6 +1,6 @@
 """``revealed consistency``: how stable a person's reward is from one session to the next."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -73,17 +73,11 @@ def consistency(
     log = log.select_people(returning)
     person, counts = log.session_person, np.diff(log.person_offsets)
     earlier = 2 * (np.arange(len(person)) - log.person_offsets[person]) < counts[person]
-    groupings = {
-        "sessions": np.arange(len(person)),
-        "early": np.where(earlier, person, -1),
-        "late": np.where(earlier, -1, person),
-    }
     # Each fit has a seed of its own: with the same random numbers, a person's halves would share their noise.
-    fits = {
-        name: fit_units(log, unit, settings, 3 * seed + number, _staged(progress, name))
-        for number, (name, unit) in enumerate(groupings.items())
-    }
-    sessions, early, late = fits.values()
+    sessions = fit_units(log, np.arange(len(person)), settings, 3 * seed, _staged(progress, "sessions"))
+    settings = replace(settings, reward=settings.reward or sessions.fit["reward"])
+    early = fit_units(log, np.where(earlier, person, -1), settings, 3 * seed + 1, _staged(progress, "early"))
+    late = fit_units(log, np.where(earlier, -1, person), settings, 3 * seed + 2, _staged(progress, "late"))
 
     reliability, of_shares = (
         intraclass_correlations(rows, counts) for rows in (sessions.weights, sessions.shares)
@@ -106,7 +100,7 @@ def consistency(
         early=pd.DataFrame(early.weights, log.people, pages),
         late=pd.DataFrame(late.weights, log.people, pages),
         left_out=int((~returning).sum()),
-        fits={name: units.fit for name, units in fits.items()},
+        fits={"sessions": sessions.fit, "early": early.fit, "late": late.fit},
     )
 
 

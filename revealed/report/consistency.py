@@ -109,7 +109,7 @@ def consistency_report(result: Consistency, settings: Mapping[str, Any]) -> Repo
                 "Only people with more sessions have long gaps.",
             ),
         ],
-        settings={**settings, "reward_fitted": result.fits["sessions"].get("reward")},
+        settings={**settings, "reward_fitted": result.fits["sessions"]["reward"]},
     )
 
 

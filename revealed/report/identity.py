@@ -49,11 +49,18 @@ def identity_report(result: Identification, settings: Mapping[str, Any]) -> Repo
     ]
     if not len(result.held_out.shuffled):
         del panels[2]
+    tables = [_headline_table(result), _class_table(result), _page_table(result), _optimism_table(result)]
+    if len(cascade := result.scorecard.thresholds()):
+        note = (
+            "The prediction is the first class whose score passes its threshold. Each fold learned its own."
+        )
+        tables.append(Table("The cascade, fitted to everybody", cascade, note))
     counts = {
         "people_with_a_label": len(result.labels.classes),
         "cross-validation": f"{result.settings.folds} folds of whole people × {result.repeats}",
         "shuffles_run": len(result.held_out.shuffled),
-        "reward_fitted": result.fit.get("reward"),
+        "reward_fitted": result.fit["reward"],
+        "why_that_reward": result.fit.get("reward_reason"),
         "fit_stopped": result.fit["stop_reason"],
     }
     return Report(
@@ -61,7 +68,7 @@ def identity_report(result: Identification, settings: Mapping[str, Any]) -> Repo
         finding=f"{_verdict(result)} {_comparison(result)}",
         cautions=_cautions(result),
         panels=panels,
-        tables=[_headline_table(result), _class_table(result), _page_table(result), _optimism_table(result)],
+        tables=tables,
         settings={**settings, **counts},
     )
 
@@ -152,16 +159,25 @@ def _class_table(result: Identification) -> Table:
         "AUROC, shares": shares["auroc"].array,
         "% correct, shares": (100 * shares["accuracy"]).map("{:.1f}%".format).array,
     }
-    return Table("Each class against the rest", pd.DataFrame(columns), "All on people held out.")
+    table = pd.DataFrame(columns)
+    return Table(
+        "Each class against the rest", table if len(table) > 3 else table[:2], "All on people held out."
+    )
 
 
 def _page_table(result: Identification) -> Table:
-    names = {"highest": "highest in", "statistic": "H", "p_value": "p", "p_holm": "p, corrected"}
-    table = result.pages.rename(columns=names)
-    for name in ("p", "p, corrected"):
-        table[name] = [f"{p:.2g}" if p >= 1e-6 else "< 1e-06" for p in table[name]]
-    note = f"Kruskal–Wallis tests across people, with Holm's correction for {len(table)} pages."
-    return Table("Differences between the groups", table.reset_index(), note)
+    names = {
+        "highest": "highest in",
+        "explained": "variance explained",
+        "p_value": "p",
+        "p_corrected": "p, corrected",
+        "differs_in_shares": "visit shares differ",
+    }
+    note = (
+        f"Permutation tests of the groups' means, with Westfall and Young's correction for {len(result.pages)} pages. "
+        "A pooled weight also moves with a person's clicks elsewhere, so trust most the pages whose shares differ too."
+    )
+    return Table("Differences between the groups", result.pages.rename(columns=names).reset_index(), note)
 
 
 def _optimism_table(result: Identification) -> Table:

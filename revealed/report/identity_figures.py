@@ -40,7 +40,7 @@ def plot_roc(result: Identification) -> Figure:
     """Held-out ROC curves of the weights and of visit shares, as in the paper's Figure 4.2."""
     classes = _models(result)
     with new_figure(
-        9 if len(classes) > 1 else 5, (3.3 if len(classes) > 1 else 4.4) * _rows(classes)
+        9 if len(classes) > 1 else 4.4, (3.3 if len(classes) > 1 else 3.8) * _rows(classes)
     ) as figure:
         for name, axes in zip(classes, _grid(figure, classes), strict=True):
             for features, held_out, style in (WEIGHTS, result.held_out, "-"), (SHARES, result.shares, "--"):

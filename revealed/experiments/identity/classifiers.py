@@ -8,12 +8,11 @@ from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 
 from revealed.envs.arrays import FloatArray, IntArray
-from revealed.experiments.identity.discriminant import RootDiscriminant
+from revealed.experiments.identity.discriminant import LogDiscriminant
 from revealed.experiments.identity.evidence import WeightsOfEvidence
 from revealed.experiments.identity.odds import OddsClassifier, memberships
 from revealed.experiments.identity.settings import ClassifierSettings
 from revealed.experiments.plugins import load_plugin
-from revealed.irl.threads import in_threads
 
 
 def make_scorecard(settings: ClassifierSettings) -> WeightsOfEvidence:
@@ -28,7 +27,7 @@ def make_classifier(settings: ClassifierSettings, seed: int) -> Any:
     """Return an unfitted classifier. Every ``random_state`` that it leaves open is fixed by ``seed``."""
     classifier = settings.classifier
     if classifier == "linear":
-        return RootDiscriminant()
+        return LogDiscriminant()
     if classifier == "woe":
         return make_scorecard(settings)
     if isinstance(classifier, str):
@@ -74,10 +73,4 @@ def score_labellings(
     """Learn each labelling of ``codes`` [labelling, row] afresh, and return scores [labelling, class, test row]."""
     if isinstance(classifier, OddsClassifier):
         return classifier.score_labellings(train, memberships(codes, len(classes)), test)
-    return np.array(
-        list(
-            in_threads(
-                lambda own: class_scores(fitted(classifier, train, classes[own]), test, classes), codes
-            )
-        )
-    )
+    return np.array([class_scores(fitted(classifier, train, classes[own]), test, classes) for own in codes])

@@ -5,6 +5,7 @@ exact. Predictions come from folds balanced by class, as a class held out in exc
 Where rows are sessions, each counts as its share of its person, so that everybody counts once.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -70,13 +71,14 @@ class CrossValidation:
         self.weight = 1 / np.bincount(person)[person]
         self.quick = isinstance(classifier, OddsClassifier)
         # The luck of the split matters only in a small cohort, which is also cheap to split again.
-        self.repeats = min(20, -(-3000 // people)) if self.quick else min(3, -(-150 // people))
+        wanted = min(20, 3000 / people) if self.quick else min(3, 150 / people)
+        self.repeats = math.ceil(min(wanted, 20_000 / len(person)))
         for_folds, for_rows, self._for_shuffles = np.random.SeedSequence([seed, 1]).spawn(3)
         self._orders = shuffles(people, self.repeats, np.random.default_rng(for_folds))
         self._rows = np.random.default_rng(for_rows).permutation(len(person))
         # With two classes, one's AUROC against the other is also the other's.
         self._ranked = slice(1, None) if len(self.classes) == 2 else slice(None)
-        self._batch = max(1, _BATCH_CELLS // (len(person) * len(self.classes))) if self.quick else 4
+        self._batch = max(1, _BATCH_CELLS // (len(person) * len(self.classes))) if self.quick else 1
 
     def splits(self, *, balanced: bool = False) -> Iterator[tuple[IntArray, IntArray]]:
         """Yield training and test rows, in an order that has nothing to do with ids or with the log's order."""
@@ -103,12 +105,14 @@ class CrossValidation:
     ) -> PermutationTest:
         """Shuffle the labels between people, and run the whole cross-validation again each time."""
         if permutations is None:
-            permutations = default_permutations(len(self.person)) if self.quick else 99
+            work = len(self.person) * self.repeats * len(self.classes) // 2
+            permutations = default_permutations(work) if self.quick else 99
         rng = np.random.default_rng(self._for_shuffles)
 
         def draw(count: int) -> FloatArray:
-            areas: FloatArray = self._aurocs(features, self.codes[shuffles(len(self.codes), count, rng)])
-            return areas.mean(axis=1)
+            orders = shuffles(len(self.codes), count, rng)
+            means: FloatArray = self._aurocs(features, self.codes[orders]).mean(axis=1)
+            return means
 
         return permutation_test(observed, draw, permutations, self._batch, stage, progress)
 
@@ -182,7 +186,8 @@ class CrossValidation:
 def _roc(scores: FloatArray, members: FloatArray, weight: FloatArray) -> FloatArray:
     """Return the true positive rate at each of the false positive rates."""
     false, true, _ = roc_curve(members > 0, scores, sample_weight=weight)
-    return np.interp(_FALSE_POSITIVE_RATES, false, true)
+    rates: FloatArray = np.interp(_FALSE_POSITIVE_RATES, false, true)
+    return rates
 
 
 def _by_class(

@@ -1,7 +1,7 @@
-"""The default classifier: a linear discriminant on the square roots of the weights, with a shrunken covariance.
+"""The default classifier: a linear discriminant on log weights, with a shrunken covariance.
 
-Roots give small and large weights a like spread. The total covariance does not depend on the labels, and the
-covariance within classes follows from it by Woodbury's identity, so one factorisation serves every labelling.
+The log odds between two Dirichlet groups are linear in the log weights. The total covariance does not depend on the
+labels, and that within classes follows from it by Woodbury's identity, so one inverse serves every labelling.
 """
 
 from typing import Self
@@ -13,7 +13,7 @@ from revealed.envs.arrays import FloatArray
 from revealed.experiments.identity.odds import DIGITS, OddsClassifier, class_sizes
 
 
-class RootDiscriminant(OddsClassifier):
+class LogDiscriminant(OddsClassifier):
     """``shrinkage`` is the number of imagined rows per feature in which the features are uncorrelated."""
 
     def __init__(self, shrinkage: float = 3.0) -> None:
@@ -32,26 +32,27 @@ class RootDiscriminant(OddsClassifier):
     def _learn(self, features: FloatArray, members: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return slopes [..., class, feature] and intercepts [..., class], for ``members`` [..., class, row]."""
         rows, columns = features.shape
-        roots = _roots(features)
-        centre = roots.mean(axis=0)
-        roots -= centre
-        total = roots.T @ roots / rows
+        logs = _logs(features)
+        centre = logs.mean(axis=0)
+        logs -= centre
+        total = logs.T @ logs / rows
         total += np.eye(columns) * (self.shrinkage * total.trace() / rows + 1e-12)
         sizes = class_sizes(members)[..., None]
-        means = (members.reshape(-1, rows) @ roots).reshape(*members.shape[:-1], columns) / sizes
+        means = (members.reshape(-1, rows) @ logs).reshape(*members.shape[:-1], columns) / sizes
         slopes = means @ np.linalg.inv(total)
         between = slopes @ (means * sizes / rows).mT
         slopes = np.linalg.solve(np.eye(members.shape[-2]) - between, slopes)
         return slopes, np.log(sizes[..., 0]) - (slopes * (centre + means / 2)).sum(axis=-1)
 
 
-def _roots(features: FloatArray) -> FloatArray:
-    return np.copysign(np.sqrt(np.abs(features)), features)
+def _logs(weights: FloatArray) -> FloatArray:
+    """Add a fifth of an even share first, so that weights near 0, which are mostly noise, do not dominate."""
+    return np.copysign(np.log1p(5 * weights.shape[1] * np.abs(weights)), weights)
 
 
 def _against_rest(slopes: FloatArray, intercepts: FloatArray, features: FloatArray) -> FloatArray:
     """Return log odds, indexed [..., class, row]."""
-    logits = (slopes.reshape(-1, features.shape[1]) @ _roots(features).T).reshape(*intercepts.shape, -1)
+    logits = (slopes.reshape(-1, features.shape[1]) @ _logs(features).T).reshape(*intercepts.shape, -1)
     logits += intercepts[..., None]
     logits -= logits.max(axis=-2, keepdims=True)
     rest = (1 - np.eye(intercepts.shape[-1])) @ np.exp(logits.clip(-700))

@@ -5,7 +5,6 @@ each feature cut into bins. G is one class and B is everybody else.
 """
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -92,10 +91,9 @@ class WeightsOfEvidence(OddsClassifier):
         to its score. ``in_class`` and ``others`` count training rows.
         """
         self._check_fitted()
-        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)])
         sizes = [len(edges) + 1 for edges in self.edges_]
         bins = {
-            "feature": [POPULATION, *np.repeat(names, sizes).tolist()],
+            "feature": [POPULATION, *np.repeat(self._features(), sizes).tolist()],
             "lower": np.concatenate([[np.nan], *([-np.inf, *edges] for edges in self.edges_)]),
             "upper": np.concatenate([[np.nan], *([*edges, np.inf] for edges in self.edges_)]),
         }
@@ -109,6 +107,13 @@ class WeightsOfEvidence(OddsClassifier):
         ]
         return pd.concat(models, ignore_index=True)
 
+    def thresholds(self) -> pd.DataFrame:
+        """Return the cascade's steps, ``class`` and ``threshold``. The last class takes whoever is left."""
+        self._check_fitted()
+        if self.cascade is False:
+            return pd.DataFrame(columns=["class", "threshold"])
+        return pd.DataFrame({"class": self.classes_[self.order_], "threshold": [*self.thresholds_, np.nan]})
+
     def explain(self, X: ArrayLike) -> pd.DataFrame:
         """Return the terms of each score, indexed [(row, class), term]. A row of this table sums to the score."""
         features = self._checked(X)
@@ -118,8 +123,11 @@ class WeightsOfEvidence(OddsClassifier):
         return pd.DataFrame(
             np.column_stack([np.tile(self.population_score_, len(features)), terms]),
             index=pd.MultiIndex.from_product([list(rows), self.classes_], names=["row", "class"]),
-            columns=self.table()["feature"].unique(),
+            columns=[POPULATION, *self._features()],
         )
+
+    def _features(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)]))
 
     def _log_odds(self, features: FloatArray) -> FloatArray:
         scores: FloatArray = self.population_score_ + _binned(features, self.edges_) @ self.evidence_.T
@@ -129,7 +137,7 @@ class WeightsOfEvidence(OddsClassifier):
         """Return each feature's inner edges."""
         named = {"paper": PAPER_EDGES, "quantile": int(np.clip(np.ceil(len(features) ** (1 / 3) / 2), 3, 10))}
         bins: Any = named.get(self.bins, self.bins) if isinstance(self.bins, str) else self.bins
-        if isinstance(bins, Real):
+        if isinstance(bins, int | np.integer):
             check_count("bins", bins, 2, MAX_BINS)
             columns, levels = features.T.round(DIGITS), np.arange(1, bins) / bins
             cuts = np.quantile(columns, levels, axis=1, method="inverted_cdf").T

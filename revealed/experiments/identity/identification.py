@@ -122,6 +122,7 @@ class Identification:
             "classes_shares": self.shares.by_class.reset_index(),
             "pages": self.pages.reset_index(),
             "optimism": self.optimism.reset_index(),
+            "cascade": self.scorecard.thresholds(),
             "fit": self.fit,
         }
 
@@ -171,13 +172,15 @@ def identify(
         optimism[SCORECARD] = tuple(
             map(np.mean, (binned.aurocs(units.weights), *binned.in_sample(units.weights)))
         )
+    pages = page_differences(_per_person(weights), found.classes, seed)
+    by_share = _per_person(pd.DataFrame(units.shares, index, weights.columns))
     return Identification(
         labels=found,
         settings=settings,
         weights=weights,
         held_out=held_out,
         shares=shares,
-        pages=page_differences(_per_person(weights), found.classes),
+        pages=pages.assign(differs_in_shares=page_differences(by_share, found.classes, seed)["differs"]),
         scorecard=scorecard.fit(weights, validation.classes[validation.codes[person]]),
         optimism=pd.DataFrame(optimism, ["held_out", "in_sample", "in_sample_random"]).T.rename_axis("model"),
         repeats=validation.repeats,
@@ -191,4 +194,4 @@ def _per_person(weights: pd.DataFrame) -> pd.DataFrame:
 
 def _name(classifier: Any) -> str:
     name = type(classifier).__name__
-    return {"WeightsOfEvidence": SCORECARD, "RootDiscriminant": "linear discriminant"}.get(name, name)
+    return {"WeightsOfEvidence": SCORECARD, "LogDiscriminant": "linear discriminant"}.get(name, name)

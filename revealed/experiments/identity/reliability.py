@@ -16,8 +16,8 @@ def intraclass_correlations(values: FloatArray, sessions: IntArray) -> pd.DataFr
     """Return the one-way ICC of each page, then of all pages together, for people with these numbers of ``sessions``.
 
     ``icc`` is Shrout and Fleiss's ICC(1,1), the reliability of one session, and ``icc_mean`` is their ICC(1,k), that
-    of a person's mean. A page that never varies has neither. The interval is the jackknife's over people, which
-    allows for the long tails of pages that few people view. A page's is never narrower than the F distribution's.
+    of a person's mean. A page that never varies has neither. The interval is the F distribution's,
+    stretched to the width of the jackknife's over people, which allows for long tails; a page's is never narrowed.
     """
     people, counts = len(sessions), sessions[:, None].astype(float)
     starts, centred = sessions.cumsum() - sessions, values - values.mean(axis=0)
@@ -26,12 +26,11 @@ def intraclass_correlations(values: FloatArray, sessions: IntArray) -> pd.DataFr
     parts = counts, counts**2, sums, sums**2 / counts, within
     ratio, size = _variance_ratio(people, *(part.sum(axis=0, keepdims=True) for part in parts))
     without_each, _ = _variance_ratio(people - 1, *(part.sum(axis=0) - part for part in parts))
-    margin = np.exp(stats.t.ppf(_TAIL, people - 1) * np.log(without_each).std(axis=0) * (people - 1) ** 0.5)
-    freedom = people - 1, len(values) - people
-    below, above = (
-        np.append(np.full(values.shape[1], stats.f.ppf(_TAIL, *df)), 1) for df in (freedom, freedom[::-1])
-    )
-    ratios = {"icc": ratio[0], "lower": ratio[0] / margin.clip(below), "upper": ratio[0] * margin.clip(above)}
+    width = 2 * stats.t.ppf(_TAIL, people - 1) * np.log(without_each).std(axis=0) * (people - 1) ** 0.5
+    below, above = stats.f.ppf([_TAIL, 1 - _TAIL], people - 1, len(values) - people)
+    stretch = width / np.log(below / above)
+    stretch[:-1] = stretch[:-1].clip(1)
+    ratios = {"icc": ratio[0], "lower": ratio[0] / below**stretch, "upper": ratio[0] / above**stretch}
     table = pd.DataFrame({name: (f - 1) / (f + size.item() - 1) for name, f in ratios.items()})
     varies = np.ptp(values, axis=0) > 1e-12
     table["icc_mean"] = 1 - 1 / ratio[0]
