@@ -37,9 +37,9 @@ def database() -> Iterator[Database]:
                 raise MemoryError(cause(error)) from None
             except duckdb.IOException as error:
                 raise OSError(cause(error)) from None
-            except RuntimeError as error:  # how DuckDB reports Ctrl-C
-                if isinstance(error.__cause__, KeyboardInterrupt):
-                    raise error.__cause__ from None
+            except RuntimeError as error:
+                if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
+                    raise KeyboardInterrupt from None
                 raise
 
 

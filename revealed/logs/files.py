@@ -83,7 +83,10 @@ def _csv_sheet(db: Database, name: str, text: Path, wanted: Wanted) -> Sheet:
 
     Left to choose the header too, DuckDB would pass over all the rows above one with a cell too many.
     """
-    sniff = f"sniff_csv({literal(glob.escape(str(text)))}, null_padding=true, all_varchar=true, comment='')"
+    sniff = (
+        f"sniff_csv({literal(glob.escape(str(text)))}, null_padding=true, all_varchar=true, comment='', "
+        "sample_size=2048)"
+    )
     ((separator, width),) = db.sql.execute(f"SELECT Delimiter, len(Columns) FROM {sniff}").fetchall()
     cells = [f"c{number}" for number in range(width + 1)]
     # No cell equals this nullstr, so NULL marks a cell that the row lacks, and '' one that is empty.
@@ -95,7 +98,9 @@ def _csv_sheet(db: Database, name: str, text: Path, wanted: Wanted) -> Sheet:
     rows = db.sql.execute(f"FROM {scan} LIMIT {MAX_TITLE_ROWS + 1}").fetchall()
     top = [[(cell or "").strip() for cell in row] for row in rows]
     filled = [sum(map(bool, row)) for row in top]
-    titles = max(range(len(top)), key=lambda row: (wanted.matches(top[row]), filled[row]))
+    matches = [wanted.matches(row) for row in top]
+    scores = matches if any(matches) else filled  # the fullest row is the one to show in the error
+    titles = scores.index(max(scores))
     header = top[titles][: max((place + 1 for place, cell in enumerate(top[titles]) if cell), default=0)]
     wanted.locate(header, name)
 

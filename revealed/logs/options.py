@@ -42,8 +42,12 @@ class LogOptions:
     observation_codes: str | Sequence[object] | None = _option(
         "Belief: what the log calls observation 0, 1, …, such as loss,win.", type=str | None
     )
-    dates: DateOrder | None = _option("How to read a date such as 01/02/2024, if the log leaves it open.")
-    time_unit: TimeUnit | None = _option("The unit of times that are numbers, but not epoch times.")
+    dates: DateOrder | None = _option(
+        "day-first or month-first, for dates such as 01/02/2024.", type=str | None
+    )
+    time_unit: TimeUnit | None = _option(
+        "days, minutes, seconds or milliseconds, for times that are plain numbers.", type=str | None
+    )
     idle_minutes: float = _option("With no session column, a pause this long starts a session.", 30.0)
     encoding: str = _option("The encoding of a text file, such as cp1252 or utf-16.", "utf-8")
 

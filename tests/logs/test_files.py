@@ -3,6 +3,8 @@
 import gzip
 import json
 import re
+import signal
+import threading
 
 import duckdb
 import numpy as np
@@ -100,6 +102,22 @@ def test_the_database_never_fetches_an_extension():
         assert settings.fetchall() == [("false",), ("false",)]
 
 
+def test_ctrl_c_in_a_query_is_an_interrupt_and_leaves_no_files():
+    def wait():
+        with database() as db:
+            folders.append(db.folder)
+            timer = threading.Timer(0.02, signal.raise_signal, [signal.SIGINT])
+            timer.start()
+            db.sql.execute("CREATE TABLE slow AS SELECT md5(i::TEXT) FROM range(1000000) AS numbers(i)")
+            timer.join()
+
+    folders, handler = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        wait()
+    signal.signal(signal.SIGINT, handler)
+    assert not folders[0].exists()
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_another_encoding_must_be_named(save, encoding):
     path = save(CLEAN.encode(encoding))
@@ -108,11 +126,11 @@ def test_another_encoding_must_be_named(save, encoding):
     assert lines(read_shopping_log(path, LogOptions(encoding=encoding))) == ROWS
 
 
-LATE = CLEAN + "".join(f"z,0,{step},home\n" for step in range(25_000))
+LATE = CLEAN + "".join(f"z,0,{step},home\n" for step in range(5000))
 FAULTS = {
     "a last row too long": (CLEAN + "a,0,0,home,x\n", "line 8: the row has more or fewer cells"),
     "a row too short": (CLEAN.replace("007,2,1", "007,1"), "line 3: the row has more or fewer cells"),
-    "a late row too long": (LATE + "a,0,0,home,x,y,z\n", "line 25008: the row has more"),
+    "a late row too long": (LATE + "a,0,0,home,x,y,z\n", "line 5008: the row has more"),
     "an open quote": (CLEAN.replace("cart", '"cart'), "line 3: the row"),
     "a bad step": (
         "Title\n\n" + HEADER + '"a\nb",0,0,home\n\nc,0,1.5,home\n',
@@ -122,6 +140,7 @@ FAULTS = {
     "an open quote at the end": (CLEAN + 'c,0,0,"home\nc,0,1,home', "line 8: the row"),
     "a duplicate row": (CLEAN + ROWS[0], "line 8, column 'step': '0' is a duplicate.*line 2"),
     "another header": (CLEAN + "session,person,step,page\n0,b,0,home\n", "line 8: a second header"),
+    "a wider header": (CLEAN + "person,session,step,page,group\nb,0,0,home,x\n", "line 8: the row has more"),
     "a buried header": ("\n".join(ROWS[:4]) + "\n" + HEADER + ROWS[5], "line 5: the header has rows"),
     "a missing column": (CLEAN.replace("person", "user"), "no column 'person'.*'user'.*--person-column"),
     "a doubled column": ("person,page,page\na,b,c\n", "more than one column called 'page'"),
