@@ -17,8 +17,6 @@ CHAINS = 4
 SHARP = 12.0
 """Above this sharpness, likelihoods have walls that gradients give no warning of."""
 
-_LEAPS = 4
-
 
 class Point(NamedTuple):
     """Weights with their likelihood. Arrays are indexed [page, chain, person] or [chain, person]."""
@@ -78,7 +76,7 @@ class WeightChains:
         *,
         alike: bool,
     ) -> None:
-        self.task, self.rng, self._score = model.task, rng, model.scorer(histories)
+        self.model, self.rng, self._score = model, rng, model.scorer(histories)
         pages, chains, people = logs.shape
         self._size = pages, chains, 1 if alike else people
         self._curvature = np.zeros((pages, 1, people))
@@ -91,11 +89,16 @@ class WeightChains:
     def place(self, logs: FloatArray, population: PopulationValues) -> None:
         self.population, self.point = population, self.evaluate(logs, population)
 
+    def observe(self, histories: Histories) -> None:
+        """Explain these clicks of the same people from now on."""
+        self._score = self.model.scorer(histories)
+        self.place(self.point.log_weights, self.population)
+
     def evaluate(self, logs: FloatArray, population: PopulationValues) -> Point:
         """Return the point at ``log g``."""
         log_weights, weights = normalised(logs)
         top = weights.max(axis=0)
-        rationality = population.own_rationality(self.task, top)
+        rationality = population.own_rationality(self.model.task, top)
         scaled = rationality * weights
         value, pull, lapse_slope = self._score(scaled, population.lapse)
         pull *= scaled
@@ -139,7 +142,7 @@ class WeightChains:
         ) ** 2 + total * point.weights**2
         self._curvature += rate * (squared_gradient.mean(axis=1, keepdims=True) - self._curvature)
         self._past = [*self._past[self._tunings % 2 :], point.log_weights]  # the later half
-        self._jumps = 10 if self.population.sharpness(self.task) > SHARP else 0
+        self._jumps = 10 if self.population.sharpness(self.model.task) > SHARP else 0
 
     def _restart_stragglers(self) -> None:
         """Move a chain that is stuck at a far poorer explanation of the clicks to the person's best chain."""
@@ -156,7 +159,7 @@ class WeightChains:
         g = gammas(logs)
         gain = (momentum**2 / 2 - concentration * logs + g).sum(axis=0)
         momentum = momentum + step / 2 * (point.pull + concentration - g)
-        for leap in range(_LEAPS, 0, -1):
+        for leap in range(max(4, round(len(logs) ** 0.5)), 0, -1):
             logs += step * momentum
             point, g = self.evaluate(logs, self.population), gammas(logs)
             momentum += (step if leap > 1 else step / 2) * (point.pull + concentration - g)

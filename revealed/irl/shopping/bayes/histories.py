@@ -51,6 +51,15 @@ class Histories:
         """Keep each person's first clicks, up to this many."""
         return replace(self, stop=np.minimum(self.stop, self.start + clicks))
 
+    def growing(self) -> list[Self]:
+        """Return ever longer beginnings that end with the whole; none if every history is short.
+
+        Long sessions make a rugged likelihood, so chains warm up on them gradually.
+        """
+        longest = int(self.lengths.max())
+        stages = int(8 * np.log(longest / 40)) if longest > 200 else 0
+        return [self.first(round(clicks)) for clicks in np.geomspace(40, longest, stages)]
+
     def distinct(self) -> tuple[Self, IntArray]:
         """Return one of each different history, in dictionary order, and which of them is each person's."""
         text = (self.clicks.astype(np.uint8) + np.uint8(128) * (self.positions[:-1] == 0)).tobytes()

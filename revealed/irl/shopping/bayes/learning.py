@@ -31,6 +31,7 @@ class Learned(NamedTuple):
 
 def affordable(histories: Histories, pages: int, rng: np.random.Generator) -> Histories:
     """Return ``histories`` itself if it is small enough to sample jointly, or else a random part."""
+    pages = min(pages, 16)  # more pages cost more, but must not be learned from fewer people
     work = _work(histories, pages).sum()
     if work <= _SAMPLE_WORK:
         return histories
@@ -59,7 +60,10 @@ def learn(model: ClickModel, histories: Histories, rng: np.random.Generator, pro
         r_hat, _ = diagnose(np.array(vectors[len(vectors) // 2 :])[..., None])
         return bool(r_hat.max() > 1.4)
 
-    run(_FIRST_WARM_UP, tuning=True)
+    for part in histories.growing():
+        chains.people.observe(part)
+        run(len(vectors) + 1, tuning=True)
+    run(len(vectors) + _FIRST_WARM_UP, tuning=True)
     while len(vectors) < most // 3 and apart():
         run(min(len(vectors) * 3 // 2, most // 3), tuning=True)
     warm_up, count = len(vectors), _FIRST_DRAWS

@@ -63,6 +63,7 @@ def people_posterior(
 
     left = np.flatnonzero(posterior.effective_draws < _ENOUGH)
     for stage, iterations in _RUNS[: 1 + persist]:
+        left = left[np.argsort(-distinct.lengths[left], kind="stable")]
         groups = [left[piece] for piece in pieces(len(left), size)]
         for done, summary in enumerate(in_threads(sample, [(group, iterations) for group in groups])):
             posterior.put(groups[done], summary)
@@ -97,7 +98,10 @@ def _run_chains(
     # Sharp choices make many false modes, so their rationality is raised gradually.
     excess = population.sharpness(model.task) / SHARP
     softenings = np.geomspace(4 * excess, 1, 60) if excess > 1 else np.empty(0)
-    for iteration in range(len(softenings) + warm_up):
+    parts = histories.growing()
+    for iteration in range(max(len(softenings), len(parts)) + warm_up):
+        if iteration < len(parts):
+            chains.observe(parts[iteration])
         if iteration < len(softenings):
             softer = replace(population, rationality=population.rationality / softenings[iteration])
             chains.place(chains.point.log_weights, softer)

@@ -1,0 +1,72 @@
+"""Slow, literal versions of what the pooled estimators compute. They use none of the estimators' code."""
+
+from functools import cache
+
+import numpy as np
+from scipy.special import logsumexp
+
+from revealed.agents.shopping import choice
+from revealed.envs.shopping.task import PAGES, ShoppingTask
+from revealed.logs.events import ShoppingLog
+
+
+def make_log(people, pages=3):
+    """A log from each person's list of sessions."""
+    sessions = [session for person in people for session in person]
+    owners = [number for number, person in enumerate(people) for _ in person]
+    return ShoppingLog.from_arrays(PAGES[:pages], np.concatenate(sessions), list(map(len, sessions)), owners)
+
+
+def make_task(pages=3, max_views=4):
+    return ShoppingTask(PAGES[:pages], max_views)
+
+
+def sessions_of(log, person):
+    sessions = np.split(log.clicks, log.offsets[1:-1])
+    return sessions[log.person_offsets[person] : log.person_offsets[person + 1]]
+
+
+def soft_value_iteration(task, scaled):
+    """Return the policy (counts, steps left) -> [draw, page], for scaled weights [draw, page]."""
+
+    @cache
+    def action_values(counts, left):
+        rewards = task.rewards(scaled, np.array(counts))
+        if left == 1:
+            return rewards
+        after = np.array(counts) + np.eye(len(counts), dtype=int)
+        return rewards + np.column_stack([value(tuple(state), left - 1) for state in after])
+
+    @cache
+    def value(counts, left):
+        return np.logaddexp.reduce(action_values(counts, left), axis=1)
+
+    return lambda counts, left: np.exp(
+        action_values(tuple(counts), left) - value(tuple(counts), left)[:, None]
+    )
+
+
+def softmax_policy(task, scaled, lapse=0.0):
+    return lambda counts, left: choice.with_lapses(choice.softmax(task.rewards(scaled, counts), 1.0), lapse)
+
+
+def greedy_policy(task, weights, lapse=0.0):
+    return lambda counts, left: choice.with_lapses(choice.greedy(task.rewards(weights, counts)), lapse)
+
+
+def policies(policy, sessions, pages):
+    """Yield each click with the probabilities [draw, page] that it was chosen from."""
+    for session in sessions:
+        counts = np.zeros(pages, dtype=int)
+        for step, click in enumerate(session):
+            yield click, policy(counts, len(session) - step)
+            counts[click] += 1
+
+
+def log_likelihood(policy, sessions, pages):
+    with np.errstate(divide="ignore"):
+        return sum(np.log(chances[:, click]) for click, chances in policies(policy, sessions, pages))
+
+
+def importance(log_likelihoods):
+    return np.exp(log_likelihoods - logsumexp(log_likelihoods))
