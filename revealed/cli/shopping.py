@@ -128,6 +128,7 @@ def _cohort_files(settings: CohortSettings) -> list[str]:
 
 def _fit_files(settings: FitSettings) -> list[str]:
     """The files that the fit may write, so that a folder that cannot take them is refused before it starts."""
-    if settings.method == "bayes" and settings.reward != "satiation":
-        return ["rewards.csv", "terms.csv"]
-    return ["rewards.csv", *(["sessions.csv"] if settings.method == "grid" else [])]
+    own = {"bayes": _POOLED_FILES, "maxent": _POOLED_FILES, "grid": ["sessions.csv"]}.get(settings.method, [])
+    satiation = own if settings.reward != "browsing" else []
+    browsing = ["terms.csv"] if settings.method == "bayes" and settings.reward != "satiation" else []
+    return ["rewards.csv", *satiation, *browsing]

@@ -10,10 +10,12 @@ from revealed.envs.shopping.task import REWARDS, ShoppingTask
 from revealed.experiments.plugins import load_plugin
 from revealed.experiments.shopping.settings import FitSettings
 from revealed.irl.progress import Progress, silent
+from revealed.irl.shopping.bayes import fit_bayes
 from revealed.irl.shopping.browsing.fit import fit_browsing, fit_model
 from revealed.irl.shopping.fit import Origin, ShoppingFit
 from revealed.irl.shopping.grid.fit import fit_grid
 from revealed.irl.shopping.held_out import HeldOutLoss, score_predictions, split_log
+from revealed.irl.shopping.maxent import fit_maxent
 from revealed.irl.shopping.protocol import fit_with
 from revealed.irl.shopping.softmax_choices import calibrate
 from revealed.logs.events import ShoppingLog
@@ -53,12 +55,8 @@ def refit(origin: Origin, log: ShoppingLog, seed: int, progress: Progress = sile
     if settings.method == "bayes" and settings.reward == "browsing":
         return fit_browsing(log, features=origin.features, seed=seed, progress=progress)
     if settings.method == "bayes":
-        from revealed.irl.shopping.bayes import fit_bayes
-
         return fit_bayes(log, task, seed=seed, progress=progress)
     if settings.method == "maxent":
-        from revealed.irl.shopping.maxent import fit_maxent
-
         return fit_maxent(log, task, seed=seed, progress=progress)
     if settings.method == "grid":
         return fit_grid(log, task, granularity=settings.granularity, seed=seed, progress=progress)

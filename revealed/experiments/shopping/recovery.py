@@ -9,13 +9,14 @@ from revealed.agents.shopping.cohort import ShoppingCohort
 from revealed.experiments.options import share
 from revealed.experiments.shopping import metrics
 from revealed.experiments.shopping.fitting import fit_shopping
+from revealed.experiments.shopping.floor import bayes_floor
 from revealed.experiments.shopping.settings import CohortSettings, FitSettings, ValidationSettings
 from revealed.experiments.shopping.simulation import simulate_shopping
 from revealed.experiments.shopping.term_recovery import paired_terms, term_scores
 from revealed.irl.progress import Progress, silent
 from revealed.irl.shopping.baselines import uniform_guess, visit_shares
 from revealed.irl.shopping.browsing.fit import BrowsingFit
-from revealed.irl.shopping.fit import ShoppingFit
+from revealed.irl.shopping.fit import ShoppingFit, per_person
 
 FLOOR, SHARES, UNIFORM = "Bayes floor", "visit shares", "uniform guess"
 _SUFFIXES = {FLOOR: "_floor", SHARES: "_shares", UNIFORM: "_uniform"}
@@ -71,6 +72,8 @@ def score_shopping(cohort: ShoppingCohort, fit: ShoppingFit, *, seed: int = 0) -
         SHARES: visit_shares(cohort.log),
         UNIFORM: uniform_guess(cohort.log),
     }
+    if (floor := bayes_floor(cohort, seed)) is not None:
+        estimates[FLOOR] = per_person(cohort.log, floor)
     rows, correlations = {}, {}
     for name, weights in estimates.items():
         estimate = weights.to_numpy()

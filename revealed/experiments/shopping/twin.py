@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from revealed.agents.shopping import choice, shoppers
+from revealed.agents.shopping import shoppers
 from revealed.agents.shopping.cohort import ShoppingCohort, simulate_cohort
 from revealed.agents.shopping.fitted_population import FittedPopulation, Tastes
 from revealed.envs.arrays import FloatArray
 from revealed.envs.checks import check_choice, check_number
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.task import ShoppingTask
+from revealed.irl.shopping.bayes import PooledFit
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.fit import ShoppingFit
 from revealed.irl.shopping.softmax_choices import calibrate
@@ -95,25 +96,17 @@ def make_twin(fit: ShoppingFit) -> ShoppingTwin:
         session_lengths=log.lengths,
     )
     if isinstance(fit, BrowsingFit):
-        tastes = partial(_logistic_normal, fit.model.mean, fit.model.spread)
-        return ShoppingTwin(task=task, population=population(tastes=tastes), site=fit.model.site)
-    if fit.method in ("bayes", "maxent"):
-        pooled: Any = fit
-        tastes = partial(_dirichlet, np.asarray(pooled.concentration))
+        return ShoppingTwin(task=task, population=population(tastes=fit.model.draw), site=fit.model.site)
+    if isinstance(fit, PooledFit):
+        tastes = partial(_dirichlet, fit.concentration.to_numpy())
         return ShoppingTwin(
             task=task,
-            population=population(tastes=tastes, rationality=pooled.rationality, lapse=pooled.lapse),
+            population=population(tastes=tastes, rationality=fit.rationality, lapse=fit.lapse),
             shopper=shoppers.soft_optimal if fit.method == "maxent" else shoppers.softmax,
         )
     noise = calibrate(fit.weights, log, task, 0).own
     tastes = partial(_resampled, fit.weights.to_numpy())
     return ShoppingTwin(task=task, population=population(tastes=tastes, **vars(noise)))
-
-
-def _logistic_normal(
-    mean: FloatArray, spread: FloatArray, people: int, rng: np.random.Generator
-) -> FloatArray:
-    return choice.softmax(rng.normal(mean, spread, (people, len(mean))), 1.0)
 
 
 def _dirichlet(concentration: FloatArray, people: int, rng: np.random.Generator) -> FloatArray:

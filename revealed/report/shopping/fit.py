@@ -11,6 +11,7 @@ from revealed.experiments.shopping.assessment import ShoppingAssessment
 from revealed.experiments.shopping.prediction import ShoppingPredictions
 from revealed.experiments.shopping.twin_checks import FIT, MEAN
 from revealed.irl.shopping.baselines import visit_shares
+from revealed.irl.shopping.bayes import PooledFit
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.fit import ShoppingFit
 from revealed.irl.shopping.grid.fit import GridFit
@@ -19,6 +20,7 @@ from revealed.logs.events import ShoppingLog
 from revealed.report.page import Panel, Report
 from revealed.report.shopping.browsing import term_panels, term_tables
 from revealed.report.shopping.held_out import loss_cautions, loss_sentence, loss_table, prediction_cautions
+from revealed.report.shopping.pooling import pooling_cautions, pooling_panels, pooling_tables
 from revealed.report.shopping.twin import recovery_sentence, twin_panel, twin_tables, what_if_table
 from revealed.report.style import BLUE, ORANGE, new_figure, plain
 from revealed.report.tables import Table
@@ -67,6 +69,8 @@ def fit_cautions(fit: ShoppingFit) -> list[str]:
     cautions = []
     if fit.converged is False:
         cautions.append(f"The fit did not converge: {fit.stop_reason}.")
+    if isinstance(fit, PooledFit):
+        cautions += pooling_cautions(fit)
     if isinstance(fit, GridFit) and (loose := (~fit.search.exact).mean()) > 0.05:
         cautions.append(
             f"In {loose:.0%} of sessions, over {EXACT_MEDOID_LIMIT:,} weight vectors fit equally well. Their weights "
@@ -77,11 +81,15 @@ def fit_cautions(fit: ShoppingFit) -> list[str]:
 
 def method_panels(fit: ShoppingFit) -> list[Panel]:
     """The figures particular to the fit's method."""
+    if isinstance(fit, PooledFit):
+        return pooling_panels(fit)
     return term_panels(fit) if isinstance(fit, BrowsingFit) else []
 
 
 def method_tables(fit: ShoppingFit) -> list[Table]:
     """The tables particular to the fit's method."""
+    if isinstance(fit, PooledFit):
+        return pooling_tables(fit)
     if isinstance(fit, BrowsingFit):
         return term_tables(fit)
     if not isinstance(fit, GridFit):

@@ -18,15 +18,6 @@ from revealed.irl.threads import in_threads
 WIDE = 2.0
 """The prior standard deviation, in log odds, of the shared coefficients."""
 
-TYPICAL_SPREAD, SPREAD_DOUBT, SPREAD_VARIETY = 0.8, 0.5, 0.35
-"""The pages' log spreads are normal: their mean is ``log TYPICAL_SPREAD ± SPREAD_DOUBT``, and each is that
-``± SPREAD_VARIETY``."""
-
-
-def spread_precision(pages: int) -> FloatArray:
-    """Return the prior precision [page, page] of the log spreads."""
-    return np.linalg.inv(SPREAD_VARIETY**2 * np.eye(pages) + SPREAD_DOUBT**2).astype(float)
-
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
@@ -36,11 +27,18 @@ class Parameters:
     """Indexed [term, page]. The rows of page features hold each page's departure from ``shared``."""
     shared: FloatArray
     """Indexed [page feature]."""
-    log_spread: FloatArray
+    tastes: FloatArray
+    """The free parameters of ``TastePrior``."""
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(
-            self.table + other.table, self.shared + other.shared, self.log_spread + other.log_spread
+        return type(self)(self.table + other.table, self.shared + other.shared, self.tastes + other.tastes)
+
+    def __mul__(self, factor: float) -> Self:
+        return type(self)(self.table * factor, self.shared * factor, self.tastes * factor)
+
+    def __matmul__(self, other: Self) -> float:
+        return float(
+            np.vdot(self.table, other.table) + self.shared @ other.shared + self.tastes @ other.tastes
         )
 
     def totals(self) -> FloatArray:
@@ -53,14 +51,16 @@ class Parameters:
 class Curvature:
     """A square root of the approximate covariance: ``step`` turns standard normals into parameters."""
 
-    def __init__(self, layout: Layout, batches: Sequence[Batch], widths: FloatArray) -> None:
-        """``widths`` [term] are the prior standard deviations of the table's rows."""
+    def __init__(
+        self, layout: Layout, batches: Sequence[Batch], widths: FloatArray, precision: FloatArray
+    ) -> None:
+        """``widths`` [term] are the prior standard deviations of the table's rows; ``precision`` is of tastes."""
         pages, terms, features = len(layout.pages), layout.terms, len(layout.units)
         self.contexts = layout.contexts
         self.roots = np.empty((pages, terms, terms), dtype=np.float32)
         self.follow = np.empty((pages, terms, features))
         """How each page's best terms move with the shared coefficients."""
-        self.spread_slope = np.empty(pages)
+        self.spread_slope = np.zeros(pages + 1)
         """What integrating the terms out adds to the slope in each log spread, as in REML."""
 
         def factor(page: int) -> FloatArray:
@@ -78,25 +78,23 @@ class Curvature:
 
         shared = sum(in_threads(factor, range(pages)), np.eye(features) / WIDE**2)
         self.shared_root = np.linalg.cholesky(np.linalg.inv(shared))
-        spread = np.diag(sum(batch.spread_information() for batch in batches)) + spread_precision(pages)
-        self.spread_root = np.linalg.cholesky(np.linalg.inv(spread))
-        self.size = pages * terms + features + pages
+        tastes = np.diag(sum(batch.prior_information() for batch in batches)) + precision
+        self.tastes_root = np.linalg.cholesky(np.linalg.inv(tastes))
+        self.size = pages * terms + features + pages + 1
 
     def step(self, normals: FloatArray) -> Parameters:
         pages, terms, features = self.follow.shape
-        own, shared, spread = np.split(normals, [pages * terms, pages * terms + features])
+        own, shared, tastes = np.split(normals, [pages * terms, pages * terms + features])
         shared = self.shared_root @ shared
         table = (own.astype(np.float32).reshape(pages, 1, terms) @ self.roots)[:, 0] + self.follow @ shared
-        return Parameters(self._centred(table.T), shared, self.spread_root @ spread)
+        return Parameters(self._centred(table.T), shared, self.tastes_root @ tastes)
 
     def pull_back(self, gradient: Parameters) -> FloatArray:
         """Return the transpose of ``step`` applied to ``gradient``."""
         table = self._centred(gradient.table).T
         own = self.roots @ np.ascontiguousarray(table[..., None], dtype=np.float32)
         shared = gradient.shared + np.einsum("ptf,pt->f", self.follow, table)
-        return np.concatenate(
-            [own.ravel(), shared @ self.shared_root, gradient.log_spread @ self.spread_root]
-        )
+        return np.concatenate([own.ravel(), shared @ self.shared_root, gradient.tastes @ self.tastes_root])
 
     def variances(self) -> FloatArray:
         """Return the variance of each entry of the table, indexed [term, page], before rows are centred."""

@@ -5,51 +5,58 @@ history term and a taste explain the same clicks. So the true curvature is measu
 gradient, in the Krylov space that grows from the shared coefficients and the spread, and replaces it there.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
+from revealed.envs.arrays import FloatArray
 from revealed.irl.progress import Progress
 from revealed.irl.shopping.browsing.curvature import Parameters
 from revealed.irl.shopping.browsing.site import SiteProblem
 from revealed.irl.shopping.browsing.terms import settled
 
-DEPTH = 4
+SPREAD_DEPTH, SHARED_DEPTH = 12, 2
 DRAWS = 400
 """Draws from the corrected normal. They give each standard error to within 4%."""
 _STEP = 0.1  # in standard errors
-_LEAST_CURVATURE = 0.02
+_LEAST_CURVATURE = 0.01
 
 
 def standard_errors(problem: SiteProblem, rng: np.random.Generator, progress: Progress) -> Parameters:
-    """Return the standard errors of the settled ``totals()``, shared coefficients and log spreads."""
-    curvature, point = problem.curvature, problem.point
-    features, pages = len(point.shared), len(point.log_spread)
-    seeds = [
-        Parameters(np.zeros_like(point.table), unit[:-1], np.full(pages, unit[-1]))
-        for unit in np.eye(features + 1)
-    ]
-    block = np.column_stack([curvature.pull_back(seed) for seed in seeds])
-    basis, products = np.empty((2, curvature.size, 0))
-    slope = problem.loss(np.zeros(curvature.size))[1]
-    for done in range(DEPTH):
-        progress("Finding standard errors", done, DEPTH)
-        block = block / np.linalg.norm(block, axis=0)
-        fresh, sizes, _ = np.linalg.svd(block - basis @ (basis.T @ block), full_matrices=False)
-        fresh = fresh[:, sizes > 0.05]
-        if not fresh.size:
-            break
-        block = np.column_stack([(problem.loss(_STEP * column)[1] - slope) / _STEP for column in fresh.T])
-        basis, products = np.hstack([basis, fresh]), np.hstack([products, block])
-    progress("Finding standard errors", DEPTH, DEPTH)
-
-    values, vectors = np.linalg.eigh((basis.T @ products + products.T @ basis) / 2)
-    directions, stretch = basis @ vectors, np.maximum(values, _LEAST_CURVATURE) ** -0.5 - 1
-    table, shared, spread = np.zeros_like(point.table), np.zeros(features), np.zeros(pages)
+    """Return the standard errors of the settled ``totals()``, shared coefficients and parameters of tastes."""
+    curvature = problem.curvature
+    values, directions = _measured_curvature(problem, progress)
+    stretch = np.maximum(values, _LEAST_CURVATURE) ** -0.5 - 1
+    squares = problem.point * 0
     for _ in range(DRAWS):
         normals = rng.standard_normal(curvature.size)
         step = settled(
             problem.layout, curvature.step(normals + directions @ (stretch * (normals @ directions)))
         )
-        table += step.totals() ** 2
-        shared += step.shared**2
-        spread += step.log_spread**2
-    return Parameters(np.sqrt(table / DRAWS), np.sqrt(shared / DRAWS), np.sqrt(spread / DRAWS))
+        squares += Parameters(step.totals() ** 2, step.shared**2, step.tastes**2) * (1 / DRAWS)
+    return Parameters(np.sqrt(squares.table), np.sqrt(squares.shared), np.sqrt(squares.tastes))
+
+
+def _measured_curvature(problem: SiteProblem, progress: Progress) -> tuple[FloatArray, FloatArray]:
+    """Return eigenvalues and directions of the preconditioned Hessian, within the Krylov space."""
+    curvature, zero = problem.curvature, problem.point * 0
+
+    def slope(normals: FloatArray) -> FloatArray:
+        return curvature.pull_back(problem.loss(curvature.step(normals))[1])
+
+    chains = [(replace(zero, tastes=np.append(np.ones(len(zero.tastes) - 1), 0)), SPREAD_DEPTH)]
+    chains += [(replace(zero, shared=unit), SHARED_DEPTH) for unit in np.eye(len(zero.shared))]
+    at_mode = slope(np.zeros(curvature.size))
+    basis = products = np.empty((0, curvature.size))
+    for done, (seed, depth) in enumerate(chains):
+        vector = curvature.pull_back(seed)
+        for _ in range(depth):
+            fresh = vector - (basis @ vector) @ basis
+            if np.linalg.norm(fresh) < 0.02 * np.linalg.norm(vector):
+                break
+            fresh /= np.linalg.norm(fresh)
+            vector = (slope(_STEP * fresh) - at_mode) / _STEP
+            basis, products = np.vstack([basis, fresh]), np.vstack([products, vector])
+        progress("Finding standard errors", done + 1, len(chains))
+    values, vectors = np.linalg.eigh((basis @ products.T + products @ basis.T) / 2)
+    return values, basis.T @ vectors

@@ -16,6 +16,7 @@ from revealed.irl.shopping.browsing.leaving import fit_leaving
 from revealed.irl.shopping.browsing.model import BrowsingModel
 from revealed.irl.shopping.browsing.sample import draw_sample
 from revealed.irl.shopping.browsing.site import SiteProblem
+from revealed.irl.shopping.browsing.tastes import TastePrior
 from revealed.irl.shopping.browsing.terms import fitted_terms, settled
 from revealed.irl.shopping.browsing.trails import Trails
 from revealed.irl.shopping.fit import ShoppingFit, per_person
@@ -65,7 +66,8 @@ class BrowsingFit(ShoppingFit):
     def summary(self) -> dict[str, Any]:
         return super().summary() | {
             "shared_terms": self.shared_terms.to_dict("index"),
-            "spread": dict(zip(self.log.pages, self.model.spread, strict=True)),
+            "spread": dict(zip(self.log.pages, self.model.tastes.spread, strict=True)),
+            "skew": self.model.tastes.skew,
             "people_behind_terms": self.people_behind_terms,
         }
 
@@ -125,4 +127,4 @@ def fit_model(
 
 def _model(problem: SiteProblem) -> BrowsingModel:
     table = settled(problem.layout, problem.point).totals()
-    return BrowsingModel(problem.layout.reward(table), table[0], np.exp(problem.point.log_spread))
+    return BrowsingModel(problem.layout.reward(table), table[0], TastePrior.of(problem.point.tastes))

@@ -5,10 +5,12 @@ import numpy as np
 from revealed.envs.arrays import FloatArray
 from revealed.irl.shopping.browsing.design import Design, Layout
 from revealed.irl.shopping.browsing.kernels import add_information, expected_clicks
-from revealed.irl.shopping.browsing.posterior import laplace, per_person, visits, weigh
+from revealed.irl.shopping.browsing.posterior import balanced, laplace, weigh
+from revealed.irl.shopping.browsing.tastes import TastePrior
 from revealed.irl.shopping.browsing.trails import Trails
 
 DRAWS = 16
+_GROUP = 32  # people whose draws are balanced together, so that their errors cancel
 
 
 class Batch:
@@ -21,69 +23,66 @@ class Batch:
     def __init__(self, layout: Layout, trails: Trails, copies: FloatArray, rng: np.random.Generator) -> None:
         self.trails, self.copies = trails, copies
         self.design = Design(layout, trails.history())
-        self.sums, self.views = per_person(trails), visits(trails)
-        half = rng.standard_normal((*self.views.shape, DRAWS // 2), dtype=np.float32)
-        self.normals = np.concatenate([half, -half], axis=2)
-        self.proposal = np.einsum("ias,ias->is", self.normals, self.normals) / -2
-        self.mode = np.zeros_like(self.views)
+        groups, pages = -(-len(copies) // _GROUP), len(trails.pages)
+        half = balanced(rng.standard_normal((groups, pages, _GROUP * DRAWS // 2)))
+        half = (
+            half.reshape(groups, pages, _GROUP, -1)
+            .swapaxes(1, 2)
+            .reshape(-1, pages, DRAWS // 2)[: len(copies)]
+        )
+        self.normals = np.concatenate([half, -half], axis=2, dtype=np.float32)
+        self.mode = np.zeros(trails.views.shape)
 
-    def anchor(self, table: FloatArray, log_spread: FloatArray) -> None:
-        self.rewards, self.log_spread = self.design.rewards(table), log_spread
-        spread = np.exp(log_spread)
-        normal = laplace(self.rewards, self.trails, spread, self.mode)
-        self.mode, self.centre, self.chances = normal.mode, normal.centre, normal.chances
-        self.covariance = normal.covariance.astype(np.float32)
-        self.draws = normal.root.astype(np.float32) @ self.normals
-        self.log_volume = np.log(np.einsum("iaa->ia", normal.root)).sum(axis=1)
-        self.pooled = np.einsum("iaa->ia", self.covariance) / spread**2
-        """The part of the prior's variance that is left, indexed [person, page]."""
+    def anchor(self, table: FloatArray, prior: TastePrior) -> None:
+        self.rewards, self.prior = self.design.rewards(table), prior
+        near = laplace(self.rewards, self.trails, prior, self.mode)
+        self.mode, self.centre, self.chances, self.pooled = near.mode, near.centre, near.chances, near.pooled
+        self.covariance, self.slack = near.covariance.astype(np.float32), 2 * prior.pull(near.centre)
+        self.draws, self.proposal = near.draws(self.normals)
 
-    def evaluate(self, table: FloatArray, log_spread: FloatArray) -> tuple[float, FloatArray, FloatArray]:
-        """Return the log likelihood, and its gradients in ``table`` and ``log_spread``."""
+    def evaluate(self, table: FloatArray, prior: TastePrior) -> tuple[float, FloatArray, FloatArray]:
+        """Return the log likelihood, and its gradients in ``table`` and in the prior's free parameters."""
         trails, rewards = self.trails, self.design.rewards(table)
-        widening, precision = log_spread - self.log_spread, np.exp(-2 * log_spread)
-        pull = 2 * self.centre * np.exp(-2 * self.log_spread)
-        push = pull * widening - self.sums @ self._curved(rewards - self.rewards)
-        centre = self.centre + self._covariance_times(push)
+        widening = np.log(prior.spread / self.prior.spread)
+        push = self.slack * widening - trails.sums @ self._curved(rewards - self.rewards)
+        centre = (self.centre + self._covariance_times(push)).clip(-30, 30)  # a line search may try anything
         draws = self.draws * np.exp(self.pooled * widening, dtype=np.float32)[..., None]
-        density, odds, boosts = weigh(rewards, trails, np.exp(log_spread), centre, draws)
+        density, odds, boosts, growth = weigh(rewards, trails, prior, centre, draws)
         density -= self.proposal
         top = density.max(axis=1, keepdims=True)
         weights = np.exp(density - top, dtype=np.float32)
         total = weights.sum(axis=1, keepdims=True)
         weights /= total
-        each = (
-            (top + np.log(total / DRAWS))[:, 0] + self.log_volume + self.pooled @ widening - log_spread.sum()
-        )
+        each = (top + np.log(total / DRAWS))[:, 0] + self.pooled @ widening
 
         chances, moments = np.empty_like(rewards), np.zeros_like(centre)
         scratch = np.empty(DRAWS, dtype=np.float32)
         expected_clicks(odds, trails.offsets, boosts, weights, draws, scratch, chances, moments)
-        mean, square = (
-            np.einsum("ias,is->ia", draws, weights),
-            np.einsum("ias,ias,is->ia", draws, draws, weights),
+        step, grown, both = (
+            (values @ weights[..., None])[..., 0] for values in (draws, growth, draws * growth)
         )
-        by_centre = self.views - self.sums @ chances - (centre + mean) * precision
-        by_push = self._covariance_times(by_centre)
-        by_scale = self.views * mean - moments - (centre * mean + square) * precision + 1
-        by_spread = (
-            (centre**2 + 2 * centre * mean + square) * precision - 1 + self.pooled * by_scale + pull * by_push
-        )
+        at_centre, rate = prior.pull(centre), prior.curvature(centre) / prior.skew
+        pull, pull_by_step = at_centre + rate * grown, at_centre * step + rate * both
+        by_push = self._covariance_times(trails.views - trails.sums @ chances - pull)
+        by_scale = trails.views * step - moments - pull_by_step + 1
+        by_prior = prior.gradient(centre + step, pull, centre * pull + pull_by_step)
+        by_prior[:, :-1] += self.pooled * by_scale + self.slack * by_push
         chances += self._curved(np.repeat(by_push, trails.sizes, axis=0))
         chances[np.arange(len(chances)), trails.clicks] -= 1
         chances *= np.repeat(-self.copies, trails.sizes)[:, None]
-        return float(self.copies @ each), self.design.gradient(chances), self.copies @ by_spread
+        return float(self.copies @ each), self.design.gradient(chances), self.copies @ by_prior
 
     def add_information(self, page: int, out: FloatArray, fall: FloatArray) -> None:
         """Add the information about one page's terms at the anchor, as the kernel of this name does."""
         chance = self.chances[:, page]
-        precision = float(np.exp(-2 * self.log_spread[page]))
         arrays = *self.design.of_page(page), chance * (1 - chance), self.trails.offsets, self.copies
-        add_information(*arrays, precision, out, fall)
+        add_information(*arrays, self.prior.precision[page], out, fall)
 
-    def spread_information(self) -> FloatArray:
-        """Return the information about each page's log spread at the anchor."""
-        return 2 * self.copies @ (1 - self.pooled) ** 2
+    def prior_information(self) -> FloatArray:
+        """Return roughly the information about each free parameter of the prior, at the anchor."""
+        own = 1 - self.pooled
+        by_skew = self.copies @ (own**3 / 6 + own / 4) @ self.prior.spread**2 * self.prior.skew_rate**2
+        return np.append(2 * self.copies @ own**2, by_skew)
 
     def _covariance_times(self, vectors: FloatArray) -> FloatArray:
         product: FloatArray = (self.covariance @ vectors.astype(np.float32)[..., None])[..., 0].astype(float)

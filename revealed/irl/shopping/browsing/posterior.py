@@ -1,55 +1,62 @@
 """What a person's clicks say about their taste, given the site's terms.
 
-A taste is the log preference less the population's mean: normal, with a spread for each page. Its posterior is
-log-concave. Draws from the normal approximation at the mode are weighted to make it exact.
+The posterior is log-concave. Draws from an approximation around its mode are weighted to make it exact.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from revealed.envs.arrays import FloatArray, IntArray
 from revealed.irl.shopping.browsing.kernels import Singles, add_products, add_skew, log_totals
+from revealed.irl.shopping.browsing.tastes import TastePrior
 from revealed.irl.shopping.browsing.trails import Trails
 
 
 @dataclass(frozen=True, eq=False)
 class Laplace:
-    """The normal approximation to each person's posterior."""
+    """The normal approximation at each person's mode, and a skewed one to draw from. Indexed [person, page]."""
 
     mode: FloatArray
-    """Indexed [person, page]."""
     covariance: FloatArray
     """Indexed [person, page, page]."""
     chances: FloatArray
     """p(page) at the mode, indexed [click, page]."""
+    pooled: FloatArray
+    """The part of the prior's variance that is left."""
     centre: FloatArray
-    """The mean, to second order: where draws are centred."""
-    root: FloatArray
-    """Turns standard normals into draws, widened a little since the posterior has one long tail."""
+    """Where draws are centred, so that their mean is the posterior's to second order."""
+    bend: FloatArray
+    """A normal step ``d`` from the centre becomes ``(1 - exp(-bend d)) / bend``, which gives it the right skew."""
+
+    def draws(self, normals: Singles) -> tuple[Singles, FloatArray]:
+        """Turn standard ``normals`` into steps from the centre [person, page, draw], with their log densities."""
+        widened = np.sqrt(1 + self.pooled * (1 - self.pooled) / 2)  # where clicks cut off only one tail
+        root = np.linalg.cholesky(self.covariance) * widened[..., None]
+        bend = -self.bend.astype(np.float32)[..., None]
+        bent = bend * (root.astype(np.float32) @ normals)
+        squares = np.einsum("...as,...as->...s", normals, normals) + normals.shape[-2] * np.log(2 * np.pi)
+        density = (
+            -squares / 2
+            - np.log(np.einsum("iaa->ia", root)).sum(axis=1)[:, None]
+            - np.einsum("ias->is", bent)
+        )
+        return np.expm1(bent) / bend, density
 
 
-def per_person(trails: Trails) -> sparse.csr_array:
-    """Return the matrix [person, click] that sums over each person's clicks."""
-    clicks = len(trails.clicks)
-    return sparse.csr_array(
-        (np.ones(clicks), np.arange(clicks), trails.offsets), shape=(len(trails.sizes), clicks)
-    )
-
-
-def visits(trails: Trails) -> FloatArray:
-    """Return the views, indexed [person, page]."""
-    shape = len(trails.sizes), len(trails.pages)
-    cells = np.repeat(np.arange(shape[0]), trails.sizes) * shape[1] + trails.clicks
-    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape).astype(float)
+def balanced(normals: FloatArray) -> FloatArray:
+    """Return the nearest points [..., page, draw] whose second moments are exactly a standard normal's."""
+    values, vectors = np.linalg.eigh(normals @ normals.mT / normals.shape[-1])
+    nearest: FloatArray = (vectors / np.sqrt(values[..., None, :])) @ vectors.mT @ normals
+    return nearest
 
 
 def odds_at(rewards: FloatArray, trails: Trails, taste: FloatArray) -> tuple[Singles, FloatArray]:
     """Return odds [click, page] of at most 1, and the sum of the log odds of each person's own clicks."""
     logits = rewards + np.repeat(taste, trails.sizes, axis=0)
     logits -= logits.max(axis=1, keepdims=True)
-    chosen = per_person(trails) @ logits[np.arange(len(logits)), trails.clicks]
+    chosen = trails.sums @ logits[np.arange(len(logits)), trails.clicks]
     return np.exp(np.maximum(logits, -50, dtype=np.float32)), chosen
 
 
@@ -61,56 +68,63 @@ def chances_at(rewards: FloatArray, trails: Trails, taste: FloatArray) -> FloatA
 
 
 def laplace(
-    rewards: FloatArray, trails: Trails, spread: FloatArray, start: FloatArray | None = None
+    rewards: FloatArray, trails: Trails, prior: TastePrior, start: FloatArray | None = None
 ) -> Laplace:
     """Find each mode by damped Newton steps. No person's result depends on who else is in ``trails``."""
     people, pages = len(trails.sizes), len(trails.pages)
     mode = np.zeros((people, pages)) if start is None else start.copy()
-    precision, views = np.empty((people, pages, pages)), visits(trails)
+    precision, views = np.empty((people, pages, pages)), trails.views
     moving: IntArray = np.arange(people)
     diagonal = np.arange(pages)
     for step_number in range(60):
         some = trails.take(moving)
         chances = chances_at(rewards[trails.events(moving)], some, mode[moving])
-        expected = per_person(some) @ chances
+        expected = some.sums @ chances
         curvature = np.zeros((len(moving), pages, pages))
         add_products(chances, some.offsets, curvature)
         np.negative(curvature, out=curvature)
-        curvature[:, diagonal, diagonal] += expected + spread**-2
-        gradient = views[moving] - expected - mode[moving] / spread**2
+        curvature[:, diagonal, diagonal] += expected + prior.curvature(mode[moving])
+        gradient = views[moving] - expected - prior.pull(mode[moving])
         step = np.linalg.solve(curvature, gradient[..., None])[..., 0]
         # Curvature changes by at most e^range along a step, which makes this length safe.
-        reach = np.maximum(np.ptp(step, axis=1, keepdims=True), 1e-9)
+        reach = step.max(axis=1, keepdims=True, initial=1e-9) - step.min(axis=1, keepdims=True, initial=0)
         mode[moving] += step * (np.minimum(1, 2 / reach) if step_number < 3 else np.log1p(reach) / reach)
         precision[moving] = curvature
         moving = moving[np.einsum("ia,ia->i", step, gradient) > 0.02]
         if not len(moving):
             break
-    covariance, chances, skew = (
-        np.linalg.inv(precision),
-        chances_at(rewards, trails, mode),
-        np.zeros_like(mode),
-    )
-    add_skew(chances, trails.offsets, covariance, skew)
-    pooled = covariance[:, diagonal, diagonal] / spread**2
-    root = np.linalg.cholesky(covariance) * np.sqrt(1 + pooled * (1 - pooled) / 2)[..., None]
-    return Laplace(mode, covariance, chances, mode - np.einsum("iab,ib->ia", covariance, skew), root)
+    covariance, chances = np.linalg.inv(precision), chances_at(rewards, trails, mode)
+    variance, stiffness = covariance[:, diagonal, diagonal], prior.curvature(mode)
+    excess = prior.skew * stiffness * variance / 2
+    add_skew(chances, trails.offsets, covariance, excess)
+    third = prior.skew * stiffness + trails.sums @ (chances * (1 - chances) * (1 - 2 * chances))
+    bend = np.maximum(third / (3 * precision[:, diagonal, diagonal]), 1e-3)
+    centre = mode - np.einsum("iab,ib->ia", covariance, excess) + bend * variance / 2
+    return Laplace(mode, covariance, chances, variance * stiffness, centre, bend)
+
+
+class Weighing(NamedTuple):
+    """The log joint ``density`` [person, draw] of clicks and tastes, and the parts of it that gradients need."""
+
+    density: FloatArray
+    odds: Singles
+    boosts: Singles
+    growth: Singles
+    """``exp(skew * draws) - 1``."""
 
 
 def weigh(
-    rewards: FloatArray, trails: Trails, spread: FloatArray, centre: FloatArray, draws: Singles
-) -> tuple[FloatArray, Singles, Singles]:
-    """Return the log joint density [person, draw] of the tastes ``centre + draws``, up to a constant.
-
-    Also returns the odds and boosts that the kernels take. ``draws`` is indexed [person, page, draw].
-    """
+    rewards: FloatArray, trails: Trails, prior: TastePrior, centre: FloatArray, draws: Singles
+) -> Weighing:
+    """Weigh the tastes ``centre + draws``; ``draws`` is indexed [person, page, draw]."""
     odds, chosen = odds_at(rewards, trails, centre)
-    boosts = np.exp(draws)
+    boosts, growth = np.exp(draws), np.expm1(np.float32(prior.skew) * draws)
     totals = np.zeros(draws.shape[::2])
     log_totals(odds, trails.offsets, boosts, np.empty(draws.shape[2], dtype=np.float32), totals)
-    precision = spread**-2
-    slope = (visits(trails) - centre * precision).astype(np.float32)
-    density = (chosen - centre**2 @ precision / 2)[:, None] - totals
-    density += np.einsum("ia,ias->is", slope, draws)
-    density -= np.einsum("a,ias,ias->is", (precision / 2).astype(np.float32), draws, draws)
-    return density, odds, boosts
+    at_centre = np.expm1(prior.skew * centre)
+    density = (chosen + prior.log_normaliser() - (at_centre - prior.skew * centre) @ prior.shape)[
+        :, None
+    ] - totals
+    density += ((trails.views + prior.shape * prior.skew).astype(np.float32)[:, None] @ draws)[:, 0]
+    density -= ((prior.shape * (1 + at_centre)).astype(np.float32)[:, None] @ growth)[:, 0]
+    return Weighing(density, odds, boosts, growth)

@@ -5,6 +5,7 @@ climbs by preconditioned L-BFGS. The fit has converged when a whole round gains 
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,16 +14,11 @@ from scipy.optimize import minimize
 from revealed.envs.arrays import FloatArray
 from revealed.envs.shopping.browsing_features import Feature
 from revealed.irl.progress import Progress
-from revealed.irl.shopping.browsing.curvature import (
-    TYPICAL_SPREAD,
-    WIDE,
-    Curvature,
-    Parameters,
-    spread_precision,
-)
+from revealed.irl.shopping.browsing.curvature import WIDE, Curvature, Parameters
 from revealed.irl.shopping.browsing.design import Layout
 from revealed.irl.shopping.browsing.likelihood import Batch
 from revealed.irl.shopping.browsing.sample import Sample
+from revealed.irl.shopping.browsing.tastes import TastePrior, hyperprior
 from revealed.irl.threads import in_threads
 
 MAX_ROUNDS = 40
@@ -49,18 +45,23 @@ class SiteProblem:
         table = np.zeros((layout.terms, pages))
         frequencies = np.log(np.bincount(trails.clicks, each_click, minlength=pages) + 1)
         table[0] = frequencies - frequencies.mean()
-        self.point = Parameters(table, np.zeros(len(layout.units)), np.full(pages, np.log(TYPICAL_SPREAD)))
+        self.usual_tastes, self.precision = hyperprior(pages, self.clicks / copies.sum())
+        self.point = Parameters(table, np.zeros(len(layout.units)), self.usual_tastes)
 
     def solve(self, progress: Progress) -> tuple[bool, str]:
         """Move ``point`` to the mode. Returns whether it got there, and why it stopped."""
-        tolerance = 0.5 + 2e-5 * self.clicks
+        tolerance = 0.3 + 3e-6 * self.clicks
+        strides: list[Parameters] = []
         for done in range(MAX_ROUNDS):
             progress("Fitting the site's terms", done, done + 4)
             self.anchor()
             if done > 1:
                 self._learn_widths()
-            gain = self._climb(tolerance / 20)
-            if done > 2 and gain < tolerance:
+            gain, step = self._climb(tolerance / 20, strides[-3:], hold_tastes=done < 2)
+            self.point += step
+            if done > 1:  # The last rounds' steps run along the ridges that the preconditioner misses.
+                strides.append(step * (2 * max(gain, tolerance)) ** -0.5)
+            if done > 3 and gain < tolerance:
                 break
         progress("Fitting the site's terms", done + 1, done + 1)
         if gain < tolerance:
@@ -68,45 +69,56 @@ class SiteProblem:
         return False, f"the log posterior still rose by {gain:.2g} in round {MAX_ROUNDS}, the last allowed"
 
     def anchor(self) -> None:
-        table, log_spread = self.point.totals(), self.point.log_spread
-        list(in_threads(lambda batch: batch.anchor(table, log_spread), self.batches))
-        self.curvature = Curvature(self.layout, self.batches, self.widths)
+        table, prior = self.point.totals(), TastePrior.of(self.point.tastes)
+        list(in_threads(lambda batch: batch.anchor(table, prior), self.batches))
+        self.curvature = Curvature(self.layout, self.batches, self.widths, self.precision)
 
-    def loss(self, normals: FloatArray) -> tuple[float, FloatArray]:
-        """Return minus the log posterior at a preconditioned step from ``point``, and its gradient."""
-        point = self.point + self.curvature.step(normals)
-        evaluate = partial(Batch.evaluate, table=point.totals(), log_spread=point.log_spread)
-        value, by_table, by_spread = map(sum, zip(*in_threads(evaluate, self.batches), strict=True))
-        value += self.curvature.spread_slope @ (point.log_spread - self.point.log_spread)
-        by_spread += self.curvature.spread_slope
-        away = point.log_spread - np.log(TYPICAL_SPREAD)
-        prior = (
-            point.table / self.widths[:, None] ** 2,
-            point.shared / WIDE**2,
-            spread_precision(len(away)) @ away,
-        )
-        penalty = (np.vdot(prior[0], point.table) + prior[1] @ point.shared + prior[2] @ away) / 2
+    def loss(self, step: Parameters) -> tuple[float, Parameters]:
+        """Return minus the log posterior at ``point + step``, and its gradient."""
+        point = self.point + step
+        evaluate = partial(Batch.evaluate, table=point.totals(), prior=TastePrior.of(point.tastes))
+        value, by_table, by_tastes = map(sum, zip(*in_threads(evaluate, self.batches), strict=True))
+        value += self.curvature.spread_slope @ step.tastes
+        by_tastes += self.curvature.spread_slope
         by_shared = by_table[self.layout.contexts :].sum(axis=1)
-        gradient = Parameters(prior[0] - by_table, prior[1] - by_shared, prior[2] - by_spread)
-        return float(penalty - value), self.curvature.pull_back(gradient)
 
-    def _climb(self, tolerance: float) -> float:
-        losses: list[float] = []
+        away = point.tastes - self.usual_tastes
+        pull = Parameters(
+            point.table / self.widths[:, None] ** 2, point.shared / WIDE**2, self.precision @ away
+        )
+        penalty = (pull @ replace(point, tastes=away)) / 2
+        gradient = pull + Parameters(-by_table, -by_shared, -by_tastes)
+        return float(penalty - value), gradient
 
-        def loss(normals: FloatArray) -> tuple[float, FloatArray]:
-            value, gradient = self.loss(normals)
+    def _climb(
+        self, tolerance: float, strides: list[Parameters], hold_tastes: bool
+    ) -> tuple[float, Parameters]:
+        """Return the gain and the step that L-BFGS finds. It may also step along the earlier ``strides``."""
+        size, losses = self.curvature.size, []
+        free = np.ones(size)
+        free[-len(self.point.tastes) :] = not hold_tastes
+
+        def step_of(x: FloatArray) -> Parameters:
+            step = self.curvature.step(x[:size] * free)
+            step = sum((stride * length for stride, length in zip(strides, x[size:], strict=True)), step)
+            return replace(step, tastes=np.tanh(step.tastes))  # the anchor's draws serve no further
+
+        def loss(x: FloatArray) -> tuple[float, FloatArray]:
+            value, gradient = self.loss(step := step_of(x))
+            gradient = replace(gradient, tastes=gradient.tastes * (1 - step.tastes**2))
             losses.append(value)
-            return value, gradient
+            return value, np.append(
+                self.curvature.pull_back(gradient) * free, [gradient @ each for each in strides]
+            )
 
-        def stop_when_flat(normals: FloatArray) -> None:
+        def stop_when_flat(x: FloatArray) -> None:
             if len(losses) > 4 and min(losses[:-2]) - losses[-1] < tolerance:
                 raise StopIteration
 
         options = {"maxiter": STEPS_PER_ROUND, "maxcor": STEPS_PER_ROUND, "maxls": 8, "ftol": 0}
-        start = np.zeros(self.curvature.size)
+        start = np.zeros(size + len(strides))
         found = minimize(loss, start, jac=True, method="L-BFGS-B", callback=stop_when_flat, options=options)
-        self.point += self.curvature.step(found.x)
-        return float(losses[0] - found.fun)
+        return float(losses[0] - found.fun), step_of(found.x)
 
     def _learn_widths(self) -> None:
         known = 1 - self.curvature.variances() / self.widths[:, None] ** 2

@@ -44,9 +44,9 @@ def fitted_terms(
     )
     doubts.loc[: len(layout.units) - 1, "coefficient"] = errors.shared / list(layout.units.values())
     terms["standard_error"] = doubts["coefficient"]
-    spread = np.exp(point.log_spread)
+    spread = np.exp(point.tastes[:-1])
     spreads = dict.fromkeys(TERM_KEYS, "") | {"term": "spread", "page": layout.pages, "coefficient": spread}
     terms = terms[(terms["term"] != "link") | (terms["source"] != terms["page"])]
     return pd.concat(
-        [terms, pd.DataFrame(spreads).assign(standard_error=spread * errors.log_spread)], ignore_index=True
+        [terms, pd.DataFrame(spreads).assign(standard_error=spread * errors.tastes[:-1])], ignore_index=True
     )

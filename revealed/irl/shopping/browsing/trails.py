@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from revealed.envs.arrays import BoolArray, IntArray
 from revealed.envs.shopping.browsing_history import History
@@ -30,6 +31,21 @@ class Trails:
     @cached_property
     def offsets(self) -> IntArray:
         return np.concatenate([[0], np.cumsum(self.sizes)])
+
+    @cached_property
+    def sums(self) -> sparse.csr_array:
+        """The matrix [person, click] that sums over each person's clicks."""
+        clicks = len(self.clicks)
+        return sparse.csr_array(
+            (np.ones(clicks), np.arange(clicks), self.offsets), shape=(len(self.sizes), clicks)
+        )
+
+    @cached_property
+    def views(self) -> IntArray:
+        """Indexed [person, page]."""
+        shape = len(self.sizes), len(self.pages)
+        cells = np.repeat(np.arange(shape[0]), self.sizes) * shape[1] + self.clicks
+        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
     def history(self) -> History:
         """Return the state before each click."""
