@@ -13,6 +13,8 @@ from revealed.experiments.shopping.settings import CohortSettings, FitSettings, 
 from revealed.logs.options import LogOptions
 from revealed.report.tables import Table
 
+_POOLED_FILES = ["people.csv", "population.csv"]
+
 WhatIfs = Annotated[
     list[str] | None,
     typer.Option(

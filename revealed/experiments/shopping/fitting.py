@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from revealed.envs.arrays import FloatArray
 from revealed.envs.shopping.browsing_features import Feature, page_features
 from revealed.envs.shopping.task import REWARDS, ShoppingTask
@@ -20,6 +22,9 @@ from revealed.irl.shopping.protocol import fit_with
 from revealed.irl.shopping.softmax_choices import calibrate
 from revealed.logs.events import ShoppingLog
 from revealed.logs.reading import Source, read_shopping_log
+
+_POOLED_PEOPLE = 400
+"""Pooled satiation fits predict from their population, which they learn from about so many people at most."""
 
 
 def fit_shopping(
@@ -75,11 +80,14 @@ def held_out_loss(origins: list[Origin], seed: int, progress: Progress = silent)
             predictions["browsing"] = fit_model(split.train, features=origin.features, seed=seed).predict(
                 split.test
             )
-        else:
-            fit = refit(origin, split.train, seed)
-            predictions[origin.model_name] = click_chances(
-                fit, replace(origin, log=split.train), split.test, seed
+            continue
+        train = split.train
+        if origin.options["method"] in ("bayes", "maxent"):
+            train = train.select_people(
+                np.random.default_rng(seed).permutation(len(train.people)) < _POOLED_PEOPLE
             )
+        fit = refit(origin, train, seed)
+        predictions[origin.model_name] = click_chances(fit, replace(origin, log=train), split.test, seed)
     progress("Predicting held-out clicks", len(origins), len(origins))
     return score_predictions(split, predictions)
 

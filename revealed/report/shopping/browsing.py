@@ -61,9 +61,9 @@ def term_tables(fit: BrowsingFit) -> list[Table]:
             ("entry", "entry", "page"),
             ("repeat", "repeat", "page"),
             ("leaving", "leave: from page", "source"),
-            ("spread between people", "spread", "page"),
         ]
     }
+    by_page["spread between people"] = pd.Series(fit.model.tastes.spread, fit.log.pages)
     return [
         Table("History terms", history, "In log odds, as means over the pages. terms.csv has every term."),
         Table(

@@ -123,7 +123,11 @@ def fit_report(
         recovery_sentence(recovery),
     ]
     cautions = fit_cautions(fit) + loss_cautions(model, losses[-1] if losses else None)
-    if recovery.people > 1 and (l1 := recovery.table["l1"])[FIT] > 0.9 * l1[MEAN]:
+    if (
+        isinstance(fit, BrowsingFit)
+        and recovery.people > 1
+        and (l1 := recovery.table["l1"])[FIT] > 0.9 * l1[MEAN]
+    ):
         cautions.append(
             "Most of these people click too little to be told apart: on the twin, a person's own weights are "
             "less than 10% nearer the truth than the population's mean is."

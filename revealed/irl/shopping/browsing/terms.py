@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from revealed.agents.shopping.browsing_terms import TERM_KEYS, term_table
+from revealed.agents.shopping.browsing_terms import term_table
 from revealed.envs.arrays import FloatArray
 from revealed.irl.shopping.browsing.curvature import Parameters
 from revealed.irl.shopping.browsing.design import Layout
@@ -37,16 +37,11 @@ def fitted_terms(
     leave: dict[str, FloatArray],
     leave_errors: dict[str, FloatArray],
 ) -> pd.DataFrame:
-    """Return ``term_table`` with a ``standard_error`` for each row, and rows for the population's spread."""
+    """Return ``term_table`` with a ``standard_error`` for each row."""
     terms, doubts = (
         term_table(replace(layout.reward(table), page=table[0], leave=leaving))
         for table, leaving in [(point.totals(), leave), (errors.table, leave_errors)]
     )
     doubts.loc[: len(layout.units) - 1, "coefficient"] = errors.shared / list(layout.units.values())
     terms["standard_error"] = doubts["coefficient"]
-    spread = np.exp(point.tastes[:-1])
-    spreads = dict.fromkeys(TERM_KEYS, "") | {"term": "spread", "page": layout.pages, "coefficient": spread}
-    terms = terms[(terms["term"] != "link") | (terms["source"] != terms["page"])]
-    return pd.concat(
-        [terms, pd.DataFrame(spreads).assign(standard_error=spread * errors.tastes[:-1])], ignore_index=True
-    )
+    return terms[(terms["term"] != "link") | (terms["source"] != terms["page"])].reset_index(drop=True)
