@@ -121,8 +121,11 @@ def _finding(result: Consistency) -> str:
         claim = "People resemble themselves more than they resemble others"
     else:
         claim = "There is no clear sign that people resemble themselves more than they resemble others"
+    reliability = f"one session's weights have a reliability of {ours['icc']:z.3f}"
+    if np.isnan(ours["icc"]):
+        reliability = "every session has the same weights"
     return (
-        f"{claim} ({p_text(ours['p_value'])}): one session's weights have a reliability of {cell_text(ours['icc'])}, "
+        f"{claim} ({p_text(ours['p_value'])}): {reliability}, "
         f"and {ours['matched']:.1%} of {len(result.early):,} people are matched to their own later sessions, against "
         f"{ours['matched_chance']:.1%} by chance."
     )

@@ -118,7 +118,7 @@ def _cautions(result: Identification) -> list[str]:
         cautions.append(f"Left out for having no label: {labels.unlabelled:,} of {total:,} people.")
     if labels.unmatched:
         cautions.append(f"People who have a label but are not in the log: {labels.unmatched:,}.")
-    if 0 < len(result.held_out.shuffled) + 1 <= 1 / ALPHA and result.settings.permutations:
+    if 0 < (result.settings.permutations or 0) < 1 / ALPHA:
         cautions.append(f"With fewer than {1 / ALPHA:.0f} shuffles, p cannot fall below {ALPHA}.")
     return cautions
 

@@ -55,7 +55,7 @@ def test_a_person_is_never_on_both_sides_and_is_held_out_once_a_repeat(balanced)
         assert not set(person[train]) & set(person[test])
         assert len(train) + len(test) == len(person)
         assert not balanced or codes[np.unique(person[test])].sum() == 1
-    assert (np.bincount(np.concatenate([test for _, test in splits])) == folds.repeats).all()
+    assert (np.bincount(np.concatenate([test for _, test in splits])) == len(splits) / 5).all()
 
 
 def test_the_mean_over_every_labelling_is_exactly_a_half():

@@ -28,6 +28,7 @@ from revealed.irl.progress import Progress, silent
 
 _FALSE_POSITIVE_RATES = np.linspace(0, 1, 201)
 _BATCH_CELLS = 2_000_000
+_PREDICTION_REPEATS = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -82,7 +83,7 @@ class CrossValidation:
 
     def splits(self, *, balanced: bool = False) -> Iterator[tuple[IntArray, IntArray]]:
         """Yield training and test rows, in an order that has nothing to do with ids or with the log's order."""
-        for order in self._orders:
+        for order in self._orders[:_PREDICTION_REPEATS] if balanced else self._orders:
             place = np.argsort(np.lexsort((order, self.codes))) if balanced else order
             fold = place[self.person[self._rows]] % self.folds
             for number in range(self.folds):
@@ -170,7 +171,7 @@ class CrossValidation:
             model = fitted(self.classifier, features[train], self.classes[self.codes[self.person[train]]])
             scores[:, test] += class_scores(model, features[test], self.classes)
             votes[np.searchsorted(self.classes, model.predict(features[test])), test] += 1
-        return scores / self.repeats, votes / self.repeats
+        return scores / votes.sum(axis=0), votes / votes.sum(axis=0)
 
     def _aurocs(self, features: FloatArray, labellings: IntArray, *, in_sample: bool = False) -> FloatArray:
         """Return the AUROCs [labelling, class] of ``labellings`` [labelling, person]."""

@@ -40,11 +40,15 @@ _PREFIXES = {"gender": "", "major": "major_"}
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class IdentityValidation:
+    """How well a cohort's labels were predicted, beside the references."""
+
     cohort: ShoppingCohort
     held_out: dict[str, HeldOut]
     """The result for gender, and for major."""
     table: pd.DataFrame
     """Indexed [score, reference]; docs/identity.md, "Simulated cohorts", names them. Ours is ``held_out``."""
+    fit: dict[str, Any]
+    """The reward fit's summary, with why it stopped."""
 
     def __repr__(self) -> str:
         return str(self.table.round(3).to_string(na_rep=""))
@@ -100,7 +104,7 @@ def validate_identity(*, seed: int = 0, progress: Progress = silent, **options: 
         for place, name in enumerate(validation.classes if label == "major" else ()):
             rows[f"{name}_auroc"] = {reference: values[place] for reference, values in areas.items()}
     table = pd.DataFrame(rows, dtype=float).T.assign(published=pd.Series(PUBLISHED))
-    return IdentityValidation(cohort=cohort, held_out=results, table=table)
+    return IdentityValidation(cohort=cohort, held_out=results, table=table, fit=units.fit)
 
 
 def _paper_figures(
