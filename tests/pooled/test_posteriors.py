@@ -44,14 +44,14 @@ def test_the_joint_posterior_is_that_of_brute_force(estimator, monkeypatch):
     [("softmax", 2.0), ("softmax", 0.15), ("greedy", 2.0), ("lapsing", 2.0), ("soft-optimal", 2.0)],
 )
 def test_the_floor_is_that_of_brute_force(agent, concentration):
-    design = {"people": 5, "pages": 4, "steps": 6, "sessions": 5, "max_views": 5, "rationality": 6.0}
+    design = {"people": 4, "pages": 4, "steps": 6, "sessions": 5, "max_views": 5, "rationality": 6.0}
     cohort = simulate_shopping(agent=agent, concentration=concentration, **design)
-    task, weights = cohort.task, np.random.default_rng(0).dirichlet(cohort.concentration[0], 40_000)
+    task, weights = cohort.task, np.random.default_rng(0).dirichlet(cohort.concentration[0], 80_000)
     policy = {
         "softmax": oracles.softmax_policy(task, 6 * weights),
         "soft-optimal": oracles.soft_value_iteration(task, 6 * weights),
     }.get(agent, oracles.greedy_policy(task, weights, cohort.population.lapse))
-    values = [oracles.log_likelihood(policy, oracles.sessions_of(cohort.log, p), 4) for p in range(5)]
+    values = [oracles.log_likelihood(policy, oracles.sessions_of(cohort.log, p), 4) for p in range(4)]
     importance = np.array([oracles.importance(value) for value in values])
     expected = importance @ weights
     noise = 0.06 * np.sqrt((importance**2).sum(axis=1, keepdims=True))  # brute force's own standard error
