@@ -1,0 +1,134 @@
+"""The browsing reward, its environments and its shoppers."""
+
+import json
+import pickle
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env, data_equivalence
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit, softmax
+
+import revealed
+from revealed import BrowsingReward, History
+from revealed.agents.shopping.browsing import browse
+from revealed.irl.shopping.browsing.design import Design, Layout
+
+PAGES = ("a", "b", "c")
+SHOPPING = "revealed/Shopping-v0"
+
+
+@given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=8), min_size=1, max_size=4))
+def test_a_replayed_history_follows_its_definitions(sessions):
+    history = History.replay(PAGES, np.concatenate(sessions), np.array([len(s) for s in sessions]))
+    for row, past in enumerate(s[:t] for s in sessions for t in range(len(s))):
+        latest = [*past[::-1], -1, -1]
+        others = [lag for lag, page in enumerate(latest) if page != latest[0]] or [0]
+        assert history.counts[row].tolist() == [past.count(page) for page in range(3)]
+        recency = [sum(0.7**lag for lag, seen in enumerate(latest) if seen == page) for page in range(3)]
+        assert history.recency[row] == pytest.approx(recency)
+        assert (history.current[row], history.previous[row]) == tuple(latest[:2])
+        assert (history.run[row], history.before[row]) == (others[0], latest[others[0]])
+        assert (history.repeats[row], history.steps[row]) == ((np.diff(past) == 0).sum(), len(past))
+
+
+def test_a_reward_adds_its_terms():
+    site = BrowsingReward(
+        pages=PAGES,
+        entry=[1, 0, 0],
+        history={"repeat": 2.0, "back": 0.5},
+        links={"link": 10 * np.arange(9.0).reshape(3, 3)},
+        paths={(0, 1): [0, 0, 300]},
+        leave={"leave": -1.0, "leave: from page": [0, 0.25, 0]},
+    )
+    history = History.replay(PAGES, np.array([0, 1, 2]), np.array([3]))
+    assert site.site_rewards(history).tolist() == [[1, 0, 0], [2, 10, 20], [30.5, 42, 350]]
+    assert site.leave_rewards(history).tolist() == [-1, -1, -0.75]
+    own = site.rewards(np.array([4, 1, 1]) / 6, history) - site.site_rewards(history)
+    assert np.allclose(own, np.log([2, 0.5, 0.5]))
+
+
+def test_the_estimators_matrices_restate_the_reward():
+    rng = np.random.default_rng(0)
+    history = History.replay(PAGES, rng.integers(3, size=300), np.full(50, 6))
+    layout = Layout.of(history, np.ones(300), {"own": lambda h: 40.0 * (h.counts == 2)})
+    table, slopes = rng.normal(size=(layout.terms, 3)), rng.normal(size=(300, 3))
+    design = Design(layout, history)
+    assert len(layout.paths) == 12
+    assert np.allclose(design.rewards(table), layout.reward(table).site_rewards(history) + table[0])
+    assert np.vdot(design.gradient(slopes), table) == pytest.approx(np.vdot(slopes, design.rewards(table)))
+
+
+@pytest.mark.parametrize(
+    ("terms", "message"),
+    [
+        ({"history": {"repaet": 1}}, "no term 'repaet'"),
+        ({"links": {"link": np.zeros((2, 2))}}, r"shape \(3, 3\)"),
+        ({"entry": [0, np.nan, 0]}, "finite"),
+        ({"features": {"seen": lambda h: h.counts}}, "built-in"),
+    ],
+)
+def test_bad_terms_are_refused(terms, message):
+    with pytest.raises(ValueError, match=message):
+        BrowsingReward(pages=PAGES, **terms)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_environment_passes_the_checker_and_pickles():
+    env = gym.make(SHOPPING, reward="browsing", render_mode="ansi").unwrapped
+    check_env(env)
+    env.reset()
+    assert data_equivalence(pickle.loads(pickle.dumps(env)).step(1), env.step(1))
+
+
+def test_the_vector_environment_matches_single_ones_step_for_step(validation):
+    arguments = {"reward": validation.fit.model.site, "steps": 7, "weights": np.arange(6.0)}
+    native, wrapped = (
+        gym.make_vec(SHOPPING, 4, vectorization_mode=mode, **arguments)
+        for mode in ("vector_entry_point", "sync")
+    )
+    assert data_equivalence(native.reset(seed=0), wrapped.reset(seed=0))
+    lengths = set()
+    for actions in np.random.default_rng(0).integers(7, size=(80, 4)):
+        outcome = native.step(actions)
+        assert data_equivalence(outcome, wrapped.step(actions))
+        assert outcome[0] in native.observation_space
+        lengths.update(outcome[0]["counts"].sum(axis=1)[outcome[2]])
+    assert {0, 1, 2, 7} <= lengths
+
+
+def test_a_cohorts_arguments_rebuild_its_rewards_through_json(validation):
+    cohort = validation.cohort
+    env = gym.make(SHOPPING, **json.loads(json.dumps(cohort.env_arguments())))
+    session = cohort.log.lengths.argsort()[300]
+    clicks = cohort.log.clicks[slice(*cohort.log.offsets[session : session + 2])]
+    env.reset(options={"weights": cohort.session_weights[session]})
+    history = History.replay(cohort.task.pages, clicks, np.array([len(clicks)]))
+    rewards = cohort.site.rewards(cohort.session_weights[session], history)[np.arange(len(clicks)), clicks]
+    assert [env.step(click)[1] for click in clicks] == pytest.approx(rewards)
+    assert env.step(6)[1:3] == (pytest.approx(cohort.site.leave_rewards(history.after(clicks))[-1]), True)
+
+
+def test_the_simulator_and_the_policy_both_match_the_closed_form():
+    link = np.array([[0, 1, -1], [1, 0, 0], [0, 2, 0.0]])
+    site = BrowsingReward(pages=PAGES, links={"link": link}, leave={"leave": -0.5}, longest=3)
+    weights, sessions = np.array([0.5, 0.3, 0.2]), 8000
+    clicks, lengths = browse(
+        site, np.tile(weights, (sessions, 1)), np.full(sessions, 3), np.random.default_rng(0)
+    )
+    env = gym.make_vec(SHOPPING, sessions // 2, reward=site, weights=weights)
+    stay = expit(0.5)
+    for log in (
+        revealed.ShoppingLog.from_arrays(PAGES, clicks, lengths, np.arange(sessions)),
+        revealed.rollout_shopping(env, revealed.browsing_policy(env), sessions=2),
+    ):
+        assert np.bincount(log.lengths)[1:] / sessions == pytest.approx(
+            [1 - stay, stay * (1 - stay), stay**2], abs=0.02
+        )
+        second = np.flatnonzero(log.positions == 1)
+        pairs = np.bincount(3 * log.clicks[second - 1] + log.clicks[second]) / len(second)
+        assert pairs == pytest.approx(
+            (weights[:, None] * softmax(link + np.log(weights), axis=1)).ravel(), abs=0.02
+        )

@@ -1,0 +1,59 @@
+"""A fit turned into a population."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import revealed
+from revealed import BrowsingReward
+from revealed.experiments.shopping.twin_checks import check_recovery
+
+
+def test_the_twin_looks_like_its_log(validation):
+    twin = revealed.make_twin(validation.fit)
+    distances = revealed.compare_twin(twin, validation.cohort.log).distances
+    assert (distances["twin"] < 0.07).all()
+    assert distances.loc["transitions", "independent"] > 0.2
+    assert len(twin.simulate().log.lengths) == len(validation.cohort.log.lengths)
+
+
+def test_the_twins_recovery_foretells_the_true_recovery(validation):
+    recovery = check_recovery(validation.fit)
+    assert recovery.people == 150
+    assert recovery.table.loc["this method", "l1"] == pytest.approx(validation.scores["l1"], rel=0.15)
+
+
+@pytest.mark.parametrize("leave", [{}, {"leave": -2.0}], ids=["one length", "cut at a cap"])
+def test_sessions_that_end_at_a_limit_do_not_count_as_leaving(leave):
+    site = BrowsingReward(pages=("a", "b", "c"), leave=leave, longest=5)
+    log = revealed.simulate_cohort(
+        revealed.ShoppingTask(site.pages, steps=5), revealed.Population(people=200), site=site
+    ).log
+    twin = revealed.make_twin(revealed.fit_shopping(log, reward="browsing")).simulate(2000).log
+    assert twin.lengths.max() == 5
+    assert (twin.lengths == 5).mean() == pytest.approx((log.lengths == 5).mean(), abs=0.02)
+
+
+def test_what_if_gives_the_closed_form(validation):
+    twin = revealed.make_twin(validation.fit)
+    even = replace(twin.population, tastes=lambda people, rng: np.full((people, 6), 1 / 6))
+    twin = replace(
+        twin, population=even, site=BrowsingReward(pages=twin.task.pages, leave={"leave": -50.0}, longest=2)
+    )
+    page = twin.what_if("search", 5, people=3000)
+    assert page.loc["search", ["before", "after"]].tolist() == pytest.approx([2 / 6, 1], abs=0.02)
+    assert page.loc["(all pages)", "change"] == pytest.approx(0)
+    link = twin.what_if("search", 5, source="home", people=3000).loc["search"]
+    assert abs(link["change"] - (1 / 2 - 1 / 6) / 6) < 3 * link["standard_error"] < 0.01
+    assert twin.what_if("search", 0, people=100).loc["search", "after"] == 0
+
+
+def test_a_satiation_twin_keeps_the_logs_lengths_and_has_no_links():
+    log = revealed.simulate_shopping(steps_spread=0.5, sessions_spread=0.5).log
+    twin = revealed.make_twin(revealed.fit_shopping(log, method="grid"))
+    assert sorted(twin.simulate().log.lengths) == sorted(log.lengths)
+    answer = twin.what_if("cart", 3, people=200)
+    assert answer["change"].idxmax() == "cart"
+    with pytest.raises(ValueError, match="no links"):
+        twin.what_if("cart", 2, source="home")
