@@ -20,7 +20,9 @@ from revealed.logs.events import BeliefLog, ShoppingLog
 if TYPE_CHECKING:
     from minari import MinariDataset
 
-_TRUTH, _IDENTITY = "revealed_truth", "revealed_identity"
+_TRUTH = "revealed_truth"
+_IDENTITY = "identity"
+"""One of an episode's reset options, since Minari drops other episode metadata when it combines datasets."""
 
 
 def to_minari(cohort: Cohort, dataset_id: str, **metadata: Any) -> "MinariDataset":
@@ -32,6 +34,10 @@ def to_minari(cohort: Cohort, dataset_id: str, **metadata: Any) -> "MinariDatase
     folder = _folder(dataset_id)
     if folder.exists():
         raise ValueError(f"The dataset {dataset_id} already exists, at {folder}. Choose another version.")
+    if not folder.is_absolute():
+        raise ValueError(
+            "Minari cannot save under a relative MINARI_DATASETS_PATH. Set it to an absolute path."
+        )
     name, arguments, episodes = replay(cohort)
     env, truth = gymnasium.make(name, **arguments), describe_truth(cohort)
     described = {"algorithm_name": truth["agent"], "description": f"Simulated: {cohort.log.describe()}."}
@@ -41,9 +47,6 @@ def to_minari(cohort: Cohort, dataset_id: str, **metadata: Any) -> "MinariDatase
             dataset = minari.create_dataset_from_buffers(
                 dataset_id, list(_buffers(cohort, episodes)), env, **described | metadata
             )
-        dataset.storage.update_episode_metadata(
-            [{_IDENTITY: json.dumps(own)} for own in identities(cohort.log)]
-        )
         dataset.storage.update_metadata({_TRUTH: truth})
     except BaseException as error:
         if "already exists" not in str(error):  # then the folder is another process's
@@ -58,12 +61,12 @@ def from_minari(dataset: "MinariDataset | str") -> Cohort:
     dataset = _loaded(dataset)
     if (truth := dataset.storage.metadata.get(_TRUTH)) is None:
         raise ValueError(f"The dataset {dataset.id} holds no truth, so it is no cohort. Use log_from_minari.")
-    env, (episodes, notes) = _environment(dataset), _read(dataset)
-    log = _log(env, episodes, notes)
-    if not all(_IDENTITY in note for note in notes):
+    env, (episodes, options) = _environment(dataset), _read(dataset)
+    log = _log(env, episodes, options)
+    if not all(_IDENTITY in own for own in options):
         raise ValueError(f"Episodes of no known person were added to {dataset.id}. Use log_from_minari.")
     if isinstance(log, ShoppingLog):
-        weights = np.array([note["options"]["weights"] for note in notes])
+        weights = np.array([own["weights"] for own in options])
         return shopping_cohort(truth, log, env.task, env.site, weights)
     rewards = np.concatenate([episode.rewards for episode in episodes])
     beliefs = (
@@ -108,7 +111,7 @@ def _loaded(dataset: "MinariDataset | str") -> "MinariDataset":
 def _buffers(cohort: Cohort, episodes: list[Episode]) -> Iterator[Any]:
     from minari.data_collector import EpisodeBuffer
 
-    for session, episode in enumerate(episodes):
+    for session, (episode, owner) in enumerate(zip(episodes, identities(cohort.log), strict=True)):
         last = np.arange(len(episode.actions)) == len(episode.actions) - 1
         parts: dict[str, Any] = {
             "observations": episode.observations,
@@ -117,9 +120,10 @@ def _buffers(cohort: Cohort, episodes: list[Episode]) -> Iterator[Any]:
             "terminations": last & episode.terminated,
             "truncations": last & (not episode.terminated),
             "infos": {},
+            "options": {_IDENTITY: json.dumps(owner)},
         }
         if isinstance(cohort, ShoppingCohort):
-            parts["options"] = {"weights": cohort.session_weights[session]}
+            parts["options"]["weights"] = cohort.session_weights[session]
         elif cohort.beliefs is not None:
             start, end = cohort.log.offsets[session : session + 2]
             parts["infos"] = {"belief": np.append(cohort.beliefs[start:end], np.nan)}
@@ -135,13 +139,14 @@ def _environment(dataset: "MinariDataset") -> Any:
 
 
 def _read(dataset: "MinariDataset") -> tuple[list[Any], list[Any]]:
-    """Return the episodes in the order in which they were saved, and the metadata of each."""
+    """Return the episodes in the order in which they were saved, and the reset options of each."""
     indices = np.sort(dataset.episode_indices).tolist()
-    return list(dataset.iterate_episodes(indices)), list(dataset.storage.get_episode_metadata(indices))
+    options = [metadata.get("options") or {} for metadata in dataset.storage.get_episode_metadata(indices)]
+    return list(dataset.iterate_episodes(indices)), options
 
 
-def _log(env: Any, episodes: list[Any], notes: list[Any]) -> ShoppingLog | BeliefLog:
-    owners = (json.loads(note.get(_IDENTITY, "{}")) for note in notes)
+def _log(env: Any, episodes: list[Any], options: list[Any]) -> ShoppingLog | BeliefLog:
+    owners = (json.loads(own.get(_IDENTITY, "{}")) for own in options)
     return log_of(
         env.task,
         ((own.observations, own.actions, owner) for own, owner in zip(episodes, owners, strict=True)),
