@@ -5,6 +5,7 @@ import pandas as pd
 
 from revealed.envs.arrays import FloatArray, IntArray
 from revealed.envs.belief.task import BeliefTask
+from revealed.envs.checks import check_number
 
 PARAMETERS = ("p_high", "p_low", "switch_rate", "rationality", "stickiness")
 
@@ -25,6 +26,9 @@ class ReversalAgent:
     """People with ``parameters`` [person, parameter]. ``belief`` is p(arm 1 is the better) [session]."""
 
     def __init__(self, parameters: pd.DataFrame) -> None:
+        for name in PARAMETERS[:3]:
+            for rate in parameters[name]:
+                check_number(name, rate, 1e-9, 1 - 1e-9)
         self.parameters = parameters
 
     def reset(self, task: BeliefTask, person: IntArray, rng: np.random.Generator) -> None:

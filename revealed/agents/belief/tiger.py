@@ -15,6 +15,7 @@ import pandas as pd
 from revealed.envs.arrays import FloatArray, IntArray
 from revealed.envs.belief.catalogue import LISTEN, LISTENING, MAULING, TREASURE
 from revealed.envs.belief.task import BeliefTask, pick
+from revealed.envs.checks import check_number
 
 PARAMETERS = ("accuracy", "rationality", "stickiness")
 
@@ -79,6 +80,8 @@ class TigerAgent:
     """People with ``parameters`` [person, parameter]. ``belief`` is p(the tiger is right) [session]."""
 
     def __init__(self, parameters: pd.DataFrame) -> None:
+        for accuracy in parameters["accuracy"]:
+            check_number("accuracy", accuracy, 0.5, 0.999999)
         self.parameters = parameters
 
     def reset(self, task: BeliefTask, person: IntArray, rng: np.random.Generator) -> None:

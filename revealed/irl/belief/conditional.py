@@ -20,9 +20,9 @@ from revealed.irl.belief.trials import Trials, by_person
 from revealed.irl.progress import Progress
 from revealed.logs.events import BeliefLog
 
-STRENGTHS = (512, 128, 32, 8, 2, 0.5)
+STRENGTHS = (128, 32, 8, 2, 0.5)
 TIE = 2.0
-"""Held-out log-likelihoods within this many nats are tied. A tie goes to the stronger prior, and to the world."""
+"""Held-out log-likelihoods within this many nats are tied. A tie goes to the stronger prior."""
 AGREEMENT = 0.1
 """Starts agree if their kernels are within this total variation."""
 
@@ -60,9 +60,10 @@ class _Search:
 
     def loosen(self, centre: BeliefModel, best: _Candidate | None = None) -> _Candidate:
         """Weaken the prior step by step, until the held-out trials get worse."""
-        latest = best = best or self.judge(
-            self.climb(centre, (first := Prior(centre, STRENGTHS[0]))).model, first
-        )
+        if best is None:
+            prior = Prior(centre, STRENGTHS[0])
+            best = self.judge(self.climb(centre, prior).model, prior)
+        latest = best
         for strength in [strength for strength in STRENGTHS if strength < best.prior.strength]:
             prior, before = Prior(centre, strength), latest.held_out
             latest = self.judge(self.climb(latest.model, prior).model, prior)
@@ -99,10 +100,24 @@ class _Search:
                 break
         return self.loosen(uniform, self.judge(best.model, prior))
 
+    def choose(self, world: _Candidate, uniform: _Candidate) -> tuple[str, bool]:
+        """Return the start that is better on held-out trials, and whether its lead is more than a tie.
+
+        In a tie, the world is kept if it has proved a good guess: its fit moved much less than the other.
+        """
+        if abs(lead := world.held_out - uniform.held_out) > TIE:
+            return "world" if lead > 0 else "uniform", True
+        return "world" if self._travel(world) < 2 / 3 * self._travel(uniform) else "uniform", False
+
     def finish(self, chosen: _Candidate) -> Ascent:
         return ascend(
             self.task, self.trials, chosen.model, chosen.prior, _FINAL_TOLERANCE, self.max_iterations
         )
+
+    def _travel(self, found: _Candidate) -> float:
+        """Return how far a fit's kernel is from that of its prior's centre."""
+        visits = Likelihood(self.task, found.model).expect(self.fitted)[1].left
+        return kernel_distance(found.model.kernel(), found.prior.centre.kernel(), visits)
 
     def _orders(self, free: Likelihood) -> list[IntArray]:
         """Return the labelling whose tied policy best explains the free one's choices, and its nearest rivals."""
@@ -127,7 +142,8 @@ def fit_conditional(
     progress("Fitting", 1, 4)
     starts["uniform"] = search.from_uniform(starts["world"].held_out)
     progress("Fitting", 3, 4)
-    kept, other = sorted(starts, key=lambda name: -starts[name].held_out - TIE * (name == "world"))
+    kept, decisive = search.choose(**starts)
+    (other,) = starts.keys() - {kept}
     ends = [search.finish(starts[kept])]
     model, people = ends[0].model, {}
     progress("Fitting", 4, 4)
@@ -153,6 +169,7 @@ def fit_conditional(
         "start": kept,
         "starts_agree": distance <= AGREEMENT,
         "distance_between_starts": distance,
+        "starts_tied": not decisive,
         "prior_strength": ours.prior.strength,
         "held_out_trials": search.held.played,
         "held_out_loss": {name: -total / search.held.played for name, total in totals.items()},

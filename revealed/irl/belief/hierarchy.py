@@ -1,6 +1,6 @@
 """The posterior of a population and of each person in it (docs/belief.md, "Pooled parameters").
 
-    scores[person] ~ Normal(mean, spread²),  mean ~ Normal(centre, MEAN_SCALE²),  spread ~ HalfNormal(SPREAD_SCALE)
+    scores[person] ~ Normal(mean, spread²),  mean ~ Normal(centre, MEAN_SCALE²),  spread ~ Rayleigh(SPREAD_SCALE)
 
 Rationality is confounded with the believed rates, so this posterior has long narrow ridges. They are
 straightened by writing each person's scores as a normal approximation, given the population, plus a
@@ -16,7 +16,8 @@ from revealed.envs.arrays import FloatArray
 from revealed.irl.belief.choice_models import ChoiceModel, score_information
 from revealed.logs.events import BeliefLog
 
-MEAN_SCALE, SPREAD_SCALE = 1.5, 0.75
+MEAN_SCALE, SPREAD_SCALE = 1.5, 0.55
+"""The prior on a spread vanishes at 0. One that allows people to be all alike gives intervals too narrow."""
 _BEND = 0.2
 """A spread is ``_BEND * softplus(x)``: its posterior is nearer to normal in x than in its logarithm."""
 
@@ -58,7 +59,7 @@ class Hierarchy:
         offset, vague = scores - mean, (mean[:, 0] - self.model.centre) / MEAN_SCALE
         shrink, widen = precision * offset, np.exp(-np.logaddexp(0, -bent))
         volume = np.log(np.diagonal(inverse, axis1=-2, axis2=-1))
-        each = (volume - shrink * offset / 2).sum(axis=1) - people * np.log(spread) + np.log(widen)
+        each = (volume - shrink * offset / 2).sum(axis=1) - (people - 1) * np.log(spread) + np.log(widen)
         density = likelihood.sum(axis=1) + (each - vague**2 / 2 - (spread / SPREAD_SCALE) ** 2 / 2).sum(
             axis=1
         )
@@ -70,7 +71,7 @@ class Hierarchy:
         turned = residual[..., None] * (triangle @ (inverse * in_residual[..., None])) + inverse / 2
         in_precision = (carried * (mean - centre) - offset**2 / 2).sum(axis=1)
         in_precision -= np.einsum("cpik,cpik->ck", inverse, turned)
-        in_spread = -2 * in_precision / spread**3 - people / spread - spread / SPREAD_SCALE**2
+        in_spread = -2 * in_precision / spread**3 - (people - 1) / spread - spread / SPREAD_SCALE**2
         in_mean = (shrink + precision * carried).sum(axis=1) - vague / MEAN_SCALE
         in_population = np.stack([in_mean, _BEND * widen * in_spread + 1 - widen], axis=1)
         return density, np.concatenate([in_population, in_residual], axis=1), scores

@@ -81,6 +81,11 @@ class Likelihood:
         path /= path.sum(axis=1, keepdims=True)
         return path
 
+    def predict(self, trials: Trials) -> FloatArray:
+        """Return p(action | the session's earlier trials) [event, action]."""
+        runs = (trials.only(piece) for piece in trials.pieces)
+        return np.concatenate([self.latents(run, smoothed=False) @ self.policy for run in runs])
+
     def gradient(self, counts: Counts) -> tuple[FloatArray, FloatArray]:
         """Return the conditional log-likelihood's slope in the logits of the transition and the emission."""
         task, transition, policy = self.task, self._transition, self.policy.T

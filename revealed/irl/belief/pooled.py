@@ -23,7 +23,7 @@ MAX_PEOPLE = 5_000
 _QUANTILES = {"estimate": 0.5, "lower": 0.05, "upper": 0.95}
 _REPLAYS = 200
 """The posterior draws that predictions and beliefs are averaged over."""
-_VAGUE = float(np.hypot(MEAN_SCALE, SPREAD_SCALE))
+_VAGUE = float(np.sqrt(MEAN_SCALE**2 + 2 * SPREAD_SCALE**2))
 """The spread of a person's score with no data."""
 
 
@@ -54,13 +54,22 @@ class PooledFit(BeliefFit):
 
     @cached_property
     def population(self) -> pd.DataFrame:
-        """The same for the population's median person, with the ``spread`` of people's scores."""
+        """The same for the population's median person, with the ``spread`` of people's scores.
+
+        ``reliability`` is the share of the variance between people that the log resolves; NaN for one person.
+        """
         mean = self.posterior.mean
         table = pd.DataFrame(self._quantiles(mean).T, columns=list(_QUANTILES))
         table.insert(0, "parameter", self.kind.parameters)
         informed = self.parameters["identified"].to_numpy().reshape(-1, len(table)).any(axis=0)
         identified = informed & (mean.std(axis=0) <= NARROWED * MEAN_SCALE)
-        return table.assign(identified=identified, spread=np.median(self.posterior.spread, axis=0))
+        scores, reliability = self.posterior.scores, np.full(len(table), np.nan)
+        if scores.shape[1] > 1:
+            reliability = scores.mean(axis=0).var(axis=0) / np.mean(
+                [draw.var(axis=0) for draw in scores], axis=0
+            )
+        spread = np.median(self.posterior.spread, axis=0)
+        return table.assign(identified=identified, spread=spread, reliability=reliability)
 
     @property
     def estimates(self) -> pd.DataFrame:

@@ -31,8 +31,7 @@ class TabularFit(BeliefFit):
         return self.people.get(person, self.model)
 
     def probabilities(self, log: BeliefLog) -> FloatArray:
-        parts = [own.latents(trials, smoothed=False) @ own.policy for own, trials in self._parts(log)]
-        return np.concatenate(parts)
+        return np.concatenate([own.predict(trials) for own, trials in self._parts(log)])
 
     def infer(self, log: BeliefLog, *, smoothed: bool = True) -> pd.DataFrame:
         """Return p(latent state at each choice), given the whole session, or else the earlier trials only."""

@@ -15,13 +15,13 @@ from revealed.logs.events import MISSED
 from revealed.report.style import BLUE, GREY, ORANGE, RED, new_figure, plain
 
 MOST_ACTIONS, MOST_PEOPLE, MOST_TRIALS = 4, 200, 200
-_SHADES = colormaps["Blues"].with_extremes(bad="#C9CCD1")
+_SHADES = colormaps["Blues"].with_extremes(bad="#E4E4E4")
 
 
 def plot_matrices(fit: TabularFit, truth: BeliefModel | None = None) -> Figure:
     """Each believed matrix beside the true one, or else beside the world's.
 
-    Entries that the data do not identify are crossed beside the truth, and hidden beside the world.
+    Entries that the data do not identify are crossed, and beside the world they are also hidden.
     """
     task, known = fit.task, fit.identified().to_dict()
     reference = (truth or BeliefModel.of_world(task)).to_dict()
@@ -50,11 +50,8 @@ def plot_matrices(fit: TabularFit, truth: BeliefModel | None = None) -> Figure:
                 axes.set(title=f"{side}\n{title}", xlabel=across, ylabel="State")
                 for axis in (axes.xaxis, axes.yaxis):
                     axis.set_major_locator(MaxNLocator(6, integer=True))
-            if truth:
-                size = min(20, 900 / max(found.shape) ** 2)
-                right.scatter(
-                    *np.nonzero(~shown.T), s=size, marker="x", color=RED, linewidths=0.3 + size / 40
-                )
+            size = min(20, 900 / max(found.shape) ** 2)
+            right.scatter(*np.nonzero(~shown.T), s=size, marker="x", color=RED, linewidths=0.3 + size / 40)
         for axes in grid.flat[2 * len(pairs) :]:
             axes.remove()
         figure.colorbar(image, ax=figure.axes, label="Probability", shrink=min(1, 1.6 / rows), aspect=25)

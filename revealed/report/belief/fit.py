@@ -20,6 +20,14 @@ from revealed.report.page import Panel, Report
 from revealed.report.tables import Table
 
 MATRIX_NOTE = f"Each row sums to 1. At most {figures.MOST_ACTIONS} actions are drawn; belief.json has all."
+_PHRASES = {
+    "p_high": ("the better arm is believed to pay", ".0%"),
+    "p_low": ("the worse arm is believed to pay", ".0%"),
+    "switch_rate": ("the believed switch rate is", ".1%"),
+    "accuracy": ("the believed accuracy of listening is", ".0%"),
+    "rationality": ("rationality is", ".2f"),
+    "stickiness": ("stickiness is", ".2f"),
+}
 _LOSS = "loss (nats per trial)"
 
 
@@ -34,7 +42,7 @@ def fit_report(
     else:
         assert isinstance(fit, TabularFit)
         finding, tables = _tabular_finding(fit)
-        caption = f"Grey entries are hidden because the data do not identify them. {MATRIX_NOTE}"
+        caption = f"Crossed entries are hidden because the data do not identify them. {MATRIX_NOTE}"
         panel = Panel("Beliefs beside the world", figures.plot_matrices(fit), caption)
     tables += method_tables(fit)
     if losses and np.isfinite(ours := losses[fit.method]):
@@ -71,9 +79,13 @@ def fit_cautions(fit: BeliefFit) -> list[str]:
         )
     if isinstance(fit, TabularFit):
         if fit.details.get("starts_agree") is False:
+            start = fit.details["start"]
+            verdict = (
+                "cannot choose between them" if fit.details["starts_tied"] else f"favour the {start} start"
+            )
             cautions.append(
-                f"The two starts end {fit.details['distance_between_starts']:.2f} apart, so the estimate leans on "
-                f"the {fit.details['start']} start that was kept. More trials would help."
+                f"The two starts end {fit.details['distance_between_starts']:.2f} apart, and held-out trials "
+                f"{verdict}. The estimate leans on the {start} start."
             )
         known, flat = fit.information.parameters["identified"], fit.information.free - fit.information.rank
         if not known.all():
@@ -85,13 +97,19 @@ def fit_cautions(fit: BeliefFit) -> list[str]:
                     else ""
                 )
             )
-    elif isinstance(fit, PooledFit) and len(unknown := fit.parameters.query("not identified")):
-        counts = ", ".join(
-            f"{name} for {count:,}" for name, count in unknown["parameter"].value_counts().items()
-        )
-        cautions.append(
-            f"Not identified, among {len(fit.log.people):,} people: {counts}. parameters.csv marks them."
-        )
+    elif isinstance(fit, PooledFit):
+        if len(unknown := fit.parameters.query("not identified")):
+            counts = ", ".join(
+                f"{name} for {count:,}" for name, count in unknown["parameter"].value_counts().items()
+            )
+            cautions.append(
+                f"Not identified, among {len(fit.log.people):,} people: {counts}. parameters.csv marks them."
+            )
+        if blurred := list(fit.population.query("identified and reliability < 0.5")["parameter"]):
+            cautions.append(
+                f"The log hardly tells people apart in {', '.join(blurred)}: there, each person's estimate comes "
+                "mostly from the others."
+            )
     return cautions
 
 
@@ -121,7 +139,13 @@ def method_tables(fit: BeliefFit) -> list[Table]:
     if isinstance(fit, PooledFit):
         population = fit.population.drop(columns="spread")
         population["estimate"] = population["estimate"].where(population["identified"])
-        tables.append(Table("The median person", population, "With 90% intervals."))
+        tables.append(
+            Table(
+                "The median person",
+                population,
+                "With 90% intervals. Reliability is the share of the variance between people that the log resolves.",
+            )
+        )
     counts = {
         "free parameters": information.free,
         "rank": information.rank,
@@ -144,11 +168,11 @@ def _pooled_finding(fit: PooledFit) -> str:
     known = fit.population.query("identified")
     if known.empty:
         return "This log identifies none of the parameters."
-    parts = [
-        f"{row.parameter} {row.estimate:.2f} ({row.lower:.2f} to {row.upper:.2f})"
-        for row in known.itertuples()
-    ]
-    return f"The median person has {', '.join(parts)}."
+    parts = []
+    for row in known.itertuples():
+        words, form = _PHRASES[row.parameter]
+        parts.append(f"{words} {row.estimate:{form}} ({row.lower:{form}} to {row.upper:{form}})")
+    return f"For the median person, {'; '.join(parts)}."
 
 
 def _tabular_finding(fit: TabularFit) -> tuple[str, list[Table]]:

@@ -1,0 +1,100 @@
+"""Slow, literal versions of the belief algorithms, and small random problems to try them on."""
+
+from itertools import pairwise, product
+
+import numpy as np
+
+from revealed.agents.belief.latent import BeliefModel
+from revealed.envs.belief.task import BeliefTask
+from revealed.logs.events import MISSED, BeliefLog
+
+
+def random_problem(seed, states, lengths, *, by_action=False, missed=0.2, observations=3, actions=2):
+    """A task, beliefs, and a log of arbitrary symbols."""
+    rng = np.random.default_rng(seed)
+
+    def rows(*shape):
+        return rng.dirichlet(np.ones(shape[-1]), shape[:-1])
+
+    shapes = (actions, states, states), ((actions,) if by_action else ()) + (states, observations)
+    task = BeliefTask(
+        *(rows(*shape) for shape in shapes), rng.random((states, actions)), 0.7, 3, rows(states)
+    )
+    absent = rng.random(sum(lengths)) < missed
+    symbols = (
+        np.where(absent, MISSED, rng.integers(count, size=len(absent))) for count in (actions, observations)
+    )
+    log = BeliefLog.from_arrays(*symbols, lengths, np.arange(len(lengths)) // 2)
+    return task, BeliefModel(*(rows(*shape) for shape in shapes)), log
+
+
+def sessions(log):
+    return [list(zip(log.actions[a:b], log.observations[a:b], strict=True)) for a, b in pairwise(log.offsets)]
+
+
+def soft_value_iteration(task, transition):
+    values = np.zeros(task.states)
+    for _ in range(400):
+        q = task.reward + task.discount * (transition @ values).T
+        values = np.log(np.exp(task.rationality * q).sum(axis=1)) / task.rationality
+    return np.exp(task.rationality * (q - values[:, None]))
+
+
+def enumerate_paths(task, model, session, joint=False):
+    """Sum over every hidden path: the likelihood, the posterior [step, state] and the moves [action, i, j]."""
+    policy, moves = soft_value_iteration(task, model.transition), model.transition
+    signals = np.broadcast_to(model.emission, (task.actions, task.states, task.observations))
+    total, posterior, counts = 0, np.zeros((len(session), task.states)), np.zeros(moves.shape)
+    for path in product(range(task.states), repeat=len(session) + 1):
+        chance, taken = task.initial[path[0]], np.zeros(moves.shape)
+        for (a, o), (i, j) in zip(session, pairwise(path), strict=True):
+            if a == MISSED:
+                ways = policy[i] * moves[:, i, j]
+                chance *= ways.sum()
+                taken[:, i, j] += ways / ways.sum()
+            else:
+                evidence = 1 if joint else moves[a, i] @ signals[a, :, o]
+                chance *= policy[i, a] * moves[a, i, j] * signals[a, j, o] / evidence
+                taken[a, i, j] += 1
+        total += chance
+        posterior[range(len(session)), path[:-1]] += chance
+        counts += chance * taken
+    return total, posterior / total, counts / total
+
+
+def torch_log_chances(task, transition, emission, log):
+    """Return log p(action | earlier trials) for each trial played, differentiably."""
+    import torch
+
+    values, reward = torch.zeros(task.states, dtype=torch.float64), torch.tensor(task.reward)
+    for _ in range(80):
+        q = reward + task.discount * (transition @ values).T
+        values = torch.logsumexp(task.rationality * q, 1) / task.rationality
+    policy, signals = torch.softmax(task.rationality * q, 1), emission.expand(task.actions, -1, -1)
+    terms = []
+    for session in sessions(log):
+        latent = torch.tensor(task.initial)
+        for a, o in session:
+            if a == MISSED:
+                latent = torch.einsum("i,ia,aij->j", latent, policy, transition)
+                continue
+            terms.append(torch.log(chance := latent @ policy[:, a]))
+            kernel = transition[a] * signals[a, :, o]
+            latent = (latent * policy[:, a] / chance) @ (kernel / kernel.sum(1, keepdim=True))
+    return torch.stack(terms)
+
+
+def tiger_value_iteration(accuracy, discount, leads=150):
+    """Return Q [lead from -leads to leads, action] by Bayes' rule and plain value iteration."""
+    odds = (accuracy / (1 - accuracy)) ** np.arange(-leads, leads + 1.0).clip(-100, 100)
+    right, values = odds / (1 + odds), np.zeros(2 * leads + 1)
+    up = right * accuracy + (1 - right) * (1 - accuracy)
+    for _ in range(700):
+        padded = np.pad(values, 1, "edge")
+        listen = -1 + discount * (up * padded[2:] + (1 - up) * padded[:-2])
+        doors = (
+            np.array([10 * right - 100 * (1 - right), 10 * (1 - right) - 100 * right])
+            + discount * values[leads]
+        )
+        values = np.maximum(listen, doors.max(axis=0))
+    return np.stack([listen, *doors], axis=1)

@@ -1,0 +1,85 @@
+import numba
+import numpy as np
+import pytest
+
+from revealed import BeliefLog, fit_belief, random_task, simulate_belief, tiger_task, validate_belief
+from revealed.logs.events import MISSED
+
+SMALL = {"states": 3, "observations": 3}
+
+
+def test_the_default_beats_em_and_every_guess_and_improves_with_data():
+    ours, paper = (validate_belief(seed=1, method=method) for method in ("conditional", "em"))
+    assert ours.fit.converged
+    assert paper.fit.converged
+    assert ours.cohort.log.table.equals(paper.cohort.log.table)
+    assert ours.scores["kernel_error"] < 0.13
+    for score in ("kernel_error", "mse", "fisher_error", "excess_loss"):
+        assert ours.table[score].idxmin() == "conditional"
+        assert ours.scores[score] < paper.scores[score]
+    assert ours.scores["mse"] < ours.scores["mse_paper"]
+    assert validate_belief(seed=1, sessions=3).scores["kernel_error"] > ours.scores["kernel_error"]
+
+
+def test_a_belief_unrelated_to_the_world_is_recovered():
+    result = validate_belief(seed=1, mismatch=1)
+    assert result.scores["kernel_error"] < result.scores["kernel_error_near_world"] / 4
+    assert result.fit.details["start"] == "uniform"
+
+
+def test_each_person_gets_their_own_beliefs_on_request():
+    options = {**SMALL, "people": 3, "individuality": 0.6}
+    shared, own = (validate_belief(**options, per_person=asked) for asked in (False, True))
+    assert own.scores["kernel_error"] < 0.8 * shared.scores["kernel_error"]
+    assert own.scores["loss"] < shared.scores["loss"]
+    assert list(own.fit.files()["belief.json"]["people"]) == ["p0", "p1", "p2"]
+
+
+def test_one_long_session_with_missed_trials_gets_a_held_out_split():
+    result = validate_belief(**SMALL, people=1, sessions=1, steps=8000, missed=0.1, mismatch=0.5)
+    assert result.fit.details["held_out_trials"] == pytest.approx(0.15 * 7200, rel=0.03)
+    assert result.scores["kernel_error"] < result.scores["kernel_error_near_world"]
+    beliefs = result.fit.beliefs.filter(like="state_")
+    assert beliefs.shape == (8000, 3)
+    assert beliefs.sum(axis=1).to_numpy() == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize("method", ["conditional", "em"])
+def test_the_cap_is_not_called_convergence(method):
+    cohort = simulate_belief(sessions=5)
+    fit = fit_belief(cohort.log, task=cohort.task, method=method, max_iterations=3)
+    assert fit.converged is False
+    assert "cap of 3" in fit.stop_reason
+
+
+@pytest.mark.parametrize("method", ["conditional", "em"])
+@pytest.mark.parametrize("task", [random_task(3, 2), tiger_task()])
+def test_a_scrap_of_a_log_gives_numbers_and_no_finding(method, task):
+    log = BeliefLog.from_arrays([1, 1, MISSED, 1], [0, 0, MISSED, 0], [2, 1, 1], [0, 1, 2])
+    fit = fit_belief(log, task=task, method=method, per_person=True)
+    for model in (fit.model, *fit.people.values()):
+        assert model.kernel().sum(axis=-1) == pytest.approx(1)
+    assert np.isfinite(fit.probabilities(log)).all()
+    assert not fit.information.parameters["identified"].any()
+
+
+def test_the_result_does_not_depend_on_the_number_of_threads(monkeypatch):
+    cohort, fits = simulate_belief(**SMALL, sessions=50), []
+    for threads in (1, 3):
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        fits.append(fit_belief(cohort.log, task=cohort.task, max_iterations=8))
+    assert (fits[0].model.transition == fits[1].model.transition).all()
+
+
+@pytest.mark.parametrize(
+    ("actions", "observations", "message"),
+    [
+        ([0, 2], [0, 0], "Step 1 of session '0' of 'p0' has the action 2"),
+        ([0, 0], [6, 0], "Step 0 of session '0' of 'p0' has the observation 6"),
+        ([0, 0], [0, MISSED], "Step 1 .* only half"),
+        ([0, MISSED], [0, MISSED], "trials that were not missed"),
+    ],
+)
+def test_a_log_that_does_not_suit_the_task_is_refused(actions, observations, message):
+    with pytest.raises(ValueError, match=message):
+        fit_belief(BeliefLog.from_arrays(actions, observations, [2], [0]), task=random_task())
