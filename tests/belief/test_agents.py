@@ -86,6 +86,11 @@ def test_mismatch_and_individuality_move_beliefs_by_the_chosen_amount():
     assert max(apart) <= 0.2
 
 
+def test_a_cohort_keeps_what_each_trial_paid():
+    cohort = simulate_belief(task="reversal", people=2, steps=30, missed=0.2)
+    assert (cohort.rewards == (cohort.log.observations == 1)).all()
+
+
 def test_an_observation_held_impossible_is_ignored():
     model = BeliefModel(np.full((2, 2, 2), [0.3, 0.7]), np.array([[1.0, 0], [1, 0]]))
     assert model.kernel()[:, 1] == pytest.approx(model.transition)

@@ -52,27 +52,27 @@ def play(
     steps: int,
     missed: float,
     rng: np.random.Generator,
-) -> tuple[BeliefLog, FloatArray | None]:
-    """Return the log, and the agent's ``belief`` as it made each choice [event], if it shows one.
+) -> tuple[BeliefLog, FloatArray, FloatArray | None]:
+    """Return the log, each trial's reward, and the agent's ``belief`` at each choice, if it shows one.
 
-    A share ``missed`` of trials is missed: the agent sees nothing, and the world moves as under action 0.
+    A share ``missed`` of trials is missed: nothing is seen or paid, and the world moves as under action 0.
     """
     person = np.repeat(np.arange(people), sessions)
     env = BeliefVectorEnv(len(person), task, steps)
     env.np_random, agent_rng, lapse_rng = rng.spawn(3)
     absent, nothing = lapse_rng.random((steps, len(person))) < missed, nothing_seen(task)
-    trials, beliefs = np.empty((steps, len(person), 2), dtype=np.int16), np.full(absent.shape, np.nan)
+    trials, (rewards, beliefs) = np.empty((*absent.shape, 2), dtype=np.int16), np.empty((2, *absent.shape))
     agent.reset(task, person, agent_rng)
     seen, _ = env.reset()
     for step in range(steps):
         actions = agent.act(seen)
         beliefs[step] = getattr(agent, "belief", np.nan)
-        seen = env.step(np.where(absent[step], 0, actions) if missed else actions)[0]
+        seen, rewards[step], *_ = env.step(np.where(absent[step], 0, actions) if missed else actions)
         seen[absent[step]] = nothing
         trials[step] = seen
-    trials[absent] = MISSED
+    trials[absent], rewards[absent] = MISSED, 0
     log = BeliefLog.from_arrays(*trials.T.reshape(2, -1), np.full(len(person), steps), person)
-    return log, None if np.isnan(beliefs).all() else beliefs.T.ravel()
+    return log, rewards.T.ravel(), None if np.isnan(beliefs).all() else beliefs.T.ravel()
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -82,6 +82,8 @@ class BeliefCohort:
     log: BeliefLog
     task: BeliefTask
     agent: BeliefAgent
+    rewards: FloatArray
+    """What each trial paid [event]."""
     models: tuple[BeliefModel, ...] = ()
     """What sampled-latent agents believe: one model for all, or one for each person."""
     parameters: pd.DataFrame | None = None

@@ -26,7 +26,9 @@ def simulate_belief(*, seed: int = 0, **options: Any) -> BeliefCohort:
     world, minds, trials = np.random.SeedSequence(seed).spawn(3)
     task, (people, sessions, steps) = settings.make_world(world), settings.size
     agent = _make_agent(settings, task, seed, np.random.default_rng(minds))
-    log, beliefs = play(task, agent, people, sessions, steps, settings.missed, np.random.default_rng(trials))
+    log, rewards, beliefs = play(
+        task, agent, people, sessions, steps, settings.missed, np.random.default_rng(trials)
+    )
     truth: dict[str, Any] = {}
     if isinstance(agent, LatentAgent):
         truth["models"] = tuple(agent.models)
@@ -34,7 +36,7 @@ def simulate_belief(*, seed: int = 0, **options: Any) -> BeliefCohort:
         truth["parameters"] = (
             agent.parameters.iloc[:people].set_axis(log.people).rename_axis(columns="parameter")
         )
-    return BeliefCohort(log=log, task=task, agent=agent, beliefs=beliefs, **truth)
+    return BeliefCohort(log=log, task=task, agent=agent, rewards=rewards, beliefs=beliefs, **truth)
 
 
 def _make_agent(
