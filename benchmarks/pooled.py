@@ -41,7 +41,8 @@ def against_econirl(folder: Path) -> None:
     if not python.exists():
         venv.create(folder, with_pip=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", "econirl==0.1.1"], check=True)
-    cohort = revealed.simulate_shopping(people=1, pages=4, steps=10, agent="soft-optimal")
+    # A low rationality, as econirl refuses a person who leaves a page unvisited.
+    cohort = revealed.simulate_shopping(people=1, pages=4, steps=10, agent="soft-optimal", rationality=1.0)
     log, task = cohort.log, cohort.task
     problem = {
         "sessions": log.clicks.reshape(-1, task.steps).tolist(),

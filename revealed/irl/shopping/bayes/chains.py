@@ -17,6 +17,8 @@ CHAINS = 4
 SHARP = 12.0
 """Above this sharpness, likelihoods have walls that gradients give no warning of."""
 
+_JUMPS = 10
+
 
 class Point(NamedTuple):
     """Weights with their likelihood. Arrays are indexed [page, chain, person] or [chain, person]."""
@@ -83,7 +85,7 @@ class WeightChains:
         self._step, self._stride = np.full((2, 1, people), 0.5)
         self._boost = 0.5 * histories.visited(pages)[:, None]
         self._past: list[FloatArray] = []
-        self._tunings = self._jumps = 0
+        self._tunings, self.sharp = 0, False
         self.place(logs, population)
 
     def place(self, logs: FloatArray, population: PopulationValues) -> None:
@@ -125,7 +127,7 @@ class WeightChains:
             self._tune(rate)
         glided = self._glide()
         self._redraw()
-        jumped = [self._jump() for _ in range(self._jumps)]
+        jumped = [self._jump() for _ in range(_JUMPS * self.sharp)]
         if rate:
             self._step = tuned_step(self._step, glided.mean(axis=0), rate)
         if rate and jumped:
@@ -142,7 +144,7 @@ class WeightChains:
         ) ** 2 + total * point.weights**2
         self._curvature += rate * (squared_gradient.mean(axis=1, keepdims=True) - self._curvature)
         self._past = [*self._past[self._tunings % 2 :], point.log_weights]  # the later half
-        self._jumps = 10 if self.population.sharpness(self.model.task) > SHARP else 0
+        self.sharp = self.population.sharpness(self.model.task) > SHARP
 
     def _restart_stragglers(self) -> None:
         """Move a chain that is stuck at a far poorer explanation of the clicks to the person's best chain."""

@@ -1,5 +1,6 @@
 """Fits that pool people under a learned Dirichlet population (docs/pooled.md)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -52,7 +53,7 @@ class PooledFit(ShoppingFit):
         """Sample the posterior under ``model``. A large log's population is learned from a part of it."""
         check_count("seed", seed, 0)
         pages, rng = model.task.pages, np.random.default_rng(seed)
-        log = log if log.pages == pages else log.with_pages(pages)
+        log = log if log.pages == tuple(pages) else log.with_pages(pages)
         histories = Histories.of(log)
         sample = affordable(histories, len(pages), rng)
         vectors, posterior, warm_up = learn(model, sample, rng, progress)
@@ -143,7 +144,7 @@ def fit_bayes(
     return BayesFit.estimate(SoftmaxModel(task), log, seed, progress)
 
 
-def _population_table(vectors: FloatArray, pages: tuple[str, ...]) -> pd.DataFrame:
+def _population_table(vectors: FloatArray, pages: Sequence[str]) -> pd.DataFrame:
     quantiles = np.quantile(vectors, [0.5, *INTERVAL], axis=(0, 1))
     r_hat, effective_draws = diagnostics.diagnose(vectors[..., None])
     others = ["rationality", "lapse"][: vectors.shape[2] - len(pages)]

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from revealed.envs.arrays import FloatArray
+from revealed.envs.arrays import FloatArray, IntArray
 from revealed.irl.progress import Progress
 from revealed.irl.shopping.bayes.chains import tuning_rate
 from revealed.irl.shopping.bayes.diagnostics import FEWEST_DRAWS, SETTLED_SHARE, diagnose, settled
 from revealed.irl.shopping.bayes.histories import Histories
 from revealed.irl.shopping.bayes.likelihood import ClickModel
 from revealed.irl.shopping.bayes.population import PopulationChains
-from revealed.irl.shopping.bayes.posterior import PeoplePosterior
+from revealed.irl.shopping.bayes.posterior import Draws, PeoplePosterior
 
 # Work is counted in clicks scored, and handling a person costs about as much as 8 clicks for each page.
 _PAGE_WORK = 8
@@ -45,7 +45,7 @@ def learn(model: ClickModel, histories: Histories, rng: np.random.Generator, pro
     chains, pages = PopulationChains(model, histories, rng), len(model.task.pages)
     most = max(int(_TOTAL_WORK // (_work(histories, pages).sum() + _ITERATION_WORK)), _LEAST_LIMIT)
     vectors: list[FloatArray] = []
-    weights: list[FloatArray] = []
+    weights: list[Draws] = []
 
     def run(until: int, *, tuning: bool) -> None:
         while len(vectors) < until:
@@ -80,5 +80,5 @@ def learn(model: ClickModel, histories: Histories, rng: np.random.Generator, pro
         count = min(count * 3 // 2, most - warm_up)
 
 
-def _work(histories: Histories, pages: int) -> FloatArray:
-    return histories.lengths + float(_PAGE_WORK * pages)
+def _work(histories: Histories, pages: int) -> IntArray:
+    return histories.lengths + _PAGE_WORK * pages

@@ -5,6 +5,7 @@ many clicks. The other carries the weights along with the population, which work
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,7 @@ class _Hamiltonian:
     ) -> tuple[FloatArray, Point, BoolArray]:
         """Return the new vector [parameter, chain], the proposal's point, and which chains accepted it."""
         if rate:
+            rate = rate if self._information.any() else 1.0
             scores = start.scores.reshape(len(vector), -1)
             self._information += rate * (np.einsum("an,bn->ab", scores, scores) / CHAINS - self._information)
             self._root = np.linalg.inv(np.linalg.cholesky(self._information + self._precision))
@@ -58,6 +60,17 @@ class _Hamiltonian:
         if rate:
             self._step = tuned_step(self._step, chance, rate)
         accepted = self._rng.random(CHAINS) < chance
+        return np.where(accepted, proposal, vector), end.point, accepted
+
+    def hop(
+        self, vector: FloatArray, start: _Evidence, weigh: Callable[[FloatArray], _Evidence]
+    ) -> tuple[FloatArray, Point, BoolArray]:
+        """Like ``move``, but a random step of the first parameter, on a scale that owes nothing to tuning."""
+        proposal, still = vector.copy(), np.zeros_like(vector)
+        proposal[0] += self._rng.normal(0, 10 ** self._rng.uniform(-1, 0, CHAINS))
+        end = weigh(proposal)
+        loss = self._energy(proposal, end, still) - self._energy(vector, start, still)
+        accepted = self._rng.standard_exponential(CHAINS) > loss
         return np.where(accepted, proposal, vector), end.point, accepted
 
     def _force(self, vector: FloatArray, evidence: _Evidence) -> FloatArray:
@@ -82,6 +95,7 @@ class PopulationChains:
         logs = log_gamma(rng, population.concentration, (len(mean) - 2, CHAINS, len(histories)))
         self.people = WeightChains(model, histories, population, logs, rng, alike=False)
         self._holding = _Hamiltonian(mean[:-2], precision[:-2, :-2], rng)
+        self._choosing = _Hamiltonian(mean[-2:], precision[-2:, -2:], rng)
         self._carrying = _Hamiltonian(mean, precision, rng)
 
     def move(self, rate: float = 0.0) -> None:
@@ -93,14 +107,24 @@ class PopulationChains:
         vector = np.concatenate([held, self.vector[-2:]])
         people.population = PopulationValues.from_vector(vector)
 
-        centre, spread = _frame(people.population.concentration)
-        standard = (people.gamma_logs() - centre) / spread
-        start = self._carried(vector, standard, people.point)
-        self.vector, point, accepted = self._carrying.move(
-            vector, start, lambda proposal: self._carried(proposal, standard), rate
-        )
-        people.population = PopulationValues.from_vector(self.vector)
-        people.accept(point, accepted[:, None])
+        if people.sharp:  # carried weights would run into walls
+
+            def weigh(choices: FloatArray) -> _Evidence:
+                population = PopulationValues.from_vector(np.concatenate([held, choices]))
+                return _of_choices(people.evaluate(people.point.log_weights, population))
+
+            # Near its limit, the rationality has a steep side and a long flat one: hops cross the flat one.
+            for move in (self._choosing.hop, partial(self._choosing.move, rate=rate)):
+                vector[-2:], point, accepted = move(vector[-2:], _of_choices(people.point), weigh)
+                people.accept(point, accepted[:, None])
+        else:
+            centre, spread = _frame(people.population.concentration)
+            carried = partial(self._carried, (people.gamma_logs() - centre) / spread)
+            vector, point, accepted = self._carrying.move(
+                vector, carried(vector, people.point), carried, rate
+            )
+            people.accept(point, accepted[:, None])
+        self.vector, people.population = vector, PopulationValues.from_vector(vector)
 
     def _held(self, log_concentration: FloatArray) -> _Evidence:
         """The Dirichlet density of the present weights."""
@@ -113,7 +137,7 @@ class PopulationChains:
         terms += (concentration * (digamma(total) - digamma(concentration)))[..., None]
         return _Evidence(value, terms, point)
 
-    def _carried(self, vector: FloatArray, standard: FloatArray, point: Point | None = None) -> _Evidence:
+    def _carried(self, standard: FloatArray, vector: FloatArray, point: Point | None = None) -> _Evidence:
         """The density of the clicks and of the standardised ``log g``. ``point`` spares an evaluation."""
         population = PopulationValues.from_vector(vector)
         concentration = population.concentration
@@ -132,6 +156,11 @@ class PopulationChains:
         scores[:-2] += spread_slope - concentration * digamma(concentration)
         scores[-2], scores[-1] = point.rationality_slope, point.lapse_slope
         return _Evidence(value, scores, point)
+
+
+def _of_choices(point: Point) -> _Evidence:
+    """What the clicks say about the rationality and the lapse rate, given the weights."""
+    return _Evidence(point.value.sum(axis=1), np.array([point.rationality_slope, point.lapse_slope]), point)
 
 
 def _frame(concentration: FloatArray) -> tuple[FloatArray, FloatArray]:

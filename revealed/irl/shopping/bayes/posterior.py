@@ -3,11 +3,13 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from revealed.envs.arrays import BoolArray, FloatArray, IntArray
 from revealed.irl.shopping.bayes.diagnostics import diagnose, settled
 
 INTERVAL = 0.05, 0.95
+Draws = NDArray[np.float32]
 
 
 class PeoplePosterior(NamedTuple):
@@ -23,7 +25,7 @@ class PeoplePosterior(NamedTuple):
     effective_draws: FloatArray
 
     @classmethod
-    def of_draws(cls, draws: FloatArray, r_hat: FloatArray, effective_draws: FloatArray) -> Self:
+    def of_draws(cls, draws: Draws, r_hat: FloatArray, effective_draws: FloatArray) -> Self:
         """Summarise weights [page, person, draw]."""
         ordered, count = np.sort(draws, axis=-1), draws.shape[-1]
         lower, upper = (ordered[..., round(share * (count + 1)) - 1].T.astype(float) for share in INTERVAL)
@@ -34,7 +36,7 @@ class PeoplePosterior(NamedTuple):
         return cls(mean, np.minimum(lower, mean), np.maximum(upper, mean), variance, r_hat, effective_draws)
 
     @classmethod
-    def of_chains(cls, weights: list[FloatArray]) -> Self:
+    def of_chains(cls, weights: list[Draws]) -> Self:
         """Summarise each iteration's weights [page, chain, person]."""
         draws = np.stack([weight.transpose(1, 2, 0) for weight in weights])
         flat = np.ascontiguousarray(draws.reshape(-1, *draws.shape[2:]).T)
@@ -45,7 +47,7 @@ class PeoplePosterior(NamedTuple):
         return settled(self.r_hat, self.effective_draws)
 
     def take(self, people: IntArray) -> Self:
-        return self._make(values[people] for values in self)
+        return type(self)(*(values[people] for values in self))
 
     def put(self, people: IntArray, theirs: Self) -> None:
         for values, new in zip(self, theirs, strict=True):
