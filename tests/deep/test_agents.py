@@ -1,5 +1,6 @@
 """Short training runs, checked against random policies, and the files that policies are kept in."""
 
+import json
 import os
 import pickle
 import random
@@ -8,6 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
@@ -186,8 +188,8 @@ def test_without_the_extras_names_still_load_and_calls_give_the_install_command(
     script = """
 import sys
 sys.modules.update(torch=None, sb3_contrib=None, stable_baselines3=None, minari=None)
-from revealed import ShoppingTask, ppo_shopper, recurrent_agent, to_sb3
-for call in (lambda: ppo_shopper(ShoppingTask()), lambda: to_sb3(None)):
+from revealed import ShoppingTask, ppo_shopper, recurrent_agent, to_minari, to_sb3
+for call in (lambda: ppo_shopper(ShoppingTask()), lambda: to_sb3(None), lambda: to_minari(None, 'a-v0')):
     try:
         call()
     except ImportError as error:
@@ -197,3 +199,25 @@ for call in (lambda: ppo_shopper(ShoppingTask()), lambda: to_sb3(None)):
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout
     assert printed.count('pip install ".[deep]"') == 2
+    assert printed.count('pip install ".[minari]"') == 1
+
+
+def test_the_commands_take_a_saved_policy(shopper, player, folder, cli, tmp_path):
+    shopping = "shopping", "--agent", "ppo", "--method", "grid", "--policy", folder / "new" / "shopper.pt"
+    assert cli("validate", *shopping, "--out", "shopping").code == 0
+    summary = json.loads((tmp_path / "shopping" / "summary.json").read_text())
+    assert summary["optimality"] == pytest.approx(optimality(simulate_cohort(TASK, Population(), shopper)))
+    assert summary["l1"] < summary["l1_shares"]
+    belief = (
+        "simulate",
+        "belief",
+        "--task",
+        "reversal",
+        "--agent",
+        "recurrent-ppo",
+        "--policy",
+        folder / "player.pt",
+    )
+    assert cli(*belief, "--out", "belief").code == 0
+    assert pd.read_csv(tmp_path / "belief" / "events.csv")["observation"].mean() > 0.6
+    assert "trained for another task" in cli(*belief, "--switch-rate", 0.2).err

@@ -202,6 +202,11 @@ def test_saving_never_overwrites_and_leaves_nothing_half_written(datasets, monke
         to_minari(revealed.simulate_belief(task="reversal", people=2, missed=0.2), ID)
     assert not list(datasets.iterdir())
     with monkeypatch.context() as patch:
+        patch.chdir(datasets)
+        patch.setenv("MINARI_DATASETS_PATH", ".")
+        with pytest.raises(ValueError, match="absolute path"):
+            to_minari(cohort, ID)
+    with monkeypatch.context() as patch:
         patch.setattr(MinariStorage, "update_metadata", lambda *_: sys.exit())
         with pytest.raises(SystemExit):
             to_minari(cohort, ID)

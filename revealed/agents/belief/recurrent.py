@@ -4,7 +4,6 @@ from os import PathLike
 
 from revealed.agents.belief.cohort import BeliefAgent
 from revealed.envs.belief.task import BeliefTask
-from revealed.envs.checks import check_count
 
 
 def recurrent_agent(
@@ -15,8 +14,6 @@ def recurrent_agent(
     ``policy`` is a file. If it exists it is loaded, and must have been trained for this task. Otherwise a
     policy is trained for ``timesteps`` trials, from ``seed``, and saved there.
     """
-    check_count("seed", seed, 0)
-    check_count("timesteps", timesteps)
     from revealed.agents.deep.recurrent import make_agent
 
     return make_agent(task, policy, seed, timesteps)

@@ -122,4 +122,5 @@ def make_agent(
             policy,
             {"agent": "recurrent-ppo"} | task.to_dict(),
         )
-    return RecurrentAgent(model.policy)
+    network: Any = model.policy
+    return RecurrentAgent(network)

@@ -73,7 +73,8 @@ class ChangingShoppers(VectorWrapper):
         return describe_pages(self.task, self.weights, seen["counts"]), scaled, terminated, truncated, info
 
     def _bring_shoppers(self, chosen: BoolArray) -> NDArray[np.float32]:
-        concentration = np.exp(self.np_random.uniform(*np.log(CONCENTRATIONS), (chosen.sum(), 1)))
+        low, high = CONCENTRATIONS
+        concentration = low * (high / low) ** self.np_random.random((chosen.sum(), 1))
         tastes = self.np_random.gamma(concentration, size=self.weights[chosen].shape)
         self.weights[chosen] = self.task.checked_weights(tastes)
         seen, _ = self.env.reset(options={"weights": self.weights, "reset_mask": chosen})

@@ -10,6 +10,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
+from revealed.envs.checks import check_count
+
 _GLOBAL_STATE = threading.RLock()
 
 
@@ -28,6 +30,7 @@ def one_thread() -> Iterator[None]:
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed the global generators, from which Stable-Baselines3 draws, and restore them afterwards."""
+    check_count("seed", seed, 0)
     for_numpy, for_torch = np.random.SeedSequence(seed).generate_state(2).tolist()
     with one_thread(), torch.random.fork_rng(devices=[]), torch.enable_grad():
         state = np.random.get_state()  # noqa: NPY002
@@ -41,6 +44,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 def learn(model: OnPolicyAlgorithm, timesteps: int, callback: BaseCallback | None = None) -> None:
     """Train ``model`` in silence. Call this under ``seeded``."""
+    check_count("timesteps", timesteps)
     assert model.env is not None
     model.env.seed()
     model.set_logger(Logger(None, []))  # the default one leaves a folder behind

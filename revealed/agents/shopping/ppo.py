@@ -3,7 +3,6 @@
 from os import PathLike
 
 from revealed.agents.shopping.shoppers import Shopper
-from revealed.envs.checks import check_count
 from revealed.envs.shopping.task import ShoppingTask
 
 
@@ -15,8 +14,6 @@ def ppo_shopper(
     ``policy`` is a file. If it exists it is loaded, and must have been trained for this task. Otherwise a
     policy is trained for ``timesteps`` clicks, from ``seed``, and saved there.
     """
-    check_count("seed", seed, 0)
-    check_count("timesteps", timesteps)
     from revealed.agents.deep.shopper import make_shopper
 
     return make_shopper(task, policy, seed, timesteps)

@@ -18,7 +18,7 @@ from revealed.experiments.exchange.truth import belief_cohort, describe_truth, s
 from revealed.logs.events import BeliefLog, ShoppingLog
 
 if TYPE_CHECKING:
-    from minari import MinariDataset
+    from minari import MinariDataset  # type: ignore[import-untyped, unused-ignore]
 
 _TRUTH = "revealed_truth"
 _IDENTITY = "identity"
@@ -52,8 +52,7 @@ def to_minari(cohort: Cohort, dataset_id: str, **metadata: Any) -> "MinariDatase
         if "already exists" not in str(error):  # then the folder is another process's
             shutil.rmtree(folder, ignore_errors=True)
         raise
-    saved: MinariDataset = dataset
-    return saved
+    return dataset
 
 
 def from_minari(dataset: "MinariDataset | str") -> Cohort:
@@ -88,14 +87,12 @@ def _minari() -> Any:
 
 
 def _folder(dataset_id: str) -> Any:
-    from minari.dataset.minari_dataset import parse_dataset_id
-    from minari.storage import get_dataset_path
-
+    minari = _minari()
     try:
-        parse_dataset_id(dataset_id)
+        minari.dataset.minari_dataset.parse_dataset_id(dataset_id)
     except (ValueError, TypeError):
         raise ValueError(f"A dataset's id must be like 'shopping/softmax-v0', not {dataset_id!r}.") from None
-    return get_dataset_path(dataset_id)
+    return minari.storage.get_dataset_path(dataset_id)
 
 
 def _loaded(dataset: "MinariDataset | str") -> "MinariDataset":
@@ -104,13 +101,11 @@ def _loaded(dataset: "MinariDataset | str") -> "MinariDataset":
         if not (folder := _folder(str(dataset))).exists():
             raise ValueError(f"There is no dataset {dataset} at {folder}.")
         dataset = minari.load_dataset(dataset)
-    loaded: MinariDataset = dataset
-    return loaded
+    return dataset
 
 
 def _buffers(cohort: Cohort, episodes: list[Episode]) -> Iterator[Any]:
-    from minari.data_collector import EpisodeBuffer
-
+    buffer = _minari().data_collector.EpisodeBuffer
     for session, (episode, owner) in enumerate(zip(episodes, identities(cohort.log), strict=True)):
         last = np.arange(len(episode.actions)) == len(episode.actions) - 1
         parts: dict[str, Any] = {
@@ -127,7 +122,7 @@ def _buffers(cohort: Cohort, episodes: list[Episode]) -> Iterator[Any]:
         elif cohort.beliefs is not None:
             start, end = cohort.log.offsets[session : session + 2]
             parts["infos"] = {"belief": np.append(cohort.beliefs[start:end], np.nan)}
-        yield EpisodeBuffer(**parts)
+        yield buffer(**parts)
 
 
 def _environment(dataset: "MinariDataset") -> Any:

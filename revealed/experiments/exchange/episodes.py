@@ -45,7 +45,7 @@ def shopping_episodes(
         seen = {key: np.stack([step[key] for step in (first, *later)], axis=1) for key in first}
         rewards = np.stack(paid, axis=1)
         for row, (session, length) in enumerate(zip(batch, lengths[batch], strict=True)):
-            episodes[session] = Episode(
+            episodes[int(session)] = Episode(
                 {key: values[row, : length + 1] for key, values in seen.items()},
                 actions[row, :length],
                 None if weights is None else rewards[row, :length],
