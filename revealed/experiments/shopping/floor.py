@@ -15,7 +15,8 @@ from revealed.irl.shopping.bayes.prior import PopulationValues
 from revealed.irl.shopping.maxent import MAX_SESSION, SoftOptimalModel
 
 MAX_CLICKS = 100_000
-_GREEDY = 1_500.0  # as β M max(w): a click that pays 0.3% less than the best is about 100 times less likely
+_GREEDY = 1_000.0
+"""Stands in for infinite ``β M max(w)``: a first click that pays 0.5% less is 90 times less likely."""
 
 
 def bayes_floor(cohort: ShoppingCohort, seed: int = 0) -> FloatArray | None:
@@ -31,8 +32,9 @@ def bayes_floor(cohort: ShoppingCohort, seed: int = 0) -> FloatArray | None:
     model = _true_model(cohort)
     if model is None or len(log) > MAX_CLICKS:
         return None
-    greedy = _GREEDY * len(task.pages) / task.max_views
-    rationality = greedy if cohort.shopper is shoppers.greedy else min(population.rationality, greedy)
+    limit = _GREEDY * len(task.pages) / task.max_views
+    rationality = limit if cohort.shopper is shoppers.greedy else min(population.rationality, limit)
+    persist = rationality < limit  # a second run of greedy people triples the time and moves L1 by under 1%
     histories, weights = Histories.of(log), np.empty_like(cohort.concentration)
     priors, prior_of = np.unique(cohort.concentration, axis=0, return_inverse=True)
     for number, concentration in enumerate(priors):
@@ -40,7 +42,9 @@ def bayes_floor(cohort: ShoppingCohort, seed: int = 0) -> FloatArray | None:
         truth = replace(
             PopulationValues.fixed(concentration, rationality, population.lapse), sharpest=_GREEDY
         )
-        weights[people] = people_posterior(model, histories[people], truth, seed, silent, persist=True).mean
+        weights[people] = people_posterior(
+            model, histories[people], truth, seed, silent, persist=persist
+        ).mean
     return weights
 
 

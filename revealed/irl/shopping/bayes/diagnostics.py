@@ -4,7 +4,10 @@ Draws are indexed [iteration, chain, quantity, component]. A quantity's variance
 components, so a person's weights count as one quantity, in which each page matters as much as it is uncertain.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft
 
 from revealed.envs.arrays import BoolArray, FloatArray
@@ -20,7 +23,7 @@ def settled(r_hat: FloatArray, effective_draws: FloatArray) -> BoolArray:
     return ~(r_hat > MOST_R_HAT) & (effective_draws >= FEWEST_DRAWS)
 
 
-def diagnose(draws: FloatArray) -> tuple[FloatArray, FloatArray]:
+def diagnose(draws: NDArray[np.floating[Any]]) -> tuple[FloatArray, FloatArray]:
     """Return the split R-hat and the effective sample size (by Geyer's monotone sequence), each [quantity]."""
     length = len(draws) // 2
     halves = np.concatenate([draws[:length], draws[-length:]], axis=1)

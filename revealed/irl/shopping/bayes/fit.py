@@ -56,12 +56,12 @@ class PooledFit(ShoppingFit):
         log = log if log.pages == tuple(pages) else log.with_pages(pages)
         histories = Histories.of(log)
         sample = affordable(histories, len(pages), rng)
-        vectors, posterior, warm_up = learn(model, sample, rng, progress)
+        vectors, posterior, warm_up = learn(model, sample, rng, progress, keep_people=sample is histories)
         population = _population_table(vectors, pages)
         concentration = population["estimate"].to_numpy()[: len(pages)]
         rationality = float(population["estimate"][len(pages)])
         lapse = float(population["estimate"].iloc[-1]) if model.lapses else 0.0
-        if sample is not histories:
+        if posterior is None:
             values = PopulationValues.fixed(concentration, rationality, lapse)
             posterior = people_posterior(
                 model, histories, values, seed, progress, persist=not _fault(population, 1)

@@ -25,7 +25,7 @@ _STAGE = "Learning the population"
 class Learned(NamedTuple):
     vectors: FloatArray
     """Draws of the population, indexed [iteration, chain, parameter], with no lapse if the model has none."""
-    people: PeoplePosterior
+    people: PeoplePosterior | None
     warm_up: int
 
 
@@ -40,7 +40,14 @@ def affordable(histories: Histories, pages: int, rng: np.random.Generator) -> Hi
     return shuffled[: np.searchsorted(_work(shuffled, pages).cumsum(), allowed)]
 
 
-def learn(model: ClickModel, histories: Histories, rng: np.random.Generator, progress: Progress) -> Learned:
+def learn(
+    model: ClickModel,
+    histories: Histories,
+    rng: np.random.Generator,
+    progress: Progress,
+    *,
+    keep_people: bool,
+) -> Learned:
     """Warm up until the chains meet, then draw until they have settled or clearly cannot in the work allowed."""
     chains, pages = PopulationChains(model, histories, rng), len(model.task.pages)
     most = max(int(_TOTAL_WORK // (_work(histories, pages).sum() + _ITERATION_WORK)), _LEAST_LIMIT)
@@ -51,7 +58,7 @@ def learn(model: ClickModel, histories: Histories, rng: np.random.Generator, pro
         while len(vectors) < until:
             chains.move(tuning_rate(len(vectors)) if tuning else 0)
             vectors.append(chains.vector[: pages + 1 + model.lapses].T)
-            if not tuning:
+            if keep_people and not tuning:
                 weights.append(chains.people.point.weights.astype(np.float32))
             if len(vectors) % 20 == 0:
                 progress(_STAGE, len(vectors), max(until + 1, _FIRST_WARM_UP + _FIRST_DRAWS))
@@ -73,8 +80,8 @@ def learn(model: ClickModel, histories: Histories, rng: np.random.Generator, pro
         r_hat, worth = diagnose(draws[..., None])
         spent = len(vectors) >= most or worth.min() * (most - warm_up) / count < FEWEST_DRAWS / 2
         if spent or settled(r_hat, worth).all():
-            people = PeoplePosterior.of_chains(weights[:: -(-count // _MOST_KEPT)])
-            if spent or people.settled.mean() >= SETTLED_SHARE:
+            people = PeoplePosterior.of_chains(weights[:: -(-count // _MOST_KEPT)]) if keep_people else None
+            if spent or people is None or people.settled.mean() >= SETTLED_SHARE:
                 progress(_STAGE, len(vectors), len(vectors))
                 return Learned(draws, people, warm_up)
         count = min(count * 3 // 2, most - warm_up)

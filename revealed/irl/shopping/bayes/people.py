@@ -53,7 +53,7 @@ def people_posterior(
         summaries.append(summary)
         starts.append(start)
         progress("Weighing people", min(len(starts) * size, len(distinct)), len(distinct))
-    posterior = PeoplePosterior(*map(np.concatenate, zip(*summaries, strict=True)))
+    posterior = PeoplePosterior.joined(summaries)
     start = np.concatenate(starts)
 
     def sample(job: tuple[IntArray, tuple[int, int]]) -> PeoplePosterior:

@@ -1,5 +1,6 @@
 """What is kept of the draws of people's weights."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from revealed.envs.arrays import BoolArray, FloatArray, IntArray
 from revealed.irl.shopping.bayes.diagnostics import diagnose, settled
+from revealed.irl.threads import pieces
 
 INTERVAL = 0.05, 0.95
 Draws = NDArray[np.float32]
@@ -37,10 +39,18 @@ class PeoplePosterior(NamedTuple):
 
     @classmethod
     def of_chains(cls, weights: list[Draws]) -> Self:
-        """Summarise each iteration's weights [page, chain, person]."""
-        draws = np.stack([weight.transpose(1, 2, 0) for weight in weights])
-        flat = np.ascontiguousarray(draws.reshape(-1, *draws.shape[2:]).T)
-        return cls.of_draws(flat, *diagnose(draws))
+        """Summarise each iteration's weights [page, chain, person], a few people at a time to spare memory."""
+        pages, _, people = weights[0].shape
+        parts = []
+        for piece in pieces(people, 2_000 // pages):
+            draws = np.stack([weight[..., piece].transpose(1, 2, 0) for weight in weights])
+            flat = np.ascontiguousarray(draws.reshape(-1, *draws.shape[2:]).T)
+            parts.append(cls.of_draws(flat, *diagnose(draws)))
+        return cls.joined(parts)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     @property
     def settled(self) -> BoolArray:
