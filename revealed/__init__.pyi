@@ -39,6 +39,7 @@ from .experiments.study.plan import Plan as Plan
 from .experiments.study.running import run_study as run_study
 from .irl.belief.fit import BeliefFit as BeliefFit
 from .irl.shopping.fit import ShoppingFit as ShoppingFit
+from .irl.shopping.maxent import unpenalised_maxent as unpenalised_maxent
 from .logs.events import BeliefLog as BeliefLog
 from .logs.events import ShoppingLog as ShoppingLog
 from .logs.options import LogOptions as LogOptions
@@ -59,6 +60,7 @@ from .report.identity_figures import plot_roc as plot_roc
 from .report.identity_figures import plot_scores as plot_scores
 from .report.shopping.browsing import plot_terms as plot_terms
 from .report.shopping.fit import plot_weights as plot_weights
+from .report.shopping.pooling import plot_pooling as plot_pooling
 from .report.shopping.recovery import plot_recovery as plot_recovery
 from .report.shopping.twin import plot_twin as plot_twin
 from .report.study import plot_study as plot_study
