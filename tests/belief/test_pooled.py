@@ -106,6 +106,8 @@ def test_predictions_continue_sessions_and_use_earlier_rows_only(task):
     predicted = fit.predict(test)
     assert list(predicted["step"]) == list(test["step"])
     assert predicted.iloc[:, 3:].to_numpy() == pytest.approx(fit.probabilities(log)[late])
+    with pytest.raises(ValueError, match="out of range"):
+        fit.infer(BeliefLog.from_arrays([9], [0], [1], [0]))
     test.loc[test["step"] >= 25, ["action", "observation"]] = 0
     changed, early = fit.predict(test), test["step"] <= 25
     pd.testing.assert_frame_equal(changed[early], predicted[early])

@@ -63,6 +63,13 @@ def test_a_scrap_of_a_log_gives_numbers_and_no_finding(method, task):
     assert not fit.information.parameters["identified"].any()
 
 
+def test_relabelling_a_fit_changes_no_prediction():
+    cohort, order = simulate_belief(**SMALL, sessions=1), np.array([2, 0, 1])
+    fit = fit_belief(cohort.log, task=cohort.task, method="em", max_iterations=2)
+    assert fit.relabel(order).probabilities(cohort.log) == pytest.approx(fit.probabilities(cohort.log))
+    assert fit.relabel(order).beliefs["state_0"].to_numpy() == pytest.approx(fit.beliefs["state_2"], abs=1e-6)
+
+
 def test_the_result_does_not_depend_on_the_number_of_threads(monkeypatch):
     cohort, fits = simulate_belief(**SMALL, sessions=50), []
     for threads in (1, 3):

@@ -71,7 +71,7 @@ def play(
         seen[absent[step]] = nothing
         trials[step] = seen
     trials[absent], rewards[absent] = MISSED, 0
-    log = BeliefLog.from_arrays(*trials.T.reshape(2, -1), np.full(len(person), steps), person)
+    log = BeliefLog.from_arrays(trials.T[0].ravel(), trials.T[1].ravel(), np.full(len(person), steps), person)
     return log, rewards.T.ravel(), None if np.isnan(beliefs).all() else beliefs.T.ravel()
 
 

@@ -135,9 +135,7 @@ def _score_tables(
         )
 
     def errors(estimate: TabularFit) -> tuple[dict[str, float], TabularFit]:
-        order = align(estimate.model, typical, visits.sum(axis=0))
-        people = {name: model.relabel(order) for name, model in estimate.people.items()}
-        aligned = replace(estimate, model=estimate.model.relabel(order), people=people)
+        aligned = estimate.relabel(align(estimate.model, typical, visits.sum(axis=0)))
         pairs = [(true, aligned.model_of(name)) for name, true in zip(names, truths, strict=True)]
         each = [
             {

@@ -73,7 +73,7 @@ class CohortSettings(_TaskSettings):
     agent: str | None = option(
         None, f"{', '.join(AGENTS)}, or package.module:Name: bayes for reversal and tiger, else latent."
     )
-    policy: Path | None = option(None, "A saved recurrent-ppo policy; trained and saved there if missing.")
+    policy: Path | None = option(None, "A saved recurrent-ppo policy; trained and saved there if missing.")  # noqa: RUF009
     states: int = option(5, "The states of a random task.")
     observations: int = option(6, "The observations of a random task.")
     actions: int = option(2, "The actions of a random task.")

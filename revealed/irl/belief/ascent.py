@@ -76,7 +76,7 @@ def ascend(
         slopes = [
             pull - table * pull.sum(axis=-1, keepdims=True) for pull, table in zip(pulls, found, strict=False)
         ]
-        return -total - pseudo @ np.log(_flat(found)), -scale * _flat(slopes)
+        return -total - float(pseudo @ np.log(_flat(found))), -scale * _flat(slopes)
 
     history: list[float] = []
 

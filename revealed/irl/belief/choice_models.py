@@ -38,12 +38,15 @@ class ChoiceModel(Protocol):
 class ReversalChoices:
     parameters: ClassVar[tuple[str, ...]] = reversal.PARAMETERS
     centre: ClassVar[tuple[float, ...]] = (1, -1, -2, 1, 0)
-    from_scores = staticmethod(reversal.from_scores)
 
     def __init__(self, log: BeliefLog, task: BeliefTask) -> None:
-        self._trials = np.where(log.actions == MISSED, 4, 2 * log.actions + log.observations).astype(np.uint8)
+        self._trials = np.where(log.actions == MISSED, 4, 2 * log.actions + log.observations).astype(np.int8)
         self._sessions = log.offsets, log.person_offsets
         self._pieces = pieces(len(log.people), 1 + _TRIALS_PER_PIECE * len(log.people) // len(log))
+
+    @staticmethod
+    def from_scores(scores: FloatArray) -> FloatArray:
+        return reversal.from_scores(scores)
 
     def log_likelihood(self, scores: FloatArray) -> tuple[FloatArray, FloatArray]:
         totals = self._run(reversal.from_scores(scores), np.empty((2, 0)))
@@ -134,7 +137,6 @@ class TigerChoices:
 
     parameters: ClassVar[tuple[str, ...]] = tiger.PARAMETERS
     centre: ClassVar[tuple[float, ...]] = (0.5, -1, 0)
-    from_scores = staticmethod(tiger.from_scores)
 
     def __init__(self, log: BeliefLog, task: BeliefTask) -> None:
         self._discount = task.discount
@@ -152,6 +154,10 @@ class TigerChoices:
         counts = np.bincount((3 * self._case + log.actions)[played], minlength=3 * len(cases))
         self._counts = counts.reshape(-1, 3).astype(float)
         self._starts = 3 * np.searchsorted(person, np.arange(len(log.people)))
+
+    @staticmethod
+    def from_scores(scores: FloatArray) -> FloatArray:
+        return tiger.from_scores(scores)
 
     def log_likelihood(self, scores: FloatArray) -> tuple[FloatArray, FloatArray]:
         step, (person, lead, last) = 1e-6, self._cases
@@ -182,7 +188,8 @@ def score_information(model: ChoiceModel, log: BeliefLog, scores: FloatArray) ->
     """
 
     def root(shifted: FloatArray) -> FloatArray:
-        return np.sqrt(model.replay(model.from_scores(shifted))[0]) * (log.actions != MISSED)[:, None]
+        chances = model.replay(model.from_scores(shifted))[0]
+        return np.where(log.actions[:, None] == MISSED, 0, np.sqrt(chances))
 
     step = 1e-4
     slopes = [

@@ -92,10 +92,8 @@ class _Search:
                 for order in self._orders(likelihood)
             ]
             found = self.climb(max(tried, key=lambda ascent: ascent.objective).model, prior)
-            gain, best = (
-                found.objective - best.objective,
-                max(best, found, key=lambda ascent: ascent.objective),
-            )
+            gain = found.objective - best.objective
+            best = found if gain > 0 else best
             if gain < TIE:
                 break
         return self.loosen(uniform, self.judge(best.model, prior))
@@ -113,6 +111,23 @@ class _Search:
         return ascend(
             self.task, self.trials, chosen.model, chosen.prior, _FINAL_TOLERANCE, self.max_iterations
         )
+
+    def losses(self, starts: dict[str, _Candidate]) -> dict[str, float]:
+        """Return the nats per held-out trial of the starts, of guesses with no data, and of action frequencies."""
+        totals = {f"{name}_start": start.held_out for name, start in starts.items()}
+        guesses = {
+            "near_world": BeliefModel.near_world,
+            "world": BeliefModel.of_world,
+            "uniform": BeliefModel.uniform,
+        }
+        for name, guess in guesses.items():
+            likelihood = Likelihood(self.task, guess(self.task))
+            totals[f"{name}_guess"] = likelihood.total(self.held)
+        before, after = (
+            likelihood.expect(part)[1].left.sum(axis=(1, 2)) for part in (self.fitted, self.held)
+        )
+        totals["frequencies"] = float(after @ np.log((before + 1) / (before + 1).sum()))
+        return {name: -total / self.held.played for name, total in totals.items()}
 
     def _travel(self, found: _Candidate) -> float:
         """Return how far a fit's kernel is from that of its prior's centre."""
@@ -158,13 +173,6 @@ def fit_conditional(
     visits, ours, theirs = Likelihood(task, model).expect(search.trials)[1].left, starts[kept], starts[other]
     aligned = theirs.model.relabel(align(theirs.model, ours.model, visits))
     distance = kernel_distance(aligned.kernel(), ours.model.kernel(), visits)
-    guesses = {
-        "near_world": near_world,
-        "world": BeliefModel.of_world(task),
-        "uniform": BeliefModel.uniform(task),
-    }
-    totals = {f"{name}_start": start.held_out for name, start in starts.items()}
-    totals |= {f"{name}_guess": Likelihood(task, guess).total(search.held) for name, guess in guesses.items()}
     details = {
         "start": kept,
         "starts_agree": distance <= AGREEMENT,
@@ -172,7 +180,7 @@ def fit_conditional(
         "starts_tied": not decisive,
         "prior_strength": ours.prior.strength,
         "held_out_trials": search.held.played,
-        "held_out_loss": {name: -total / search.held.played for name, total in totals.items()},
+        "held_out_loss": search.losses(starts),
     }
     stuck = [end for end in ends if not end.converged]
     reason = f"the likelihood settled after {ends[0].iterations} iterations on the whole log"

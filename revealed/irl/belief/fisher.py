@@ -6,6 +6,7 @@ their outer products estimates the information.
 
 import numpy as np
 from scipy.linalg.blas import dsyrk
+from threadpoolctl import threadpool_limits
 
 from revealed.agents.belief.latent import BeliefModel
 from revealed.envs.arrays import FloatArray
@@ -33,7 +34,8 @@ def model_information(task: BeliefTask, model: BeliefModel, trials: Trials) -> I
         np.repeat((lengths * (lengths + 1.0)) ** -0.5, lengths),
         np.repeat(np.arange(len(lengths)), lengths),
     )
-    return Information.of(fisher_matrix(task, model, trials), names, vague, rows)
+    with threadpool_limits(1, "blas"):  # or the flat directions would depend on the number of threads
+        return Information.of(fisher_matrix(task, model, trials), names, vague, rows)
 
 
 def fisher_matrix(task: BeliefTask, model: BeliefModel, trials: Trials) -> FloatArray:

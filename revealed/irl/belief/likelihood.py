@@ -28,7 +28,8 @@ class Counts:
     @property
     def choices(self) -> FloatArray:
         """[..., action, state]"""
-        return self.moves.sum(axis=-1)
+        taken: FloatArray = self.moves.sum(axis=-1)
+        return taken
 
     def emitted(self, model: BeliefModel) -> FloatArray:
         """The observations seen in each state, shaped as the model's emission."""
@@ -46,7 +47,10 @@ class Likelihood:
     ) -> None:
         self.task, self.model = task, model
         actions, observations, states = task.actions, task.observations, task.states
-        self.policy, self._values = soft_plan(task, model.transition) if policy is None else (policy, None)
+        self._values: FloatArray | None = None
+        if policy is None:
+            policy, self._values = soft_plan(task, model.transition)
+        self.policy = policy
         self._transition = np.maximum(model.transition, NEVER)
         self._signals = np.maximum(model.emission, NEVER).swapaxes(-1, -2)
         self._evidence = 1.0 if joint else self._signals @ self._transition.mT

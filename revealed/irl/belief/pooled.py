@@ -11,7 +11,7 @@ import pandas as pd
 from revealed.envs.arrays import FloatArray
 from revealed.envs.belief.task import BeliefTask
 from revealed.irl.belief.choice_models import ChoiceModel, score_information
-from revealed.irl.belief.fit import BeliefFit, by_event
+from revealed.irl.belief.fit import BeliefFit, by_event, read_for_task
 from revealed.irl.belief.hierarchy import MEAN_SCALE, SPREAD_SCALE
 from revealed.irl.belief.information import NARROWED, Information
 from revealed.irl.belief.sampler import MAX_R_HAT, Posterior, sample
@@ -39,7 +39,8 @@ class PooledFit(BeliefFit):
     def parameters(self) -> pd.DataFrame:
         """The table of ``parameters.csv``: ``person, parameter, estimate, lower, upper, identified``.
 
-        A parameter is identified if its posterior is narrow and the person's own choices bear on it.
+        A parameter is identified if the whole log's Fisher information identifies it, the person's own choices
+        bear on it, and its posterior is narrow.
         """
         scores, model = self.posterior.scores, self.kind(self.log, self.task)
         groups = [scores[:, people] for people in pieces(scores.shape[1], 100)]
@@ -50,7 +51,8 @@ class PooledFit(BeliefFit):
             [self.log.people, self.kind.parameters], names=["person", "parameter"]
         )
         table = pd.DataFrame(bounds.reshape(3, -1).T, index=index, columns=list(_QUANTILES))
-        return table.assign(identified=(narrow & (own * _VAGUE**2 > 1)).ravel()).reset_index()
+        identified = self.information.parameters["identified"].to_numpy() & (own * _VAGUE**2 > 1) & narrow
+        return table.assign(identified=identified.ravel()).reset_index()
 
     @cached_property
     def population(self) -> pd.DataFrame:
@@ -111,6 +113,7 @@ class PooledFit(BeliefFit):
 
     def _replays(self, log: BeliefLog) -> Iterator[tuple[FloatArray, FloatArray]]:
         """Replay ``log`` under posterior draws. Someone new is drawn from the population."""
+        read_for_task(log, self.task)
         model, known, draws = (
             self.kind(log, self.task),
             self.log.people.get_indexer(log.people),

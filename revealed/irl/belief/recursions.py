@@ -7,17 +7,19 @@ onto whatever registers the processor has.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba.extending import intrinsic, models, register_model
 
 from revealed.envs.arrays import FloatArray, IntArray
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic  # callers do not pass the first argument
 
 
 class _Lanes(numba.types.Type):
@@ -33,7 +35,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
 
 
-@intrinsic
+@_intrinsic
 def _load(_: Any, array: Any, index: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=8)
@@ -41,7 +43,7 @@ def _load(_: Any, array: Any, index: Any) -> Any:
     return _lanes(array, index), build
 
 
-@intrinsic
+@_intrinsic
 def _store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
@@ -49,7 +51,7 @@ def _store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return numba.void(array, index, lanes), build
 
 
-@intrinsic
+@_intrinsic
 def _fill(_: Any, number: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first = builder.insert_element(_VECTOR(None), arguments[0], ir.IntType(32)(0))
@@ -58,14 +60,14 @@ def _fill(_: Any, number: Any) -> Any:
     return _lanes(numba.float64), build
 
 
-@intrinsic
+@_intrinsic
 def _times(_: Any, one: Any, other: Any) -> Any:
     return _lanes(one, other), lambda context, builder, signature, pair: builder.fmul(
         *pair, flags=["contract"]
     )
 
 
-@intrinsic
+@_intrinsic
 def _plus(_: Any, one: Any, other: Any) -> Any:
     return _lanes(one, other), lambda context, builder, signature, pair: builder.fadd(
         *pair, flags=["contract"]

@@ -1,17 +1,17 @@
 """The fit of a believed transition and emission, whichever estimator made it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from revealed.agents.belief.latent import BeliefModel
-from revealed.envs.arrays import FloatArray
+from revealed.envs.arrays import FloatArray, IntArray
 from revealed.envs.belief.task import BeliefTask, checked_rows
 from revealed.irl.belief.fisher import model_information
-from revealed.irl.belief.fit import BeliefFit, by_event
+from revealed.irl.belief.fit import BeliefFit, by_event, read_for_task
 from revealed.irl.belief.information import Information
 from revealed.irl.belief.likelihood import Likelihood
 from revealed.irl.belief.trials import Trials, by_person
@@ -41,6 +41,18 @@ class TabularFit(BeliefFit):
             done += len(trials.symbols)
         return by_event(log, latents, [f"state_{state}" for state in range(self.task.states)])
 
+    def relabel(self, order: IntArray) -> "TabularFit":
+        """Return the same fit, task and all, in which state ``i`` is the present state ``order[i]``."""
+        if (order == np.arange(len(order))).all():
+            return self
+        task, world = self.task, BeliefModel.of_world(self.task).relabel(order)
+        tables: dict[str, Any] = world.to_dict() | {
+            "reward": task.reward[order],
+            "initial": task.initial[order],
+        }
+        people = {person: model.relabel(order) for person, model in self.people.items()}
+        return replace(self, task=replace(task, **tables), model=self.model.relabel(order), people=people)
+
     def identified(self) -> BeliefModel:
         """Return whether the data identify each entry of ``model``."""
         return self._shaped(self.information.parameters["identified"])
@@ -64,6 +76,7 @@ class TabularFit(BeliefFit):
 
     def _parts(self, log: BeliefLog) -> Iterator[tuple[Likelihood, Trials]]:
         """Yield runs of sessions in order, each with its model. They are short, to keep memory low."""
+        read_for_task(log, self.task)  # the compiled recursions do not check their symbols
         if self.people:
             for person, trials in zip(log.people, by_person(log, self.task), strict=True):
                 yield Likelihood(self.task, self.model_of(person)), trials

@@ -67,7 +67,7 @@ class Trials:
         cut = int(np.searchsorted(ends, kept))
         head = spans(start[[cut]], np.searchsorted(before, before[stop[[cut]]] - (ends[cut] - kept)))
         fitted = np.concatenate([spans(start[:cut], stop[:cut]), head])
-        held = np.concatenate([spans(start[cut:], stop[cut:]), head * [1, 1, -1, 1]])
+        held = np.concatenate([spans(start[cut:], stop[cut:]), spans(head[:, 0], head[:, 1], -1)])
         return self.within(fitted), self.within(held)
 
 

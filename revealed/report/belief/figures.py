@@ -31,7 +31,7 @@ def plot_matrices(fit: TabularFit, truth: BeliefModel | None = None) -> Figure:
             f"{name}, {actions[place[0]]}" if place else name,
             reference[name][place],
             table[place],
-            known[name][place],
+            known[name][place].astype(bool),
         )
         for name, table in fit.model.to_dict().items()
         for place in list(np.ndindex(table.shape[:-2]))[:MOST_ACTIONS]

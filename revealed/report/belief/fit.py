@@ -35,8 +35,9 @@ def fit_report(
     fit: BeliefFit, settings: Mapping[str, Any], losses: Mapping[str, float] | None = None
 ) -> Report:
     """``losses`` are those of ``prediction_losses``, if there is a test log."""
+    tables: list[Table] = []
     if isinstance(fit, PooledFit):
-        finding, tables = _pooled_finding(fit), []
+        finding = _pooled_finding(fit)
         caption = "Medians and 90% intervals. A grey interval with no point is not identified."
         panel = Panel("Each person's parameters", figures.plot_parameters(fit), caption)
     else:
@@ -176,7 +177,7 @@ def _pooled_finding(fit: PooledFit) -> str:
 
 
 def _tabular_finding(fit: TabularFit) -> tuple[str, list[Table]]:
-    """Claim a difference from the world only if it predicts held-out trials better than every guess."""
+    """Claim a difference from the world only if it predicts held-out trials better than every baseline."""
     visits = Likelihood(fit.task, fit.model).expect(Trials.of(fit.log, fit.task))[1].left
     shared = fit.model.kernel()
     distance = kernel_distance(shared, BeliefModel.of_world(fit.task).kernel(), visits)
@@ -186,19 +187,15 @@ def _tabular_finding(fit: TabularFit) -> tuple[str, list[Table]]:
     )
     if losses := fit.details.get("held_out_loss"):
         ours = losses[f"{fit.details['start']}_start"]
-        guess = min(loss for name, loss in losses.items() if name.endswith("guess"))
-        scores = (
-            f"{ours:.3f} nats per held-out trial, against {guess:.3f} for the best guess that needs no data"
-        )
+        guess = min(loss for name, loss in losses.items() if not name.endswith("start"))
+        scores = f"{ours:.3f} nats per held-out trial, against {guess:.3f} for the best baseline"
         if (guess - ours) * fit.details["held_out_trials"] > TIE:
             finding = (
                 f"How these people update their beliefs differs from the world's rules by {distance:.2f}, on a "
                 f"scale of 0 to 1. The fit loses {scores}."
             )
         else:
-            finding = (
-                f"This log shows no beliefs beyond those that the task suggests: the fit loses {scores}."
-            )
+            finding = f"This log gives no evidence about beliefs: the fit loses {scores}."
         note = "The same held-out trials chose the start and the prior, so the fit's loss is a little optimistic."
         tables.append(Table("Held-out trials", _loss_table(losses), note))
     if fit.people:
