@@ -11,8 +11,8 @@ from revealed.envs.arrays import BoolArray, FloatArray
 from revealed.irl.shopping.markov import fit_chains
 from revealed.logs.events import ShoppingLog
 
-SAMPLE_CLICKS = 40_000
-"""Of a larger log, only so many clicks are split, which bounds the cost of fitting each model once more."""
+SAMPLE_CLICKS, SAMPLE_CELLS = 40_000, 1_200_000
+"""Only so many clicks, and clicks × pages, are split, which bounds the cost of fitting each model once more."""
 HELD_OUT_SHARE = 0.25
 LEAST_PEOPLE, LEAST_CLICKS = 8, 20
 _LEAST_CUT = 1_000  # no one person fills the sample
@@ -48,13 +48,13 @@ class HeldOutLoss:
 
 def split_log(log: ShoppingLog, seed: int) -> Split | None:
     """Hold out a quarter of the people; of very few people, their last clicks; of a tiny log, nothing."""
-    rng = np.random.default_rng([seed, 1])
+    rng, room = np.random.default_rng([seed, 1]), min(SAMPLE_CLICKS, SAMPLE_CELLS // len(log.pages))
     offsets = log.offsets[log.person_offsets]
     person = np.repeat(np.arange(len(log.people)), np.diff(offsets))
     position = np.arange(len(log)) - offsets[person]
-    sizes = np.diff(offsets).clip(max=max(_LEAST_CUT, SAMPLE_CLICKS // len(log.people)))
+    sizes = np.diff(offsets).clip(max=max(_LEAST_CUT, room // len(log.people)))
     order = rng.permutation(len(sizes))
-    sampled = order[np.cumsum(sizes[order]) <= SAMPLE_CLICKS]
+    sampled = order[np.cumsum(sizes[order]) <= room]
     kept = np.isin(person, sampled) & (position < sizes[person])
     goes_on = np.isin(sampled, log.session_person[log.lengths > 1])
     if goes_on.sum() >= LEAST_PEOPLE:

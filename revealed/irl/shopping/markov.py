@@ -8,6 +8,7 @@ from revealed.envs.arrays import FloatArray, IntArray
 from revealed.logs.events import ShoppingLog
 
 _STRENGTHS = 2.0 ** np.arange(-1, 14)
+_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,26 +25,22 @@ class MarkovChain:
 
 
 def fit_chains(log: ShoppingLog) -> dict[str, MarkovChain]:
-    """Fit orders 0 to 2. Each is smoothed toward the one below, by as much as leave-one-out likelihood likes."""
-    pages = len(log.pages)
-    chains = {}
+    """Fit orders 0 to 2. Each is smoothed toward the one below, by as much as cross-validation likes."""
+    pages, chains = len(log.pages), {}
+    units = np.repeat(log.session_person, log.lengths) if len(log.people) >= _FOLDS else np.arange(len(log))
     for order, name in enumerate(["page frequencies", "Markov, order 1", "Markov, order 2"]):
         if order == 0:
             table = np.full((2, pages), 1 / pages)
-        elif order == 1:
-            table = table[[0] + [1] * pages]
         else:
-            table = np.tile(table, (pages + 1, 1))
-        counts = np.bincount(_contexts(log, order) * pages + log.clicks, minlength=table.size).reshape(
-            table.shape
-        )
-        totals, seen = counts.sum(axis=1, keepdims=True), counts > 0
-        hits, tries, prior = counts[seen], np.broadcast_to(totals, counts.shape)[seen], table[seen]
-        scores = [
-            hits @ np.log((hits - 1 + strength * prior) / (tries - 1 + strength)) for strength in _STRENGTHS
-        ]
+            table = table[[0] + [1] * pages] if order == 1 else np.tile(table, (pages + 1, 1))
+        cells = (units % _FOLDS * len(table) + _contexts(log, order)) * pages + log.clicks
+        folds = np.bincount(cells, minlength=_FOLDS * table.size).reshape(_FOLDS, *table.shape)
+        counts, (fold, context, page) = folds.sum(axis=0), np.nonzero(folds)
+        totals, held = counts.sum(axis=1), folds[fold, context, page]
+        hits, tries = counts[context, page] - held, totals[context] - folds.sum(axis=2)[fold, context]
+        scores = [held @ np.log((hits + more * table[context, page]) / (tries + more)) for more in _STRENGTHS]
         strength = _STRENGTHS[np.argmax(scores)]
-        table = (counts + strength * table) / (totals + strength)
+        table = (counts + strength * table) / (totals[:, None] + strength)
         chains[name] = MarkovChain(order, table)
     return chains
 

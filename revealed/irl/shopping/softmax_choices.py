@@ -13,7 +13,7 @@ from revealed.irl.threads import pieces
 from revealed.logs.events import ShoppingLog
 
 _CALIBRATION_CELLS = 100_000
-_LEAST_LAPSE = 0.01
+_LAPSES = (0.01, 0.9)  # at 1 the rationality would have no slope to follow
 
 
 @dataclass(frozen=True)
@@ -76,5 +76,5 @@ def _best_noise(rewards: FloatArray, clicks: IntArray) -> Noise:
         chances = Noise(np.exp(point[0]), point[1]).chances(rewards)
         return float(-np.log(chances[np.arange(len(clicks)), clicks]).mean())
 
-    found = minimize(loss, [0.0, 0.2], method="L-BFGS-B", bounds=[(-7, 7), (_LEAST_LAPSE, 1)], tol=1e-6)
+    found = minimize(loss, [0.0, 0.2], method="L-BFGS-B", bounds=[(-7, 7), _LAPSES], tol=1e-6)
     return Noise(float(np.exp(found.x[0])), float(found.x[1]))

@@ -12,10 +12,11 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from revealed.envs.arrays import FloatArray, IntArray
+from revealed.envs.arrays import FloatArray
 from revealed.envs.shopping.browsing import BrowsingReward, path_rows
 from revealed.envs.shopping.browsing_features import LINK_FEATURES, Feature, evaluate, page_features
 from revealed.envs.shopping.browsing_history import NOWHERE, History
+from revealed.irl.shopping.browsing.kernels import Rows
 
 MAX_PATHS = 256
 LEAST_PATH_CLICKS = 10
@@ -93,15 +94,18 @@ class Design:
         ]
         self.contexts = sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
         """Indexed [click, context]."""
-        cells, terms, values = [], [], []
+        parts = []
         for row, (name, feature) in enumerate(page_features(layout.own).items()):
-            dense = evaluate(name, feature, history).ravel()
-            cells.append(np.flatnonzero(dense))
-            terms.append(row * pages + cells[-1] % pages)
-            values.append(dense[cells[-1]] / layout.units[name])
-        entries = np.concatenate(values), (np.concatenate(cells), np.concatenate(terms))
-        self.features = sparse.csc_array(entries, shape=(clicks * pages, len(values) * pages))
+            dense = evaluate(name, feature, history)
+            click, page = np.nonzero(dense)
+            parts.append((dense[click, page] / layout.units[name], click, page, np.full(len(click), row)))
+        values, click, page, row = map(np.concatenate, zip(*parts, strict=True))
+        shape = clicks * pages, len(parts) * pages
+        self.features = sparse.csc_array((values, (click * pages + page, row * pages + page)), shape=shape)
         """Indexed [(click, page), (feature, page)]."""
+        by_page = values, (page * clicks + click, layout.contexts + row)
+        self._by_page = _rows(sparse.csr_array(by_page, shape=(shape[0], layout.terms)))
+        self._contexts = _rows(self.contexts)
 
     def rewards(self, table: FloatArray) -> FloatArray:
         split = self.contexts.shape[1]
@@ -114,11 +118,11 @@ class Design:
         features = (self.features.T @ slopes.ravel()).reshape(-1, slopes.shape[1])
         return np.vstack([self.contexts.T @ slopes, features])
 
-    def of_page(self, page: int) -> tuple[IntArray, IntArray, FloatArray]:
-        """Return the CSR arrays of the matrix [click, term] for one page on offer."""
-        clicks = self.contexts.shape[0]
-        pages = self.features.shape[0] // clicks
-        own = self.features[:, page::pages]
-        own = sparse.csc_array((own.data, own.indices // pages, own.indptr), shape=(clicks, own.shape[1]))
-        matrix = sparse.hstack([self.contexts, own.tocsr()], format="csr")
-        return matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data
+    def of_page(self, page: int) -> tuple[Rows, Rows]:
+        """Return the contexts, and the features of one page on offer, as matrices [click, term]."""
+        clicks, (pointers, terms, values) = self.contexts.shape[0], self._by_page
+        return self._contexts, (pointers[page * clicks : (page + 1) * clicks + 1], terms, values)
+
+
+def _rows(matrix: sparse.csr_array) -> Rows:
+    return matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from revealed.envs.arrays import FloatArray, IntArray
 
 Singles = NDArray[np.float32]
+Rows = tuple[IntArray, IntArray, FloatArray]
+"""A CSR matrix [click, term]: its pointers, columns and values."""
 
 _compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
@@ -130,9 +132,8 @@ def add_skew(chances: FloatArray, offsets: IntArray, covariance: FloatArray, out
 
 @_compiled
 def add_information(
-    pointers: IntArray,
-    columns: IntArray,
-    values: FloatArray,
+    contexts: Rows,
+    features: Rows,
     variances: FloatArray,
     offsets: IntArray,
     copies: FloatArray,
@@ -142,29 +143,32 @@ def add_information(
 ) -> None:
     """Add to ``out`` [term, term] what the clicks say about one page's terms, in its lower triangle.
 
-    The first three arguments are a CSR matrix [click, term] with sorted columns. What a person's own preference
-    for the page, of prior ``precision``, could explain as well is taken off. ``fall`` gets the rate at which
+    A click's terms are its row of ``contexts``, then its row of ``features``, in rising order. What a person's own
+    taste for the page, of prior ``precision``, could explain as well is taken off. ``fall`` gets the rate at which
     ``out`` falls with the log of the prior variance.
     """
-    sums, touched = np.zeros(len(out)), np.empty(len(out), dtype=np.int64)
+    sums, terms, values = np.zeros(len(out)), np.empty(len(out), dtype=np.uint32), np.empty(len(out))
     for i in range(len(copies)):
         own = precision
         for t in range(offsets[i], offsets[i + 1]):
             own += variances[t]
-            for j in range(pointers[t], pointers[t + 1]):
-                row, factor = columns[j], variances[t] * values[j]
-                sums[row] += factor
-                for k in range(pointers[t], j + 1):
-                    out[row, columns[k]] += copies[i] * factor * values[k]
+            found = 0
+            for pointers, columns, data in (contexts, features):
+                for j in range(pointers[t], pointers[t + 1]):
+                    terms[found], values[found] = columns[j], data[j]
+                    found += 1
+            for j in range(found):
+                sums[terms[j]] += variances[t] * values[j]
+                factor = copies[i] * variances[t] * values[j]
+                for k in range(j + 1):
+                    out[terms[j], terms[k]] += factor * values[k]
         found = 0
-        for row in range(len(out)):
-            if sums[row] != 0:
-                touched[found] = row
+        for term in range(len(out)):
+            if sums[term] != 0:
+                terms[found], values[found], sums[term] = term, sums[term], 0
                 found += 1
         for j in range(found):
-            factor = copies[i] * sums[touched[j]] / own
+            factor = copies[i] * values[j] / own
             for k in range(j + 1):
-                out[touched[j], touched[k]] -= factor * sums[touched[k]]
-                fall[touched[j], touched[k]] += factor * sums[touched[k]] * (precision / own)
-        for j in range(found):
-            sums[touched[j]] = 0
+                out[terms[j], terms[k]] -= factor * values[k]
+                fall[terms[j], terms[k]] += factor * values[k] * (precision / own)

@@ -40,9 +40,8 @@ def fit_leaving(sample: Sample, longest: int) -> tuple[dict[str, FloatArray], di
         if step @ gradient < 1e-3:
             break
         for group in columns[1:]:
-            widths[group] = evidence_width(
-                coefficients[group], 1 - covariance[group, group] / widths[group] ** 2
-            )
+            known = 1 - covariance[group, group] / widths[group] ** 2
+            widths[group] = evidence_width(coefficients[group], known, widths[group[0]])
     named = dict(zip(LEAVE_FEATURES, columns, strict=True))
     errors = np.sqrt(np.diag(covariance))
     return {name: coefficients[c] for name, c in named.items()}, {

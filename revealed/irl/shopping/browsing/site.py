@@ -1,6 +1,6 @@
 """The site's terms and the population's spread, at the mode of their posterior.
 
-Each round anchors the likelihood, sets the width of each kind of term's prior by MacKay's evidence rule, and
+Each round anchors the likelihood, sets the width of each kind of term's prior by the evidence, and
 climbs by preconditioned L-BFGS. The fit has converged when a whole round gains next to nothing.
 """
 
@@ -25,6 +25,8 @@ MAX_ROUNDS = 40
 STEPS_PER_ROUND = 15
 BATCH_CELLS = 200_000
 FIRST_WIDTH = 0.3
+GREAT_SPREAD, _WALL = 4.0, 200.0
+"""People who each keep to one page would drive the spread on for ever, so beyond this its prior is steep."""
 
 
 class SiteProblem:
@@ -50,13 +52,11 @@ class SiteProblem:
 
     def solve(self, progress: Progress) -> tuple[bool, str]:
         """Move ``point`` to the mode. Returns whether it got there, and why it stopped."""
-        tolerance = 0.3 + 3e-6 * self.clicks
         strides: list[Parameters] = []
         for done in range(MAX_ROUNDS):
             progress("Fitting the site's terms", done, done + 4)
             self.anchor()
-            if done > 1:
-                self._learn_widths()
+            tolerance = 0.3 + 5e-4 * self._learn_widths() if done > 1 else 1e-3 * self.clicks
             gain, step = self._climb(tolerance / 20, strides[-3:], hold_tastes=done < 2)
             self.point += step
             if done > 1:  # The last rounds' steps run along the ridges that the preconditioner misses.
@@ -87,6 +87,8 @@ class SiteProblem:
             point.table / self.widths[:, None] ** 2, point.shared / WIDE**2, self.precision @ away
         )
         penalty = (pull @ replace(point, tastes=away)) / 2
+        excess = np.append(np.maximum(point.tastes[:-1] - np.log(GREAT_SPREAD), 0), 0)
+        penalty, by_tastes = penalty + _WALL * excess @ excess / 2, by_tastes - _WALL * excess
         gradient = pull + Parameters(-by_table, -by_shared, -by_tastes)
         return float(penalty - value), gradient
 
@@ -120,16 +122,25 @@ class SiteProblem:
         found = minimize(loss, start, jac=True, method="L-BFGS-B", callback=stop_when_flat, options=options)
         return float(losses[0] - found.fun), step_of(found.x)
 
-    def _learn_widths(self) -> None:
+    def _learn_widths(self) -> float:
+        """Returns the effective number of terms."""
         known = 1 - self.curvature.variances() / self.widths[:, None] ** 2
         known[: self.layout.contexts] *= 1 - 1 / len(self.layout.pages)
         for rows in self.layout.rows.values():
-            self.widths[rows] = evidence_width(self.point.table[rows], known[rows])
+            if rows.stop > rows.start:
+                self.widths[rows] = evidence_width(
+                    self.point.table[rows], known[rows], self.widths[rows.start]
+                )
+        return float(known.sum())
 
 
-def evidence_width(coefficients: FloatArray, known: FloatArray) -> float:
-    """Return MacKay's update of a prior's standard deviation, with one more coefficient of 0.1 imagined.
+def evidence_width(coefficients: FloatArray, known: FloatArray, width: float) -> float:
+    """Move a prior's standard deviation toward the greatest evidence, with one more coefficient of 0.1 imagined.
 
-    ``known`` is the part of each coefficient's prior variance that the data have removed.
+    ``known`` is the part of each coefficient's prior variance that the data have removed. The step lies between
+    MacKay's, which crawls when little is known, and Fisher scoring's, which overshoots for correlated terms.
     """
-    return float(np.sqrt(((coefficients**2).sum() + 0.1**2) / (known.sum() + 1)))
+    imagined = (0.1 / width) ** 2
+    excess = (coefficients**2).sum() / width**2 + imagined - (known.sum() + 1)
+    step = excess / (np.sqrt(max(known.sum(), 0) * (known**2).sum()) + max(imagined, 1))
+    return float(width * np.sqrt(max(1 + step, 0.2)))
