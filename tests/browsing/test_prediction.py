@@ -48,6 +48,17 @@ def test_a_session_continues_and_earlier_sessions_count(validation):
     assert np.allclose(predicted.iloc[:, 3:], fit.model.predict(log)[later])
 
 
+def test_sessions_are_predicted_in_the_order_of_their_times(validation):
+    def first_session(later_page):
+        times = ["2024-01-01 10:00", "2024-01-01 10:01", "2024-02-01 10:00"]
+        test = pd.DataFrame(
+            {"person": "new", "session": [*"zzb"], "time": times, "page": ["home", "home", later_page]}
+        )
+        return revealed.predict_shopping(validation.fit, test).table.query("session == 'z'")
+
+    assert first_session("search").equals(first_session("product"))
+
+
 @pytest.mark.parametrize("reward", ["satiation", "browsing"])
 def test_the_reward_that_made_a_log_is_chosen(reward):
     fit = revealed.fit_shopping(revealed.simulate_shopping(reward=reward, people=24, pages=5).log)

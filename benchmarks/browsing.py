@@ -1,0 +1,36 @@
+"""The default ``fit shopping`` on two real logs: held-out loss, the twin, time and memory.
+
+Run as ``python -m benchmarks.browsing DATA``. DATA has ``msnbc`` and ``ga4``, each with ``train.csv.gz`` and
+``test.csv.gz`` (docs/results/browsing.md).
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.timing import run_command
+
+MODELS = ["page frequencies", "Markov, order 1", "Markov, order 2", "browsing"]
+
+
+def main(data: Path) -> None:
+    print(f"| Log | {' | '.join(MODELS)} | Twin: lengths, pages, transitions | Seconds | GB |\n{'|---' * 8}|")
+    with tempfile.TemporaryDirectory() as folder:
+        run_command(
+            "simulate", "shopping", "--people", 10, "--reward", "browsing", "--out", f"{folder}/small"
+        )
+        run_command("fit", "shopping", f"{folder}/small/events.csv", "--out", f"{folder}/compiled")
+        for name in ("msnbc", "ga4"):
+            train, test = (data / name / f"{part}.csv.gz" for part in ("train", "test"))
+            seconds, memory = run_command(
+                "fit", "shopping", train, "--test", test, "--out", f"{folder}/{name}"
+            )
+            summary = json.loads(Path(folder, name, "summary.json").read_text())
+            losses = " | ".join(f"{summary['test']['loss'][model]:.3f}" for model in MODELS)
+            twin = ", ".join(f"{distance:.3f}" for distance in summary["twin_distance"]["twin"].values())
+            print(f"| {name} | {losses} | {twin} | {seconds:.0f} | {memory:.2f} |")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
