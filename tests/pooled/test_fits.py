@@ -53,9 +53,14 @@ def test_other_agents_come_back_better_than_by_the_search_or_shares(agent, estim
     assert fit.lapse == pytest.approx(cohort.population.lapse, abs=0.04)
 
 
-def test_a_very_long_session_fixes_the_weights():
-    cohort = simulate_shopping(people=1, sessions=1, steps=3_000)
-    assert error(cohort, fit_bayes(cohort.log, cohort.task).weights) < 0.02
+def test_a_very_long_session_fixes_the_weights_and_is_predicted_as_well_as_by_the_truth():
+    cohort, stranger = (simulate_shopping(people=1, sessions=1, steps=2_000, seed=seed) for seed in (0, 1))
+    fit = fit_bayes(cohort.log, cohort.task)
+    assert error(cohort, fit.weights) < 0.02
+    clicks = stranger.log.clicks  # the ids are the fitted ones, so no fitted session comes before
+    truth = oracles.softmax_policy(cohort.task, 3 * stranger.weights.to_numpy())
+    ours = np.log(fit.predict(stranger.log)[np.arange(2_000), clicks]).sum()
+    assert (oracles.log_likelihood(truth, [clicks], 10).item() - ours) / 2_000 < 0.06
 
 
 def test_one_click_by_one_person_leaves_wide_intervals_and_a_whole_report():

@@ -77,6 +77,10 @@ def pooling_cautions(fit: PooledFit) -> list[str]:
     cautions = []
     if fit.people["own_share"].median() < 0.5:
         cautions.append("Most of these people's weights owe more to the population than to their own clicks.")
+    if fit.converged and (settled := fit.summary()["diagnostics"]["people_settled"]) < 0.98:
+        cautions.append(
+            f"The weights of {1 - settled:.0%} of the people have not settled; people.csv has each R-hat."
+        )
     if fit.lapse > 0.5:
         cautions.append(f"The fit takes {fit.lapse:.0%} of the clicks to be random.")
     return cautions

@@ -71,7 +71,7 @@ class PooledFit(ShoppingFit):
             "clicks": histories.lengths,
             "own_share": np.maximum(1 - posterior.variance / spread, 0),
             "r_hat": posterior.r_hat,
-            "effective_draws": posterior.effective_draws.round().astype(int),
+            "effective_draws": posterior.effective_draws.astype(int),
         }
         fault = _fault(population, float(posterior.settled.mean()))
         length = f"{CHAINS} chains of {len(vectors):,} draws"

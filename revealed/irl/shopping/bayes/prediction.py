@@ -66,7 +66,9 @@ def _filter(
     for step in range(lengths.max()):
         positions = histories.positions[histories.start[leaders] + step]
         counts[positions == 0] = 0
-        if len(worn := np.flatnonzero(importance_worth(importance) < _FEWEST)):
+        # A move costs as much as the history is long, so a long one gets 32 chances each time that it doubles.
+        due = step % (1 << max(step.bit_length() - 6, 0)) == 0
+        if due and len(worn := np.flatnonzero(importance_worth(importance) < _FEWEST)):
             so_far, rng = histories[leaders[worn]].first(step), np.random.default_rng([seed, step])
             chosen = resampled(importance[worn], _PARTICLES)[:, None]
             survivors = np.take_along_axis(logs[worn], chosen, axis=2).transpose(1, 2, 0).copy()
