@@ -1,5 +1,6 @@
 import numba
 import numpy as np
+import pandas as pd
 import pytest
 
 from revealed import BeliefLog, fit_belief, random_task, simulate_belief, tiger_task, validate_belief
@@ -8,17 +9,19 @@ from revealed.logs.events import MISSED
 SMALL = {"states": 3, "observations": 3}
 
 
+def mean_scores(**options):
+    results = [validate_belief(seed=seed, **options) for seed in range(2)]
+    assert all(result.fit.converged for result in results)
+    return pd.DataFrame([result.scores for result in results]).mean()
+
+
 def test_the_default_beats_em_and_every_guess_and_improves_with_data():
-    ours, paper = (validate_belief(seed=1, method=method) for method in ("conditional", "em"))
-    assert ours.fit.converged
-    assert paper.fit.converged
-    assert ours.cohort.log.table.equals(paper.cohort.log.table)
-    assert ours.scores["kernel_error"] < 0.13
+    ours, paper = mean_scores(), mean_scores(method="em")
+    assert ours["kernel_error"] < 0.13
+    assert ours["mse_world"] == paper["mse_world"]  # the methods saw the same cohorts
     for score in ("kernel_error", "mse", "fisher_error", "excess_loss"):
-        assert ours.table[score].idxmin() == "conditional"
-        assert ours.scores[score] < paper.scores[score]
-    assert ours.scores["mse"] < ours.scores["mse_paper"]
-    assert validate_belief(seed=1, sessions=3).scores["kernel_error"] > ours.scores["kernel_error"]
+        assert ours[score] < min(paper[score], *ours.filter(regex=f"^{score}_"))
+    assert mean_scores(sessions=3)["kernel_error"] > ours["kernel_error"]
 
 
 def test_a_belief_unrelated_to_the_world_is_recovered():

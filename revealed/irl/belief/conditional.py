@@ -4,7 +4,7 @@ The likelihood is that of the actions given the observations. Held-out trials ch
 and which of two starts to keep; the winner is then fitted to the whole log.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -22,7 +22,9 @@ from revealed.logs.events import BeliefLog
 
 STRENGTHS = (128, 32, 8, 2, 0.5)
 TIE = 2.0
-"""Held-out log-likelihoods within this many nats are tied. A tie goes to the stronger prior."""
+"""Held-out log-likelihoods within this many nats are tied."""
+_FIRM = 32
+"""A weaker prior than this overfits badly when it is wrong, so it has to win by more than a tie."""
 AGREEMENT = 0.1
 """Starts agree if their kernels are within this total variation."""
 
@@ -37,6 +39,8 @@ class _Candidate:
     model: BeliefModel
     prior: Prior
     held_out: float
+    peak: float
+    """The best held-out log-likelihood that its start reached under any prior."""
 
 
 class _Search:
@@ -56,22 +60,24 @@ class _Search:
         return ascend(self.task, self.fitted, start, prior, self.tolerance, iterations, tied=tied)
 
     def judge(self, model: BeliefModel, prior: Prior) -> _Candidate:
-        return _Candidate(model, prior, Likelihood(self.task, model).total(self.held))
+        held_out = Likelihood(self.task, model).total(self.held)
+        return _Candidate(model, prior, held_out, held_out)
 
-    def loosen(self, centre: BeliefModel, best: _Candidate | None = None) -> _Candidate:
+    def loosen(self, centre: BeliefModel, first: _Candidate | None = None) -> _Candidate:
         """Weaken the prior step by step, until the held-out trials get worse."""
-        if best is None:
+        if first is None:
             prior = Prior(centre, STRENGTHS[0])
-            best = self.judge(self.climb(centre, prior).model, prior)
-        latest = best
-        for strength in [strength for strength in STRENGTHS if strength < best.prior.strength]:
-            prior, before = Prior(centre, strength), latest.held_out
-            latest = self.judge(self.climb(latest.model, prior).model, prior)
-            if latest.held_out > best.held_out + TIE:
-                best = latest
-            elif latest.held_out < before:
+            first = self.judge(self.climb(centre, prior).model, prior)
+        path = [first]
+        for strength in [strength for strength in STRENGTHS if strength < first.prior.strength]:
+            prior = Prior(centre, strength)
+            latest = self.judge(self.climb(path[-1].model, prior).model, prior)
+            if latest.held_out < path[-1].held_out:
                 break
-        return best
+            path.append(latest)
+        peak = path[-1].held_out
+        tied = (each for each in path if each.prior.strength <= _FIRM and each.held_out >= peak - TIE)
+        return replace(next(tied, path[-1]), peak=peak)
 
     def from_uniform(self, rival: float) -> _Candidate:
         """Start knowing nothing of the world. Such a fit finds the states, but may pair them with wrong rewards.
@@ -103,7 +109,7 @@ class _Search:
 
         In a tie, the world is kept if it has proved a good guess: its fit moved much less than the other.
         """
-        if abs(lead := world.held_out - uniform.held_out) > TIE:
+        if abs(lead := world.peak - uniform.peak) > TIE:
             return "world" if lead > 0 else "uniform", True
         return "world" if self._travel(world) < 2 / 3 * self._travel(uniform) else "uniform", False
 
