@@ -60,6 +60,28 @@ def test_the_gradient_matches_differences(problem):
         assert (up - down) / 2 == pytest.approx(slope, rel=0.01, abs=3e-4)
 
 
+def test_the_information_matches_dense_algebra(problem):
+    batch, table, _ = problem
+    terms, page = len(table), 1
+    found = np.zeros((2, terms, terms))
+    batch.add_information(page, *found)
+    units = np.eye(terms)[..., None] * (np.arange(3) == page)
+    design = np.column_stack([batch.design.rewards(unit)[:12, page] for unit in units])
+    variance = (batch.chances * (1 - batch.chances))[:12, page]
+
+    def information(precision):
+        cross = variance @ design
+        return 64 * np.tril(
+            design.T * variance @ design - np.outer(cross, cross) / (variance.sum() + precision)
+        )
+
+    precision = batch.prior.precision[page]
+    assert np.allclose(found[0], information(precision))
+    assert np.allclose(
+        found[1], (information(1.0001 * precision) - information(precision)) / 0.0001, rtol=1e-3
+    )
+
+
 def test_preferences_and_predictions_are_the_posteriors(problem):
     batch, table, free = problem
     rewards, prior, trails = batch.design.rewards(table)[:12], TastePrior.of(free), trails_of(CLICKS)

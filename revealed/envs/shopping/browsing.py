@@ -92,7 +92,8 @@ class BrowsingReward:
 
     def rewards(self, weights: FloatArray, history: History) -> FloatArray:
         """Return what each click pays shoppers with preferences ``weights``, indexed [shopper, page]."""
-        return self.site_rewards(history) + np.log(len(self.pages) * np.maximum(weights, LEAST_WEIGHT))
+        own: FloatArray = np.log(len(self.pages) * np.maximum(weights, LEAST_WEIGHT))
+        return self.site_rewards(history) + own
 
     def leave_rewards(self, history: History) -> FloatArray:
         """Return what leaving pays, indexed [shopper]. It is the log odds that a shopper leaves."""

@@ -39,12 +39,12 @@ def make_rules(
 
 
 def observation_space(task: ShoppingTask, browsing: BrowsingSessions | None) -> spaces.Dict:
-    return spaces.Dict(
-        counts=spaces.Box(0, task.steps, (len(task.pages),), np.int64),
-        page=spaces.Discrete(len(task.pages) + 1),
-        steps_left=spaces.Box(0, task.steps, (1,), np.int64),
-        **(browsing.spaces(task.steps) if browsing else {}),
-    )
+    parts: dict[str, spaces.Space[Any]] = {
+        "counts": spaces.Box(0, task.steps, (len(task.pages),), np.int64),
+        "page": spaces.Discrete(len(task.pages) + 1),
+        "steps_left": spaces.Box(0, task.steps, (1,), np.int64),
+    }
+    return spaces.Dict(parts | (browsing.spaces(task.steps) if browsing else {}))
 
 
 def shopper_weights(task: ShoppingTask, weights: Weights, shoppers: int) -> FloatArray:

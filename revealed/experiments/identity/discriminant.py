@@ -47,7 +47,8 @@ class LogDiscriminant(OddsClassifier):
 
 def _logs(weights: FloatArray) -> FloatArray:
     """Add a fifth of an even share first, so that weights near 0, which are mostly noise, do not dominate."""
-    return np.copysign(np.log1p(5 * weights.shape[1] * np.abs(weights)), weights)
+    logs: FloatArray = np.copysign(np.log1p(5 * weights.shape[1] * np.abs(weights)), weights)
+    return logs
 
 
 def _against_rest(slopes: FloatArray, intercepts: FloatArray, features: FloatArray) -> FloatArray:

@@ -23,9 +23,6 @@ from revealed.irl.shopping.softmax_choices import calibrate
 from revealed.logs.events import ShoppingLog
 from revealed.logs.reading import Source, read_shopping_log
 
-_POOLED_PEOPLE = 400
-"""Pooled satiation fits predict from their population, which they learn from about so many people at most."""
-
 
 def fit_shopping(
     log: ShoppingLog | Source,
@@ -81,11 +78,11 @@ def held_out_loss(origins: list[Origin], seed: int, progress: Progress = silent)
                 split.test
             )
             continue
-        train = split.train
-        if origin.options["method"] in ("bayes", "maxent"):
-            train = train.select_people(
-                np.random.default_rng(seed).permutation(len(train.people)) < _POOLED_PEOPLE
-            )
+        train = (
+            _enough_to_pool(split.train, seed)
+            if origin.options["method"] in ("bayes", "maxent")
+            else split.train
+        )
         fit = refit(origin, train, seed)
         predictions[origin.model_name] = click_chances(fit, replace(origin, log=train), split.test, seed)
     progress("Predicting held-out clicks", len(origins), len(origins))
@@ -108,3 +105,9 @@ def _with_reward(origin: Origin, seed: int, progress: Progress) -> Origin:
     (best, least), (other, more) = held_out.losses[list(REWARDS)].sort_values().items()
     reason = f"which loses {least:.3f} nats a click on {held_out.description}, against {more:.3f} for {other}"
     return replace(candidates[best], reason=reason, held_out=held_out)
+
+
+def _enough_to_pool(log: ShoppingLog, seed: int) -> ShoppingLog:
+    """Pooled satiation fits predict new people from a few numbers, which 400 people or 6,000 clicks fix."""
+    people = min(400, max(20, 6_000 * len(log.people) // len(log)))
+    return log.select_people(np.random.default_rng(seed).permutation(len(log.people)) < people)

@@ -20,7 +20,7 @@ def plot_terms(fit: BrowsingFit) -> Figure:
     """The links between the most viewed pages, and the history terms with their 90% intervals."""
     site, shared = fit.model.site, fit.shared_terms
     shown = np.argsort(-np.bincount(fit.log.clicks, minlength=len(site.pages)), kind="stable")[:_MOST_PAGES]
-    link = np.ma.masked_array(site.links["link"][np.ix_(shown, shown)], np.eye(len(shown)))
+    link = np.ma.masked_array(site.links["link"][np.ix_(shown, shown)], np.eye(len(shown), dtype=bool))
     names, reach = [plain(site.pages[page], 18) for page in shown], max(0.1, np.abs(link).max())
     with new_figure(9, max(3.8, 1.8 + 0.18 * len(shown))) as figure:
         links, history = figure.subplots(1, 2, width_ratios=[2, 1])

@@ -13,8 +13,8 @@ def loss_table(losses: list[HeldOutLoss]) -> Table:
     for loss in losses:
         frame[f"loss on {loss.description}"] = loss.losses
     note = (
-        "Nats per click, from each session's second click on; less is better. Every model in a column learned "
-        "from the same clicks: for a test log the whole log, and otherwise the rest of a sample of it."
+        "Nats per click, from each session's second click on; less is better. For a test log the models "
+        "learned from the whole log, and otherwise from the rest of a sample of it."
     )
     return Table("Held-out loss", frame.reset_index(names="model"), note)
 

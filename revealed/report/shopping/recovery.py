@@ -88,8 +88,9 @@ def recovery_report(validation: ShoppingValidation, settings: Mapping[str, Any])
                 "Scores",
                 scores,
                 "L1 error: a person's summed absolute weight error, from 0 to 2. Correlation: across people, "
-                "averaged over pages. Rank agreement: Spearman's correlation across a person's pages. Regret: "
-                "the true reward lost by shopping greedily on the estimate, from 0 (none) to 1 (as random clicks).",
+                "averaged over pages. Rank agreement: Spearman's correlation across a person's pages. "
+                "Regret, for satiation: the true reward lost by shopping greedily on the estimate, from 0 (none) "
+                "to 1 (as random clicks).",
             ),
             Table(
                 "Correlation of true and estimated weights, by page",

@@ -60,14 +60,14 @@ class Layout:
 
     @property
     def contexts(self) -> int:
-        return self.rows["path"].stop
+        return int(self.rows["path"].stop)
 
     @property
     def terms(self) -> int:
         return self.contexts + len(self.units)
 
     def reward(self, table: FloatArray) -> BrowsingReward:
-        """Name the coefficients, all but the ``page`` row, which is the population's mean log preference."""
+        """Name the coefficients, all but the ``page`` row, which is the population's typical log preference."""
         return BrowsingReward(
             pages=self.pages,
             entry=table[self.rows["entry"]][0],
@@ -99,11 +99,11 @@ class Design:
             dense = evaluate(name, feature, history)
             click, page = np.nonzero(dense)
             parts.append((dense[click, page] / layout.units[name], click, page, np.full(len(click), row)))
-        values, click, page, row = map(np.concatenate, zip(*parts, strict=True))
+        values, click, page, rows = map(np.concatenate, zip(*parts, strict=True))
         shape = clicks * pages, len(parts) * pages
-        self.features = sparse.csc_array((values, (click * pages + page, row * pages + page)), shape=shape)
+        self.features = sparse.csc_array((values, (click * pages + page, rows * pages + page)), shape=shape)
         """Indexed [(click, page), (feature, page)]."""
-        by_page = values, (page * clicks + click, layout.contexts + row)
+        by_page = values, (page * clicks + click, layout.contexts + rows)
         self._by_page = _rows(sparse.csr_array(by_page, shape=(shape[0], layout.terms)))
         self._contexts = _rows(self.contexts)
 

@@ -59,9 +59,8 @@ class BrowsingFit(ShoppingFit):
         order = np.argsort(person, kind="stable")
         clicks = np.concatenate([self.log.clicks[earlier], trails.clicks])[order]
         starts = np.concatenate([self.log.positions[earlier] == 0, trails.starts])[order]
-        return self.model.follow(Trails(trails.pages, clicks, starts, np.bincount(person)))[
-            order >= earlier.sum()
-        ]
+        chances = self.model.follow(Trails(trails.pages, clicks, starts, np.bincount(person)))
+        return chances[order >= int(earlier.sum())]
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | {

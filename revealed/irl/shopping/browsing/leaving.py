@@ -28,13 +28,19 @@ def fit_leaving(sample: Sample, longest: int) -> tuple[dict[str, FloatArray], di
     design = sparse.hstack(blocks, format="csr")
     columns = np.split(np.arange(design.shape[1]), np.cumsum([block.shape[1] for block in blocks])[:-1])
 
+    named = dict(zip(LEAVE_FEATURES, columns, strict=True))
+    centring = np.zeros((design.shape[1],) * 2)
+    for name in ("leave: from page", "leave: from entry page"):  # what all pages share belongs to other terms
+        centring[np.ix_(named[name], named[name])] = 1e4
+
     coefficients, widths = np.zeros(design.shape[1]), np.full(design.shape[1], FIRST_WIDTH)
     widths[0] = _WIDE
     for _ in range(50):
         chance = expit(design @ coefficients)
         information = (design.T @ (design * (counted * chance * (1 - chance))[:, None])).toarray()
-        covariance = np.linalg.inv(information + np.diag(widths**-2))
-        gradient = design.T @ (counted * (left - chance)) - coefficients / widths**2
+        precision = np.diag(widths**-2) + centring
+        covariance = np.linalg.inv(information + precision)
+        gradient = design.T @ (counted * (left - chance)) - precision @ coefficients
         step = covariance @ gradient
         coefficients += step / max(1, np.abs(design @ step).max() / 2)
         if step @ gradient < 1e-3:
@@ -42,8 +48,6 @@ def fit_leaving(sample: Sample, longest: int) -> tuple[dict[str, FloatArray], di
         for group in columns[1:]:
             known = 1 - covariance[group, group] / widths[group] ** 2
             widths[group] = evidence_width(coefficients[group], known, widths[group[0]])
-    named = dict(zip(LEAVE_FEATURES, columns, strict=True))
     errors = np.sqrt(np.diag(covariance))
-    return {name: coefficients[c] for name, c in named.items()}, {
-        name: errors[c] for name, c in named.items()
-    }
+    terms = {name: coefficients[group] for name, group in named.items()}
+    return terms, {name: errors[group] for name, group in named.items()}

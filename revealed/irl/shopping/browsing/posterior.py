@@ -93,7 +93,7 @@ def laplace(
         moving = moving[np.einsum("ia,ia->i", step, gradient) > 0.02]
         if not len(moving):
             break
-    covariance, chances = np.linalg.inv(precision), chances_at(rewards, trails, mode)
+    covariance, chances = np.asarray(np.linalg.inv(precision), dtype=float), chances_at(rewards, trails, mode)
     variance, stiffness = covariance[:, diagonal, diagonal], prior.curvature(mode)
     excess = prior.skew * stiffness * variance / 2
     add_skew(chances, trails.offsets, covariance, excess)

@@ -65,7 +65,7 @@ class SiteProblem:
                 break
         progress("Fitting the site's terms", done + 1, done + 1)
         if gain < tolerance:
-            return True, f"round {done + 1} raised the log posterior by only {gain:.2g}"
+            return True, f"converged: round {done + 1} raised the log posterior by only {gain:.2g}"
         return False, f"the log posterior still rose by {gain:.2g} in round {MAX_ROUNDS}, the last allowed"
 
     def anchor(self) -> None:
@@ -77,7 +77,8 @@ class SiteProblem:
         """Return minus the log posterior at ``point + step``, and its gradient."""
         point = self.point + step
         evaluate = partial(Batch.evaluate, table=point.totals(), prior=TastePrior.of(point.tastes))
-        value, by_table, by_tastes = map(sum, zip(*in_threads(evaluate, self.batches), strict=True))
+        parts = zip(*in_threads(evaluate, self.batches), strict=True)
+        value, by_table, by_tastes = (np.sum(part, axis=0) for part in parts)
         value += self.curvature.spread_slope @ step.tastes
         by_tastes += self.curvature.spread_slope
         by_shared = by_table[self.layout.contexts :].sum(axis=1)
@@ -95,7 +96,7 @@ class SiteProblem:
     def _climb(
         self, tolerance: float, strides: list[Parameters], hold_tastes: bool
     ) -> tuple[float, Parameters]:
-        """Return the gain and the step that L-BFGS finds. It may also step along the earlier ``strides``."""
+        """Return the gain on offer, and the step that L-BFGS finds. It may also go along earlier ``strides``."""
         size, losses = self.curvature.size, []
         free = np.ones(size)
         free[-len(self.point.tastes) :] = not hold_tastes
@@ -120,10 +121,11 @@ class SiteProblem:
         options = {"maxiter": STEPS_PER_ROUND, "maxcor": STEPS_PER_ROUND, "maxls": 8, "ftol": 0}
         start = np.zeros(size + len(strides))
         found = minimize(loss, start, jac=True, method="L-BFGS-B", callback=stop_when_flat, options=options)
-        return float(losses[0] - found.fun), step_of(found.x)
+        left = found.jac @ found.jac / 2  # so that a line search that fails does not pass for convergence
+        return float(losses[0] - found.fun + left), step_of(found.x)
 
     def _learn_widths(self) -> float:
-        """Returns the effective number of terms."""
+        """Update each kind of term's prior, and return the effective number of terms."""
         known = 1 - self.curvature.variances() / self.widths[:, None] ** 2
         known[: self.layout.contexts] *= 1 - 1 / len(self.layout.pages)
         for rows in self.layout.rows.values():

@@ -1,5 +1,6 @@
 """People's clicks as bare arrays, cheap to pick from, cut up and merge."""
 
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -52,7 +53,7 @@ class Trails:
         lengths = np.diff(np.flatnonzero(self.starts), append=len(self.clicks))
         return History.replay(self.pages, self.clicks, lengths)
 
-    def events(self, people: IntArray, limit: int | None = None) -> IntArray:
+    def events(self, people: IntArray, limit: int = sys.maxsize) -> IntArray:
         """Return where the first ``limit`` clicks of each of ``people`` are."""
         sizes = self.sizes[people].clip(max=limit)
         events: IntArray = np.arange(sizes.sum()) + np.repeat(
@@ -60,7 +61,7 @@ class Trails:
         )
         return events
 
-    def take(self, people: IntArray, limit: int | None = None) -> Self:
+    def take(self, people: IntArray, limit: int = sys.maxsize) -> Self:
         """Keep the first ``limit`` clicks of each of ``people``, who may be listed more than once."""
         events = self.events(people, limit)
         return type(self)(
