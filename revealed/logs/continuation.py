@@ -17,23 +17,36 @@ def with_history(test: Log, earlier: Log) -> tuple[Log, NDArray[np.bool_]]:
     Returns the joined log, and a mask [event] that picks the events of ``test`` from it, in their order.
     Shopping logs must number their pages alike (``ShoppingLog.with_pages``).
     """
-    ours, theirs = (pd.MultiIndex.from_frame(log.sessions.astype(str)) for log in (test, earlier))
-    continued = np.repeat(ours.get_indexer(theirs), earlier.lengths)
+    check_continues(test, earlier)
+    continued = np.repeat(_continuations(test, earlier), earlier.lengths)
     history = earlier.table.loc[continued >= 0, list(test.columns)]
     for key in KEYS[:2]:
         history[key] = history[key].cat.set_categories(test.table[key].cat.categories)
-    session = np.concatenate([continued[continued >= 0], np.repeat(np.arange(len(ours)), test.lengths)])
+    session = np.concatenate(
+        [continued[continued >= 0], np.repeat(np.arange(len(test.lengths)), test.lengths)]
+    )
     order = np.argsort(session, kind="stable")
     table = pd.concat([history, test.table[list(test.columns)]]).iloc[order].reset_index(drop=True)
-    joined = type(test)(table)
-    overlap = (np.diff(table["step"], prepend=0) <= 0) & (joined.positions > 0)
+    return type(test)(table), order >= len(history)
+
+
+def check_continues(test: EventLog, earlier: EventLog) -> None:
+    """Refuse a session of ``test`` that is also in ``earlier``, and does not start after it ends there."""
+    continued = _continuations(test, earlier)
+    first = test.table["step"].to_numpy()[test.offsets[:-1][continued]]
+    overlap = (continued >= 0) & (first <= earlier.table["step"].to_numpy()[earlier.offsets[1:] - 1])
     if overlap.any():
-        person, name, step = table[list(KEYS)].iloc[int(overlap.argmax())]
+        person, name, step = test.table[list(KEYS)].iloc[test.offsets[continued[overlap][0]]]
         raise ValueError(
             f"Session {name!r} of {person!r} is in both logs, but its step {step} in the test log does not "
             "come after its last step in the fitted log. Continue the steps, or rename the session."
         )
-    return joined, order >= len(history)
+
+
+def _continuations(test: EventLog, earlier: EventLog) -> NDArray[np.intp]:
+    """Return the session of ``test`` that continues each session of ``earlier``, or -1."""
+    ours, theirs = (pd.MultiIndex.from_frame(log.sessions.astype(str)) for log in (test, earlier))
+    return np.asarray(ours.get_indexer(theirs))
 
 
 def continued_sessions(sessions: pd.DataFrame, fitted: EventLog, idle: float | None) -> pd.DataFrame:

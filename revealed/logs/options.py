@@ -1,7 +1,5 @@
 """How to read a log: the options that the command line and Python share. Light to import."""
 
-# ruff: noqa: RUF009 (_option returns a dataclasses.field)
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Real
@@ -9,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-DateOrder = Literal["day-first", "month-first"]
+DateOrder = Literal["day-first", "month-first", "year-first"]
 TimeUnit = Literal["days", "minutes", "seconds", "milliseconds"]
 MICROSECONDS = {"days": 86_400e6, "minutes": 60e6, "seconds": 1e6, "milliseconds": 1e3}
 
@@ -43,7 +41,7 @@ class LogOptions:
         "Belief: what the log calls observation 0, 1, …, such as loss,win.", type=str | None
     )
     dates: DateOrder | None = _option(
-        "day-first or month-first, for dates such as 01/02/2024.", type=str | None
+        "day-first, month-first or year-first, for dates such as 01/02/2024 or 24-02-01.", type=str | None
     )
     time_unit: TimeUnit | None = _option(
         "days, minutes, seconds or milliseconds, for times that are plain numbers.", type=str | None
@@ -56,7 +54,7 @@ class LogOptions:
             if not isinstance(getattr(self, name), str | None):
                 raise ValueError(f"{name} must be a column's name, not {getattr(self, name)!r}.")
         if self.dates not in (None, *get_args(DateOrder)):
-            raise ValueError(f"dates must be day-first or month-first, not {self.dates!r}.")
+            raise ValueError(f"dates must be day-first, month-first or year-first, not {self.dates!r}.")
         if self.time_unit not in (None, *MICROSECONDS):
             raise ValueError(f"time_unit must be one of {', '.join(MICROSECONDS)}; not {self.time_unit!r}.")
         if not isinstance(self.idle_minutes, Real) or not 0 < float(self.idle_minutes) <= 1e9:

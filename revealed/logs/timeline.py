@@ -30,9 +30,8 @@ class Keys:
         """Read them. Times are read only if they are needed; otherwise they are a label."""
         session = rows.text("session") if "session" in rows.roles else None
         step = _steps(rows) if "step" in rows.roles else None
-        time = (
-            read_times(rows, options) if "time" in rows.roles and (session is None or step is None) else None
-        )
+        needed = session is None or step is None or options.time_column
+        time = read_times(rows, options) if "time" in rows.roles and needed else None
         if time and not time.measured and session is None:
             if step is None or options.time_column:
                 problem = "is not an epoch time, so pauses cannot be measured. Give its unit with --time-unit"
@@ -69,6 +68,8 @@ class Timeline:
         group = keys.person.codes.astype(np.int64)
         if keys.session is not None:
             group = group * len(keys.session.categories) + keys.session.codes
+            if keys.time and keys.time.measured:
+                group[order] = _by_start(group[order], keys.person.codes[order], keys.time.values[order])
         elif keys.time:
             order = order[np.lexsort((keys.time.values[order], group[order]))]
             pause = np.diff(keys.time.values[order], prepend=0) >= options.idle_minutes * 60e6
@@ -166,6 +167,14 @@ def _steps(rows: Rows) -> Integers:
     )
     rows.refuse(steps == _INVALID, "step", "is not a whole number. A column of times goes in --time-column")
     return steps
+
+
+def _by_start(session: Integers, person: NDArray[np.integer], times: NDArray[np.float64]) -> Integers:
+    """Number each row's ``session`` again, so that a person's sessions follow in time. Ids are often random."""
+    _, first, number = np.unique(session, return_index=True, return_inverse=True)
+    start = np.full(len(first), np.inf)
+    np.minimum.at(start, number, times)
+    return np.lexsort((start, person[first])).argsort()[number]
 
 
 def _changes(values: NDArray[np.integer]) -> Mask:

@@ -67,6 +67,13 @@ def _with_written_dates(
     """Fill the gaps in ``values`` with dates such as 31/03/2024, in the order that the whole log allows."""
     if dates:
         return np.where(np.isnan(values), _written(rows, dates), values), dates
+    # Those who put a short year first write hyphens, as ISO does.
+    short = rows.values(rf"regexp_matches({_CELL}, '^\d\d-\d\d?-\d\d?(\D|$)')") & rows.kept
+    if short.any() and not np.isnan(_written(rows, "year-first")[short]).any():
+        problem = (
+            "could have its year first or last. Say which with --dates year-first, day-first or month-first"
+        )
+        rows.refuse(short, "time", problem)
     day, month = (np.where(np.isnan(values), _written(rows, o), values) for o in ("day-first", "month-first"))
     if np.array_equal(day[rows.kept], month[rows.kept], equal_nan=True):
         return day, None
@@ -78,16 +85,19 @@ def _with_written_dates(
 
 
 def _written(rows: Rows, dates: DateOrder) -> NDArray[np.float64]:
-    """Rewrite each time as ISO, and read that. A year in front or a month's name overrides ``dates``."""
+    """Rewrite each time as ISO, and read that. A full year in front or a month's name overrides ``dates``."""
     spaced = rf"regexp_replace({_CELL}, '[\s\pZ]+', ' ', 'g')"
     parts = f"regexp_extract({spaced}, '{_PARTS}', ['a', 'b', 'c', 'hour', 'rest', 'half', 'shift'])"
     first, second = (f"list_position({_MONTHS}, lower({part}))" for part in "ab")
+    middle = f"coalesce({second}::TEXT, b)"
     date = f"""CASE
-        WHEN length(a) = 4 THEN concat_ws('-', a, coalesce({second}::TEXT, b), c)
+        WHEN length(a) = 4 THEN concat_ws('-', a, {middle}, c)
+        WHEN {dates == "year-first"} AND length(a) = 2 AND length(c) < 3 THEN concat_ws('-', '20' || a, {middle}, c)
         WHEN length(c) NOT IN (2, 4) THEN NULL
         WHEN {first} > 0 THEN concat_ws('-', lpad(c, 4, '20'), {first}, b)
         WHEN {second} > 0 THEN concat_ws('-', lpad(c, 4, '20'), {second}, a)
-        ELSE concat_ws('-', lpad(c, 4, '20'), {"b, a" if dates == "day-first" else "a, b"}) END"""
+        WHEN {dates == "day-first"} THEN concat_ws('-', lpad(c, 4, '20'), b, a)
+        WHEN {dates == "month-first"} THEN concat_ws('-', lpad(c, 4, '20'), a, b) END"""
     hour = "CASE half WHEN '' THEN hour::INT ELSE hour::INT % 12 + 12 * (lower(half) = 'p')::INT END"
     seconds = "CASE length(rest) WHEN 2 THEN rest || ':00' ELSE replace(rest, ',', '.') END"
     clock = f"CASE hour WHEN '' THEN '' ELSE concat(' ', {hour}, ':', {seconds}, shift) END"

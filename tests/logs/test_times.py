@@ -64,6 +64,22 @@ def test_dates_that_read_either_way_need_an_option():
     assert lines(read_shopping_log(table, dates="month-first")) == ["p,0,0,a", "p,1,0,b"]
 
 
+def test_a_short_year_that_could_be_first_needs_an_option():
+    table = timed(["24-04-01 00:05", "24-03-31 23:55"])
+    with pytest.raises(ValueError, match=r"'24-04-01 00:05' could have its year first or last.*--dates"):
+        read_shopping_log(table)
+    assert lines(read_shopping_log(table, dates="year-first")) == ["p,0,0,b", "p,0,1,a"]
+    assert lines(read_shopping_log(table, dates="day-first")) == ["p,0,0,a", "p,1,0,b"]
+
+
+def test_named_sessions_follow_their_times():
+    table = timed(["2024-03-01", "2024-01-01", "2024-02-01"], session=[*"xzy"])
+    assert lines(read_shopping_log(table)) == ["p,z,0,b", "p,y,0,c", "p,x,0,a"]
+    numbered = table.assign(step=0)
+    assert lines(read_shopping_log(numbered, time_column="time")) == lines(read_shopping_log(table))
+    assert lines(read_shopping_log(numbered)) == ["p,x,0,a", "p,y,0,c", "p,z,0,b"]
+
+
 @pytest.mark.parametrize(
     "times",
     [
