@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import revealed
-from revealed.experiments.belief.prediction import log_loss, prediction_losses
+from revealed.experiments.belief.prediction import log_loss
 
 FITTED_STEPS = 125
 
@@ -16,10 +16,10 @@ if __name__ == "__main__":
     log = revealed.read_belief_log(Path(sys.argv[1], "reversal", "trials.csv.gz"))
     early = log.table["step"] < FITTED_STEPS
     fit, late = revealed.fit_belief(log.select(early), task="reversal"), log.select(~early)
-    predictions = fit.predict(late)
-    as_published = log_loss(predictions[["0", "1"]].to_numpy(), late.actions.clip(0))
+    predictions = revealed.predict_belief(fit, late)
+    as_published = log_loss(predictions.table[["0", "1"]].to_numpy(), late.actions.clip(0))
     print("| Model | Missed trials | Nats per trial |\n|---|---|---|")
     print(f"| pooled | counted as action 0 | {as_published:.3f} |")
-    for name, loss in prediction_losses(fit, late, predictions).items():
+    for name, loss in predictions.losses.items():
         print(f"| {name} | left out | {loss:.3f} |")
     print(f"\n{fit}\n{fit.population.round(3)}\n{fit.information.confounded.round(2)}")

@@ -15,6 +15,7 @@ from .envs.shopping.browsing import BrowsingReward as BrowsingReward
 from .envs.shopping.browsing_history import History as History
 from .envs.shopping.task import ShoppingTask as ShoppingTask
 from .experiments.belief.fitting import fit_belief as fit_belief
+from .experiments.belief.prediction import predict_belief as predict_belief
 from .experiments.belief.recovery import score_belief as score_belief
 from .experiments.belief.recovery import validate_belief as validate_belief
 from .experiments.belief.simulation import simulate_belief as simulate_belief
@@ -58,11 +59,12 @@ from .report.identity_figures import plot_page_differences as plot_page_differen
 from .report.identity_figures import plot_permutations as plot_permutations
 from .report.identity_figures import plot_roc as plot_roc
 from .report.identity_figures import plot_scores as plot_scores
+from .report.shopping.browsing import plot_term_recovery as plot_term_recovery
 from .report.shopping.browsing import plot_terms as plot_terms
 from .report.shopping.fit import plot_weights as plot_weights
 from .report.shopping.pooling import plot_pooling as plot_pooling
 from .report.shopping.recovery import plot_recovery as plot_recovery
 from .report.shopping.twin import plot_twin as plot_twin
-from .report.study import plot_study as plot_study
+from .report.study.figures import plot_study as plot_study
 
 __version__: str

@@ -11,7 +11,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture
 def real_data():
-    """The folder of public data sets, which is no part of the repository (docs/results.md, "Data")."""
+    """The folder of public data sets, which is no part of the repository (docs/results/README.md, "Data")."""
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside the checkout")

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+import revealed
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -46,3 +48,14 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings
             ]
+
+
+def test_the_api_page_has_every_public_name():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in revealed.__all__ if not re.search(rf"`{name}\b", page)] == []
+    assert all(getattr(revealed, name) for name in revealed.__all__)
+
+
+def test_a_figure_shows_in_a_notebook():
+    fit = revealed.fit_shopping(revealed.simulate_shopping(people=3).log, method="grid")
+    assert revealed.plot_weights(fit)._repr_png_().startswith(b"\x89PNG")

@@ -66,16 +66,14 @@ def fit(
 ) -> None:
     """Estimate what people believe from a log of actions and observations."""
     from revealed.experiments.belief.fitting import fit_belief
-    from revealed.experiments.belief.prediction import prediction_losses
+    from revealed.experiments.belief.prediction import predict_belief
     from revealed.irl.belief.fit import task_symbols
-    from revealed.logs.continuation import with_history
     from revealed.report.belief.fit import fit_report
 
     folder = OutputFolder(out, *_fit_files(settings), *(["predictions.csv"] if test else []))
     check_fittable(task := settings.make_task())
     log = load_belief_log(logs, reading, **task_symbols(task))
-    if later := test and load_test_log(test, log):
-        with_history(later, log)  # refuses overlapping steps before the work starts
+    test_log = load_test_log(test, log) if test else None
     with progress_bars() as progress:
         result = fit_belief(log, seed=seed, progress=progress, **vars(settings))
     summary = {
@@ -85,12 +83,11 @@ def fit(
         "log": log.source,
         "fit": result.summary(),
     }
-    files, losses = result.files(), None
-    if later:
-        files["predictions.csv"] = result.predict(later)
-        losses = prediction_losses(result, later, files["predictions.csv"])
-        summary |= {"test_log": later.source, "test_loss": losses}
-    folder.write(summary, files, fit_report(result, {**vars(settings), "seed": seed}, losses))
+    files, predictions = result.files(), predict_belief(result, test_log) if test_log else None
+    if test_log and predictions:
+        summary["test"] = {"log": test_log.source, **predictions.summary()}
+        files["predictions.csv"] = predictions.table
+    folder.write(summary, files, fit_report(result, predictions, {**vars(settings), "seed": seed}))
 
 
 def _fit_files(settings: FitSettings) -> tuple[str, ...]:

@@ -30,7 +30,7 @@ for verb, purpose in {
         group.command(task)(spread_settings(getattr(module, verb)))
 
 for command in (identity.identify, identity.consistency, study.study):
-    app.command()(spread_settings(command))
+    app.command(rich_help_panel="Further analyses")(spread_settings(command))
 
 
 def _print_version(asked: bool) -> None:

@@ -46,7 +46,8 @@ def spread_settings(command: Callable[..., None]) -> Callable[..., None]:
 def _option(kind: type, field: dataclasses.Field[Any]) -> inspect.Parameter:
     """``metadata["type"]`` is the option's type where Python takes more than a command line can give."""
     heading = (kind.__doc__ or "").splitlines()[0].rstrip(".")
-    option = typer.Option(help=field.metadata["help"], rich_help_panel=heading)
+    flag = "--" + field.name.replace("_", "-")  # named, so that a switch gets no --no- twin
+    option = typer.Option(flag, help=field.metadata["help"], rich_help_panel=heading)
     return inspect.Parameter(
         field.name,
         inspect.Parameter.KEYWORD_ONLY,

@@ -78,15 +78,12 @@ def fit(
     from revealed.experiments.shopping.prediction import predict_shopping
     from revealed.experiments.shopping.twin import make_twin
     from revealed.experiments.shopping.what_if import parse_what_if
-    from revealed.logs.continuation import with_history
     from revealed.report.shopping.fit import fit_report
     from revealed.report.shopping.twin import what_if_table
 
     folder = OutputFolder(out, *_fit_files(settings), *(["predictions.csv"] if test else []))
     log = load_shopping_log(logs, reading)
     test_log = load_test_log(test, log) if test else None
-    if test_log:
-        with_history(test_log, log.with_pages(test_log.pages))  # refuses overlapping steps before the fit
     questions = [parse_what_if(text, log.pages) for text in what_if or ()]
     if settings.reward != "browsing" and any(question.source for question in questions):
         raise ValueError(

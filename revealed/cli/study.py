@@ -51,7 +51,7 @@ def study(
     if result.resumed:
         say(f"Resumed: {result.resumed:,} of {len(result.results):,} cells were already finished.")
 
-    from revealed.report.study import study_report
+    from revealed.report.study.page import study_report
 
     summary = {
         "command": "study",

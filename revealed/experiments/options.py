@@ -4,9 +4,9 @@ from dataclasses import field, fields
 from typing import Any
 
 
-def option(default: Any, description: str) -> Any:
-    """Declare a setting, with the help that the command line shows for it."""
-    return field(default=default, metadata={"help": description})
+def option(default: Any, description: str, typed_as: object = None) -> Any:
+    """Declare a setting, with its help on the command line, and its type there if Python takes more."""
+    return field(default=default, metadata={"help": description, "type": typed_as})
 
 
 def share(settings: object, kind: type) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from revealed.envs.arrays import BoolArray, FloatArray
 MOST_R_HAT = 1.1
 FEWEST_DRAWS = 40
 SETTLED_SHARE = 0.9
-"""A fit has converged when every population parameter, and this share of the people, have settled."""
+"""A pooled shopping fit has converged when every population parameter, and this share of the people, have settled."""
 
 
 def settled(r_hat: FloatArray, effective_draws: FloatArray) -> BoolArray:

@@ -1,8 +1,6 @@
 """The self-contained page that every command writes: the finding, figures, tables, then settings."""
 
 import base64
-import io
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -11,6 +9,7 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
+from revealed.report.style import png
 from revealed.report.tables import Table, cell_text
 
 
@@ -21,14 +20,6 @@ class Panel:
     title: str
     figure: Figure
     caption: str = ""
-
-    def png(self) -> bytes:
-        buffer = io.BytesIO()
-        with warnings.catch_warnings():
-            # The tables give every name in full, also where the figure's font lacks its script.
-            warnings.filterwarnings("ignore", "Glyph .* missing from")
-            self.figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
-        return buffer.getvalue()
 
 
 @dataclass(frozen=True)
@@ -46,5 +37,5 @@ class Report:
         environment = jinja2.Environment(
             loader=jinja2.PackageLoader("revealed.report", "."), autoescape=True, trim_blocks=True
         )
-        environment.filters.update(cell=cell_text, base64=lambda data: base64.b64encode(data).decode())
+        environment.filters.update(cell=cell_text, png=lambda figure: base64.b64encode(png(figure)).decode())
         return environment.get_template("page.html").render(report=self, version=version("revealed"))

@@ -1,5 +1,7 @@
-"""One look for every figure. Figures are plain ``matplotlib.figure.Figure`` objects, outside pyplot."""
+"""One look for every figure. Figures are ``matplotlib.figure.Figure`` objects, outside pyplot."""
 
+import io
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,14 +10,8 @@ from cycler import cycler
 from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, PINK, SKY, RED = COLOURS = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#CC79A7",
-    "#56B4E9",
-    "#D55E00",
-)
+BLUE, ORANGE, RED = "#0072B2", "#E69F00", "#D55E00"
+COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#56B4E9", RED)
 GREY = "#8A8F98"
 """For baselines and reference lines."""
 
@@ -30,11 +26,27 @@ _STYLE = {
 }
 
 
+class _ShownFigure(Figure):
+    """A notebook draws a plain figure only once pyplot has been set up."""
+
+    def _repr_png_(self) -> bytes:
+        return png(self)
+
+
+def png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    with warnings.catch_warnings():
+        # The tables give every name in full, also where the figure's font lacks its script.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
+    return buffer.getvalue()
+
+
 @contextmanager
 def new_figure(width: float = 9, height: float = 3.6) -> Iterator[Figure]:
     """Give a figure to draw on, with the house style in force inside the block. Sizes are in inches."""
     with matplotlib.style.context(_STYLE):
-        yield Figure(figsize=(width, height), layout="constrained")
+        yield _ShownFigure(figsize=(width, height), layout="constrained")
 
 
 def plain(text: object, width: int = 28) -> str:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from revealed import BeliefLog, fit_belief, read_belief_log, score_belief, simulate_belief
+from revealed import BeliefLog, fit_belief, predict_belief, read_belief_log, simulate_belief, validate_belief
 from revealed.irl.belief.choice_models import CHOICE_MODELS
 from revealed.irl.belief.hierarchy import MEAN_SCALE, SPREAD_SCALE, Hierarchy, first_guess
 from revealed.logs.events import MISSED
@@ -61,13 +61,13 @@ def test_the_sampler_agrees_with_importance_sampling_from_the_prior():
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_cohort_is_recovered_with_honest_intervals(task):
-    cohort = simulate_belief(task=task, steps=120, missed=0.03)
-    fit = fit_belief(cohort.log, task=task)
-    result = score_belief(cohort, fit)
-    assert fit.converged
-    assert 0.78 <= result.scores["coverage"] < 1
-    assert result.table["loss"].nsmallest(2).index.tolist() == ["true", "pooled"]
-    assert result.scores["belief_error"] < result.scores["belief_error_prior"]
+    # A cohort's people share the error in its population, so coverage varies by about 0.06 between cohorts.
+    results = [validate_belief(task=task, people=20, steps=120, missed=0.03, seed=seed) for seed in range(3)]
+    assert all(result.fit.converged for result in results)
+    scores, fit = pd.DataFrame([result.scores for result in results]).mean(), results[0].fit
+    assert 0.78 <= scores["coverage"] < 0.99
+    assert scores.filter(regex="^loss").nsmallest(2).index.tolist() == ["loss_true", "loss"]
+    assert scores["belief_error"] < scores["belief_error_prior"]
     assert fit.information.rank == len(fit.population)
     assert "rationality" in fit.information.confounded[["parameter", "other"]].to_numpy()
 
@@ -93,7 +93,9 @@ def test_real_people_are_predicted_better_than_by_the_published_models(real_data
     log = read_belief_log(real_data / "reversal" / "trials.csv.gz")
     early = log.table["step"] < 125
     late = log.select(~early)
-    chances = fit_belief(log.select(early), task="reversal").predict(late)[["0", "1"]].to_numpy()
+    chances = (
+        predict_belief(fit_belief(log.select(early), task="reversal"), late).table[["0", "1"]].to_numpy()
+    )
     assert -np.log(chances[np.arange(len(late)), late.actions.clip(0)]).mean() < 0.36
 
 
@@ -103,12 +105,12 @@ def test_predictions_continue_sessions_and_use_earlier_rows_only(task):
     log, late = cohort.log, (cohort.log.positions >= 20) | (cohort.log.table["person"] == "p2").to_numpy()
     fit = fit_belief(log.select(~late), task=task if task in TASKS else cohort.task, max_iterations=8)
     test = log.select(late).to_frame()
-    predicted = fit.predict(test)
+    predicted = predict_belief(fit, test).table
     assert list(predicted["step"]) == list(test["step"])
     assert predicted.iloc[:, 3:].to_numpy() == pytest.approx(fit.probabilities(log)[late])
     with pytest.raises(ValueError, match="out of range"):
         fit.infer(BeliefLog.from_arrays([9], [0], [1], [0]))
     test.loc[test["step"] >= 25, ["action", "observation"]] = 0
-    changed, early = fit.predict(test), test["step"] <= 25
+    changed, early = predict_belief(fit, test).table, test["step"] <= 25
     pd.testing.assert_frame_equal(changed[early], predicted[early])
     assert not np.allclose(changed[~early].iloc[:, 3:], predicted[~early].iloc[:, 3:])

@@ -45,7 +45,7 @@ def test_a_session_continues_and_earlier_sessions_count(validation):
     fit = revealed.fit_shopping(log.select(~later), reward="browsing")
     predicted = revealed.predict_shopping(fit, log.select(later)).table
     assert predicted["step"].tolist() == log.table["step"][later].tolist()
-    assert np.allclose(predicted.iloc[:, 3:], fit.model.predict(log)[later])
+    assert np.allclose(predicted.iloc[:, 3:], fit.model.probabilities(log)[later])
 
 
 def test_sessions_are_predicted_in_the_order_of_their_times(validation):

@@ -59,7 +59,7 @@ def test_a_very_long_session_fixes_the_weights_and_is_predicted_as_well_as_by_th
     assert error(cohort, fit.weights) < 0.02
     clicks = stranger.log.clicks  # the ids are the fitted ones, so no fitted session comes before
     truth = oracles.softmax_policy(cohort.task, 3 * stranger.weights.to_numpy())
-    ours = np.log(fit.predict(stranger.log)[np.arange(2_000), clicks]).sum()
+    ours = np.log(fit.probabilities(stranger.log)[np.arange(2_000), clicks]).sum()
     assert (oracles.log_likelihood(truth, [clicks], 10).item() - ours) / 2_000 < 0.06
 
 

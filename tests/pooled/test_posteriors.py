@@ -7,8 +7,8 @@ from scipy.special import expit
 
 from revealed import simulate_shopping
 from revealed.experiments.shopping.floor import bayes_floor
+from revealed.irl.diagnostics import diagnose, settled
 from revealed.irl.shopping.bayes import chains, fit_bayes, learning
-from revealed.irl.shopping.bayes.diagnostics import diagnose, settled
 from revealed.irl.shopping.bayes.prior import normal_prior
 from revealed.irl.shopping.maxent import fit_maxent
 from tests.pooled import oracles

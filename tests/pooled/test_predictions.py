@@ -32,7 +32,7 @@ def test_predictions_are_the_posterior_predictive_of_brute_force(fit, whole):
     for click, chances in oracles.policies(policy, oracles.sessions_of(whole, 7), 3):
         expected.append(importance @ chances / importance.sum())
         importance = importance * chances[:, click]
-    gaps = np.abs(fit.predict(whole.select_people(np.arange(8) == 7)) - expected)
+    gaps = np.abs(fit.probabilities(whole.select_people(np.arange(8) == 7)) - expected)
     assert gaps.mean() < 0.015
     assert gaps.max() < 0.06
 
@@ -40,14 +40,14 @@ def test_predictions_are_the_posterior_predictive_of_brute_force(fit, whole):
 def test_a_known_persons_fitted_clicks_count_once(fit, whole):
     event = np.arange(len(whole))
     joined, new = with_history(whole.select((event >= 27) & (event < 36)), fit.log)
-    np.testing.assert_allclose(fit.predict(joined)[new], fit.predict(whole)[27:36], atol=1e-9)
+    np.testing.assert_allclose(fit.probabilities(joined)[new], fit.probabilities(whole)[27:36], atol=1e-9)
 
 
 def test_later_clicks_and_other_people_change_no_prediction(fit, whole):
     people = [oracles.sessions_of(whole, person) for person in range(8)]
     changed = [[first, [*second[:2], (second[2] + 1) % 3, 0]] for first, second, _ in people]
-    before = fit.predict(oracles.make_log(people)).reshape(8, 18, 3)
-    after = fit.predict(oracles.make_log(changed)).reshape(8, 10, 3)
+    before = fit.probabilities(oracles.make_log(people)).reshape(8, 18, 3)
+    after = fit.probabilities(oracles.make_log(changed)).reshape(8, 10, 3)
     # The last person alone has no fitted third session to fall back on.
     np.testing.assert_allclose(after[7, :9], before[7, :9], atol=1e-9)
     assert np.abs(after[7, 9] - before[7, 9]).max() > 0.01

@@ -1,6 +1,9 @@
+from dataclasses import fields
+
 import pytest
 
 import revealed
+from revealed.experiments.shopping.settings import ValidationSettings
 from revealed.experiments.study.cells import make_cells
 from revealed.experiments.study.plan import read_plan, shipped_plans
 
@@ -8,6 +11,11 @@ from revealed.experiments.study.plan import read_plan, shipped_plans
 @pytest.mark.parametrize("name", shipped_plans())
 def test_shipped_plans_are_valid(name):
     assert len(make_cells(read_plan(name))) > 1
+
+
+def test_the_leaderboard_leaves_nothing_to_a_default():
+    options = {field.name for field in fields(ValidationSettings)} - {"policy"}
+    assert all(set(cell.options) == options for cell in make_cells(read_plan("leaderboard-v1")))
 
 
 def test_cases_are_crossed_with_the_varied_options_and_a_repeat_has_one_seed():

@@ -23,7 +23,7 @@ def fit_belief(
 ) -> BeliefFit:
     """Estimate beliefs from a log, a DataFrame or files. ``options``: see ``FitSettings``; ``task`` is needed.
 
-    The tasks ``"reversal"`` and ``"tiger"`` give a ``PooledFit``, and any other gives a ``TabularFit``.
+    The tasks ``"reversal"`` and ``"tiger"`` give a ``ParameterFit``, and any other gives a ``TabularFit``.
     """
     settings = FitSettings(**options)
     task = settings.make_task()

@@ -1,15 +1,45 @@
 """How well a fit predicts trials that it has not seen, beside baselines that know nothing of beliefs."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from revealed.envs.arrays import FloatArray, IntArray
-from revealed.irl.belief.fit import BeliefFit
+from revealed.envs.belief.task import BeliefTask
+from revealed.irl.belief.fit import BeliefFit, by_event, read_for_task
 from revealed.irl.belief.trials import Trials
 from revealed.logs.continuation import with_history
-from revealed.logs.events import KEYS, MISSED, BeliefLog
+from revealed.logs.events import MISSED, BeliefLog
+from revealed.logs.reading import Source, read_test_log
 
 LAST_TRIAL, FREQUENCIES = "last trial", "frequencies"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BeliefPredictions:
+    """Each action's probability at each row of a test log."""
+
+    table: pd.DataFrame
+    """The table of ``predictions.csv``: ``person, session, step``, then a column for each action."""
+    losses: pd.Series
+    """Nats per trial played, indexed [model]: the fit, then the baselines. NaN if every trial was missed."""
+
+    def __repr__(self) -> str:
+        return f"<BeliefPredictions of {len(self.table):,} rows>\n{self.losses.round(3).to_string()}"
+
+    def summary(self) -> dict[str, Any]:
+        return {"loss": self.losses.to_dict()}
+
+
+def predict_belief(fit: BeliefFit, test: BeliefLog | Source) -> BeliefPredictions:
+    """Predict ``test``, read with the fitted log's codes. A session of that log continues where it stopped."""
+    log = read_for_task(read_test_log(test, fit.log) if fit.log.precedent else test, fit.task)
+    joined, new = with_history(log, fit.log)
+    chances = fit.probabilities(joined)[new]
+    losses = {fit.method: log_loss(chances, log.actions)} | baseline_losses(fit, log, continued=True)
+    return BeliefPredictions(by_event(log, chances, _action_columns(log, fit.task)), pd.Series(losses))
 
 
 def log_loss(probabilities: FloatArray, actions: IntArray) -> float:
@@ -38,7 +68,11 @@ def baseline_losses(fit: BeliefFit, test: BeliefLog, *, continued: bool) -> dict
     }
 
 
-def prediction_losses(fit: BeliefFit, test: BeliefLog, predictions: pd.DataFrame) -> dict[str, float]:
-    """Return the loss of ``fit.predict(test)`` by the method's name, then the baselines' losses."""
-    ours = log_loss(predictions.drop(columns=list(KEYS)).to_numpy(), test.actions)
-    return {fit.method: ours} | baseline_losses(fit, test, continued=True)
+def _action_columns(log: BeliefLog, task: BeliefTask) -> list[str]:
+    """Name each action as the log does, or else as the task does."""
+    known = log.precedent.codings[0].numbers if log.precedent else {}
+    codes = {number: code for code, number in known.items()}
+    if len(codes) == task.actions:
+        return [codes[number] for number in range(task.actions)]
+    numbered = all(code == str(number) for number, code in codes.items())
+    return list(map(str, range(task.actions) if numbered or not task.action_names else task.action_names))

@@ -14,10 +14,11 @@ from revealed.experiments.belief.fitting import fit_belief
 from revealed.experiments.belief.prediction import baseline_losses, log_loss
 from revealed.experiments.belief.settings import NAMED_TASKS, CohortSettings, FitSettings, ValidationSettings
 from revealed.experiments.belief.simulation import simulate_belief
+from revealed.experiments.correlation import column_correlations
 from revealed.experiments.options import share
 from revealed.irl.belief.alignment import align, kernel_distance
 from revealed.irl.belief.fit import BeliefFit
-from revealed.irl.belief.pooled import PooledFit
+from revealed.irl.belief.pooled import ParameterFit
 from revealed.irl.belief.tabular import TabularFit
 from revealed.irl.belief.trials import Trials
 from revealed.irl.progress import Progress, silent
@@ -97,7 +98,7 @@ def score_belief(cohort: BeliefCohort, fit: BeliefFit, *, seed: int = 0) -> Beli
     parts: dict[str, Any] = {}
     if isinstance(fit, TabularFit) and cohort.models:
         rows, parts = _score_tables(cohort, fit, test)
-    elif isinstance(fit, PooledFit) and cohort.parameters is not None:
+    elif isinstance(fit, ParameterFit) and cohort.parameters is not None:
         rows, parts = _score_parameters(cohort, cohort.parameters, fit, test)
     rows[fit.method]["loss"] = log_loss(fit.probabilities(test), test.actions)
     rows |= {name: {"loss": loss} for name, loss in baseline_losses(fit, test, continued=False).items()}
@@ -161,18 +162,17 @@ def _score_tables(
 
 
 def _score_parameters(
-    cohort: BeliefCohort, truth: pd.DataFrame, fit: PooledFit, test: BeliefLog
+    cohort: BeliefCohort, truth: pd.DataFrame, fit: ParameterFit, test: BeliefLog
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     true, model = truth[list(fit.kind.parameters)].to_numpy(), fit.kind(test, cohort.task)
     guess = np.tile(fit.kind.from_scores(np.array(fit.kind.centre, dtype=float)), (len(true), 1))
     found, lower, upper = (
         fit.parameters[name].to_numpy().reshape(true.shape) for name in ("estimate", "lower", "upper")
     )
-    covered, (ours, theirs) = (lower <= true) & (true <= upper), (x - x.mean(axis=0) for x in (found, true))
-    spread = np.sqrt((ours**2).sum(axis=0) * (theirs**2).sum(axis=0))
+    covered = (lower <= true) & (true <= upper)
     columns = {
         "coverage": covered.mean(axis=0),
-        "correlation": (ours * theirs).sum(axis=0) / np.where(spread > 0, spread, np.nan),
+        "correlation": column_correlations(true, found),
         "error": np.abs(found - true).mean(axis=0),
         "error_prior": np.abs(guess - true).mean(axis=0),
     }

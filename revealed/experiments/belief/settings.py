@@ -1,9 +1,9 @@
 """The options of the belief commands, which Python and study plans share."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import MISSING, dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from revealed.envs.belief.task import MAX_DISCOUNT, MAX_STEPS, BeliefTask
 from revealed.envs.checks import check_choice, check_count, check_number
 from revealed.experiments.options import option
 from revealed.experiments.plugins import check_name
+
+TaskChoice: TypeAlias = str | PathLike[str] | BeliefTask
 
 NAMED_TASKS = ("reversal", "tiger")
 AGENTS = ("latent", "bayes", "recurrent-ppo")
@@ -30,9 +32,7 @@ _AGENT_OPTIONS = {"latent": ("mismatch", "individuality"), "recurrent-ppo": ("po
 
 @dataclass(frozen=True, kw_only=True)
 class _TaskSettings:
-    task: str | PathLike[str] | BeliefTask = field(
-        metadata={"help": "A task.json with the world and the rewards, reversal or tiger.", "type": str}
-    )
+    task: TaskChoice = option(MISSING, "A task.json with the world and the rewards, reversal or tiger.", str)
     discount: float | None = option(None, "The agent's discount, in place of the task's. Tiger's is 0.95.")
 
     def __post_init__(self) -> None:
@@ -63,9 +63,7 @@ class _TaskSettings:
 class CohortSettings(_TaskSettings):
     """The simulated world and people."""
 
-    task: str | PathLike[str] | BeliefTask = field(
-        default="random", metadata={"help": "random, reversal, tiger or a task.json.", "type": str}
-    )
+    task: TaskChoice = option("random", "random, reversal, tiger or a task.json.", str)
     people: int | None = option(None, "The number of people: 40 for reversal and tiger, else 10.")
     sessions: int | None = option(None, "Sessions per person: 1 for reversal and tiger, else 100.")
     steps: int | None = option(None, "Trials per session: 200 for reversal and tiger, else 100.")
@@ -73,7 +71,7 @@ class CohortSettings(_TaskSettings):
     agent: str | None = option(
         None, f"{', '.join(AGENTS)}, or package.module:Name: bayes for reversal and tiger, else latent."
     )
-    policy: Path | None = option(None, "A saved recurrent-ppo policy; trained and saved there if missing.")  # noqa: RUF009
+    policy: Path | None = option(None, "A saved recurrent-ppo policy; trained and saved there if missing.")
     states: int = option(5, "The states of a random task.")
     observations: int = option(6, "The observations of a random task.")
     actions: int = option(2, "The actions of a random task.")

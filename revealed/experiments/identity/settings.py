@@ -1,6 +1,6 @@
 """The options of ``identify`` and ``consistency``, which Python and study plans share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from revealed.envs.checks import check_choice, check_count
@@ -32,14 +32,12 @@ class PermutationSettings:
 class ClassifierSettings(PermutationSettings):
     """Predicting the label."""
 
-    classifier: Any = field(
-        default="linear",
-        metadata={"help": "linear, woe, or a scikit-learn classifier as package.module:Name.", "type": str},
+    classifier: Any = option(
+        "linear", "linear, woe, or a scikit-learn classifier as package.module:Name.", str
     )
     unit: str = option("person", "Give weights and a score to each person, or to each session.")
-    bins: int | str = field(
-        default="quantile",
-        metadata={"help": "Weights of evidence: quantile, a number of quantile bins, or paper.", "type": str},
+    bins: int | str = option(
+        "quantile", "Weights of evidence: quantile, a number of quantile bins, or paper.", str
     )
     cascade: bool = option(False, "Weights of evidence: predict by the paper's cascade of thresholds.")
     folds: int = option(5, "The people are split into this many folds.")

@@ -74,15 +74,11 @@ def held_out_loss(origins: list[Origin], seed: int, progress: Progress = silent)
     for done, origin in enumerate(origins):
         progress("Predicting held-out clicks", done, len(origins))
         if origin.model_name == "browsing":
-            predictions["browsing"] = fit_model(split.train, features=origin.features, seed=seed).predict(
-                split.test
-            )
+            model = fit_model(split.train, features=origin.features, seed=seed)
+            predictions["browsing"] = model.probabilities(split.test)
             continue
-        train = (
-            _enough_to_pool(split.train, seed)
-            if origin.options["method"] in ("bayes", "maxent")
-            else split.train
-        )
+        pooled = origin.options["method"] in ("bayes", "maxent")
+        train = _enough_to_pool(split.train, seed) if pooled else split.train
         fit = refit(origin, train, seed)
         predictions[origin.model_name] = click_chances(fit, replace(origin, log=train), split.test, seed)
     progress("Predicting held-out clicks", len(origins), len(origins))
@@ -90,9 +86,13 @@ def held_out_loss(origins: list[Origin], seed: int, progress: Progress = silent)
 
 
 def click_chances(fit: ShoppingFit, origin: Origin, log: ShoppingLog, seed: int) -> FloatArray:
-    """Return ``fit.predict(log)``; for a method with no choice model, softmax on its weights."""
-    chances = fit.predict(log)
-    return calibrate(fit.weights, origin.log, origin.task, seed).predict(log) if chances is None else chances
+    """Return ``fit.probabilities(log)``; for a method with no choice model, softmax on its weights."""
+    chances = fit.probabilities(log)
+    return (
+        calibrate(fit.weights, origin.log, origin.task, seed).probabilities(log)
+        if chances is None
+        else chances
+    )
 
 
 def _with_reward(origin: Origin, seed: int, progress: Progress) -> Origin:

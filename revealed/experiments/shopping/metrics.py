@@ -7,6 +7,7 @@ from revealed.agents.shopping import shoppers
 from revealed.agents.shopping.cohort import ShoppingCohort
 from revealed.envs.arrays import FloatArray, IntArray
 from revealed.envs.shopping.task import ShoppingTask
+from revealed.experiments.correlation import column_correlations
 from revealed.irl.shopping.fit import ShoppingFit
 
 
@@ -16,23 +17,10 @@ def l1_errors(truth: FloatArray, estimate: FloatArray) -> FloatArray:
     return errors
 
 
-def page_correlations(truth: FloatArray, estimate: FloatArray) -> FloatArray:
-    """Return Pearson's correlation across rows, for each column. A constant estimate scores 0."""
-    if len(truth) < 2:
-        return np.full(truth.shape[1], np.nan)
-    true, estimated = truth - truth.mean(axis=0), estimate - estimate.mean(axis=0)
-    scale = np.sqrt((true**2).sum(axis=0) * (estimated**2).sum(axis=0))
-    varies = (np.ptp(estimate, axis=0) > 1e-12) & (scale > 0)
-    correlations: FloatArray = np.where(varies, (true * estimated).sum(axis=0), 0) / np.where(
-        varies, scale, 1
-    )
-    return correlations
-
-
 def rank_agreements(truth: FloatArray, estimate: FloatArray) -> FloatArray:
     """Return Spearman's correlation across pages, indexed [person]."""
     true, estimated = (pd.DataFrame(weights.round(12).T).rank().to_numpy() for weights in (truth, estimate))
-    return page_correlations(true, estimated)
+    return column_correlations(true, estimated)
 
 
 def coverage(truth: pd.DataFrame, fit: ShoppingFit) -> float:

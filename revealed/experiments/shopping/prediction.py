@@ -30,6 +30,11 @@ class ShoppingPredictions:
             f"\n{self.loss!r}" if self.loss else ""
         )
 
+    @property
+    def losses(self) -> pd.Series:
+        """Nats per click, indexed [model]: the fit, then the baselines. Empty if there is no ``loss``."""
+        return self.loss.losses if self.loss else pd.Series(dtype=float)
+
     def summary(self) -> dict[str, Any]:
         return {**(self.loss.summary() if self.loss else {}), "new_pages": self.new_pages}
 
@@ -41,7 +46,7 @@ def predict_shopping(fit: ShoppingFit, test: ShoppingLog | Source, *, seed: int 
     """
     origin = fit.checked_origin()
     fitted = origin.log
-    test = _in_time_order(read_test_log(test, fitted))
+    test = read_test_log(test, fitted)
     clicks = pd.Index(fitted.pages).get_indexer(test.pages)[test.clicks]
     new = clicks < 0
     clicks[new] = np.bincount(fitted.clicks, minlength=len(fitted.pages)).argmin()
@@ -56,19 +61,6 @@ def predict_shopping(fit: ShoppingFit, test: ShoppingLog | Source, *, seed: int 
     values = pd.DataFrame(np.pad(chances[rows], [(0, 0), (0, len(new_pages))]), copy=False)
     values.columns = _column_names([*fitted.pages, *new_pages])
     return ShoppingPredictions(pd.concat([test.table[list(KEYS)], values], axis=1), loss, new_pages)
-
-
-def _in_time_order(log: ShoppingLog) -> ShoppingLog:
-    """A log's sessions are in the order of their ids. Where it has times, a later one must not come first."""
-    spans = getattr(log.precedent, "ends", None)
-    if spans is None:
-        return log
-    names = list(KEYS[:2])
-    starts = log.sessions.astype(str).merge(spans.astype(dict.fromkeys(names, str)), "left", on=names)[
-        "start"
-    ]
-    order = np.lexsort([np.repeat(key, log.lengths) for key in (starts.to_numpy(), log.session_person)])
-    return ShoppingLog(log.table.iloc[order].reset_index(drop=True))
 
 
 def _column_names(pages: list[str]) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from revealed.agents.shopping.cohort import ShoppingCohort
+from revealed.experiments.correlation import column_correlations
 from revealed.experiments.options import share
 from revealed.experiments.shopping import metrics
 from revealed.experiments.shopping.fitting import fit_shopping
@@ -77,7 +78,7 @@ def score_shopping(cohort: ShoppingCohort, fit: ShoppingFit, *, seed: int = 0) -
     rows, correlations = {}, {}
     for name, weights in estimates.items():
         estimate = weights.to_numpy()
-        correlations[name] = metrics.page_correlations(truth, estimate)
+        correlations[name] = column_correlations(truth, estimate)
         rows[name] = {
             "l1": metrics.l1_errors(truth, estimate).mean(),
             "correlation": correlations[name].mean(),

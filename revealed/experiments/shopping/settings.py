@@ -34,7 +34,7 @@ class CohortSettings(_TaskSettings):
     steps: int = option(ShoppingTask.steps, "Clicks per session; under the browsing reward, about the mean.")
     pages: int = option(len(ShoppingTask.pages), "The number of page types.")
     agent: str = option("softmax", f"{', '.join(AGENTS)}, or package.module:Name.")
-    policy: Path | None = option(None, "A saved PPO policy; trained and saved there if missing.")  # noqa: RUF009
+    policy: Path | None = option(None, "A saved PPO policy; trained and saved there if missing.")
     rationality: float = option(Population.rationality, "How strongly soft agents prefer what pays more.")
     lapse: float | None = option(None, f"The share of random clicks: {LAPSING_RATE} if lapsing, else 0.")
     concentration: float = option(Population.concentration, "Of the Dirichlet weights: more is more even.")

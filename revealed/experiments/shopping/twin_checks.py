@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from revealed.envs.arrays import FloatArray
+from revealed.experiments.correlation import column_correlations
 from revealed.experiments.shopping import metrics
 from revealed.experiments.shopping.fitting import refit
 from revealed.experiments.shopping.twin import ShoppingTwin, make_twin
@@ -107,7 +108,7 @@ def check_recovery(fit: ShoppingFit, *, seed: int = 0, progress: Progress = sile
         UNIFORM: uniform_guess(cohort.log).to_numpy(),
     }
     errors = pd.DataFrame({name: metrics.l1_errors(truth, weights) for name, weights in estimates.items()})
-    correlations = [metrics.page_correlations(truth, weights).mean() for weights in estimates.values()]
+    correlations = [column_correlations(truth, weights).mean() for weights in estimates.values()]
     bands = pd.cut(cohort.log.visits().sum(axis=1), [0, *_CLICK_BANDS.values()], labels=list(_CLICK_BANDS))
     grouped = errors.groupby(bands, observed=True)
     progress(stage, 1, 1)

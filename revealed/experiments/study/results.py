@@ -31,6 +31,11 @@ class Study:
         return table.dropna(subset="error")
 
     @property
+    def varying(self) -> list[str]:
+        """The plan's factors that take more than one value."""
+        return [name for name in self.plan.factors if self.results[name].nunique() > 1]
+
+    @property
     def scores(self) -> dict[str, list[str]]:
         """The scores to show, each with its references: ``l1_shares`` is a reference of ``l1``."""
         names = [name for name in self.score_names if self.results[name].notna().any()]

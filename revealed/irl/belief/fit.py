@@ -11,9 +11,8 @@ import pandas as pd
 from revealed.envs.arrays import FloatArray
 from revealed.envs.belief.task import MAX_STEPS, BeliefTask
 from revealed.irl.belief.information import Information
-from revealed.logs.continuation import with_history
 from revealed.logs.events import KEYS, BeliefLog
-from revealed.logs.reading import Source, read_belief_log, read_test_log
+from revealed.logs.reading import Source, read_belief_log
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -50,16 +49,6 @@ class BeliefFit(ABC):
         """The table of ``beliefs.csv``: the inferred belief at every step of the fitted log."""
         return self.infer(self.log)
 
-    def read_test(self, test: BeliefLog | Source) -> BeliefLog:
-        """Read a log with the codes of the fitted one, and check it against the task."""
-        return read_for_task(read_test_log(test, self.log) if self.log.precedent else test, self.task)
-
-    def predict(self, test: BeliefLog | Source) -> pd.DataFrame:
-        """Return the table of ``predictions.csv``. Sessions that continue the fitted log's go on from there."""
-        log = self.read_test(test)
-        joined, new = with_history(log, self.log)
-        return by_event(log, self.probabilities(joined)[new], _action_columns(log, self.task))
-
     def summary(self) -> dict[str, Any]:
         """The diagnostics, for ``summary.json``."""
         ending = {"method": self.method, "converged": self.converged, "stop_reason": self.stop_reason}
@@ -95,14 +84,3 @@ def read_for_task(source: BeliefLog | Source, task: BeliefTask) -> BeliefLog:
 def by_event(log: BeliefLog, values: np.ndarray, columns: list[str]) -> pd.DataFrame:
     """Put the keys of ``log`` before ``values`` [event, column]."""
     return pd.concat([log.table[list(KEYS)], pd.DataFrame(values, columns=columns, copy=False)], axis=1)
-
-
-def _action_columns(log: BeliefLog, task: BeliefTask) -> list[str]:
-    """Name each action as the log does, or else as the task does."""
-    codes = (
-        {number: code for code, number in log.precedent.codings[0].numbers.items()} if log.precedent else {}
-    )
-    if len(codes) == task.actions:
-        return [codes[number] for number in range(task.actions)]
-    numbered = all(code == str(number) for number, code in codes.items())
-    return list(map(str, range(task.actions) if numbered or not task.action_names else task.action_names))

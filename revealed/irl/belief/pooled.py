@@ -28,7 +28,7 @@ _VAGUE = float(np.sqrt(MEAN_SCALE**2 + 2 * SPREAD_SCALE**2))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PooledFit(BeliefFit):
+class ParameterFit(BeliefFit):
     """The posterior of a Bayes-filter agent's parameters. Estimates are medians, and intervals hold 90%."""
 
     kind: type[ChoiceModel]
@@ -135,7 +135,7 @@ def fit_pooled(
     max_iterations: int,
     seed: int,
     progress: Progress,
-) -> PooledFit:
+) -> ParameterFit:
     if len(log.people) > MAX_PEOPLE:
         raise ValueError(
             f"The log has {len(log.people):,} people, and the limit for this task is {MAX_PEOPLE:,}."
@@ -143,7 +143,7 @@ def fit_pooled(
     posterior = sample(kind(log, task), log, np.random.default_rng(seed), max_iterations, progress)
     converged = posterior.r_hat <= MAX_R_HAT
     state = "agree" if converged else "still disagree at the cap,"
-    return PooledFit(
+    return ParameterFit(
         log=log,
         task=task,
         method="pooled",

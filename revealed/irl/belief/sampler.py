@@ -8,6 +8,7 @@ from scipy.special import ndtri
 from revealed.envs.arrays import FloatArray
 from revealed.irl.belief.choice_models import ChoiceModel
 from revealed.irl.belief.hierarchy import Hierarchy, first_guess, spread_of
+from revealed.irl.diagnostics import diagnose
 from revealed.irl.progress import Progress
 from revealed.logs.events import BeliefLog
 
@@ -121,10 +122,6 @@ def _worst_r_hat(model: ChoiceModel, population: FloatArray, scores: FloatArray)
     normal = ndtri((np.arange(2 * half * CHAINS) + 0.5) / (2 * half * CHAINS))
     for draws in (population[:, :, 0], *np.moveaxis(scores, 2, 0)):
         values = model.from_scores(draws[: 2 * half]).reshape(len(normal), -1)
-        halves = normal[values.argsort(axis=0).argsort(axis=0)].reshape(2, half, CHAINS, -1)
-        within, between = (
-            halves.var(axis=1, ddof=1).mean(axis=(0, 1)),
-            halves.mean(axis=1).var((0, 1), ddof=1),
-        )
-        worst = max(worst, float(np.sqrt(1 - 1 / half + between / within).max()))
+        ranked = normal[values.argsort(axis=0).argsort(axis=0)].reshape(2 * half, CHAINS, -1, 1)
+        worst = max(worst, float(diagnose(ranked)[0].max()))
     return worst

@@ -69,7 +69,7 @@ class ShoppingFit:
             raise ValueError("This needs a fit that fit_shopping made, which knows its log and settings.")
         return self.origin
 
-    def predict(self, log: ShoppingLog) -> FloatArray | None:
+    def probabilities(self, log: ShoppingLog) -> FloatArray | None:
         """Return p(page | earlier clicks, the session goes on), indexed [event, page], if there is a model.
 
         ``log`` has this fit's pages. People whom the fit has not seen start from the population.

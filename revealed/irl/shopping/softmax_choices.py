@@ -34,7 +34,7 @@ class SoftmaxChoices:
     own: Noise
     pooled: Noise
 
-    def predict(self, log: ShoppingLog) -> FloatArray:
+    def probabilities(self, log: ShoppingLog) -> FloatArray:
         """Return p(page | earlier clicks, the session goes on), indexed [event, page]."""
         person = np.repeat(self.weights.index.get_indexer(log.people)[log.session_person], log.lengths)
         weights, counts = self.weights.to_numpy(), earlier_views(log)

@@ -8,8 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from revealed.agents.belief.latent import BeliefModel
 from revealed.experiments.belief.recovery import BeliefValidation
 from revealed.irl.belief.fit import BeliefFit
-from revealed.irl.belief.information import Information
-from revealed.irl.belief.pooled import PooledFit
+from revealed.irl.belief.pooled import ParameterFit
 from revealed.irl.belief.tabular import TabularFit
 from revealed.logs.events import MISSED
 from revealed.report.style import BLUE, GREY, ORANGE, RED, new_figure, plain
@@ -58,7 +57,7 @@ def plot_matrices(fit: TabularFit, truth: BeliefModel | None = None) -> Figure:
     return figure
 
 
-def plot_parameters(fit: PooledFit) -> Figure:
+def plot_parameters(fit: ParameterFit) -> Figure:
     """Each person's estimate and 90% interval, in order. Those that are not identified have no point."""
     with new_figure(9, 3.2) as figure:
         panels = figure.subplots(1, len(fit.kind.parameters), sharey=True)
@@ -81,7 +80,7 @@ def plot_parameters(fit: PooledFit) -> Figure:
 def plot_parameter_recovery(validation: BeliefValidation) -> Figure:
     """True against estimated parameters, with 90% intervals."""
     fit, truth = validation.fit, validation.cohort.parameters
-    if not isinstance(fit, PooledFit) or truth is None:
+    if not isinstance(fit, ParameterFit) or truth is None:
         raise ValueError("This validation has no true and estimated parameters: try plot_matrices.")
     with new_figure(9, 2.6) as figure:
         for axes, name in zip(figure.subplots(1, truth.shape[1]), fit.kind.parameters, strict=True):
@@ -143,8 +142,9 @@ def plot_beliefs(fit: BeliefFit, session: int = 0, truth: np.ndarray | None = No
     return figure
 
 
-def plot_information(information: Information) -> Figure:
+def plot_information(fit: BeliefFit) -> Figure:
     """The eigenvalues of the Fisher information, largest first."""
+    information = fit.information
     values = information.eigenvalues[::-1][: information.rank]
     with new_figure(9, 2.6) as figure:
         axes = figure.subplots()

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from revealed.agents.belief.latent import BeliefModel
+from revealed.experiments.belief.prediction import BeliefPredictions
 from revealed.irl.belief.alignment import kernel_distance
 from revealed.irl.belief.conditional import TIE
 from revealed.irl.belief.fit import BeliefFit
 from revealed.irl.belief.information import CONFOUNDED
 from revealed.irl.belief.likelihood import Likelihood
-from revealed.irl.belief.pooled import PooledFit
+from revealed.irl.belief.pooled import ParameterFit
 from revealed.irl.belief.tabular import TabularFit
 from revealed.irl.belief.trials import Trials
 from revealed.report.belief import figures
@@ -31,12 +32,9 @@ _PHRASES = {
 _LOSS = "loss (nats per trial)"
 
 
-def fit_report(
-    fit: BeliefFit, settings: Mapping[str, Any], losses: Mapping[str, float] | None = None
-) -> Report:
-    """``losses`` are those of ``prediction_losses``, if there is a test log."""
+def fit_report(fit: BeliefFit, predictions: BeliefPredictions | None, settings: Mapping[str, Any]) -> Report:
     tables: list[Table] = []
-    if isinstance(fit, PooledFit):
+    if isinstance(fit, ParameterFit):
         finding = _pooled_finding(fit)
         caption = "Medians and 90% intervals. A grey interval with no point is not identified."
         panel = Panel("Each person's parameters", figures.plot_parameters(fit), caption)
@@ -46,15 +44,15 @@ def fit_report(
         caption = f"Crossed entries are hidden because the data do not identify them. {MATRIX_NOTE}"
         panel = Panel("Beliefs beside the world", figures.plot_matrices(fit), caption)
     tables += method_tables(fit)
-    if losses and np.isfinite(ours := losses[fit.method]):
-        rival = min(loss for name, loss in losses.items() if name != fit.method)
+    if predictions and np.isfinite(ours := predictions.losses[fit.method]):
+        rival = predictions.losses.drop(fit.method).min()
         finding += (
             f" On the test log it loses {ours:.3f} nats per trial, against {rival:.3f} for the best baseline."
         )
         note = (
             "Missed trials are not scored. Last trial: action frequencies after each action and observation."
         )
-        tables.insert(1, Table("The test log", _loss_table(losses), note))
+        tables.insert(1, Table("The test log", _loss_table(predictions.losses.to_dict()), note))
     return Report(
         title="What these people believe",
         finding=finding,
@@ -98,7 +96,7 @@ def fit_cautions(fit: BeliefFit) -> list[str]:
                     else ""
                 )
             )
-    elif isinstance(fit, PooledFit):
+    elif isinstance(fit, ParameterFit):
         if len(unknown := fit.parameters.query("not identified")):
             counts = ", ".join(
                 f"{name} for {count:,}" for name, count in unknown["parameter"].value_counts().items()
@@ -127,7 +125,7 @@ def belief_panels(fit: BeliefFit, truth: np.ndarray | None = None) -> list[Panel
         ),
         Panel(
             "What the data can tell",
-            figures.plot_information(information),
+            figures.plot_information(fit),
             f"The Fisher information has rank {information.rank:,} of {information.free:,}. Directions that are "
             f"not flat, but below the dashed line: {information.weak:,}.",
         ),
@@ -137,7 +135,7 @@ def belief_panels(fit: BeliefFit, truth: np.ndarray | None = None) -> list[Panel
 def method_tables(fit: BeliefFit) -> list[Table]:
     """The population of a pooled fit, then what the data cannot tell."""
     tables, information = [], fit.information
-    if isinstance(fit, PooledFit):
+    if isinstance(fit, ParameterFit):
         population = fit.population.drop(columns="spread")
         population["estimate"] = population["estimate"].where(population["identified"])
         tables.append(
@@ -165,7 +163,7 @@ def method_tables(fit: BeliefFit) -> list[Table]:
     return tables
 
 
-def _pooled_finding(fit: PooledFit) -> str:
+def _pooled_finding(fit: ParameterFit) -> str:
     known = fit.population.query("identified")
     if known.empty:
         return "This log identifies none of the parameters."

@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from revealed.envs.shopping.browsing_features import MEANINGS
+from revealed.experiments.shopping.recovery import ShoppingValidation
 from revealed.experiments.shopping.term_recovery import KINDS, term_scores
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.report.page import Panel
@@ -82,8 +83,10 @@ def term_tables(fit: BrowsingFit) -> list[Table]:
     ]
 
 
-def plot_term_recovery(terms: pd.DataFrame) -> Figure:
-    """True against fitted site-wide terms, from ``ShoppingValidation.terms``."""
+def plot_term_recovery(validation: ShoppingValidation) -> Figure:
+    """True against fitted site-wide terms."""
+    if (terms := validation.terms) is None:
+        raise ValueError("Only a validation of the browsing reward has site-wide terms: try plot_recovery.")
     with new_figure(9, 2.6) as figure:
         for axes, kind in zip(figure.subplots(1, len(KINDS)), KINDS, strict=True):
             some = terms[terms["kind"] == kind].head(_MOST_POINTS)

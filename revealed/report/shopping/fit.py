@@ -16,7 +16,6 @@ from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.fit import ShoppingFit
 from revealed.irl.shopping.grid.fit import GridFit
 from revealed.irl.shopping.grid.search import EXACT_MEDOID_LIMIT
-from revealed.logs.events import ShoppingLog
 from revealed.report.page import Panel, Report
 from revealed.report.shopping.browsing import term_panels, term_tables
 from revealed.report.shopping.held_out import loss_cautions, loss_sentence, loss_table, prediction_cautions
@@ -28,21 +27,21 @@ from revealed.report.tables import Table
 _MOST_PAGES = 25
 
 
-def weight_table(fit: ShoppingFit, log: ShoppingLog) -> pd.DataFrame:
+def weight_table(fit: ShoppingFit) -> pd.DataFrame:
     """Each page's weight across people, beside its visit share, heaviest first."""
     low, high = np.quantile(fit.weights, [0.1, 0.9], axis=0)
     table = {
         "mean weight": fit.weights.mean(),
         "10%": low,
         "90%": high,
-        "visit share": visit_shares(log).mean(),
+        "visit share": visit_shares(fit.checked_origin().log).mean(),
     }
     return pd.DataFrame(table, index=fit.weights.columns).sort_values("mean weight", ascending=False)
 
 
-def plot_weights(fit: ShoppingFit, log: ShoppingLog) -> Figure:
+def plot_weights(fit: ShoppingFit) -> Figure:
     """The heaviest pages' weights across people, beside their visit shares."""
-    table = weight_table(fit, log).head(_MOST_PAGES)
+    table = weight_table(fit).head(_MOST_PAGES)
     rows = np.arange(len(table))
     with new_figure(9, 1.3 + 0.24 * len(table)) as figure:
         axes = figure.subplots()
@@ -112,7 +111,7 @@ def fit_report(
 ) -> Report:
     origin, recovery = fit.checked_origin(), assessment.recovery
     log, model = origin.log, origin.model_name
-    table = weight_table(fit, log)
+    table = weight_table(fit)
     (first, most), (second, next_most) = table["mean weight"].head(2).items()
     losses = [loss for loss in (assessment.held_out, predictions and predictions.loss) if loss]
     finding = [
@@ -142,7 +141,7 @@ def fit_report(
         finding=" ".join(finding),
         cautions=cautions + (prediction_cautions(predictions) if predictions else []),
         panels=[
-            Panel("Weights by page type", plot_weights(fit, log), caption),
+            Panel("Weights by page type", plot_weights(fit), caption),
             *method_panels(fit),
             twin_panel(assessment.twin),
         ],

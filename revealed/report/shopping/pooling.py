@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from revealed.irl.shopping.bayes import PooledFit, diagnostics
+from revealed.irl import diagnostics
+from revealed.irl.shopping.bayes import PooledFit
 from revealed.report.page import Panel
 from revealed.report.style import BLUE, new_figure, plain
 from revealed.report.tables import Table

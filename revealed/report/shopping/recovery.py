@@ -68,7 +68,7 @@ def recovery_report(validation: ShoppingValidation, settings: Mapping[str, Any])
     panels, tables = method_panels(fit), method_tables(fit)
     if validation.terms is not None:
         caption = "Each point is one site-wide term, with its 90% interval."
-        panels.insert(0, Panel("True against fitted terms", plot_term_recovery(validation.terms), caption))
+        panels.insert(0, Panel("True against fitted terms", plot_term_recovery(validation), caption))
         tables.insert(0, term_recovery_table(validation.terms))
     return Report(
         title="Recovering shoppers' rewards",

@@ -11,8 +11,8 @@ from scipy.special import expit
 from revealed.envs.arrays import FloatArray
 from revealed.envs.checks import check_count
 from revealed.envs.shopping.task import ShoppingTask
+from revealed.irl import diagnostics
 from revealed.irl.progress import Progress, silent
-from revealed.irl.shopping.bayes import diagnostics
 from revealed.irl.shopping.bayes.chains import CHAINS
 from revealed.irl.shopping.bayes.histories import Histories
 from revealed.irl.shopping.bayes.learning import affordable, learn
@@ -102,7 +102,7 @@ class PooledFit(ShoppingFit):
     def _values(self) -> PopulationValues:
         return PopulationValues.fixed(self.concentration.to_numpy(), self.rationality, self.lapse)
 
-    def predict(self, log: ShoppingLog) -> FloatArray:
+    def probabilities(self, log: ShoppingLog) -> FloatArray:
         """Return the posterior predictive [event, page] of each click, given the population's estimates.
 
         A click is predicted from the person's earlier clicks in ``log``, and from their fitted sessions that

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from revealed.envs.arrays import BoolArray, FloatArray, IntArray
-from revealed.irl.shopping.bayes.diagnostics import diagnose, settled
+from revealed.irl.diagnostics import diagnose, settled
 from revealed.irl.threads import pieces
 
 INTERVAL = 0.05, 0.95

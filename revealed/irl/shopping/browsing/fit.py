@@ -42,7 +42,7 @@ class BrowsingFit(ShoppingFit):
         shared = self.terms.head(len(self.model.site.history))
         return shared.set_index("term")[["coefficient", "standard_error"]]
 
-    def predict(self, log: ShoppingLog) -> FloatArray:
+    def probabilities(self, log: ShoppingLog) -> FloatArray:
         """Return p(page | earlier clicks, the session goes on), indexed [event, page].
 
         A person's fitted sessions count as earlier clicks, except those that ``log`` has itself.

@@ -31,7 +31,7 @@ class BrowsingModel:
         """Return the preferences [person, page] of new people."""
         return softmax(self.typical + self.tastes.draw(people, rng), 1.0)
 
-    def predict(self, log: ShoppingLog) -> FloatArray:
+    def probabilities(self, log: ShoppingLog) -> FloatArray:
         """Return p(page | the person's earlier clicks in ``log``, the session goes on), indexed [event, page]."""
         return self.follow(Trails.of(log.with_pages(self.site.pages)))
 

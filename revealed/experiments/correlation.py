@@ -1,0 +1,15 @@
+"""How well estimates follow the truth from person to person."""
+
+import numpy as np
+
+from revealed.envs.arrays import FloatArray
+
+
+def column_correlations(truth: FloatArray, estimate: FloatArray) -> FloatArray:
+    """Return Pearson's correlation across rows, for each column. A constant estimate scores 0."""
+    if len(truth) < 2:
+        return np.full(truth.shape[1], np.nan)
+    true, estimated = truth - truth.mean(axis=0), estimate - estimate.mean(axis=0)
+    scale = np.sqrt((true**2).sum(axis=0) * (estimated**2).sum(axis=0))
+    varies = (np.ptp(estimate, axis=0) > 1e-12) & (scale > 0)
+    return np.where(varies, (true * estimated).sum(axis=0) / np.where(varies, scale, 1), 0.0)

@@ -1,0 +1,101 @@
+"""A study's scores against its varied options."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from revealed.experiments.study.results import Study
+from revealed.report.study.names import reference_name, score_name
+from revealed.report.style import COLOURS, GREY, new_figure, plain
+
+_DASHES = ("--", ":", "-.", (0, (8, 2)), (0, (1, 4)), (0, (6, 2, 1, 2, 1, 2)), "-")
+_MARKS = "x+_1|23"
+
+
+def plot_study(study: Study, score: str | None = None) -> Figure:
+    """A score (by default the headline) against each varied option, with intervals and references."""
+    score = score or next(iter(study.scores))
+    factors = study.varying or ["repeat"]
+    if "method" in factors and len(factors) > 1:
+        factors.remove("method")  # methods are the lines of every panel
+    with new_figure(9, 3.3 * len(factors)) as figure:
+        for place, factor in enumerate(factors, 1):
+            _draw(figure.add_subplot(len(factors), 1, place), study, score, factor)
+    return figure
+
+
+def _lines(study: Study, factor: str) -> list[str]:
+    """The options that get lines of their own: all the others, if the colours can tell that many apart."""
+    others = [name for name in study.varying if name != factor]
+    if len(others) == 1 or math.prod(study.results[others].nunique()) <= len(COLOURS):
+        return others
+    return [name for name in others if name == "method"]
+
+
+def _draw(axes: Axes, study: Study, score: str, factor: str) -> None:
+    lines, levels = _lines(study, factor), study.results[factor].drop_duplicates()
+    numeric = levels.dtype.kind in "iuf"
+    place = dict(zip(levels, levels if numeric else range(len(levels)), strict=True))
+
+    def series(name: str, by: list[str]) -> pd.DataFrame:
+        if factor == "repeat":
+            return study.results.assign(mean=study.results[name], lower=np.nan, upper=np.nan, x=levels)
+        table = study.means(name, [factor, *by])
+        return table.assign(x=table[factor].map(place)).sort_values("x", kind="stable")
+
+    table = series(score, lines)
+    groups = list(table.groupby(lines, sort=False)) if lines else [((), table)]
+    styles = zip(itertools.cycle(COLOURS), itertools.cycle("osD^vPX"))
+    for number, ((values, part), (colour, marker)) in enumerate(zip(groups, styles, strict=False)):
+        words = [
+            str(value) if isinstance(value, str) else f"{name} {value}"
+            for name, value in zip(lines, values, strict=True)
+        ]
+        axes.errorbar(
+            part["x"] + (0 if numeric else 0.5 * (number - (len(groups) - 1) / 2) / len(groups)),
+            part["mean"],
+            yerr=np.abs([part["mean"] - part["lower"], part["upper"] - part["mean"]]),
+            label=plain(", ".join(words) or score_name(score), 32),
+            color=colour,
+            marker=marker,
+            markersize=4.5,
+            linestyle="-" if numeric else "none",
+        )
+    for reference, (dashes, mark) in zip(
+        study.scores[score], itertools.cycle(zip(_DASHES, _MARKS, strict=True))
+    ):
+        part = series(reference, [])
+        style: dict[str, Any] = {"linestyle": dashes} if numeric else {"linestyle": "none", "marker": mark}
+        axes.plot(
+            part["x"],
+            part["mean"],
+            color=GREY,
+            linewidth=1.1,
+            label=reference_name(score, reference),
+            **style,
+        )
+    for target in (study.plan.at_most, study.plan.at_least):
+        if target is not None and score == study.plan.scores[0]:
+            axes.axhline(target, color="black", linewidth=0.8, label="target")
+    _mark_levels(axes, place, numeric=numeric)
+    axes.set(xlabel=factor.replace("_", " "), ylabel=score_name(score))
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8.5)
+
+
+def _mark_levels(axes: Axes, place: dict[Any, Any], *, numeric: bool) -> None:
+    if not numeric:
+        axes.set_xlim(-0.5, len(place) - 0.5)
+    elif 0 < 8 * min(place) <= max(place):
+        axes.set_xscale("log")
+        axes.minorticks_off()
+    if not numeric or len(place) <= 8:
+        labels = [f"{level:,.10g}" if numeric else plain(level, 32) for level in place]
+        slant: dict[str, Any] = (
+            {"rotation": 30, "ha": "right"} if max(map(len, labels)) * len(labels) > 96 else {}
+        )
+        axes.set_xticks(list(place.values()), labels, **slant)

@@ -1,0 +1,37 @@
+"""The columns of ``results.csv`` in words."""
+
+_SCORES = {
+    "l1": "L1 error",
+    "mse": "transition MSE",
+    "emission_mse": "emission MSE",
+    "fisher_error": "Fisher error",
+    "significant": "share of tests with p < 0.05",
+    "major_significant": "share of tests of major with p < 0.05",
+    "p_value": "p-value",
+}
+_REFERENCES = {
+    "shares": "visit shares",
+    "uniform": "uniform guess",
+    "floor": "Bayes floor",
+    "counts": "counting",
+    "world": "the world",
+    "near_world": "near the world",
+    "prior": "no data",
+    "true": "true model",
+    "paper": "the paper's",
+    "search": "grid search",
+    "ceiling": "true weights",
+    "in_sample": "the paper's, in sample",
+    "in_sample_random": "the same, random labels",
+    "majority": "largest class",
+}
+
+
+def score_name(score: str) -> str:
+    return _SCORES.get(score, score.replace("auroc", "AUROC").replace("_", " "))
+
+
+def reference_name(score: str, reference: str) -> str:
+    """Name a column such as ``l1_shares``, which stands beside the score ``l1``."""
+    suffix = reference.removeprefix(f"{score}_")
+    return _REFERENCES.get(suffix, suffix.replace("_", " "))
