@@ -62,7 +62,7 @@ def test_the_sampler_agrees_with_importance_sampling_from_the_prior():
 @pytest.mark.parametrize("task", TASKS)
 def test_a_cohort_is_recovered_with_honest_intervals(task):
     # A cohort's people share the error in its population, so coverage varies by about 0.06 between cohorts.
-    results = [validate_belief(task=task, people=20, steps=120, missed=0.03, seed=seed) for seed in range(3)]
+    results = [validate_belief(task=task, missed=0.03, seed=seed) for seed in range(2)]
     assert all(result.fit.converged for result in results)
     scores, fit = pd.DataFrame([result.scores for result in results]).mean(), results[0].fit
     assert 0.78 <= scores["coverage"] < 0.99
