@@ -1,6 +1,6 @@
 """Full training runs of the deep agents (docs/results/deep.md).
 
-python benchmarks/deep.py [shopper|recurrent] [--seeds N]
+python -m benchmarks.deep [shopper|recurrent] [--seeds N]
 """
 
 import argparse

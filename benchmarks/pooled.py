@@ -20,7 +20,8 @@ import numpy as np
 import revealed
 from benchmarks.timing import best_times
 from revealed.irl.shopping.bayes import fit_bayes
-from revealed.irl.shopping.maxent import fit_maxent, unpenalised_maxent
+from revealed.irl.shopping.maxent import fit_maxent
+from revealed.irl.shopping.unpenalised import unpenalised_maxent
 
 
 def time_fits(logs: dict[str, revealed.ShoppingLog]) -> None:

@@ -40,7 +40,7 @@ from .experiments.study.plan import Plan as Plan
 from .experiments.study.running import run_study as run_study
 from .irl.belief.fit import BeliefFit as BeliefFit
 from .irl.shopping.fit import ShoppingFit as ShoppingFit
-from .irl.shopping.maxent import unpenalised_maxent as unpenalised_maxent
+from .irl.shopping.unpenalised import unpenalised_maxent as unpenalised_maxent
 from .logs.events import BeliefLog as BeliefLog
 from .logs.events import ShoppingLog as ShoppingLog
 from .logs.options import LogOptions as LogOptions

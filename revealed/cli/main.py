@@ -1,5 +1,6 @@
 """The ``revealed`` command."""
 
+import gc
 import os
 import signal
 import sys
@@ -49,6 +50,7 @@ def _global_options(
 def main() -> None:
     """Run the command. Bad input ends in a short message; ``REVEALED_TRACEBACK=1`` shows where it arose."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    gc.set_threshold(200_000)  # loading the libraries makes many objects and no garbage
     try:
         app()
     except (ValueError, OSError, ImportError, MemoryError) as error:

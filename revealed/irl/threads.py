@@ -26,7 +26,7 @@ def pieces(total: int, size: int) -> list[slice]:
 
 
 def in_threads(work: Callable[[Piece], Result], items: Iterable[Piece]) -> Iterator[Result]:
-    """Yield ``work(item)`` for each item, in order. ``work`` must not call ``in_threads`` itself."""
+    """Yield ``work(item)`` for each item, in order. Inside ``work``, this stays on the same thread."""
     items = list(items)
     threads: int = vars(numba.config)["NUMBA_NUM_THREADS"]
     if threads == 1 or _ONE_THREAD.get() or len(items) < 2:
@@ -47,4 +47,4 @@ def one_thread() -> Iterator[None]:
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """One pool per process: a forked child does not inherit its parent's threads."""
-    return ThreadPoolExecutor(threads)
+    return ThreadPoolExecutor(threads, initializer=_ONE_THREAD.set, initargs=(True,))

@@ -66,7 +66,7 @@ class EventLog:
         people = counted(len(self.people), "person", "people")
         return f"{people}, {counted(len(self.lengths), 'session')}, {counted(len(self), 'event')}"
 
-    @property
+    @cached_property
     def people(self) -> pd.Index:
         """The people's ids, in the order in which every per-person array has them."""
         return self.table["person"].cat.categories.rename("person")
@@ -155,7 +155,7 @@ class ShoppingLog(EventLog):
     def describe(self) -> str:
         return f"{super().describe()}, {counted(len(self.pages), 'page type')}"
 
-    @property
+    @cached_property
     def pages(self) -> tuple[str, ...]:
         return tuple(self.table["page"].cat.categories)
 

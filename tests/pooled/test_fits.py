@@ -11,6 +11,7 @@ from revealed.irl.shopping.bayes import fit_bayes, learning
 from revealed.irl.shopping.grid.fit import fit_grid
 from revealed.irl.shopping.maxent import fit_maxent
 from revealed.report.shopping.pooling import pooling_cautions, pooling_panels, pooling_tables
+from revealed.report.style import png
 from tests.pooled import oracles
 
 
@@ -73,7 +74,7 @@ def test_one_click_by_one_person_leaves_wide_intervals_and_a_whole_report():
     assert json.loads(json.dumps(fit.summary(), allow_nan=False))["own_share"] < 0.5
     assert "owe more to the population" in pooling_cautions(fit)[0]
     assert [len(table.rows) for table in pooling_tables(fit)] == [7, 3]
-    assert pooling_panels(fit)[0].png().startswith(b"\x89PNG")
+    assert png(pooling_panels(fit)[0].figure).startswith(b"\x89PNG")
 
 
 def test_a_large_log_gives_like_clicks_like_weights_whatever_the_threads(monkeypatch):

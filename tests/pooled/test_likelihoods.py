@@ -4,12 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize
 
+import revealed
 from revealed.agents.shopping import choice
 from revealed.agents.shopping.soft_optimal import soft_optimal
 from revealed.envs.shopping.task import ShoppingTask, page_names
 from revealed.irl.shopping.bayes.histories import Histories
 from revealed.irl.shopping.bayes.likelihood import SoftmaxModel
-from revealed.irl.shopping.maxent import MAX_SESSION, SoftOptimalModel, fit_maxent, unpenalised_maxent
+from revealed.irl.shopping.maxent import MAX_SESSION, SoftOptimalModel, fit_maxent
+from revealed.irl.shopping.unpenalised import unpenalised_maxent
 from tests.pooled import oracles
 
 seeds = st.integers(0, 10_000)
@@ -101,6 +103,15 @@ def test_unpenalised_maxent_finds_the_optimum_of_soft_value_iteration():
     expected = [optimize.minimize(loss, np.ones(3), (own,), bounds=[(0, None)] * 3).x for own in people]
     np.testing.assert_allclose(ours, expected, atol=1e-3)
     assert ours.min() == 0  # the second person's optimum is on the boundary
+
+
+def test_unpenalised_maxent_fits_each_person_alone(monkeypatch):
+    cohort = revealed.simulate_shopping(
+        people=9, pages=4, agent="soft-optimal", rationality=1.0, steps_spread=0.4
+    )
+    alone = [unpenalised_maxent(cohort.log.select_people(np.arange(9) == n), cohort.task) for n in range(9)]
+    monkeypatch.setattr("revealed.irl.shopping.unpenalised._PIECE_CELLS", 4 * 16)
+    np.testing.assert_allclose(unpenalised_maxent(cohort.log, cohort.task), np.vstack(alone))
 
 
 def test_maxent_refuses_a_very_long_session():

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+import revealed
 from revealed import simulate_shopping
-from revealed.irl.shopping.bayes import fit_bayes
+from revealed.irl.shopping.bayes.fit import fit_bayes, predict_briefly
+from revealed.irl.shopping.bayes.likelihood import SoftmaxModel
 from revealed.irl.shopping.maxent import fit_maxent
 from revealed.logs.continuation import with_history
 from tests.pooled import oracles
@@ -52,3 +54,12 @@ def test_later_clicks_and_other_people_change_no_prediction(fit, whole):
     np.testing.assert_allclose(after[7, :9], before[7, :9], atol=1e-9)
     assert np.abs(after[7, 9] - before[7, 9]).max() > 0.01
     np.testing.assert_allclose(after.sum(axis=2), 1)
+
+
+def test_a_brief_run_predicts_new_people_about_as_well_as_a_whole_fit():
+    cohort = revealed.simulate_shopping(people=30, pages=5, lapse=0.1)
+    train, test = (cohort.log.select_people(np.arange(30) // 20 == part) for part in (0, 1))
+    brief = predict_briefly(SoftmaxModel(cohort.task), train, test, 0)
+    whole = fit_bayes(train, cohort.task).probabilities(test)
+    losses = [-np.log(chances[np.arange(len(test)), test.clicks]).mean() for chances in (brief, whole)]
+    assert abs(losses[0] - losses[1]) < 0.02 < np.log(5) - losses[0]

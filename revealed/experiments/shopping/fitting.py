@@ -4,20 +4,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from revealed.envs.arrays import FloatArray
 from revealed.envs.shopping.browsing_features import Feature, page_features
 from revealed.envs.shopping.task import REWARDS, ShoppingTask
 from revealed.experiments.plugins import load_plugin
 from revealed.experiments.shopping.settings import FitSettings
 from revealed.irl.progress import Progress, silent
-from revealed.irl.shopping.bayes import fit_bayes
+from revealed.irl.shopping.bayes.fit import fit_bayes, predict_briefly
+from revealed.irl.shopping.bayes.likelihood import SoftmaxModel
 from revealed.irl.shopping.browsing.fit import fit_browsing, fit_model
 from revealed.irl.shopping.fit import Origin, ShoppingFit
 from revealed.irl.shopping.grid.fit import fit_grid
-from revealed.irl.shopping.held_out import HeldOutLoss, score_predictions, split_log
-from revealed.irl.shopping.maxent import fit_maxent
+from revealed.irl.shopping.held_out import HeldOutLoss, Split, score_predictions, split_log
+from revealed.irl.shopping.maxent import SoftOptimalModel, fit_maxent
 from revealed.irl.shopping.protocol import fit_with
 from revealed.irl.shopping.softmax_choices import calibrate
 from revealed.logs.events import ShoppingLog
@@ -73,14 +72,7 @@ def held_out_loss(origins: list[Origin], seed: int, progress: Progress = silent)
     predictions = {}
     for done, origin in enumerate(origins):
         progress("Predicting held-out clicks", done, len(origins))
-        if origin.model_name == "browsing":
-            model = fit_model(split.train, features=origin.features, seed=seed)
-            predictions["browsing"] = model.probabilities(split.test)
-            continue
-        pooled = origin.options["method"] in ("bayes", "maxent")
-        train = _enough_to_pool(split.train, seed) if pooled else split.train
-        fit = refit(origin, train, seed)
-        predictions[origin.model_name] = click_chances(fit, replace(origin, log=train), split.test, seed)
+        predictions[origin.model_name] = _held_out_chances(origin, split, seed)
     progress("Predicting held-out clicks", len(origins), len(origins))
     return score_predictions(split, predictions)
 
@@ -107,7 +99,13 @@ def _with_reward(origin: Origin, seed: int, progress: Progress) -> Origin:
     return replace(candidates[best], reason=reason, held_out=held_out)
 
 
-def _enough_to_pool(log: ShoppingLog, seed: int) -> ShoppingLog:
-    """Pooled satiation fits predict new people from a few numbers, which 400 people or 6,000 clicks fix."""
-    people = min(400, max(20, 6_000 * len(log.people) // len(log)))
-    return log.select_people(np.random.default_rng(seed).permutation(len(log.people)) < people)
+def _held_out_chances(origin: Origin, split: Split, seed: int) -> FloatArray:
+    """Fit only as much of the model as it takes to predict ``split.test``."""
+    train, test = split.train, split.test
+    if origin.model_name == "browsing":
+        return fit_model(train, features=origin.features, seed=seed).probabilities(test)
+    if origin.model_name == "satiation":
+        return predict_briefly(SoftmaxModel(origin.task), train, test, seed)
+    if origin.model_name == "maxent":
+        return predict_briefly(SoftOptimalModel.of(train, origin.task), train, test, seed)
+    return click_chances(refit(origin, train, seed), replace(origin, log=train), test, seed)

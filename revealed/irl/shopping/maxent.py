@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from revealed.agents.shopping.soft_optimal import soft_optimal, soft_values
@@ -17,13 +16,10 @@ from revealed.envs.shopping.task import ShoppingTask
 from revealed.irl.progress import Progress, silent
 from revealed.irl.shopping.bayes import PooledFit
 from revealed.irl.shopping.bayes.histories import Histories
-from revealed.irl.shopping.bayes.likelihood import ClickModel, Likelihood, Scorer
-from revealed.irl.shopping.fit import per_person
-from revealed.irl.threads import pieces
+from revealed.irl.shopping.bayes.likelihood import Likelihood, Scorer
 from revealed.logs.events import ShoppingLog
 
 MAX_SESSION = 1_000
-_NUDGE, _MOST_STEPS = 1e-7, 500
 
 
 class MaxentFit(PooledFit):
@@ -39,39 +35,12 @@ def fit_maxent(
     return MaxentFit.estimate(SoftOptimalModel.of(log, task), log, seed, progress)
 
 
-def unpenalised_maxent(log: ShoppingLog, task: ShoppingTask) -> pd.DataFrame:
-    """Return the likeliest ``θ = βw`` [person, page], each from the person's own clicks, with no prior.
-
-    This is the classical estimator. With few sessions it can lose to a constant guess, and it has no finite
-    optimum if the clicks look greedy: ``θ`` then stops where the likelihood is flat.
-    """
-    log = log if log.pages == task.pages else log.with_pages(task.pages)
-    model, histories = SoftOptimalModel.of(log, task), Histories.of(log)
-    groups = pieces(len(histories), 200_000 // len(task.pages) ** 2)
-    return per_person(log, np.concatenate([_likeliest(model, histories[group]) for group in groups]))
-
-
-def _likeliest(model: ClickModel, histories: Histories) -> FloatArray:
-    """Climb each person's concave likelihood by Newton's method, with ``θ`` held at 0 or above."""
-    score, eye = model.scorer(histories), np.eye(len(model.task.pages))
-    nudges = _NUDGE * np.eye(len(eye), len(eye) + 1, 1)[..., None]
-    best = np.full((len(histories), len(eye)), 1 / model.task.max_views)
-    step, height = np.zeros_like(best), np.full(len(best), -np.inf)
-    done = np.zeros(len(best), dtype=bool)
-    for _ in range(_MOST_STEPS):
-        trial = np.maximum(best + step, 0)
-        value, slopes, _ = score(trial.T[:, None] + nudges, np.zeros(1))
-        slope, curvature = slopes[:, 0].T, (slopes[:, :1] - slopes[:, 1:]).T / _NUDGE
-        free = (trial > _NUDGE) | (slope > 0)
-        curvature = np.where(free[:, None] & free[..., None], curvature + 1e-5 * eye, eye)
-        newton = np.linalg.solve(curvature, (slope * free)[..., None])[..., 0]
-        better = (value[0] >= height) & ~done
-        best[better], height[better] = trial[better], value[0, better]
-        step = np.where(better[:, None], newton, step / 4)
-        done |= np.abs(step * slope).sum(axis=1) < 1e-8
-        if done.all():
-            return best
-    raise ValueError("Some people's likelihoods have no clear optimum. Use fit_maxent, which has a prior.")
+def check_sessions(log: ShoppingLog) -> None:
+    if (longest := log.lengths.max()) > MAX_SESSION:
+        raise ValueError(
+            f"The maxent method takes sessions of up to {MAX_SESSION:,} clicks, but one has {longest:,}. "
+            "Use the bayes method, or leave out the longest sessions."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +57,8 @@ class SoftOptimalModel:
 
     @classmethod
     def of(cls, log: ShoppingLog, task: ShoppingTask) -> Self:
+        check_sessions(log)
         lengths = np.sort(log.lengths)
-        if lengths[-1] > MAX_SESSION:
-            raise ValueError(
-                f"The maxent method takes sessions of up to {MAX_SESSION:,} clicks, but one has "
-                f"{lengths[-1]:,}. Use the bayes method, or leave out the longest sessions."
-            )
         so_far = np.arange(lengths[-1])
         medians = lengths[(np.searchsorted(lengths, so_far, side="right") + len(lengths)) // 2]
         return cls(task, np.append(medians - so_far, 1))

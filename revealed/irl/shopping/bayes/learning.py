@@ -47,8 +47,12 @@ def learn(
     progress: Progress,
     *,
     keep_people: bool,
+    brief: bool = False,
 ) -> Learned:
-    """Warm up until the chains meet, then draw until they have settled or clearly cannot in the work allowed."""
+    """Warm up until the chains meet, then draw until they have settled or clearly cannot in the work allowed.
+
+    A ``brief`` run only finds a population that explains the clicks, which is enough to predict from.
+    """
     chains, pages = PopulationChains(model, histories, rng), len(model.task.pages)
     most = max(int(_TOTAL_WORK // (_work(histories, pages).sum() + _ITERATION_WORK)), _LEAST_LIMIT)
     vectors: list[FloatArray] = []
@@ -71,8 +75,11 @@ def learn(
         chains.people.observe(part)
         run(len(vectors) + 1, tuning=True)
     run(len(vectors) + _FIRST_WARM_UP, tuning=True)
-    while len(vectors) < most // 3 and apart():
-        run(min(len(vectors) * 3 // 2, most // 3), tuning=True)
+    longest = 2 * _FIRST_WARM_UP if brief else most // 3
+    while len(vectors) < longest and apart():
+        run(min(len(vectors) * 3 // 2, longest), tuning=True)
+    if brief:
+        return Learned(np.array(vectors[-len(vectors) // 4 :]), None, len(vectors))
     warm_up, count = len(vectors), _FIRST_DRAWS
     while True:
         run(warm_up + count, tuning=False)

@@ -15,9 +15,12 @@ from revealed.agents.shopping import choice
 from revealed.envs.arrays import FloatArray, IntArray
 from revealed.envs.shopping.task import ShoppingTask
 from revealed.irl.shopping.bayes.histories import Histories
+from revealed.irl.threads import in_threads, pieces
 
 LEAST_LAPSE = 1e-12
 """No click is ever quite impossible, so that log-likelihoods stay finite."""
+
+_THREADED_CLICKS = 25_000
 
 
 class Likelihood(NamedTuple):
@@ -74,12 +77,17 @@ class SoftmaxModel:
         self, histories: Histories, scaled: FloatArray, lapse: FloatArray, slope: FloatArray
     ) -> Likelihood:
         scaled, pay = np.ascontiguousarray(scaled), self.task.max_views - 1.0
-        odds, decay = np.exp(pay * (scaled - scaled.max(axis=0))), np.exp(-scaled)
         value, lapse_slope = np.empty((2, scaled.shape[1], len(histories)))
         clicks = histories.clicks, histories.positions, histories.start, histories.stop
-        _score_clicks(
-            *clicks, pay, scaled, odds, decay, lapse, value, slope, lapse_slope, np.empty((5, len(odds)))
-        )
+
+        def score(chains: slice) -> None:
+            work = np.empty((6, len(scaled) + 16))  # padded, so that threads share no cache line
+            _score_clicks(
+                *clicks, pay, scaled, lapse, chains.start, chains.stop, value, slope, lapse_slope, work
+            )
+
+        worth_threads = len(value) * (histories.lengths.sum() + 4 * scaled[:, 0].size) > _THREADED_CLICKS
+        list(in_threads(score, pieces(len(value), -(-len(value) // (2 if worth_threads else 1)))))
         return Likelihood(value, slope, lapse_slope)
 
 
@@ -91,9 +99,9 @@ def _score_clicks(
     stop: IntArray,
     first_pay: float,
     scaled: FloatArray,
-    first_odds: FloatArray,
-    decays: FloatArray,
     lapses: FloatArray,
+    first_chain: int,
+    end_chain: int,
     value: FloatArray,
     slope: FloatArray,
     lapse_slope: FloatArray,
@@ -105,21 +113,27 @@ def _score_clicks(
     clicks are its odds times the clock's advance since it was last settled.
     """
     pages = len(scaled)
-    odds, decay, pay, settled, gradient = work[0], work[1], work[2], work[3], work[4]
-    for chain in range(len(value)):
+    odds, decay, pay, settled, gradient, first_odds = work[0], work[1], work[2], work[3], work[4], work[5]
+    for chain in range(first_chain, end_chain):
         lapse = max(lapses[min(chain, len(lapses) - 1)], LEAST_LAPSE)
         for person in range(len(start)):
             column = person if scaled.shape[2] > 1 else 0
             for a in range(pages):
                 odds[a] = pay[a] = settled[a] = gradient[a] = 0.0
-                decay[a] = decays[a, chain, column]
+            if column == person:  # otherwise everyone has the first person's θ
+                top = 0.0
+                for a in range(pages):
+                    top = max(top, scaled[a, chain, column])
+                for a in range(pages):
+                    first_odds[a] = math.exp(first_pay * (scaled[a, chain, column] - top))
+                    decay[a] = math.exp(-scaled[a, chain, column])
             product, log_sum, meant, clock, total, stale = 1.0, 0.0, 0.0, 0.0, 0.0, 0.0
             for event in range(np.uint64(start[person]), np.uint64(stop[person])):
                 if positions[event] == 0:
                     total = 0.0
                     for a in range(pages):
                         gradient[a] -= pay[a] * odds[a] * (clock - settled[a])
-                        odds[a], pay[a], settled[a] = first_odds[a, chain, column], first_pay, 0.0
+                        odds[a], pay[a], settled[a] = first_odds[a], first_pay, 0.0
                         total += odds[a]
                     clock, stale = 0.0, total * 1e-4
                 elif total < stale:  # subtraction has cost digits

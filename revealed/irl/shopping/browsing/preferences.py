@@ -4,7 +4,6 @@ from functools import cache
 
 import numpy as np
 from scipy.special import expit, ndtri, softmax
-from scipy.stats import qmc
 
 from revealed.envs.arrays import FloatArray
 from revealed.irl.shopping.browsing.kernels import Singles, filter_clicks
@@ -85,5 +84,7 @@ def _weighted_draws(
 @cache
 def _normals(pages: int) -> Singles:
     """Return evenly spread points [page, draw] with exactly a standard normal's mean and covariance."""
+    from scipy.stats import qmc  # slow to import, and most commands never get here
+
     half = balanced(ndtri(qmc.Sobol(pages, seed=0).random(DRAWS // 2)).T)
     return np.concatenate([half, -half], axis=1, dtype=np.float32)
