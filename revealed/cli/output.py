@@ -63,6 +63,8 @@ class OutputFolder:
                     Path(staging, name).replace(self.path / name)
         if report:
             say(report.finding, "bold")
+            if report.support:
+                say(report.support)
             for table in report.tables[:1]:
                 show_table(table)
             for caution in report.cautions:

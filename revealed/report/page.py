@@ -28,6 +28,8 @@ class Report:
 
     title: str
     finding: str
+    support: str = ""
+    """Why to believe the finding."""
     panels: Sequence[Panel] = ()
     tables: Sequence[Table] = ()
     cautions: Sequence[str] = ()

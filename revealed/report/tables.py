@@ -39,7 +39,8 @@ def cell_text(value: object) -> str:
     if isinstance(value, Mapping):
         return "; ".join(f"{key}: {cell_text(item)}" for key, item in value.items()) or "–"
     if isinstance(value, list | tuple | np.ndarray):
-        return ", ".join(map(cell_text, value)) or "–"
+        items = list(map(cell_text, value))
+        return (" " if all(item.endswith(".") for item in items) else ", ").join(items) or "–"
     if pd.isna(value):
         return "–"
     if isinstance(value, bool | np.bool_):

@@ -57,3 +57,9 @@ def test_a_satiation_twin_keeps_the_logs_lengths_and_has_no_links():
     assert answer["change"].idxmax() == "cart"
     with pytest.raises(ValueError, match="no links"):
         twin.what_if("cart", 2, source="home")
+
+
+def test_one_click_each_is_never_said_to_fix_the_weights():
+    log = revealed.simulate_shopping(people=60, sessions=1, steps=1, pages=3).log
+    errors = revealed.assess_shopping(revealed.fit_shopping(log, method="grid")).recovery.table["l1"]
+    assert errors["this method"] > 0.5 * errors["population mean"]

@@ -3,7 +3,8 @@ import pytest
 
 import revealed
 from revealed import simulate_shopping
-from revealed.irl.shopping.bayes.fit import fit_bayes, predict_briefly
+from revealed.irl.shopping.bayes import fit_bayes
+from revealed.irl.shopping.bayes.brief import predict_briefly
 from revealed.irl.shopping.bayes.likelihood import SoftmaxModel
 from revealed.irl.shopping.maxent import fit_maxent
 from revealed.logs.continuation import with_history

@@ -10,7 +10,8 @@ from revealed.envs.shopping.task import REWARDS, ShoppingTask
 from revealed.experiments.plugins import load_plugin
 from revealed.experiments.shopping.settings import FitSettings
 from revealed.irl.progress import Progress, silent
-from revealed.irl.shopping.bayes.fit import fit_bayes, predict_briefly
+from revealed.irl.shopping.bayes import fit_bayes
+from revealed.irl.shopping.bayes.brief import predict_briefly
 from revealed.irl.shopping.bayes.likelihood import SoftmaxModel
 from revealed.irl.shopping.browsing.fit import fit_browsing, fit_model
 from revealed.irl.shopping.fit import Origin, ShoppingFit
@@ -43,6 +44,10 @@ def fit_shopping(
         options["reward"] = "browsing"
     settings = FitSettings(**options)
     log = read_shopping_log(log)
+    if len(log.pages) < 2:
+        raise ValueError(
+            f"The log has only one page type, {log.pages[0]!r}, and weights compare two or more."
+        )
     task = ShoppingTask(log.pages, settings.max_views)
     origin = Origin(log=log, task=task, options=vars(settings), features=features or {}, reason="as asked")
     if settings.reward is None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,10 @@ from revealed.envs.checks import check_choice, check_number
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.task import ShoppingTask
 from revealed.irl.shopping.bayes import PooledFit
+from revealed.irl.shopping.bayes.brief import brief_population
+from revealed.irl.shopping.bayes.likelihood import SoftmaxModel
 from revealed.irl.shopping.browsing.fit import BrowsingFit
-from revealed.irl.shopping.fit import ShoppingFit
+from revealed.irl.shopping.fit import Origin, ShoppingFit
 from revealed.irl.shopping.softmax_choices import calibrate
 from revealed.logs.events import ShoppingLog
 
@@ -87,26 +89,43 @@ def make_twin(fit: ShoppingFit) -> ShoppingTwin:
     Weights are drawn from the fitted population where the method has one, and else from the people's estimates.
     """
     origin = fit.checked_origin()
-    log, task = origin.log, replace(origin.task, steps=round(origin.log.lengths.mean()))
-    population = partial(
-        FittedPopulation,
+    if isinstance(fit, BrowsingFit):
+        return replace(_like_log(origin, fit.model.draw), site=fit.model.site)
+    if isinstance(fit, PooledFit):
+        tastes = partial(_dirichlet, fit.concentration.to_numpy())
+        twin = _like_log(origin, tastes, rationality=fit.rationality, lapse=fit.lapse)
+        return replace(twin, shopper=shoppers.soft_optimal) if fit.method == "maxent" else twin
+    noise = calibrate(fit.weights, origin.log, origin.task, 0).own
+    return _like_log(origin, partial(_resampled, fit.weights.to_numpy()), **vars(noise))
+
+
+def recovery_twin(fit: ShoppingFit, seed: int) -> ShoppingTwin:
+    """Return a twin to test the estimator of ``fit`` on. Its sessions have the log's lengths.
+
+    People's own estimates would not do as their truth: noise and all, they are just what the estimator gives
+    back. So a method with no population borrows the one that hierarchical Bayes learns from the log.
+    """
+    if isinstance(fit, BrowsingFit):
+        return replace(make_twin(fit), site=replace(fit.model.site, leave={}))
+    if isinstance(fit, PooledFit):
+        return make_twin(fit)
+    origin = fit.checked_origin()
+    found = brief_population(SoftmaxModel(origin.task), origin.log, seed)
+    tastes = partial(_dirichlet, found.concentration.ravel())
+    return _like_log(origin, tastes, rationality=found.rationality.item(), lapse=found.lapse.item())
+
+
+def _like_log(origin: Origin, tastes: Tastes, **noise: Any) -> ShoppingTwin:
+    log = origin.log
+    population = FittedPopulation(
         people=len(log.people),
         sessions=round(len(log.lengths) / len(log.people)),
         session_counts=np.diff(log.person_offsets),
         session_lengths=log.lengths,
+        tastes=tastes,
+        **noise,
     )
-    if isinstance(fit, BrowsingFit):
-        return ShoppingTwin(task=task, population=population(tastes=fit.model.draw), site=fit.model.site)
-    if isinstance(fit, PooledFit):
-        tastes = partial(_dirichlet, fit.concentration.to_numpy())
-        return ShoppingTwin(
-            task=task,
-            population=population(tastes=tastes, rationality=fit.rationality, lapse=fit.lapse),
-            shopper=shoppers.soft_optimal if fit.method == "maxent" else shoppers.softmax,
-        )
-    noise = calibrate(fit.weights, log, task, 0).own
-    tastes = partial(_resampled, fit.weights.to_numpy())
-    return ShoppingTwin(task=task, population=population(tastes=tastes, **vars(noise)))
+    return ShoppingTwin(task=replace(origin.task, steps=round(log.lengths.mean())), population=population)
 
 
 def _dirichlet(concentration: FloatArray, people: int, rng: np.random.Generator) -> FloatArray:

@@ -1,6 +1,6 @@
 """What a twin says about its fit: whether it looks like the log, and how well weights can be recovered."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +11,7 @@ from revealed.envs.arrays import FloatArray
 from revealed.experiments.correlation import column_correlations
 from revealed.experiments.shopping import metrics
 from revealed.experiments.shopping.fitting import refit
-from revealed.experiments.shopping.twin import ShoppingTwin, make_twin
+from revealed.experiments.shopping.twin import ShoppingTwin, recovery_twin
 from revealed.irl.progress import Progress, silent
 from revealed.irl.shopping.baselines import uniform_guess, visit_shares
 from revealed.irl.shopping.fit import ShoppingFit
@@ -96,9 +96,7 @@ def check_recovery(fit: ShoppingFit, *, seed: int = 0, progress: Progress = sile
     """
     stage = "Checking recovery on the twin"
     progress(stage, 0, 1)
-    twin = make_twin(fit)
-    if twin.site:
-        twin = replace(twin, site=replace(twin.site, leave={}))
+    twin = recovery_twin(fit, seed)
     cohort = twin.simulate(min(twin.population.people, twin.people_for(RECOVERY_CLICKS)), seed=seed)
     again, truth = refit(fit.checked_origin(), cohort.log, seed), cohort.weights.to_numpy()
     estimates = {

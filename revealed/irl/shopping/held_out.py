@@ -35,7 +35,7 @@ class HeldOutLoss:
     losses: pd.Series
     """Indexed [model]: the models first, then the three trivial predictors."""
     errors: pd.Series
-    """The standard error, across people, of each model's difference from the best."""
+    """The standard error of each model's difference from the best: across people, or one person's clicks."""
     clicks: int
     description: str
 
@@ -85,6 +85,7 @@ def score_predictions(split: Split, predictions: Mapping[str, FloatArray]) -> He
     each = -np.log(pd.DataFrame(chances)[scored].clip(lower=1e-300))
     losses = each.mean()
     gaps = each.sub(each[losses.idxmin()], axis=0)
-    by_person = (gaps - gaps.mean()).groupby(np.repeat(test.session_person, test.lengths)[scored]).sum()
-    errors = np.sqrt(by_person.var() * len(by_person)) / len(each)
+    person = np.repeat(test.session_person, test.lengths)[scored]
+    totals = (gaps - gaps.mean()).groupby(person if np.ptp(person) else np.arange(len(person))).sum()
+    errors = np.sqrt(totals.var() * len(totals)) / len(each)
     return HeldOutLoss(losses, errors, len(each), split.description)

@@ -16,6 +16,7 @@ from revealed.irl.belief.likelihood import Likelihood
 from revealed.irl.belief.pooled import ParameterFit
 from revealed.irl.belief.tabular import TabularFit
 from revealed.irl.belief.trials import Trials
+from revealed.logs.events import counted
 from revealed.report.belief import figures
 from revealed.report.page import Panel, Report
 from revealed.report.tables import Table
@@ -63,6 +64,7 @@ def fit_report(fit: BeliefFit, predictions: BeliefPredictions | None, settings: 
             "log": fit.log.describe(),
             **fit.log.source,
             **settings,
+            **({"method": fit.method, "per_person": None} if isinstance(fit, ParameterFit) else {}),
             "stopped because": fit.stop_reason,
         },
     )
@@ -102,7 +104,7 @@ def fit_cautions(fit: BeliefFit) -> list[str]:
                 f"{name} for {count:,}" for name, count in unknown["parameter"].value_counts().items()
             )
             cautions.append(
-                f"Not identified, among {len(fit.log.people):,} people: {counts}. parameters.csv marks them."
+                f"Not identified, among {counted(len(fit.log.people), 'person', 'people')}: {counts}. parameters.csv marks them."
             )
         if blurred := list(fit.population.query("identified and reliability < 0.5")["parameter"]):
             cautions.append(

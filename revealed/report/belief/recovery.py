@@ -20,6 +20,13 @@ _COLUMNS = {
     "excess_loss": ("excess loss", "the loss less the true model's"),
 }
 
+_ROWS = {
+    WORLD: "a guess that the agent believes the world's own rules",
+    NEAR_WORLD: "80% of that, and 20% uniform",
+    PRIOR: "the prior's centre, with no data",
+    LAST_TRIAL: "action frequencies after each action and observation",
+}
+
 
 def recovery_report(validation: BeliefValidation, settings: Mapping[str, Any]) -> Report:
     cohort, fit, table = validation.cohort, validation.fit, validation.table
@@ -64,6 +71,9 @@ def recovery_report(validation: BeliefValidation, settings: Mapping[str, Any]) -
     shown = {score: words for score, words in _COLUMNS.items() if score in table}
     scores = table[list(shown)].rename(columns={score: name for score, (name, _) in shown.items()})
     note = " ".join(f"{name[0].upper()}{name[1:]}: {meaning}." for name, meaning in shown.values())
+    note += "".join(
+        f" {name.capitalize()}: {meaning}." for name, meaning in _ROWS.items() if name in table.index
+    )
     return Report(
         title="Recovering beliefs",
         finding=finding,

@@ -72,7 +72,7 @@ def term_tables(fit: BrowsingFit) -> list[Table]:
             links[["source", "page", "coefficient", "standard error"]].rename(
                 columns={"source": "from", "page": "to"}
             ),
-            "A coefficient of 0.7 doubles the odds of the click.",
+            "In order of the coefficient less two standard errors. 0.7 doubles the odds of the click.",
         ),
         Table(
             "Terms by page",

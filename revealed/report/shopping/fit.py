@@ -114,9 +114,11 @@ def fit_report(
     table = weight_table(fit)
     (first, most), (second, next_most) = table["mean weight"].head(2).items()
     losses = [loss for loss in (assessment.held_out, predictions and predictions.loss) if loss]
-    finding = [
+    finding = (
         f"The people in this log give most weight to “{first}” ({most:.0%} on average), then to “{second}” "
-        f"({next_most:.0%}).",
+        f"({next_most:.0%})."
+    )
+    support = [
         f"The {fit.method} method fitted the {fit.reward} reward, {origin.reason}.",
         *(loss_sentence(model, loss) for loss in losses[-1:] if loss is not origin.held_out),
         recovery_sentence(recovery),
@@ -138,7 +140,8 @@ def fit_report(
         )
     return Report(
         title="What these shoppers want",
-        finding=" ".join(finding),
+        finding=finding,
+        support=" ".join(support),
         cautions=cautions + (prediction_cautions(predictions) if predictions else []),
         panels=[
             Panel("Weights by page type", plot_weights(fit), caption),

@@ -63,7 +63,7 @@ def twin_tables(comparison: TwinComparison, recovery: TwinRecovery) -> list[Tabl
             recovery.table.rename(columns={"l1": "L1 error"}).reset_index(),
             f"The same estimator was run on {recovery.people:,} simulated people with sessions of this log's "
             f"lengths, whose true weights are known.{covered} L1 error runs from 0 to 2; correlation is across "
-            "people. The twin follows the fitted model exactly, so real people may be recovered less well.",
+            "people. The twin follows a model exactly, so real people may be recovered less well.",
         ),
         Table("L1 error on the twin, by a person's clicks", recovery.by_clicks.reset_index()),
         Table(

@@ -144,19 +144,6 @@ def fit_bayes(
     return BayesFit.estimate(SoftmaxModel(task), log, seed, progress)
 
 
-def predict_briefly(model: ClickModel, train: ShoppingLog, test: ShoppingLog, seed: int) -> FloatArray:
-    """Return nearly what ``probabilities(test)`` would for a fit of ``train``, in a fraction of the time.
-
-    Where chains are slow to settle, they wander among populations that predict alike.
-    """
-    rng, pages = np.random.default_rng(seed), len(model.task.pages)
-    sample = affordable(Histories.of(train), pages, rng)
-    vector = np.median(learn(model, sample, rng, silent, keep_people=False, brief=True).vectors, axis=(0, 1))
-    lapse = expit(vector[-1]) if model.lapses else 0.0
-    values = PopulationValues.fixed(np.exp(vector[:pages]), np.exp(vector[pages]), lapse)
-    return predict_clicks(model, values, train, test, seed)
-
-
 def _population_table(vectors: FloatArray, pages: Sequence[str]) -> pd.DataFrame:
     quantiles = np.quantile(vectors, [0.5, *INTERVAL], axis=(0, 1))
     r_hat, effective_draws = diagnostics.diagnose(vectors[..., None])
