@@ -1,6 +1,7 @@
 """The ``revealed`` command."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -50,6 +51,8 @@ def _global_options(
 def main() -> None:
     """Run the command. Bad input ends in a short message; ``REVEALED_TRACEBACK=1`` shows where it arose."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows cannot take every page name
     gc.set_threshold(200_000)  # loading the libraries makes many objects and no garbage
     try:
         app()

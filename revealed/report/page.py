@@ -28,12 +28,12 @@ class Report:
 
     title: str
     finding: str
-    support: str = ""
-    """Why to believe the finding."""
     panels: Sequence[Panel] = ()
     tables: Sequence[Table] = ()
     cautions: Sequence[str] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
+    support: str = ""
+    """Why to believe the finding."""
 
     def html(self) -> str:
         environment = jinja2.Environment(

@@ -69,6 +69,7 @@ def test_the_command_line_says_what_became_of_the_rows(save, capsys):
         ('cart = "\\bcart"', "single quotes"),
         ("[pages]\ncart = 'x'", "'pages' is not a page and a pattern"),
         ("", "no rules"),
+        ("cart = ''", "'cart' is not a page and a pattern"),
         ("cart = 'nowhere'", "matches none of the page rules"),
     ],
 )

@@ -103,9 +103,8 @@ def fit_cautions(fit: BeliefFit) -> list[str]:
             counts = ", ".join(
                 f"{name} for {count:,}" for name, count in unknown["parameter"].value_counts().items()
             )
-            cautions.append(
-                f"Not identified, among {counted(len(fit.log.people), 'person', 'people')}: {counts}. parameters.csv marks them."
-            )
+            people = counted(len(fit.log.people), "person", "people")
+            cautions.append(f"Not identified, among {people}: {counts}. parameters.csv marks them.")
         if blurred := list(fit.population.query("identified and reliability < 0.5")["parameter"]):
             cautions.append(
                 f"The log hardly tells people apart in {', '.join(blurred)}: there, each person's estimate comes "
