@@ -84,7 +84,10 @@ def _draw(axes: Axes, study: Study, score: str, factor: str) -> None:
             axes.axhline(target, color="black", linewidth=0.8, label="target")
     _mark_levels(axes, place, numeric=numeric)
     axes.set(xlabel=factor.replace("_", " "), ylabel=score_name(score))
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8.5)
+    if 0 < 30 * table["mean"].min() < table["mean"].max():
+        axes.set_yscale("log")
+    handles = [*axes.containers, *(line for line in axes.lines if not str(line.get_label()).startswith("_"))]
+    axes.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8.5)
 
 
 def _mark_levels(axes: Axes, place: dict[Any, Any], *, numeric: bool) -> None:

@@ -21,7 +21,7 @@ _REFERENCES = {
     "paper": "the paper's",
     "search": "grid search",
     "ceiling": "true weights",
-    "in_sample": "the paper's, in sample",
+    "in_sample": "paper's method, in sample",
     "in_sample_random": "the same, random labels",
     "majority": "largest class",
 }
@@ -34,4 +34,6 @@ def score_name(score: str) -> str:
 def reference_name(score: str, reference: str) -> str:
     """Name a column such as ``l1_shares``, which stands beside the score ``l1``."""
     suffix = reference.removeprefix(f"{score}_")
+    if suffix == "paper" and score != "mse":  # for MSE it is the paper's own figure
+        return "paper's method, held out"
     return _REFERENCES.get(suffix, suffix.replace("_", " "))
