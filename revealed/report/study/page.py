@@ -58,7 +58,8 @@ def study_report(study: Study) -> Report:
         )
         tables.append(Table("Failed cells", failures))
     caption = (
-        "Means with 90% intervals over repeats. Grey marks are references. Options not shown are averaged."
+        "Means with 90% intervals over repeats. Options not shown are averaged. Grey marks are references, averaged "
+        "over the coloured series; the tables give them for each condition."
     )
     return Report(
         title=plan.title,
