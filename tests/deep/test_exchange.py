@@ -20,6 +20,7 @@ from minari.dataset.minari_storage import MinariStorage
 import revealed
 from revealed import from_minari, from_trajectories, log_from_minari, to_minari, to_trajectories
 from revealed.agents.shopping import shoppers
+from revealed.experiments.shopping.floor import bayes_floor
 
 SHOPPING = {
     "even": {"steps": 6},
@@ -266,3 +267,12 @@ def test_a_belief_log_has_rewards_only_where_outcomes_are_the_pay():
 def test_trajectories_that_do_not_suit_the_task_are_refused(kind, trajectories, message):
     with pytest.raises(ValueError, match=message):
         from_trajectories(trajectories, cohort_of(kind).task)
+
+
+def test_a_twins_cohort_is_saved_with_its_weights(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    fit = revealed.fit_shopping(revealed.simulate_shopping(people=4, pages=3).log, method="grid")
+    cohort = revealed.make_twin(fit).simulate()
+    again = revealed.from_minari(revealed.to_minari(cohort, "twin/grid-v0"))
+    assert np.allclose(again.weights, cohort.weights)
+    assert bayes_floor(cohort) is bayes_floor(again) is None

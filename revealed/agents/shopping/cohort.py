@@ -34,7 +34,7 @@ class ShoppingCohort:
     people: pd.DataFrame
     """Each person's rationality and labels."""
     concentration: FloatArray
-    """The Dirichlet distribution that each person was drawn from, indexed [person, page]."""
+    """The Dirichlet distribution that each person was drawn from, indexed [person, page]. NaN in a twin."""
     site: BrowsingReward | None = None
     """The browsing reward's terms; None under the satiation reward."""
 

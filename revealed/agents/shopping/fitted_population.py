@@ -4,9 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from revealed.agents.shopping.population import Population
 from revealed.envs.arrays import FloatArray, IntArray
+from revealed.envs.ranges import joined_ranges
 
 Tastes = Callable[[int, np.random.Generator], FloatArray]
 """Draws the weights [person, page] of that many people."""
@@ -26,12 +28,15 @@ class FittedPopulation(Population):
     def __repr__(self) -> str:
         return f"<FittedPopulation of {self.people:,} people>"
 
+    def draw_groups(self, pages: int, rng: np.random.Generator) -> tuple[pd.DataFrame, FloatArray]:
+        """The concentration is NaN: ``tastes`` need not be Dirichlet."""
+        people, concentration = super().draw_groups(pages, rng)
+        return people, np.full_like(concentration, np.nan)
+
     def draw_sessions(self, steps: int, rng: np.random.Generator) -> tuple[IntArray, IntArray]:
         like = np.resize(rng.permutation(len(self.session_counts)), self.people)
         counts, ends = self.session_counts[like], np.cumsum(self.session_counts)[like]
-        return counts, self.session_lengths[
-            np.arange(counts.sum()) + np.repeat(ends - counts.cumsum(), counts)
-        ]
+        return counts, self.session_lengths[joined_ranges(ends - counts, counts)]
 
     def draw_weights(
         self, concentration: FloatArray, sessions: IntArray, rng: np.random.Generator

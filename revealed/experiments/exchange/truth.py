@@ -3,7 +3,7 @@
 It is kept by person and session, so that any subset of the sessions makes a cohort too.
 """
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -20,6 +20,7 @@ from revealed.envs.belief.task import BeliefTask
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.task import ShoppingTask
 from revealed.experiments.exchange.environments import Cohort
+from revealed.experiments.options import share
 from revealed.logs.events import BeliefLog, ShoppingLog
 
 _SHOPPERS = {
@@ -49,7 +50,7 @@ def describe_truth(cohort: Cohort) -> dict[str, Any]:
     agent = cohort.shopper if isinstance(cohort, ShoppingCohort) else cohort.agent
     truth: dict[str, Any] = {"people": list(cohort.log.people), "agent": _name(agent)}
     if isinstance(cohort, ShoppingCohort):
-        truth["population"], truth["steps"] = asdict(cohort.population), cohort.task.steps
+        truth["population"], truth["steps"] = share(cohort.population, Population), cohort.task.steps
         truth["concentration"], truth["table"] = cohort.concentration, cohort.people.to_dict("list")
     else:
         truth["models"] = [model.to_dict() for model in cohort.models]

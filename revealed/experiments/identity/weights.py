@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from revealed.envs.arrays import FloatArray, IntArray
+from revealed.envs.ranges import joined_ranges
 from revealed.experiments.options import share
 from revealed.experiments.shopping.fitting import fit_shopping
 from revealed.experiments.shopping.settings import FitSettings
@@ -38,7 +39,7 @@ def fit_units(
     kept = np.flatnonzero(unit >= 0)
     sessions = kept[np.argsort(alias[unit[kept]], kind="stable")]
     lengths = log.lengths[sessions]
-    events = np.arange(lengths.sum()) + np.repeat(log.offsets[sessions + 1] - lengths.cumsum(), lengths)
+    events = joined_ranges(log.offsets[sessions], lengths)
     anonymous = ShoppingLog.from_arrays(log.pages, log.clicks[events], lengths, alias[unit[sessions]])
     fit = fit_shopping(anonymous, seed=seed, progress=progress, **share(settings, FitSettings))
     weights = fit.weights.reindex(index=anonymous.people, columns=list(log.pages), fill_value=0.0)

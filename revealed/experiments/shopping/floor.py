@@ -23,9 +23,11 @@ def bayes_floor(cohort: ShoppingCohort, seed: int = 0) -> FloatArray | None:
     """Return the weights [person, page] that knowing how the cohort was made would give.
 
     The prior is that of the person's groups. None if that model is not one of ours (another agent or reward,
-    drift, unequal rationality), or if the log has over ``MAX_CLICKS`` clicks.
+    drift, unequal rationality, a twin), or if the log has over ``MAX_CLICKS`` clicks.
     """
     population, task, log = cohort.population, cohort.task, cohort.log
+    if np.isnan(cohort.concentration).any():
+        return None
     if cohort.site is None and cohort.shopper is shoppers.random:
         mean: FloatArray = cohort.concentration / cohort.concentration.sum(axis=1, keepdims=True)
         return mean

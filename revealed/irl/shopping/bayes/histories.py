@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from revealed.envs.arrays import BoolArray, IntArray
+from revealed.envs.ranges import joined_ranges
 from revealed.logs.events import ShoppingLog
 
 
@@ -39,7 +40,7 @@ class Histories:
 
     def events(self) -> IntArray:
         """The numbers of these people's events, person by person."""
-        return spans(self.start, self.lengths)
+        return joined_ranges(self.start, self.lengths)
 
     def visited(self, pages: int) -> BoolArray:
         """Whether there is a click, indexed [page, person]."""
@@ -66,9 +67,3 @@ class Histories:
         keys = [text[start:stop] for start, stop in zip(self.start.tolist(), self.stop.tolist(), strict=True)]
         kinds, _ = pd.factorize(np.array(keys, dtype=object), sort=True)
         return self[np.unique(kinds, return_index=True)[1]], kinds
-
-
-def spans(start: IntArray, lengths: IntArray) -> IntArray:
-    """Join the ranges with these starts and lengths."""
-    joined: IntArray = np.arange(lengths.sum()) + np.repeat(start - (np.cumsum(lengths) - lengths), lengths)
-    return joined

@@ -9,8 +9,9 @@ import pandas as pd
 
 from revealed.agents.shopping.choice import with_lapses
 from revealed.envs.arrays import FloatArray
+from revealed.envs.ranges import joined_ranges
 from revealed.irl.shopping.bayes.chains import WeightChains, log_gamma, normalised
-from revealed.irl.shopping.bayes.histories import Histories, spans
+from revealed.irl.shopping.bayes.histories import Histories
 from revealed.irl.shopping.bayes.likelihood import LEAST_LAPSE, ClickModel
 from revealed.irl.shopping.bayes.people import importance_worth, resampled
 from revealed.irl.shopping.bayes.prior import PopulationValues
@@ -32,7 +33,7 @@ def predict_clicks(
     jobs = pieces(len(distinct), _PIECE_CELLS // pages)
     list(in_threads(lambda piece: _filter(model, population, distinct[piece], seed, probabilities), jobs))
     own = Histories.of(log).lengths
-    return probabilities[spans(distinct.stop[kinds] - own, own)]
+    return probabilities[joined_ranges(distinct.stop[kinds] - own, own)]
 
 
 def _after_earlier_sessions(log: ShoppingLog, fitted: ShoppingLog) -> Histories:

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from revealed.envs.arrays import BoolArray, IntArray
+from revealed.envs.ranges import joined_ranges
 from revealed.envs.shopping.browsing_history import History
 from revealed.logs.events import ShoppingLog
 
@@ -55,11 +56,7 @@ class Trails:
 
     def events(self, people: IntArray, limit: int = sys.maxsize) -> IntArray:
         """Return where the first ``limit`` clicks of each of ``people`` are."""
-        sizes = self.sizes[people].clip(max=limit)
-        events: IntArray = np.arange(sizes.sum()) + np.repeat(
-            self.offsets[people] - sizes.cumsum() + sizes, sizes
-        )
-        return events
+        return joined_ranges(self.offsets[people], self.sizes[people].clip(max=limit))
 
     def take(self, people: IntArray, limit: int = sys.maxsize) -> Self:
         """Keep the first ``limit`` clicks of each of ``people``, who may be listed more than once."""
