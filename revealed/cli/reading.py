@@ -38,12 +38,12 @@ def load_belief_log(
 
 def load_test_log(path: Path, fitted: "Log") -> "Log":
     """Steps that overlap those of ``fitted`` are refused here, before the fit starts."""
-    from revealed.logs.continuation import check_continues
+    from revealed.logs.continuation import checked_continuations
     from revealed.logs.reading import read_test_log
 
     log = read_test_log(path, fitted)
     _say_account([path], log.source, log.describe())
-    check_continues(log, fitted)
+    checked_continuations(log, fitted)
     return log
 
 

@@ -17,8 +17,7 @@ def with_history(test: Log, earlier: Log) -> tuple[Log, NDArray[np.bool_]]:
     Returns the joined log, and a mask [event] that picks the events of ``test`` from it, in their order.
     Shopping logs must number their pages alike (``ShoppingLog.with_pages``).
     """
-    check_continues(test, earlier)
-    continued = np.repeat(_continuations(test, earlier), earlier.lengths)
+    continued = np.repeat(checked_continuations(test, earlier), earlier.lengths)
     history = earlier.table.loc[continued >= 0, list(test.columns)]
     for key in KEYS[:2]:
         history[key] = history[key].cat.set_categories(test.table[key].cat.categories)
@@ -30,9 +29,13 @@ def with_history(test: Log, earlier: Log) -> tuple[Log, NDArray[np.bool_]]:
     return type(test)(table), order >= len(history)
 
 
-def check_continues(test: EventLog, earlier: EventLog) -> None:
-    """Refuse a session of ``test`` that is also in ``earlier``, and does not start after it ends there."""
-    continued = _continuations(test, earlier)
+def checked_continuations(test: EventLog, earlier: EventLog) -> NDArray[np.intp]:
+    """Return the session of ``test`` that continues each session of ``earlier``, or -1.
+
+    A session that is in both, and does not start in ``test`` after it ends in ``earlier``, is refused.
+    """
+    ours, theirs = (pd.MultiIndex.from_frame(log.sessions.astype(str)) for log in (test, earlier))
+    continued = np.asarray(ours.get_indexer(theirs))
     first = test.table["step"].to_numpy()[test.offsets[:-1][continued]]
     overlap = (continued >= 0) & (first <= earlier.table["step"].to_numpy()[earlier.offsets[1:] - 1])
     if overlap.any():
@@ -41,12 +44,7 @@ def check_continues(test: EventLog, earlier: EventLog) -> None:
             f"Session {name!r} of {person!r} is in both logs, but its step {step} in the test log does not "
             "come after its last step in the fitted log. Continue the steps, or rename the session."
         )
-
-
-def _continuations(test: EventLog, earlier: EventLog) -> NDArray[np.intp]:
-    """Return the session of ``test`` that continues each session of ``earlier``, or -1."""
-    ours, theirs = (pd.MultiIndex.from_frame(log.sessions.astype(str)) for log in (test, earlier))
-    return np.asarray(ours.get_indexer(theirs))
+    return continued
 
 
 def continued_sessions(sessions: pd.DataFrame, fitted: EventLog, idle: float | None) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from revealed.envs.arrays import FloatArray, IntArray
+from revealed.envs.arrays import BoolArray, FloatArray, IntArray
 from revealed.envs.belief.task import BeliefTask
 from revealed.irl.belief.fit import BeliefFit, by_event, read_for_task
 from revealed.irl.belief.trials import Trials
@@ -38,7 +38,7 @@ def predict_belief(fit: BeliefFit, test: BeliefLog | Source) -> BeliefPrediction
     log = read_for_task(read_test_log(test, fit.log) if fit.log.precedent else test, fit.task)
     joined, new = with_history(log, fit.log)
     chances = fit.probabilities(joined)[new]
-    losses = {fit.method: log_loss(chances, log.actions)} | baseline_losses(fit, log, continued=True)
+    losses = {fit.method: log_loss(chances, log.actions)} | baseline_losses(fit, joined, new)
     return BeliefPredictions(by_event(log, chances, _action_columns(log, fit.task)), pd.Series(losses))
 
 
@@ -49,8 +49,13 @@ def log_loss(probabilities: FloatArray, actions: IntArray) -> float:
     return -float(np.log(chances).mean()) if len(played) else np.nan
 
 
-def baseline_losses(fit: BeliefFit, test: BeliefLog, *, continued: bool) -> dict[str, float]:
-    """Score action frequencies, overall and after each last action and observation, from the fitted log."""
+def baseline_losses(
+    fit: BeliefFit, test: BeliefLog, scored: BoolArray | slice = slice(None)
+) -> dict[str, float]:
+    """Score action frequencies, overall and after each last action and observation, from the fitted log.
+
+    The events of ``test`` that are not ``scored`` are only history.
+    """
 
     def last_trial(log: BeliefLog) -> IntArray:
         trials = Trials.of(log, fit.task)
@@ -61,10 +66,10 @@ def baseline_losses(fit: BeliefFit, test: BeliefLog, *, continued: bool) -> dict
     np.add.at(counts, (last_trial(fit.log)[played], fit.log.actions[played]), 1)
     overall = (counts.sum(axis=0) + 1) / (counts.sum() + fit.task.actions)
     following = (counts + overall) / (counts.sum(axis=1, keepdims=True) + 1)
-    joined, new = with_history(test, fit.log) if continued else (test, slice(None))
+    actions = test.actions[scored]
     return {
-        LAST_TRIAL: log_loss(following[last_trial(joined)[new]], test.actions),
-        FREQUENCIES: log_loss(np.broadcast_to(overall, (len(test), len(overall))), test.actions),
+        LAST_TRIAL: log_loss(following[last_trial(test)[scored]], actions),
+        FREQUENCIES: log_loss(np.broadcast_to(overall, (len(actions), len(overall))), actions),
     }
 
 

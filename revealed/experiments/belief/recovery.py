@@ -101,7 +101,7 @@ def score_belief(cohort: BeliefCohort, fit: BeliefFit, *, seed: int = 0) -> Beli
     elif isinstance(fit, ParameterFit) and cohort.parameters is not None:
         rows, parts = _score_parameters(cohort, cohort.parameters, fit, test)
     rows[fit.method]["loss"] = log_loss(fit.probabilities(test), test.actions)
-    rows |= {name: {"loss": loss} for name, loss in baseline_losses(fit, test, continued=False).items()}
+    rows |= {name: {"loss": loss} for name, loss in baseline_losses(fit, test).items()}
     table = pd.DataFrame(rows).T.rename_axis("estimate")
     if TRUE in rows:
         table["excess_loss"] = (table["loss"] - rows[TRUE]["loss"]).drop(TRUE)

@@ -41,7 +41,11 @@ def weight_table(fit: ShoppingFit) -> pd.DataFrame:
 
 def plot_weights(fit: ShoppingFit) -> Figure:
     """The heaviest pages' weights across people, beside their visit shares."""
-    table = weight_table(fit).head(_MOST_PAGES)
+    return _draw_weights(weight_table(fit))
+
+
+def _draw_weights(weights: pd.DataFrame) -> Figure:
+    table = weights.head(_MOST_PAGES)
     rows = np.arange(len(table))
     with new_figure(9, 1.3 + 0.24 * len(table)) as figure:
         axes = figure.subplots()
@@ -144,7 +148,7 @@ def fit_report(
         support=" ".join(support),
         cautions=cautions + (prediction_cautions(predictions) if predictions else []),
         panels=[
-            Panel("Weights by page type", plot_weights(fit), caption),
+            Panel("Weights by page type", _draw_weights(table), caption),
             *method_panels(fit),
             twin_panel(assessment.twin),
         ],
