@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.timing import run_command
+from benchmarks.timing import compile_default_fit, run_command
 
 MODELS = ["page frequencies", "Markov, order 1", "Markov, order 2", "browsing"]
 
@@ -17,10 +17,7 @@ MODELS = ["page frequencies", "Markov, order 1", "Markov, order 2", "browsing"]
 def main(data: Path) -> None:
     print(f"| Log | {' | '.join(MODELS)} | Twin: lengths, pages, transitions | Seconds | GB |\n{'|---' * 8}|")
     with tempfile.TemporaryDirectory() as folder:
-        run_command(
-            "simulate", "shopping", "--people", 10, "--reward", "browsing", "--out", f"{folder}/small"
-        )
-        run_command("fit", "shopping", f"{folder}/small/events.csv", "--out", f"{folder}/compiled")
+        compile_default_fit(folder)
         for name in ("msnbc", "ga4"):
             train, test = (data / name / f"{part}.csv.gz" for part in ("train", "test"))
             seconds, memory = run_command(

@@ -3,7 +3,6 @@
 Run from the checkout: ``python -m benchmarks.logs DATA``, where DATA holds ``msnbc/all.parquet``.
 """
 
-import resource
 import sys
 import tempfile
 from pathlib import Path
@@ -12,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 import revealed
-from benchmarks.timing import best_times
+from benchmarks.timing import best_times, peak_gigabytes
 from revealed.logs.writing import write_table
 
 
 def reading(parquet: Path, path: Path) -> None:
     log = revealed.read_shopping_log(parquet)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    peak = peak_gigabytes()
     write_table(log.table, path)
 
     def bare():

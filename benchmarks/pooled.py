@@ -7,9 +7,7 @@ the whole MSNBC log and a tenth of it instead, which takes minutes.
 
 import argparse
 import json
-import resource
 import subprocess
-import sys
 import tempfile
 import time
 import venv
@@ -18,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import revealed
-from benchmarks.timing import best_times
+from benchmarks.timing import best_times, peak_gigabytes
 from revealed.irl.shopping.bayes import fit_bayes
 from revealed.irl.shopping.maxent import fit_maxent
 from revealed.irl.shopping.unpenalised import unpenalised_maxent
@@ -31,7 +29,7 @@ def time_fits(logs: dict[str, revealed.ShoppingLog]) -> None:
         start = time.perf_counter()
         converged = fit_bayes(log, revealed.ShoppingTask(log.pages)).converged
         seconds = time.perf_counter() - start
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+        peak = peak_gigabytes()
         print(
             f"| {name} | {len(log.people):,} | {seconds:.1f} s | {peak:.1f} GB | {'yes' if converged else 'no'} |"
         )

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import duckdb
 
-from benchmarks.timing import run_command
+from benchmarks.timing import compile_default_fit, run_command
 
 
 def main(data: Path) -> None:
@@ -20,10 +20,7 @@ def main(data: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         tenth = Path(folder, "tenth.parquet")
         duckdb.read_parquet(str(whole)).filter("hash(person) % 10 = 0").write_parquet(str(tenth))
-        run_command(
-            "simulate", "shopping", "--people", 10, "--reward", "browsing", "--out", f"{folder}/small"
-        )
-        run_command("fit", "shopping", f"{folder}/small/events.csv", "--out", f"{folder}/compiled")
+        compile_default_fit(folder)
         for name, log in {"A tenth of the people": tenth, "All": whole}.items():
             out = Path(folder, log.stem)
             seconds, memory = run_command("fit", "shopping", log, "--out", out)

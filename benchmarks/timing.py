@@ -1,6 +1,7 @@
 """Timing that the benchmarks share. Ratios come from rivals timed in turn, in one run."""
 
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -26,4 +27,16 @@ def run_command(*arguments: object, **environment: str) -> tuple[float, float]:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{' '.join(command)} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    return time.perf_counter() - start, peak_gigabytes(usage)
+
+
+def peak_gigabytes(usage: resource.struct_rusage | None = None) -> float:
+    """Return the peak memory in ``usage``; by default, that of this process so far."""
+    usage = usage or resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+
+
+def compile_default_fit(folder: str) -> None:
+    """Run ``fit shopping`` on a small log in ``folder``, so that later runs find its kernels compiled."""
+    run_command("simulate", "shopping", "--people", 10, "--reward", "browsing", "--out", f"{folder}/small")
+    run_command("fit", "shopping", f"{folder}/small/events.csv", "--out", f"{folder}/compiled")
