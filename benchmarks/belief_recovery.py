@@ -1,9 +1,10 @@
 """Do a learner's intervals hold: under lapses, for believed rewards, and for the effects of a group?
 
-Run from the checkout: ``python -m benchmarks.belief_recovery [lapses|doors|groups|segments] [OPTIONS]``.
+Run from the checkout: ``python -m benchmarks.belief_recovery [lapses|doors|unscaled|groups|segments] [OPTIONS]``.
 """
 
 import argparse
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -14,47 +15,55 @@ from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learner_model import LearnerAgent
 from revealed.agents.belief.learners.catalogue import learner_model
 from revealed.agents.belief.learners.reversal import Reversal
+from revealed.experiments.belief.design import parameter_scores
 from revealed.experiments.belief.simulation import POPULATIONS
 
 
-def door_task() -> revealed.BeliefTask:
-    """A prize moves among three doors. Listening costs a little, and opening a door hides the prize afresh."""
+def door_task(*, scaled: bool = True) -> revealed.BeliefTask:
+    """A prize moves among three doors. Listening costs a little, and opening a door hides the prize afresh.
+
+    People have their own idea of the cost of listening, and of the prize behind the first door. Unless ``scaled``,
+    it is the wrong door's cost instead, which leaves only one fixed reward, and so no scale.
+    """
     same, even = np.eye(3, dtype=bool), [np.full((3, 3), 1 / 3).tolist()] * 3
+    reward = [
+        ["listening", *(1 if right else -1 if scaled else "wrong_door" for right in row)] for row in same
+    ]
+    reward[0][1] = "first_prize" if scaled else 1
     believed = {
         "transition": [np.where(same, "stay", "rest").tolist(), *even],
         "emission": [np.where(same, "accuracy", "rest").tolist(), *even],
-        "reward": [["listening", *(1 if right else "wrong_door" for right in row)] for row in same],
+        "reward": reward,
     }
-    world = (
-        [np.where(same, 0.9, 0.05), *even],
-        [np.where(same, 0.7, 0.15), *even],
-        np.c_[[-0.1] * 3, 2 * same - 1],
+    transition, emission = ([np.where(same, chance, (1 - chance) / 2), *even] for chance in (0.9, 0.7))
+    return revealed.BeliefTask(
+        transition, emission, np.c_[[-0.1] * 3, 2 * same - 1], 0.9, 6, believed=believed
     )
-    return revealed.BeliefTask(*world, 0.9, 6, believed=believed)
 
 
-def coverage(seeds: range, **options: object) -> None:
-    results = []
+def coverage(seeds: range, draws: int | None, **cohort: object) -> None:
+    tables = {}
     for seed in seeds:
-        results.append(revealed.validate_belief(seed=seed, **options))
-        print(f"Seed {seed}: {results[-1].scores['coverage']:.3f}; {results[-1].fit.stop_reason}", flush=True)
-    each = np.array([result.scores["coverage"] for result in results])
-    print(f"Coverage {each.mean():.3f} ± {each.std(ddof=1) / np.sqrt(len(each)):.3f}")
-    print(f"Converged: {sum(bool(result.fit.converged) for result in results)} of {len(results)}")
-    print(
-        pd.concat([result.by_parameter for result in results])
-        .groupby("parameter", sort=False)
-        .mean()
-        .round(3)
-    )
+        truth = revealed.simulate_belief(seed=seed, **cohort)
+        fit = revealed.fit_belief(truth.log, task=truth.task, max_iterations=draws, seed=seed)
+        tables[seed] = parameter_scores(truth.parameters, fit.posterior, fit.model.values(fit.model.centre))
+        print(f"Seed {seed}: {tables[seed]['coverage'].mean():.3f}; {fit.stop_reason}", flush=True)
+    table = pd.concat(tables)
+    each = table["coverage"].groupby(level=0).mean()
+    print(f"Coverage {each.mean():.3f} ± {each.sem():.3f}")
+    print(table.groupby("parameter", sort=False).mean().round(3))
 
 
 def lapses(seeds: range, draws: int | None) -> None:
-    coverage(seeds, task="reversal", lapse=0.1, max_iterations=draws)
+    coverage(seeds, draws, task="reversal", lapse=0.1)
 
 
 def doors(seeds: range, draws: int | None) -> None:
-    coverage(seeds, task=door_task(), steps=300, max_iterations=draws)
+    coverage(seeds, draws, task=door_task(), steps=300)
+
+
+def unscaled(seeds: range, draws: int | None) -> None:
+    coverage(seeds, draws, task=door_task(scaled=False), steps=300)
 
 
 def two_kinds(seed: int, shift: list[float]) -> tuple[revealed.BeliefLog, np.ndarray]:
@@ -79,17 +88,19 @@ def groups(seeds: range, draws: int | None) -> None:
 
 def segments(seeds: range, draws: int | None) -> None:
     """One kind expects rare switches and repeats itself; the other expects many, and tends to alternate."""
-    for seed in seeds:
-        log, kind = two_kinds(seed, [0, 0, 2.5, 0, -2.5, 0])
+    for seed, (planted, shift) in product(seeds, {2: [0, 0, 2.5, 0, -2.5, 0], 1: [0] * 6}.items()):
+        log, kind = two_kinds(seed, shift)
         found = revealed.fit_belief(log, task="reversal", segments="auto", max_iterations=draws).segments
         chances = found.pivot(index="person", columns="segment", values="chance")
+        index = adjusted_rand_score(kind % planted, chances.idxmax(axis=1))
         print(
-            f"{chances.shape[1]} segments, adjusted Rand index {adjusted_rand_score(kind, chances.idxmax(axis=1)):.2f}"
+            f"Seed {seed}: planted {planted}, found {chances.shape[1]}, adjusted Rand index {index:.2f}",
+            flush=True,
         )
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (lapses, doors, groups, segments)}
+    parts = {part.__name__: part for part in (lapses, doors, unscaled, groups, segments)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=list(parts))
     parser.add_argument("--cohorts", type=int, default=6)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import revealed
-from benchmarks.belief_recovery import two_kinds
+from benchmarks.belief_recovery import door_task, two_kinds
 from revealed import BeliefLog, fit_belief, predict_belief, reversal_task, simulate_belief
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learners.catalogue import suited_models
@@ -117,6 +117,14 @@ def test_believed_rates_and_rewards_come_back_and_predict_hints():
     errors = (fit.estimates - truth).abs() / (fit.posterior.upper - fit.posterior.lower) * 3.29
     assert errors[["switch", "hint"]].median().max() < 2  # in posterior deviations; 0.67 is expected
     assert list(fit.beliefs)[3:] == ["state_0", "state_1"]
+
+
+def test_rewards_with_no_scale_are_not_identified_and_the_cause_is_named():
+    cohort = simulate_belief(task=door_task(scaled=False), people=4, steps=200)
+    fit = fit_belief(cohort.log, task=cohort.task, rivals="none", max_iterations=4)
+    flat = fit.information.parameters["error"].isna()
+    assert list(flat.index[flat]) == ["listening", "wrong_door", "rationality"]
+    assert any("a number in place of wrong_door" in caution for caution in cautions(fit))
 
 
 def test_best_takes_the_winner_on_many_arms_with_numeric_pay():

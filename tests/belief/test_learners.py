@@ -218,8 +218,12 @@ def test_pay_is_worked_out_from_rewards_that_are_its_means():
 def test_the_reversal_gradient_is_that_of_the_learners_likelihood():
     model, rng = learner_model(BAYES, REVERSAL), np.random.default_rng(0)
     actions = rng.choice([0, 1, MISSED], 2400, p=[0.45, 0.45, 0.1])
-    log = BeliefLog.from_arrays(actions, rng.integers(2, size=2400), [2000, 100, 299, 1], [0, 0, 1, 2])
-    sequences, scores = model.sequences(log), rng.normal(model.centre, 1.5, (3, 6))
+    lengths, people = (
+        [1, 1600, 100, 299, *[10] * 40],
+        [0, 1, 1, *range(2, 43)],
+    )  # more than one block of lanes
+    log = BeliefLog.from_arrays(actions, rng.integers(2, size=2400), lengths, people)
+    sequences, scores = model.sequences(log), rng.normal(model.centre, 1.5, (43, 6))
     shifted = scores + 1e-5 * np.concatenate([np.zeros((1, 6)), np.eye(6), -np.eye(6)])[:, None]
     chances = model.probabilities(sequences, shifted)[:, np.arange(2400), actions]
     totals = np.add.reduceat(np.log(chances) * (actions != MISSED), sequences.bounds[:-1], axis=1)
@@ -241,7 +245,7 @@ def test_a_belief_is_the_weighted_mean_of_its_grid_points(states):
 def test_a_believers_values_are_nearly_exact_and_do_not_jump():
     task, found = door_task(), []
     for accuracy in np.linspace(0.68, 0.72, 41):
-        learner = prepared(BAYES, task, stay=0.9, accuracy=accuracy, listening=-0.1, wrong_door=-1.0)
+        learner = prepared(BAYES, task, stay=0.9, accuracy=accuracy, listening=-0.1, first_prize=1.0)
         learner.update(0, 1, 0)
         found.append(learner.value - learner.value[0])
     exact = prepared(IDEAL, replace(task, believed=None))
@@ -255,3 +259,29 @@ def test_a_believer_with_many_states_plans_as_the_ideal_observer_does():
     rewards = [["worth", task.reward[0, 1]], *task.reward[1:].tolist()]
     learner = prepared(BAYES, replace(task, believed={"reward": rewards}), worth=task.reward[0, 0])
     assert learner.value == pytest.approx(prepared(IDEAL, task).value, rel=0.01)
+
+
+@pytest.mark.parametrize("prize", [1, "prize"])
+def test_a_reward_scale_that_no_log_can_tell_is_an_axis_of_the_scores(prize):
+    believed = door_task(scaled=False).believed.entries
+    rewards = [[prize if cell == 1 else cell for cell in row] for row in believed["reward"]]
+    model = learner_model(BAYES, Rules.of_task(replace(door_task(), believed=believed | {"reward": rewards})))
+    scores, free = np.random.default_rng(0).normal(model.centre, 0.3), []
+    for name, step in zip(model.names, 0.3 * np.eye(len(scores)), strict=True):
+        preferences = []
+        for values in model.values(np.array([scores, scores + step])):
+            learner = prepared(BAYES, model.rules.task, **dict(zip(model.names, values, strict=True)))
+            learner.update(0, 1, 0)
+            preferences.append(learner.rationality * (learner.value - learner.value[0]))
+        free += [name] * np.allclose(*preferences, atol=1e-3)
+    assert free[:-2] == (
+        ["wrong_door"] if prize == 1 else ["listening", "prize"]
+    )  # then stickiness and lapse
+    assert learner_model(BAYES, Rules.of_task(door_task())).learner.gauge is None
+
+
+def test_names_that_overfill_a_row_are_reported_as_they_are_used():
+    task = door_task()
+    transition = [[["a", "b", "rest"], [0, 1, 0], [0, 0, 1]], *task.transition[1:]]
+    model = learner_model(BAYES, Rules.of_task(replace(task, believed={"transition": transition})))
+    assert model.values(np.array([np.log(9), np.log(1.5), 0, 0, 0]))[:2] == pytest.approx([0.6, 0.4])

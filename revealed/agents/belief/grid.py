@@ -66,49 +66,67 @@ def plan_on_grid(
     ranks: IntArray,
     q: FloatArray,
 ) -> None:
-    """Fill ``q`` [point, action] by value iteration: ``Q(b, a) = b · r(a) + γ Σ_o p(o | b, a) max Q(b', ·)``."""
-    (actions, states, observations), count = emission.shape, len(points)
-    shown = merged_emission(emission)
-    predicted, belief, weights = np.empty(states), np.empty(states), np.empty(states)
-    corners, immediate = np.empty(states, dtype=np.int64), np.empty((count, actions))
-    targets = np.empty(count * actions * observations * states, dtype=np.uint32)
-    chances, ends, filled = np.empty(len(targets)), np.empty((count, actions), dtype=np.uint64), 0
-    for p in range(count):
+    """Fill ``q`` [action, point] by value iteration: ``Q(b, a) = b · r(a) + γ Σ_o p(o | b, a) max Q(b', ·)``."""
+    actions, count = q.shape
+    targets, chances, ends = _successors(transition, merged_emission(emission), points, ranks)
+    immediate, values, best = np.zeros(q.shape), np.zeros(count), np.empty(count)
+    for a, s in np.ndindex(actions, len(reward)):
+        for p in range(count):
+            immediate[a, p] += points[p, s] * reward[s, a]
+    least, most, tolerance = 0.0, 0.0, _TOLERANCE * (reward.max() - reward.min())
+    for _ in range(MAX_HORIZON):
+        start, onward = np.uint64(0), 0.0
+        best[:] = -np.inf
         for a in range(actions):
-            immediate[p, a] = 0.0
+            for p in range(count):
+                if start < ends[a, p]:
+                    onward = 0.0
+                    for entry in range(start, ends[a, p]):
+                        onward += chances[entry] * values[targets[entry]]
+                start, q[a, p] = ends[a, p], immediate[a, p] + discount * onward
+                best[p] = max(best[p], q[a, p])
+        least, most = np.inf, -np.inf
+        for p in range(count):
+            change = best[p] - values[p]
+            least, most, values[p] = min(least, change), max(most, change), values[p] + _DAMPING * change
+        if most - least <= tolerance:
+            break
+    for a, p in np.ndindex(actions, count):  # the geometric series of further rounds, as in ``plan``
+        q[a, p] += discount / (1 - discount) * (least + most) / 2
+
+
+@numba.njit(nogil=True, error_model="numpy", fastmath={"contract"})
+def _successors(
+    transition: FloatArray, emission: FloatArray, points: FloatArray, ranks: IntArray
+) -> tuple[np.ndarray, FloatArray, np.ndarray]:
+    """List the grid points that follow each action and point, with their chances, and where each list ends.
+
+    An empty list stands for the one before it: an action that resets the state leads the same way from anywhere.
+    """
+    (actions, states, observations), count = emission.shape, len(points)
+    predicted, belief, weights = np.zeros(states), np.empty(states), np.empty(states)
+    corners, ends = np.empty(states, dtype=np.int64), np.empty((actions, count), dtype=np.uint64)
+    targets = np.empty(count * actions * observations * states, dtype=np.uint32)
+    chances, filled = np.empty(len(targets)), np.uint64(0)
+    for a in range(actions):
+        resets = (transition[a] == transition[a, 0]).all()
+        for p in range(1 if resets else count):
             for n in range(states):
-                immediate[p, a] += points[p, n] * reward[n, a]
                 predicted[n] = 0.0
                 for s in range(states):
                     predicted[n] += points[p, s] * transition[a, s, n]
             for o in range(observations):
                 chance = 0.0
                 for n in range(states):
-                    chance += predicted[n] * shown[a, n, o]
+                    chance += predicted[n] * emission[a, n, o]
                 if chance > 1e-12:
                     for n in range(states):
-                        belief[n] = predicted[n] * shown[a, n, o] / chance
+                        belief[n] = predicted[n] * emission[a, n, o] * (1 / chance)
                     locate(belief, ranks, corners, weights)
                     for n in range(states):
-                        targets[filled], chances[filled] = corners[n], discount * chance * weights[n]
-                        filled += 1
-            ends[p, a] = filled
-    values, change, tolerance = np.zeros(count), np.empty(count), _TOLERANCE * (reward.max() - reward.min())
-    least = most = 0.0
-    for _ in range(MAX_HORIZON):
-        least, most, start = np.inf, -np.inf, np.uint64(0)
-        for p in range(count):
-            best = -np.inf
-            for a in range(actions):
-                total = immediate[p, a]
-                for entry in range(start, ends[p, a]):
-                    total += chances[entry] * values[targets[entry]]
-                q[p, a], best, start = total, max(best, total), ends[p, a]
-            change[p] = best - values[p]
-            least, most = min(least, change[p]), max(most, change[p])
-        if most - least <= tolerance:
-            break
-        for p in range(count):
-            values[p] += _DAMPING * change[p]
-    for p, a in np.ndindex(count, actions):  # the geometric series of further rounds, as in ``plan``
-        q[p, a] += discount / (1 - discount) * (least + most) / 2
+                        targets[filled], chances[filled] = corners[n], chance * weights[n]
+                        filled += np.uint64(1)
+            ends[a, p] = filled
+        if resets:
+            ends[a] = filled
+    return targets, chances, ends

@@ -22,7 +22,7 @@ from revealed.agents.belief.learner import Learner
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 
 _BUFFER = 256
-_FLOOR = -60.0
+FLOOR = -60.0
 """A preference this far below the best counts as no lower, so that no choice makes a log impossible."""
 
 _METHODS = ("prepare", "start", "choose", "update", "miss")
@@ -133,6 +133,17 @@ def _ignore(agent: Any, known: FloatArray, event: int) -> None:
     pass
 
 
+@numba.njit(**_OPTIONS, **_INLINED)  # type: ignore[untyped-decorator]
+def exponential(power: float) -> float:
+    """Return exp(power / 256)²⁵⁶ by Taylor's series, good to 1e-10 within ±60; ``math.exp`` takes no vectors."""
+    x = power * (1 / 256)
+    tail = 1 / 120 + x * (1 / 720 + x * (1 / 5040 + x * (1 / 40320 + x * (1 / 362880))))
+    result = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * tail))))
+    for _ in range(8):
+        result *= result
+    return result
+
+
 @numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 def _score(
     buffer: FloatArray,
@@ -159,13 +170,7 @@ def _score(
     for action in range(actions):
         row = buffer[action]
         for t in range(count):
-            # exp(x) = exp(x / 256)²⁵⁶ by Taylor's series, good to 1e-12; math.exp takes one number at a time.
-            x = (_FLOOR if row[t] - top[t] < _FLOOR else row[t] - top[t]) * (1 / 256)
-            tail = 1 / 120 + x * (1 / 720 + x * (1 / 5040 + x * (1 / 40320 + x * (1 / 362880))))
-            odds = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * tail))))
-            for _ in range(8):
-                odds *= odds
-            row[t] = odds
+            row[t] = exponential(FLOOR if row[t] - top[t] < FLOOR else row[t] - top[t])
         for t in range(count):
             odds = row[t]
             total[t] += odds

@@ -68,10 +68,10 @@ class LearnerModel(Model):
         return Sequences.of(log, choice=log.actions, observation=observations, pay=pay)
 
     def likelihood(self, sequences: Sequences) -> Likelihood:
-        """Use the learner's own ``gradient`` kernel if its class has one. That is not inherited."""
+        """Use the learner's own likelihood ``with_gradient`` if its class has one. That is not inherited."""
+        if (exact := vars(type(self.learner)).get("with_gradient")) and np.isnan(sequences.states).all():
+            return exact(sequences)  # type: ignore[no-any-return]
         course = self._shortened(sequences)
-        if (exact := vars(type(self.learner)).get("gradient")) and not course.resumes.any():
-            return lambda scores: exact(np.array(scores, dtype=float, order="C"), course)
         return lambda scores: (self._run(course, self.values(scores)), None)
 
     def probabilities(self, sequences: Sequences, scores: FloatArray) -> FloatArray:

@@ -60,6 +60,17 @@ class Believed:
         _check_names(parameters)
         return cls({key: table.tolist() for key, table in tables.items()}, tables, parameters)
 
+    def crowded_rows(self) -> list[tuple[list[int], float]]:
+        """Return the rows of probabilities with several names: their parameters' numbers, and the room for them."""
+        names, found = list(self.parameters), {}
+        for table in (table for key, table in self.tables.items() if key != "reward"):
+            for row in table.reshape(-1, table.shape[-1]).tolist():
+                numbers = sorted(names.index(cell) for cell in row if cell in names)
+                if len(set(numbers)) > 1:
+                    room = _room("", row)
+                    found[*numbers, room] = numbers, room
+        return list(found.values())
+
 
 def _cells(where: str, entry: Any, shape: tuple[int, ...]) -> Any:
     """Return nested lists of ``shape``, whose leaves are floats and names."""

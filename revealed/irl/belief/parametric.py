@@ -135,11 +135,21 @@ class ParameterFit(BeliefFit):
         }
 
     def _analyse(self) -> Information:
-        """Give everyone the median person's scores, so that the ridges show as they do for one person."""
-        typical = np.tile(np.median(self.posterior.typical_scores, axis=0), (len(self.log.people), 1))
-        matrix = score_information(self.model, self.model.sequences(self.log), typical).sum(axis=0)
+        """Give everyone the median person's scores, so that the ridges show as they do for one person.
+
+        One score may move several values (``Learner.tidy``), so the matrix is restated for each value by itself.
+        """
+        model, typical = self.model, np.median(self.posterior.typical_scores, axis=0).astype(float)
+        everyone = np.tile(typical, (len(self.log.people), 1))
+        matrix = score_information(model, model.sequences(self.log), everyone).sum(axis=0)
+        moved = model.values(typical + 1e-6 * np.eye(len(typical))) - model.values(typical)
+        slopes = [
+            item.slope(item.score(value))
+            for item, value in zip(model.parameters, model.values(typical), strict=True)
+        ]
+        back = np.linalg.pinv(moved / 1e-6 / np.array(slopes))
         return Information.of(
-            matrix, self.model.names, np.array([item.width for item in self.model.parameters])
+            back @ matrix @ back.T, model.names, np.array([item.width for item in model.parameters])
         )
 
     def replay(self, log: BeliefLog) -> tuple[FloatArray, dict[str, FloatArray]]:

@@ -2,6 +2,7 @@
 
 from revealed.agents.belief.latent import BeliefModel
 from revealed.agents.belief.learners import IDEAL
+from revealed.agents.belief.learners.bayes import Believer
 from revealed.irl.belief.alignment import kernel_distance
 from revealed.irl.belief.baselines import LAST_TRIAL
 from revealed.irl.belief.comparison import BASELINES, SWAPPED
@@ -181,7 +182,14 @@ def _table_cautions(fit: BeliefFit) -> list[str]:
 
 
 def _parameter_cautions(fit: ParameterFit) -> list[str]:
-    found = []
+    found, names = [], fit.model.names
+    if isinstance(fit.model.learner, Believer) and (gauge := fit.model.learner.gauge):
+        found.append(
+            f"No log can tell the scale of the rewards ({', '.join(names[number] for number in gauge.rewards)}) "
+            "from rationality, since believed fixes fewer than two different rewards. Their intervals mostly "
+            f"reflect the prior. To estimate the others, put a number in place of {names[gauge.unit]}"
+            + ("." if gauge.base is None else f" and of {names[gauge.base]}.")
+        )
     if len(unknown := fit.parameters.query("not identified")):
         counts = ", ".join(
             f"{name} for {count:,}" for name, count in unknown["parameter"].value_counts().items()

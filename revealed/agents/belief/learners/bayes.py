@@ -6,6 +6,7 @@ optimal action values over beliefs. So it pays for information where that is wor
 
 import numpy as np
 
+from revealed.agents.belief.gauge import Gauge
 from revealed.agents.belief.grid import locate, plan_on_grid, regular_grid
 from revealed.agents.belief.learner import STICKINESS, Learner, Rules, UnsuitedError
 from revealed.agents.belief.planner import EXACT, ROUGH, belief_points, plan, world_tables
@@ -109,6 +110,8 @@ class Believer(IdealObserver):
         assert task.believed
         free, tables = task.believed.parameters, task.believed.tables
         own = [_parameter(name, item, task.reward) for name, item in free.items()]
+        self.gauge, self.crowded = Gauge.of(task.believed), task.believed.crowded_rows()
+        own = self.gauge.bounded(own) if self.gauge else own
         self.parameters, self.positional = (*own, *self.parameters), tuple(free)
         world = dict(zip(("transition", "emission", "reward"), world_tables(task), strict=True))
         cells = np.concatenate(
@@ -121,6 +124,14 @@ class Believer(IdealObserver):
         self.payout, self.derived = np.array(task.payout if derived else np.zeros(task.observations)), derived
         self.planned = np.full(len(own) + 1, np.nan)
         self._choose_points(task, own)
+
+    def tidy(self, values: FloatArray) -> FloatArray:
+        """Scale down the names that overfill a row, and stretch rewards whose scale is open."""
+        for numbers, room in self.crowded:
+            values[..., numbers] /= np.maximum(values[..., numbers].sum(axis=-1, keepdims=True) / room, 1)
+        if self.gauge:
+            self.gauge.stretch(values)
+        return values
 
     def _choose_points(self, task: BeliefTask, own: list[Parameter]) -> None:
         rng, worlds = np.random.default_rng(0), []
@@ -143,13 +154,14 @@ class Believer(IdealObserver):
 
 
 class GridBeliever(Believer):
-    """The same on a task with few states, where it plans on a grid. ``q`` is Q [point, action]."""
+    """The same on a task with few states, where it plans on a grid. ``q`` is Q [action, point]."""
 
     def _choose_points(self, task: BeliefTask, own: list[Parameter]) -> None:
         self.points, self.ranks = regular_grid(task.states)
-        self.q = np.zeros((len(self.points), task.actions))
+        self.q = np.zeros((task.actions, len(self.points)))
         self.corners, self.weights = np.zeros(task.states, dtype=np.int64), np.zeros(task.states)
-        self.nanoseconds = 10 * len(self.points) * self.emission.size, 10 * task.states
+        entries = np.count_nonzero(self.emission[np.ptp(self.transition, axis=1).any(axis=1)])
+        self.nanoseconds = len(self.points) * (15 * entries + 10 * task.actions), 10 * task.states
 
     def prepare(self) -> None:
         if _believe_anew(self):
@@ -175,7 +187,7 @@ def _interpolate(self: GridBeliever) -> None:
     for action in range(len(self.value)):
         total = 0.0
         for corner in range(len(self.corners)):
-            total += self.weights[corner] * self.q[self.corners[corner], action]
+            total += self.weights[corner] * self.q[action, self.corners[corner]]
         self.value[action] = total
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from revealed.agents.belief.learner import RATIONALITY, STICKINESS, Learner
-from revealed.agents.belief.learners.reversal_gradient import reversal_gradient
+from revealed.agents.belief.learners.reversal_gradient import reversal_likelihood
 from revealed.agents.model import Parameter
 from revealed.core.arrays import FloatArray
 
@@ -18,8 +18,8 @@ class Reversal(Learner):
         RATIONALITY,
         STICKINESS,
     )
-    nanoseconds = (0, 13)
-    gradient = staticmethod(reversal_gradient)
+    nanoseconds = (0, 4)
+    with_gradient = staticmethod(reversal_likelihood)
 
     def tidy(self, values: FloatArray) -> FloatArray:
         """Exchanging the pay rates only renames the states, so the higher of the two is ``p_high``."""

@@ -1,6 +1,7 @@
 """The reversal filter's log-likelihood with its exact gradient: a speed-up, which a test holds equal to the learner.
 
-Rationality and the believed rates form a curved ridge, which a sampler follows far sooner with a gradient.
+Rationality and the believed rates form a curved ridge, which a sampler follows far sooner with a gradient. People
+go through their trials side by side, each in a *lane*, so that the processor takes several in one instruction.
 """
 
 import math
@@ -8,58 +9,118 @@ import math
 import numba
 import numpy as np
 
-from revealed.agents.belief.kernel import Course
-from revealed.core.arrays import FloatArray
+from revealed.agents.belief.kernel import FLOOR, exponential
+from revealed.agents.model import Likelihood
+from revealed.core.arrays import FloatArray, IntArray
+from revealed.logs.sequences import Sequences
+
+_LANES, _VECTOR = 32, 8
+"""The most people in a block, whose number is rounded up to whole vectors."""
+_PAID, _ARM, _PLAYED, _FIRST = 1, 2, 4, 8
+"""The bits of a trial's code. ``_FIRST`` starts a session."""
+
+# The rows of the state. ``BY_X`` is the belief's slope in x, and ``IN_X`` sums the likelihood's.
+HIGH, LOW, SWITCH, GAIN, STICKINESS, LAPSE, BELIEF, LAST, BY_HIGH, BY_LOW, BY_SWITCH = range(11)
+IN_HIGH, IN_LOW, IN_SWITCH, IN_GAIN, IN_STICKINESS, IN_LAPSE, PRODUCT, TOTAL, _ROWS = range(11, 20)
+
+
+def reversal_likelihood(sequences: Sequences) -> Likelihood:
+    """Return the likelihood of sessions that all start afresh. People of like length share a block."""
+    choices, blocks = sequences["choice"], []
+    codes = (choices >= 0) * (_PLAYED + _ARM * choices + _PAID * sequences["observation"])
+    codes += _FIRST * (sequences.positions == 0)
+    for people in np.split(np.argsort(-sequences.sizes), range(_LANES, len(sequences), _LANES)):
+        sizes = sequences.sizes[people]
+        steps = np.arange(sizes.max(initial=0))
+        widths = -(-np.searchsorted(-sizes, -steps) // _VECTOR) * _VECTOR
+        starts, packed = np.append(0, widths.cumsum()), np.zeros(widths.sum(), np.uint8)
+        for lane, person in enumerate(people):
+            packed[starts[: sizes[lane]] + lane] = codes[sequences.bounds[person] :][: sizes[lane]]
+        blocks.append((people, packed, starts))
+
+    def likelihood(scores: FloatArray) -> tuple[FloatArray, FloatArray]:
+        totals, slopes = np.empty(scores.shape[:2]), np.empty(scores.shape)
+        scores = np.require(scores, float, ["C", "W"])
+        for block in blocks:
+            _play_block(scores, *block, totals, slopes)
+        return totals, slopes
+
+    return likelihood
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-def reversal_gradient(scores: FloatArray, course: Course) -> tuple[FloatArray, FloatArray]:
-    """Return log p(choices) [draw, person] and its slope in ``scores``. Every session starts afresh.
+def _play_block(
+    scores: FloatArray,
+    people: IntArray,
+    codes: np.ndarray,
+    starts: IntArray,
+    totals: FloatArray,
+    slopes: FloatArray,
+) -> None:
+    """Write the ``totals`` and ``slopes`` of ``people``. Step t has the ``codes`` from ``starts[t]`` on."""
+    state = np.empty((_ROWS, _LANES))
+    for draw in range(len(scores)):
+        state[:] = 0
+        state[PRODUCT] = 1
+        for lane, person in enumerate(people):
+            own, mine = scores[draw, person], state[:, lane]
+            mine[HIGH], mine[LOW], mine[SWITCH] = _rate(own[0]), _rate(own[1]), _rate(own[2])
+            mine[GAIN] = math.exp(min(own[3], 100.0)) * (mine[HIGH] - mine[LOW])
+            mine[STICKINESS], mine[LAPSE] = own[4], _rate(own[5])
+        for step in range(len(starts) - 1):
+            first = np.uint64(starts[step])
+            for each in range(np.uint64(min(starts[step + 1] - starts[step], _LANES))):
+                _trial(state, each, codes[first + each])
+            for lane in range(len(people) if step % 8 == 7 else 0):
+                if state[PRODUCT, lane] < 1e-80:  # eight more choices could make it underflow
+                    state[TOTAL, lane] += math.log(state[PRODUCT, lane])
+                    state[PRODUCT, lane] = 1
+        for lane, person in enumerate(people):
+            mine, out = state[:, lane], slopes[draw, person]
+            totals[draw, person] = mine[TOTAL] + math.log(mine[PRODUCT])
+            by_rates = math.exp(min(scores[draw, person, 3], 100.0)) * mine[IN_GAIN]
+            out[0] = 2 * mine[GAIN] * mine[IN_HIGH] + by_rates * mine[HIGH] * (1 - mine[HIGH])
+            out[1] = 2 * mine[GAIN] * mine[IN_LOW] - by_rates * mine[LOW] * (1 - mine[LOW])
+            out[2], out[3] = 2 * mine[GAIN] * mine[IN_SWITCH], mine[GAIN] * mine[IN_GAIN]
+            out[4], out[5] = mine[IN_STICKINESS], mine[IN_LAPSE] * mine[LAPSE] * (1 - mine[LAPSE])
 
-    Derivatives are carried forward with the belief: ``by_x`` is the belief's slope in x.
-    """
-    totals, slopes = np.empty(scores.shape[:2]), np.empty(scores.shape)
-    for draw, person in np.ndindex(totals.shape):
-        own = scores[draw, person]
-        high, low, switch, lapse = _rate(own[0]), _rate(own[1]), _rate(own[2]), _rate(own[5])
-        rationality, stickiness = math.exp(min(own[3], 100.0)), own[4]
-        gain = rationality * (high - low)
-        # Indexed by 2 × arm + paid, and 4 for a missed trial: p(outcome) if arm 1 or arm 0 is the better,
-        # and the slopes of the logarithm of their ratio in the scores of the two pay rates.
-        if_one, if_zero = (1 - low, low, 1 - high, high, 1.0), (1 - high, high, 1 - low, low, 1.0)
-        per_high, per_low = (high, high - 1, -high, 1 - high, 0.0), (-low, 1 - low, low, low - 1, 0.0)
-        in_high = in_low = in_switch = in_gain = in_stickiness = in_lapse = total = 0.0
-        product = 1.0
-        for session in range(course.person_offsets[person], course.person_offsets[person + 1]):
-            belief, last, by_high, by_low, by_switch = 0.5, 0.0, 0.0, 0.0, 0.0
-            for event in range(np.uint64(course.offsets[session]), np.uint64(course.offsets[session + 1])):
-                choice, trial = course.choices[event], 4
-                if choice >= 0:
-                    side, trial = 2.0 * choice - 1, 2 * choice + course.observations[event]
-                    against = math.exp(min(-side * (gain * (2 * belief - 1) + stickiness * last), 60.0))
-                    meant = 1 / (1 + against)
-                    chance = (1 - lapse) * meant + lapse / 2
-                    inverse = 1 / chance
-                    error = side * (1 - lapse) * against * meant * meant * inverse
-                    in_high, in_low = in_high + error * by_high, in_low + error * by_low
-                    in_switch, in_gain = in_switch + error * by_switch, in_gain + error * (2 * belief - 1)
-                    in_stickiness, in_lapse = in_stickiness + error * last, in_lapse + (0.5 - meant) * inverse
-                    last, product = side, product * chance
-                    if product < 1e-250:
-                        total, product = total + math.log(product), 1.0
-                scale = 1 / (if_zero[trial] + belief * (if_one[trial] - if_zero[trial]))
-                updated, doubt = belief * if_one[trial] * scale, belief * (1 - belief)
-                carried = (1 - 2 * switch) * if_one[trial] * if_zero[trial] * scale * scale
-                by_high = carried * (by_high + doubt * per_high[trial])
-                by_low = carried * (by_low + doubt * per_low[trial])
-                by_switch = carried * by_switch + (1 - 2 * updated) * switch * (1 - switch)
-                belief = switch + (1 - 2 * switch) * updated
-        totals[draw, person], out = total + math.log(product), slopes[draw, person]
-        out[0] = 2 * gain * in_high + rationality * in_gain * high * (1 - high)
-        out[1] = 2 * gain * in_low - rationality * in_gain * low * (1 - low)
-        out[2], out[3], out[4] = 2 * gain * in_switch, gain * in_gain, in_stickiness
-        out[5] = in_lapse * lapse * (1 - lapse)
-    return totals, slopes
+
+@numba.njit(nogil=True, forceinline=True, error_model="numpy", fastmath={"contract"})
+def _trial(state: FloatArray, lane: int, code: int) -> None:
+    """Score one choice and update the belief, with its slopes. Branches would keep lanes apart, so flags multiply."""
+    high, low, switch, lapse = state[HIGH, lane], state[LOW, lane], state[SWITCH, lane], state[LAPSE, lane]
+    played, kept, paid = 1.0 * (code & _PLAYED > 0), 1.0 * (code & _FIRST == 0), 1.0 * (code & _PAID)
+    arm_one = 1.0 * (code & _ARM > 0)
+    arm_zero = played - arm_one
+    side, last = arm_one - arm_zero, kept * state[LAST, lane]
+    belief = kept * state[BELIEF, lane] + (1 - kept) / 2
+    by_high, by_low = kept * state[BY_HIGH, lane], kept * state[BY_LOW, lane]
+    by_switch = kept * state[BY_SWITCH, lane]
+
+    lead = side * (state[GAIN, lane] * (2 * belief - 1) + state[STICKINESS, lane] * last)
+    against = exponential(min(max(-lead, FLOOR), -FLOOR))
+    meant = 1 / (1 + against)
+    chance = (1 - lapse) * meant + lapse / 2
+    inverse = 1 / chance
+    error = side * (1 - lapse) * against * meant * meant * inverse
+    state[PRODUCT, lane] *= chance * (2 - played)  # a missed trial has no lead, and so a chance of a half
+    state[IN_HIGH, lane] += error * by_high
+    state[IN_LOW, lane] += error * by_low
+    state[IN_SWITCH, lane] += error * by_switch
+    state[IN_GAIN, lane] += error * (2 * belief - 1)
+    state[IN_STICKINESS, lane] += error * last
+    state[IN_LAPSE, lane] += (0.5 - meant) * inverse
+
+    if_better, if_worse = 1 - paid + (2 * paid - 1) * high, 1 - paid + (2 * paid - 1) * low
+    if_one = arm_one * if_better + arm_zero * if_worse + (1 - played)
+    if_zero = arm_zero * if_better + arm_one * if_worse + (1 - played)
+    scale = 1 / (belief * if_one + (1 - belief) * if_zero)
+    updated, doubt = belief * if_one * scale, side * belief * (1 - belief)
+    carried = (1 - 2 * switch) * if_one * if_zero * scale * scale
+    state[BY_HIGH, lane] = carried * (by_high + doubt * (paid - high))
+    state[BY_LOW, lane] = carried * (by_low - doubt * (paid - low))
+    state[BY_SWITCH, lane] = carried * by_switch + (1 - 2 * updated) * switch * (1 - switch)
+    state[BELIEF, lane], state[LAST, lane] = switch + (1 - 2 * switch) * updated, side + (1 - played) * last
 
 
 @numba.njit(nogil=True, inline="always")
