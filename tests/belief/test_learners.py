@@ -197,15 +197,14 @@ def test_a_users_learner_may_use_helpers_whole_arrays_and_loose_types():
         ),
         ({"choose": lambda self, action: self.twice(), "twice": lambda self: 2.0}, "uses self.twice"),
         ({"parameters": {"rate": 0.3}}, "parameters must be a list"),
+        ({"choose": lambda self, action: np.log(0.7 - self.rate)}, "NaN"),
+        ({"choose": lambda self, action: self.rate * np.random.rand()}, "draws random numbers"),  # noqa: NPY002
+        ({"update": Learner.update}, "never uses its parameter 'rate'"),
     ],
 )
 def test_a_broken_learner_gets_a_short_error(methods, message):
-    def run():
-        model = learner_model(type("Broken", (Own,), methods), REVERSAL)
-        model.likelihood(model.sequences(LOG))(model.centre[None, None])
-
     with pytest.raises(ValueError, match=re.escape(message)) as caught:
-        run()
+        learner_model(type("Broken", (Own,), methods), REVERSAL).check(LOG)
     assert len(str(caught.value)) < 400
 
 

@@ -154,6 +154,7 @@ def test_believed_parameters_are_centred_on_the_world_and_read_back():
         ({"reward": [[0, 0, "1-p"]] * 2}, "believed.reward[0][2] is '1-p'"),
         ({"reward": [[0, 0, "lapse"]] * 2}, "that name is taken"),
         ({"reward": [[0, "tiger", 0], [0, 0, "tigre"]]}, "looks misspelt"),
+        ({"reward": [[0, "penalty", 0], [0, 0, "penelty"]]}, "looks misspelt"),
         ({"transition": [[["stay", "rst"]] * 2] * 3}, "believed.transition[0][0] cannot sum to 1"),
         ({"transition": [[["stay", 0.1]] * 2] * 3}, 'Make one of its entries "rest"'),
         ({"transition": [[[1.2, "rest"]] * 2] * 3}, "its numbers sum to 1.2"),

@@ -25,7 +25,7 @@ _BUFFER = 256
 FLOOR = -60.0
 """A preference this far below the best counts as no lower, so that no choice makes a log impossible."""
 
-_METHODS = ("prepare", "start", "choose", "update", "miss")
+METHODS = ("prepare", "start", "choose", "update", "miss")
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 _INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
@@ -197,7 +197,7 @@ def _score(
 def compiled(learner: Learner, layout: Layout, actions: int) -> Kernel:
     """Return the learner's kernel. A built-in learner's is kept on disk, and a user's for as long as its class."""
     kind, fields = type(learner), layout.template.dtype
-    methods = {name: getattr(kind, name) for name in _METHODS}
+    methods = {name: getattr(kind, name) for name in METHODS}
     if (key := (kind, *methods.values(), str(fields), actions)) not in _kernels:
         built_in = kind.__module__.startswith(f"{__package__}.")
         # Numba's cache looks only at this file, so the name stands for all else that the kernel depends on.

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
 
-from revealed.agents.belief.kernel import Course, Record, compiled
+from revealed.agents.belief.kernel import METHODS, Course, Record, compiled
 from revealed.agents.belief.layout import Layout
 from revealed.agents.belief.learner import LAPSE, Learner, Rules
 from revealed.agents.model import Likelihood, Model, Parameter
@@ -21,6 +21,9 @@ from revealed.logs.sequences import Sequences
 
 AFTERWARDS = ("prediction_error", "evidence")
 """Attributes that describe a trial's outcome, and so are read after its update. ``evidence`` is its probability."""
+
+_ORDINARY = 1.5
+"""Within this many widths of its prior's centre, a parameter must not break its learner."""
 
 _GIVEN = ("actions", "observations", "middle", "span", "last")
 _NO_WORDS, _NO_VALUES = np.empty((0, 0), dtype=np.int64), np.empty((0, 0))
@@ -116,15 +119,31 @@ class LearnerModel(Model):
         return chances[0], columns
 
     def check(self, log: BeliefLog) -> None:
-        """Refuse a learner that gives no probabilities on ``log`` at its typical parameters."""
-        scores = np.tile(self.centre, (1, len(log.people), 1))
-        broken = np.isnan(self.probabilities(self.sequences(log), scores)[0]).any(axis=1)
-        if broken.any():
+        """Refuse a learner that is random, ignores a parameter, or gives NaN on ``log`` at ordinary values."""
+        sequences, size = self.sequences(log), len(self.parameters)
+        steps = _ORDINARY * np.diag([item.width for item in self.parameters])
+        probes = self.centre + np.concatenate([np.zeros((2, size)), steps, -steps])
+        scores = probes[:, None].repeat(len(sequences), axis=1)
+        totals = self.likelihood(sequences)(scores)[0].sum(axis=1)
+        for probe in np.flatnonzero(np.isnan(totals)):
+            broken = np.isnan(self.probabilities(sequences, scores[[probe]])[0]).any(axis=1)
             person, session, step = log.table[list(KEYS)].iloc[int(broken.argmax())]
+            values = ", ".join(map("{} = {:.3g}".format, self.names, self.values(probes[probe])))
             raise ValueError(
                 f"{self.name}'s choose returns NaN or infinity at step {step} of session {session!r} of "
-                f"{person!r}, with every parameter at its typical value."
+                f"{person!r}, with {values}."
             )
+        if totals[0] != totals[1]:
+            raise ValueError(
+                f"{self.name} draws random numbers. choose must return a preference, and no choice."
+            )
+        read = {name for method in METHODS for name in getattr(self.learner, method).__code__.co_names}
+        for name, *moved in zip(self.names, *totals[2:].reshape(2, size), strict=True):
+            if name not in {*read, *self.learner.positional, "lapse"} and moved == [totals[0]] * 2:
+                raise ValueError(
+                    f"{self.name} never uses its parameter {name!r}. Is that misspelt, or one of the methods "
+                    f"{', '.join(METHODS)}?"
+                )
 
     def _run(self, course: Course, values: FloatArray, **outputs: Any) -> FloatArray:
         agents, values = self.layout.template.copy(), np.array(values, dtype=float, order="C")

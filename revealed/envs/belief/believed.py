@@ -1,5 +1,6 @@
 """A task's ``believed``: its tables as people hold them, with named parameters (docs/belief.md, "Believed")."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
@@ -133,11 +134,16 @@ def _plain(name: str) -> str:
 
 
 def _slip(one: str, other: str) -> bool:
-    """Whether a letter inside one name was dropped, or exchanged with its neighbour, to give the other."""
+    """Whether a letter inside one name was dropped, mistyped or exchanged with its neighbour, to give the other."""
     short, long = sorted((one, other), key=len)
     inside = [place for place in range(1, len(long) - 1) if long[place].isalpha()]
     dropped = (long[:place] + long[place + 1 :] for place in inside)
     # An exchange in a short last word, as in move_ab and move_ba, is meant.
     words = (place for place in inside if len(long) - long.rfind("_", 0, place) > 4)
     exchanged = (long[:at] + long[at + 1] + long[at] + long[at + 2 :] for at in words)
-    return len(long) > 4 and short in {*dropped, *exchanged}
+    # So is another letter in a short word, or at the end of one, as in p_ab_go and p_cb_go.
+    letters = (
+        at for word in re.finditer("[a-z]{6,}", long) for at in range(word.start() + 1, word.end() - 1)
+    )
+    mistyped = (long[:at] + short[at : at + 1] + long[at + 1 :] for at in letters)
+    return len(long) > 4 and short in {*dropped, *exchanged, *mistyped}

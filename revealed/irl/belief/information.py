@@ -86,8 +86,8 @@ class Information:
     @property
     def directions(self) -> list[dict[str, float]]:
         """The largest weights of the first flat directions."""
-        columns = (self.flat[number] for number in self.flat.columns[:_MOST_LISTED])
-        return [column[column.abs().nlargest(5).index].round(2).to_dict() for column in columns]
+        columns = (self.flat[number].round(2) for number in self.flat.columns[:_MOST_LISTED])
+        return [column[column[column != 0].abs().nlargest(5).index].to_dict() for column in columns]
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from revealed.experiments.belief.behaviour import COPIES
+from revealed.experiments.belief.behaviour import COPIES, REVERSAL
 from revealed.experiments.belief.prediction import BeliefPredictions
 from revealed.irl.belief.alignment import kernel_distance
 from revealed.irl.belief.fit import BeliefFit
@@ -48,13 +48,12 @@ def fit_report(
     panels.insert(int(fit.comparison.supports(fit.name)), models_panel(fit))
     caption = (
         f"The fitted people play the log's own schedule {COPIES} times, and bands hold 90% of those copies. A point "
-        "outside its band is behaviour that the model misses. "
-        + (
-            ""
-            if settings.get("schedule")
-            else "Reversals are inferred from the outcomes; --schedule gives the real ones."
-        )
+        "outside its band is behaviour that the model misses."
     )
+    if not settings.get("schedule") and REVERSAL in set(files["behaviour.csv"]["measure"]):
+        caption += " Reversals are inferred from the outcomes; --schedule gives the real ones."
+    elif not settings.get("schedule") and fit.rules.task is None:
+        caption += " With --schedule, a column of best arms, there are also curves around reversals."
     panels.append(
         Panel("Real against simulated behaviour", checks.plot_behaviour(files["behaviour.csv"]), caption)
     )
