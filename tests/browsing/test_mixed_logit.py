@@ -143,9 +143,8 @@ def test_preferences_and_predictions_are_the_posteriors(problem):
     assert predict(late, past, population) == pytest.approx(exact[8:], abs=0.015)
 
 
-def test_a_skew_of_one_gives_dirichlet_preferences(monkeypatch):
-    monkeypatch.setattr("revealed.irl.inference.marginal.population.OUTLIER_SHARE", 0)
-    population = Mixture(np.array([*np.log([0.5, 1.0]), np.log(0.98 / 0.25), 0, 0, 0]), 2)
+def test_a_skew_of_one_gives_dirichlet_preferences():
+    population = Mixture(np.array([*np.log([0.5, 1.0]), np.log(0.98 / 0.25), 0, 0, 0]), 2, 0)
     shares = softmax(population.draw(5000, np.random.default_rng(0)) + np.log([4, 1]), axis=1)
     assert stats.kstest(shares[:, 0], stats.beta(4, 1).cdf).pvalue > 1e-4
 

@@ -89,8 +89,8 @@ def _forecasts(
         kept = _inclusion(part, chances[:, :-1] @ goal.pages if goal else 0 * hazard, share)
         rows = np.flatnonzero((rng.random(len(kept)) < kept)[part.session])
         some, proposal = part.take(rows), proposal[rows]
-        tastes = some.preference - some.preference.mean(axis=1, keepdims=True)
-        tastes -= tastes.mean(axis=0) if len(rows) else 0
+        tastes = some.preference - part.preference[part.starts].mean(axis=0)
+        tastes -= tastes.mean(axis=1, keepdims=True)
         versions = [(chances[rows], hazard[rows])] + [
             (
                 some.chances(policy, some.preference + STEP * doubt.log_spread * tastes),

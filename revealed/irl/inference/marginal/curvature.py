@@ -91,28 +91,48 @@ class Curvature:
 
         shared = sum(in_threads(factor, range(options)), np.eye(terms - contexts) / SHARED_WIDTH**2)
         self._shared_root = np.linalg.cholesky(np.linalg.inv(shared))
-        # The variance of people's scores estimates the information (Berndt, Hall, Hall and Hausman, 1974).
-        scores = sum(batch.copies @ batch.anchored.by_population**2 for batch in batches)
-        self._population_root = np.linalg.cholesky(np.linalg.inv(np.diag(scores) + precision))
+        self._offsetting, information = self._ridges(batches, widths)
+        """How each option's best terms move with its log spread, indexed [term, option]."""
+        self._population_root = np.linalg.cholesky(np.linalg.inv(np.diag(information) + precision))
         self.size = options * terms + len(shared) + len(precision)
+
+    def _ridges(self, batches: Sequence[Batch], widths: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Regress people's scores for each option's spread on their scores for its terms, which can do much the same.
+
+        Returns minus the coefficients, and the information that is left about each parameter of the population. The
+        variance of a score estimates that information (Berndt, Hall, Hall and Hausman, 1974).
+        """
+        options = widths.shape[1]
+        copies = np.concatenate([batch.copies for batch in batches])
+        scores = np.concatenate([batch.anchored.by_population for batch in batches])
+        cross = sum(batch.weighted_gradient(batch.anchored.by_population[:, :options]) for batch in batches)
+        whitened = self._roots @ np.ascontiguousarray(np.transpose(cross)[..., None], dtype=np.float32)
+        slopes = (whitened.mT @ self._roots)[:, 0].T.astype(float)
+        # The blocks are approximate, so they give only each direction. Its length is fitted.
+        fitted = np.concatenate([batch.scores_along(slopes) for batch in batches])
+        prior = ((slopes / widths) ** 2).sum(axis=0)
+        length = copies @ (fitted * scores[:, :options]) / (copies @ fitted**2 + prior + 1e-300)
+        scores[:, :options] -= length * fitted
+        information = copies @ scores**2
+        information[:options] += length**2 * prior
+        return -length * slopes, information
 
     def step(self, normals: FloatArray) -> Point:
         options, terms, features = self._regression.shape
         own, shared, population = np.split(normals, [options * terms, options * terms + features])
-        shared = self._shared_root @ shared
-        table = (own.astype(np.float32).reshape(options, 1, terms) @ self._roots)[
-            :, 0
-        ] + self._regression @ shared
-        return Point(self.centred(table.T), shared, self._population_root @ population)
+        shared, population = self._shared_root @ shared, self._population_root @ population
+        own = (own.astype(np.float32).reshape(options, 1, terms) @ self._roots)[:, 0]
+        table = (own + self._regression @ shared).T + self._offsetting * population[:options]
+        return Point(self.centred(table), shared, population)
 
     def pull_back(self, gradient: Point) -> FloatArray:
         table = gradient.table.copy()
         table[: self._contexts] -= self._gauge * table[: self._contexts].sum(axis=1, keepdims=True)
         own = self._roots @ np.ascontiguousarray(table.T[..., None], dtype=np.float32)
         shared = gradient.shared + np.einsum("atf,ta->f", self._regression, table)
-        return np.concatenate(
-            [own.ravel(), shared @ self._shared_root, gradient.population @ self._population_root]
-        )
+        population = gradient.population.copy()
+        population[: table.shape[1]] += (self._offsetting * table).sum(axis=0)
+        return np.concatenate([own.ravel(), shared @ self._shared_root, population @ self._population_root])
 
     def variances(self) -> FloatArray:
         """Return the variance of each entry of the table, indexed [term, option], before rows are centred."""

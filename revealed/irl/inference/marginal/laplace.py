@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from revealed.core.arrays import FloatArray
 from revealed.irl.inference.marginal.choices import Choices
@@ -114,11 +115,12 @@ def normalise(log_weights: FloatArray) -> tuple[FloatArray, FloatArray]:
     return (top + np.log(total))[:, 0], weights / total
 
 
-def balanced(normals: FloatArray) -> FloatArray:
-    """Return the nearest points [..., option, draw] whose second moments are exactly a standard normal's."""
-    values, vectors = np.linalg.eigh(normals @ normals.mT / normals.shape[-1])
-    nearest: FloatArray = (vectors / np.sqrt(values[..., None, :])) @ vectors.mT @ normals
-    return nearest
+def sobol_normals(options: int, count: int, rng: np.random.Generator) -> FloatArray:
+    """Return evenly spread standard normal points [point, option]: a scrambled Sobol sequence."""
+    from scipy.stats import qmc  # slow to import, and most commands never get here
+
+    points = qmc.Sobol(options, seed=rng).random_base2((count - 1).bit_length())[:count]
+    return np.asarray(ndtri(points + 2.0**-31))
 
 
 def times(matrices: Singles, vectors: FloatArray | Singles) -> FloatArray:

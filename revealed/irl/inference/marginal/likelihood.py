@@ -17,17 +17,15 @@ from revealed.irl.inference.marginal.kernels import (
 from revealed.irl.inference.marginal.laplace import (
     LARGEST_TASTE,
     Laplace,
-    balanced,
     log_joint,
     normalise,
+    sobol_normals,
     times,
 )
 from revealed.irl.inference.marginal.population import Component, Mixture, Slopes
 
 DRAWS = 16
-"""For each person and component, in antithetic pairs. Errors cancel between people, so in a large log few serve."""
-GROUP = 32
-"""The people whose draws are balanced together."""
+"""For each person and component, in antithetic pairs; a power of 2. Errors cancel between people, so few serve."""
 
 
 class Evidence(NamedTuple):
@@ -117,10 +115,10 @@ class Batch:
         draws: int = DRAWS,
     ) -> None:
         self.design, self.chosen, self.bounds, self.copies = design, chosen, bounds, copies
-        groups = -(-len(copies) // GROUP)
-        half = balanced(rng.standard_normal((groups, options, GROUP * draws // 2)))
-        half = half.reshape(groups, options, GROUP, -1).swapaxes(1, 2).reshape(-1, options, draws // 2)
-        self._normals = np.concatenate([half, -half], axis=2, dtype=np.float32)[: len(copies)]
+        # People who are alike get neighbouring stretches of one Sobol sequence, so that their errors cancel.
+        ranks = np.lexsort((chosen[bounds[:-1]], np.diff(bounds), -copies)).argsort()
+        half = sobol_normals(options, len(copies) * draws // 2, rng).reshape(len(copies), -1, options).mT
+        self._normals = np.concatenate([half, -half], axis=2, dtype=np.float32)[ranks]
         self.integrals: list[Integral] = []
 
     def anchor(self, table: FloatArray, population: Mixture) -> None:
@@ -154,6 +152,15 @@ class Batch:
             )
         by_population = population.gradient(membership, [part.by_prior for part in parts])
         return Evaluation(values, slopes, by_population, membership)
+
+    def weighted_gradient(self, weights: FloatArray) -> FloatArray:
+        """Return the gradient in the table at the anchor, each person's part times ``weights`` [person, option]."""
+        return self.design.gradient(self.anchored.by_utilities * weights.repeat(np.diff(self.bounds), axis=0))
+
+    def scores_along(self, table: FloatArray) -> FloatArray:
+        """Return each person's derivative at the anchor along each column of ``table``, indexed [person, option]."""
+        slopes = self.anchored.by_utilities * self.design.utilities(table)
+        return np.asarray(np.add.reduceat(slopes, self.bounds[:-1]) / self.copies[:, None])
 
     def tastes(self) -> FloatArray:
         """Return about the posterior mean at the anchor, indexed [person, option]."""

@@ -15,7 +15,6 @@ from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress, silent
 from revealed.core.threads import in_threads
 from revealed.irl.inference.marginal.curvature import SHARED_WIDTH, Curvature, Point
-from revealed.irl.inference.marginal.design import Kind
 from revealed.irl.inference.marginal.likelihood import Batch, Evaluation
 from revealed.irl.inference.marginal.population import Mixture, MixturePrior
 from revealed.irl.inference.marginal.widths import Widths
@@ -23,8 +22,8 @@ from revealed.irl.inference.marginal.widths import Widths
 MOST_ROUNDS = 40
 STEPS_PER_ROUND = 15
 """Further on, the anchor's draws would no longer serve."""
-WARM_UP = 2
-"""Rounds in which only the terms move, since the population is misjudged while they are far off."""
+WARM_UP = 3
+"""Rounds in which the population is held, since it is misjudged while the terms and their priors are far off."""
 LEARNING_ROUNDS = 10
 """After this many rounds the widths stay as they are. By then they creep, along a flat evidence."""
 
@@ -37,18 +36,17 @@ class Outcome(NamedTuple):
 class Marginal:
     """The log marginal posterior, and the search for its mode from ``point``."""
 
-    def __init__(
-        self, batches: Sequence[Batch], kinds: Sequence[Kind], point: Point, typical: Mixture
-    ) -> None:
-        self.batches, self.point, self.prior = batches, point, MixturePrior(typical)
-        self.widths = Widths(kinds, point.table.shape)
+    def __init__(self, batches: Sequence[Batch], widths: Widths, point: Point, typical: Mixture) -> None:
+        self.batches, self.widths, self.point, self.prior = batches, widths, point, MixturePrior(typical)
 
     @property
     def population(self) -> Mixture:
-        return Mixture(self.point.population, self.point.table.shape[1])
+        return replace(self.prior.typical, free=self.point.population)
 
-    def solve(self, progress: Progress = silent, *, warm_up: int = WARM_UP) -> Outcome:
-        """Move ``point`` to the mode."""
+    def solve(
+        self, progress: Progress = silent, *, warm_up: int = WARM_UP, learning: int = LEARNING_ROUNDS
+    ) -> Outcome:
+        """Move ``point`` to the mode. The ``widths`` are learned in the rounds up to ``learning``."""
         events = sum(float(batch.copies @ np.diff(batch.bounds)) for batch in self.batches)
         strides: list[Point] = []
         for done in range(MOST_ROUNDS):
@@ -57,12 +55,13 @@ class Marginal:
             self.curvature = Curvature(self.batches, self.widths.values, self.prior.precision)
             warming = done < warm_up
             # Gaining a nat for each 1,000 terms moves each by a twentieth of its standard error.
-            tolerance = 3e-3 * events if warming else 0.3 + 1e-3 * self._learn_widths(done < LEARNING_ROUNDS)
+            terms = self._learn_widths(0 < done < learning)
+            tolerance = 3e-3 * events if warming else 0.3 + 1e-3 * terms
             gain, step = self._climb(tolerance / 6, strides[-3:], hold_population=warming)
             self.point += step
             if not warming:  # The last rounds' steps run along the ridges that the preconditioner misses.
                 strides.append(step * (2 * max(gain, tolerance)) ** -0.5)
-            if converged := done > warm_up + 1 and gain < tolerance:
+            if converged := done > warm_up and gain < tolerance:
                 break
         progress("Fitting the shared terms", done + 1, done + 1)
         if unsettled := sum(integral.unsettled for batch in self.batches for integral in batch.integrals):
@@ -82,7 +81,7 @@ class Marginal:
     def loss(self, step: Point | None = None) -> tuple[float, Point]:
         """Return minus the log posterior and its gradient, at ``point + step`` or else at the anchor."""
         point = self.point if step is None else self.point + step
-        table, population = point.totals(), Mixture(point.population, point.table.shape[1])
+        table, population = point.totals(), replace(self.prior.typical, free=point.population)
 
         def sums(batch: Batch) -> tuple[float, FloatArray, FloatArray]:
             found: Evaluation = batch.anchored if step is None else batch.evaluate(table, population)

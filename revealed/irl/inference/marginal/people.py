@@ -11,7 +11,7 @@ from scipy.special import expit, ndtr, ndtri, softmax
 from revealed.core.arrays import FloatArray
 from revealed.irl.inference.marginal.choices import Choices, Past
 from revealed.irl.inference.marginal.kernels import Singles
-from revealed.irl.inference.marginal.laplace import Laplace, balanced, log_joint, normalise, times
+from revealed.irl.inference.marginal.laplace import Laplace, log_joint, normalise, sobol_normals, times
 from revealed.irl.inference.marginal.population import Mixture
 
 DRAWS = 128
@@ -135,8 +135,8 @@ def _lower_quantile(
 @cache
 def _normals(options: int) -> Singles:
     """Return evenly spread points [option, draw] with exactly a standard normal's mean and covariance."""
-    from scipy.stats import qmc  # slow to import, and most commands never get here
-
-    power = int(np.ceil(np.log2(max(DRAWS / 2, 2 * options))))
-    half = balanced(ndtri(qmc.Sobol(options, seed=0).random_base2(power)).T)
+    count = 2 ** (max(DRAWS // 2, 2 * options) - 1).bit_length()
+    points = sobol_normals(options, count, np.random.default_rng(0)).T
+    values, vectors = np.linalg.eigh(points @ points.T / count)
+    half = (vectors / np.sqrt(values)) @ vectors.T @ points
     return np.concatenate([half, -half], axis=1, dtype=np.float32)

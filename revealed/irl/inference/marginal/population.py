@@ -1,6 +1,6 @@
 """How tastes vary between people: segments with a common spread, and a broad component for outliers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -84,23 +84,28 @@ class Mixture:
 
     free: FloatArray
     options: int
+    outlier_share: float = OUTLIER_SHARE
 
     @classmethod
-    def typical(cls, options: int, skewed: bool) -> Self:
-        """Return the mean of the prior, with one segment. Unless ``skewed``, it holds the skew at its least."""
-        scales = [*np.full(options, np.log(TYPICAL_SPREAD)), 0.0 if skewed else -20.0]
-        return cls(np.append(scales, np.zeros(1 + options)), options)
+    def typical(cls, options: int, normal: bool) -> Self:
+        """Return the mean of the prior, with one segment. If ``normal``, it has no outliers, and the least skew."""
+        scales = [*np.full(options, np.log(TYPICAL_SPREAD)), -20.0 if normal else 0.0]
+        return cls(np.append(scales, np.zeros(1 + options)), options, 0 if normal else OUTLIER_SHARE)
 
     def with_segments(self, shares: FloatArray, means: FloatArray) -> Self:
         """Return the population of this spread with other segments; ``means`` is indexed [segment, option]."""
         segments = np.column_stack([np.log(shares), means])
-        return type(self)(
-            np.append(self.free[: self.options + 1], segments - segments.mean(axis=0)), self.options
-        )
+        return replace(self, free=np.append(self.free[: self.options + 1], segments - segments.mean(axis=0)))
 
     @property
     def spread(self) -> FloatArray:
         return np.exp(self.free[: self.options])
+
+    @property
+    def deviation(self) -> FloatArray:
+        """About the standard deviation of tastes over all the components, indexed [option]."""
+        squares = [each.mean**2 + each.spread**2 for each in self.components]
+        return np.asarray(np.sqrt(self.shares @ squares))
 
     @property
     def outlier_spread(self) -> FloatArray:
@@ -123,13 +128,15 @@ class Mixture:
 
     @property
     def shares(self) -> FloatArray:
-        """Indexed [component]: the segments, then the outliers."""
-        return np.append((1 - OUTLIER_SHARE) * self.segment_shares, OUTLIER_SHARE)
+        """Indexed [component]: the segments, then any outliers."""
+        shares = (1 - self.outlier_share) * self.segment_shares
+        return np.append(shares, self.outlier_share) if self.outlier_share else shares
 
     @cached_property
     def components(self) -> list[Component]:
         segments = [Component(mean, self.spread, self.skew) for mean in self.means]
-        return [*segments, Component(np.zeros(self.options), self.outlier_spread, LEAST_SKEW)]
+        outliers = Component(np.zeros(self.options), self.outlier_spread, LEAST_SKEW)
+        return [*segments, outliers] if self.outlier_share else segments
 
     def draw(self, people: int, rng: np.random.Generator) -> FloatArray:
         """Return the tastes [person, option] of new people."""
@@ -147,15 +154,19 @@ class Mixture:
         ``membership`` [person, component] is the posterior, and ``slopes`` are those of each log evidence.
         """
         by_mean, by_spread, by_skew = (np.stack(each, axis=1) for each in zip(*slopes, strict=True))
-        inside, outside = membership[:, :-1], membership[:, -1:] * by_spread[:, -1]
+        count = len(self.means)
+        inside, outside = (
+            membership[:, :count],
+            (membership[:, count:, None] * by_spread[:, count:]).sum(axis=1),
+        )
         common = (self.spread / self.outlier_spread) ** 2
         skew_rate = (self.skew - LEAST_SKEW) * (MOST_SKEW - self.skew) / (MOST_SKEW - LEAST_SKEW)
-        means = inside[..., None] * by_mean[:, :-1]
+        means = inside[..., None] * by_mean[:, :count]
         shares = inside - inside.sum(axis=1, keepdims=True) * self.segment_shares
         return np.column_stack(
             [
-                np.einsum("ic,ica->ia", inside, by_spread[:, :-1]) + outside * common,
-                np.einsum("ic,ic->i", inside, by_skew[:, :-1]) * skew_rate,
+                np.einsum("ic,ica->ia", inside, by_spread[:, :count]) + outside * common,
+                np.einsum("ic,ic->i", inside, by_skew[:, :count]) * skew_rate,
                 np.dstack([shares, means - means.mean(axis=1, keepdims=True)]).reshape(len(inside), -1),
             ]
         )
@@ -172,14 +183,14 @@ class MixturePrior:
     """
 
     def __init__(self, typical: Mixture) -> None:
-        options, self.mean = typical.options, typical.free
-        others = [1.5, *np.full(len(self.mean) - options - 1, SEGMENT_WIDTH)]
+        self.typical, options = typical, typical.options
+        others = [1.5, *np.full(len(typical.free) - options - 1, SEGMENT_WIDTH)]
         covariance = block_diag(0.35**2 * np.eye(options) + 0.5**2, np.diag(np.square(others)))
         self.precision: FloatArray = np.linalg.inv(covariance).astype(float)
-        self._walled = np.arange(len(self.mean)) < options
+        self._walled = np.arange(len(typical.free)) < options
 
     def penalty(self, free: FloatArray) -> tuple[float, FloatArray]:
         """Return minus the log density, and its gradient."""
-        pull = self.precision @ (free - self.mean)
+        pull = self.precision @ (free - self.typical.free)
         excess = np.maximum(free - np.log(GREAT_SPREAD), 0) * self._walled
-        return float(pull @ (free - self.mean) + _WALL * excess @ excess) / 2, pull + _WALL * excess
+        return float(pull @ (free - self.typical.free) + _WALL * excess @ excess) / 2, pull + _WALL * excess

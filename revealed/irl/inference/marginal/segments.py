@@ -7,7 +7,6 @@ import numpy as np
 
 from revealed.core.progress import Progress
 from revealed.irl.inference.marginal.mode import Marginal, Outcome
-from revealed.irl.inference.marginal.population import Mixture
 
 STARTS = 10
 """Of k-means, whose best one starts the mixture."""
@@ -41,11 +40,8 @@ def split(
     table = single.point.table.copy()
     table[0] += means.mean(axis=0)
     start = replace(single.point, table=table, population=single.population.with_segments(shares, means).free)
-    typical = Mixture(single.prior.mean, options).with_segments(
-        np.ones(segments), np.zeros((segments, options))
-    )
-    marginal = Marginal(single.batches, [], start, typical)
-    marginal.widths = deepcopy(single.widths)
+    typical = single.prior.typical.with_segments(np.ones(segments), np.zeros((segments, options)))
+    marginal = Marginal(single.batches, deepcopy(single.widths), start, typical)
     outcome = marginal.solve(progress, warm_up=0)
 
     found = marginal.population

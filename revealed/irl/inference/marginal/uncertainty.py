@@ -17,7 +17,7 @@ from revealed.core.progress import Progress, silent
 from revealed.irl.inference.marginal.curvature import Curvature, Point
 from revealed.irl.inference.marginal.mode import Marginal
 
-SPREAD_DEPTH, SHARED_DEPTH = 12, 2
+SPREAD_DEPTH, SHARED_DEPTH = 6, 2
 """The lengths of the Lanczos chains. Each link costs one gradient."""
 MOST_MEASURED = 200
 """Of the further terms along which the curvature is measured, those of the commonest options first."""
@@ -52,8 +52,7 @@ class Uncertainty:
         table = np.zeros_like(self._marginal.point.table)
         for batch in self._marginal.batches:
             signs = rng.choice([-1, 1], len(batch.copies)) / np.sqrt(batch.copies)
-            slopes = batch.anchored.by_utilities * np.repeat(signs, np.diff(batch.bounds))[:, None]
-            table += batch.design.gradient(slopes)
+            table += batch.weighted_gradient(signs[:, None])
         zero = self._marginal.point * 0
         score = replace(zero, table=table, shared=table[zero.contexts :].sum(axis=1))
         return self._blocks.step(self._stretched(self._stretched(self._blocks.pull_back(score))))

@@ -36,6 +36,8 @@ LEAST_PEOPLE = 20
 """With fewer, ``segments="auto"`` says one."""
 CHOICE_CLICKS = 40_000
 """That choice is made on a sample of at most this size, since it takes several fits."""
+DRIFT_SESSIONS = 1.25
+"""If people average this many sessions, a what-if's interval allows for tastes that drift between them."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -129,6 +131,7 @@ def fit_browsing(
     features: Mapping[str, Feature] | None = None,
     by: str | None = None,
     segments: int | Literal["auto"] = 1,
+    brief: bool = False,
     seed: int = 0,
     progress: Progress = silent,
 ) -> BrowsingFit:
@@ -139,6 +142,7 @@ def fit_browsing(
         features: Page features of your own, by name.
         by: A label whose effects on preferences are estimated.
         segments: The number of latent kinds of people, or "auto" to choose it on held-out people.
+        brief: Leave drift out of the intervals of what-ifs, which saves a second fit.
         seed: Of the sample of people and of all draws.
         progress: Told how each stage is going.
     """
@@ -158,6 +162,14 @@ def fit_browsing(
         errors, behind = draw_errors(site.layout, uncertainty, rng), round(sample.copies.sum())
         effects = levels and label_effects(model, levels, errors, uncertainty, behind, rng)
         converged, stop_reason = site.outcome
+        deviations = Deviations.of(model, errors, leaving)
+        if converged and not brief and len(log.lengths) >= DRIFT_SESSIONS * len(log.people):
+            site = site.sessions_apart(sample, rng)
+            deviations = deviations.spanning(model, _model(site, levels))
+            if not site.outcome.converged:
+                warnings.warn(
+                    f"The fit that allows for drift stopped short: {site.outcome.reason}.", StoppedShort, 2
+                )
         del site, uncertainty  # they hold most of the memory
         people = estimate_people(model, sequences, errors.table[0] ** 2, progress)
     if not leaving.converged or people.unsettled:
@@ -176,9 +188,7 @@ def fit_browsing(
         segment_profiles=None if segments == 1 else segment_profiles(model, errors),
         model=model,
         terms=fitted_terms(model, errors, leaving),
-        deviations=Deviations(
-            errors.kept, leaving.deviations, errors.populations[:KEPT_DRAWS, : len(log.pages)]
-        ),
+        deviations=deviations,
         memory=people.memory,
         outliers=people.outlier.astype(np.float32),
         reach=_reach(log, ~crawler[log.session_person]),

@@ -18,7 +18,7 @@ from revealed.envs.shopping.browsing_history import History
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.marginal.choices import Choices, Past
 from revealed.irl.inference.marginal.people import Posterior
-from revealed.irl.inference.marginal.population import Mixture
+from revealed.irl.inference.marginal.population import OUTLIER_SHARE, Mixture
 from revealed.irl.inference.marginal.prediction import predict
 from revealed.irl.shopping.browsing.layout import Layout
 from revealed.irl.shopping.browsing.sessions import click_sequences, history_of
@@ -46,6 +46,11 @@ class BrowsingModel:
     @cached_property
     def site(self) -> BrowsingReward:
         return replace(self.layout.reward(self.table), leave=self.leave, longest=self.longest)
+
+    @cached_property
+    def prior(self) -> Mixture:
+        """Of one person's taste. It allows for outliers even if the log was too short to fit ``tastes`` with them."""
+        return replace(self.tastes, outlier_share=OUTLIER_SHARE)
 
     @property
     def pages(self) -> tuple[str, ...]:
@@ -93,7 +98,7 @@ class BrowsingModel:
         distinct = sequences.take(first)
 
         def work(people: IntArray, some: Sequences) -> FloatArray:
-            return predict(self.choices(some)[0], past.take(known[first[people]]), self.tastes)
+            return predict(self.choices(some)[0], past.take(known[first[people]]), self.prior)
 
         return np.concatenate(list(self.in_batches(distinct, work)))[distinct.events(like)]
 
@@ -101,8 +106,8 @@ class BrowsingModel:
         """Return the log probability of each new person's clicks."""
 
         def work(_: IntArray, some: Sequences) -> FloatArray:
-            evidence = Posterior.of(self.choices(some)[0], self.tastes).evidence
-            return np.asarray(logsumexp(evidence, axis=1, b=self.tastes.shares))
+            evidence = Posterior.of(self.choices(some)[0], self.prior).evidence
+            return np.asarray(logsumexp(evidence, axis=1, b=self.prior.shares))
 
         return np.concatenate(list(self.in_batches(sequences, work)))
 
@@ -110,7 +115,7 @@ class BrowsingModel:
         self, sequences: Sequences, work: Callable[[IntArray, Sequences], Result]
     ) -> Iterator[Result]:
         """Yield ``work(people, their sequences)`` for each run of people, in order."""
-        person = PERSON_CLICKS * len(self.tastes.components) // 2
+        person = PERSON_CLICKS * len(self.prior.components) // 2
         batches = sequences.batches(BATCH_CELLS // len(self.pages), person)
         return in_threads(lambda people: work(people, sequences.take(people)), batches)
 
@@ -119,7 +124,7 @@ class BrowsingModel:
         return {
             "layout": vars(self.layout) | {"own": list(self.layout.own), "rows": None},
             "levels": self.levels and vars(self.levels) | {"codes": np.empty(0, int)},
-            "tastes": self.tastes.free,
+            "tastes": [self.tastes.free, self.tastes.outlier_share],
             **{name: getattr(self, name) for name in ("table", "leave", "longest")},
         }
 
@@ -135,7 +140,8 @@ class BrowsingModel:
         own = {name: features[name] for name in saved["own"]}
         layout = Layout(pages, saved["links"], paths, own, saved["units"], saved["level_shares"])
         levels = stored["levels"] and Levels(**stored["levels"])
-        tastes = Mixture(stored["tastes"], len(pages))
+        free, outlier_share = stored["tastes"]
+        tastes = Mixture(free, len(pages), outlier_share)
         return cls(layout, stored["table"], tastes, levels, stored["leave"], stored["longest"])
 
     @cached_property

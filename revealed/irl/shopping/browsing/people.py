@@ -60,7 +60,7 @@ def estimate_people(
 
     def work(_: IntArray, some: Sequences) -> tuple[FloatArray | Singles, ...]:
         choices, history = model.choices(some)
-        posterior = Posterior.of(choices, model.tastes)
+        posterior = Posterior.of(choices, model.prior)
         typical = np.add.reduceat(model.usual_preference(some), some.bounds[:-1]) / some.sizes[:, None]
         last = some.offsets[1:] - 1
         return (

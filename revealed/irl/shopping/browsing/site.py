@@ -9,22 +9,24 @@ import numpy as np
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.progress import Progress, silent
 from revealed.envs.shopping.browsing_features import Feature
+from revealed.envs.shopping.browsing_history import History
 from revealed.irl.inference.marginal.curvature import Point
 from revealed.irl.inference.marginal.likelihood import DRAWS, Batch
 from revealed.irl.inference.marginal.mode import Marginal, Outcome
 from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.marginal.segments import split
+from revealed.irl.inference.marginal.widths import Widths
 from revealed.irl.shopping.browsing.layout import Layout
 from revealed.irl.shopping.browsing.sample import Sample
 from revealed.irl.shopping.browsing.sessions import history_of
 
 BATCH_CELLS = 150_000
 """Clicks × pages in a batch, so that its arrays stay in the processor's cache."""
-SKEW_CLICKS = 2
-"""The population's skew is learned if people average this many clicks for each page. Fewer cannot show it."""
-SHORT_CELLS, MOST_TIMES = 250_000, 6
+SHAPE_CLICKS = 2
+"""The population has a skew and outliers if people average this many clicks for each page. Fewer show neither."""
+SHORT_CELLS, MOST_DOUBLINGS = 500_000, 2
 """With fewer, the spread lies along a flat ridge, where the noise of the draws would move it far. So such a log gets
-as many times the usual draws as bring it to this many clicks × pages, up to a limit."""
+its draws doubled for as long as it stays within this many clicks × pages, up to a limit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,21 +52,18 @@ class SiteFit:
         history, each_click = history_of(sequences, pages), np.repeat(copies, sequences.sizes)
         layout = Layout.of(history, each_click, own, level_shares)
 
-        short = each_click.sum() < SKEW_CLICKS * len(pages) * copies.sum()
-        draws = DRAWS * min(-(-SHORT_CELLS // (len(history) * len(pages))), MOST_TIMES) if short else DRAWS
-
-        def batch(people: IntArray) -> Batch:
-            some = sequences.take(people)
-            design = layout.design(history[sequences.events(people)], some.columns.get("level"))
-            return Batch(design, some["choice"], some.bounds, copies[people], len(pages), rng, draws)
-
-        batches = [batch(people) for people in sequences.batches(BATCH_CELLS // len(pages), 4)]
         table = np.zeros((layout.terms, len(pages)))
         frequencies = np.log(np.bincount(sequences["choice"], each_click, len(pages)) + 1)
         table[0] = frequencies - frequencies.mean()
-        typical = Mixture.typical(len(pages), skewed=not short)
+        typical, batches = (
+            Mixture.typical(len(pages), _is_short(sample, pages)),
+            _batches(sample, history, layout, rng),
+        )
         marginal = Marginal(
-            batches, layout.kinds(), Point(table, np.zeros(len(layout.units)), typical.free), typical
+            batches,
+            Widths(layout.kinds(), table.shape),
+            Point(table, np.zeros(len(layout.units)), typical.free),
+            typical,
         )
         return cls(layout, marginal, marginal.solve(progress))
 
@@ -73,6 +72,33 @@ class SiteFit:
         marginal, outcome = split(self.marginal, segments, rng, progress)
         return replace(self, marginal=marginal, outcome=outcome)
 
+    def sessions_apart(self, sample: Sample, rng: np.random.Generator) -> Self:
+        """Fit the ``sample`` again as if each session had a taste of its own, which holds however tastes drift."""
+        sequences, sessions = sample.sequences, len(sample.sequences.lengths)
+        apart = Sample(
+            sequences.regroup(np.arange(sessions), sessions), sample.copies[sequences.session_person]
+        )
+        batches = _batches(apart, history_of(sequences, self.layout.pages), self.layout, rng)
+        marginal = Marginal(batches, self.marginal.widths, self.marginal.point, self.marginal.prior.typical)
+        return replace(self, marginal=marginal, outcome=marginal.solve(warm_up=0, learning=0))
+
     @property
     def table(self) -> FloatArray:
         return self.layout.readable(self.marginal.point.totals())
+
+
+def _is_short(sample: Sample, pages: tuple[str, ...]) -> bool:
+    return bool(np.average(sample.sequences.sizes, weights=sample.copies) < SHAPE_CLICKS * len(pages))
+
+
+def _batches(sample: Sample, history: History, layout: Layout, rng: np.random.Generator) -> list[Batch]:
+    (sequences, copies), pages = sample, len(layout.pages)
+    doublings = int(np.clip(np.log2(SHORT_CELLS / (len(history) * pages)), 0, MOST_DOUBLINGS))
+    draws = DRAWS * 2**doublings if _is_short(sample, layout.pages) else DRAWS
+
+    def batch(people: IntArray) -> Batch:
+        some = sequences.take(people)
+        design = layout.design(history[sequences.events(people)], some.columns.get("level"))
+        return Batch(design, some["choice"], some.bounds, copies[people], pages, rng, draws)
+
+    return [batch(people) for people in sequences.batches(BATCH_CELLS // pages, 4)]

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from revealed.agents.shopping.browsing_terms import term_table
 from revealed.core.arrays import FloatArray
@@ -28,6 +30,19 @@ class Deviations:
     tables: Singles
     leave: dict[str, FloatArray]
     log_spreads: FloatArray
+    """Of the standard deviation of tastes, outliers and segments included."""
+
+    @classmethod
+    def of(cls, model: BrowsingModel, errors: "Errors", leaving: Hazard) -> Self:
+        within = (model.tastes.spread / model.tastes.deviation) ** 2
+        return cls(errors.kept, leaving.deviations, within * errors.populations[:KEPT_DRAWS, : len(within)])
+
+    def spanning(self, model: BrowsingModel, rival: BrowsingModel) -> Self:
+        """Widen the draws along the gap to a ``rival`` model, so that any 90% interval reaches the rival's answer."""
+        signs = np.resize([1, -1], len(self.tables)) / ndtri(0.95)
+        widening = rival.tastes.deviation / model.tastes.deviation - 1
+        tables = self.tables + np.multiply.outer(signs, rival.table - model.table).astype(np.float32)
+        return replace(self, tables=tables, log_spreads=self.log_spreads + np.outer(signs, widening))
 
     def sites(self, layout: Layout) -> Iterator[BrowsingReward]:
         """Yield each draw as a site's terms. Its ``page`` is the deviation of the typical log preference."""
