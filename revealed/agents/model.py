@@ -110,8 +110,13 @@ class Weight(Parameter):
 
 
 def softplus(scores: FloatArray) -> FloatArray:
-    """Return ``log(1 + exp(scores))``, for scores held to the range in which it can be squared."""
-    return np.asarray(np.log1p(np.exp(scores.clip(-300, 700))))
+    """Return ``log(1 + exp(scores))``."""
+    return np.asarray(np.log1p(bounded_exp(scores)))
+
+
+def bounded_exp(scores: FloatArray) -> FloatArray:
+    """Return ``exp(scores)``, for scores held to the range in which a softplus is finite and can be squared."""
+    return np.asarray(np.exp(scores.clip(-300, 700)))
 
 
 class Model(ABC):

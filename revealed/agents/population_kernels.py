@@ -3,6 +3,7 @@
 import math
 
 import numba
+import numpy as np
 
 from revealed.core.arrays import FloatArray, IntArray
 
@@ -56,9 +57,9 @@ def class_density(
 @_compiled
 def person_density(
     scores: FloatArray,
+    odds: FloatArray,
     roots: FloatArray,
     log_roots: FloatArray,
-    sigmoids: FloatArray,
     members: IntArray,
     linear: FloatArray,
     curved: FloatArray,
@@ -69,15 +70,15 @@ def person_density(
 ) -> None:
     """Give each person's log density in their class, its gradient and their statistics, indexed [chain, person].
 
-    ``roots`` are 2√g for the weights, and ``sigmoids`` their slopes in the scores.
+    For the weights, ``odds`` are the exponentials of the scores, and ``roots`` are 2√g.
     """
     weights, size = roots.shape[2], linear.shape[2]
     for chain in range(scores.shape[0]):
         for person in range(scores.shape[1]):
-            member = members[chain, person]
+            member = np.uint64(members[chain, person])
             total, jacobian = -normaliser[chain, member], 1.0
             for k in range(weights):
-                root, sigmoid = roots[chain, person, k], sigmoids[chain, person, k]
+                root, sigmoid = roots[chain, person, k], odds[chain, person, k] / (1 + odds[chain, person, k])
                 gamma, log_gamma = root * root / 4, 2 * log_roots[chain, person, k] - math.log(4)
                 concentration, growth = linear[chain, member, k], 2 * sigmoid / root  # the slope of log g
                 total += concentration * log_gamma - gamma

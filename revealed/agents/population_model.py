@@ -17,7 +17,7 @@ from scipy.linalg import block_diag
 from scipy.special import digamma, zeta
 
 from revealed.agents import population_kernels as kernels
-from revealed.agents.model import Parameter, Weight, softplus
+from revealed.agents.model import Parameter, Weight, bounded_exp
 from revealed.core.arrays import FloatArray, IntArray
 
 OUTLIER_SHARE = 0.05
@@ -205,8 +205,9 @@ class PopulationModel:
         """Return the density of ``scores`` in the classes ``members`` [chain, person], with one population a chain."""
         lanes, size = members.shape, self.personal
         found = Density(np.empty(lanes), np.empty((*lanes, size)), np.empty((*lanes, 2 * size)))
-        roots = softplus(scores[..., : self.weights])
-        kernels.person_density(scores, roots, np.log(roots), -np.expm1(-roots), members, *classes[1:], *found)
+        odds = bounded_exp(np.ascontiguousarray(scores[..., : self.weights]))
+        roots = np.log1p(odds)
+        kernels.person_density(scores, odds, roots, np.log(roots), members, *classes[1:], *found)
         return found
 
     def draw(self, vector: FloatArray, members: IntArray, rng: np.random.Generator) -> FloatArray:

@@ -11,7 +11,7 @@ from typing import Self
 import numba
 import numpy as np
 
-from revealed.agents.model import Likelihood, Model, Parameter, Weight, softplus
+from revealed.agents.model import Likelihood, Model, Parameter, Weight, bounded_exp
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.logs.events import ShoppingLog
 from revealed.logs.sequences import Sequences
@@ -98,7 +98,8 @@ class Satiation(Model):
             scaled, others, growth = self.scaled_weights(scores)
             value, gradient = np.empty(scores.shape[:2]), np.empty(scores.shape)
             slopes = np.empty((*scores.shape[:2], len(self.pages) + 2))
-            _log_likelihood(*clicks, scaled, np.exp(-scaled), others, value, slopes)
+            factors = _exponents(scaled, others)
+            _log_likelihood(*clicks, scaled, np.exp(factors, out=factors), others, value, slopes)
             score_gradient(scaled, others, growth, slopes, gradient)
             return value, gradient
 
@@ -120,31 +121,51 @@ class Satiation(Model):
 
         The numbers are the lapse rate, M, and the part of β that its limit leaves free.
         """
-        roots, others = softplus(scores[..., : len(self.pages)]), np.empty((*scores.shape[:2], 3))
-        scaled = roots**2
-        _scale(np.ascontiguousarray(scores), float(self.max_views or 0), self.sharpest, scaled, others)
-        return scaled, others, -2 * np.expm1(-roots) / roots
+        odds = bounded_exp(np.ascontiguousarray(scores))
+        return _scale(odds, np.log1p(odds), len(self.pages), float(self.max_views or 0), self.sharpest)
 
 
 @_compiled
 def _scale(
-    scores: FloatArray, given_views: float, sharpest: float, scaled: FloatArray, others: FloatArray
-) -> None:
-    """Turn the gamma variables in ``scaled`` into θ. The limit on β is approached as ``β⁻² + limit⁻²``."""
-    pages = scaled.shape[2]
-    for draw in range(scores.shape[0]):
-        for person in range(scores.shape[1]):
+    odds: FloatArray, roots: FloatArray, pages: int, given_views: float, sharpest: float
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Take the scores' exponentials and softpluses. The limit on β is approached as ``β⁻² + limit⁻²``."""
+    draws, people = odds.shape[:2]
+    scaled, growth = np.empty((draws, people, pages)), np.empty((draws, people, pages))
+    others = np.empty((draws, people, 3))
+    for draw in range(draws):
+        for person in range(people):
             total = top = 0.0
             for a in range(pages):
-                total, top = total + scaled[draw, person, a], max(top, scaled[draw, person, a])
-            max_views = given_views or math.exp(min(max(scores[draw, person, pages + 2], -5.0), 15.0))
-            unlimited = pages * math.exp(min(scores[draw, person, pages], 50.0)) / total
+                root, own = roots[draw, person, a], odds[draw, person, a]
+                total, top = total + root * root, max(top, root * root)
+                growth[draw, person, a] = 2 * own / ((1 + own) * root)
+            max_views = given_views or min(max(odds[draw, person, pages + 2], 0.01), 1e6)
+            unlimited = pages * min(odds[draw, person, pages], 1e20) / total
             free = 1 / (1 + (unlimited * top / sharpest) ** 2)
             factor = unlimited * math.sqrt(free) / max_views
             for a in range(pages):
-                scaled[draw, person, a] *= factor
-            others[draw, person, 0] = max(1 / (1 + math.exp(-scores[draw, person, pages + 1])), LEAST_LAPSE)
+                scaled[draw, person, a] = factor * roots[draw, person, a] ** 2
+            lapse = odds[draw, person, pages + 1] / (1 + odds[draw, person, pages + 1])
+            others[draw, person, 0] = max(lapse, LEAST_LAPSE)
             others[draw, person, 1], others[draw, person, 2] = max_views, free
+    return scaled, others, growth
+
+
+@_compiled
+def _exponents(scaled: FloatArray, others: FloatArray) -> FloatArray:
+    """Return the first click's logits less their largest, and −θ, indexed [draw, person, 2, page]."""
+    draws, people, pages = scaled.shape
+    exponents = np.empty((draws, people, 2, pages))
+    for draw in range(draws):
+        for person in range(people):
+            pay, top = others[draw, person, 1] - 1, -np.inf
+            for a in range(pages):
+                top = max(top, scaled[draw, person, a] * pay)
+            for a in range(pages):
+                exponents[draw, person, 0, a] = scaled[draw, person, a] * pay - top
+                exponents[draw, person, 1, a] = -scaled[draw, person, a]
+    return exponents
 
 
 @_compiled
@@ -193,70 +214,64 @@ def _log_likelihood(
     person_offsets: IntArray,
     earlier: FloatArray,
     scaled: FloatArray,
-    decay: FloatArray,
+    factors: FloatArray,
     others: FloatArray,
     value: FloatArray,
     slopes: FloatArray,
 ) -> None:
     """Walk through the clicks at a cost that does not grow with the pages, as one page's odds change at a time.
 
-    ``clock`` sums, over clicks, the chance that the click was no lapse over the total odds. A page's expected
-    clicks are its odds times the clock's advance since it was last ``counted``. ``excess`` is its clicks less
-    those expected, and ``paid`` is the same with each click weighted by its pay.
+    ``factors`` are the exponentials of ``_exponents``. ``clock`` sums, over clicks, the chance that the click was
+    no lapse over the total odds. A page's expected clicks are its odds times the clock's advance since it was last
+    ``counted``. Its clicks less those expected, each weighted by its pay, are ``paid``: the slope in θ.
     """
     pages = scaled.shape[2]
     work = np.empty((6, pages))
-    odds, first_odds, pay, counted, excess, paid = work[0], work[1], work[2], work[3], work[4], work[5]
+    odds, theta, decay, pay, counted, paid = work[0], work[1], work[2], work[3], work[4], work[5]
     for person in range(scaled.shape[1]):
+        first, stop = np.uint64(person_offsets[person]), np.uint64(person_offsets[person + 1])
         for draw in range(scaled.shape[0]):
             lapse, first_pay = others[draw, person, 0], others[draw, person, 1] - 1
             for a in range(pages):
-                pay[a], excess[a], paid[a] = first_pay, 0.0, 0.0
-            first_total = _fresh_odds(scaled, draw, person, pay, first_odds)
-            product, log_sum, by_lapse, guess = 1.0, 0.0, 0.0, lapse / pages
-            for session in range(person_offsets[person], person_offsets[person + 1]):
-                total, clock, resumed = first_total, 0.0, False
+                theta[a], decay[a], paid[a] = scaled[draw, person, a], factors[draw, person, 1, a], 0.0
+            product, log_sum, meant, by_views, guess = 1.0, 0.0, 0.0, 0.0, lapse / pages
+            for session in range(first, stop):
+                total = clock = seen = 0.0
                 for a in range(pages):
-                    odds[a], pay[a], counted[a] = first_odds[a], first_pay - earlier[session, a], 0.0
-                    resumed |= earlier[session, a] > 0
-                if resumed:
+                    odds[a], pay[a], counted[a] = factors[draw, person, 0, a], first_pay - earlier[session, a], 0.0
+                    total, seen = total + odds[a], seen + earlier[session, a]
+                if seen:
                     total = _fresh_odds(scaled, draw, person, pay, odds)
-                stale = total * 1e-6
-                for event in range(np.uint64(offsets[session]), np.uint64(offsets[session + 1])):
-                    if total < stale:  # subtraction has cost digits
-                        for a in range(pages):
-                            expected = odds[a] * (clock - counted[a])
-                            excess[a], paid[a], counted[a] = (
-                                excess[a] - expected,
-                                paid[a] - pay[a] * expected,
-                                0.0,
-                            )
-                        total, clock = _fresh_odds(scaled, draw, person, pay, odds), 0.0
-                        stale = total * 1e-6
-                    page = np.uint64(clicks[event])
-                    chosen = odds[page]
-                    mixed = (1 - lapse) * chosen + guess * total
-                    inverse = 1 / (mixed * total)
-                    tick = (1 - lapse) * chosen * inverse
-                    clock += tick
-                    by_lapse += 1 - lapse - tick * total
-                    surplus = tick * total - chosen * (clock - counted[page])
-                    excess[page] += surplus
-                    paid[page] += pay[page] * surplus
-                    odds[page], counted[page] = chosen * decay[draw, person, page], clock
-                    pay[page] -= 1
-                    total -= chosen - odds[page]
-                    product *= mixed * mixed * inverse
-                    if product < 1e-250:
-                        product, log_sum = 1.0, log_sum + math.log(product)
-                for a in range(pages):
-                    expected = odds[a] * (clock - counted[a])
-                    excess[a], paid[a] = excess[a] - expected, paid[a] - pay[a] * expected
-            value[draw, person], by_views = log_sum + math.log(product), 0.0
+                event, end = np.uint64(offsets[session]), np.uint64(offsets[session + np.uint64(1)])
+                while True:
+                    stale = total * 1e-6  # by then subtraction has cost digits
+                    while event < end and not (total < stale or product < 1e-250):
+                        page, event = np.uint64(clicks[event]), event + np.uint64(1)
+                        chosen = odds[page]
+                        mixed = (1 - lapse) * chosen + guess * total
+                        intended, inverse = (1 - lapse) * chosen / mixed, 1 / total
+                        clock += intended * inverse
+                        meant += intended
+                        surplus = intended - chosen * (clock - counted[page])
+                        by_views += theta[page] * surplus
+                        paid[page] += pay[page] * surplus
+                        odds[page], counted[page] = chosen * decay[page], clock
+                        pay[page] -= 1
+                        total -= chosen - odds[page]
+                        product *= mixed * inverse
+                    for a in range(pages):
+                        expected = odds[a] * (clock - counted[a])
+                        by_views -= theta[a] * expected
+                        paid[a], counted[a] = paid[a] - pay[a] * expected, 0.0
+                    if event == end:
+                        break
+                    total, clock = _fresh_odds(scaled, draw, person, pay, odds), 0.0
+                    product, log_sum = 1.0, log_sum + math.log(product)
+            value[draw, person] = log_sum + math.log(product)
             for a in range(pages):
                 slopes[draw, person, a] = paid[a]
-                by_views += scaled[draw, person, a] * excess[a]
-            slopes[draw, person, pages], slopes[draw, person, pages + 1] = by_lapse, by_views
+            slopes[draw, person, pages] = (1 - lapse) * (offsets[stop] - offsets[first]) - meant
+            slopes[draw, person, pages + 1] = by_views
 
 
 @_compiled

@@ -98,46 +98,53 @@ class Lanes(NamedTuple):
 @_compiled
 def rescale(lanes: Lanes) -> None:
     """Bring ``scale`` up to date. Without it people would need ever shorter steps as a spread became small."""
-    size, count = lanes.scale.shape
+    scale, slots, response = lanes.scale, lanes.slots, lanes.response
+    size, count = scale.shape
     tighter = np.empty(len(lanes.moments))
     for k in range(size):
         for row in range(len(tighter)):
             tighter[row] = math.exp(-2 * lanes.moments[row, size + k]) - 1
         for lane in range(count):
-            pooling = min(lanes.response[k, k, lane], 0.999)
-            lanes.scale[k, lane] = 1 / math.sqrt(1 + pooling * tighter[np.uint64(lanes.slots[lane])])
+            scale[k, lane] = tighter[np.uint64(slots[lane])]
+        for lane in range(count):
+            scale[k, lane] = 1 / math.sqrt(1 + min(response[k, k, lane], 0.999) * scale[k, lane])
 
 
 @_compiled
-def drift(lanes: Lanes, changes: FloatArray, kick: FloatArray, time: FloatArray, scores: FloatArray) -> None:
+def drift(
+    lanes: Lanes, changes: FloatArray, kick: FloatArray, time: FloatArray, backward: bool, scores: FloatArray
+) -> None:
     """Accelerate people for the time ``kick`` [chain], and move them for ``time`` and along with the ``changes``.
 
-    Each parameter's flow is integrated by the implicit midpoint rule, in an order that reads the same backwards,
-    so the opposite step undoes the map exactly. The new position is copied to ``scores`` [chain, person, ...].
+    Each parameter's flow is integrated in turn, by the implicit midpoint rule. The opposite step, with the turns
+    taken ``backward``, undoes the map exactly. The new position is copied to ``scores`` [chain, person, ...].
     """
     position, velocity, acceleration, log_jacobian, slots, moments, response, lead, _, scale = lanes
-    (size, count), every, people = lead.shape, len(position), scores.shape[1]
-    amount, volume, half = np.empty(count), np.ones(count), np.empty(count)
-    for lane in range(count):
-        amount[lane], half[lane] = kick[lane // people], time[lane // people] / 2
+    (size, count), every, (chains, people) = lead.shape, len(position), scores.shape[:2]
+    amount, widening, half = np.empty(count), np.empty(count), np.empty(count)
+    mean, volume = np.empty(count), np.ones(count)
+    for chain in range(chains):
+        amount[chain * people : (chain + 1) * people] = kick[chain]
+        half[chain * people : (chain + 1) * people] = time[chain] / 2
     for k in range(size):
         for lane in range(count):
             velocity[k, lane] += amount[lane] * acceleration[k, lane]
             position[k, lane] += half[lane] * scale[k, lane] * velocity[k, lane]
-    for turn in range(2 * every):
-        k = turn if turn < every else 2 * every - 1 - turn
+    for turn in range(every):
+        k = every - 1 - turn if backward else turn
         if k < size:
             for lane in range(count):
                 slot = np.uint64(slots[lane])
-                shift, widening = changes[slot, k] / 2, changes[slot, size + k] / 2
-                stretch = response[k, k, lane] * widening / 2
+                amount[lane], widening[lane], mean[lane] = changes[slot, k], changes[slot, size + k], moments[slot, k]
+            for lane in range(count):
+                stretch = response[k, k, lane] * widening[lane] / 2
                 inverse = 1 / (1 - stretch)
                 volume[lane] *= (1 + stretch) * inverse
-                away = position[k, lane] + lead[k, lane] - moments[slot, k] - shift
-                amount[lane] = (shift + widening * away) * inverse
+                away = position[k, lane] + lead[k, lane] - mean[lane] - amount[lane] / 2
+                amount[lane] = (amount[lane] + widening[lane] * away) * inverse
         else:
             for lane in range(count):
-                amount[lane] = changes[np.uint64(slots[lane]), size + k] / 2
+                amount[lane] = changes[np.uint64(slots[lane]), size + k]
                 position[k, lane] += amount[lane]
         for j in range(size):
             for lane in range(count):
@@ -149,10 +156,12 @@ def drift(lanes: Lanes, changes: FloatArray, kick: FloatArray, time: FloatArray,
     for k in range(size):
         for lane in range(count):
             position[k, lane] += half[lane] * scale[k, lane] * velocity[k, lane]
-    for lane in range(count):
-        log_jacobian[lane] += math.log(abs(volume[lane]))
-        for k in range(every):
-            scores[lane // people, lane % people, k] = position[k, lane]
+    for chain in range(chains):
+        for person in range(people):
+            lane = np.uint64(chain * people + person)
+            log_jacobian[lane] += math.log(abs(volume[lane]))
+            for k in range(every):
+                scores[chain, person, k] = position[k, lane]
 
 
 @_compiled

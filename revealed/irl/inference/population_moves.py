@@ -102,8 +102,8 @@ class PopulationMoves:
         each = self.chains.point.scores.shape[2] + 1 if self.chains.point.gradient is None else 1
         return self.repeats * (len(self.shared_steps) + (self.joint.leaps * each if self.joint.exact else 1))
 
-    def move(self, rate: float = 0.0, mass_rate: float = 0.0) -> None:
-        """Make each move. The rates, if above 0, tune the step sizes and the masses."""
+    def move(self, rate: float = 0.0, mass_rate: float = 0.0, *, thorough: bool = True) -> None:
+        """Make the joint move, and the others if ``thorough``. The rates, if above 0, tune the step sizes and the masses."""
         chains, population = self.chains, self.chains.target.population
         if population.segments > 1:
             sizes = (chains.components[..., None] == np.arange(population.segments)).sum(axis=1)
@@ -130,6 +130,8 @@ class PopulationMoves:
         start = trajectory.log_density(), gradient(chains.classes, statistics, slopes)
         accepted = self.joint.move(*start, leap, rate)
         chains.point.accept(trajectory.point, accepted)
+        if not thorough:
+            return
         sums = belongs @ np.where(accepted[:, None, None], trajectory.prior.statistics, statistics)
 
         def stay(classes: Classes, *_: object) -> Height:

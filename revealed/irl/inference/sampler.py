@@ -124,11 +124,12 @@ class Sampler:
 
     def iteration_work(self) -> float:
         group, moves = self.groups[0], self.moves[0]
-        evaluations = _rounds(group, moves) * group.evaluations + (moves.evaluations if moves else 0)
-        steps = _rounds(group, moves) * group.evaluations + (moves.joint.leaps + 2 if moves else 0)
+        rounds = _rounds(group, moves) / _period(group, moves)
+        evaluations = rounds * group.evaluations + (moves.evaluations if moves else 0)
+        steps = rounds * group.evaluations + (moves.joint.leaps + 2 if moves else 0)
         likelihood = self.target.model.cost(self.target.sequences).sum()
         rest = self.target.work().sum() - likelihood + tuning.WORK_PER_STEP
-        factoring = _rounds(group, moves) * len(self.target) * self.target.population.personal**3 / 10
+        factoring = rounds * len(self.target) * self.target.population.personal**3 / 10
         return float(tuning.CHAINS * (evaluations * likelihood + steps * rest + factoring))
 
     def divergences(self) -> tuple[int, int]:
@@ -142,11 +143,12 @@ class Sampler:
         with np.errstate(all="ignore"):  # a trajectory that flies off is refused
             for iteration in range(iterations):
                 falling = rate / np.sqrt(1 + iteration / 4)
-                for _ in range(_rounds(chains, moves)):
+                thorough = iteration % (1 if rate else _period(chains, moves)) == 0
+                for _ in range(thorough * _rounds(chains, moves)):
                     chains.move_people(falling)
                 if moves:
                     # The masses remember about the last third of the warm-up.
-                    moves.move(falling, 3 / (self.tuned + iteration + 3) if rate else 0)
+                    moves.move(falling, 3 / (self.tuned + iteration + 3) if rate else 0, thorough=thorough)
                     for _ in range(moves.repeats - 1):
                         moves.move(falling)
                 vector.append(chains.vector)
@@ -206,6 +208,11 @@ class Sampler:
             )
             group.components = np.where(behind, components, group.components)
             group.point = Point.at(self.target, group.point.scores)
+
+
+def _period(chains: PeopleChains, moves: PopulationMoves | None) -> int:
+    """Return in how many iterations the other moves support the joint one once."""
+    return tuning.SUPPORT_PERIOD if moves and moves.joint.exact and not chains.walled else 1
 
 
 def _rounds(chains: PeopleChains, moves: PopulationMoves | None) -> int:

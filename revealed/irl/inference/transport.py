@@ -87,7 +87,7 @@ class Trajectory:
         self._members = chains.target.members(chains.components)
         self._root, self._speed = transport.root[chains.components, np.arange(people)], speed[..., None]
         momentum = chains.rng.standard_normal((count, people, size)) * (self._speed > 0)
-        self._time = np.zeros(count)
+        self._time, self._backward = np.zeros(count), bool(chains.rng.integers(2))
         kernels.solve_upper(self._root, momentum)
         moments = transport.changes(chains.vector - transport.anchor)[:, : 2 * size].copy()
         moments[:, :size] += np.tile(transport.mean, (count, 1))
@@ -108,9 +108,9 @@ class Trajectory:
     def leap(self, step: FloatArray, step_size: FloatArray, *, last: bool) -> None:
         """Go with a ``step`` of the hyperparameters."""
         scores, kick = np.empty_like(self.point.scores), (self._time + step_size) / 2
-        kernels.drift(self._lanes, self.transport.changes(step), kick, step_size, scores)
+        kernels.drift(self._lanes, self.transport.changes(step), kick, step_size, self._backward, scores)
         self.point = self._evaluate(scores) if last or self._exact else self.point._replace(scores=scores)
-        self._time = step_size
+        self._time, self._backward = step_size, not self._backward
 
     def weigh(self, classes: Classes) -> tuple[FloatArray, FloatArray]:
         """Find the forces. Return people's statistics and their slopes in the changes, each [chain, person, ...]."""

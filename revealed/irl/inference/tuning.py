@@ -68,6 +68,8 @@ BLIND_MOVES, BLIND_JOINT_MOVES = 2, 4
 """Such moves take one likelihood each, so several are made in an iteration."""
 PEOPLE_SHARE = 0.2
 """The likelihoods spent on people's own moves, for each one in the joint move. Only these change a component."""
+SUPPORT_PERIOD = 4
+"""A joint move that follows the exact gradient moves everything well, so the others are made only once in so many."""
 DIVERGENCE = 1_000.0
 """The error in energy at which a trajectory counts as divergent, as in Stan."""
 TRUST = 1.0
