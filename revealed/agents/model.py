@@ -23,6 +23,12 @@ Likelihood: TypeAlias = Callable[[FloatArray], tuple[FloatArray, FloatArray | No
 It may be called from several threads at once, and at any finite scores. NaN counts as impossible.
 """
 
+ROOT_SCALE = 4.0
+"""A weight's score is about this many times the root of its gamma variable.
+
+At 2 the softplus would bend where many people's scores lie, and chains would mix up to twenty times more slowly.
+"""
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -84,8 +90,8 @@ class Parameter:
 class Weight(Parameter):
     """One of a model's weights, which sum to 1. They have a Dirichlet population.
 
-    The weights are gamma variables over their total, and a variable's score x gives it as ``(softplus(x) / 2)²``.
-    The square root stabilises the variance: scores have a standard deviation near 1 at any concentration.
+    The weights are gamma variables over their total, and a variable's score x gives it as ``(softplus(x) / 4)²``.
+    The square root stabilises the variance: scores have a standard deviation near 2 at any concentration.
 
     The population has a score too, whose value is the concentration. ``typical`` is the prior's median
     concentration, ``width`` the standard deviation of the part of that score that all weights share, and
@@ -95,17 +101,17 @@ class Weight(Parameter):
     typical: float = 1.5
     low: float = 0.0
     _: KW_ONLY
-    width: float = 1.5
-    spread: float = 0.8
+    width: float = 3.0
+    spread: float = 1.6
 
     def value(self, score: FloatArray) -> FloatArray:
-        return softplus(score) ** 2 / 4
+        return (softplus(score) / ROOT_SCALE) ** 2
 
     def slope(self, score: FloatArray) -> FloatArray:
-        return np.asarray(softplus(score) * expit(score) / 2)
+        return np.asarray(2 * softplus(score) * expit(score) / ROOT_SCALE**2)
 
     def score(self, value: FloatArray | float) -> FloatArray:
-        root = 2 * np.sqrt(value)
+        root = ROOT_SCALE * np.sqrt(value)
         return np.asarray(root + np.log(-np.expm1(-root)))
 
 

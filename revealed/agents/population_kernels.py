@@ -5,6 +5,7 @@ import math
 import numba
 import numpy as np
 
+from revealed.agents.model import ROOT_SCALE
 from revealed.core.arrays import FloatArray, IntArray
 
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -20,7 +21,7 @@ def natural_parameters(
         for k in range(both.shape[2]):
             location, log_scale = both[row, 0, k], both[row, 1, k]
             if k < weights:
-                linear[row, k], curved[row, k] = _softplus(location) ** 2 / 4, 1.0
+                linear[row, k], curved[row, k] = (_softplus(location) / ROOT_SCALE) ** 2, 1.0
                 normaliser[row] += math.lgamma(linear[row, k])
             else:
                 curved[row, k] = math.exp(-2 * log_scale)
@@ -48,7 +49,8 @@ def class_density(
             value[row] += gained - lost
             if k < weights:
                 root = _softplus(location[row, k])
-                slopes[row, k] = (first - count * _digamma(linear[row, k])) * root * -math.expm1(-root) / 2
+                rise = -2 * root * math.expm1(-root) / ROOT_SCALE**2  # of the concentration
+                slopes[row, k] = (first - count * _digamma(linear[row, k])) * rise
             else:
                 slopes[row, k] = curved[row, k] * first - count * linear[row, k]
                 slopes[row, size + k] = 2 * lost - gained - location[row, k] * slopes[row, k] - count
@@ -70,7 +72,7 @@ def person_density(
 ) -> None:
     """Give each person's log density in their class, its gradient and their statistics, indexed [chain, person].
 
-    For the weights, ``odds`` are the exponentials of the scores, and ``roots`` are 2√g.
+    For the weights, ``odds`` are the exponentials of the scores, and ``roots`` their softpluses.
     """
     weights, size = roots.shape[2], linear.shape[2]
     for chain in range(scores.shape[0]):
@@ -79,7 +81,8 @@ def person_density(
             total, jacobian = -normaliser[chain, member], 1.0
             for k in range(weights):
                 root, sigmoid = roots[chain, person, k], odds[chain, person, k] / (1 + odds[chain, person, k])
-                gamma, log_gamma = root * root / 4, 2 * log_roots[chain, person, k] - math.log(4)
+                gamma = (root / ROOT_SCALE) ** 2
+                log_gamma = 2 * (log_roots[chain, person, k] - math.log(ROOT_SCALE))
                 concentration, growth = linear[chain, member, k], 2 * sigmoid / root  # the slope of log g
                 total += concentration * log_gamma - gamma
                 jacobian *= growth

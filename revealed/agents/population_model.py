@@ -31,8 +31,8 @@ be all alike gives intervals that are too narrow."""
 WEIGHT_FREEDOM = 3.0
 """How far the weights' concentrations differ is left to the data, by a t distribution with these degrees of
 freedom. A fixed scale would bend the ridge on which they trade off against rationality, and bias both."""
-SPARSE_WIDTH = 0.4
-"""Below a score of 0, where a concentration is 0.12, the prior is damped by a normal curve of this width. Far below,
+SPARSE, SPARSE_WIDTH = 1.1, 0.55
+"""Below this score, where a concentration is 0.12, the prior is damped by a normal curve of this width. Far below,
 weights spread over hundreds of orders of magnitude: a funnel that chains cannot explore, and no log can show."""
 
 _LEAST_CONCENTRATION = 0.005
@@ -133,7 +133,7 @@ class PopulationModel:
         for block in self._weight_blocks:
             scale = self.parameters[0].spread
             kernels.student_for_normal(gap, block.start, block.stop, scale, WEIGHT_FREEDOM, value, gradient)
-            if (below := np.minimum(vector[:, block], 0)).any():
+            if (below := np.minimum(vector[:, block] - SPARSE, 0)).any():
                 value -= np.vecdot(below, below) / (2 * SPARSE_WIDTH**2)
                 gradient[:, block] -= below / SPARSE_WIDTH**2
         return value, gradient
@@ -146,7 +146,7 @@ class PopulationModel:
             mean = vector[:, block].mean(axis=1, keepdims=True)
             chi = rng.chisquare(WEIGHT_FREEDOM, (count, 1))
             vector[:, block] = mean + (vector[:, block] - mean) * np.sqrt(WEIGHT_FREEDOM / chi)
-            below = np.minimum(vector[:, block], 0) / SPARSE_WIDTH
+            below = np.minimum(vector[:, block] - SPARSE, 0) / SPARSE_WIDTH
             refused |= rng.exponential(size=count) < np.vecdot(below, below) / 2
         if refused.any():
             vector[refused] = self.draw_prior(int(refused.sum()), rng)

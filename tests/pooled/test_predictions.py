@@ -22,7 +22,7 @@ def brute_force(fit, person):
     rng, draws, task = np.random.default_rng(0), 40_000, oracles.make_task()
     vector = fit.posterior.draws.vector.mean(axis=(0, 1))
     outlier = rng.random((draws, 1)) < 0.05
-    weights = rng.gamma(np.where(outlier, 1.0, np.logaddexp(0, vector[:3]) ** 2 / 4))
+    weights = rng.gamma(np.where(outlier, 1.0, np.logaddexp(0, vector[:3]) ** 2 / 16))
     sharpness = rng.lognormal(
         np.where(outlier, np.log(3), vector[3]), np.where(outlier, 1.53, np.exp(vector[4]))
     )

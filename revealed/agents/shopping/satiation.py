@@ -238,7 +238,11 @@ def _log_likelihood(
             for session in range(first, stop):
                 total = clock = seen = 0.0
                 for a in range(pages):
-                    odds[a], pay[a], counted[a] = factors[draw, person, 0, a], first_pay - earlier[session, a], 0.0
+                    odds[a], pay[a], counted[a] = (
+                        factors[draw, person, 0, a],
+                        first_pay - earlier[session, a],
+                        0.0,
+                    )
                     total, seen = total + odds[a], seen + earlier[session, a]
                 if seen:
                     total = _fresh_odds(scaled, draw, person, pay, odds)

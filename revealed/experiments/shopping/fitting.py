@@ -108,7 +108,7 @@ def _estimate(
     method, options = origin.options["method"], origin.options
     if origin.model_name == "browsing":
         return fit_browsing(
-            log, features=origin.features, by=by, segments=segments, seed=seed, progress=progress
+            log, features=origin.features, by=by, segments=segments, brief=brief, seed=seed, progress=progress
         )
     if method in POOLED_METHODS:
         return fit_pooled(

@@ -135,7 +135,11 @@ def drift(
         if k < size:
             for lane in range(count):
                 slot = np.uint64(slots[lane])
-                amount[lane], widening[lane], mean[lane] = changes[slot, k], changes[slot, size + k], moments[slot, k]
+                amount[lane], widening[lane], mean[lane] = (
+                    changes[slot, k],
+                    changes[slot, size + k],
+                    moments[slot, k],
+                )
             for lane in range(count):
                 stretch = response[k, k, lane] * widening[lane] / 2
                 inverse = 1 / (1 - stretch)

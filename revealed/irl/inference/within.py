@@ -24,7 +24,7 @@ class WithinPerson(Model):
         self.model, self.levels, self.concave = model, levels, model.concave
         personal = [each for each in model.parameters if not each.shared]
         size, coding = len(personal), contrasts(len(levels.names))
-        scales = [0.5 if isinstance(each, Weight) else each.spread for each in personal]
+        scales = [1.0 if isinstance(each, Weight) else each.spread for each in personal]
         slopes = [
             Parameter(f"{each.name}, contrast {number + 1}", 0.0, width=2 * scale, spread=scale / 2)
             for number in range(coding.shape[1])
