@@ -62,15 +62,15 @@ class History:
 
     def through(self, clicks: IntArray, lengths: IntArray) -> Self:
         """Return the state before each of ``clicks``, of which each shopper goes on to make ``lengths``."""
-        replayed = self.start(self.pages, len(clicks))
         order = np.argsort(-lengths, kind="stable")
-        starts, state = (np.cumsum(lengths) - lengths)[order], self[order]
-        replayed[starts] = state
-        for step, going in enumerate(np.searchsorted(-lengths[order], -np.arange(1, lengths.max()))):
-            events = starts[:going] + step
-            state = state[:going].after(clicks[events])
-            replayed[events + 1] = state
-        return replayed
+        events, states = [(np.cumsum(lengths) - lengths)[order]], [self[order]]
+        for going in np.searchsorted(-lengths[order], -np.arange(1, lengths.max())):
+            states.append(states[-1][:going].after(clicks[events[-1][:going]]))
+            events.append(events[-1][:going] + 1)
+        rows = np.empty(len(clicks), dtype=np.int64)
+        rows[np.concatenate(events)] = np.arange(len(clicks))
+        fields = zip(*(state.arrays() for state in states), strict=True)
+        return type(self)(self.pages, *(np.concatenate(each).take(rows, axis=0) for each in fields))
 
     def after(self, clicks: IntArray) -> Self:
         """Return the state after one more click by each shopper."""

@@ -1,6 +1,6 @@
 """``fit shopping --goal``: the funnel, what each page is worth, and which links to improve (docs/goals.md)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.progress import Progress, silent
 from revealed.experiments.goals.forecast import CONVERSIONS, REVENUE, Change, forecast, forecast_small
-from revealed.experiments.goals.simulator import Simulator
+from revealed.experiments.goals.simulator import Simulator, Survey
 from revealed.experiments.goals.traffic import moves, rate_interval, viewed
 from revealed.experiments.shopping.twin import make_twin
 from revealed.irl.shopping.browsing.fit import BrowsingFit
@@ -46,7 +46,8 @@ class GoalAnalysis:
     """The log's total, if it has any."""
     funnel: pd.DataFrame
     """Indexed [step], from all sessions to the goal: ``sessions``, ``real`` and ``twin`` reach, and the share of the
-    step before that goes on to this one, as ``real_step`` and ``twin_step``."""
+    step before that goes on to this one, as ``real_step`` and ``twin_step``. The twin is tuned to the log's reach, so
+    the test of the model is ``uncorrected``: the reach by the fitted terms alone."""
     pages: pd.DataFrame
     """Indexed [page], best first: the ``real`` and ``twin`` chance of the goal after a view of it, the ``views`` behind
     the first, and the share of conversions ``lost`` without it."""
@@ -87,9 +88,10 @@ def analyse_goal(fit: ShoppingFit, *, seed: int = 0, progress: Progress = silent
         seed: Of the simulations.
         progress: Told how each stage is going.
     """
-    goal, log = fit_and_goal(fit)[1], without_crawlers(fit.checked_origin().log)
-    simulator = make_twin(fit).simulator(seed)
+    fit, goal = fit_and_goal(fit)
+    log, simulator = without_crawlers(fit.checked_origin().log), make_twin(fit).simulator(seed)
     found, survey = find_goal(log, goal.name), simulator.survey
+    plain = replace(simulator, site=fit.model.site)
     real, twin = (
         Sessions(log.clicks, log.lengths, found.reached),
         Sessions(survey.clicks, survey.lengths, survey.met),
@@ -103,7 +105,7 @@ def analyse_goal(fit: ShoppingFit, *, seed: int = 0, progress: Progress = silent
         interval=(lower, upper),
         twin_rate=survey.conversion,
         revenue=None if found.revenue is None or goal.revenue is None else float(found.revenue.sum()),
-        funnel=_funnel(real, twin, simulator, goal),
+        funnel=_funnel(real, twin, simulator, goal, plain.survey),
         pages=_page_values(real, twin, simulator, goal, progress),
         links=_best_links(log, real, simulator, goal, design_effect),
     )
@@ -158,7 +160,9 @@ def _steps(real: Sessions, goal: FittedGoal, reach: FloatArray) -> list[int]:
     return steps
 
 
-def _funnel(real: Sessions, twin: Sessions, simulator: Simulator, goal: FittedGoal) -> pd.DataFrame:
+def _funnel(
+    real: Sessions, twin: Sessions, simulator: Simulator, goal: FittedGoal, uncorrected: Survey
+) -> pd.DataFrame:
     reach, converts = viewed(real.clicks, real.lengths, len(goal.pages)).mean(axis=0), real.times_met > 0
     pages = _steps(real, goal, reach)
 
@@ -174,6 +178,7 @@ def _funnel(real: Sessions, twin: Sessions, simulator: Simulator, goal: FittedGo
         "sessions": np.round(shares * len(converts)).astype(int),
         "real": shares,
         "twin": [1, *survey.reach[pages], survey.conversion],
+        "uncorrected": [1, *uncorrected.reach[pages], uncorrected.conversion],
         "real_step": step_rates(real),
         "twin_step": step_rates(twin),
     }

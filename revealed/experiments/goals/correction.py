@@ -1,9 +1,9 @@
 """Correcting a twin so that its sessions reach each page as often as the log's (docs/browsing.md, "The twin").
 
 A fit predicts each click from a *real* history, and a twin from its own, so along a funnel small errors compound.
-And a twin's people are drawn without regard to how often they come back, while real buyers come back most. One term
-for each page takes up both: the log odds of a session's first click to it, matched as maximum entropy IRL matches
-feature counts, under the twin's own distribution of states.
+Most come from holding a person's tastes fixed all through a session. One term for each page takes them up: the log
+odds of a session's first click to it, matched as maximum entropy IRL matches feature counts, under the twin's own
+distribution of states.
 """
 
 from dataclasses import replace
@@ -16,7 +16,7 @@ from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.experiments.goals.flows import Decisions, expected_reach
 from revealed.experiments.goals.simulator import Simulator
 
-SIZES = (0.15, 0.3, 2.0)
+SIZES = (0.25, 0.25, 1.0)
 """The simulation for each Gauss-Newton step, over the usual size. The last leaves its noise in the result."""
 WIDTH = 0.3
 """The prior standard deviation of a correction, in log odds."""

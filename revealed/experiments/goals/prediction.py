@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from revealed.core.arrays import BoolArray, FloatArray
+from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.experiments.goals.analysis import fit_and_goal
+from revealed.experiments.goals.traffic import rate_interval
 from revealed.irl.shopping.browsing.goal import Sessions
 from revealed.irl.shopping.browsing.sessions import history_of
 from revealed.irl.shopping.fit import ShoppingFit
@@ -19,6 +20,7 @@ from revealed.logs.reading import Source, read_test_log
 
 MODEL, BY_PAGE = "this model", "look-up by current page"
 BANDS = (0, 0.01, 0.03, 0.1, 0.3, 0.6, 1)
+ANY_CHANCE = "all"
 BATCH_CELLS = 1_000_000
 
 
@@ -31,7 +33,8 @@ class GoalPredictions:
     scores: pd.DataFrame
     """The ``auroc`` and the ``log_loss`` in nats, indexed [predictor]. The first is NaN if no session converts."""
     calibration: pd.DataFrame
-    """The ``rows``, their mean ``predicted`` chance and the share ``observed`` to convert, indexed [band]."""
+    """The ``rows``, their mean ``predicted`` chance, and the share ``observed`` to convert with its 90% interval from
+    ``lower`` to ``upper``. Indexed [band of chances], and last for all rows."""
     sessions: int
     conversions: int
 
@@ -69,18 +72,32 @@ def predict_goal(fit: ShoppingFit, test: ShoppingLog | Source) -> GoalPrediction
 
     predictors = {MODEL: chances[unmet], BY_PAGE: goal.by_page[clicks[unmet]]}
     scores = pd.DataFrame({name: _scores(each, ahead[unmet]) for name, each in predictors.items()})
-    scored = pd.DataFrame({"predicted": chances[unmet], "observed": ahead[unmet]})
-    names = [f"{low:.0%} to {high:.0%}" for low, high in pairwise(BANDS)]
-    bands = scored.groupby(
-        pd.cut(scored["predicted"], BANDS, labels=names, include_lowest=True), observed=True
-    )
+    person = np.repeat(test.session_person, test.lengths)
     return GoalPredictions(
         table=test.table[list(KEYS)].assign(chance=chances),
         scores=scores.T.rename_axis("predictor"),
-        calibration=pd.concat([bands.size().rename("rows"), bands.mean()], axis=1).rename_axis("chance"),
+        calibration=calibration_table(chances[unmet], ahead[unmet], person[unmet]),
         sessions=len(test.lengths),
         conversions=int(np.count_nonzero(sessions.times_met)),
     )
+
+
+def calibration_table(chances: FloatArray, happened: BoolArray, person: IntArray) -> pd.DataFrame:
+    """Return ``GoalPredictions.calibration``. Its intervals allow for a ``person``'s rows being alike."""
+    band = np.searchsorted(BANDS[1:-1], chances)
+    bands = {f"{low:.0%} to {high:.0%}": band == number for number, (low, high) in enumerate(pairwise(BANDS))}
+    table = {
+        name: (
+            rows.sum(),
+            chances[rows].mean(),
+            happened[rows].mean(),
+            *rate_interval(happened, person, 1.0 * rows)[:2],
+        )
+        for name, rows in (bands | {ANY_CHANCE: band >= 0}).items()
+        if rows.any()
+    }
+    columns = ["rows", "predicted", "observed", "lower", "upper"]
+    return pd.DataFrame.from_dict(table, "index", columns=columns).rename_axis("chance")
 
 
 def _scores(chances: FloatArray, happened: BoolArray) -> dict[str, float]:

@@ -39,7 +39,8 @@ def plot_funnel(analysis: GoalAnalysis) -> Figure:
 
 def funnel_parts(analysis: GoalAnalysis) -> list[Panel | Table]:
     caption = (
-        "The steps are pages that most conversions pass in this order. The twin is a simulation of the site."
+        "The steps are pages that most conversions pass in this order. The twin is a simulation of the site, "
+        "tuned to reach each page as often as the log does."
     )
     return [Panel("The funnel", plot_funnel(analysis), caption), funnel_table(analysis)]
 
@@ -50,9 +51,14 @@ def funnel_table(analysis: GoalAnalysis) -> Table:
         "step": funnel.index,
         "sessions": funnel["sessions"],
         "real log": funnel["real"].map(percent),
-        "twin": funnel["twin"].map(percent),
+        "twin, tuned": funnel["twin"].map(percent),
+        "before tuning": funnel["uncorrected"].map(percent),
     }
-    return Figures("Sessions that reach each step", pd.DataFrame(frame))
+    note = (
+        "The twin is tuned to reach each page as often as the log does, so that match tests nothing. The last column "
+        "shows how near the model comes by itself."
+    )
+    return Figures("Sessions that reach each step", pd.DataFrame(frame), note)
 
 
 def loss_sentence(analysis: GoalAnalysis) -> str:
@@ -138,8 +144,19 @@ def prediction_tables(predictions: GoalPredictions) -> list[Table]:
         f"On the test log's rows before a session's first conversion. {predictions.conversions:,} of its "
         f"{predictions.sessions:,} sessions convert. A higher AUROC and a lower loss are better."
     )
-    bands = "Rows of one session convert together, so a band of many rows may rest on few conversions."
+    bands = predictions.calibration
+    calibration = {
+        "chance": bands.index,
+        "rows": bands["rows"],
+        "predicted": bands["predicted"].map(percent),
+        "observed": bands["observed"].map(percent),
+        "90% interval": [span(percent, *bounds) for bounds in bands[["lower", "upper"]].to_numpy()],
+    }
+    noise = (
+        "Rows of one session convert together, so many rows may rest on few conversions. A prediction inside the "
+        "interval of what was observed is as near as this log can show."
+    )
     return [
         Table("Predicting the goal", scores.reset_index(), note),
-        Table("Chances of the goal against what happened", predictions.calibration.reset_index(), bands),
+        Figures("Chances of the goal against what happened", pd.DataFrame(calibration), noise),
     ]

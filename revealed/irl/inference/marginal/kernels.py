@@ -43,6 +43,15 @@ def _total_odds(odds: Singles, t: int, boosts: Singles, i: int, total: Singles) 
             total[s] += factor * boosts[i, a, s]
 
 
+@numba.njit(inline="always")
+def _weights_over_totals(
+    odds: Singles, t: int, boosts: Singles, i: int, weights: Singles | FloatArray, out: Singles
+) -> None:
+    _total_odds(odds, t, boosts, i, out)
+    for s in range(len(out)):
+        out[s] = weights[i, s] / out[s]
+
+
 @compiled
 def log_totals(
     odds: Singles, repeats: FloatArray, bounds: IntArray, boosts: Singles, out: FloatArray
@@ -75,9 +84,7 @@ def expected_choices(
     scaled = np.empty(weights.shape[1], np.float32)
     for i in range(len(boosts)):
         for t in range(bounds[i], bounds[i + 1]):
-            _total_odds(odds, t, boosts, i, scaled)
-            for s in range(len(scaled)):
-                scaled[s] = weights[i, s] / scaled[s]
+            _weights_over_totals(odds, t, boosts, i, weights, scaled)
             for a in range(odds.shape[1]):
                 chance, factor = np.float32(0), odds[t, a]
                 for s in range(len(scaled)):
@@ -100,9 +107,7 @@ def filter_choices(
     scaled = np.empty(weights.shape[1], np.float32)
     for i in range(len(boosts)):
         for t in range(bounds[i], bounds[i + 1]):
-            _total_odds(odds, t, boosts, i, scaled)
-            for s in range(len(scaled)):
-                scaled[s] = weights[i, s] / scaled[s]
+            _weights_over_totals(odds, t, boosts, i, weights, scaled)
             for a in range(odds.shape[1]):
                 chance = np.float32(0)
                 for s in range(len(scaled)):

@@ -26,6 +26,9 @@ WARM_UP = 3
 """Rounds in which the population is held, since it is misjudged while the terms and their priors are far off."""
 LEARNING_ROUNDS = 10
 """After this many rounds the widths stay as they are. By then they creep, along a flat evidence."""
+USUAL_RADIUS = 0.125
+"""The most that a round may move a parameter of the population starts at 1, and halves down to this, since far along
+a flat ridge the errors of the anchor's draws pass for gains. It halves again whenever the search doubles back."""
 
 
 class Outcome(NamedTuple):
@@ -44,11 +47,20 @@ class Marginal:
         return replace(self.prior.typical, free=self.point.population)
 
     def solve(
-        self, progress: Progress = silent, *, warm_up: int = WARM_UP, learning: int = LEARNING_ROUNDS
+        self,
+        progress: Progress = silent,
+        *,
+        warm_up: int = WARM_UP,
+        learning: int = LEARNING_ROUNDS,
+        slack: float = 1,
     ) -> Outcome:
-        """Move ``point`` to the mode. The ``widths`` are learned in the rounds up to ``learning``."""
+        """Move ``point`` to the mode, to within ``slack`` times the usual tolerance.
+
+        The ``widths`` are learned in the rounds up to ``learning``.
+        """
         events = sum(float(batch.copies @ np.diff(batch.bounds)) for batch in self.batches)
         strides: list[Point] = []
+        radius = 1.0
         for done in range(MOST_ROUNDS):
             progress("Fitting the shared terms", done, done + 4)
             self.anchor()
@@ -56,10 +68,13 @@ class Marginal:
             warming = done < warm_up
             # Gaining a nat for each 1,000 terms moves each by a twentieth of its standard error.
             terms = self._learn_widths(0 < done < learning)
-            tolerance = 3e-3 * events if warming else 0.3 + 1e-3 * terms
-            gain, step = self._climb(tolerance / 6, strides[-3:], hold_population=warming)
+            tolerance = 3e-3 * events if warming else slack * (0.3 + 1e-3 * terms)
+            gain, step = self._climb(tolerance / 6, strides[-3:], radius, hold_population=warming)
             self.point += step
-            if not warming:  # The last rounds' steps run along the ridges that the preconditioner misses.
+            if not warming:
+                if radius > USUAL_RADIUS or step.population @ strides[-1].population < 0:
+                    radius /= 2
+                # The last rounds' steps run along the ridges that the preconditioner misses.
                 strides.append(step * (2 * max(gain, tolerance)) ** -0.5)
             if converged := done > warm_up and gain < tolerance:
                 break
@@ -98,7 +113,9 @@ class Marginal:
         penalty += float(np.vdot(prior.table, point.table) + prior.shared @ point.shared) / 2
         return float(penalty - value), prior + likelihood * -1
 
-    def _climb(self, tolerance: float, strides: list[Point], hold_population: bool) -> tuple[float, Point]:
+    def _climb(
+        self, tolerance: float, strides: list[Point], radius: float, hold_population: bool
+    ) -> tuple[float, Point]:
         """Return the gain on offer, and the step that L-BFGS finds. It may also go along earlier ``strides``."""
         size, losses = self.curvature.size, []
         free = np.ones(size)
@@ -107,12 +124,14 @@ class Marginal:
         def step_of(x: FloatArray) -> Point:
             step = self.curvature.step(x[:size] * free)
             step = sum((stride * length for stride, length in zip(strides, x[size:], strict=True)), step)
-            return replace(step, population=np.tanh(step.population))  # the anchor's draws serve no further
+            return replace(step, population=radius * np.tanh(step.population / radius))
 
         def loss(x: FloatArray) -> tuple[float, FloatArray]:
             step = step_of(x)
             value, gradient = self.loss(step if x.any() else None)
-            gradient = replace(gradient, population=gradient.population * (1 - step.population**2))
+            gradient = replace(
+                gradient, population=gradient.population * (1 - (step.population / radius) ** 2)
+            )
             losses.append(value)
             return value, np.append(
                 self.curvature.pull_back(gradient) * free, [gradient @ each for each in strides]

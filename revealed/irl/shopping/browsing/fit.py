@@ -142,7 +142,7 @@ def fit_browsing(
         features: Page features of your own, by name.
         by: A label whose effects on preferences are estimated.
         segments: The number of latent kinds of people, or "auto" to choose it on held-out people.
-        brief: Leave drift out of the intervals of what-ifs, which saves a second fit.
+        brief: Stop the search sooner, and leave drift out of the intervals of what-ifs.
         seed: Of the sample of people and of all draws.
         progress: Told how each stage is going.
     """
@@ -152,7 +152,7 @@ def fit_browsing(
     with threadpool_limits(1):  # the batches have the threads
         count = _best_segments(sequences, log.pages, own, levels, rng) if segments == "auto" else segments
         sample = draw_sample(sequences, len(log.pages), rng)
-        site = SiteFit.of(sample, log.pages, own, _level_shares(levels), rng, progress)
+        site = SiteFit.of(sample, log.pages, own, _level_shares(levels), rng, progress, brief=brief)
         if count > 1:
             site = site.with_segments(count, rng, progress)
         longest = int(log.lengths[~crawler[log.session_person]].max())
@@ -208,7 +208,7 @@ def fit_model(
     rng = np.random.default_rng(seed)
     with threadpool_limits(1):
         sample = draw_sample(click_sequences(log), len(log.pages), rng)
-        site = SiteFit.of(sample, log.pages, features or {}, _level_shares(None), rng)
+        site = SiteFit.of(sample, log.pages, features or {}, _level_shares(None), rng, brief=True)
     if not site.outcome.converged:
         warnings.warn(
             f"The fit behind the held-out loss stopped short: {site.outcome.reason}.", StoppedShort, 2

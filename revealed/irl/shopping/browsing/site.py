@@ -24,9 +24,11 @@ BATCH_CELLS = 150_000
 """Clicks × pages in a batch, so that its arrays stay in the processor's cache."""
 SHAPE_CLICKS = 2
 """The population has a skew and outliers if people average this many clicks for each page. Fewer show neither."""
-SHORT_CELLS, MOST_DOUBLINGS = 500_000, 2
+SHORT_CELLS, MOST_DOUBLINGS = 600_000, 4
 """With fewer, the spread lies along a flat ridge, where the noise of the draws would move it far. So such a log gets
 its draws doubled for as long as it stays within this many clicks × pages, up to a limit."""
+BRIEF_SLACK = 10
+"""A brief fit may stop this many times as far below the mode, in nats. Its predictions lose under 0.001 a click."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,8 @@ class SiteFit:
         level_shares: FloatArray,
         rng: np.random.Generator,
         progress: Progress = silent,
+        *,
+        brief: bool = False,
     ) -> Self:
         """Fit one segment."""
         sequences, copies = sample
@@ -57,7 +61,7 @@ class SiteFit:
         table[0] = frequencies - frequencies.mean()
         typical, batches = (
             Mixture.typical(len(pages), _is_short(sample, pages)),
-            _batches(sample, history, layout, rng),
+            _batches(sample, history, layout, rng, 1 if brief else MOST_DOUBLINGS),
         )
         marginal = Marginal(
             batches,
@@ -65,7 +69,7 @@ class SiteFit:
             Point(table, np.zeros(len(layout.units)), typical.free),
             typical,
         )
-        return cls(layout, marginal, marginal.solve(progress))
+        return cls(layout, marginal, marginal.solve(progress, slack=BRIEF_SLACK if brief else 1))
 
     def with_segments(self, segments: int, rng: np.random.Generator, progress: Progress = silent) -> Self:
         """Fit more segments, starting from this fit of one. That takes over the batches, so use only the result."""
@@ -91,9 +95,15 @@ def _is_short(sample: Sample, pages: tuple[str, ...]) -> bool:
     return bool(np.average(sample.sequences.sizes, weights=sample.copies) < SHAPE_CLICKS * len(pages))
 
 
-def _batches(sample: Sample, history: History, layout: Layout, rng: np.random.Generator) -> list[Batch]:
+def _batches(
+    sample: Sample,
+    history: History,
+    layout: Layout,
+    rng: np.random.Generator,
+    most_doublings: int = MOST_DOUBLINGS,
+) -> list[Batch]:
     (sequences, copies), pages = sample, len(layout.pages)
-    doublings = int(np.clip(np.log2(SHORT_CELLS / (len(history) * pages)), 0, MOST_DOUBLINGS))
+    doublings = int(np.clip(np.log2(SHORT_CELLS / (len(history) * pages)), 0, most_doublings))
     draws = DRAWS * 2**doublings if _is_short(sample, layout.pages) else DRAWS
 
     def batch(people: IntArray) -> Batch:
