@@ -9,9 +9,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from sklearn.metrics import log_loss, roc_auc_score
 
+import revealed
 from benchmarks.timing import compile_default_fit, run_command
+from revealed.experiments.goals.prediction import calibration_table
+from revealed.irl.shopping.browsing.goal import Sessions
 
 MODELS = ["page frequencies", "Markov, order 1", "Markov, order 2", "browsing"]
 
@@ -30,6 +35,7 @@ def main(data: Path) -> None:
             twin = ", ".join(f"{distance:.3f}" for distance in summary["twin_distance"]["twin"].values())
             print(f"| {name} | {losses} | {twin} | {seconds:.0f} | {memory:.2f} |")
         with_goal(data / "ga4", Path(folder, "goal"))
+    other_splits(data / "ga4")
 
 
 def with_goal(data: Path, out: Path) -> None:
@@ -43,6 +49,33 @@ def with_goal(data: Path, out: Path) -> None:
     print(pd.DataFrame(summary["goal"]["funnel"]).round(5))
     print(pd.DataFrame({score: summary["test"]["goal"][score] for score in ("auroc", "log_loss")}).round(4))
     print(pd.DataFrame(summary["test"]["goal"]["calibration"]).round(3))
+
+
+def other_splits(data: Path, folds: int = 4) -> None:
+    """Cross-validate by person inside the training log: each fit's twin, and its chances for the people left out."""
+    log, scored = revealed.read_shopping_log(data / "train.csv.gz"), []
+    fold, goal = (
+        np.random.default_rng(0).integers(folds, size=len(log.people)),
+        log.pages.index("confirmation"),
+    )
+    for number in range(folds):
+        train, test = log.select_people(fold != number), log.select_people(fold == number)
+        fit = revealed.fit_shopping(train, reward="browsing").with_goal("confirmation")
+        reach = revealed.compare_twin(revealed.make_twin(fit), train).reach
+        ratios = reach[["twin", "uncorrected"]].div(reach["real"], axis=0)
+        worst = (ratios["twin"][reach["sessions"] >= 300] - 1).abs().max()
+        print(
+            f"Fold {number}: conversion {ratios.loc['confirmation'].round(3).to_dict()}, worst page {worst:.1%}"
+        )
+        unmet, ahead = Sessions(test.clicks, test.lengths, test.clicks == goal).outlook(is_page=True)
+        table = revealed.predict_goal(fit, test).table
+        scored.append(table.assign(ahead=ahead, by_page=fit.goal.by_page[test.clicks])[unmet])
+    rows = pd.concat(scored)
+    for name in ("chance", "by_page"):
+        auroc, loss = (score(rows["ahead"], rows[name]) for score in (roc_auc_score, log_loss))
+        print(f"{name}: AUROC {auroc:.4f}, log loss {loss:.4f}")
+    person = pd.factorize(rows["person"])[0]
+    print(calibration_table(rows["chance"].to_numpy(), rows["ahead"].to_numpy(), person).round(4))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.metrics import adjusted_rand_score
 
 import revealed
@@ -91,6 +92,30 @@ def test_the_report_shows_the_populations_spread_and_not_the_shrunken_estimates(
     table, true = weight_table(fit), np.ptp(np.quantile(weights, [0.1, 0.9]))
     assert (table["90%"] - table["10%"]).mean() == pytest.approx(true, rel=0.2)
     assert np.ptp(np.quantile(fit.weights, [0.1, 0.9], axis=0), axis=0).mean() < 0.85 * true
+
+
+def test_with_one_short_session_each_the_spread_leaves_its_prior_and_hardly_depends_on_the_draws():
+    rng = np.random.default_rng(4)
+    log = log_of(softmax(rng.normal(0, 1.4, (3000, 4)), axis=1), np.arange(3000), rng, clicks=4)
+    fits = [revealed.fit_shopping(log, reward="browsing", seed=seed) for seed in (0, 1)]
+    spreads, error = (
+        [np.log(fit.model.tastes.spread).mean() for fit in fits],
+        fits[0].deviations.log_spreads.mean(axis=1).std(),
+    )
+    assert all(fit.converged for fit in fits)
+    assert np.ptp(spreads) < error
+    assert abs(spreads[0] - np.log(1.4)) < min(3 * error, np.log(1.4 / 0.8))
+
+
+@pytest.mark.parametrize("lasting", [True, False])
+def test_a_what_ifs_draws_reach_the_spread_within_a_session_whether_or_not_tastes_last(lasting):
+    rng = np.random.default_rng(5)
+    weights = softmax(rng.normal(0, 1, (400, 4)), axis=1)
+    log = log_of(weights[::4].repeat(4, axis=0) if lasting else weights, np.arange(100).repeat(4), rng)
+    fit = revealed.fit_shopping(log, reward="browsing")
+    gap, doubt = 1 / fit.model.tastes.deviation.mean() - 1, fit.deviations.log_spreads.mean(axis=1).std()
+    assert abs(gap) < 3 * doubt
+    assert (doubt < 0.25) == lasting
 
 
 @pytest.mark.parametrize(

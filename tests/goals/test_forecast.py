@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 
 import revealed
 from revealed import BrowsingReward, History
-from revealed.experiments.goals.correction import match_reach
+from revealed.experiments.goals.correction import match_conversion, match_reach
 from revealed.experiments.goals.forecast import Change, forecast, forecast_small
 from revealed.experiments.goals.simulator import Doubt, Simulator
 from revealed.irl.shopping.browsing.goal import FittedGoal
@@ -89,6 +89,16 @@ def test_the_correction_brings_reach_to_the_logs():
     assert enumerate_sessions(correction.site)[1] == pytest.approx(target, rel=0.025)
 
 
+def test_an_event_is_corrected_to_the_logs_rate():
+    event = replace(GOAL, terms={"leave": np.zeros(1)}, rate=0.7 * enumerate_sessions(SITE)[1][2])
+    before, after = (
+        replace(SIMULATOR, goal=goal).survey.conversion
+        for goal in (event, match_conversion(SIMULATOR, event))
+    )
+    assert before < 0.9 * event.rate
+    assert after == pytest.approx(event.rate, rel=0.03)
+
+
 def test_a_link_wins_back_those_who_would_leave(fit):
     """Half of the sessions have a cart and half of those are abandoned, so the gain is (10/11 − 1/2) / 2."""
     twin = revealed.make_twin(fit)
@@ -101,9 +111,9 @@ def test_a_link_wins_back_those_who_would_leave(fit):
 
 def test_a_crawler_changes_no_answer(fit, shop):
     frame = shop(3000, 0).query("event_name == 'page_view'")[["person", "session", "time", "page"]]
-    times = pd.Timestamp("2024-05-06") + pd.to_timedelta(np.arange(5000), unit="s")
+    times = pd.Timestamp("2024-05-06") + pd.to_timedelta(np.arange(50_000), unit="s")
     bot = pd.DataFrame(
-        {"person": "bot", "session": 0, "time": times, "page": np.resize(["cart", "checkout"], 5000)}
+        {"person": "bot", "session": 0, "time": times, "page": np.resize(["cart", "checkout"], 50_000)}
     )
     crawled = revealed.fit_shopping(pd.concat([frame, bot]), reward="browsing")
     assert crawled.crawlers == 1

@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import revealed
 from revealed.experiments.goals.analysis import ab_test_size
+from revealed.experiments.goals.prediction import calibration_table
 from revealed.experiments.goals.traffic import rate_interval
 from revealed.report.shopping.figures import percent, rounded, signed
 
@@ -29,6 +30,8 @@ def test_the_analysis_finds_the_funnel_the_values_and_the_links(fit):
     assert funnel.index.tolist() == ["(all sessions)", "cart", "checkout", "thanks"]
     assert funnel["real_step"][1:].tolist() == pytest.approx([0.5, 0.5, 0.52], abs=4 * 0.5 / 750**0.5)
     assert funnel["twin_step"][1:].tolist() == pytest.approx(funnel["real_step"][1:].tolist(), abs=0.03)
+    plain = revealed.make_twin(fit).correction.uncorrected[fit.model.pages.index("thanks")]
+    assert funnel.loc["thanks", "uncorrected"] == pytest.approx(plain, rel=0.03)
     assert pages.loc[["home", "cart"], "twin"].tolist() == pytest.approx([0.13, 0.26], rel=0.2)
     assert pages.loc["checkout", "lost"] > 0.95
     assert analysis.revenue / analysis.conversions == pytest.approx(40, abs=4 * 11.6 / 390**0.5)
@@ -60,6 +63,14 @@ def test_chances_are_the_true_ones_and_use_no_later_row(fit, shop, goal):
     converts = (page == "thanks").groupby(test.table["person"]).transform("any")[rows]
     scores = predictions.scores.loc["this model"].tolist()
     assert scores == pytest.approx([roc_auc_score(converts, chance[rows]), log_loss(converts, chance[rows])])
+
+
+def test_calibration_counts_a_persons_rows_once():
+    happened = np.arange(200) < 20
+    table = calibration_table(np.full(1000, 0.12), happened.repeat(5), np.arange(200).repeat(5))
+    assert table.index.tolist() == ["10% to 30%", "all"]
+    wilson = stats.binomtest(20, 200).proportion_ci(0.9, "wilson")
+    assert table.loc["all"].tolist() == pytest.approx([1000, 0.12, 0.1, *wilson])
 
 
 def test_an_ab_test_of_the_stated_size_has_its_power():

@@ -13,8 +13,9 @@ import numpy as np
 
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.envs.shopping.browsing import BrowsingReward
-from revealed.experiments.goals.flows import Decisions, expected_reach
+from revealed.experiments.goals.flows import UNTIL_GOAL, Decisions, expected_reach, goal_values
 from revealed.experiments.goals.simulator import Simulator
+from revealed.irl.shopping.browsing.goal import FittedGoal
 
 SIZES = (0.25, 0.25, 1.0)
 """The simulation for each Gauss-Newton step, over the usual size. The last leaves its noise in the result."""
@@ -22,6 +23,8 @@ WIDTH = 0.3
 """The prior standard deviation of a correction, in log odds."""
 TOLERANCE, SESSIONS = 0.005, 0.5
 """Reach is matched to within about this share of itself and this many sessions."""
+SHIFTS = (-1.5, -0.5, 0.0, 0.5, 1.5)
+"""The corrections of an event's log odds between which the right one is interpolated."""
 
 
 class Correction(NamedTuple):
@@ -45,6 +48,27 @@ def match_reach(simulator: Simulator, reached: IntArray, sessions: int) -> Corre
         step = np.linalg.solve(normal, jacobian.T @ (weights * residual) - terms / WIDTH**2)
         terms += step / max(1, np.abs(step).max())
     return Correction(_with_first_views(simulator.site, terms), terms, before[0])
+
+
+def match_conversion(simulator: Simulator, goal: FittedGoal) -> FittedGoal:
+    """Shift the log odds of an event, so that it occurs in as many sessions as in the log. A page needs no more."""
+    if goal.is_page:
+        return goal
+
+    def shifted(shift: float) -> FittedGoal:
+        return replace(goal, terms=goal.terms | {"leave": goal.terms["leave"] + shift})
+
+    def work(part: Decisions, _: np.random.Generator) -> FloatArray:
+        chances = part.chances(simulator.policy)
+        return np.array([part.own_flows(chances, shifted(shift).hazard(part.states)) for shift in SHIFTS])
+
+    flows = np.sum(
+        list(
+            replace(simulator, seed=simulator.seed + 1).in_parts([simulator.site], simulator.sessions, work)
+        ),
+        axis=0,
+    )
+    return shifted(float(np.interp(goal.rate, goal_values(flows[:, UNTIL_GOAL])[:, -1], SHIFTS)))
 
 
 def _with_first_views(site: BrowsingReward, terms: FloatArray) -> BrowsingReward:

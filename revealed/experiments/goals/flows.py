@@ -88,6 +88,11 @@ class Decisions:
         )
         return flows
 
+    def own_flows(self, chances: FloatArray, hazard: FloatArray) -> FloatArray:
+        """Return the ``flows`` of the policy that made these sessions, whose ``chances`` these are."""
+        unchanged, taken = np.ones((chances.shape[1],) * 2), chances[np.arange(len(chances)), self.actions]
+        return self.flows(chances, unchanged, taken, hazard, np.ones(len(self.starts)))
+
     def flows_until_each_page(self, chances: FloatArray) -> FloatArray:
         """Return the flows [page, source, action] of sessions that have yet to view the page."""
         actions = chances.shape[1]

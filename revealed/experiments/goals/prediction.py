@@ -91,7 +91,7 @@ def calibration_table(chances: FloatArray, happened: BoolArray, person: IntArray
             rows.sum(),
             chances[rows].mean(),
             happened[rows].mean(),
-            *rate_interval(happened, person, 1.0 * rows)[:2],
+            *rate_interval(happened, person, rows.astype(float))[:2],
         )
         for name, rows in (bands | {ANY_CHANCE: band >= 0}).items()
         if rows.any()

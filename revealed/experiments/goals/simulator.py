@@ -112,19 +112,12 @@ class Simulator:
 
     @cached_property
     def survey(self) -> Survey:
-        actions = len(self.site.pages) + 1
-        unchanged = np.ones((actions, actions))
-
         def work(part: Decisions, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-            chances, hazard, viewed = (
-                part.chances(self.policy),
-                self.hazard(part.states),
-                part.states.steps > 0,
-            )
-            taken, counts = chances[np.arange(len(chances)), part.actions], np.ones(len(part.starts))
+            chances, hazard = part.chances(self.policy), self.hazard(part.states)
+            viewed = part.states.steps > 0
             met = rng.random(len(hazard)) < hazard
             return (
-                part.flows(chances, unchanged, taken, hazard, counts)[None],
+                part.own_flows(chances, hazard)[None],
                 part.flows_until_each_page(chances)[None],
                 part.states.current[viewed].astype(np.int8),
                 np.bincount(part.session) - 1,

@@ -16,7 +16,7 @@ from revealed.core.arrays import FloatArray
 from revealed.core.checks import check_choice, check_count, check_number
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.task import ShoppingTask
-from revealed.experiments.goals.correction import Correction, match_reach
+from revealed.experiments.goals.correction import Correction, match_conversion, match_reach
 from revealed.experiments.goals.forecast import ALL_PAGES, Change, change_table, forecast
 from revealed.experiments.goals.simulator import Doubt, Simulator
 from revealed.irl.shopping.browsing.fit import BrowsingFit
@@ -212,14 +212,11 @@ def _browsing_twin(fit: BrowsingFit) -> ShoppingTwin:
     twin = replace(_like_log(fit.checked_origin(), model.draw), site=model.site, rarest=rarest)
     correction = match_reach(twin.simulator(), fit.reach[:-1], int(fit.reach[-1]))
     doubts = list(map(Doubt, deviations.sites(model.layout), deviations.log_spreads))
-    return replace(
-        twin,
-        site=correction.site,
-        correction=correction,
-        goal=fit.goal,
-        doubts=doubts,
-        rarest=min(rarest, fit.goal.rate) if fit.goal else rarest,
-    )
+    twin = replace(twin, site=correction.site, correction=correction, doubts=doubts)
+    if fit.goal is None:
+        return twin
+    twin = replace(twin, rarest=min(rarest, fit.goal.rate))
+    return replace(twin, goal=match_conversion(twin.simulator(), fit.goal))
 
 
 def _like_log(origin: Origin, tastes: Tastes, **noise: Any) -> ShoppingTwin:

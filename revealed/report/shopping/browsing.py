@@ -57,11 +57,8 @@ def term_tables(fit: BrowsingFit) -> list[Table]:
     links = terms[terms["term"] == "link"]
     links = links.loc[(links["coefficient"] - 2 * links["standard error"]).nlargest(_MOST_LINKS).index]
     by_page = {
-        heading: terms[(terms["term"] == term) & (terms[key] != "")].set_index(key)["coefficient"]
-        for heading, term, key in [
-            ("entry", "entry", "page"),
-            ("repeat", "repeat", "page"),
-        ]
+        term: terms[(terms["term"] == term) & (terms["page"] != "")].set_index("page")["coefficient"]
+        for term in ("entry", "repeat")
     }
     by_page["spread between people"] = pd.Series(fit.model.tastes.spread, fit.model.pages)
     return [

@@ -102,8 +102,8 @@ def advice_sentence(analysis: GoalAnalysis) -> str:
     )
 
 
-def links_table(analysis: GoalAnalysis, days: float | None) -> Table:
-    """``days`` is the span of the log, which turns a test's sessions into time."""
+def link_tables(analysis: GoalAnalysis, days: float | None) -> list[Table]:
+    """What each link would gain, and its A/B test. The log's span in ``days`` turns a test's sessions into time."""
     links = analysis.links
     gains = links[["gain", "lower", "upper"]].to_numpy() / analysis.twin_rate
     frame = {
@@ -114,19 +114,22 @@ def links_table(analysis: GoalAnalysis, days: float | None) -> Table:
     }
     if analysis.revenue is not None:
         frame["revenue"] = [signed(1000 * each) for each in links["revenue"]]
-    frame["A/B test, each arm"] = [rounded(each, 2) for each in links["test_sessions"]]
-    if days:
-        frame["days to run"] = [
-            rounded(np.ceil(each * days / analysis.sessions), 2) for each in links["test_traffic"]
-        ]
-    else:
-        frame["site traffic"] = [rounded(each, 2) for each in links["test_traffic"]]
+    tests = {
+        "link": frame["link"],
+        "sessions in each arm": [rounded(each, 2) for each in links["test_sessions"]],
+    }
+    heading, unit = ("days to run", days / analysis.sessions) if days else ("site traffic", 1)
+    tests[heading] = [rounded(np.ceil(each * unit), 2) for each in links["test_traffic"]]
     note = (
-        "Ranges are 90% intervals, and any revenue is per 1,000 sessions. A test with that many sessions that reach "
-        "the link's first page finds the gain four times in five, at the 5% level. The last column is what the whole "
-        "site needs for that. A change twice as large needs about a quarter as much."
+        "A test with that many sessions that reach the link's first page finds the gain four times in five, at the 5% "
+        "level. The last column is what the whole site needs for that. A change twice as large needs about a quarter "
+        "as much."
     )
-    return Figures(f"If a link's odds of a click rose by {LINK_FACTOR - 1:.0%}", pd.DataFrame(frame), note)
+    ranges = "Ranges are 90% intervals." + (" Revenue is per 1,000 sessions." if "revenue" in frame else "")
+    return [
+        Figures(f"If a link's odds of a click rose by {LINK_FACTOR - 1:.0%}", pd.DataFrame(frame), ranges),
+        Figures("The A/B test that would confirm each", pd.DataFrame(tests), note),
+    ]
 
 
 def goal_cautions(analysis: GoalAnalysis) -> list[str]:

@@ -155,7 +155,7 @@ def _losses_section(found: Findings, log: ShoppingLog, exits: str) -> Section:
         *(goals.funnel_parts(goal) if goal else []),
         Panel(
             "The site as a map of flows",
-            plot_flows(log, tuple(goal.funnel.index[1:]) if goal else ()),
+            plot_flows(log, _route(goal, log) if goal else ()),
             caption,
         ),
         Figures(
@@ -166,6 +166,11 @@ def _losses_section(found: Findings, log: ShoppingLog, exits: str) -> Section:
         *([goals.page_value_table(goal)] if goal else []),
     ]
     return Section("Where visitors are lost", exits if goal else "", parts)
+
+
+def _route(goal: GoalAnalysis, log: ShoppingLog) -> tuple[str, ...]:
+    """The funnel's pages. An event is drawn as the page that it most surely follows."""
+    return (*goal.funnel.index[1:-1], goal.goal if goal.goal in log.pages else goal.pages.index[0])
 
 
 def _kinds_section(
@@ -223,8 +228,8 @@ def _group_tables(name: str, groups: pd.DataFrame) -> list[Table]:
     gaps = 100 * groups[["difference_lower", "difference_upper"]].to_numpy()
     funnel = {
         "": groups.index,
-        **steps,
         "conversion less the first's, in points": [span(signed, *gap) for gap in gaps],
+        **steps,
     }
     return [
         Figures(title, pd.DataFrame(frame)),
@@ -236,7 +241,7 @@ def _advice_section(found: Findings, log: ShoppingLog) -> Section:
     goal, parts = found.goal, [what_if_table(change, answer) for change, answer in found.what_ifs.items()]
     if goal and not goal.links.empty:
         days = log.dates and (log.dates[1] - log.dates[0]) / pd.Timedelta(days=1)
-        parts.insert(0, goals.links_table(goal, days if days and days > 0.9 else None))
+        parts[:0] = goals.link_tables(goal, days if days and days > 0.9 else None)
     hint = "To see how many visitors convert and which links are worth improving, name a page or event with --goal."
     return Section(
         "What to try",

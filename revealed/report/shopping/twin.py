@@ -62,7 +62,7 @@ def twin_panel(comparison: TwinComparison) -> Panel:
     if "uncorrected" in comparison.reach:
         caption += (
             " The twin is corrected to reach each page as often as the log does, so on the left it is the crosses "
-            "that test the model. Lengths, transitions, exits and the steps of a funnel are not matched."
+            "that test the model. Lengths, transitions and exits are not matched."
         )
     return Panel("The real log beside its twin", plot_twin(comparison), caption)
 

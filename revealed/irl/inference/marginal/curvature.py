@@ -93,7 +93,9 @@ class Curvature:
         self._shared_root = np.linalg.cholesky(np.linalg.inv(shared))
         self._offsetting, information = self._ridges(batches, widths)
         """How each option's best terms move with its log spread, indexed [term, option]."""
-        self._population_root = np.linalg.cholesky(np.linalg.inv(np.diag(information) + precision))
+        self._population_root: FloatArray = np.linalg.cholesky(
+            np.linalg.inv(np.diag(information) + precision)
+        )
         self.size = options * terms + len(shared) + len(precision)
 
     def _ridges(self, batches: Sequence[Batch], widths: FloatArray) -> tuple[FloatArray, FloatArray]:
