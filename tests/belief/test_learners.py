@@ -23,7 +23,7 @@ from tests.belief.oracles import hint_task, plain_python, tiger_value_iteration
 
 REVERSAL = Rules.of_task(reversal_task())
 CASES = [(name, reversal_task()) for name in [BAYES, *LEARNERS] if name != IDEAL]
-CASES += [(BAYES, tiger_task()), (BAYES, hint_task()), (IDEAL, hint_task(believed=None))]
+CASES += [(BAYES, tiger_task()), (BAYES, door_task()), (IDEAL, hint_task(believed=None))]
 
 
 def prepared(name, task, **values):
@@ -229,6 +229,33 @@ def test_the_reversal_gradient_is_that_of_the_learners_likelihood():
     (found,), (gradient,) = model.likelihood(sequences)(scores[None])
     assert found == pytest.approx(totals[0])
     assert gradient == pytest.approx((totals[1:7] - totals[7:]).T / 2e-5, rel=1e-4, abs=1e-4)
+
+
+PAID_DOORS = BeliefTask(
+    [np.eye(3)[[1, 2, 0]], 0.1 + 0.7 * np.eye(3)],  # the first action goes round a cycle
+    [[[0.5, 0.5]] * 3, [[0.2, 0.8], [0.6, 0.4], [0.9, 0.1]]],
+    [[0.5, 0.69], [0.5, 0.41], [0.5, 0.2]],
+    0.9,
+    5,
+    payout=[0, 1],
+    believed={"emission": [[["rest", "safe"]] * 3, [["rest", "good"], ["rest", "fair"], [0.9, 0.1]]]},
+)
+
+
+@pytest.mark.parametrize("task", [door_task(), door_task(scaled=False), PAID_DOORS])
+def test_a_believers_gradient_is_that_of_the_learners_likelihood(task):
+    model, rng = learner_model(BAYES, Rules.of_task(task)), np.random.default_rng(0)
+    scores, size = rng.normal(model.centre, 0.3, (2, len(model.centre))), len(model.centre)
+    actions = rng.choice([*range(task.actions), 0, 1, MISSED], 60)
+    log = BeliefLog.from_arrays(actions, rng.integers(task.observations, size=60), [20] * 3, [0, 0, 1])
+    shifted = scores + 1e-6 * np.eye(size + 1, size, -1)[:, None]
+    chances = np.array([plain_python(model, log, values) for values in model.values(shifted)])
+    totals = np.add.reduceat(
+        np.log(chances[:, np.arange(60), actions]) * (actions != MISSED), [0, 40], axis=1
+    )
+    (found,), (gradient,) = model.likelihood(model.sequences(log))(scores[None])
+    assert found == pytest.approx(totals[0])
+    assert gradient == pytest.approx((totals[1:] - totals[0]).T / 1e-6, rel=0.01, abs=0.02)
 
 
 @pytest.mark.parametrize("states", DIVISIONS)

@@ -10,7 +10,7 @@ from itertools import combinations_with_replacement
 import numba
 import numpy as np
 
-from revealed.agents.belief.planner import MAX_HORIZON, merged_emission
+from revealed.agents.belief.planner import MAX_HORIZON, NEVER, merged_emission
 from revealed.core.arrays import FloatArray, IntArray
 
 DIVISIONS = {2: 60, 3: 16, 4: 8, 5: 6, 6: 5}
@@ -18,8 +18,11 @@ DIVISIONS = {2: 60, 3: 16, 4: 8, 5: 6, 6: 5}
 
 _TOLERANCE = 2e-5
 """Planning ends when a round changes all values alike, within this share of the range of the rewards."""
-_DAMPING = 0.85
+DAMPING = 0.85
 """The part of each round's change that is taken. It settles the tasks in which the agent goes round a cycle."""
+
+inlined = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"}, forceinline=True)
+"""Compiled into its caller, which may know the number of states."""
 
 
 def regular_grid(states: int) -> tuple[FloatArray, IntArray]:
@@ -36,10 +39,10 @@ def regular_grid(states: int) -> tuple[FloatArray, IntArray]:
     return beliefs[np.argsort(ranks[np.arange(axes), tails].sum(axis=1))] + 0.0, ranks
 
 
-@numba.njit(nogil=True, inline="always", error_model="numpy")
+@inlined
 def locate(belief: FloatArray, ranks: IntArray, corners: IntArray, weights: FloatArray) -> None:
     """Write the numbers of the grid points around a normalised ``belief``, and the weights that average to it."""
-    axes, tail, number, scale = len(ranks), 0.0, 0, (ranks.shape[1] - 1) * (1 - 1e-9)
+    axes, tail, number, scale = len(corners) - 1, 0.0, 0, (ranks.shape[1] - 1) * (1 - 1e-9)
     for i in range(
         axes - 1, -1, -1
     ):  # from 1 on, collect each axis's fraction and stride, largest fraction first
@@ -65,52 +68,59 @@ def plan_on_grid(
     points: FloatArray,
     ranks: IntArray,
     q: FloatArray,
-) -> None:
-    """Fill ``q`` [action, point] by value iteration: ``Q(b, a) = b · r(a) + γ Σ_o p(o | b, a) max Q(b', ·)``."""
+) -> tuple[np.ndarray, FloatArray, np.ndarray]:
+    """Fill ``q`` [action, point] by value iteration: ``Q(b, a) = b · r(a) + γ Σ_o p(o | b, a) max Q(b', ·)``.
+
+    Return what ``_successors`` does.
+    """
     actions, count = q.shape
-    targets, chances, ends = _successors(transition, merged_emission(emission), points, ranks)
+    targets, chances, spans = _successors(transition, merged_emission(emission), points, ranks)
     immediate, values, best = np.zeros(q.shape), np.zeros(count), np.empty(count)
     for a, s in np.ndindex(actions, len(reward)):
         for p in range(count):
             immediate[a, p] += points[p, s] * reward[s, a]
     least, most, tolerance = 0.0, 0.0, _TOLERANCE * (reward.max() - reward.min())
     for _ in range(MAX_HORIZON):
-        start, onward = np.uint64(0), 0.0
+        onward = 0.0
         best[:] = -np.inf
         for a in range(actions):
             for p in range(count):
-                if start < ends[a, p]:
+                if p == 0 or spans[a, p, 0] != spans[a, 0, 0]:
                     onward = 0.0
-                    for entry in range(start, ends[a, p]):
+                    for entry in range(spans[a, p, 0], spans[a, p, 1]):
                         onward += chances[entry] * values[targets[entry]]
-                start, q[a, p] = ends[a, p], immediate[a, p] + discount * onward
+                q[a, p] = immediate[a, p] + discount * onward
                 best[p] = max(best[p], q[a, p])
         least, most = np.inf, -np.inf
         for p in range(count):
             change = best[p] - values[p]
-            least, most, values[p] = min(least, change), max(most, change), values[p] + _DAMPING * change
+            least, most, values[p] = min(least, change), max(most, change), values[p] + DAMPING * change
         if most - least <= tolerance:
             break
     for a, p in np.ndindex(actions, count):  # the geometric series of further rounds, as in ``plan``
         q[a, p] += discount / (1 - discount) * (least + most) / 2
+    return targets, chances, spans
 
 
-@numba.njit(nogil=True, error_model="numpy", fastmath={"contract"})
+@inlined
 def _successors(
     transition: FloatArray, emission: FloatArray, points: FloatArray, ranks: IntArray
 ) -> tuple[np.ndarray, FloatArray, np.ndarray]:
-    """List the grid points that follow each action and point, with their chances, and where each list ends.
+    """List the grid points that follow each action and point, their chances, and each list's start and stop.
 
-    An empty list stands for the one before it: an action that resets the state leads the same way from anywhere.
+    An action that resets the state leads the same way from anywhere, so its points share one list.
     """
-    (actions, states, observations), count = emission.shape, len(points)
+    (actions, states, _), observations, count = transition.shape, emission.shape[2], len(points)
     predicted, belief, weights = np.zeros(states), np.empty(states), np.empty(states)
-    corners, ends = np.empty(states, dtype=np.int64), np.empty((actions, count), dtype=np.uint64)
+    corners, spans = np.empty(states, dtype=np.int64), np.empty((actions, count, 2), dtype=np.uint64)
     targets = np.empty(count * actions * observations * states, dtype=np.uint32)
     chances, filled = np.empty(len(targets)), np.uint64(0)
     for a in range(actions):
-        resets = (transition[a] == transition[a, 0]).all()
+        resets = True
+        for s, n in np.ndindex(states, states):
+            resets &= transition[a, s, n] == transition[a, 0, n]
         for p in range(1 if resets else count):
+            spans[a, p, 0] = filled
             for n in range(states):
                 predicted[n] = 0.0
                 for s in range(states):
@@ -119,14 +129,14 @@ def _successors(
                 chance = 0.0
                 for n in range(states):
                     chance += predicted[n] * emission[a, n, o]
-                if chance > 1e-12:
+                if chance > NEVER:
                     for n in range(states):
                         belief[n] = predicted[n] * emission[a, n, o] * (1 / chance)
                     locate(belief, ranks, corners, weights)
                     for n in range(states):
                         targets[filled], chances[filled] = corners[n], chance * weights[n]
                         filled += np.uint64(1)
-            ends[a, p] = filled
-        if resets:
-            ends[a] = filled
-    return targets, chances, ends
+            spans[a, p, 1] = filled
+        for p in range(count if resets else 0):
+            spans[a, p, 0], spans[a, p, 1] = spans[a, 0, 0], filled
+    return targets, chances, spans

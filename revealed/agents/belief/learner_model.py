@@ -73,7 +73,7 @@ class LearnerModel(Model):
     def likelihood(self, sequences: Sequences) -> Likelihood:
         """Use the learner's own likelihood ``with_gradient`` if its class has one. That is not inherited."""
         if (exact := vars(type(self.learner)).get("with_gradient")) and np.isnan(sequences.states).all():
-            return exact(sequences)  # type: ignore[no-any-return]
+            return exact(self.learner, sequences, self.values)  # type: ignore[no-any-return]
         course = self._shortened(sequences)
         return lambda scores: (self._run(course, self.values(scores)), None)
 

@@ -28,6 +28,9 @@ EXACT, ROUGH = 1e-8, 1e-4
 _NEGLIGIBLE, MAX_HORIZON = 1e-3, 1_000
 """The agent looks no further ahead than the discount takes to fall to the first, nor than the second."""
 
+NEVER = 1e-12
+"""The least believed probability, so that the agent can go on after seeing what it held impossible."""
+
 _WALKS, _WALK_STEPS, _SAME_BELIEF = 200, 24, 1e-4
 
 

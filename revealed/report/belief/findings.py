@@ -87,6 +87,14 @@ def cautions(fit: BeliefFit) -> list[str]:
             f"No model predicts {counted(len(lost), 'person', 'people')} clearly better than chance: {listed}. "
             "best_models.csv marks them, and none of their parameters is identified."
         )
+    if isinstance(fit, ParameterFit) and isinstance(fit.model.learner, Believer) and fit.model.learner.gauge:
+        gauge, names = fit.model.learner.gauge, fit.model.names
+        found.append(
+            f"No log can tell the scale of the rewards ({', '.join(names[number] for number in gauge.rewards)}) "
+            "from rationality, since believed fixes fewer than two different rewards. Their intervals mostly "
+            f"reflect the prior. To estimate the others, put a number in place of {names[gauge.unit]}"
+            + ("." if gauge.base is None else f" and of {names[gauge.base]}.")
+        )
     if not comparison.supports(fit.name):
         return found
     if isinstance(fit, ParameterFit):
@@ -182,14 +190,7 @@ def _table_cautions(fit: BeliefFit) -> list[str]:
 
 
 def _parameter_cautions(fit: ParameterFit) -> list[str]:
-    found, names = [], fit.model.names
-    if isinstance(fit.model.learner, Believer) and (gauge := fit.model.learner.gauge):
-        found.append(
-            f"No log can tell the scale of the rewards ({', '.join(names[number] for number in gauge.rewards)}) "
-            "from rationality, since believed fixes fewer than two different rewards. Their intervals mostly "
-            f"reflect the prior. To estimate the others, put a number in place of {names[gauge.unit]}"
-            + ("." if gauge.base is None else f" and of {names[gauge.base]}.")
-        )
+    found = []
     if len(unknown := fit.parameters.query("not identified")):
         counts = ", ".join(
             f"{name} for {count:,}" for name, count in unknown["parameter"].value_counts().items()

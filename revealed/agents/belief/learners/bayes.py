@@ -4,22 +4,24 @@ It holds a belief over states, updates it by Bayes' rule in the world as it beli
 optimal action values over beliefs. So it pays for information where that is worth it.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
+from revealed.agents.belief.believed_tables import believe, recipe
 from revealed.agents.belief.gauge import Gauge
 from revealed.agents.belief.grid import locate, plan_on_grid, regular_grid
+from revealed.agents.belief.grid_gradient import grid_likelihood
 from revealed.agents.belief.learner import STICKINESS, Learner, Rules, UnsuitedError
-from revealed.agents.belief.planner import EXACT, ROUGH, belief_points, plan, world_tables
-from revealed.agents.model import Parameter
+from revealed.agents.belief.planner import EXACT, NEVER, ROUGH, belief_points, plan, world_tables
+from revealed.agents.model import Likelihood, Parameter
 from revealed.core.arrays import FloatArray
-from revealed.envs.belief.believed import REST, Free
+from revealed.envs.belief.believed import Free
 from revealed.envs.belief.task import BeliefTask
+from revealed.logs.sequences import Sequences
 
 _POINTS = 48
 """A fit plans again for every value of the parameters that it tries, so at fewer beliefs than an ideal observer."""
-
-_NEVER = 1e-12
-"""The least believed probability, so that the agent can go on after seeing what it held impossible."""
 
 
 class IdealObserver(Learner):
@@ -65,7 +67,7 @@ def _observe(self: IdealObserver, action: int, observation: int) -> None:
     _predict(self, action)
     total = 0.0
     for n in range(len(self.state)):
-        self.state[n] = (self.predicted[n] + _NEVER) * (self.emission[action, n, observation] + _NEVER)
+        self.state[n] = (self.predicted[n] + NEVER) * (self.emission[action, n, observation] + NEVER)
         total += self.state[n]
     self.evidence = total
     for n in range(len(self.state)):
@@ -98,30 +100,18 @@ def _evaluate(self: IdealObserver) -> None:
 
 
 class Believer(IdealObserver):
-    """Believes the tables of the task's ``believed``, whose named entries are its first parameters.
-
-    ``fixed`` and ``owner`` have the three tables end to end. An entry's owner is the number of its parameter, or
-    -1 for a fixed number, or -2 for the rest of its row.
-    """
+    """Believes the tables of the task's ``believed``, whose named entries are its first parameters."""
 
     parameter_free_values = False
 
     def _plan(self, task: BeliefTask) -> None:
         assert task.believed
-        free, tables = task.believed.parameters, task.believed.tables
+        free = task.believed.parameters
         own = [_parameter(name, item, task.reward) for name, item in free.items()]
         self.gauge, self.crowded = Gauge.of(task.believed), task.believed.crowded_rows()
         own = self.gauge.bounded(own) if self.gauge else own
         self.parameters, self.positional = (*own, *self.parameters), tuple(free)
-        world = dict(zip(("transition", "emission", "reward"), world_tables(task), strict=True))
-        cells = np.concatenate(
-            [np.broadcast_to(tables.get(key, own), own.shape).ravel() for key, own in world.items()]
-        )
-        numbers = {REST: -2} | {name: number for number, name in enumerate(free)}
-        self.owner = np.array([numbers.get(cell, -1) for cell in cells])
-        self.fixed = np.where(self.owner == -1, cells, 0).astype(float)
-        derived = task.payout is not None and "reward" not in tables
-        self.payout, self.derived = np.array(task.payout if derived else np.zeros(task.observations)), derived
+        self.owner, self.fixed, self.payout = recipe(task)
         self.planned = np.full(len(own) + 1, np.nan)
         self._choose_points(task, own)
 
@@ -160,8 +150,11 @@ class GridBeliever(Believer):
         self.points, self.ranks = regular_grid(task.states)
         self.q = np.zeros((task.actions, len(self.points)))
         self.corners, self.weights = np.zeros(task.states, dtype=np.int64), np.zeros(task.states)
-        entries = np.count_nonzero(self.emission[np.ptp(self.transition, axis=1).any(axis=1)])
-        self.nanoseconds = len(self.points) * (15 * entries + 10 * task.actions), 10 * task.states
+        entries = int(np.count_nonzero(self.emission[np.ptp(self.transition, axis=1).any(axis=1)]))
+        self.nanoseconds = len(self.points) * (30 * entries + 20 * task.actions), 30 * task.states
+
+    def with_gradient(self, sequences: Sequences, values: Callable[[FloatArray], FloatArray]) -> Likelihood:
+        return grid_likelihood(self, sequences, values)
 
     def prepare(self) -> None:
         if _believe_anew(self):
@@ -204,42 +197,15 @@ def _believe_anew(self: Believer) -> bool:
 
 
 def _believe(self: Believer) -> None:
-    """Write the believed tables."""
-    cell = _fill_rows(self, self.emission, _fill_rows(self, self.transition, 0))
-    for s in range(len(self.initial)):
-        for a in range(len(self.transition)):
-            own = self.owner[cell]
-            self.reward[s, a], cell = self.parameter_values[own] if own >= 0 else self.fixed[cell], cell + 1
-            if self.derived:
-                self.reward[s, a] = 0
-                for n in range(len(self.initial)):
-                    for o in range(len(self.payout)):
-                        self.reward[s, a] += (
-                            self.transition[a, s, n] * self.emission[a, n, o] * self.payout[o]
-                        )
-
-
-def _fill_rows(self: Believer, table: FloatArray, cell: int) -> int:
-    """Fill ``table`` from ``cell`` on, and return the next cell. Names that overfill a row are scaled to fit it."""
-    for action in range(table.shape[0]):
-        for state in range(table.shape[1]):
-            room, named, rests = 1.0, 0.0, 0
-            for at in range(cell, cell + table.shape[2]):
-                room -= self.fixed[at]
-                named += self.parameter_values[self.owner[at]] if self.owner[at] >= 0 else 0.0
-                rests += self.owner[at] == -2
-            scale, rest = room / named if named > room > 0 else 1.0, max(room - named, 0.0) / max(rests, 1)
-            for column in range(table.shape[2]):
-                own = self.owner[cell]
-                entry = (
-                    scale * self.parameter_values[own]
-                    if own >= 0
-                    else rest
-                    if own == -2
-                    else self.fixed[cell]
-                )
-                table[action, state, column], cell = entry, cell + 1
-    return cell
+    believe(
+        self.parameter_values,
+        self.owner,
+        self.fixed,
+        self.payout,
+        self.transition,
+        self.emission,
+        self.reward,
+    )
 
 
 def _parameter(name: str, free: Free, reward: FloatArray) -> Parameter:

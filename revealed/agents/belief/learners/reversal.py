@@ -4,8 +4,9 @@ import numpy as np
 
 from revealed.agents.belief.learner import RATIONALITY, STICKINESS, Learner
 from revealed.agents.belief.learners.reversal_gradient import reversal_likelihood
-from revealed.agents.model import Parameter
+from revealed.agents.model import Likelihood, Parameter
 from revealed.core.arrays import FloatArray
+from revealed.logs.sequences import Sequences
 
 
 class Reversal(Learner):
@@ -19,7 +20,9 @@ class Reversal(Learner):
         STICKINESS,
     )
     nanoseconds = (0, 4)
-    with_gradient = staticmethod(reversal_likelihood)
+
+    def with_gradient(self, sequences: Sequences, values: object) -> Likelihood:
+        return reversal_likelihood(sequences)
 
     def tidy(self, values: FloatArray) -> FloatArray:
         """Exchanging the pay rates only renames the states, so the higher of the two is ``p_high``."""
