@@ -1,7 +1,7 @@
 """Fit one problem by econirl. ``benchmarks.planning`` runs this in econirl's own environment.
 
-Takes the path of the problem's arrays, and prints the optimum and the warm time as JSON. Like ours, each fit
-gives standard errors; those of MCEIRL are asymptotic, as its default bootstrap would refit a hundred times.
+Takes the path of the problem's arrays, and prints the optimum and the warm time as JSON. MCEIRL is spared its
+standard errors, which take it minutes, although our time includes ours.
 """
 
 import json
@@ -22,9 +22,7 @@ seconds = []
 for _ in range(2):  # the first run compiles
     start, cpu = time.perf_counter(), time.process_time()
     if horizon:
-        model = MCEIRL(
-            *shape, discount=discount, horizon=horizon, feature_matrix=features, se_method="asymptotic"
-        )
+        model = MCEIRL(*shape, discount=discount, horizon=horizon, feature_matrix=features, compute_se=False)
         model.fit(data, **{name: name for name in data}, transitions=transitions)
     else:
         names = [f"term_{number}" for number in range(features.shape[2])]

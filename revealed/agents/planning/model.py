@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.interpolate import PchipInterpolator
 
 from revealed.agents.model import Likelihood, Model, Parameter
@@ -18,6 +19,8 @@ from revealed.logs.sequences import Sequences
 
 _WIDTH, _SPREAD = 5.0, 0.5
 """Of the prior of a term's mean, and the likeliest spread between people, in nats for a typical feature."""
+NOISELESS_UNIT, _NOISELESS_VISITS = 4.0, 3
+"""For choices with hardly any noise: how many times wider those priors are, and the visits to a state that count."""
 _LAPSE = 0.005
 _WIDE = 32
 """With more choices in a state, tables of probabilities cost far more than the likelihood."""
@@ -38,6 +41,8 @@ class PlanningModel(Model):
         discount: Its value, or where its prior is centred.
         highest_discount: The top of its range, or None to hold it at ``discount``.
         ridge: Some rising discounts, each with the best coefficients of those terms there.
+        noiseless: Count only a person's first few decisions in each state. That is still a likelihood, and spares
+            it the hundreds of repeats that add nothing but how ties are broken.
     """
 
     def __init__(
@@ -47,6 +52,7 @@ class PlanningModel(Model):
         discount: float,
         highest_discount: float | None,
         ridge: Sequence[Sequence[float]] = (),
+        noiseless: bool = False,
     ) -> None:
         task = planner.task
         self.planner, self.task, self.discount = planner, task, discount
@@ -54,10 +60,11 @@ class PlanningModel(Model):
             "centre": dict(centre),
             "discount": discount,
             "highest_discount": highest_discount,
+            "ridge": ridge,
+            "noiseless": noiseless,
         }
-        self.arguments["ridge"] = ridge
         columns = [task.terms.index(term) for term in centre]
-        scales = task.feature_scales[columns]
+        scales = task.feature_scales[columns] / (NOISELESS_UNIT if noiseless else 1)
         parameters = [
             Parameter(
                 term,
@@ -129,6 +136,10 @@ class PlanningModel(Model):
 
     def likelihood(self, sequences: Sequences) -> Likelihood:
         events = np.flatnonzero(sequences["choice"] >= 0)
+        if self.arguments["noiseless"]:
+            keys = (sequences.event_person, *(sequences[name] for name in ("goal", "step", "state")))
+            earlier = pd.Series(events).groupby([key[events] for key in keys]).cumcount()
+            events = events[earlier < _NOISELESS_VISITS]
         choice = self.task.choice_offsets[sequences["state"][events]] + sequences["choice"][events]
         goals, tallies, _ = self._tally(sequences, events, choice)
 

@@ -13,13 +13,14 @@ from revealed.core.options import gather, takes
 from revealed.core.progress import Progress, silent
 from revealed.envs.planning.conversion import TaskSource, load_task
 from revealed.experiments.planning.settings import AIRL_TIMESTEPS, FitSettings, Method
+from revealed.irl.planning import noise
 from revealed.irl.planning.baselines import Counts
 from revealed.irl.planning.estimate import Estimate
 from revealed.irl.planning.fit import PlanningFit
 from revealed.irl.planning.identification import identify_terms
 from revealed.irl.planning.likelihood import Likelihood
 from revealed.irl.planning.pooled import fit_pooled, obstacle_to_pooling
-from revealed.irl.planning.scoring import first_point
+from revealed.irl.planning.scoring import QUICK_WORK, first_point
 from revealed.irl.planning.shared import SharedResult, fit_shared
 from revealed.logs.planning import PlanningLog, read_planning_log
 from revealed.logs.sources import Source
@@ -76,6 +77,15 @@ def fit_planning(
         result = _neural(likelihood, settings, seed, progress)
     else:
         result = fit_shared(likelihood, discount, progress)
+        if (
+            settings.pools
+            and likelihood.work <= QUICK_WORK
+            and (
+                noise.greedy_fits_better(likelihood, result.estimate)
+                or (name == "pooled" and noise.differ_beyond_noise(planner, log, result, seed))
+            )
+        ):
+            result = noise.without_scale(likelihood, result)
         if name == "pooled":
             result = _pooled(planner, log, result, settings, seed, progress)
     return PlanningFit(
@@ -104,14 +114,14 @@ def _pooled(
     found = shared.identification
     learn = found.discount == "identified"
     estimate = fit_pooled(
-        planner, log, shared.estimate, found.held, shared.ridge if learn else None,
+        planner, log, shared.estimate, found, shared.ridge if learn else None,
         by=settings.by, segments=settings.segments, seed=seed, progress=progress,
     )  # fmt: skip
     alternatives = []
     for done, other in enumerate(shared.alternatives):
         brief = other is not shared.estimate
         alternatives.append(
-            fit_pooled(planner, log, other, found.held, brief=True, seed=seed) if brief else estimate
+            fit_pooled(planner, log, other, found, brief=True, seed=seed) if brief else estimate
         )
         progress("Fitting across the discount's range", done + 1, len(shared.alternatives))
     if learn:

@@ -20,6 +20,7 @@ from revealed.experiments.planning.fitting import fit_planning
 from revealed.experiments.planning.prediction import SHORT_SIGHTED, short_sighted
 from revealed.experiments.planning.settings import (
     AIRL_TIMESTEPS,
+    MAXIMISERS,
     SHOP_PAGES,
     Agent,
     CohortSettings,
@@ -101,7 +102,7 @@ def score_planning(
     decisions = observe(log, before.planner)
     myopic = short_sighted(Likelihood(before.planner, decisions))
     if fit.posterior is not None:
-        myopic = fit_pooled(before.planner, log, myopic, fit.identification.held, brief=True, seed=seed)
+        myopic = fit_pooled(before.planner, log, myopic, fit.identification, brief=True, seed=seed)
     fits = {fit.method: fit, SHORT_SIGHTED: replace(fit, estimate=myopic, alternatives=())}
 
     coefficients = {
@@ -132,6 +133,8 @@ def score_planning(
     table["transfer"] = [metrics.transfer_error(visits[TRUTH], visits[name]) for name in table.index]
     known = ~np.isin(task.terms, fit.identification.unidentified)
     truth = fit.identification.pinned(truth, task.terms)
+    units = {name: _unit(cohort, truth, values) for name, values in coefficients.items()}
+    coefficients = {name: units[name] * values for name, values in coefficients.items()}
     for name, values in coefficients.items():
         table.loc[name, "correlation"] = metrics.correlation(truth, values)
         if name in fits and fits[name].estimate.soft and known.any():
@@ -139,7 +142,9 @@ def score_planning(
     for name, guess in guesses.items():
         table.loc[name, ["distance", "regret"]] = before.distance(guess), before.regret(guess)[0]
         table.loc[name, ["regret_after", "return_after"]] = after.regret(guess)
-    lower, upper = (fit.rewards[side].to_numpy().reshape(truth.shape) for side in ("lower", "upper"))
+    lower, upper = (
+        units[fit.method] * fit.rewards[side].to_numpy().reshape(truth.shape) for side in ("lower", "upper")
+    )
     inside = ((lower <= truth) & (truth <= upper))[upper > lower]
     return PlanningValidation(
         cohort=cohort,
@@ -152,6 +157,13 @@ def score_planning(
         visits=visits,
         coverage=float(inside.mean()) if len(inside) else np.nan,
     )
+
+
+def _unit(cohort: PlanningCohort, truth: FloatArray, estimate: FloatArray) -> float:
+    """Agents that maximise behave alike under any multiple of their reward, so it is compared at the truth's size."""
+    if cohort.people.agent not in MAXIMISERS or not estimate.any():
+        return 1.0
+    return float(np.linalg.norm(truth) / np.linalg.norm(estimate))
 
 
 def _guess(estimate: Estimate, coefficients: FloatArray) -> Guess:

@@ -10,6 +10,7 @@ from revealed.core.options import option, share
 from revealed.experiments.pooling import PoolingSettings
 
 Agent = Literal["soft-optimal", "optimal", "short-sighted", "limited-depth", "ppo"]
+MAXIMISERS = ("optimal", "ppo")
 Method = Literal["maxent", "neural", "airl", "lp"]
 AIRL_TIMESTEPS, FEWEST_TIMESTEPS = 1_200_000, 10_000
 MAX_EVENTS = 200_000_000

@@ -16,7 +16,7 @@ from revealed.envs.planning.conversion import load_task
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.envs.planning.reach import NO_GOAL
 from revealed.envs.planning.rules import starting_states
-from revealed.experiments.planning.settings import SHOP_PAGES, Agent, CohortSettings
+from revealed.experiments.planning.settings import MAXIMISERS, SHOP_PAGES, Agent, CohortSettings
 from revealed.irl.planning.scoring import HIGHEST_DISCOUNT
 
 CLICK_COST = 1.0
@@ -83,7 +83,7 @@ def simulate_planning(
 
 def _mean_reward(task: FiniteMDP, settings: CohortSettings, rng: np.random.Generator) -> FloatArray:
     given = settings.mean_reward()
-    if given is None and settings.task is None and settings.agent not in ("optimal", "ppo"):
+    if given is None and settings.task is None and settings.agent not in MAXIMISERS:
         given = {kind: worth - CLICK_COST for kind, worth in SHOP_REWARD.items()}
     if given is None and task.reward is None:
         return np.asarray(rng.standard_normal(len(task.terms)) / task.feature_scales)

@@ -150,6 +150,7 @@ class PlanningFit:
             "log_likelihood": self.log_likelihood,
             "converged": self.converged,
             "stop_reason": self.stop_reason,
+            "noiseless": found.noiseless,
             "terms_not_identified": found.unidentified,
             "terms_held_at_zero": found.held,
             "terms_unbounded": found.unbounded,

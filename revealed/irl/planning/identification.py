@@ -31,6 +31,8 @@ class Identification:
     """Terms whose likelihood rises for ever, as when a move is always taken or never."""
     null_space: FloatArray = field(default_factory=lambda: np.empty((0, 0)))
     """Changes of the coefficients that move no choice in the log, indexed [direction, term]."""
+    noiseless: bool = False
+    """Whether choices have too little noise to give the rewards a scale."""
     discount: str = "given"
     """``given``, ``identified`` or ``not identified``."""
     discount_range: tuple[float, float] | None = None

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from revealed.agents.planning.model import PlanningModel, plan_cost
+from revealed.agents.planning.model import NOISELESS_UNIT, PlanningModel, plan_cost
 from revealed.agents.planning.planner import Planner
 from revealed.irl.inference import fit_model
 from revealed.irl.planning.estimate import Estimate
+from revealed.irl.planning.identification import Identification
 from revealed.irl.planning.likelihood import Likelihood
 from revealed.logs.planning import PlanningLog
 
@@ -40,7 +41,7 @@ def fit_pooled(
     planner: Planner,
     log: PlanningLog,
     shared: Estimate,
-    held: list[str],
+    found: Identification,
     ridge: Sequence[Estimate] | None = None,
     **options: Any,
 ) -> Estimate:
@@ -49,7 +50,8 @@ def fit_pooled(
     The discount is learned if there is a ``ridge``: shared estimates at other discounts, which may be none.
     """
     task, learn_discount = planner.task, ridge is not None
-    fitted, limit = ~np.isin(task.terms, held), _VAGUE / task.feature_scales
+    fitted = ~np.isin(task.terms, found.held)
+    limit = _VAGUE / task.feature_scales * (NOISELESS_UNIT if found.noiseless else 1)
 
     def centre(estimate: Estimate) -> list[float]:
         values, vague = estimate.coefficients, estimate.standard_errors > limit
@@ -61,6 +63,7 @@ def fit_pooled(
         shared.discount,
         shared.highest_discount if learn_discount else None,
         [[each.discount, *centre(each)] for each in ridge or ()],
+        found.noiseless,
     )
     posterior = fit_model(model, log, **options)
     typical = model.behaviour(posterior.typical_scores)

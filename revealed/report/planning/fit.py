@@ -104,11 +104,18 @@ def fit_cautions(fit: PlanningFit) -> list[str]:
     if not fit.converged:
         reason = fit.posterior.stop_reason if fit.posterior else "The search stopped short of a maximum."
         cautions.append(f"The fit did not converge, so treat its figures as rough. {reason}")
+    if found.noiseless:
+        cautions.append(
+            "These people choose with hardly any noise, apart from lapses. Their choices show which action is best "
+            "but not by how much, so the rewards' common scale is arbitrary and very different rewards fit. For a "
+            "forecast, read the interval and not its centre."
+        )
     if fit.alternatives:
         cautions.append(
             "The discount is not identified. Standard errors and intervals in the files are widened to cover its "
-            "range, and discounts.csv has the rewards across it. Features that several states share can pin it "
-            "down; or give it with --discount if you know it."
+            "range, and discounts.csv has the rewards across it. Give it with --discount if you know it."
+            + " Features that several states share can pin it down."
+            * (not found.noiseless)
         )
     if found.silent:
         cautions.append(
@@ -140,6 +147,8 @@ def discount_sentence(fit: PlanningFit) -> str:
     span = fit.identification.discount_range
     if span is None:
         return f"The discount was fixed at {fit.discount:g}."
+    if fit.discount is None and fit.identification.noiseless:
+        return f"The log does not tell how far they look ahead, so discounts from {span[0]:g} to {span[1]:g} are shown."
     if fit.discount is None:
         return f"The log does not tell how far they look ahead: any discount from {span[0]:.4g} to {span[1]:.4g} fits."
     return f"Their discount is {fit.discount:.3f} (90% interval {span[0]:.3f} to {span[1]:.3f})."

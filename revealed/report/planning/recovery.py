@@ -7,6 +7,7 @@ import numpy as np
 
 from revealed.experiments.planning.prediction import SHORT_SIGHTED
 from revealed.experiments.planning.recovery import UNCHANGED, PlanningValidation
+from revealed.experiments.planning.settings import MAXIMISERS
 from revealed.report.page import Panel, Report
 from revealed.report.planning.figures import plot_planning_recovery
 from revealed.report.planning.fit import discount_sentence, fit_cautions, fit_parts
@@ -31,6 +32,10 @@ def recovery_report(validation: PlanningValidation, settings: Mapping[str, Any])
     if np.isfinite(rmse[fit.method]):
         support.append(
             f"The rewards' RMSE is {rmse[fit.method]:.3f}, against {rmse[SHORT_SIGHTED]:.3f} with no look-ahead."
+        )
+    if validation.cohort.people.agent in MAXIMISERS:
+        support.append(
+            "These agents' rewards have no scale, so each estimate is first given the truth's size."
         )
     if np.isfinite(validation.coverage):
         support.append(f"The 90% intervals hold {validation.coverage:.0%} of people's true rewards.")
