@@ -8,6 +8,7 @@ from scipy.special import logit
 import revealed
 from revealed.agents.planning.planner import Planner
 from revealed.experiments.planning import metrics
+from tests.planning.buses import rust_s_estimator
 from tests.planning.oracles import log_of, moves_of, random_task
 
 
@@ -23,8 +24,10 @@ def alike():
 def test_the_buses_give_rust_s_estimates(real_data):
     files = (real_data / "buses/months.csv.gz", real_data / "buses/moves.csv.gz")
     fit = revealed.fit_planning(*files, shared=True, discount=0.9999)
-    np.testing.assert_allclose(fit.terms["coefficient"], [-2.2930, -10.0750], atol=1e-4)
-    np.testing.assert_allclose(fit.terms["standard_error"], [0.639, 1.582], atol=1e-3)
+    months = pd.read_csv(files[0])
+    estimates, errors = rust_s_estimator(months, jointly=True)
+    assert (estimates.round(4).tolist(), errors.round(3).tolist()) == ([-2.2930, -10.0750], [0.639, 1.582])
+    np.testing.assert_allclose(fit.terms.iloc[:, 1:].T, rust_s_estimator(months, jointly=False), atol=1e-6)
     assert fit.log_likelihood == pytest.approx(-163.584, abs=5e-4)
     myopic = revealed.fit_planning(*files, shared=True, discount=0)
     np.testing.assert_allclose(myopic.terms["coefficient"], [-71.5133, -7.6358], atol=1e-4)

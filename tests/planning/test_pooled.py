@@ -6,6 +6,8 @@ import pytest
 import revealed
 from revealed.agents.planning import ppo
 from revealed.agents.planning.planner import Planner
+from revealed.irl.inference import fit_model
+from revealed.irl.planning import pooled
 from tests.planning.oracles import random_task
 
 WORLD = {"task": random_task(4, states=8), "steps": 30, "discount": 0.7, "spread": 0.6, "effect": 1.0}
@@ -68,3 +70,27 @@ def test_ppo_people_learn_their_own_rewards(monkeypatch):
     rewards = np.array([[2.0, -2, -2], [-2, 2, -2]])
     policy = ppo.train_people(task, rewards, np.zeros(task.choices), 0.5, -1, 0)
     assert [task.actions[policy(person)[0, :4].argmax()] for person in range(2)] == ["right", "down"]
+
+
+@pytest.mark.parametrize(("agent", "noiseless"), [("optimal", True), ("soft-optimal", False)])
+def test_choices_without_noise_give_no_scale_and_no_discount(agent, noiseless):
+    task = revealed.grid_task(4, blocks=2)
+    cohort = revealed.simulate_planning(task=task, agent=agent, people=1, sessions=150, steps=12, lapse=0.02)
+    fit = revealed.fit_planning(cohort.log, cohort.task)
+    assert fit.summary()["noiseless"] == noiseless
+    if noiseless:
+        assert fit.discount is None
+        assert revealed.score_planning(cohort, fit).scores["rmse"] < np.abs(cohort.rewards).max(axis=None)
+
+
+def test_optimal_people_who_differ_are_not_taken_for_noisy_ones(cohort, fit, monkeypatch):
+    assert not fit.identification.noiseless
+    monkeypatch.setattr(pooled, "fit_model", lambda *given, **options: fit_model(*given, brief=True))
+    cohort = revealed.simulate_planning(**WORLD, agent="optimal", people=30, sessions=15, seed=3)
+    fit = revealed.fit_planning(cohort.log, cohort.task)
+    assert fit.identification.noiseless
+    assert fit.discount is None
+    scores = revealed.score_planning(cohort, fit).scores
+    assert scores["rmse"] < np.sqrt((cohort.rewards**2).mean(axis=None))  # that of guessing 0
+    assert scores["coverage"] > 0.9 - 4 * np.sqrt(0.09 / 30)
+    assert scores["transfer"] < scores["transfer_unchanged"]

@@ -168,6 +168,20 @@ def test_masked_actions_are_replaced_or_refused():
         strict.step(2)
 
 
+def test_a_vector_environment_refuses_masked_actions_only_in_running_sessions():
+    links = pd.concat([SITE, moves_of(("cart", None, None), columns=SITE.columns)])
+    env = gym.make_vec("revealed/SiteGraph-v0", 2, links=links, reward={}, masked="refuse")
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match="'home' has no action 2"):
+        env.step([0, 2])
+    states, _, ended, _, _ = env.step([0, 1])  # the refused step moved nobody
+    assert (env.unwrapped.task.states[states].tolist(), ended.tolist()) == (["cart", "home"], [False, True])
+    assert env.step([2, 2])[2].tolist() == [
+        True,
+        False,
+    ]  # the second action is ignored, as its session restarts
+
+
 @pytest.mark.parametrize(
     "options",
     [

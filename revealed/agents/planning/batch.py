@@ -6,11 +6,11 @@ step here runs over plans, and compiles to vector instructions. A test holds thi
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from revealed.agents.planning.bellman import Features, Graph
 from revealed.agents.planning.linear import Pattern
+from revealed.agents.planning.simd import exp, log, ordered_kernel
 
 _LANES = 32
 """One turn of an unrolled vector loop. Twice as many are quicker still, where there are plans to fill them."""
@@ -20,8 +20,6 @@ _TOLERANCE, _LEAST_TOLERANCE = 1e-3, 1e-7
 """Of the Bellman residual's length, the first times 1 − γ. The worst lane's log-likelihood is then right to 1e-3."""
 _MOST_STEPS = 40
 _MOST_SWEEPS = 2_000
-
-_kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
 
 class Tallies(NamedTuple):
@@ -46,7 +44,7 @@ class Goals(NamedTuple):
     """Newton's method starts from these times the coefficients, the discount and 1: [goal, state, parameter]."""
 
 
-@_kernel
+@ordered_kernel
 def likelihoods(
     graph: Graph,
     pattern: Pattern,
@@ -123,7 +121,7 @@ def likelihoods(
     return total, gradient
 
 
-@_kernel
+@ordered_kernel
 def _set_rewards(features: Features, goals: Goals, lane_goals: Any, given: Any, reward: Any) -> None:
     reward.fill(0.0)
     for choice in range(len(reward)):
@@ -138,7 +136,7 @@ def _set_rewards(features: Features, goals: Goals, lane_goals: Any, given: Any, 
                     reward[choice, lane] = _BARRED
 
 
-@_kernel
+@ordered_kernel
 def _set_values(goals: Goals, lane_goals: Any, given: Any, values: Any) -> None:
     tangent, last = goals.first_values, len(given) - 1
     for state in range(len(values) - 1):
@@ -154,7 +152,7 @@ def _set_values(goals: Goals, lane_goals: Any, given: Any, values: Any) -> None:
                     values[state, lane] += tangent[lane_goals[lane], state, column] * given[column, lane]
 
 
-@_kernel
+@ordered_kernel
 def _backup(graph: Graph, reward: Any, discount: Any, later: Any, values: Any, policy: Any) -> None:
     offsets, move_offsets, following, probability = graph
     lanes = len(discount)
@@ -175,10 +173,10 @@ def _backup(graph: Graph, reward: Any, discount: Any, later: Any, values: Any, p
                 best[lane] = policy[choice, lane] if policy[choice, lane] > best[lane] else best[lane]
         for choice in range(offsets[state], offsets[state + 1]):
             for lane in range(lanes):
-                policy[choice, lane] = weight = _exp(policy[choice, lane] - best[lane])
+                policy[choice, lane] = weight = exp(policy[choice, lane] - best[lane])
                 total[lane] += weight
         for lane in range(lanes):
-            value, is_open = best[lane] + _log(total[lane]), total[lane] > 0.5
+            value, is_open = best[lane] + log(total[lane]), total[lane] > 0.5
             values[state, lane] = value if is_open else 0.0
             total[lane] = 1 / total[lane] if is_open else 0.0
         for choice in range(offsets[state], offsets[state + 1]):
@@ -186,7 +184,7 @@ def _backup(graph: Graph, reward: Any, discount: Any, later: Any, values: Any, p
                 policy[choice, lane] *= total[lane]
 
 
-@_kernel
+@ordered_kernel
 def _newton(
     graph: Graph, pattern: Pattern, reward: Any, discount: Any, values: Any, policy: Any, factors: Any
 ) -> Any:
@@ -212,7 +210,7 @@ def _newton(
     return squares <= enough
 
 
-@_kernel
+@ordered_kernel
 def _factor(graph: Graph, pattern: Pattern, discount: Any, policy: Any, factors: Any) -> None:
     """Write the LU factors of I − γ P, as ``linear.factor`` does."""
     offsets, columns, diagonal, lanes = pattern.offsets, pattern.columns, pattern.diagonal, len(discount)
@@ -245,7 +243,7 @@ def _factor(graph: Graph, pattern: Pattern, discount: Any, policy: Any, factors:
             entry_of[columns[entry]] = spare
 
 
-@_kernel
+@ordered_kernel
 def _solve(
     graph: Graph,
     pattern: Pattern,
@@ -285,7 +283,7 @@ def _solve(
             return
 
 
-@_kernel
+@ordered_kernel
 def _substitute(pattern: Pattern, factors: Any, x: Any, transposed: bool) -> None:
     offsets, columns, diagonal, lanes = pattern.offsets, pattern.columns, pattern.diagonal, x.shape[1]
     size = len(diagonal)
@@ -316,7 +314,7 @@ def _substitute(pattern: Pattern, factors: Any, x: Any, transposed: bool) -> Non
             x[state, lane] = y[row, lane]
 
 
-@_kernel
+@ordered_kernel
 def _backpropagate(
     graph: Graph,
     pattern: Pattern,
@@ -365,42 +363,8 @@ def _backpropagate(
         adjoint, arriving = arriving, adjoint
 
 
-@_kernel
+@ordered_kernel
 def _log_sum(chances: Any, counts: Any) -> float:
     for tally in range(len(chances)):
-        chances[tally] = counts[tally] * _log(chances[tally])
+        chances[tally] = counts[tally] * log(chances[tally])
     return float(chances.sum())
-
-
-# The library's exp and log are calls, which stop a loop from being vectorised. These are right to 1e-13.
-_LN2 = float(np.log(2))
-_ROUNDER = 1.5 * 2.0**52
-"""Adding this rounds a number to a whole one, which is then held in the lowest bits of the sum."""
-_EXP_SERIES = tuple(1 / np.cumprod([1.0, *range(1, 12)])[::-1])
-_ATANH_SERIES = tuple(2 / np.arange(15.0, 0, -2))
-_ROOT_HALF_BITS = int(np.float64(np.sqrt(0.5)).view(np.int64))
-
-
-@_kernel
-def _exp(x: float) -> float:
-    """For x ≤ 0: exp(x) = 2ᵏ exp(x − k ln 2), with a Taylor series for the small remainder."""
-    x = -300.0 if x < -300.0 else x
-    rounded = np.float64(x * (1 / _LN2) + _ROUNDER)
-    remainder, series = x - (rounded - _ROUNDER) * _LN2, 0.0
-    for coefficient in _EXP_SERIES:
-        series = series * remainder + coefficient
-    return (
-        float(series * np.int64((rounded.view(np.int64) + 1023) << 52).view(np.float64)) if x > -300 else 0.0
-    )
-
-
-@_kernel
-def _log(x: float) -> float:
-    """For x > 0: log(2ᵏ m) = k ln 2 + 2 atanh((m − 1) / (m + 1)), with m near 1."""
-    bits = np.float64(x).view(np.int64)
-    k = (bits - _ROOT_HALF_BITS) >> 52
-    m = np.int64(bits - (k << 52)).view(np.float64)
-    ratio, series = (m - 1) / (m + 1), 0.0
-    for coefficient in _ATANH_SERIES:
-        series = series * (ratio * ratio) + coefficient
-    return float(np.int32(k) * _LN2 + ratio * series + 0 * x)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from revealed.agents.planning.linear import ROUNDING, Pattern, factor, kernel, solve
+from revealed.agents.planning.simd import exp, log
 
 SOLVED = -1
 TOLERANCE = 1e-10
@@ -63,19 +64,22 @@ def backup(
                 ahead += probability[move] * later[following[move]]
             policy[choice] = q = reward[choice] + discount * ahead
             best = q if q > best else best
-        total = 0.0
+        values[state] = best
         for choice in range(first, last):
             gap = policy[choice] - best
-            if soft:
-                policy[choice] = np.exp(gap) if gap > -700 else 0.0
-            else:
-                policy[choice] = 1.0 if gap >= -_TIE * (1 + abs(best)) else 0.0
+            policy[choice] = gap if soft else 0.0 if gap >= -_TIE * (1 + abs(best)) else -np.inf
+    for choice in range(len(policy)):
+        policy[choice] = exp(policy[choice])
+    totals = np.empty(len(offsets) - 1)
+    for state in range(len(totals)):
+        total = 0.0
+        for choice in range(offsets[state], offsets[state + 1]):
             total += policy[choice]
-        values[state] = 0.0
-        if total > 0:
-            values[state] = best + np.log(total) if soft else best
-            for choice in range(first, last):
-                policy[choice] *= 1 / total
+        totals[state], share = total, 1 / max(total, 0.5)
+        for choice in range(offsets[state], offsets[state + 1]):
+            policy[choice] *= share
+    for state in range(len(totals)):
+        values[state] = values[state] + soft * log(totals[state]) if totals[state] > 0 else 0.0
 
 
 @kernel

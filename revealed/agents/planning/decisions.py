@@ -126,28 +126,20 @@ def _choices(
     log: PlanningLog, task: FiniteMDP, state: IntArray, following: IntArray, finished: BoolArray
 ) -> IntArray:
     """Return the choice at each row: the log's, or the one that leads to the next row. −1 is none."""
-    outcome = np.where(following < 0, task.end, following)
-    step, wanted = pd.factorize(state * (task.end + 1) + outcome)
-    certain = task.expected((task.move_next == task.end).astype(float)) > 1 - 1e-9
-    moves = np.flatnonzero((task.move_next < task.end) | certain[task.move_choice])
-    choices = task.move_choice[moves]
-    keys = task.choice_state[choices] * (task.end + 1) + task.move_next[moves]
-    order = np.argsort(keys, kind="stable")
-    keys, choices = keys[order], np.append(choices[order], _NONE)
-    low, high = np.searchsorted(keys, wanted), np.searchsorted(keys, wanted, side="right")
-    choice = np.where(low == high, _NONE, np.where(choices[low] == choices[high - 1], choices[low], _SEVERAL))
-    choice = choice[step]
+    action = positions(log.table["action"].array, task.actions) if "action" in log.table else _NONE
+    is_given = (action != _NONE) & ~finished
+    given, others, choice = np.flatnonzero(is_given), np.flatnonzero(~is_given), np.full(len(state), _NONE)
 
     def describe(row: int) -> str:
         goes = "ends the session" if following[row] < 0 else f"leads to {task.states[following[row]]!r}"
         return f"from the state {task.states[state[row]]!r} that {goes}"
 
-    for row in np.flatnonzero((choice == _NONE) & (following >= 0))[:1]:
+    if len(others):
+        choice[others] = _leading(task, state[others], np.where(following < 0, task.end, following)[others])
+    for row in np.flatnonzero(~is_given & (choice == _NONE) & (following >= 0))[:1]:
         _refuse(log, row, f"the task has no move {describe(row)}. Add the move, or start a new session")
-    if "action" in log.table:
-        action = positions(log.table["action"].array, task.actions)
-        given = np.flatnonzero((action != _NONE) & ~finished)
-        choice[given] = task.find_choices(state[given], action[given])
+    if len(given):
+        choice[given] = task.find_choices(state[given], np.asarray(action)[given])
         for row in given[choice[given] < 0][:1]:
             name = log.table["action"].iloc[row]
             hint = ". With no action column in the moves, an action is the next state" * task.links
@@ -158,7 +150,21 @@ def _choices(
     choice[finished] = _NONE
     for row in np.flatnonzero(choice == _SEVERAL)[:1]:
         _refuse(log, row, f"there is more than one action {describe(row)}. Say which, in an action column")
-    return np.asarray(choice)
+    return choice
+
+
+def _leading(task: FiniteMDP, state: IntArray, outcome: IntArray) -> IntArray:
+    """Return the one choice that can lead from each ``state`` to its ``outcome``, or is certain to end there."""
+    step, wanted = pd.factorize(state * (task.end + 1) + outcome)
+    certain = task.expected((task.move_next == task.end).astype(float)) > 1 - 1e-9
+    moves = np.flatnonzero((task.move_next < task.end) | certain[task.move_choice])
+    choices = task.move_choice[moves]
+    keys = task.choice_state[choices] * (task.end + 1) + task.move_next[moves]
+    order = np.argsort(keys, kind="stable")
+    keys, choices = keys[order], np.append(choices[order], _NONE)
+    low, high = np.searchsorted(keys, wanted), np.searchsorted(keys, wanted, side="right")
+    choice = np.where(low == high, _NONE, np.where(choices[low] == choices[high - 1], choices[low], _SEVERAL))
+    return np.asarray(choice[step])
 
 
 def _check_goals(log: PlanningLog, planner: Planner, decisions: Decisions) -> None:

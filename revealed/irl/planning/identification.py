@@ -83,7 +83,10 @@ def independent(likelihood: Likelihood, information: FloatArray) -> tuple[BoolAr
 def identify_terms(likelihood: Likelihood, point: Expansion) -> Identification:
     """Name what the null space at ``point`` means."""
     task = likelihood.task
-    free, null_space = independent(likelihood, likelihood.sensitivity(point))
+    free, null_space = independent(likelihood, point.information)
+    if not free.all():  # perhaps only because some choices are unlikely at this point
+        point = likelihood.expand(point.coefficients, point.discount, in_full=True)
+        free, null_space = independent(likelihood, point.information)
     found = Identification(null_space=null_space)
     columns = [set(values.values()) for values in task.categories.values()]
     for term, direction in zip(np.flatnonzero(~free), null_space, strict=True):

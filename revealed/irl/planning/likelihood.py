@@ -3,29 +3,25 @@
 Maximum causal entropy IRL, Rust's nested fixed point and the recursive logit all maximise this.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from revealed.agents.planning import bellman
 from revealed.agents.planning.decisions import Decisions
 from revealed.agents.planning.planner import Planner, Solution
-from revealed.core.arrays import FloatArray
+from revealed.agents.planning.simd import blank
+from revealed.core.arrays import FloatArray, IntArray
 from revealed.irl.planning import recursive_logit
-from revealed.irl.planning.sensitivities import (
-    Situations,
-    score_horizon,
-    score_situations,
-    value_derivatives,
-)
+from revealed.irl.planning.sensitivities import Situations, score, value_derivatives
 
 MAX_DERIVATIVES = 200_000_000
 """The most numbers in an array of derivatives, which is 1.6 GB."""
 _MOST_VALUES_KEPT = 20_000_000
 _ROWS_AT_ONCE = 1_024
-_SURPRISING = -16.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,28 +46,27 @@ class Likelihood:
         self.linear = recursive_logit.applies(task, self.goals)
         """Whether one factorisation serves every goal when the discount is 1."""
         self.situations: dict[int, Situations] = {}
-        self.decision_row = np.empty(len(decisions), dtype=np.int64)
-        rows, visits = 0, []
+        self.tally = np.empty(len(decisions), dtype=np.int64)
+        """Each decision's number among the different ones."""
+        tallies = 0
         for goal, chosen in decisions.by_goal.items():
             keys = decisions.step[chosen] * task.end + decisions.state[chosen]
-            keys, situation, counts = np.unique(keys, return_inverse=True, return_counts=True)
+            keys, situation, visits = np.unique(keys, return_inverse=True, return_counts=True)
             step, state = np.divmod(keys, task.end)
-            first_row = rows + np.append(0, np.cumsum(task.degrees[state]))
-            self.situations[goal], rows = Situations(step, state, first_row), first_row[-1]
-            slot = decisions.choice[chosen] - task.choice_offsets[decisions.state[chosen]]
-            self.decision_row[chosen] = first_row[situation] + slot
-            visits.append(np.repeat(counts, task.degrees[state]))
-        if max(rows, task.end) * (len(task.terms) + 1) > MAX_DERIVATIVES:
+            first_row = np.append(0, np.cumsum(task.degrees[state]))
+            row = first_row[situation] + decisions.choice[chosen] - task.choice_offsets[state][situation]
+            taken, tally = np.flatnonzero(np.bincount(row) > 0), np.full(first_row[-1], -1)
+            tally[taken] = tallies + np.arange(len(taken))
+            self.situations[goal] = Situations(step, state, visits, first_row, tally)
+            self.tally[chosen], tallies = tally[row], tallies + len(taken)
+        if (rows := max(tallies, task.end, task.degrees.max())) * (len(task.terms) + 1) > MAX_DERIVATIVES:
             raise ValueError(
                 f"{len(task.terms):,} reward terms are too many for a task and log of this size: the limit is "
-                f"{MAX_DERIVATIVES // max(rows, task.end) - 1:,}. Use fewer features."
+                f"{MAX_DERIVATIVES // rows - 1:,}. Use fewer features."
             )
-        self.visits = np.concatenate(visits).astype(float)
-        self.counts = np.bincount(self.decision_row, minlength=rows).astype(float)
-        self._taken = np.flatnonzero(self.counts)
+        self.counts = np.bincount(self.tally).astype(float)
         self._values: dict[int, FloatArray] = {}
         self._scores = np.empty((0, 0))
-        self._open = np.empty(0, dtype=bool)
         self._scored: Expansion | None = None
 
     @property
@@ -79,41 +74,52 @@ class Likelihood:
         """The number of moves that one Bellman backup for every goal and step goes through."""
         return len(self.task.move_next) * len(self.goals) * self.planner.steps
 
-    def expand(self, coefficients: FloatArray, discount: float, *, by_discount: bool = False) -> Expansion:
-        """Return the log-likelihood and its derivatives. Raises ``NoSolutionError`` where there is no plan."""
-        reward = self.task.features @ coefficients
-        log_chance = np.empty(len(self.counts))
-        if self._scores.shape[1] != len(coefficients) + by_discount:
-            self._scores = np.empty((len(self.counts), len(coefficients) + by_discount))
-        scores, self._scored = self._scores, None
-        if not (self.linear and discount == 1 and self._score_linearly(reward, log_chance, scores)):
-            self._score(reward, discount, log_chance, scores)
-        # A choice that was made although it seems impossible has no expected information, yet must steer the search.
-        weights = self.visits * np.exp(log_chance) + self.counts * (log_chance < _SURPRISING)
-        information, self._open = _gram(scores, weights), log_chance > -np.inf
-        total = float(self.counts[self._taken] @ log_chance[self._taken])
-        self._scored = Expansion(coefficients, discount, total, self.counts @ scores, information)
+    def expand(
+        self, coefficients: FloatArray, discount: float, *, by_discount: bool = False, in_full: bool = False
+    ) -> Expansion:
+        """Return the log-likelihood and its derivatives. Raises ``NoSolutionError`` where there is no plan.
+
+        With ``in_full``, the information counts every open choice however unlikely it is. Its null space then
+        holds the changes of the reward that no choice in the log's states could show.
+        """
+        planner, terms = self.planner, len(coefficients)
+        reward, width = self.task.features @ coefficients, terms + by_discount
+        padded = blank(0, width).shape[1]
+        if self._scores.shape[1] != padded:
+            self._scores = blank(len(self.counts), width)
+        log_chance, self._scored = np.empty(len(self.counts)), None
+        results = log_chance, self._scores, np.zeros((padded, padded))
+        for goal, plan, slopes in self._plans(reward, discount, width):
+            score(
+                planner.graph, planner.features, terms if by_discount else -1,
+                (plan.reward, float(discount), plan.values, plan.policy), slopes,
+                self.situations[goal], self.counts, in_full, results,
+            )  # fmt: skip
+        gradient, information = (self.counts @ self._scores)[:width], np.tril(results[2][:width, :width])
+        information += np.tril(information, -1).T
+        self._scored = Expansion(
+            coefficients, discount, float(self.counts @ log_chance), gradient, information
+        )
         return self._scored
 
-    def scores(self, point: Expansion) -> FloatArray:
-        """Return the gradient of log π [row, parameter] at ``point``; ``decision_row`` finds a decision's row."""
+    def outer_products(self, point: Expansion, clusters: IntArray | None = None) -> FloatArray:
+        """Return Σ score scoreᵀ at ``point``, over the decisions or over the totals of their ``clusters``."""
+        width = len(point.gradient)
         if point is not self._scored:
-            self.expand(
-                point.coefficients, point.discount, by_discount=len(point.gradient) > len(point.coefficients)
-            )
-        return self._scores
+            self.expand(point.coefficients, point.discount, by_discount=width > len(point.coefficients))
+        if clusters is not None:
+            totals = sparse.coo_array((np.ones(len(clusters)), (clusters, self.tally))) @ self._scores
+            return np.asarray(totals.T @ totals)[:width, :width]
+        parts = (slice(first, first + _ROWS_AT_ONCE) for first in range(0, len(self.counts), _ROWS_AT_ONCE))
+        total = sum(self._scores[part].T @ (self._scores[part] * self.counts[part, None]) for part in parts)
+        return np.asarray(total)[:width, :width]
 
-    def sensitivity(self, point: Expansion) -> FloatArray:
-        """Return the information if every open choice counted in full, however unlikely it is at ``point``.
-
-        Its null space holds the changes of the reward that no choice in the log's states could show.
-        """
-        return _gram(self.scores(point), self.visits * self._open)
-
-    def solutions(self, reward: FloatArray, discount: float) -> Iterator[tuple[int, Solution]]:
-        """Yield each goal with its plan for ``reward`` [choice]."""
+    def solutions(
+        self, reward: FloatArray, discount: float, goals: Iterable[int] | None = None
+    ) -> Iterator[tuple[int, Solution]]:
+        """Yield each goal, or each of ``goals``, with its plan for ``reward`` [choice]."""
         keep = self.task.horizon is None and len(self.goals) * self.task.end <= _MOST_VALUES_KEPT
-        for goal in self.goals:
+        for goal in self.goals if goals is None else goals:
             solution = self.planner.solve(reward, discount, goal=goal, near=self._values.get(goal))
             if keep:
                 self._values[goal] = solution.values
@@ -139,54 +145,15 @@ class Likelihood:
             gradient, by_discount = gradient + parts[0], by_discount + parts[1]
         return log_chance, gradient, by_discount
 
-    def _score(self, reward: FloatArray, discount: float, log_chance: FloatArray, scores: FloatArray) -> None:
-        planner, terms = self.planner, len(self.task.terms)
-        for goal, plan in self.solutions(reward, discount):
-            situations = self.situations[goal]
-            if self.task.horizon:
-                score_horizon(
-                    planner.graph, planner.pattern, self.planner.features, terms, plan.reward, plan.discount,
-                    plan.values, plan.policy, situations, log_chance, scores,
-                )  # fmt: skip
-            else:
-                derivatives = value_derivatives(planner, plan, scores.shape[1])
-                self._score_goal(goal, plan.reward, discount, plan.values[0], derivatives, log_chance, scores)
-
-    def _score_linearly(self, reward: FloatArray, log_chance: FloatArray, scores: FloatArray) -> bool:
-        """Return False where the linear method cannot tell, and each goal must be solved by itself."""
-        logit = recursive_logit.RecursiveLogit(self.task, reward)
-        if not logit.convergent:
-            # Loops that pass through every goal, or that lead to none, do no harm: only a plan can tell.
-            return False
-        for goal, (values, derivatives) in zip(
-            self.goals, logit.solve(self.goals, scores.shape[1]), strict=True
-        ):
-            if not (np.abs(values[self.situations[goal].state]) < -recursive_logit.SMALLEST_VALUE).all():
-                return False
-            self._score_goal(goal, reward, 1.0, values, derivatives, log_chance, scores)
-        return True
-
-    def _score_goal(
-        self,
-        goal: int,
-        reward: Any,
-        discount: float,
-        values: Any,
-        derivatives: Any,
-        log_chance: Any,
-        scores: Any,
-    ) -> None:
-        situations, both = self.situations[goal], (values, derivatives)
-        score_situations(
-            self.planner.graph, self.planner.features, len(self.task.terms), reward, float(discount), both, both,
-            situations, (0, len(situations.state)), log_chance, scores,
-        )  # fmt: skip
-
-
-def _gram(scores: FloatArray, weights: FloatArray) -> FloatArray:
-    """Return Σ weight × score scoreᵀ over the rows."""
-    total, roots = np.zeros((scores.shape[1],) * 2), np.sqrt(weights)
-    for first in range(0, len(scores), _ROWS_AT_ONCE):
-        weighted = scores[first : first + _ROWS_AT_ONCE] * roots[first : first + _ROWS_AT_ONCE, None]
-        total += weighted.T @ weighted
-    return total
+    def _plans(self, reward: FloatArray, discount: float, width: int) -> Iterator[tuple[int, Solution, Any]]:
+        """Yield each goal with its plan, and dV after its last step."""
+        left = dict.fromkeys(self.goals)
+        logit = self.linear and discount == 1 and recursive_logit.RecursiveLogit(self.task, reward)
+        # Loops that pass through every goal, or that lead to none, do no harm: only a plan can tell.
+        if logit and logit.convergent:
+            for goal, (values, slopes) in zip(self.goals, logit.solve(self.goals, width), strict=True):
+                if (np.abs(values[self.situations[goal].state]) < -recursive_logit.SMALLEST_VALUE).all():
+                    del left[goal]
+                    yield goal, Solution(reward, discount, values[None], np.empty((0, 0))), slopes
+        for goal, plan in self.solutions(reward, discount, left):
+            yield goal, plan, value_derivatives(self.planner, plan, width)

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from revealed.agents.planning.simd import blank
 from revealed.core.arrays import FloatArray
 from revealed.envs.planning.mdp import FiniteMDP
 
@@ -60,7 +61,7 @@ class RecursiveLogit:
             z /= z[own]
             reached = z > 0
             values = np.log(z, out=np.full_like(z, -np.inf), where=reached)
-            derivatives = np.zeros((len(some), task.end + 1, width))
+            derivatives = blank(len(some) * (task.end + 1), width).reshape(len(some), task.end + 1, -1)
             for column in range(width):
                 if column < terms:
                     u = self.factors.solve(by_term[column] @ z)

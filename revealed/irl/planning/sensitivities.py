@@ -10,13 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from revealed.agents.planning.bellman import TOLERANCE, Features, Graph, transition_matrix
-from revealed.agents.planning.linear import Pattern, factor, kernel, solve
+from revealed.agents.planning.linear import factor, kernel, solve
 from revealed.agents.planning.planner import Planner, Solution
+from revealed.agents.planning.simd import BLOCK, add_outer_products, axpy, blank, load, store, zero
 from revealed.core.arrays import FloatArray
 from revealed.core.threads import in_threads
 
 _STATES_FOR_THREADS = 20_000
 """Below this, a solve is quicker than handing it to a thread."""
+_ROWS_AT_ONCE = 128
+_SURPRISING = -16.0
 
 
 class Situations(NamedTuple):
@@ -24,14 +27,21 @@ class Situations(NamedTuple):
 
     step: Any
     state: Any
+    visits: Any
     first_row: Any
+    tally: Any
+    """Each row's number among the different decisions that were made, or −1."""
 
 
 def value_derivatives(planner: Planner, solution: Solution, width: int) -> Any:
-    """Return dV [state or end, width] for a task with no horizon."""
+    """Return dV [state or end, width] after the last step. With a horizon that is 0."""
     graph, pattern, policy = planner.graph, planner.pattern, solution.policy[0]
-    derivatives, terms = np.zeros((planner.task.end + 1, width)), len(planner.task.terms)
-    _add_expected_features(graph, planner.features, terms, policy, solution.values[0], derivatives)
+    derivatives, terms = blank(planner.task.end + 1, width), len(planner.task.terms)
+    if planner.task.horizon:
+        return derivatives
+    _add_expected_features(
+        graph, planner.features, terms if width > terms else -1, policy, solution.values[0], derivatives
+    )
     matrix = transition_matrix(graph, pattern, policy, solution.discount, 1.0)
     factors = factor(pattern, matrix)
 
@@ -46,87 +56,84 @@ def value_derivatives(planner: Planner, solution: Solution, width: int) -> Any:
 
 
 @kernel
-def score_situations(
+def score(
     graph: Graph,
     features: Features,
-    terms: int,
-    reward: Any,
-    discount: float,
-    now: tuple[Any, Any],
-    later: tuple[Any, Any],
+    by_discount: int,
+    plan: tuple[Any, float, Any, Any],
+    later: Any,
     situations: Situations,
-    chosen: tuple[int, int],
-    log_chance: Any,
-    scores: Any,
+    counts: Any,
+    in_full: bool,
+    results: tuple[Any, Any, Any],
 ) -> None:
-    """Write log π and its derivatives for each choice of the situations in the range ``chosen``.
+    """Write log π and the score of each choice that was made to ``results``, and add to their information.
 
-    ``now`` and ``later`` are (V, dV) before the step and after it.
+    ``plan`` is a solution's reward, discount, values and policy; an empty policy is worked out from the rest.
+    ``later`` is dV after the last step; with a horizon, one backward pass finds it at every other.
+    Only the lower triangle of the information is right.
+    ``by_discount`` is the discount's column, or −1. With ``in_full``, every open choice counts as if it were certain.
     """
     offsets, move_offsets, following, probability = graph
-    (values, slopes), (later_values, later_slopes), width = now, later, scores.shape[1]
-    for situation in range(chosen[0], chosen[1]):
-        state, row = np.uint32(situations.state[situation]), np.uint32(situations.first_row[situation])
-        for choice in range(offsets[state], offsets[state + 1]):
-            for column in range(width):
-                scores[row, column] = -slopes[state, column]
-            ahead, move, last = 0.0, move_offsets[choice], move_offsets[choice + 1]
-            while move < last:  # two moves at a time, which halves the passes over the row
-                other = min(np.uint32(move + 1), np.uint32(last - 1))
-                one, two = following[move], following[other]
-                first, second = probability[move], probability[other] if other > move else 0.0
-                ahead += first * later_values[one] + (second * later_values[two] if second else 0.0)
-                for column in range(width):
-                    scores[row, column] += discount * (
-                        first * later_slopes[one, column] + second * later_slopes[two, column]
-                    )
-                move = np.uint32(move + 2)
-            for entry in range(features.offsets[choice], features.offsets[choice + 1]):
-                scores[row, features.terms[entry]] += features.values[entry]
-            log_chance[row] = reward[choice] + discount * ahead - values[state]
-            if width > terms and log_chance[row] > -np.inf:
-                scores[row, terms] += ahead
-            row = np.uint32(row + 1)
-
-
-@kernel
-def score_horizon(
-    graph: Graph,
-    pattern: Pattern,
-    features: Features,
-    terms: int,
-    reward: Any,
-    discount: float,
-    values: Any,
-    policy: Any,
-    situations: Situations,
-    log_chance: Any,
-    scores: Any,
-) -> None:
-    """``score_situations`` at every step of a finite horizon, in one backward pass."""
-    width = scores.shape[1]
-    later, now = np.zeros((values.shape[1], width)), np.zeros((values.shape[1], width))
-    first = len(situations.step)
-    for step in range(len(policy) - 1, -1, -1):
-        matrix = transition_matrix(graph, pattern, policy[step], discount, 0.0)
-        now.fill(0.0)
-        _add_expected_features(graph, features, terms, policy[step], values[step + 1], now)
-        for state in range(len(now) - 1):
-            for entry in range(pattern.offsets[state], pattern.offsets[state + 1]):
-                weight, following = matrix[entry], pattern.columns[entry]
-                for column in range(width):
-                    now[state, column] -= weight * later[following, column]
-        first, last = int(np.searchsorted(situations.step, step)), first
-        score_situations(
-            graph, features, terms, reward, discount, (values[step], now), (values[step + 1], later),
-            situations, (first, last), log_chance, scores,
-        )  # fmt: skip
+    (reward, discount, values, policy), (log_chance, scores, information) = plan, results
+    entries, entry_terms, entry_values = features
+    steps, visited, visits, first_row, tallies = situations
+    horizon, width, widest = len(values) - 1, later.shape[1], int(np.diff(offsets).max())
+    now = blank(len(later) if horizon else 1, width)
+    rows, used = blank(_ROWS_AT_ONCE + widest, width), 0
+    logs, chances = np.empty(widest), np.empty(widest)
+    states = np.arange(len(offsets) - 1) if horizon else visited
+    for step in range(max(horizon, 1) - 1, -1, -1):
+        after = min(step + 1, horizon)
+        situation, stop = np.searchsorted(steps, step), np.searchsorted(steps, step + 1)
+        for state in states:
+            first, own = np.int64(offsets[state]), state if horizon else 0
+            degree = np.int64(offsets[state + 1]) - first
+            for place in range(degree):  # dQ
+                choice, row, ahead = np.uint32(first + place), np.uint32(used + place), 0.0
+                for column in range(0, width, BLOCK):
+                    total, ahead = zero(), 0.0
+                    for move in range(move_offsets[choice], move_offsets[choice + 1]):
+                        total = axpy(probability[move], load(later, following[move], column), total)
+                        ahead += probability[move] * values[after, following[move]]
+                    store(rows, row, column, axpy(discount, total, zero()))
+                for entry in range(entries[choice], entries[choice + 1]):
+                    rows[row, entry_terms[entry]] += entry_values[entry]
+                logs[place] = reward[choice] + discount * ahead - values[step, state]
+                chances[place] = policy[step, choice] if len(policy) else np.exp(logs[place])
+                if by_discount >= 0 and logs[place] > -np.inf:
+                    rows[row, by_discount] += ahead
+            for column in range(0, width, BLOCK):  # dV
+                total = zero()
+                for place in range(degree):
+                    total = axpy(chances[place], load(rows, used + place, column), total)
+                store(now, own, column, total)
+            if situation == stop or visited[situation] != state:
+                continue
+            for place in range(degree):
+                weight = visits[situation] * (1.0 * (logs[place] > -np.inf) if in_full else chances[place])
+                tally = tallies[first_row[situation] + place]
+                if tally >= 0:
+                    log_chance[tally] = logs[place]
+                    # A choice that seems impossible has no expected information, yet must steer the search.
+                    weight += counts[tally] if logs[place] < _SURPRISING else 0.0
+                for column in range(0, width, BLOCK):
+                    total = axpy(-1.0, load(now, own, column), load(rows, used, column))
+                    store(rows, used, column, axpy(np.sqrt(weight), total, zero()))
+                    if tally >= 0:
+                        store(scores, tally, column, total)
+                used += 1
+            situation += 1
+            if used >= _ROWS_AT_ONCE:
+                add_outer_products(rows, used, information)
+                used = 0
         later, now = now, later
+    add_outer_products(rows, used, information)
 
 
 @kernel
 def _add_expected_features(
-    graph: Graph, features: Features, terms: int, policy: Any, later: Any, total: Any
+    graph: Graph, features: Features, by_discount: int, policy: Any, later: Any, total: Any
 ) -> None:
     """Add Σ π f to ``total`` [state, width]."""
     offsets, (entries, entry_terms, entry_values) = graph.choice_offsets, features
@@ -134,10 +141,10 @@ def _add_expected_features(
         for choice in range(offsets[state], offsets[state + 1]):
             for entry in range(entries[choice], entries[choice + 1]):
                 total[state, entry_terms[entry]] += policy[choice] * entry_values[entry]
-    if total.shape[1] > terms:
+    if by_discount >= 0:
         for state in range(len(total) - 1):
             for choice in range(offsets[state], offsets[state + 1]):
                 for move in range(graph.move_offsets[choice], graph.move_offsets[choice + 1]):
-                    total[state, terms] += (
+                    total[state, by_discount] += (
                         policy[choice] * graph.move_probability[move] * later[graph.move_next[move]]
                     )

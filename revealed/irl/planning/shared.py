@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
 from revealed.agents.planning.planner import NoSolutionError
 from revealed.core.arrays import BoolArray, FloatArray
@@ -179,16 +178,13 @@ def _estimate(likelihood: Likelihood, maximum: Maximum, free: BoolArray) -> Esti
     """Take each standard error as the largest of three: outer-product, Fisher, and clustered by person."""
     point, decisions = maximum.at, likelihood.decisions
     kept = np.flatnonzero(np.append(free, True)[: len(point.gradient)])
-    taken = np.flatnonzero(likelihood.counts)
-    scores = likelihood.scores(point)[taken][:, kept]
     bread = inverse(_part(point.information, free))
-    candidates = [inverse(scores.T @ (scores * likelihood.counts[taken, None])), bread]
+    candidates = [inverse(_part(likelihood.outer_products(point), free)), bread]
     for clusters in (decisions.person, decisions.session):
         count = np.count_nonzero(np.bincount(clusters))
         if count >= len(kept) + _FEWEST_CLUSTERS:
-            rows = (np.cumsum(likelihood.counts > 0) - 1)[likelihood.decision_row]
-            totals = sparse.coo_array((np.ones(len(rows)), (clusters, rows))) @ scores
-            candidates.append(bread @ (totals.T @ totals) @ bread * count / (count - 1))
+            meat = _part(likelihood.outer_products(point, clusters), free)
+            candidates.append(bread @ meat @ bread * count / (count - 1))
             break
     variances = np.zeros(len(free) + 1)
     variances[kept] = np.max([np.diag(candidate) for candidate in candidates], axis=0)
