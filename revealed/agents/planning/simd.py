@@ -1,10 +1,11 @@
 """Arithmetic that compiles to vector instructions where the usual forms do not."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
@@ -56,11 +57,12 @@ def blank(rows: int, width: int) -> Any:
     return space[first : first + rows * width].reshape(rows, width)
 
 
+_instruction: Callable[[Callable[..., Any]], Any] = intrinsic
 _VECTOR = ir.VectorType(ir.DoubleType(), BLOCK)
 _PLACE = (numba.float64[:, ::1], numba.intp, numba.intp)
 
 
-class _Block(numba.types.Type):  # type: ignore[misc]
+class _Block(numba.types.Type):
     pass
 
 
@@ -75,12 +77,12 @@ def _address(context: Any, builder: Any, array: Any, *index: Any) -> Any:
     )
 
 
-@intrinsic
+@_instruction
 def zero(_: Any) -> Any:
     return _BLOCK(), lambda *_: _VECTOR(None)
 
 
-@intrinsic
+@_instruction
 def load(_: Any, array: Any, row: Any, column: Any) -> Any:
     """Return the block that starts at ``array[row, column]``."""
     return _BLOCK(*_PLACE), lambda context, builder, _, given: builder.load(
@@ -88,7 +90,7 @@ def load(_: Any, array: Any, row: Any, column: Any) -> Any:
     )
 
 
-@intrinsic
+@_instruction
 def store(_: Any, array: Any, row: Any, column: Any, block: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, given: Any) -> None:
         builder.store(given[-1], _address(context, builder, *given[:-1]), align=8)
@@ -96,7 +98,7 @@ def store(_: Any, array: Any, row: Any, column: Any, block: Any) -> Any:
     return numba.void(*_PLACE, _BLOCK), build
 
 
-@intrinsic
+@_instruction
 def axpy(_: Any, a: Any, x: Any, y: Any) -> Any:
     """Return a x + y, for a number and two blocks."""
 

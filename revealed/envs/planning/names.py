@@ -15,6 +15,7 @@ def plain_names(names: pd.Index) -> pd.Index:
 def positions(cells: pd.Categorical, names: pd.Index) -> IntArray:
     """Return each cell's position in ``names``: −1 where the cell is empty, and −2 where it is not among them."""
     found = names.get_indexer(cells.categories.astype(str))
-    found[found < 0] = names.get_indexer(plain_names(cells.categories[found < 0]))
+    if (found < 0).any():
+        found[found < 0] = names.get_indexer(plain_names(cells.categories[found < 0]))
     result: IntArray = np.append(np.where(found < 0, -2, found), -1)[cells.codes]
     return result

@@ -13,7 +13,7 @@ from scipy import sparse
 from revealed.agents.planning import bellman
 from revealed.agents.planning.decisions import Decisions
 from revealed.agents.planning.planner import Planner, Solution
-from revealed.agents.planning.simd import blank
+from revealed.agents.planning.simd import BLOCK
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.irl.planning import recursive_logit
 from revealed.irl.planning.sensitivities import Situations, score, value_derivatives
@@ -84,18 +84,18 @@ class Likelihood:
         """
         planner, terms = self.planner, len(coefficients)
         reward, width = self.task.features @ coefficients, terms + by_discount
-        padded = blank(0, width).shape[1]
+        padded = -(-width // BLOCK) * BLOCK
         if self._scores.shape[1] != padded:
-            self._scores = blank(len(self.counts), width)
+            self._scores = np.empty((len(self.counts), padded))
         log_chance, self._scored = np.empty(len(self.counts)), None
-        results = log_chance, self._scores, np.zeros((padded, padded))
+        results = log_chance, self._scores, np.zeros((padded + 1, padded))
         for goal, plan, slopes in self._plans(reward, discount, width):
             score(
                 planner.graph, planner.features, terms if by_discount else -1,
                 (plan.reward, float(discount), plan.values, plan.policy), slopes,
                 self.situations[goal], self.counts, in_full, results,
             )  # fmt: skip
-        gradient, information = (self.counts @ self._scores)[:width], np.tril(results[2][:width, :width])
+        gradient, information = results[2][-1, :width], np.tril(results[2][:width, :width])
         information += np.tril(information, -1).T
         self._scored = Expansion(
             coefficients, discount, float(self.counts @ log_chance), gradient, information
@@ -108,7 +108,9 @@ class Likelihood:
         if point is not self._scored:
             self.expand(point.coefficients, point.discount, by_discount=width > len(point.coefficients))
         if clusters is not None:
-            totals = sparse.coo_array((np.ones(len(clusters)), (clusters, self.tally))) @ self._scores
+            offsets = np.append(0, np.bincount(clusters).cumsum())  # a cluster's decisions are consecutive
+            shape = (len(offsets) - 1, len(self.counts))
+            totals = sparse.csr_array((np.ones(len(clusters)), self.tally, offsets), shape) @ self._scores
             return np.asarray(totals.T @ totals)[:width, :width]
         parts = (slice(first, first + _ROWS_AT_ONCE) for first in range(0, len(self.counts), _ROWS_AT_ONCE))
         total = sum(self._scores[part].T @ (self._scores[part] * self.counts[part, None]) for part in parts)

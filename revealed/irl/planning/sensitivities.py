@@ -67,15 +67,15 @@ def score(
     in_full: bool,
     results: tuple[Any, Any, Any],
 ) -> None:
-    """Write log π and the score of each choice that was made to ``results``, and add to their information.
+    """Write log π and the score of each choice that was made to ``results``, and add to their totals.
 
     ``plan`` is a solution's reward, discount, values and policy; an empty policy is worked out from the rest.
     ``later`` is dV after the last step; with a horizon, one backward pass finds it at every other.
-    Only the lower triangle of the information is right.
+    The totals are the information, of which only the lower triangle is right, and in a last row the gradient.
     ``by_discount`` is the discount's column, or −1. With ``in_full``, every open choice counts as if it were certain.
     """
     offsets, move_offsets, following, probability = graph
-    (reward, discount, values, policy), (log_chance, scores, information) = plan, results
+    (reward, discount, values, policy), (log_chance, scores, totals) = plan, results
     entries, entry_terms, entry_values = features
     steps, visited, visits, first_row, tallies = situations
     horizon, width, widest = len(values) - 1, later.shape[1], int(np.diff(offsets).max())
@@ -122,13 +122,14 @@ def score(
                     store(rows, used, column, axpy(np.sqrt(weight), total, zero()))
                     if tally >= 0:
                         store(scores, tally, column, total)
+                        store(totals, width, column, axpy(counts[tally], total, load(totals, width, column)))
                 used += 1
             situation += 1
             if used >= _ROWS_AT_ONCE:
-                add_outer_products(rows, used, information)
+                add_outer_products(rows, used, totals)
                 used = 0
         later, now = now, later
-    add_outer_products(rows, used, information)
+    add_outer_products(rows, used, totals)
 
 
 @kernel
