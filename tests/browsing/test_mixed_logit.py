@@ -149,6 +149,13 @@ def test_a_skew_of_one_gives_dirichlet_preferences():
     assert stats.kstest(shares[:, 0], stats.beta(4, 1).cdf).pvalue > 1e-4
 
 
+def test_the_populations_moments_are_those_of_its_draws(problem):
+    population = problem[2]
+    tastes, (mean, deviation) = population.draw(40_000, np.random.default_rng(0)), population.moments
+    assert tastes.mean(axis=0) == pytest.approx(mean, abs=4 * deviation.max() / 200)
+    assert tastes.std(axis=0) == pytest.approx(deviation, rel=4 * 1.5 / 200)
+
+
 def test_standard_errors_are_those_of_the_dense_hessian(monkeypatch):
     """With one short session each, history terms and tastes compete. Only the Krylov correction sees that."""
     log, rng = (

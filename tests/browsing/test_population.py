@@ -113,7 +113,7 @@ def test_a_what_ifs_draws_reach_the_spread_within_a_session_whether_or_not_taste
     weights = softmax(rng.normal(0, 1, (400, 4)), axis=1)
     log = log_of(weights[::4].repeat(4, axis=0) if lasting else weights, np.arange(100).repeat(4), rng)
     fit = revealed.fit_shopping(log, reward="browsing")
-    gap, doubt = 1 / fit.model.tastes.deviation.mean() - 1, fit.deviations.log_spreads.mean(axis=1).std()
+    gap, doubt = 1 / fit.model.tastes.moments[1].mean() - 1, fit.deviations.log_spreads.mean(axis=1).std()
     assert abs(gap) < 3 * doubt
     assert (doubt < 0.25) == lasting
 

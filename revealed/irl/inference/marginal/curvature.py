@@ -93,9 +93,7 @@ class Curvature:
         self._shared_root = np.linalg.cholesky(np.linalg.inv(shared))
         self._offsetting, information = self._ridges(batches, widths)
         """How each option's best terms move with its log spread, indexed [term, option]."""
-        self._population_root: FloatArray = np.linalg.cholesky(
-            np.linalg.inv(np.diag(information) + precision)
-        )
+        self._population_root = np.linalg.cholesky(np.linalg.inv(np.diag(information) + precision))
         self.size = options * terms + len(shared) + len(precision)
 
     def _ridges(self, batches: Sequence[Batch], widths: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -122,10 +120,10 @@ class Curvature:
     def step(self, normals: FloatArray) -> Point:
         options, terms, features = self._regression.shape
         own, shared, population = np.split(normals, [options * terms, options * terms + features])
-        shared, population = self._shared_root @ shared, self._population_root @ population
-        own = (own.astype(np.float32).reshape(options, 1, terms) @ self._roots)[:, 0]
-        table = (own + self._regression @ shared).T + self._offsetting * population[:options]
-        return Point(self.centred(table), shared, population)
+        shared, moved = self._shared_root @ shared, self._population_root @ population
+        table = (own.astype(np.float32).reshape(options, 1, terms) @ self._roots)[:, 0]
+        table = (table + self._regression @ shared).T + self._offsetting * moved[:options]
+        return Point(self.centred(table), shared, moved)
 
     def pull_back(self, gradient: Point) -> FloatArray:
         table = gradient.table.copy()

@@ -95,9 +95,10 @@ def log_joint(choices: Choices, prior: Component, centre: FloatArray, steps: Sin
     """
     middle = centre.astype(np.float32)[..., None]
     boosts = steps + middle
-    if boosts.max() > LARGEST_TASTE or boosts.min() < -LARGEST_TASTE:  # a line search may try anything
-        steps = boosts.clip(-LARGEST_TASTE, LARGEST_TASTE, out=boosts) - middle
-    np.exp(boosts, out=boosts)
+    if boosts.max() > LARGEST_TASTE:  # a line search may try anything
+        steps = np.minimum(boosts, LARGEST_TASTE, out=boosts) - middle
+    # A draw far down a skewed tail keeps its step, and so its tiny prior density.
+    np.exp(np.maximum(boosts, -LARGEST_TASTE, out=boosts), out=boosts)
     density = choices.log_likelihood(centre, steps, boosts)
 
     growth, x = np.expm1(np.float32(prior.skew) * steps), prior.skew * (centre - prior.mean)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import block_diag
-from scipy.special import digamma, expit, gammaln, softmax
+from scipy.special import digamma, expit, gammaln, polygamma, softmax
 
 from revealed.core.arrays import FloatArray
 
@@ -101,11 +101,16 @@ class Mixture:
     def spread(self) -> FloatArray:
         return np.exp(self.free[: self.options])
 
-    @property
-    def deviation(self) -> FloatArray:
-        """About the standard deviation of tastes over all the components, indexed [option]."""
-        squares = [each.mean**2 + each.spread**2 for each in self.components]
-        return np.asarray(np.sqrt(self.shares @ squares))
+    @cached_property
+    def moments(self) -> tuple[FloatArray, FloatArray]:
+        """The mean and the standard deviation of tastes over all the components, each indexed [option]."""
+        parts = self.components
+        means = np.array(
+            [each.mean + (digamma(each.shape) - np.log(each.shape)) / each.skew for each in parts]
+        )
+        variances = np.array([polygamma(1, each.shape) / each.skew**2 for each in parts])
+        mean = self.shares @ means
+        return mean, np.sqrt(self.shares @ (variances + (means - mean) ** 2))
 
     @property
     def outlier_spread(self) -> FloatArray:

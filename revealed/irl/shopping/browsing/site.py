@@ -83,8 +83,10 @@ class SiteFit:
             sequences.regroup(np.arange(sessions), sessions), sample.copies[sequences.session_person]
         )
         batches = _batches(apart, history_of(sequences, self.layout.pages), self.layout, rng)
-        marginal = Marginal(batches, self.marginal.widths, self.marginal.point, self.marginal.prior.typical)
-        return replace(self, marginal=marginal, outcome=marginal.solve(warm_up=0, learning=0))
+        typical = Mixture.typical(len(self.layout.pages), _is_short(apart, self.layout.pages))
+        start = replace(self.marginal.point, population=typical.free)
+        marginal = Marginal(batches, self.marginal.widths, start, typical)
+        return replace(self, marginal=marginal, outcome=marginal.solve(warm_up=1, learning=0))
 
     @property
     def table(self) -> FloatArray:

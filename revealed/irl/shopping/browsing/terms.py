@@ -28,21 +28,38 @@ class Deviations:
     """Joint posterior draws less the estimates, indexed [draw, ...]."""
 
     tables: Singles
+    """Their first row is of people's mean log preference."""
     leave: dict[str, FloatArray]
     log_spreads: FloatArray
-    """Of the standard deviation of tastes, outliers and segments included."""
+    """Of the standard deviation of log preferences, outliers and segments included."""
 
     @classmethod
     def of(cls, model: BrowsingModel, errors: "Errors", leaving: Hazard) -> Self:
-        within = (model.tastes.spread / model.tastes.deviation) ** 2
-        return cls(errors.kept, leaving.deviations, within * errors.populations[:KEPT_DRAWS, : len(within)])
+        """The population's draws become changes in its moments, by central differences."""
+        up, down = (
+            np.array(
+                [
+                    replace(model.tastes, free=model.tastes.free + step * each).moments
+                    for each in errors.populations[:KEPT_DRAWS]
+                ]
+            )
+            for step in (0.005, -0.005)
+        )
+        means, spreads = (up - down).swapaxes(0, 1) / 0.01
+        tables = errors.kept.copy()
+        tables[:, 0] += means
+        return cls(tables, leaving.deviations, spreads / model.tastes.moments[1])
 
     def spanning(self, model: BrowsingModel, rival: BrowsingModel) -> Self:
         """Widen the draws along the gap to a ``rival`` model, so that any 90% interval reaches the rival's answer."""
-        signs = np.resize([1, -1], len(self.tables)) / ndtri(0.95)
-        widening = rival.tastes.deviation / model.tastes.deviation - 1
-        tables = self.tables + np.multiply.outer(signs, rival.table - model.table).astype(np.float32)
-        return replace(self, tables=tables, log_spreads=self.log_spreads + np.outer(signs, widening))
+        signs, gap = np.resize([1, -1], len(self.tables)) / ndtri(0.95), rival.table - model.table
+        (mean, spread), (rival_mean, rival_spread) = model.tastes.moments, rival.tastes.moments
+        gap[0] += rival_mean - mean
+        return replace(
+            self,
+            tables=self.tables + np.multiply.outer(signs, gap).astype(np.float32),
+            log_spreads=self.log_spreads + np.outer(signs, rival_spread / spread - 1),
+        )
 
     def sites(self, layout: Layout) -> Iterator[BrowsingReward]:
         """Yield each draw as a site's terms. Its ``page`` is the deviation of the typical log preference."""
