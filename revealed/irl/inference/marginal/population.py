@@ -87,10 +87,15 @@ class Mixture:
     outlier_share: float = OUTLIER_SHARE
 
     @classmethod
-    def typical(cls, options: int, normal: bool) -> Self:
-        """Return the mean of the prior, with one segment. If ``normal``, it has no outliers, and the least skew."""
-        scales = [*np.full(options, np.log(TYPICAL_SPREAD)), -20.0 if normal else 0.0]
-        return cls(np.append(scales, np.zeros(1 + options)), options, 0 if normal else OUTLIER_SHARE)
+    def typical(cls, options: int) -> Self:
+        """Return the mean of the prior, with one segment."""
+        return cls(np.append(np.full(options, np.log(TYPICAL_SPREAD)), np.zeros(2 + options)), options)
+
+    def made_normal(self) -> Self:
+        """Return this population with no outliers and the least skew. As a prior's mean, it holds the skew there."""
+        free = self.free.copy()
+        free[self.options] = -20
+        return replace(self, free=free, outlier_share=0)
 
     def with_segments(self, shares: FloatArray, means: FloatArray) -> Self:
         """Return the population of this spread with other segments; ``means`` is indexed [segment, option]."""

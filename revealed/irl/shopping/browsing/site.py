@@ -59,16 +59,12 @@ class SiteFit:
         table = np.zeros((layout.terms, len(pages)))
         frequencies = np.log(np.bincount(sequences["choice"], each_click, len(pages)) + 1)
         table[0] = frequencies - frequencies.mean()
-        typical, batches = (
-            Mixture.typical(len(pages), _is_short(sample, pages)),
-            _batches(sample, history, layout, rng, 1 if brief else MOST_DOUBLINGS),
-        )
-        marginal = Marginal(
-            batches,
-            Widths(layout.kinds(), table.shape),
-            Point(table, np.zeros(len(layout.units)), typical.free),
-            typical,
-        )
+        typical = Mixture.typical(len(pages))
+        if _is_short(sample, pages):
+            typical = typical.made_normal()
+        batches = _batches(sample, history, layout, rng, 1 if brief else MOST_DOUBLINGS)
+        start = Point(table, np.zeros(len(layout.units)), typical.free)
+        marginal = Marginal(batches, Widths(layout.kinds(), table.shape), start, typical)
         return cls(layout, marginal, marginal.solve(progress, slack=BRIEF_SLACK if brief else 1))
 
     def with_segments(self, segments: int, rng: np.random.Generator, progress: Progress = silent) -> Self:
@@ -83,10 +79,12 @@ class SiteFit:
             sequences.regroup(np.arange(sessions), sessions), sample.copies[sequences.session_person]
         )
         batches = _batches(apart, history_of(sequences, self.layout.pages), self.layout, rng)
-        typical = Mixture.typical(len(self.layout.pages), _is_short(apart, self.layout.pages))
-        start = replace(self.marginal.point, population=typical.free)
+        start, typical = self.marginal.point, self.marginal.prior.typical
+        if _is_short(apart, self.layout.pages):
+            typical = typical.made_normal()
+            start = replace(start, population=self.marginal.population.made_normal().free)
         marginal = Marginal(batches, self.marginal.widths, start, typical)
-        return replace(self, marginal=marginal, outcome=marginal.solve(warm_up=1, learning=0))
+        return replace(self, marginal=marginal, outcome=marginal.solve(warm_up=0, learning=0))
 
     @property
     def table(self) -> FloatArray:
