@@ -21,7 +21,8 @@ _WIDTH, _SPREAD = 5.0, 0.5
 """Of the prior of a term's mean, and the likeliest spread between people, in nats for a typical feature."""
 NOISELESS_UNIT, _NOISELESS_VISITS = 4.0, 3
 """For choices with hardly any noise: how many times wider those priors are, and the visits to a state that count."""
-_LAPSE = 0.005
+_LAPSE, _LAPSE_WIDTH = 0.003, 1.0
+"""Its prior is narrow, so that lapses need evidence: where they explain every exception, a reward has no bound."""
 _WIDE = 32
 """With more choices in a state, tables of probabilities cost far more than the likelihood."""
 _NANOSECONDS_A_MOVE, _NANOSECONDS_A_PRODUCT = 2.5, 0.15
@@ -78,7 +79,7 @@ class PlanningModel(Model):
             typical = float(np.clip(discount, 0.05, 0.99))
             parameters.append(Parameter(self._name("discount"), typical, 0, highest_discount, shared=True))
             columns.append(len(task.terms))
-        self.parameters = [*parameters, Parameter(self._name("lapse"), _LAPSE, 0, 1, shared=True)]
+        self.parameters = [*parameters, Parameter(self._name("lapse"), _LAPSE, 0, 1, width=_LAPSE_WIDTH, shared=True)]
         self._columns = [*columns, len(task.terms) + 1]
         self.concave = bool(task.degrees.max() > _WIDE)
         self._tangents: dict[int, FloatArray] = {}
