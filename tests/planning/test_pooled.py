@@ -94,3 +94,14 @@ def test_optimal_people_who_differ_are_not_taken_for_noisy_ones(cohort, fit, mon
     assert scores["rmse"] < np.sqrt((cohort.rewards**2).mean(axis=None))  # that of guessing 0
     assert scores["coverage"] > 0.9 - 4 * np.sqrt(0.09 / 30)
     assert scores["transfer"] < scores["transfer_unchanged"]
+
+
+def test_flawless_play_has_no_scale_and_yet_bounds_the_discount():
+    world = {"task": "FrozenLake-v1", "people": 1, "sessions": 100, "spread": 0, "discount": 0.95}
+    cohort = revealed.simulate_planning(**world, agent="optimal")
+    classical = revealed.fit_planning(cohort.log, cohort.task, shared=True, discount=0.95)
+    assert classical.identification.unbounded == list(cohort.task.terms)
+    fit = revealed.fit_planning(cohort.log, cohort.task)
+    assert fit.identification.noiseless
+    assert 0.5 < fit.identification.discount_range[0] <= 0.95 <= fit.identification.discount_range[1]
+    assert revealed.score_planning(cohort, fit).scores["transfer"] < 0.1

@@ -79,7 +79,10 @@ class PlanningModel(Model):
             typical = float(np.clip(discount, 0.05, 0.99))
             parameters.append(Parameter(self._name("discount"), typical, 0, highest_discount, shared=True))
             columns.append(len(task.terms))
-        self.parameters = [*parameters, Parameter(self._name("lapse"), _LAPSE, 0, 1, width=_LAPSE_WIDTH, shared=True)]
+        self.parameters = [
+            *parameters,
+            Parameter(self._name("lapse"), _LAPSE, 0, 1, width=_LAPSE_WIDTH, shared=True),
+        ]
         self._columns = [*columns, len(task.terms) + 1]
         self.concave = bool(task.degrees.max() > _WIDE)
         self._tangents: dict[int, FloatArray] = {}

@@ -13,12 +13,12 @@ from revealed.core.options import gather, takes
 from revealed.core.progress import Progress, silent
 from revealed.envs.planning.conversion import TaskSource, load_task
 from revealed.experiments.planning.settings import AIRL_TIMESTEPS, FitSettings, Method
-from revealed.irl.planning import noise
 from revealed.irl.planning.baselines import Counts
 from revealed.irl.planning.estimate import Estimate
 from revealed.irl.planning.fit import PlanningFit
 from revealed.irl.planning.identification import identify_terms
 from revealed.irl.planning.likelihood import Likelihood
+from revealed.irl.planning.noise import allow_for_no_noise
 from revealed.irl.planning.pooled import fit_pooled, obstacle_to_pooling
 from revealed.irl.planning.scoring import QUICK_WORK, first_point
 from revealed.irl.planning.shared import SharedResult, fit_shared
@@ -77,15 +77,8 @@ def fit_planning(
         result = _neural(likelihood, settings, seed, progress)
     else:
         result = fit_shared(likelihood, discount, progress)
-        if (
-            settings.pools
-            and likelihood.work <= QUICK_WORK
-            and (
-                noise.greedy_fits_better(likelihood, result.estimate)
-                or (name == "pooled" and noise.differ_beyond_noise(planner, log, result, seed))
-            )
-        ):
-            result = noise.without_scale(likelihood, result)
+        if settings.pools and likelihood.work <= QUICK_WORK:
+            result = allow_for_no_noise(likelihood, result, log if name == "pooled" else None, seed)
         if name == "pooled":
             result = _pooled(planner, log, result, settings, seed, progress)
     return PlanningFit(

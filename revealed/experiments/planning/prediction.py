@@ -8,6 +8,7 @@ import pandas as pd
 
 from revealed.agents.planning.decisions import Decisions, observe
 from revealed.agents.planning.planner import Planner
+from revealed.agents.planning.walking import with_lapses
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.ranges import joined_ranges
 from revealed.envs.planning.mdp import FiniteMDP
@@ -135,10 +136,8 @@ def _chances(
     reward = planner.task.features @ estimate.coefficients + estimate.extra_reward(planner.task)
     chances, goals = np.empty(len(choice)), decisions.goal[decision]
     for goal in decisions.by_goal:
-        policy, rows = (
-            planner.solve(reward, estimate.discount, goal=goal, soft=estimate.soft).policy,
-            goals == goal,
-        )
+        plan = planner.solve(reward, estimate.discount, goal=goal, soft=estimate.soft)
+        policy, rows = with_lapses(planner, plan.policy, estimate.lapse, goal), goals == goal
         chances[rows] = policy[decisions.step[decision[rows]], choice[rows]]
     return chances
 

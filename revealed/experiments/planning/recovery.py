@@ -137,7 +137,7 @@ def score_planning(
     coefficients = {name: units[name] * values for name, values in coefficients.items()}
     for name, values in coefficients.items():
         table.loc[name, "correlation"] = metrics.correlation(truth, values)
-        if name in fits and fits[name].estimate.soft and known.any():
+        if name in fits and name != "lp" and known.sum() > (cohort.people.agent in MAXIMISERS):
             table.loc[name, "rmse"] = np.sqrt(np.mean((values - truth)[:, known] ** 2))
     for name, guess in guesses.items():
         table.loc[name, ["distance", "regret"]] = before.distance(guess), before.regret(guess)[0]

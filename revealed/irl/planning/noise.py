@@ -1,71 +1,108 @@
-"""Whether people's choices have any noise to speak of (docs/planning.md, "Choices without noise").
+"""Whether people choose without noise (docs/planning.md, "Choices without noise").
 
-Rewards are measured in units of that noise. Without it they have no scale, and the likelihood then rises by
+Rewards are measured in units of that noise. Without it they have no scale, and the soft likelihood then rises by
 explaining how ties were broken, which says nothing about the reward or the discount.
 """
 
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
+from scipy.special import logsumexp
 
-from revealed.agents.planning.planner import Planner
+from revealed.agents.planning.decisions import Decisions, observe
+from revealed.agents.planning.planner import NoSolutionError, Planner
 from revealed.core.arrays import FloatArray
 from revealed.irl.planning.estimate import Estimate
 from revealed.irl.planning.likelihood import Likelihood
 from revealed.irl.planning.pooled import fit_pooled
-from revealed.irl.planning.shared import SharedResult, fit_shared
+from revealed.irl.planning.shared import SharedResult, fit_shared, spread_over
 from revealed.logs.planning import PlanningLog
 
-_DISCOUNTS = (0.3, 0.5, 0.7, 0.85, 0.95)
-_TIED = 0.5
-"""A choice counts among the best if it has this share of the likeliest one's chance."""
-_LAPSES = np.append(0.0001, np.geomspace(0.002, 0.5, 25))
-_CLEAR_NATS, _CLEAR_SHARE = 5.0, 0.01
-"""The greedy policy must gain so many nats, and this share of the log-likelihood."""
-_PILOT_PEOPLE = 40
-_WIDE_SPREAD = 1.5
-"""In nats, for the median term. People who differ by this much each all but always make one choice in a state."""
+_DISCOUNTS = (0.3, 0.5, 0.7, 0.85, 0.95, 0.99)
+_LAPSES = np.array([1e-9, 0.003, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.25])
+_CLEAR = 5.0
+"""The nats by which optimal planners must explain the log better than soft ones."""
+_RULED_OUT = 1.5
+"""A discount is left out if its loss is this many times the best: its rewards were not fitted to optimal planners."""
+_PILOT_PEOPLE, _PILOT_DRAWS = 40, 8
+_MOST_WORK = 2e7
+"""The most moves × steps × goals, over all the rewards that are tried."""
 
 
-def without_scale(likelihood: Likelihood, shared: SharedResult) -> SharedResult:
-    """Mark ``shared`` as a fit of choices without noise. Unless the discount is given, repeat it across a range."""
-    if shared.identification.discount == "given":
-        return replace(shared, identification=replace(shared.identification, noiseless=True))
-    found = replace(
-        shared.identification,
-        noiseless=True,
-        discount="not identified",
-        discount_range=(_DISCOUNTS[0], _DISCOUNTS[-1]),
+def allow_for_no_noise(
+    likelihood: Likelihood, shared: SharedResult, log: PlanningLog | None, seed: int
+) -> SharedResult:
+    """Return ``shared``, unless optimal planners with lapses explain the choices better than soft ones.
+
+    Then return it marked so, at each discount that fits. ``log`` is given if its people are to be pooled: the
+    rewards that are tried are then draws from a brief fit of some of them.
+    """
+    planner, decisions, rng = likelihood.planner, likelihood.decisions, np.random.default_rng(seed)
+    found = replace(shared.identification, noiseless=True)
+    if log is None:
+        decisions = replace(decisions, person=0 * decisions.person)
+    else:
+        log = _pilot(log, decisions, rng)
+        decisions = observe(log, planner)
+
+    def as_optimal(estimate: Estimate) -> tuple[Estimate, float]:
+        """Also returns the gain over soft planners."""
+        behaviours = estimate.behaviour()
+        if log is not None:
+            pilot = fit_pooled(planner, log, estimate, found, brief=True, seed=seed)
+            behaviours = rng.permutation(np.concatenate(pilot.draws(_PILOT_DRAWS, rng)))
+        behaviours = behaviours[: int(_MOST_WORK / likelihood.work) + 1]
+        hard, soft = (_evidence(planner, decisions, behaviours, soft=soft) for soft in (False, True))
+        height, lapse = (
+            float(logsumexp(hard, axis=0, b=1 / len(hard)).sum()),
+            _LAPSES[hard.sum(axis=1).argmax()],
+        )
+        return replace(estimate, soft=False, lapse=lapse, log_likelihood=height), height - soft.sum()
+
+    optimal, gain = as_optimal(shared.estimate)
+    # Where the search has made the rewards huge, the soft planner already is the optimal one.
+    if gain < (-_CLEAR if found.unbounded and optimal.lapse == _LAPSES[0] and log is None else _CLEAR):
+        return shared
+    if found.discount == "given":
+        return replace(shared, estimate=optimal, identification=found)
+    fits = [as_optimal(fit_shared(likelihood, discount).estimate)[0] for discount in _DISCOUNTS]
+    *_, second, best = sorted(each.log_likelihood for each in fits)
+    fits = spread_over(
+        [each for each in fits if each.log_likelihood >= min(_RULED_OUT * best - _CLEAR, second)]
     )
-    estimates = [fit_shared(likelihood, discount).estimate for discount in _DISCOUNTS]
-    return SharedResult(estimates[len(estimates) // 2], estimates, found, {})
+    found = replace(found, discount="not identified", discount_range=(fits[0].discount, fits[-1].discount))
+    return SharedResult(fits[len(fits) // 2], fits, found, {})
 
 
-def greedy_fits_better(likelihood: Likelihood, shared: Estimate) -> bool:
-    """Whether taking only the best actions of the ``shared`` plan, with lapses, explains the log better than it."""
-    task, decisions = likelihood.task, likelihood.decisions
-    heights = np.zeros(len(_LAPSES))
-    for goal, plan in likelihood.solutions(task.features @ shared.coefficients, shared.discount):
-        rows = decisions.by_goal[goal]
-        steps, step = np.unique(decisions.step[rows], return_inverse=True)
-        taken, counts = np.unique(step * task.choices + decisions.choice[rows], return_counts=True)
-        greedy = np.array([_greedy(likelihood.planner, plan.policy[each]) for each in steps]).ravel()[taken]
-        at_random = likelihood.planner.uniform_policy(goal)[0, taken % task.choices]
-        heights += [counts @ np.log((1 - lapse) * greedy + lapse * at_random) for lapse in _LAPSES]
-    return bool(heights.max() > (1 - _CLEAR_SHARE) * shared.log_likelihood + _CLEAR_NATS)
+def _pilot(log: PlanningLog, decisions: Decisions, rng: np.random.Generator) -> PlanningLog:
+    """Choose among the busier half of the people, since a few decisions cannot show noise."""
+    counts = np.bincount(decisions.person)
+    busy = np.flatnonzero(counts >= np.median(counts[counts > 0]))
+    if len(busy) < _PILOT_PEOPLE:
+        busy = np.argsort(-counts, kind="stable")[:_PILOT_PEOPLE]
+    return log.select_sessions(np.isin(log.session_person, rng.permutation(busy)[:_PILOT_PEOPLE]))
 
 
-def differ_beyond_noise(planner: Planner, log: PlanningLog, shared: SharedResult, seed: int) -> bool:
-    """Whether a brief fit of some of the people finds that their differences dwarf the noise in their choices."""
-    some = np.random.default_rng(seed).permutation(len(log.people))[log.session_person] < _PILOT_PEOPLE
-    found = shared.identification
-    pilot = fit_pooled(planner, log.select_sessions(some), shared.estimate, found, brief=True, seed=seed)
-    scales = planner.task.feature_scales[~np.isin(planner.task.terms, found.held)]
-    return bool(np.median(pilot.posterior.spreads[:, : len(scales)] * scales) > _WIDE_SPREAD)
+def _evidence(planner: Planner, decisions: Decisions, behaviours: FloatArray, *, soft: bool) -> FloatArray:
+    """Return the log probability [lapse, person] of choosing so, for a person drawn from ``behaviours``.
 
-
-def _greedy(planner: Planner, policy: FloatArray) -> FloatArray:
-    state, likeliest = planner.task.choice_state, np.zeros(planner.task.end)
-    np.maximum.at(likeliest, state, policy)
-    best = policy > _TIED * likeliest[state]
-    return np.asarray(best / np.maximum(np.bincount(state, best), 1)[state])
+    A soft planner lapses at the behaviour's own rate, and an optimal one at each of ``_LAPSES``.
+    """
+    task, people = planner.task, decisions.person.max() + 1
+    heights = np.zeros((len(behaviours), 1 if soft else len(_LAPSES), people))
+    for goal, rows in decisions.by_goal.items():
+        taken, tally = np.unique(
+            decisions.step[rows] * task.choices + decisions.choice[rows], return_inverse=True
+        )
+        counts = sparse.csr_array((np.ones(len(rows)), (decisions.person[rows], tally)), (people, len(taken)))
+        at_random = planner.uniform_policy(goal).ravel()[taken, None]
+        for height, (*coefficients, discount, own_lapse) in zip(heights, behaviours, strict=True):
+            try:
+                plan = planner.solve(task.features @ coefficients, discount, goal=goal, soft=soft)
+            except NoSolutionError:
+                height -= np.inf
+                continue
+            lapse = own_lapse + 1e-300 if soft else _LAPSES
+            height += (counts @ np.log((1 - lapse) * plan.policy.ravel()[taken, None] + lapse * at_random)).T
+    return np.asarray(logsumexp(heights, axis=0) - np.log(len(behaviours)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,7 @@ _SURE = 0.02
 """In a large task, the profile is worked out only if the discount's standard error is above this."""
 _FEWEST_CLUSTERS = 10
 """Beyond the number of parameters. With fewer, errors clustered by person are too noisy to use."""
+_LARGEST_ERROR = 1e5
 _UNBOUNDED_ERROR = 300.0
 """A standard error of this many nats is where the search gives up on a maximum at infinity."""
 
@@ -113,17 +115,24 @@ def _with_discount(
         found = replace(found, discount="identified", discount_range=interval)
         return SharedResult(estimate, [], found, heights, [_rough_estimate(point) for point in near])
 
-    plausible = plausible or [best]
-    shown = np.unique(np.linspace(0, len(plausible) - 1, _MOST_ALTERNATIVES).round().astype(int))
-    alternatives = []
-    for each in (plausible[number].at for number in shown):
-        alternatives.append(_estimate(likelihood, *_at(likelihood, each, each.discount, free, None)))
+    alternatives = [
+        _estimate(likelihood, _at(likelihood, each.at, each.at.discount, free, None), free)
+        for each in spread_over(plausible or [best])
+    ]
     span = (alternatives[0].discount, alternatives[-1].discount)
     levels = [each.log_likelihood for each in alternatives]
-    central = alternatives[len(shown) // 2 if np.ptp(levels) < 0.01 else int(np.argmax(levels))]
+    central = alternatives[len(levels) // 2 if np.ptp(levels) < 0.01 else int(np.argmax(levels))]
     return SharedResult(
         central, alternatives, replace(found, discount="not identified", discount_range=span), heights
     )
+
+
+def spread_over(fits: list[Any]) -> list[Any]:
+    """Return a few of the ``fits`` across the discount's range, with both ends."""
+    return [
+        fits[each]
+        for each in np.unique(np.linspace(0, len(fits) - 1, _MOST_ALTERNATIVES).round().astype(int))
+    ]
 
 
 def _profile(likelihood: Likelihood, start: Expansion, free: BoolArray, progress: Progress) -> list[Maximum]:
@@ -136,7 +145,7 @@ def _profile(likelihood: Likelihood, start: Expansion, free: BoolArray, progress
         for discount in side:
             progress("Profiling the discount", len(found), len(discounts))
             try:
-                maximum = _at(likelihood, near, discount, free, 1e-3)[0]
+                maximum = _at(likelihood, near, discount, free, 1e-3)
             except NoSolutionError:
                 continue
             near = maximum.at
@@ -147,7 +156,7 @@ def _profile(likelihood: Likelihood, start: Expansion, free: BoolArray, progress
 
 def _at(
     likelihood: Likelihood, near: Expansion, discount: float, free: BoolArray, close: float | None
-) -> tuple[Maximum, BoolArray]:
+) -> Maximum:
     """Maximise at ``discount``, in those terms that matter there: with no look-ahead, some may not."""
     try:
         point = likelihood.expand(near.coefficients, discount)
@@ -159,7 +168,7 @@ def _at(
         if point.coefficients[~free].any():
             point = likelihood.expand(point.coefficients * free, discount)
     free = free & (np.diag(point.information) > 1e-18 * feature_sizes(likelihood) ** 2)
-    return maximise(likelihood, point, free, close=close), free
+    return maximise(likelihood, point, free, close=close)
 
 
 def _informs_discount(point: Expansion, free: BoolArray) -> bool:
@@ -178,8 +187,10 @@ def _estimate(likelihood: Likelihood, maximum: Maximum, free: BoolArray) -> Esti
     """Take each standard error as the largest of three: outer-product, Fisher, and clustered by person."""
     point, decisions = maximum.at, likelihood.decisions
     kept = np.flatnonzero(np.append(free, True)[: len(point.gradient)])
-    bread = inverse(_part(point.information, free))
-    candidates = [inverse(_part(likelihood.outer_products(point), free)), bread]
+    # Where choices have become certain there is no information, which a pseudo-inverse would read as no error.
+    least = np.diag(np.append(feature_sizes(likelihood), 1)[kept] / _LARGEST_ERROR) ** 2
+    bread = inverse(_part(point.information, free) + least)
+    candidates = [inverse(_part(likelihood.outer_products(point), free) + least), bread]
     for clusters in (decisions.person, decisions.session):
         count = np.count_nonzero(np.bincount(clusters))
         if count >= len(kept) + _FEWEST_CLUSTERS:

@@ -102,8 +102,8 @@ def fit_parts(fit: PlanningFit) -> tuple[list[Panel], list[Table]]:
 def fit_cautions(fit: PlanningFit) -> list[str]:
     found, cautions = fit.identification, list(fit.notes)
     if not fit.converged:
-        reason = fit.posterior.stop_reason if fit.posterior else "The search stopped short of a maximum."
-        cautions.append(f"The fit did not converge, so treat its figures as rough. {reason}")
+        reason = f"it {fit.stop_reason}" if fit.posterior else "the search stopped short of a maximum"
+        cautions.append(f"The fit did not converge, so treat its figures as rough: {reason}.")
     if found.noiseless:
         cautions.append(
             "These people choose with hardly any noise, apart from lapses. Their choices show which action is best "
@@ -131,7 +131,7 @@ def fit_cautions(fit: PlanningFit) -> list[str]:
         f"{_listed(terms[:1])} is held at 0, so the others' rewards include its own."
         for terms in found.confounded[:5]
     ]
-    if found.unbounded:
+    if found.unbounded and not found.noiseless:
         cautions.append(
             f"The log sets no limit to the reward of {_listed(found.unbounded)}, as when a move is always taken or "
             "never. Read the sign, and not the size."
@@ -148,7 +148,9 @@ def discount_sentence(fit: PlanningFit) -> str:
     if span is None:
         return f"The discount was fixed at {fit.discount:g}."
     if fit.discount is None and fit.identification.noiseless:
-        return f"The log does not tell how far they look ahead, so discounts from {span[0]:g} to {span[1]:g} are shown."
+        return (
+            f"The log does not pin their discount down, so those from {span[0]:g} to {span[1]:g} are shown."
+        )
     if fit.discount is None:
         return f"The log does not tell how far they look ahead: any discount from {span[0]:.4g} to {span[1]:.4g} fits."
     return f"Their discount is {fit.discount:.3f} (90% interval {span[0]:.3f} to {span[1]:.3f})."
