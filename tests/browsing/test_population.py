@@ -115,7 +115,7 @@ def test_a_what_ifs_draws_reach_the_spread_within_a_session_whether_or_not_taste
     fit = revealed.fit_shopping(log, reward="browsing")
     gap, doubt = 1 / fit.model.tastes.moments[1].mean() - 1, fit.deviations.log_spreads.mean(axis=1).std()
     assert abs(gap) < 3 * doubt
-    assert (doubt < 0.25) == lasting
+    assert (doubt < 0.4) == lasting
 
 
 @pytest.mark.parametrize(

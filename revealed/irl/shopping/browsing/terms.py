@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from revealed.agents.shopping.browsing_terms import term_table
 from revealed.core.arrays import FloatArray
@@ -51,8 +50,8 @@ class Deviations:
         return cls(tables, leaving.deviations, spreads / model.tastes.moments[1])
 
     def spanning(self, model: BrowsingModel, rival: BrowsingModel) -> Self:
-        """Widen the draws along the gap to a ``rival`` model, so that any 90% interval reaches the rival's answer."""
-        signs, gap = np.resize([1, -1], len(self.tables)) / ndtri(0.95), rival.table - model.table
+        """Add the gap to a ``rival`` model to each draw, with alternating signs, and so its square to any variance."""
+        signs, gap = np.resize([1, -1], len(self.tables)), rival.table - model.table
         (mean, spread), (rival_mean, rival_spread) = model.tastes.moments, rival.tastes.moments
         gap[0] += rival_mean - mean
         return replace(
