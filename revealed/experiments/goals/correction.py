@@ -17,8 +17,9 @@ from revealed.experiments.goals.flows import UNTIL_GOAL, Decisions, expected_rea
 from revealed.experiments.goals.simulator import Simulator
 from revealed.irl.shopping.browsing.goal import FittedGoal
 
-SIZES = (0.25, 0.25, 1.0)
-"""The simulation for each Gauss-Newton step, over the usual size. The last leaves its noise in the result."""
+STEPS = ((0.2, 1.0), (0.6, 1.0), (1.4, 0.7))
+"""Each Gauss-Newton step's simulation, over the usual size, and the part of the step that is taken. The last part
+averages the last two simulations by their sizes (Robbins and Monro, 1951)."""
 WIDTH = 0.3
 """The prior standard deviation of a correction, in log odds."""
 TOLERANCE, SESSIONS = 0.005, 0.5
@@ -39,14 +40,14 @@ def match_reach(simulator: Simulator, reached: IntArray, sessions: int) -> Corre
     """Correct the site of ``simulator``, given how many of the log's ``sessions`` ``reached`` each page."""
     terms, before = np.zeros(len(reached)), []
     weights = (reached > 0) / (TOLERANCE**2 + (SESSIONS / np.maximum(reached, 1)) ** 2)
-    for size in SIZES:
+    for size, part in STEPS:
         corrected = replace(simulator, site=_with_first_views(simulator.site, terms), seed=simulator.seed + 1)
         reach, jacobian = _reach(corrected, round(size * simulator.sessions))
         before.append(reach)
         residual = np.log(np.maximum(reached, 1) / sessions / np.maximum(reach, 1e-12)).clip(-1, 1)
         normal = jacobian.T * weights @ jacobian + np.eye(len(terms)) / WIDTH**2
         step = np.linalg.solve(normal, jacobian.T @ (weights * residual) - terms / WIDTH**2)
-        terms += step / max(1, np.abs(step).max())
+        terms += part * step / max(1, np.abs(step).max())
     return Correction(_with_first_views(simulator.site, terms), terms, before[0])
 
 
