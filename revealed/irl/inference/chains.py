@@ -28,6 +28,10 @@ class Point(NamedTuple):
                 ours[accepted] = theirs[accepted]
 
 
+Proposal = tuple[Point, FloatArray, FloatArray, FloatArray]
+"""A point, its residuals, its ``_excess``, and what the log ratio for acceptance has beyond the change in that."""
+
+
 def acceptance(log_ratio: FloatArray) -> FloatArray:
     """Return Metropolis's chance of acceptance. A ratio that is NaN is refused."""
     return np.exp(np.minimum(np.fmax(log_ratio, -np.inf), 0))
@@ -84,7 +88,16 @@ class PeopleChains:
         residuals, exact = normal.residuals(self.point.scores), self.point.gradient is not None
         weight, force = self._excess(self.point, self.components, normal, residuals)
         for _ in range(1 if exact else tuning.BLIND_MOVES):
-            chance = self._split_hamiltonian(normal, residuals, weight, force)
+            point, there, excess, gain = (
+                self._split_hamiltonian(normal, residuals, force)
+                if exact
+                else self._crank_nicolson(normal, residuals)
+            )
+            chance = acceptance(gain + excess - weight)
+            accepted = self.rng.random(chance.shape) < chance
+            self.divergences += exact * int((~(gain + excess - weight > -tuning.DIVERGENCE)).sum())
+            self.point.accept(point, accepted)
+            residuals[accepted], weight[accepted] = there[accepted], excess[accepted]
             if rate:
                 within = self.components == np.arange(len(self.angles))[:, None, None]
                 visits = within.sum(axis=1)
@@ -115,31 +128,38 @@ class PeopleChains:
         return excess, force + residuals
 
     def _split_hamiltonian(
-        self, normal: Normal, start: FloatArray, weight: FloatArray, force: FloatArray | float
-    ) -> FloatArray:
-        """Make a move of split HMC (Shahbaba and others, 2014), and return its chance of acceptance.
-
-        The normal part is solved exactly, as a rotation, and the rest gives kicks. With no gradient there are
-        none, and this is the preconditioned Crank-Nicolson move. ``start`` and ``weight`` follow the state.
-        """
-        leaps = 1 if self.point.gradient is None else self.leaps
-        angle = np.minimum(self.angle, tuning.TRAJECTORY / leaps) * self.rng.uniform(0.5, 1.3, weight.shape)
-        angle, cosine, sine = angle[..., None], np.cos(angle)[..., None], np.sin(angle)[..., None]
-        residuals, momentum = start, self.rng.standard_normal(start.shape)
-        gain = _squares(residuals, momentum) / 2 - weight
-        for leap in range(leaps):
+        self, normal: Normal, residuals: FloatArray, force: FloatArray | float
+    ) -> Proposal:
+        """Propose by split HMC (Shahbaba and others, 2014): the normal part is a rotation, and the rest kicks."""
+        angle = np.minimum(self.angle, tuning.TRAJECTORY / self.leaps)
+        angle = (angle * self.rng.uniform(0.5, 1.3, angle.shape))[..., None]
+        cosine, sine, momentum = np.cos(angle), np.sin(angle), self.rng.standard_normal(residuals.shape)
+        before = _squares(residuals, momentum)
+        for leap in range(self.leaps):
             momentum += (angle if leap else angle / 2) * force
             residuals, momentum = cosine * residuals + sine * momentum, cosine * momentum - sine * residuals
             point = Point.at(self.target, normal.scores(residuals, self.shared))
             excess, force = self._excess(point, self.components, normal, residuals)
-        gain += excess - _squares(residuals, momentum + angle / 2 * force) / 2
-        chance = acceptance(gain)
-        accepted = self.rng.random(chance.shape) < chance
-        self.point.accept(point, accepted)
-        start[accepted], weight[accepted] = residuals[accepted], excess[accepted]
-        if point.gradient is not None:
-            self.divergences += int((~(gain > -tuning.DIVERGENCE)).sum())
-        return chance
+        return point, residuals, excess, (before - _squares(residuals, momentum + angle / 2 * force)) / 2
+
+    def _crank_nicolson(self, normal: Normal, residuals: FloatArray) -> Proposal:
+        """Propose by the preconditioned Crank-Nicolson move, which needs no gradient.
+
+        It keeps Student's t in place of the normal, under which chains would stick in a posterior's tails.
+        """
+        angle = (self.angle * self.rng.uniform(0.5, 1.3, self.angle.shape))[..., None]
+        freedom, before = tuning.BLIND_FREEDOM + residuals.shape[2], _squares(residuals)
+        scale = np.sqrt((tuning.BLIND_FREEDOM + before) / self.rng.chisquare(freedom, before.shape))
+        residuals = np.cos(angle) * residuals + np.sin(angle) * self.rng.normal(
+            0, scale[..., None], residuals.shape
+        )
+        point, after = Point.at(self.target, normal.scores(residuals, self.shared)), _squares(residuals)
+        gain = (
+            before
+            - after
+            + freedom * np.log((tuning.BLIND_FREEDOM + after) / (tuning.BLIND_FREEDOM + before))
+        )
+        return point, residuals, self._excess(point, self.components, normal, residuals)[0], gain / 2
 
     def _jump(self, rate: float) -> None:
         """Step along differences of earlier draws, which fit between the walls (ter Braak and Vrugt, 2008)."""

@@ -263,14 +263,17 @@ def sample_jointly(
             return run
         sampler.shorten_steps()
         allowed = int(allowed * tuning.SHORTER)  # each iteration now takes more of them
-    run = _draw(sampler, allowed, progress, patient=True)
+    run = _draw(sampler, allowed, progress, patient=True, hopeful=bool(most))
     assert run is not None
     return run
 
 
-def _draw(sampler: Sampler, allowed: int, progress: Progress, *, patient: bool) -> Run | None:
-    """Draw until the chains converge, or clearly cannot in the number of draws ``allowed``.
+def _draw(
+    sampler: Sampler, allowed: int, progress: Progress, *, patient: bool, hopeful: bool = False
+) -> Run | None:
+    """Draw until the chains converge, or have made the draws ``allowed``.
 
+    Unless ``hopeful``, stop as soon as it is clear that those will be far too few.
     Unless ``patient``, give up if too many trajectories diverge while there is still time to start again.
     """
     before, wanted, thinning = sampler.divergences(), min(tuning.FIRST_DRAWS, allowed), 1
@@ -291,7 +294,7 @@ def _draw(sampler: Sampler, allowed: int, progress: Progress, *, patient: bool) 
         if not patient and divergences[0] > MOST_DIVERGENT * tuning.CHAINS * done and 4 * done <= allowed:
             sampler.tuned += done
             return None
-        if shortfall <= 1 or done >= allowed or hopeless:
+        if shortfall <= 1 or done >= allowed or (hopeless and not hopeful):
             progress("Sampling", done, done)
             return Run(draws, sampler.quadratic, sampler.tuned, diagnostics, *divergences)
         wanted = min(int(done * np.clip(shortfall**0.5, 1.15, 2)), allowed)

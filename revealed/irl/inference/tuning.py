@@ -66,6 +66,8 @@ BLIND_ACCEPTANCE = 0.35
 """The same for moves without an exact gradient, which behave more like a random walk."""
 BLIND_MOVES, BLIND_JOINT_MOVES = 2, 4
 """Such moves take one likelihood each, so several are made in an iteration."""
+BLIND_FREEDOM = 5.0
+"""The degrees of freedom of the t distribution that people's moves without a gradient keep."""
 PEOPLE_SHARE = 0.2
 """The likelihoods spent on people's own moves, for each one in the joint move. Only these change a component."""
 SUPPORT_PERIOD = 4
