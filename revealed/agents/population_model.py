@@ -210,6 +210,24 @@ class PopulationModel:
         kernels.person_density(scores, odds, roots, np.log(roots), members, *classes[1:], *found)
         return found
 
+    def exchange(
+        self, scores: FloatArray, members: IntArray, others: IntArray, classes: Classes
+    ) -> tuple[FloatArray, FloatArray]:
+        """Move people from the classes ``members`` to ``others`` [chain, person], keeping their parameters' values.
+
+        The total of the gamma variables, which no choice shows, is scaled to suit the new class. Return the new
+        scores, and the log ratio of the densities with the Jacobian.
+        """
+        moved, log_jacobian = scores.copy(), 0.0
+        if weights := self.weights:
+            weight, own = self.parameters[0], scores[..., :weights]
+            totals, chains = classes.linear[..., :weights].sum(axis=2), np.arange(len(scores))[:, None]
+            factor = (totals[chains, others] / totals[chains, members])[..., None]
+            moved[..., :weights] = new = weight.score(weight.value(own) * factor)
+            log_jacobian = np.log(factor * weight.slope(own) / weight.slope(new)).sum(axis=2)
+        gain = self.density(moved, others, classes).value - self.density(scores, members, classes).value
+        return moved, gain + log_jacobian
+
     def draw(self, vector: FloatArray, members: IntArray, rng: np.random.Generator) -> FloatArray:
         """Return scores [draw, person, parameter], for hyperparameters [draw, ...] and classes [draw, person]."""
         classes, rows = self.classes(vector), np.arange(len(vector))[:, None]

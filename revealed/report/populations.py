@@ -106,7 +106,7 @@ def _forest(table: pd.DataFrame, series: str, centre: str, lower: str, upper: st
     shown = widths.index[widths.index.isin(clarity.fillna(0).nlargest(_MOST_ROWS).index)]
     apart = len(shown) <= 10 and widths[shown].max() > 5 * widths[shown].min()
     groups, kinds = [[name] for name in shown] if apart else [list(shown)], table[series].unique()
-    with new_figure(7.5, 1.1 + len(shown) * (0.14 + 0.12 * len(kinds) + 0.3 * apart)) as figure:
+    with new_figure(5.4, 1.5 + len(shown) * (0.14 + 0.12 * len(kinds) + 0.3 * apart)) as figure:
         for names, axes in zip(groups, figure.subplots(len(groups), squeeze=False)[:, 0], strict=True):
             for number, kind in enumerate(kinds):
                 rows = table[(table[series] == kind) & table["parameter"].isin(names)]
@@ -118,7 +118,12 @@ def _forest(table: pd.DataFrame, series: str, centre: str, lower: str, upper: st
                 axes.plot(rows[centre], heights, marker, color=colour, label=plain(kind))
             _label_rows(axes, names)
         axes.set_xlabel(title)
-        figure.legend(*axes.get_legend_handles_labels(), title=series.capitalize(), loc="outside right upper")
+        figure.legend(
+            *axes.get_legend_handles_labels(),
+            title=series.capitalize(),
+            loc="outside upper center",
+            ncols=min(len(kinds), 3),
+        )
     return figure
 
 

@@ -75,7 +75,7 @@ class PeopleChains:
     def evaluations(self) -> int:
         """Of the likelihood, in one ``move_people``."""
         own = tuning.BLIND_MOVES if self.point.gradient is None else self.leaps
-        return 1 + own + tuning.JUMPS * self.walled
+        return 1 + bool(self.target.population.weights) + own + tuning.JUMPS * self.walled
 
     @property
     def walled(self) -> bool:
@@ -177,7 +177,7 @@ class PeopleChains:
             self.strides = tuning.tuned(self.strides, chance.mean(axis=0), rate / 3, exact=False)
 
     def _switch_component(self, normal: Normal, residuals: FloatArray, weight: FloatArray) -> None:
-        """Propose another component with the scores that have the same residuals there, and then with the same scores.
+        """Propose another component with the scores that have the same residuals there, and then the same values.
 
         The first crosses between components of unlike widths, and the second serves where the approximation fails.
         """
@@ -191,10 +191,12 @@ class PeopleChains:
         self.components = np.where(accepted, others, self.components)
 
         others, prior_odds = self._other_components()
-        there, here = (
-            self.target.density(self.point.scores, each, self.classes) for each in (others, self.components)
-        )
-        accepted = self.rng.random(gain.shape) < acceptance(there.value - here.value + prior_odds)
+        members = self.target.members(self.components), self.target.members(others)
+        scores, gain = self.target.population.exchange(self.point.scores, *members, self.classes)
+        point = Point.at(self.target, scores) if self.target.population.weights else self.point
+        gain += point.likelihood - self.point.likelihood + prior_odds
+        accepted = self.rng.random(gain.shape) < acceptance(gain)
+        self.point.accept(point, accepted)
         self.components = np.where(accepted, others, self.components)
 
     def _other_components(self) -> tuple[IntArray, FloatArray]:

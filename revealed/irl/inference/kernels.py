@@ -18,6 +18,8 @@ _compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"r
 def normal_posteriors(
     information: FloatArray,
     shift: FloatArray,
+    shared: FloatArray,
+    rows: IntArray,
     members: IntArray,
     mean: FloatArray,
     precision: FloatArray,
@@ -27,20 +29,22 @@ def normal_posteriors(
     """Combine each likelihood ``shift · x − x · information · x / 2`` with the normal prior of its class.
 
     ``root`` gets the Cholesky factor L of the posterior's precision, and ``centre`` gets Lᵀ times its mean.
-    ``information`` is indexed [person, parameter, parameter].
+    ``rows`` give each lane's row of the likelihoods, whose last scores are held at ``shared`` [chain, parameter].
     """
     for chain in range(root.shape[0]):
         for person in range(root.shape[1]):
-            member = members[chain, person]
+            own, member = np.uint64(rows[chain, person]), np.uint64(members[chain, person])
             for row in range(root.shape[2]):
                 for column in range(row):
-                    total = information[person, row, column]
+                    total = information[own, row, column]
                     for k in range(column):
                         total -= root[chain, person, row, k] * root[chain, person, column, k]
                     root[chain, person, row, column] = total / root[chain, person, column, column]
                 prior = precision[chain, member, row]
-                total = information[person, row, row] + prior
-                rest = shift[chain, person, row] + prior * mean[chain, member, row]
+                total = information[own, row, row] + prior
+                rest = shift[own, row] + prior * mean[chain, member, row]
+                for k in range(shared.shape[1]):
+                    rest -= shared[chain, k] * information[own, root.shape[2] + k, row]
                 for k in range(row):
                     total -= root[chain, person, row, k] ** 2
                     rest -= root[chain, person, row, k] * centre[chain, person, k]

@@ -99,9 +99,7 @@ def fit_people(
         parts.append(part)
         progress("Fitting each person", int(people[-1]) + 1, len(target))
     summaries, quadratics = zip(*parts, strict=True)
-    information = np.concatenate([each.information for each in quadratics])
-    shift = np.concatenate([each.shift for each in quadratics])
-    return Summaries.joined(summaries), Quadratic(information, shift)
+    return Summaries.joined(summaries), Quadratic.joined(quadratics)
 
 
 def sample_people(target: Target, given: Given, rng: np.random.Generator) -> Sampler:

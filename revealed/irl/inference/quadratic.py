@@ -4,6 +4,7 @@ With a normal prior it gives a normal posterior. That shapes the sampler's moves
 which stay exact however rough it is.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -46,7 +47,10 @@ class Normal(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Quadratic:
-    """log-likelihood(v) ≈ ``shift · v − v · information · v / 2`` + a constant, in all of a person's scores."""
+    """log-likelihood(v) ≈ ``shift · v − v · information · v / 2`` + a constant, in all of a person's scores.
+
+    The chains may keep two rows for each person: everybody's for the segments, then those for the broad component.
+    """
 
     information: FloatArray
     """Indexed [person, parameter, parameter]."""
@@ -58,6 +62,10 @@ class Quadratic:
 
     def __add__(self, other: Self) -> Self:
         return type(self)(self.information + other.information, self.shift + other.shift)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(np.vstack([part.information for part in parts]), np.vstack([part.shift for part in parts]))
 
     def take(self, people: IntArray) -> Self:
         return type(self)(self.information[people], self.shift[people])
@@ -71,15 +79,20 @@ class Quadratic:
     def value(self, scores: FloatArray) -> FloatArray:
         return np.asarray(np.einsum("dpk,dpk->dp", scores, self.shift + self.gradient(scores)) / 2)
 
+    def rows(self, target: Target, components: IntArray) -> IntArray:
+        """Return the rows that serve people in these ``components`` [..., person]."""
+        broad = components == target.population.segments
+        return np.asarray(np.arange(len(target)) + broad * (len(self.shift) - len(target)))
+
     def posterior(self, target: Target, classes: Classes, shared: FloatArray, components: IntArray) -> Normal:
         """Return people's posteriors in ``components`` [chain, person], under one population for each chain."""
-        size = target.population.personal
-        shift = self.shift[:, :size] - np.einsum("cs,psk->cpk", shared, self.information[:, size:, :size])
-        normal = Normal(np.zeros((*shift.shape, size)), np.empty(shift.shape))
-        prior = target.population.moments(classes)
-        kernels.normal_posteriors(
-            self.information, np.ascontiguousarray(shift), target.members(components), *prior, *normal
+        shape = *components.shape, target.population.personal
+        normal, prior = (
+            Normal(np.zeros((*shape, shape[2])), np.empty(shape)),
+            target.population.moments(classes),
         )
+        places = self.rows(target, components), target.members(components)
+        kernels.normal_posteriors(self.information, self.shift, shared.copy(), *places, *prior, *normal)
         return normal
 
     def by_component(self, target: Target, vector: FloatArray) -> tuple[Normal, FloatArray]:

@@ -11,7 +11,7 @@ from revealed.core.progress import Progress, silent
 from revealed.core.threads import in_threads
 from revealed.irl.inference import tuning
 from revealed.irl.inference.chains import PeopleChains, Point
-from revealed.irl.inference.convergence import MOST_DIVERGENT, Diagnostics
+from revealed.irl.inference.convergence import FEWEST_DRAWS, MOST_DIVERGENT, Diagnostics
 from revealed.irl.inference.population_moves import PopulationMoves, joint_move
 from revealed.irl.inference.quadratic import Quadratic, laplace
 from revealed.irl.inference.target import Target
@@ -37,6 +37,13 @@ class Draws(NamedTuple):
         return self._replace(
             scores=self.scores[:, kept], components=self.components[:, kept], at=self.at[:, kept]
         )
+
+    def after(self, count: int) -> Self:
+        """Leave out each chain's first draws. People's must not have been thinned."""
+        return self._make(part[:, count:] for part in self)._replace(at=self.at[:, count:] - count)
+
+    def of_people(self, people: IntArray) -> Self:
+        return self._replace(scores=self.scores[:, :, people], components=self.components[:, :, people])
 
     def all_scores(self, shared: slice, people: slice = slice(None)) -> FloatArray:
         """Return the scores of these people, followed by the ``shared`` hyperparameters of the same draws."""
@@ -86,6 +93,8 @@ class Sampler:
         transport = Transport.around(target, self.quadratic, vector) if learn else None
         self.moves = [PopulationMoves(group, transport) if transport else None for group in self.groups]
         self.tuned = 0
+        self.period = 1
+        """In how many iterations the other moves support the joint one once."""
 
     def advance(self, iterations: int, *, thinning: int = 1, rate: float = 0.0) -> Draws:
         """Run every chain. A ``rate`` above 0 tunes the moves, and falls as it goes."""
@@ -99,13 +108,33 @@ class Sampler:
         self.target = self._sharp.softened(softness)
         for group in self.groups:
             group.target, group.point = self.target, Point.at(self.target, group.point.scores)
-        draws = self.advance(iterations, rate=1.0 if refit else 0.4)
+        draws = self.advance(iterations, rate=1.0 if refit else 0.4).after(iterations // 3)
         if refit:
-            self._refit(
-                Draws._make(part[:, iterations // 3 :].reshape(-1, *part.shape[2:]) for part in draws)
-            )
+            self.refit(draws)
             self._restart_stragglers()
-            self._tune_duration(draws.vector[:, iterations // 3 :])
+            self._tune_duration(draws.vector)
+
+    def refit(self, draws: Draws, *, by_component: bool = False) -> None:
+        """Fit the approximation to each person's ``draws`` in their usual component.
+
+        ``by_component`` gives the segments and the broad component one each, where both have draws enough.
+        """
+        anchor, broad = draws.vector.mean(axis=(0, 1)), self.target.population.segments
+        counts = (draws.components == np.arange(broad + 1)[:, None, None, None]).sum(axis=(1, 2))
+        usual = counts.argmax(axis=0)
+        self.quadratic = quadratic = _fitted(self.target, draws, usual)
+        if by_component:
+            other = np.where(usual == broad, counts[:broad].argmax(axis=0), broad)
+            seen = np.flatnonzero(counts[other, np.arange(len(other))] >= tuning.OTHER_DRAWS)
+            quadratic = Quadratic.joined([quadratic, quadratic])
+            if len(seen):
+                rows = quadratic.rows(self.target, other)[seen]
+                quadratic.put(rows, _fitted(self.target.take(seen), draws.of_people(seen), other[seen]))
+        transport = Transport.around(self.target, quadratic, anchor) if self.moves[0] else None
+        for group, moves in zip(self.groups, self.moves, strict=True):
+            group.quadratic, group.past = quadratic, np.concatenate(list(draws.scores))
+            if moves and transport:
+                moves.transport = transport
 
     def lengthen(self) -> None:
         """Allow whole joint trajectories: by differences if the model has no gradient and the budget can bear it."""
@@ -117,6 +146,11 @@ class Sampler:
             moves.joint.most_leaps = tuning.MOST_JOINT_LEAPS
             moves.repeats = 1 if moves.joint.exact else tuning.BLIND_JOINT_MOVES
 
+    def hasten(self) -> None:
+        """Leave most iterations to the joint move, if it follows the exact gradient and meets no walls."""
+        if all(moves and moves.joint.exact and not moves.chains.walled for moves in self.moves):
+            self.period = tuning.SUPPORT_PERIOD
+
     def shorten_steps(self) -> None:
         for moves in filter(None, self.moves):
             for move in moves.centred, moves.joint:
@@ -124,7 +158,7 @@ class Sampler:
 
     def iteration_work(self) -> float:
         group, moves = self.groups[0], self.moves[0]
-        rounds = _rounds(group, moves) / _period(group, moves)
+        rounds = _rounds(group, moves) / self.period
         evaluations = rounds * group.evaluations + (moves.evaluations if moves else 0)
         steps = rounds * group.evaluations + (moves.joint.leaps + 2 if moves else 0)
         likelihood = self.target.model.cost(self.target.sequences).sum()
@@ -143,7 +177,7 @@ class Sampler:
         with np.errstate(all="ignore"):  # a trajectory that flies off is refused
             for iteration in range(iterations):
                 falling = rate / np.sqrt(1 + iteration / 4)
-                thorough = iteration % (1 if rate else _period(chains, moves)) == 0
+                thorough = iteration % self.period == 0
                 for _ in range(thorough * _rounds(chains, moves)):
                     chains.move_people(falling)
                 if moves:
@@ -158,28 +192,6 @@ class Sampler:
                     components.append(chains.components.astype(np.int8))
                     at.append(np.full(len(chains.vector), iteration))
         return Draws(*(np.stack(part, axis=1) for part in (vector, shares, scores, components, at)))
-
-    def _refit(self, recent: Draws) -> None:
-        """``recent`` has the chains' draws end to end."""
-        population, anchor = self.target.population, recent.vector.mean(axis=0)
-        wanted = min(tuning.SLOPE_DRAWS, len(recent.vector))
-        chosen = np.linspace(0, len(recent.vector) - 1, wanted).astype(int)
-        scores = np.empty((wanted, len(self.target), len(population.parameters)))
-        scores[..., : population.personal] = recent.scores[chosen]
-        scores[..., population.personal :] = recent.vector[chosen, None, population.shared]
-        components = recent.components[chosen]
-        usual = np.argmax([(components == each).sum(axis=0) for each in range(population.components)], axis=0)
-        # A draw in another component gives way to the person's last one in the usual component.
-        ours = np.where(components == usual, np.arange(wanted)[:, None], -1)
-        ours = np.maximum.accumulate(ours, axis=0)
-        scores = np.take_along_axis(scores, np.where(ours < 0, ours[-1], ours)[..., None], axis=0)
-        curved = int(np.clip(tuning.CURVATURE_SCORES // scores.shape[2], 2, wanted // 6))
-        self.quadratic = Quadratic.fitted(self.target, anchor, usual, scores, curved)
-        transport = Transport.around(self.target, self.quadratic, anchor) if self.moves[0] else None
-        for group, moves in zip(self.groups, self.moves, strict=True):
-            group.quadratic, group.past = self.quadratic, recent.scores
-            if moves and transport:
-                moves.transport = transport
 
     def _tune_duration(self, vectors: FloatArray) -> None:
         """Make joint trajectories long enough to cross the widest direction of the hyperparameters' posterior.
@@ -210,15 +222,26 @@ class Sampler:
             group.point = Point.at(self.target, group.point.scores)
 
 
-def _period(chains: PeopleChains, moves: PopulationMoves | None) -> int:
-    """Return in how many iterations the other moves support the joint one once."""
-    return tuning.SUPPORT_PERIOD if moves and moves.joint.exact and not chains.walled else 1
-
-
 def _rounds(chains: PeopleChains, moves: PopulationMoves | None) -> int:
     """Return how often people move by themselves in an iteration."""
     wanted = tuning.PEOPLE_SHARE * moves.evaluations / chains.evaluations if moves else 1
     return max(round(wanted), 2 if chains.point.gradient is None or chains.walled else 1)
+
+
+def _fitted(target: Target, draws: Draws, components: IntArray) -> Quadratic:
+    """Approximate each likelihood over an even sample of the person's draws in these ``components`` [person]."""
+    elsewhere, wanted = (
+        np.concatenate(list(draws.components)) != components,
+        min(tuning.SLOPE_DRAWS, draws.at.size),
+    )
+    ranks = np.arange(wanted)[:, None] * (~elsewhere).sum(axis=0) // wanted
+    chain, draw = np.divmod(
+        np.take_along_axis(elsewhere.argsort(axis=0, kind="stable"), ranks, 0), draws.at.shape[1]
+    )
+    shared = draws.vector[chain, draws.at[chain, draw], target.population.shared]
+    scores = np.concatenate([draws.scores[chain, draw, np.arange(len(target))], shared], axis=2)
+    curved = int(np.clip(tuning.CURVATURE_SCORES // scores.shape[2], 2, wanted // 6))
+    return Quadratic.fitted(target, draws.vector.mean(axis=(0, 1)), components, scores, curved)
 
 
 def first_approximation(target: Target, vector: FloatArray, log_shares: FloatArray) -> Quadratic:
@@ -256,6 +279,7 @@ def sample_jointly(
     if brief:
         return Run(sampler.advance(most or tuning.BRIEF_DRAWS), sampler.quadratic, sampler.tuned)
 
+    sampler.hasten()
     allowed = max(int(tuning.BUDGET / sampler.iteration_work()), tuning.LEAST_BUDGET)
     allowed = most or min(allowed, tuning.MOST_DRAWS)
     for _ in range(0 if most else tuning.RESTARTS):
@@ -277,7 +301,7 @@ def _draw(
     Unless ``patient``, give up if too many trajectories diverge while there is still time to start again.
     """
     before, wanted, thinning = sampler.divergences(), min(tuning.FIRST_DRAWS, allowed), 1
-    draws = sampler.advance(min(_STRIDE, allowed))
+    draws, refit_at = sampler.advance(min(_STRIDE, allowed)), tuning.LATE_REFIT
     while True:
         while (done := draws.vector.shape[1]) < wanted:
             progress("Sampling", done, wanted + 1)
@@ -297,4 +321,9 @@ def _draw(
         if shortfall <= 1 or done >= allowed or (hopeless and not hopeful):
             progress("Sampling", done, done)
             return Run(draws, sampler.quadratic, sampler.tuned, diagnostics, *divergences)
+        if done >= refit_at:
+            sampler.refit(draws, by_component=True)
+            refit_at = 3 * done
+        if diagnostics.effective_draws.min() > FEWEST_DRAWS:
+            sampler.period = 1  # chains that still disagree mostly do so about someone's component
         wanted = min(int(done * np.clip(shortfall**0.5, 1.15, 2)), allowed)

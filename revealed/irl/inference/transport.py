@@ -49,9 +49,10 @@ class Transport:
         shared = np.repeat(probes[:, None, population.shared], mean.shape[1], axis=1)
         moments = np.concatenate([mean, -np.log(precision) / 2, shared], axis=2).reshape(len(probes), -1)
         normal = quadratic.by_component(target, anchor)[0]
-        members = target.members(np.arange(population.components)[:, None])
+        components = np.arange(population.components)[:, None]
+        members = target.members(components)
         covariance = (inverse := normal.inverse_root()).mT @ inverse
-        by_shared = -quadratic.information[:, size:, :size] @ covariance
+        by_shared = -quadratic.information[quadratic.rows(target, components), size:, :size] @ covariance
         response = np.concatenate([precision[0, members][..., None] * covariance, by_shared], axis=2)
         lead = normal.scores(0.0, np.empty((len(members), 0))) - mean[0, members]
         jacobian = (moments[1:] - moments[0]).T / _NUDGE
@@ -82,6 +83,10 @@ class Trajectory:
         )
         if self._exact and chains.point.gradient is None:
             self.point = self._evaluate(chains.point.scores)
+        if not self._exact:
+            self._quadratic = chains.quadratic.take(
+                chains.quadratic.rows(chains.target, chains.components).ravel()
+            )
         (count, people), size = chains.components.shape, len(transport.lead)
         own = (chains.components * people + np.arange(people)).ravel()
         self._members = chains.target.members(chains.components)
@@ -116,7 +121,11 @@ class Trajectory:
         """Find the forces. Return people's statistics and their slopes in the changes, each [chain, person, ...]."""
         point, count = self.point, len(self._lanes.slots)
         self.prior = self.chains.target.population.density(point.scores, self._members, classes)
-        gradient = self.chains.quadratic.gradient(point.scores) if point.gradient is None else point.gradient
+        gradient = point.gradient
+        if gradient is None:
+            gradient = self._quadratic.gradient(point.scores.reshape(1, count, -1)).reshape(
+                point.scores.shape
+            )
         slopes = np.empty((len(self._lanes.lead) + gradient.shape[2], count))
         kernels.accelerate(
             self._lanes, gradient.reshape(count, -1), self.prior.gradient.reshape(count, -1), slopes

@@ -92,6 +92,9 @@ FIRST_ROUNDS, LATER_ROUNDS = 6, 3
 """The Newton steps from the prior, and from the mode for a part of the same sequence."""
 FIRST_EVENTS, GROWTH = 250, 4
 """Long sequences can make a rugged likelihood, so they are taken in gradually."""
+LATE_REFIT, OTHER_DRAWS = 200, 12
+"""After so many draws, and as they triple, the approximation is fitted again; and also in a person's other component,
+given so many draws there. It may hold a second mode, which chains otherwise enter and leave too seldom."""
 SLOPE_DRAWS, CURVATURE_SCORES = 48, 100
 """The draws over which the approximation's slope is averaged, and the draws × scores for its curvature."""
 
