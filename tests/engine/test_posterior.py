@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.special import expit, logsumexp
+from scipy.stats import norm
 
 from revealed import fit_model
 from revealed.irl.inference import tuning
@@ -108,13 +109,30 @@ def test_evidence_and_predictions_are_those_of_brute_force():
     np.testing.assert_allclose(made.reshape(3, -1).sum(axis=1), expected, atol=0.5)
 
 
-def test_held_out_evidence_is_that_of_a_fit_without_the_person():
+def test_held_out_evidence_is_that_of_brute_force(monkeypatch):
+    monkeypatch.setattr(tuning, "HELD_OUT_DRAWS", 500)
     rng = np.random.default_rng(4)
-    log, last = toss(np.linspace(-0.5, 1, 6)[:, None], 200, rng), np.arange(6) == 5
-    posterior, without = (
-        fit_model(Coin(), each, max_iterations=128) for each in (log, log.select_people(~last))
-    )
-    held = posterior.held_out_evidence(log)
-    # Leaving one out costs about a nat in all for each of the mean and the spread.
-    assert held.sum() < posterior.evidence(log).sum() - 0.5
-    assert held.iloc[5] == pytest.approx(without.evidence(log.select_people(last)).item(), abs=1.2)
+    log = toss(np.linspace(-1, 1.5, 6)[:, None], 60, rng)
+    posterior = fit_model(Coin(), log)
+    biases, step = np.linspace(-8, 8, 1601, retstep=True)
+    likelihood = np.exp(log_likelihood(log, biases[:, None], posterior.draws.vector[..., -1].mean()))
+    mean, spread = (each[:20_000] for each in prior(rng, 1)[:2])
+    density = 0.95 * norm.pdf(biases, mean, spread) + 0.05 * norm.pdf(biases, 0, VAGUE)
+    each = np.log(step * density @ likelihood)
+    together = each.sum(axis=1, keepdims=True)
+    gaps = posterior.held_out_evidence(log) - (logsumexp(together) - logsumexp(together - each, axis=0))
+    # The gaps have an error of about 0.05. Without leaving out, they would be 0.2 to 0.6.
+    assert gaps.abs().median() < 0.2
+
+
+def test_a_large_logs_intervals_hold_the_uncertainty_of_its_population(monkeypatch):
+    rng = np.random.default_rng(5)
+    log = toss(rng.normal(1, 0.5, (12, 1)), 6, rng)
+    joint = fit_model(Coin(), log)
+    monkeypatch.setattr(tuning, "JOINT_PEOPLE", 11)
+    monkeypatch.setattr(tuning, "JOINT_WORK", 0)
+    large = fit_model(Coin(), log)
+    assert large.convergence.sampling["people"] == 11
+    ratios = (large.upper - large.lower).mean() / (joint.upper - joint.lower).mean()
+    # Given the population, the idle chance's would be under a half and the habit's 0. A width from 256 draws has an error of 6%.
+    np.testing.assert_allclose(ratios, 1, atol=0.25)

@@ -13,7 +13,6 @@ from revealed.core.progress import Progress, silent
 from revealed.irl.inference import tuning
 from revealed.irl.inference.convergence import Convergence
 from revealed.irl.inference.design import Design
-from revealed.irl.inference.importance import Given
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.people import Summaries, fit_people
 from revealed.irl.inference.posterior import Posterior
@@ -77,8 +76,7 @@ def fit_model(
         else:
             level = everyone.levels[everyone.sequences.event_person]
             first, like = everyone.sequences.with_columns(group=level).distinct()
-            given = Given.of(design.population, run.draws)
-            summaries, quadratic = fit_people(everyone.take(first), design.values, given, seed, progress)
+            summaries, quadratic = fit_people(everyone.take(first), design.values, run.draws, seed, progress)
         states = design.extended.final_states(everyone.sequences, summaries.score_mean[like])
     codes = design.levels.codes if design.levels and design.levels.within else everyone.levels
     return Posterior(

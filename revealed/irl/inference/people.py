@@ -16,6 +16,7 @@ from revealed.irl.inference.quadratic import Quadratic
 from revealed.irl.inference.sampler import Draws, Sampler, first_approximation
 from revealed.irl.inference.tables import QUANTILES
 from revealed.irl.inference.target import Target
+from revealed.irl.inference.transport import Transport
 
 Values = Callable[[FloatArray], FloatArray]
 """Turns scores into the values that are reported."""
@@ -70,9 +71,21 @@ class Summaries(NamedTuple):
 
 
 def fit_people(
-    target: Target, values: Values, given: Given, seed: int, progress: Progress
+    target: Target, values: Values, population: Draws, seed: int, progress: Progress
 ) -> tuple[Summaries, Quadratic]:
-    """Fit each person by importance draws, or by Markov chains where too few of those count."""
+    """Fit each person under the ``population``'s mean: by importance draws, or by chains where too few of those count.
+
+    Each draw is then carried to one draw of the population, so that intervals hold its uncertainty too.
+    """
+    given, vectors = Given.of(target.population, population), np.concatenate(list(population.vector))
+    vectors = np.random.default_rng(seed).choice(
+        vectors, max(tuning.PARTICLES, tuning.CHAINS * tuning.PEOPLE_DRAWS)
+    )
+
+    def summarise(some: Target, quadratic: Quadratic, scores: FloatArray, components: IntArray) -> Summaries:
+        transport = Transport.around(some, quadratic, given.vector)
+        carried = transport.carried(some, vectors[: len(scores)], scores, components)
+        return Summaries.of_draws(some, values, carried, components)
 
     def fit(people: IntArray) -> tuple[Summaries, Quadratic]:
         some = target.take(people)
@@ -82,11 +95,17 @@ def fit_people(
         marks = (np.arange(len(weights)) + 0.5) / len(weights)
         chosen = np.column_stack([column.searchsorted(marks) for column in weights.cumsum(axis=0).T])
         picked = chosen, np.arange(len(some))
-        found = Summaries.of_draws(some, values, particles.scores[picked], particles.components[picked])
+        found = summarise(some, quadratic, particles.scores[picked], particles.components[picked])
         found.effective_draws[:] = 1 / (weights**2).sum(axis=0)
         if len(hard := np.flatnonzero(found.effective_draws < tuning.ENOUGH_PARTICLES)):
             sampler = sample_people(some.take(hard), given, np.random.default_rng([seed, people[0]]))
-            found.put(hard, Summaries.of_chains(some, values, sampler.advance(tuning.PEOPLE_DRAWS)))
+            draws = sampler.advance(tuning.PEOPLE_DRAWS)
+            flat = (
+                np.concatenate(list(part))
+                for part in (draws.all_scores(some.population.shared), draws.components)
+            )
+            found.put(hard, summarise(sampler.target, sampler.quadratic, *flat))
+            found.r_hat[hard], found.effective_draws[hard] = diagnose_people(draws.scores)
             quadratic.put(hard, sampler.quadratic)
         return found, quadratic
 

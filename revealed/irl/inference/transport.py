@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 
 from revealed.agents.population_model import Classes
-from revealed.core.arrays import FloatArray
+from revealed.core.arrays import FloatArray, IntArray
 from revealed.irl.inference import kernels, tuning
 from revealed.irl.inference.chains import PeopleChains, Point
 from revealed.irl.inference.quadratic import Quadratic
@@ -62,6 +62,21 @@ class Transport:
     def changes(self, step: FloatArray) -> FloatArray:
         """Return the changes [chain × class, change] that ``step`` [chain, hyperparameter] makes."""
         return (step @ self.jacobian.T).reshape(len(step) * len(self.mean), -1)
+
+    def carried(
+        self, target: Target, vectors: FloatArray, scores: FloatArray, components: IntArray
+    ) -> FloatArray:
+        """Carry ``scores`` [draw, person, parameter] to the hyperparameters ``vectors`` [draw, ...], to first order."""
+        size, people, members = len(self.lead), np.arange(len(target)), target.members(components)
+        changes = self.changes(vectors - self.anchor).reshape(len(vectors), len(self.mean), -1)
+        shift, widening, shared = np.split(
+            changes[np.arange(len(vectors))[:, None], members], [size, 2 * size], 2
+        )
+        away = scores[..., :size] + self.lead.T[components * len(people) + people] - self.mean[members]
+        causes = np.concatenate([shift + np.expm1(widening) * away, shared], axis=2)
+        response = np.moveaxis(self.response, 2, 0).reshape(-1, len(people), *self.response.shape[:2])
+        steps = (causes.swapaxes(0, 1) @ response)[components, people, np.arange(len(vectors))[:, None]]
+        return np.asarray(scores + np.concatenate([steps, shared], axis=2))
 
 
 class Trajectory:

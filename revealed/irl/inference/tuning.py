@@ -104,7 +104,7 @@ DEFENCE = 0.1
 """The part of them that is spread evenly over the components, in case the approximation misjudges one."""
 CLIPPED = 6
 """So many of the largest weights are made equal before predicting (Koblents and Míguez, 2015)."""
-HELD_OUT_DRAWS, HELD_OUT_PEOPLE = 24, 5
+HELD_OUT_DRAWS, HELD_OUT_PEOPLE = 128, 5
 """The draws of the population behind leave-one-out evidence, and the fewest people for whom it means anything."""
 
 
