@@ -134,5 +134,6 @@ def test_a_large_logs_intervals_hold_the_uncertainty_of_its_population(monkeypat
     large = fit_model(Coin(), log)
     assert large.convergence.sampling["people"] == 11
     ratios = (large.upper - large.lower).mean() / (joint.upper - joint.lower).mean()
-    # Given the population, the idle chance's would be under a half and the habit's 0. A width from 256 draws has an error of 6%.
+    # Given the population, the idle chance's would be under a half and the habit's 0.
+    # A width from 256 draws has an error of 6%.
     np.testing.assert_allclose(ratios, 1, atol=0.25)

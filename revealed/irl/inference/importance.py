@@ -12,8 +12,8 @@ from scipy.special import logsumexp, softmax
 from revealed.agents.population_model import PopulationModel
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.irl.inference import tuning
+from revealed.irl.inference.draws import Draws
 from revealed.irl.inference.quadratic import Quadratic
-from revealed.irl.inference.sampler import Draws
 from revealed.irl.inference.target import Target
 
 

@@ -166,10 +166,10 @@ def drift(
             position[k, lane] += half[lane] * scale[k, lane] * velocity[k, lane]
     for chain in range(chains):
         for person in range(people):
-            lane = np.uint64(chain * people + person)
-            log_jacobian[lane] += math.log(abs(volume[lane]))
+            own = np.uint64(chain * people + person)
+            log_jacobian[own] += math.log(abs(volume[own]))
             for k in range(every):
-                scores[chain, person, k] = position[k, lane]
+                scores[chain, person, k] = position[k, own]
 
 
 @_compiled

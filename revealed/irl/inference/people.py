@@ -11,9 +11,10 @@ from revealed.core.progress import Progress
 from revealed.core.threads import in_threads, pieces
 from revealed.irl.inference import tuning
 from revealed.irl.inference.convergence import diagnose_people
+from revealed.irl.inference.draws import Draws
 from revealed.irl.inference.importance import Given, propose
-from revealed.irl.inference.quadratic import Quadratic
-from revealed.irl.inference.sampler import Draws, Sampler, first_approximation
+from revealed.irl.inference.quadratic import Quadratic, first_approximation
+from revealed.irl.inference.sampler import Sampler
 from revealed.irl.inference.tables import QUANTILES
 from revealed.irl.inference.target import Target
 from revealed.irl.inference.transport import Transport

@@ -103,7 +103,7 @@ class PopulationMoves:
         return self.repeats * (len(self.shared_steps) + (self.joint.leaps * each if self.joint.exact else 1))
 
     def move(self, rate: float = 0.0, mass_rate: float = 0.0, *, thorough: bool = True) -> None:
-        """Make the joint move, and the others if ``thorough``. The rates, if above 0, tune the step sizes and the masses."""
+        """Make the joint move, and the others if ``thorough``. Rates above 0 tune the steps and the masses."""
         chains, population = self.chains, self.chains.target.population
         if population.segments > 1:
             sizes = (chains.components[..., None] == np.arange(population.segments)).sum(axis=1)

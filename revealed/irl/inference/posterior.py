@@ -16,12 +16,12 @@ from revealed.core.notebook import as_html
 from revealed.irl.inference import tables, tuning
 from revealed.irl.inference.convergence import Convergence, Diagnostics
 from revealed.irl.inference.design import Design
+from revealed.irl.inference.draws import Draws
 from revealed.irl.inference.importance import Given, propose
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.people import Summaries
 from revealed.irl.inference.prediction import Acquaintance, predict
-from revealed.irl.inference.quadratic import Quadratic
-from revealed.irl.inference.sampler import Draws, first_approximation
+from revealed.irl.inference.quadratic import Quadratic, first_approximation
 from revealed.irl.inference.target import Target
 from revealed.logs.events import EventLog
 from revealed.logs.outline import LogOutline

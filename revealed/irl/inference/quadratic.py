@@ -13,6 +13,7 @@ import numpy as np
 from revealed.agents.population_model import Classes
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.irl.inference import kernels, tuning
+from revealed.irl.inference.draws import Draws
 from revealed.irl.inference.target import Target
 
 
@@ -164,4 +165,31 @@ def laplace(
         prior = target.density(trials, np.tile(components, (len(trials), 1)), classes).value
         mode = trials[(target.likelihood(trials)[0] + known.value(trials) + prior).argmax(axis=0), people]
         quadratic = Quadratic.fitted(target, vector, components, mode[None], 1)
+    return quadratic
+
+
+def over_draws(target: Target, draws: Draws, components: IntArray) -> Quadratic:
+    """Approximate each likelihood over an even sample of the person's draws in these ``components`` [person]."""
+    elsewhere, wanted = (
+        np.concatenate(list(draws.components)) != components,
+        min(tuning.SLOPE_DRAWS, draws.at.size),
+    )
+    ranks = np.arange(wanted)[:, None] * (~elsewhere).sum(axis=0) // wanted
+    chain, draw = np.divmod(
+        np.take_along_axis(elsewhere.argsort(axis=0, kind="stable"), ranks, 0), draws.at.shape[1]
+    )
+    shared = draws.vector[chain, draws.at[chain, draw], target.population.shared]
+    scores = np.concatenate([draws.scores[chain, draw, np.arange(len(target))], shared], axis=2)
+    curved = int(np.clip(tuning.CURVATURE_SCORES // scores.shape[2], 2, wanted // 6))
+    return Quadratic.fitted(target, draws.vector.mean(axis=(0, 1)), components, scores, curved)
+
+
+def first_approximation(target: Target, vector: FloatArray, log_shares: FloatArray) -> Quadratic:
+    """Approximate everyone's likelihood from nothing, taking long sequences in gradually."""
+    events = tuning.FIRST_EVENTS
+    quadratic = laplace(target.first(events), vector, log_shares, tuning.FIRST_ROUNDS)
+    while len(longer := np.flatnonzero(target.sequences.sizes > events)):
+        events *= tuning.GROWTH
+        part, start = target.take(longer).first(events), quadratic.take(longer)
+        quadratic.put(longer, laplace(part, vector, log_shares, tuning.LATER_ROUNDS, start))
     return quadratic

@@ -2,63 +2,22 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress, silent
 from revealed.core.threads import in_threads
 from revealed.irl.inference import tuning
 from revealed.irl.inference.chains import PeopleChains, Point
 from revealed.irl.inference.convergence import FEWEST_DRAWS, MOST_DIVERGENT, Diagnostics
+from revealed.irl.inference.draws import Draws
 from revealed.irl.inference.population_moves import PopulationMoves, joint_move
-from revealed.irl.inference.quadratic import Quadratic, laplace
+from revealed.irl.inference.quadratic import Quadratic, first_approximation, over_draws
 from revealed.irl.inference.target import Target
 from revealed.irl.inference.transport import Transport
 
 _STRIDE = 32  # iterations between reports of progress
-
-
-class Draws(NamedTuple):
-    """Each array is indexed [chain, draw, ...]. People's draws may be fewer than the population's."""
-
-    vector: FloatArray
-    shares: FloatArray
-    scores: FloatArray
-    components: IntArray
-    at: IntArray
-    """Which of the population's draws each of the people's goes with."""
-
-    def thinned(self, count: int) -> Self:
-        """Keep ``count`` of each chain's draws of people, or all if there are fewer. The population's all stay."""
-        stride = max(self.scores.shape[1] // count, 1)
-        kept = slice(stride - 1, stride * count, stride)
-        return self._replace(
-            scores=self.scores[:, kept], components=self.components[:, kept], at=self.at[:, kept]
-        )
-
-    def after(self, count: int) -> Self:
-        """Leave out each chain's first draws. People's must not have been thinned."""
-        return self._make(part[:, count:] for part in self)._replace(at=self.at[:, count:] - count)
-
-    def of_people(self, people: IntArray) -> Self:
-        return self._replace(scores=self.scores[:, :, people], components=self.components[:, :, people])
-
-    def all_scores(self, shared: slice, people: slice = slice(None)) -> FloatArray:
-        """Return the scores of these people, followed by the ``shared`` hyperparameters of the same draws."""
-        own, theirs = self.scores[:, :, people], self.vector[:, self.at[0], None, shared]
-        return np.concatenate([own, np.broadcast_to(theirs, (*own.shape[:3], theirs.shape[3]))], axis=3)
-
-    def then(self, later: Self) -> Self:
-        later = later._replace(at=later.at + self.vector.shape[1])
-        joined: list[Any] = [np.concatenate(parts, axis=1) for parts in zip(self, later, strict=True)]
-        return type(self)(*joined)
-
-    @property
-    def monitored(self) -> FloatArray:
-        """The population's parameters: the hyperparameters, then the shares of any segments."""
-        return np.concatenate([self.vector, self.shares], axis=2) if self.shares.shape[2] > 1 else self.vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,14 +81,14 @@ class Sampler:
         anchor, broad = draws.vector.mean(axis=(0, 1)), self.target.population.segments
         counts = (draws.components == np.arange(broad + 1)[:, None, None, None]).sum(axis=(1, 2))
         usual = counts.argmax(axis=0)
-        self.quadratic = quadratic = _fitted(self.target, draws, usual)
+        self.quadratic = quadratic = over_draws(self.target, draws, usual)
         if by_component:
             other = np.where(usual == broad, counts[:broad].argmax(axis=0), broad)
             seen = np.flatnonzero(counts[other, np.arange(len(other))] >= tuning.OTHER_DRAWS)
             quadratic = Quadratic.joined([quadratic, quadratic])
             if len(seen):
                 rows = quadratic.rows(self.target, other)[seen]
-                quadratic.put(rows, _fitted(self.target.take(seen), draws.of_people(seen), other[seen]))
+                quadratic.put(rows, over_draws(self.target.take(seen), draws.of_people(seen), other[seen]))
         transport = Transport.around(self.target, quadratic, anchor) if self.moves[0] else None
         for group, moves in zip(self.groups, self.moves, strict=True):
             group.quadratic, group.past = quadratic, np.concatenate(list(draws.scores))
@@ -226,33 +185,6 @@ def _rounds(chains: PeopleChains, moves: PopulationMoves | None) -> int:
     """Return how often people move by themselves in an iteration."""
     wanted = tuning.PEOPLE_SHARE * moves.evaluations / chains.evaluations if moves else 1
     return max(round(wanted), 2 if chains.point.gradient is None or chains.walled else 1)
-
-
-def _fitted(target: Target, draws: Draws, components: IntArray) -> Quadratic:
-    """Approximate each likelihood over an even sample of the person's draws in these ``components`` [person]."""
-    elsewhere, wanted = (
-        np.concatenate(list(draws.components)) != components,
-        min(tuning.SLOPE_DRAWS, draws.at.size),
-    )
-    ranks = np.arange(wanted)[:, None] * (~elsewhere).sum(axis=0) // wanted
-    chain, draw = np.divmod(
-        np.take_along_axis(elsewhere.argsort(axis=0, kind="stable"), ranks, 0), draws.at.shape[1]
-    )
-    shared = draws.vector[chain, draws.at[chain, draw], target.population.shared]
-    scores = np.concatenate([draws.scores[chain, draw, np.arange(len(target))], shared], axis=2)
-    curved = int(np.clip(tuning.CURVATURE_SCORES // scores.shape[2], 2, wanted // 6))
-    return Quadratic.fitted(target, draws.vector.mean(axis=(0, 1)), components, scores, curved)
-
-
-def first_approximation(target: Target, vector: FloatArray, log_shares: FloatArray) -> Quadratic:
-    """Approximate everyone's likelihood from nothing, taking long sequences in gradually."""
-    events = tuning.FIRST_EVENTS
-    quadratic = laplace(target.first(events), vector, log_shares, tuning.FIRST_ROUNDS)
-    while len(longer := np.flatnonzero(target.sequences.sizes > events)):
-        events *= tuning.GROWTH
-        part, start = target.take(longer).first(events), quadratic.take(longer)
-        quadratic.put(longer, laplace(part, vector, log_shares, tuning.LATER_ROUNDS, start))
-    return quadratic
 
 
 def sample_jointly(
