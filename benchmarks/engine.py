@@ -14,22 +14,25 @@ from pathlib import Path
 from benchmarks.timing import CHECKOUT, compile_default_fit, release_source, run_command
 
 SIMULATED = {
-    "softmax-30": ("shopping", {"people": 30}, {"reward": "satiation"}),
-    "softmax-200": ("shopping", {"people": 200}, {"reward": "satiation"}),
-    "greedy-200": ("shopping", {"people": 200, "agent": "greedy"}, {"reward": "satiation"}),
-    "five-clicks": ("shopping", {"people": 150, "sessions": 1, "steps": 5}, {"reward": "satiation"}),
-    "reversal": ("belief", {"task": "reversal"}, {"task": "reversal"}),
+    "softmax-30": (5, "shopping", {"people": 30}, {"reward": "satiation"}),
+    "softmax-200": (3, "shopping", {"people": 200}, {"reward": "satiation"}),
+    "greedy-200": (1, "shopping", {"people": 200, "agent": "greedy"}, {"reward": "satiation"}),
+    "five-clicks": (1, "shopping", {"people": 150, "sessions": 1, "steps": 5}, {"reward": "satiation"}),
+    "reversal": (3, "belief", {"task": "reversal"}, {"task": "reversal"}),
 }
-"""The estimator alone: the task, the cohort's options and the fit's."""
+"""The estimator alone: how many cohorts to average over, the task, the cohort's options and the fit's."""
 
 WARM_FIT = """
 import json, sys, time, revealed
-task, cohort, options = json.loads(sys.argv[1])
+cohorts, task, cohort, options = json.loads(sys.argv[1])
 simulate, fit = (getattr(revealed, f"{verb}_{task}") for verb in ("simulate", "fit"))
 fit(simulate(**cohort | {"people": 1, "sessions": 1, "steps": 2}).log, **options)
-log, start = simulate(**cohort).log, time.perf_counter()
-converged = fit(log, **options).converged
-print(json.dumps([time.perf_counter() - start, converged]))
+seconds = converged = 0
+for seed in range(cohorts):
+    log, start = simulate(**cohort, seed=seed).log, time.perf_counter()
+    converged += fit(log, **options).converged
+    seconds += time.perf_counter() - start
+print(json.dumps([seconds / cohorts, int(converged)]))
 """
 
 
@@ -38,7 +41,7 @@ def warm_fit(source: Path, case: tuple) -> tuple[float, str]:
     seconds, converged = json.loads(
         subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(source)})
     )
-    return seconds, "converged" if converged else "not converged"
+    return seconds, f"{converged} of {case[0]} converged"
 
 
 def whole_command(source: Path, arguments: list, out: Path) -> tuple[float, str]:

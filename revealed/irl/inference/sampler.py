@@ -10,7 +10,7 @@ from revealed.core.progress import Progress, silent
 from revealed.core.threads import in_threads
 from revealed.irl.inference import tuning
 from revealed.irl.inference.chains import PeopleChains, Point
-from revealed.irl.inference.convergence import FEWEST_DRAWS, MOST_DIVERGENT, Diagnostics
+from revealed.irl.inference.convergence import MOST_DIVERGENT, Diagnostics
 from revealed.irl.inference.draws import Draws
 from revealed.irl.inference.population_moves import PopulationMoves, joint_move
 from revealed.irl.inference.quadratic import Quadratic, first_approximation, over_draws
@@ -256,6 +256,4 @@ def _draw(
         if done >= refit_at:
             sampler.refit(draws, by_component=True)
             refit_at = 3 * done
-        if diagnostics.effective_draws.min() > FEWEST_DRAWS:
-            sampler.period = 1  # chains that still disagree mostly do so about someone's component
-        wanted = min(int(done * np.clip(shortfall**0.5, 1.15, 2)), allowed)
+        wanted = min(int(done * np.clip(shortfall**0.35, 1.05, 2)), allowed)

@@ -12,11 +12,11 @@ WORK_PER_SCORE = 25
 WORK_PER_STEP = 40_000
 """And for each chain, whatever the number of people."""
 BUDGET = 5e10
-"""The work after which sampling stops unconverged: about half a minute on two cores."""
+"""The work after which sampling stops unconverged: about 40 s of one core."""
 LEAST_LEAPS = 3_000
 """Gradients are taken by differences only if the budget allows each chain this many."""
-THREADED_WORK = 150_000
-"""Below this work in a step, threads would only wait for each other."""
+THREADED_WORK = 400_000
+"""Below this work in a step, two threads lose more in handing over Python's lock than they gain."""
 
 CHAINS = 4
 WARM_UP = ((6, 1.0), (8, 1.0), (12, 0.85), (20, 0.7), (28, 0.5), (24, 0.25), (16, 0.0))
