@@ -17,6 +17,9 @@ from revealed.agents.belief.learner import RATIONALITY, STICKINESS, Rules
 from revealed.agents.belief.learners.catalogue import learner_model
 from revealed.experiments.belief.prediction import log_loss
 
+DRAWS = 32
+"""Of each chain, on the two large logs. That is enough to predict."""
+
 
 class OwnDeltaRule(revealed.Learner):
     """``rescorla-wagner``, as a user would write it."""
@@ -62,13 +65,13 @@ def reversal(data: Path) -> None:
 
 def bandit(data: Path) -> None:
     log = revealed.read_belief_log(data / "bandit" / "trials.csv.gz", bandit=True)
-    for model in ("best", "forgetting", "bayes"):
-        held_out(log, log.table["session"].astype(int).to_numpy() < 8, task="bandit", model=model)
+    for model in ("best", "forgetting"):
+        held_out(log, log.table["session"].astype(int).to_numpy() < 8, task="bandit", model=model, max_iterations=DRAWS)
 
 
 def hints(data: Path) -> None:
     log = revealed.read_belief_log(data / "hints" / "trials.csv.gz")
-    held_out(log, log.table["step"].to_numpy() < 800, task=hint_task())
+    held_out(log, log.table["step"].to_numpy() < 800, task=hint_task(), max_iterations=DRAWS)
 
 
 def speed(data: Path) -> None:
