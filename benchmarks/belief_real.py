@@ -66,7 +66,13 @@ def reversal(data: Path) -> None:
 def bandit(data: Path) -> None:
     log = revealed.read_belief_log(data / "bandit" / "trials.csv.gz", bandit=True)
     for model in ("best", "forgetting"):
-        held_out(log, log.table["session"].astype(int).to_numpy() < 8, task="bandit", model=model, max_iterations=DRAWS)
+        held_out(
+            log,
+            log.table["session"].astype(int).to_numpy() < 8,
+            task="bandit",
+            model=model,
+            max_iterations=DRAWS,
+        )
 
 
 def hints(data: Path) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from revealed.agents.belief.believed_tables import believe
 from revealed.agents.belief.grid import DAMPING, inlined, locate, plan_on_grid
-from revealed.agents.belief.kernel import FLOOR
+from revealed.agents.belief.kernel import FLOOR, exponential
 from revealed.agents.belief.planner import MAX_HORIZON, NEVER, merged_emission
 from revealed.agents.model import Likelihood
 from revealed.core.arrays import FloatArray, IntArray
@@ -146,8 +146,8 @@ def _session(
         np.empty(states),
         np.empty(states),
     )
-    corners, weights, heights = np.empty(states, np.int64), np.empty(states), np.empty(states)
-    value, odds, total, last = np.empty(actions), np.empty(actions), 0.0, -1
+    corners, weights, heights = np.empty(states, np.uint64), np.empty(states), np.empty(states)
+    value, odds, total, product, last = np.empty(actions), np.empty(actions), 0.0, 1.0, -1
     for s in range(states):
         belief[s] = start[s]
     for t in range(count):
@@ -164,11 +164,13 @@ def _session(
                 odds[a] = rationality * value[a] + stickiness * (a == last)
                 top = max(top, odds[a])
             for a in range(actions):
-                odds[a] = math.exp(max(odds[a] - top, FLOOR))
+                odds[a] = exponential(max(odds[a] - top, FLOOR))
                 mass += odds[a]
-            chance = (1 - lapse) * odds[choice] / mass + lapse / actions
-            total, meant = total + math.log(chance), 1 - lapse / actions / chance
-            by_style[2] += (1 / actions - odds[choice] / mass) / chance
+            chance = (1 - lapse) * odds[choice] * (1 / mass) + lapse / actions
+            product, meant = product * chance, 1 - lapse / actions * (1 / chance)
+            if product < 1e-250:
+                total, product = total + math.log(product), 1.0
+            by_style[2] += (1 / actions - odds[choice] * (1 / mass)) * (1 / chance)
             for c in range(states):
                 heights[c] = 0
             for a in range(actions):
@@ -205,7 +207,7 @@ def _session(
             for s in range(states):
                 by_transition[max(choice, 0), s, n] += by_ahead * beliefs[t, s]
                 by_beliefs[t, s] += by_ahead * transition[max(choice, 0), s, n]
-    return total
+    return total + math.log(product)
 
 
 @inlined
@@ -272,7 +274,7 @@ def _through_backup(
     (transition, emission, _), (by_transition, by_emission, by_reward) = tables, by_tables
     (actions, states, observations), shown = emission.shape, merged_emission(emission)
     predicted, belief, weights, heights, slope = np.empty((5, states))
-    corners = np.empty(states, np.int64)
+    corners = np.empty(states, np.uint64)
     for a, p in np.ndindex(q.shape):
         for s in range(states):
             by_reward[s, a] += by_q[a, p] * points[p, s]
