@@ -44,7 +44,7 @@ def allow_for_no_noise(
         decisions = replace(decisions, person=0 * decisions.person)
     else:
         log = _pilot(log, decisions, rng)
-        decisions = observe(log, planner)
+        decisions, found = observe(log, planner), replace(found, unbounded=[])  # pooling's intervals say more
 
     def as_optimal(estimate: Estimate) -> tuple[Estimate, float]:
         """Also returns the gain over soft planners."""
@@ -54,15 +54,13 @@ def allow_for_no_noise(
             behaviours = rng.permutation(np.concatenate(pilot.draws(_PILOT_DRAWS, rng)))
         behaviours = behaviours[: int(_MOST_WORK / likelihood.work) + 1]
         hard, soft = (_evidence(planner, decisions, behaviours, soft=soft) for soft in (False, True))
-        height, lapse = (
-            float(logsumexp(hard, axis=0, b=1 / len(hard)).sum()),
-            _LAPSES[hard.sum(axis=1).argmax()],
-        )
+        height = float(logsumexp(hard, axis=0, b=1 / len(hard)).sum())
+        lapse = round(_LAPSES[hard.sum(axis=1).argmax()], 6)
         return replace(estimate, soft=False, lapse=lapse, log_likelihood=height), height - soft.sum()
 
     optimal, gain = as_optimal(shared.estimate)
     # Where the search has made the rewards huge, the soft planner already is the optimal one.
-    if gain < (-_CLEAR if found.unbounded and optimal.lapse == _LAPSES[0] and log is None else _CLEAR):
+    if gain < (-_CLEAR if found.unbounded and not optimal.lapse else _CLEAR):
         return shared
     if found.discount == "given":
         return replace(shared, estimate=optimal, identification=found)
