@@ -19,7 +19,7 @@ from revealed.logs.sequences import Sequences
 
 _WIDTH, _SPREAD = 5.0, 0.5
 """Of the prior of a term's mean, and the likeliest spread between people, in nats for a typical feature."""
-NOISELESS_UNIT, _NOISELESS_VISITS = 4.0, 3
+_NOISELESS_UNIT, _NOISELESS_VISITS = 4.0, 3
 """For choices with hardly any noise: how many times wider those priors are, and the visits to a state that count."""
 _LAPSE, _LAPSE_WIDTH = 0.003, 1.0
 """Its prior is narrow, so that lapses need evidence: where they explain every exception, a reward has no bound."""
@@ -65,7 +65,7 @@ class PlanningModel(Model):
             "noiseless": noiseless,
         }
         columns = [task.terms.index(term) for term in centre]
-        scales = task.feature_scales[columns] / (NOISELESS_UNIT if noiseless else 1)
+        scales = task.feature_scales[columns] / (_NOISELESS_UNIT if noiseless else 1)
         parameters = [
             Parameter(
                 term,

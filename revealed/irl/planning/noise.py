@@ -5,6 +5,7 @@ explaining how ties were broken, which says nothing about the reward or the disc
 """
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from scipy import sparse
@@ -23,8 +24,9 @@ _DISCOUNTS = (0.3, 0.5, 0.7, 0.85, 0.95, 0.99)
 _LAPSES = np.array([1e-9, 0.003, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.25])
 _CLEAR = 5.0
 """The nats by which optimal planners must explain the log better than soft ones."""
-_RULED_OUT = 1.5
-"""A discount is left out if its loss is this many times the best: its rewards were not fitted to optimal planners."""
+_RULED_OUT, _MOST_PEOPLE = 1.5, 0.75
+"""A discount is kept if this share of people lose less than so many times their least. That is lenient, since its
+rewards were not fitted to optimal planners."""
 _PILOT_PEOPLE, _PILOT_DRAWS = 40, 8
 _MOST_WORK = 2e7
 """The most moves × steps × goals, over all the rewards that are tried."""
@@ -46,29 +48,31 @@ def allow_for_no_noise(
         log = _pilot(log, decisions, rng)
         decisions, found = observe(log, planner), replace(found, unbounded=[])  # pooling's intervals say more
 
-    def as_optimal(estimate: Estimate) -> tuple[Estimate, float]:
-        """Also returns the gain over soft planners."""
+    def as_optimal(estimate: Estimate) -> tuple[Estimate, FloatArray, float]:
+        """Also returns each person's log probability, and the total gain over soft planners."""
         behaviours = estimate.behaviour()
         if log is not None:
             pilot = fit_pooled(planner, log, estimate, found, brief=True, seed=seed)
             behaviours = rng.permutation(np.concatenate(pilot.draws(_PILOT_DRAWS, rng)))
         behaviours = behaviours[: int(_MOST_WORK / likelihood.work) + 1]
         hard, soft = (_evidence(planner, decisions, behaviours, soft=soft) for soft in (False, True))
-        height = float(logsumexp(hard, axis=0, b=1 / len(hard)).sum())
+        own = logsumexp(hard, axis=0, b=1 / len(hard))
         lapse = round(_LAPSES[hard.sum(axis=1).argmax()], 6)
-        return replace(estimate, soft=False, lapse=lapse, log_likelihood=height), height - soft.sum()
+        optimal = replace(estimate, soft=False, lapse=lapse, log_likelihood=own.sum())
+        return optimal, own[np.bincount(decisions.person) > 0], own.sum() - soft.sum()
 
-    optimal, gain = as_optimal(shared.estimate)
+    optimal, _, gain = as_optimal(shared.estimate)
     # Where the search has made the rewards huge, the soft planner already is the optimal one.
     if gain < (-_CLEAR if found.unbounded and not optimal.lapse else _CLEAR):
         return shared
     if found.discount == "given":
         return replace(shared, estimate=optimal, identification=found)
-    fits = [as_optimal(fit_shared(likelihood, discount).estimate)[0] for discount in _DISCOUNTS]
-    *_, second, best = sorted(each.log_likelihood for each in fits)
-    fits = spread_over(
-        [each for each in fits if each.log_likelihood >= min(_RULED_OUT * best - _CLEAR, second)]
-    )
+    trials = [as_optimal(fit_shared(likelihood, discount).estimate) for discount in _DISCOUNTS]
+    heights = np.array([trial[1] for trial in trials])
+    explained = (heights > _RULED_OUT * heights.max(axis=0) - _CLEAR).mean(axis=1)
+    kept = explained >= _MOST_PEOPLE
+    kept[np.argsort(heights.sum(axis=1))[-2:]] = True
+    fits = spread_over([trial[0] for trial in compress(trials, kept)])
     found = replace(found, discount="not identified", discount_range=(fits[0].discount, fits[-1].discount))
     return SharedResult(fits[len(fits) // 2], fits, found, {})
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from revealed.agents.planning.model import NOISELESS_UNIT, PlanningModel, plan_cost
+from revealed.agents.planning.model import PlanningModel, plan_cost
 from revealed.agents.planning.planner import Planner
 from revealed.irl.inference import fit_model
 from revealed.irl.planning.estimate import Estimate
@@ -20,6 +20,8 @@ _PEOPLE_COUNTED = 1_000
 MAX_POOLED_TERMS = 40
 _VAGUE = 3.0
 """A shared estimate with a standard error of more nats than this centres its prior no further than this from 0."""
+_LARGEST = 50.0
+"""The most nats on which a prior is centred, for choices without noise."""
 
 
 def obstacle_to_pooling(likelihood: Likelihood) -> str | None:
@@ -51,11 +53,15 @@ def fit_pooled(
     """
     task, learn_discount = planner.task, ridge is not None
     fitted = ~np.isin(task.terms, found.held)
-    limit = _VAGUE / task.feature_scales * (NOISELESS_UNIT if found.noiseless else 1)
+    limit = _VAGUE / task.feature_scales
 
     def centre(estimate: Estimate) -> list[float]:
-        values, vague = estimate.coefficients, estimate.standard_errors > limit
-        return list(np.where(vague, np.clip(values, -limit, limit), values)[fitted].tolist())
+        values = estimate.coefficients
+        if found.noiseless:  # only the ratios mean anything, and clipping would lose them
+            values = values / max(np.abs(values * task.feature_scales).max() / _LARGEST, 1)
+        else:
+            values = np.where(estimate.standard_errors > limit, np.clip(values, -limit, limit), values)
+        return list(values[fitted].tolist())
 
     model = PlanningModel(
         planner,
