@@ -16,6 +16,7 @@ from revealed.agents.planning.decisions import observe
 from revealed.agents.planning.model import PlanningModel
 from revealed.agents.planning.planner import Planner
 from revealed.agents.planning.walking import expected_visits, sample_sessions
+from revealed.core import elementary
 from revealed.irl.planning.likelihood import Likelihood
 from tests.planning.oracles import (
     autograd_log_likelihood,
@@ -194,3 +195,12 @@ def test_tasks_with_no_solution_are_refused_by_place():
         revealed.solve_mdp(trap, {"cost": -1}, discount=1)
     with pytest.raises(ValueError, match="goal 'c' cannot be reached from the state 'a'"):
         revealed.solve_mdp(loop, {"cost": -1}, discount=1, goal="c")
+
+
+def test_exp_and_log_for_compiled_loops_are_the_library_s():
+    powers = np.random.default_rng(0).uniform(-299, 700, 500)
+    np.testing.assert_allclose([elementary.exp(power) for power in powers], np.exp(powers), rtol=1e-12)
+    np.testing.assert_allclose(
+        [elementary.log(value) for value in np.exp(powers)], powers, rtol=1e-13, atol=1e-13
+    )
+    assert (elementary.exp(-np.inf), elementary.exp(0.0), elementary.log(1.0)) == (0, 1, 0)

@@ -10,7 +10,7 @@ import numpy as np
 
 from revealed.agents.planning.bellman import Features, Graph
 from revealed.agents.planning.linear import Pattern
-from revealed.agents.planning.simd import exp, log, ordered_kernel
+from revealed.core.elementary import exp, log, ordered_kernel
 
 _LANES = 32
 """One turn of an unrolled vector loop. Twice as many are quicker still, where there are plans to fill them."""

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from revealed.agents.planning.linear import ROUNDING, Pattern, factor, kernel, solve
-from revealed.agents.planning.simd import exp, log
+from revealed.core.elementary import exp, log
 
 SOLVED = -1
 TOLERANCE = 1e-10

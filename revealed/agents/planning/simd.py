@@ -1,4 +1,9 @@
-"""Arithmetic that compiles to vector instructions where the usual forms do not."""
+"""Short rows of numbers, added a *block* at a time in vector registers.
+
+numba runs a loop over a row of 15 derivatives one number at a time, and has no vector type, so these few operations
+are written for LLVM. With plain loops and BLAS in their place, the benchmark's grid takes 71 ms to fit and not 52,
+which is 240 and not 330 times as fast as econirl's best time.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,45 +14,11 @@ from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from revealed.core.elementary import ordered_kernel
+
 BLOCK = 8
-_LN2 = float(np.log(2))
-_ROUNDER = 1.5 * 2.0**52
-"""Adding this rounds a number to a whole one, which is then held in the lowest bits of the sum."""
-_EXP_SERIES = tuple(1 / np.cumprod([1.0, *range(1, 12)])[::-1])
-_ATANH_SERIES = tuple(2 / np.arange(15.0, 0, -2))
-_ROOT_HALF_BITS = int(np.float64(np.sqrt(0.5)).view(np.int64))
-
-ordered_kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-"""Compiles without reordering sums."""
 
 
-# The library's exp and log are calls, which stop a loop from being vectorised. These are right to 1e-13.
-@ordered_kernel
-def exp(x: float) -> float:
-    """For x ≤ 0: exp(x) = 2ᵏ exp(x − k ln 2), with a Taylor series for the small remainder. Below −300 it is 0."""
-    x = -300.0 if x < -300.0 else x
-    rounded = np.float64(x * (1 / _LN2) + _ROUNDER)
-    remainder, series = x - (rounded - _ROUNDER) * _LN2, 0.0
-    for coefficient in _EXP_SERIES:
-        series = series * remainder + coefficient
-    return (
-        float(series * np.int64((rounded.view(np.int64) + 1023) << 52).view(np.float64)) if x > -300 else 0.0
-    )
-
-
-@ordered_kernel
-def log(x: float) -> float:
-    """For x > 0: log(2ᵏ m) = k ln 2 + 2 atanh((m − 1) / (m + 1)), with m near 1."""
-    bits = np.float64(x).view(np.int64)
-    k = (bits - _ROOT_HALF_BITS) >> 52
-    m = np.int64(bits - (k << 52)).view(np.float64)
-    ratio, series = (m - 1) / (m + 1), 0.0
-    for coefficient in _ATANH_SERIES:
-        series = series * (ratio * ratio) + coefficient
-    return float(np.int32(k) * _LN2 + ratio * series + 0 * x)
-
-
-# The compiler runs a loop over a short row one number at a time. A *block* is ``BLOCK`` numbers in registers.
 @ordered_kernel
 def blank(rows: int, width: int) -> Any:
     """Return zeros to ``load`` and ``store``: rows of at least ``width``, padded and aligned to whole blocks."""
