@@ -40,7 +40,7 @@ def regular_grid(states: int) -> tuple[FloatArray, IntArray]:
 
 
 @inlined
-def locate(belief: FloatArray, ranks: IntArray, corners: IntArray, weights: FloatArray) -> None:
+def locate(belief: FloatArray, ranks: IntArray, corners: np.ndarray, weights: FloatArray) -> None:
     """Write the numbers of the grid points around a normalised ``belief``, and the weights that average to it."""
     axes, tail, number, scale = len(corners) - 1, 0.0, 0, (ranks.shape[1] - 1) * (1 - 1e-9)
     for i in range(
@@ -57,6 +57,28 @@ def locate(belief: FloatArray, ranks: IntArray, corners: IntArray, weights: Floa
     for i in range(axes):
         weights[i] -= weights[i + 1]
         corners[i + 1] += corners[i]
+
+
+@inlined
+def predict(
+    points: FloatArray, point: int, transition: FloatArray, action: int, predicted: FloatArray
+) -> None:
+    """Write the chance of each state after ``action``, from the belief at a grid ``point``."""
+    for n in range(len(predicted)):
+        predicted[n] = 0.0
+        for s in range(len(predicted)):
+            predicted[n] += points[point, s] * transition[action, s, n]
+
+
+@inlined
+def observe(predicted: FloatArray, emission: FloatArray, action: int, seen: int, belief: FloatArray) -> float:
+    """Return the chance of the observation ``seen``, and write the ``belief`` that follows it."""
+    chance = 0.0
+    for n in range(len(belief)):
+        chance += predicted[n] * emission[action, n, seen]
+    for n in range(len(belief)):
+        belief[n] = predicted[n] * emission[action, n, seen] * (1 / chance)
+    return chance
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
@@ -121,17 +143,10 @@ def _successors(
             resets &= transition[a, s, n] == transition[a, 0, n]
         for p in range(1 if resets else count):
             spans[a, p, 0] = filled
-            for n in range(states):
-                predicted[n] = 0.0
-                for s in range(states):
-                    predicted[n] += points[p, s] * transition[a, s, n]
+            predict(points, p, transition, a, predicted)
             for o in range(observations):
-                chance = 0.0
-                for n in range(states):
-                    chance += predicted[n] * emission[a, n, o]
+                chance = observe(predicted, emission, a, o, belief)
                 if chance > NEVER:
-                    for n in range(states):
-                        belief[n] = predicted[n] * emission[a, n, o] * (1 / chance)
                     locate(belief, ranks, corners, weights)
                     for n in range(states):
                         targets[filled], chances[filled] = corners[n], chance * weights[n]

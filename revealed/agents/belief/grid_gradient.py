@@ -12,11 +12,12 @@ import numba
 import numpy as np
 
 from revealed.agents.belief.believed_tables import believe
-from revealed.agents.belief.grid import DAMPING, inlined, locate, plan_on_grid
-from revealed.agents.belief.kernel import FLOOR, exponential
+from revealed.agents.belief.grid import DAMPING, inlined, locate, observe, plan_on_grid, predict
+from revealed.agents.belief.kernel import FLOOR
 from revealed.agents.belief.planner import MAX_HORIZON, NEVER, merged_emission
 from revealed.agents.model import Likelihood
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.elementary import exp
 from revealed.logs.sequences import Sequences
 
 _STEP = 1e-6
@@ -164,7 +165,7 @@ def _session(
                 odds[a] = rationality * value[a] + stickiness * (a == last)
                 top = max(top, odds[a])
             for a in range(actions):
-                odds[a] = exponential(max(odds[a] - top, FLOOR))
+                odds[a] = exp(max(odds[a] - top, FLOOR))
                 mass += odds[a]
             chance = (1 - lapse) * odds[choice] * (1 / mass) + lapse / actions
             product, meant = product * chance, 1 - lapse / actions * (1 / chance)
@@ -212,7 +213,7 @@ def _session(
 
 @inlined
 def _tilt(
-    heights: FloatArray, corners: IntArray, points: FloatArray, ranks: IntArray, slope: FloatArray
+    heights: FloatArray, corners: np.ndarray, points: FloatArray, ranks: IntArray, slope: FloatArray
 ) -> None:
     """Write the ``slope`` [state] of the plane through ``heights`` at ``corners``, less its slope in state 0.
 
@@ -282,17 +283,10 @@ def _through_backup(
         resets = spans[a, 0, 0] == spans[a, 1, 0]
         for p in range(1 if resets else len(points)):
             weight = discount * (by_q[a].sum() if resets else by_q[a, p])
-            for n in range(states):
-                predicted[n] = 0.0
-                for s in range(states):
-                    predicted[n] += points[p, s] * transition[a, s, n]
+            predict(points, p, transition, a, predicted)
             for o in range(observations if weight else 0):
-                chance = level = 0.0
-                for n in range(states):
-                    chance += predicted[n] * shown[a, n, o]
+                chance, level = observe(predicted, shown, a, o, belief), 0.0
                 if chance > NEVER:
-                    for n in range(states):
-                        belief[n] = predicted[n] * shown[a, n, o] * (1 / chance)
                     locate(belief, ranks, corners, weights)
                     for c in range(states):
                         heights[c] = q[best[corners[c]], corners[c]]

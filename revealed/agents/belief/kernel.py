@@ -20,6 +20,7 @@ from numba.extending import lower_cast
 from revealed.agents.belief.layout import Layout
 from revealed.agents.belief.learner import Learner
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.elementary import exp
 
 _BUFFER = 256
 FLOOR = -60.0
@@ -133,17 +134,6 @@ def _ignore(agent: Any, known: FloatArray, event: int) -> None:
     pass
 
 
-@numba.njit(**_OPTIONS, **_INLINED)  # type: ignore[untyped-decorator]
-def exponential(power: float) -> float:
-    """Return exp(power / 256)²⁵⁶ by Taylor's series, good to 1e-10 within ±60; ``math.exp`` takes no vectors."""
-    x = power * (1 / 256)
-    tail = 1 / 120 + x * (1 / 720 + x * (1 / 5040 + x * (1 / 40320 + x * (1 / 362880))))
-    result = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * tail))))
-    for _ in range(8):
-        result *= result
-    return result
-
-
 @numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 def _score(
     buffer: FloatArray,
@@ -170,7 +160,7 @@ def _score(
     for action in range(actions):
         row = buffer[action]
         for t in range(count):
-            row[t] = exponential(FLOOR if row[t] - top[t] < FLOOR else row[t] - top[t])
+            row[t] = exp(FLOOR if row[t] - top[t] < FLOOR else row[t] - top[t])
         for t in range(count):
             odds = row[t]
             total[t] += odds

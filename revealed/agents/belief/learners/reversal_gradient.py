@@ -9,9 +9,10 @@ import math
 import numba
 import numpy as np
 
-from revealed.agents.belief.kernel import FLOOR, exponential
+from revealed.agents.belief.kernel import FLOOR
 from revealed.agents.model import Likelihood
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.elementary import exp
 from revealed.logs.sequences import Sequences
 
 _LANES, _VECTOR = 32, 8
@@ -98,7 +99,7 @@ def _trial(state: FloatArray, lane: int, code: int) -> None:
     by_switch = kept * state[BY_SWITCH, lane]
 
     lead = side * (state[GAIN, lane] * (2 * belief - 1) + state[STICKINESS, lane] * last)
-    against = exponential(min(max(-lead, FLOOR), -FLOOR))
+    against = exp(min(max(-lead, FLOOR), -FLOOR))
     meant = 1 / (1 + against)
     chance = (1 - lapse) * meant + lapse / 2
     inverse = 1 / chance
