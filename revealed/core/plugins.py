@@ -1,5 +1,6 @@
 """Users' own agents and estimators, named as ``package.module:Name``."""
 
+import inspect
 import pkgutil
 import re
 import sys
@@ -28,7 +29,15 @@ def load_plugin(name: str) -> Any:
             found = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, SyntaxError) as error:
         raise ValueError(f"Cannot load {name!r}: {error}.") from error
-    return found() if isinstance(found, type) else found
+    if not isinstance(found, type):
+        return found
+    try:
+        inspect.signature(found).bind()
+    except TypeError as error:
+        raise ValueError(
+            f"Cannot make {name!r} with no arguments: {error}. Name an instance of it."
+        ) from error
+    return found()
 
 
 @contextmanager

@@ -56,6 +56,7 @@ def test_cases_are_crossed_with_the_varied_options_and_a_repeat_has_one_seed():
         ('task = "shopping"\n[vary]\npeople = [5, "many"]', "people must be a whole number"),
         ('task = "shopping"\n[vary]\nmethod = ["grid", "gird"]', "method must be one of"),
         ('task = "shopping"\n[vary]\nmethod = ["nowhere:Thing"]', "Cannot load"),
+        ('task = "shopping"\n[vary]\nmethod = ["string:Template"]', "with no arguments"),
         ('task = "shopping"\n[vary]\nmax-views = [5]\n[fixed]\nmax_views = 5', "also set elsewhere"),
         ('task = "shopping"\nrepeats = 100000000', "limit"),
         ('task = "shopping"\nvary = [', "plan.toml"),

@@ -28,6 +28,13 @@ class Given(NamedTuple):
         """Return the posterior mean."""
         return cls(draws.vector.mean(axis=(0, 1)), population.log_shares(draws.shares.mean(axis=(0, 1))))
 
+    @classmethod
+    def some_of(cls, population: PopulationModel, draws: Draws) -> Self:
+        """Return an even sample of the draws, along a first axis."""
+        vectors, shares = (np.concatenate(list(part)) for part in (draws.vector, draws.shares))
+        rows = slice(None, None, -(-len(vectors) // tuning.HELD_OUT_DRAWS))
+        return cls(vectors[rows], population.log_shares(shares[rows]))
+
 
 class Particles(NamedTuple):
     """Each array is indexed [draw, person, ...]."""
@@ -65,6 +72,21 @@ def propose(target: Target, given: Given, quadratic: Quadratic) -> Particles:
     return Particles(
         scores, components, (target.likelihood(scores)[0] if target.sequences.offsets[-1] else 0) - proposal
     )
+
+
+def evidence_under(target: Target, given: Given, quadratic: Quadratic, populations: Given) -> FloatArray:
+    """Return the log evidence [draw, person] under ``populations`` [draw, ...], with the shared scores of ``given``.
+
+    Importance draws made for one population would miss the others. So they give only the level, and the normal
+    approximation gives the differences.
+    """
+
+    def approximate(vector: FloatArray, log_shares: FloatArray) -> FloatArray:
+        own = np.append(vector[: target.population.shared.start], given.vector[target.population.shared])
+        return np.asarray(np.logaddexp.reduce(quadratic.by_component(target, own)[1] + log_shares[:, None]))
+
+    level = propose(target, given, quadratic).evidence(target, given) - approximate(*given)
+    return np.asarray(level + np.array(list(map(approximate, *populations))))
 
 
 @cache

@@ -17,7 +17,7 @@ from revealed.irl.inference import tables, tuning
 from revealed.irl.inference.convergence import Convergence, Diagnostics
 from revealed.irl.inference.design import Design
 from revealed.irl.inference.draws import Draws
-from revealed.irl.inference.importance import Given, propose
+from revealed.irl.inference.importance import Given, evidence_under, propose
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.people import Summaries
 from revealed.irl.inference.prediction import Acquaintance, predict
@@ -262,19 +262,11 @@ class Posterior:
         if not log.people.equals(self.outline.people):
             raise ValueError("Held-out evidence is for the fitted log. For other people, take the evidence.")
         target, population = self._target(log), self.design.population
-        given, quadratic = self._given, self.quadratic.take(self.like)
-        rows = np.linspace(0, len(self._vectors) - 1, tuning.HELD_OUT_DRAWS).astype(int)
-        few = len(target) < tuning.HELD_OUT_PEOPLE
-        vectors = population.draw_prior(len(rows), np.random.default_rng(0)) if few else self._vectors[rows]
-        vectors[:, population.shared] = given.vector[population.shared]
-
-        def approximate(vector: FloatArray) -> FloatArray:
-            by_component = quadratic.by_component(target, vector)[1]
-            return np.asarray(np.logaddexp.reduce(by_component + given.log_shares[:, None]))
-
-        # Importance draws made for the mean population would miss the others, so they give only the level.
-        level = propose(target, given, quadratic).evidence(target, given) - approximate(given.vector)
-        each = level + np.array([approximate(vector) for vector in vectors])
+        populations = Given.some_of(population, self.draws)
+        if few := len(target) < tuning.HELD_OUT_PEOPLE:
+            vectors = population.draw_prior(len(populations.vector), np.random.default_rng(0))
+            populations = populations._replace(vector=vectors)
+        each = evidence_under(target, self._given, self.quadratic.take(self.like), populations)
         power = 1 if few else -1
         return pd.Series(power * (logsumexp(power * each, axis=0) - np.log(len(each))), log.people)
 

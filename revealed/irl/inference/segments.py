@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import logsumexp
 
 from revealed.agents.population_model import PopulationModel
 from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress
-from revealed.irl.inference.importance import Given, propose
+from revealed.irl.inference.importance import Given, evidence_under
 from revealed.irl.inference.quadratic import first_approximation
 from revealed.irl.inference.sampler import Run, sample_jointly
 from revealed.irl.inference.tables import choose_segments
@@ -60,9 +61,12 @@ def count_segments(target: Target, rng: np.random.Generator, progress: Progress)
             progress(f"Trying {counted(segments, 'segment')}", len(evidence), FOLDS)
             # One segment gets a second run too, so that it has had as long to settle as its rivals.
             train, start = split(train, whole, segments, rng)
-            given = Given.of(train.population, sample_jointly(train, start, rng, brief=True).draws)
-            test = replace(test, population=train.population)
-            evidence.append(propose(test, given, first_approximation(test, *given)).evidence(test, given))
+            population, draws = train.population, sample_jointly(train, start, rng, brief=True).draws
+            test, given = replace(test, population=population), Given.of(population, draws)
+            each = evidence_under(
+                test, given, first_approximation(test, *given), Given.some_of(population, draws)
+            )
+            evidence.append(logsumexp(each, axis=0) - np.log(len(each)))
         progress(f"Trying {counted(segments, 'segment')}", FOLDS, FOLDS)
         return np.concatenate(evidence)
 

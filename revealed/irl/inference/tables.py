@@ -8,8 +8,8 @@ import pandas as pd
 from revealed.core.arrays import FloatArray
 
 QUANTILES = {"estimate": 0.5, "lower": 0.05, "upper": 0.95}
-CLEAR_GAIN = 2.0
-"""One more segment must raise the held-out evidence by this many standard errors."""
+CLEAR_GAIN = 1.645
+"""One more segment must raise the held-out evidence by this many standard errors: a one-sided test at 5%."""
 LEAST_GAIN = 0.02
 """And by this many nats a person, so that a large log is not split over a trifle."""
 

@@ -105,7 +105,7 @@ DEFENCE = 0.1
 CLIPPED = 6
 """So many of the largest weights are made equal before predicting (Koblents and Míguez, 2015)."""
 HELD_OUT_DRAWS, HELD_OUT_PEOPLE = 128, 5
-"""The draws of the population behind leave-one-out evidence, and the fewest people for whom it means anything."""
+"""The draws of the population behind held-out evidence, and the fewest people of whom one can be left out."""
 
 
 def leaps(step: float) -> int:
