@@ -61,6 +61,12 @@ class PlanningValidation:
         return str(self.table.round(3).to_string(index_names=False, na_rep="–"))
 
     @property
+    def true_discount(self) -> float:
+        """The median of those by which people choose, which is 0 if they are short-sighted."""
+        people = self.cohort.people
+        return 0.0 if people.agent == "short-sighted" else float(np.median(people.discounts))
+
+    @property
     def scores(self) -> dict[str, float]:
         """The scores by name: ``transfer`` is the fit's, and ``transfer_cloning`` that of behaviour cloning."""
         scores = {
@@ -70,7 +76,7 @@ class PlanningValidation:
             if name not in _SUFFIXES or np.isfinite(value)
         }
         discount = np.nan if self.fit.discount is None else self.fit.discount
-        error = abs(discount - float(np.median(self.cohort.people.discounts)))
+        error = abs(discount - self.true_discount)
         return scores | {"coverage": self.coverage, "discount": discount, "discount_error": error}
 
 

@@ -24,8 +24,8 @@ _DISCOUNTS = (0.3, 0.5, 0.7, 0.85, 0.95, 0.99)
 _LAPSES = np.array([1e-9, 0.003, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.25])
 _CLEAR = 5.0
 """The nats by which optimal planners must explain the log better than soft ones."""
-_ALIKE, _ALIKE_GUESSING = 0.12, 0.002
-"""Or the gap between them must be below these shares of their own loss, and of that of guessing."""
+_ALIKE, _PREDICTABLE = 0.12, 0.4
+"""Or the gap must be below this share of their loss, and that loss well below this share of a guess's."""
 _RULED_OUT, _MOST_PEOPLE = 1.5, 0.75
 """A discount is kept if this share of people lose less than so many times their least. That is lenient, since its
 rewards were not fitted to optimal planners."""
@@ -64,9 +64,9 @@ def allow_for_no_noise(
         return optimal, own[np.bincount(decisions.person) > 0], own.sum() - soft.sum()
 
     optimal, _, gain = as_optimal(shared.estimate)
-    # With huge rewards and no ties, the soft planner already is the optimal one, and neither gains much.
-    guessing = np.log(planner.task.degrees[decisions.state]).sum()
-    alike = abs(gain) < min(_ALIKE * -optimal.log_likelihood, _ALIKE_GUESSING * guessing) and log is not None
+    # With huge rewards the soft planner is all but the optimal one, and neither gains much.
+    loss, guessing = -optimal.log_likelihood, np.log(planner.task.degrees[decisions.state]).sum()
+    alike = log is not None and abs(gain) < _ALIKE * loss and loss + 10 * _CLEAR < _PREDICTABLE * guessing
     if not (gain > _CLEAR or alike or (gain > -_CLEAR and found.unbounded and not optimal.lapse)):
         return shared
     if found.discount == "given":

@@ -28,7 +28,7 @@ def recovery_report(validation: PlanningValidation, settings: Mapping[str, Any])
         f"The {fit.method} fit foresees visits under changed moves with an error of {transfer[fit.method]:.3f}, "
         f"against {transfer[UNCHANGED]:.3f} if nothing changes and {transfer[SHORT_SIGHTED]:.3f} with no look-ahead."
     )
-    support = [f"{discount_sentence(fit)} The truth is {np.median(validation.cohort.people.discounts):.3g}."]
+    support = [f"{discount_sentence(fit)} The truth is {validation.true_discount:.3g}."]
     if np.isfinite(rmse[fit.method]):
         support.append(
             f"The rewards' RMSE is {rmse[fit.method]:.3f}, against {rmse[SHORT_SIGHTED]:.3f} with no look-ahead."
