@@ -48,7 +48,7 @@ def whole_command(source: Path, arguments: list, out: Path) -> tuple[float, str]
     seconds, gigabytes = run_command("fit", "shopping", *arguments, "--out", out, source=source)
     summary = json.loads((out / "summary.json").read_text())
     loss = f", {min(summary['test']['loss'].values()):.3f} nats" if "test" in summary else ""
-    return seconds, f"{gigabytes:.1f} GB{loss}"
+    return seconds, f"{gigabytes:.2f} GB{loss}"
 
 
 def show(name: str, release: tuple[float, str], ours: tuple[float, str]) -> None:
@@ -69,6 +69,7 @@ def main(data: Path, names: list[str]) -> None:
         }
         commands |= {
             "100-pages": [Path(folder, "wide", "events.csv")],
+            "100-pages-satiation": [Path(folder, "wide", "events.csv"), "--reward", "satiation"],
             "million": [data / "msnbc" / "all.parquet"],
         }
         chosen = [name for name in commands if name in names or not (names or name == "million")]

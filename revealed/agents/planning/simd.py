@@ -1,8 +1,7 @@
 """Short rows of numbers, added a *block* at a time in vector registers.
 
 numba runs a loop over a row of 15 derivatives one number at a time, and has no vector type, so these few operations
-are written for LLVM. With plain loops and BLAS in their place, the benchmark's grid takes 71 ms to fit and not 52,
-which is 240 and not 330 times as fast as econirl's best time.
+are written for LLVM. With plain loops and BLAS in their place, the benchmark's grid takes a third longer to fit.
 """
 
 from collections.abc import Callable

@@ -69,8 +69,12 @@ class ShoppingFit:
         """The table of ``rewards.csv``: ``person, page, weight, lower, upper``."""
         people, pages = self.weights.shape
         table = {
-            "person": pd.Categorical.from_codes(np.repeat(np.arange(people), pages), self.weights.index),
-            "page": pd.Categorical.from_codes(np.tile(np.arange(pages), people), self.weights.columns),
+            "person": pd.Categorical.from_codes(
+                np.arange(people, dtype=np.int32).repeat(pages), self.weights.index
+            ),
+            "page": pd.Categorical.from_codes(
+                np.tile(np.arange(pages, dtype=np.int8), people), self.weights.columns
+            ),
         }
         for name, values in {"weight": self.weights, "lower": self.lower, "upper": self.upper}.items():
             table[name] = np.nan if values is None else values.to_numpy().ravel()
