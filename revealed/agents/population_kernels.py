@@ -21,7 +21,7 @@ def natural_parameters(
         for k in range(both.shape[2]):
             location, log_scale = both[row, 0, k], both[row, 1, k]
             if k < weights:
-                linear[row, k], curved[row, k] = (_softplus(location) / ROOT_SCALE) ** 2, 1.0
+                linear[row, k], curved[row, k] = np.square(_softplus(location) / ROOT_SCALE), 1.0
                 normaliser[row] += math.lgamma(linear[row, k])
             else:
                 curved[row, k] = math.exp(-2 * log_scale)
@@ -49,7 +49,7 @@ def class_density(
             value[row] += gained - lost
             if k < weights:
                 root = _softplus(location[row, k])
-                rise = -2 * root * math.expm1(-root) / ROOT_SCALE**2  # of the concentration
+                rise = -2 * root * math.expm1(-root) / np.square(ROOT_SCALE)  # of the concentration
                 slopes[row, k] = (first - count * _digamma(linear[row, k])) * rise
             else:
                 slopes[row, k] = curved[row, k] * first - count * linear[row, k]
@@ -81,7 +81,7 @@ def person_density(
             total, jacobian = -normaliser[chain, member], 1.0
             for k in range(weights):
                 root, sigmoid = roots[chain, person, k], odds[chain, person, k] / (1 + odds[chain, person, k])
-                gamma = (root / ROOT_SCALE) ** 2
+                gamma = np.square(root / ROOT_SCALE)
                 log_gamma = 2 * (log_roots[chain, person, k] - math.log(ROOT_SCALE))
                 concentration, growth = linear[chain, member, k], 2 * sigmoid / root  # the slope of log g
                 total += concentration * log_gamma - gamma
@@ -113,10 +113,12 @@ def student_for_normal(
         for k in range(first, stop):
             mean += gap[chain, k] / (stop - first)
         for k in range(first, stop):
-            squares += ((gap[chain, k] - mean) / scale) ** 2
+            squares += np.square((gap[chain, k] - mean) / scale)
         value[chain] += squares / 2 - power / 2 * math.log1p(squares / freedom)
         for k in range(first, stop):
-            gradient[chain, k] += (gap[chain, k] - mean) / scale**2 * (1 - power / (freedom + squares))
+            gradient[chain, k] += (
+                (gap[chain, k] - mean) / np.square(scale) * (1 - power / (freedom + squares))
+            )
 
 
 @numba.njit(inline="always", error_model="numpy")
@@ -131,9 +133,5 @@ def _digamma(x: float) -> float:
     for step in range(6):
         total -= 1 / (x + step)
     inverse = 1 / (x + 6)
-    return (
-        total
-        - math.log(inverse)
-        - inverse / 2
-        - inverse**2 * (1 / 12 - inverse**2 * (1 / 120 - inverse**2 / 252))
-    )
+    square = inverse * inverse
+    return total - math.log(inverse) - inverse / 2 - square * (1 / 12 - square * (1 / 120 - square / 252))

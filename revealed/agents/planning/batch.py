@@ -191,14 +191,14 @@ def _newton(
     """Solve for ``values`` and ``policy`` in place. Return whether each lane converged."""
     states, lanes = len(values) - 1, len(discount)
     residual, squares = np.zeros_like(values), np.empty(lanes)
-    enough = np.maximum(_TOLERANCE * (1 - discount), _LEAST_TOLERANCE) ** 2
+    enough = np.square(np.maximum(_TOLERANCE * (1 - discount), _LEAST_TOLERANCE))
     for _ in range(_MOST_STEPS):
         _backup(graph, reward, discount, values, residual, policy)
         squares.fill(0.0)
         for state in range(states):
             for lane in range(lanes):
                 residual[state, lane] -= values[state, lane]
-                squares[lane] += residual[state, lane] ** 2
+                squares[lane] += np.square(residual[state, lane])
         if not (squares > enough).any():
             break
         _factor(graph, pattern, discount, policy, factors)
@@ -278,7 +278,7 @@ def _solve(
         excess = np.zeros(lanes)
         for state in range(len(x) - 1):
             for lane in range(lanes):
-                excess[lane] += residual[state, lane] ** 2 - (accuracy * right[state, lane]) ** 2
+                excess[lane] += np.square(residual[state, lane]) - np.square(accuracy * right[state, lane])
         if not (excess > 1e-24).any():
             return
 

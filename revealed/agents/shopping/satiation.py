@@ -142,10 +142,10 @@ def _scale(
                 growth[draw, person, a] = 2 * own / ((1 + own) * root)
             max_views = given_views or min(max(odds[draw, person, pages + 2], 0.01), 1e6)
             unlimited = pages * min(odds[draw, person, pages], 1e20) / total
-            free = 1 / (1 + (unlimited * top / sharpest) ** 2)
+            free = 1 / (1 + np.square(unlimited * top / sharpest))
             factor = unlimited * math.sqrt(free) / max_views
             for a in range(pages):
-                scaled[draw, person, a] = factor * roots[draw, person, a] ** 2
+                scaled[draw, person, a] = factor * np.square(roots[draw, person, a])
             lapse = odds[draw, person, pages + 1] / (1 + odds[draw, person, pages + 1])
             others[draw, person, 0] = max(lapse, LEAST_LAPSE)
             others[draw, person, 1], others[draw, person, 2] = max_views, free

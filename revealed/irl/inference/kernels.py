@@ -46,7 +46,7 @@ def normal_posteriors(
                 for k in range(shared.shape[1]):
                     rest -= shared[chain, k] * information[own, root.shape[2] + k, row]
                 for k in range(row):
-                    total -= root[chain, person, row, k] ** 2
+                    total -= np.square(root[chain, person, row, k])
                     rest -= root[chain, person, row, k] * centre[chain, person, k]
                 root[chain, person, row, row] = pivot = math.sqrt(max(total, prior / 2))
                 centre[chain, person, row] = rest / pivot

@@ -132,7 +132,7 @@ def _solve(factor: FloatArray, vector: FloatArray, out: FloatArray) -> float:
         for b in range(a):
             value -= factor[a, b] * out[b]
         out[a] = value / factor[a, a]
-        product += out[a] ** 2
+        product += np.square(out[a])
     for a in range(len(out) - 1, -1, -1):
         out[a] /= factor[a, a]
         for b in range(a):
