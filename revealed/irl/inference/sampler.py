@@ -55,10 +55,6 @@ class Sampler:
         self.period = 1
         """In how many iterations the other moves support the joint one once."""
 
-    @property
-    def walled(self) -> bool:
-        return any(group.walled for group in self.groups)
-
     def advance(self, iterations: int, *, thinning: int = 1, rate: float = 0.0) -> Draws:
         """Run every chain. A ``rate`` above 0 tunes the moves, and falls as it goes."""
         parts = in_threads(partial(self._advance, iterations, thinning, rate), range(len(self.groups)))
@@ -111,7 +107,7 @@ class Sampler:
 
     def hasten(self) -> None:
         """Leave most iterations to the joint move, if it follows the exact gradient and meets no walls."""
-        if not self.walled and all(moves and moves.joint.exact for moves in self.moves):
+        if all(moves and moves.joint.exact and not moves.chains.walled for moves in self.moves):
             self.period = tuning.SUPPORT_PERIOD
 
     def shorten_steps(self) -> None:
@@ -218,7 +214,7 @@ def sample_jointly(
     sampler.hasten()
     allowed = max(int(tuning.BUDGET / sampler.iteration_work()), tuning.LEAST_BUDGET)
     allowed = most or min(allowed, tuning.MOST_DRAWS)
-    for _ in range(0 if most or sampler.walled else tuning.RESTARTS):  # walls stop a step of any length
+    for _ in range(0 if most else tuning.RESTARTS):
         if run := _draw(sampler, allowed, progress, patient=False):
             return run
         sampler.shorten_steps()
@@ -250,7 +246,7 @@ def _draw(
             np.subtract(sampler.divergences(), before).tolist(),
         )
         shortfall, reachable = diagnostics.shortfall.max(), diagnostics.effective_draws.min() * allowed / done
-        hopeless = (done >= tuning.LEAST_BUDGET or sampler.walled) and reachable < tuning.HOPELESS_DRAWS
+        hopeless = done >= tuning.LEAST_BUDGET and reachable < tuning.HOPELESS_DRAWS
         if not patient and divergences[0] > MOST_DIVERGENT * tuning.CHAINS * done and 4 * done <= allowed:
             sampler.tuned += done
             return None
