@@ -93,9 +93,10 @@ class PeopleChains:
                 if exact
                 else self._crank_nicolson(normal, residuals)
             )
-            chance = acceptance(gain + excess - weight)
+            log_ratio = gain + excess - weight
+            chance = acceptance(log_ratio)
             accepted = self.rng.random(chance.shape) < chance
-            self.divergences += exact * int((~(gain + excess - weight > -tuning.DIVERGENCE)).sum())
+            self.divergences += exact * int((~(log_ratio > -tuning.DIVERGENCE)).sum())
             self.point.accept(point, accepted)
             residuals[accepted], weight[accepted] = there[accepted], excess[accepted]
             if rate:

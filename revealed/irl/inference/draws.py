@@ -3,8 +3,14 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from revealed.core.arrays import FloatArray, IntArray
+
+
+def end_to_end(chains: NDArray[Any]) -> NDArray[Any]:
+    """Turn an array indexed [chain, draw, ...] into one indexed [draw, ...]."""
+    return chains.reshape(-1, *chains.shape[2:])
 
 
 class Draws(NamedTuple):

@@ -12,7 +12,7 @@ from scipy.special import logsumexp, softmax
 from revealed.agents.population_model import PopulationModel
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.irl.inference import tuning
-from revealed.irl.inference.draws import Draws
+from revealed.irl.inference.draws import Draws, end_to_end
 from revealed.irl.inference.quadratic import Quadratic
 from revealed.irl.inference.target import Target
 
@@ -31,7 +31,7 @@ class Given(NamedTuple):
     @classmethod
     def some_of(cls, population: PopulationModel, draws: Draws) -> Self:
         """Return an even sample of the draws, along a first axis."""
-        vectors, shares = (np.concatenate(list(part)) for part in (draws.vector, draws.shares))
+        vectors, shares = end_to_end(draws.vector), end_to_end(draws.shares)
         rows = slice(None, None, -(-len(vectors) // tuning.HELD_OUT_DRAWS))
         return cls(vectors[rows], population.log_shares(shares[rows]))
 

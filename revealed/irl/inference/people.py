@@ -11,7 +11,7 @@ from revealed.core.progress import Progress
 from revealed.core.threads import in_threads, pieces
 from revealed.irl.inference import tuning
 from revealed.irl.inference.convergence import diagnose_people
-from revealed.irl.inference.draws import Draws
+from revealed.irl.inference.draws import Draws, end_to_end
 from revealed.irl.inference.importance import Given, propose
 from revealed.irl.inference.quadratic import Quadratic, first_approximation
 from revealed.irl.inference.sampler import Sampler
@@ -52,11 +52,11 @@ class Summaries(NamedTuple):
     @classmethod
     def of_chains(cls, target: Target, values: Values, draws: Draws) -> Self:
         """Summarise the chains, a few people at a time to spare memory."""
-        parts, count = [], draws.at.size
+        parts = []
         at_once = max(tuning.BATCH_CELLS // 8 // draws.scores[:, :, 0].size, 1)
         for people in pieces(draws.scores.shape[2], at_once):
             scores = draws.all_scores(target.population.shared, people)
-            flat = scores.reshape(count, *scores.shape[2:]), draws.components[:, :, people].reshape(count, -1)
+            flat = end_to_end(scores), end_to_end(draws.components[:, :, people])
             r_hat, effective_draws = diagnose_people(draws.scores[:, :, people])
             part = cls.of_draws(target, values, *flat)
             parts.append(part._replace(r_hat=r_hat, effective_draws=effective_draws))
@@ -78,10 +78,11 @@ def fit_people(
 
     Each draw is then carried to one draw of the population, so that intervals hold its uncertainty too.
     """
-    given, vectors = Given.of(target.population, population), np.concatenate(list(population.vector))
-    vectors = np.random.default_rng(seed).choice(
-        vectors, max(tuning.PARTICLES, tuning.CHAINS * tuning.PEOPLE_DRAWS)
+    given, most = (
+        Given.of(target.population, population),
+        max(tuning.PARTICLES, tuning.CHAINS * tuning.PEOPLE_DRAWS),
     )
+    vectors = np.random.default_rng(seed).choice(end_to_end(population.vector), most)
 
     def summarise(some: Target, quadratic: Quadratic, scores: FloatArray, components: IntArray) -> Summaries:
         transport = Transport.around(some, quadratic, given.vector)
@@ -101,10 +102,7 @@ def fit_people(
         if len(hard := np.flatnonzero(found.effective_draws < tuning.ENOUGH_PARTICLES)):
             sampler = sample_people(some.take(hard), given, np.random.default_rng([seed, people[0]]))
             draws = sampler.advance(tuning.PEOPLE_DRAWS)
-            flat = (
-                np.concatenate(list(part))
-                for part in (draws.all_scores(some.population.shared), draws.components)
-            )
+            flat = end_to_end(draws.all_scores(some.population.shared)), end_to_end(draws.components)
             found.put(hard, summarise(sampler.target, sampler.quadratic, *flat))
             found.r_hat[hard], found.effective_draws[hard] = diagnose_people(draws.scores)
             quadratic.put(hard, sampler.quadratic)

@@ -16,7 +16,7 @@ from revealed.core.notebook import as_html
 from revealed.irl.inference import tables, tuning
 from revealed.irl.inference.convergence import Convergence, Diagnostics
 from revealed.irl.inference.design import Design
-from revealed.irl.inference.draws import Draws
+from revealed.irl.inference.draws import Draws, end_to_end
 from revealed.irl.inference.importance import Given, evidence_under, propose
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.people import Summaries
@@ -218,7 +218,7 @@ class Posterior:
         shape = picks, -(-count // picks)
         segment = (rng.random((*shape, 1)) > self._shares[rows, None].cumsum(axis=2)[..., :-1]).sum(axis=2)
         level = rng.choice(population.levels, shape, p=self.level_shares if population.levels > 1 else None)
-        outliers = self._scores[self.draws.components.reshape(self._scores.shape[:2]) == population.segments]
+        outliers = self._scores[end_to_end(self.draws.components) == population.segments]
         unlike = rng.random(count) < len(outliers) / self._scores[..., 0].size
         copies = outliers[rng.integers(max(len(outliers), 1), size=unlike.sum())]
         scores = population.draw(self._vectors[rows], segment * population.levels + level, rng)
@@ -317,16 +317,15 @@ class Posterior:
 
     @property
     def _vectors(self) -> FloatArray:
-        return self.draws.vector.reshape(-1, self.draws.vector.shape[2])
+        return end_to_end(self.draws.vector)
 
     @property
     def _shares(self) -> FloatArray:
-        return self.draws.shares.reshape(-1, self.design.segments)
+        return end_to_end(self.draws.shares)
 
     @cached_property
     def _scores(self) -> FloatArray:
-        scores = self.draws.all_scores(self.design.population.shared)
-        return scores.reshape(-1, *scores.shape[2:])
+        return end_to_end(self.draws.all_scores(self.design.population.shared))
 
     @cached_property
     def _class_scores(self) -> FloatArray:

@@ -13,7 +13,7 @@ import numpy as np
 from revealed.agents.population_model import Classes
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.irl.inference import kernels, tuning
-from revealed.irl.inference.draws import Draws
+from revealed.irl.inference.draws import Draws, end_to_end
 from revealed.irl.inference.target import Target
 
 
@@ -171,7 +171,7 @@ def laplace(
 def over_draws(target: Target, draws: Draws, components: IntArray) -> Quadratic:
     """Approximate each likelihood over an even sample of the person's draws in these ``components`` [person]."""
     elsewhere, wanted = (
-        np.concatenate(list(draws.components)) != components,
+        end_to_end(draws.components) != components,
         min(tuning.SLOPE_DRAWS, draws.at.size),
     )
     ranks = np.arange(wanted)[:, None] * (~elsewhere).sum(axis=0) // wanted

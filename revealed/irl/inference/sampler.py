@@ -11,7 +11,7 @@ from revealed.core.threads import in_threads
 from revealed.irl.inference import tuning
 from revealed.irl.inference.chains import PeopleChains, Point
 from revealed.irl.inference.convergence import MOST_DIVERGENT, Diagnostics
-from revealed.irl.inference.draws import Draws
+from revealed.irl.inference.draws import Draws, end_to_end
 from revealed.irl.inference.population_moves import PopulationMoves, joint_move
 from revealed.irl.inference.quadratic import Quadratic, first_approximation, over_draws
 from revealed.irl.inference.target import Target
@@ -91,7 +91,7 @@ class Sampler:
                 quadratic.put(rows, over_draws(self.target.take(seen), draws.of_people(seen), other[seen]))
         transport = Transport.around(self.target, quadratic, anchor) if self.moves[0] else None
         for group, moves in zip(self.groups, self.moves, strict=True):
-            group.quadratic, group.past = quadratic, np.concatenate(list(draws.scores))
+            group.quadratic, group.past = quadratic, end_to_end(draws.scores)
             if moves and transport:
                 moves.transport = transport
 
