@@ -105,24 +105,19 @@ class Weight(Parameter):
     spread: float = 1.6
 
     def value(self, score: FloatArray) -> FloatArray:
-        return (softplus(score) / ROOT_SCALE) ** 2
+        return (_softplus(score) / ROOT_SCALE) ** 2
 
     def slope(self, score: FloatArray) -> FloatArray:
-        return np.asarray(2 * softplus(score) * expit(score) / ROOT_SCALE**2)
+        return np.asarray(2 * _softplus(score) * expit(score) / ROOT_SCALE**2)
 
     def score(self, value: FloatArray | float) -> FloatArray:
         root = ROOT_SCALE * np.sqrt(value)
         return np.asarray(root + np.log(-np.expm1(-root)))
 
 
-def softplus(scores: FloatArray) -> FloatArray:
-    """Return ``log(1 + exp(scores))``."""
-    return np.asarray(np.log1p(bounded_exp(scores)))
-
-
-def bounded_exp(scores: FloatArray) -> FloatArray:
-    """Return ``exp(scores)``, for scores held to the range in which a softplus is finite and can be squared."""
-    return np.asarray(np.exp(scores.clip(-300, 700)))
+def _softplus(scores: FloatArray) -> FloatArray:
+    """Return ``log(1 + exp(scores))``, for scores held to the range in which it is finite and can be squared."""
+    return np.asarray(np.log1p(np.exp(scores.clip(-299, 700))))
 
 
 class Model(ABC):

@@ -17,7 +17,8 @@ from scipy.linalg import block_diag
 from scipy.special import digamma, zeta
 
 from revealed.agents import population_kernels as kernels
-from revealed.agents.model import Parameter, Weight, bounded_exp
+from revealed.agents.model import Parameter, Weight
+from revealed.agents.population_kernels import SPARSE, SPARSE_WIDTH, WEIGHT_FREEDOM, Classes
 from revealed.core.arrays import FloatArray, IntArray
 
 OUTLIER_SHARE = 0.05
@@ -28,30 +29,8 @@ LOG_SPREAD_WIDTH = 0.6
 """The prior standard deviation of a log spread: a factor of 2.7 either way holds 90%. A prior that lets people
 be all alike gives intervals that are too narrow."""
 
-WEIGHT_FREEDOM = 3.0
-"""How far the weights' concentrations differ is left to the data, by a t distribution with these degrees of
-freedom. A fixed scale would bend the ridge on which they trade off against rationality, and bias both."""
-SPARSE, SPARSE_WIDTH = 1.1, 0.55
-"""Below this score, where a concentration is 0.12, the prior is damped by a normal curve of this width. Far below,
-weights spread over hundreds of orders of magnitude: a funnel that chains cannot explore, and no log can show."""
-
 _LEAST_CONCENTRATION = 0.005
 """Below it the typical gamma variable would underflow."""
-
-
-class Classes(NamedTuple):
-    """Each class's density in exponential-family form, indexed [..., class, parameter]:
-
-    log p(x) = Σ linear · x − curved · x² / 2 − normaliser
-
-    For a weight it is the density of log g, and the two statistics are log g and g.
-    """
-
-    location: FloatArray
-    linear: FloatArray
-    curved: FloatArray
-    normaliser: FloatArray
-    """Indexed [..., class]."""
 
 
 class Density(NamedTuple):
@@ -91,9 +70,6 @@ class PopulationModel:
         ends = np.cumsum([segments * personal, contrasts * personal, personal - weights, kinds.count(2)])
         self.locations, self.effects, self.log_spreads, self.shared = map(slice, [0, *ends], ends)
         self.size = int(ends[-1])
-        self._weight_blocks = [
-            slice(start, start + weights) for start in range(0, ends[0], personal) if weights
-        ]
 
         def covariance(of_weights: float, others: FloatArray) -> FloatArray:
             common = of_weights * np.outer(width[:weights], width[:weights])
@@ -122,27 +98,26 @@ class PopulationModel:
         offset[segments:, :, 1, own] = np.log(width[own] ** 2 + 2 * spread[own] ** 2) / 2
         self.class_count = self.components * self.levels
         """A class's number is its component × the levels + its level."""
-        self._offset = offset.reshape(-1, 2, personal)
-        self._matrix = design.reshape(-1, self.size)
+        self.form = kernels.Form(
+            weights=weights,
+            matrix=design.reshape(-1, self.size),
+            offset=offset.reshape(-1, 2, personal),
+            centre=self.centre,
+            precision=self.precision,
+            weight_starts=np.arange(segments if weights else 0) * personal,
+            weight_spread=float(spread[0]),
+        )
 
     def log_prior(self, vector: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the log prior of hyperparameters [chain, hyperparameter], less a constant, and its gradient."""
-        gap = vector - self.centre
-        gradient = -gap @ self.precision
-        value = np.vecdot(gap, gradient) / 2
-        for block in self._weight_blocks:
-            scale = self.parameters[0].spread
-            kernels.student_for_normal(gap, block.start, block.stop, scale, WEIGHT_FREEDOM, value, gradient)
-            if (below := np.minimum(vector[:, block] - SPARSE, 0)).any():
-                value -= np.vecdot(below, below) / (2 * SPARSE_WIDTH**2)
-                gradient[:, block] -= below / SPARSE_WIDTH**2
-        return value, gradient
+        return kernels.log_prior(self.form, np.ascontiguousarray(vector))
 
     def draw_prior(self, count: int, rng: np.random.Generator) -> FloatArray:
         """Return hyperparameters [draw, hyperparameter] from the prior."""
         vector = rng.multivariate_normal(self.centre, np.linalg.inv(self.precision), count, method="cholesky")
         refused = np.zeros(count, dtype=bool)
-        for block in self._weight_blocks:
+        for start in self.form.weight_starts:
+            block = slice(start, start + self.weights)
             mean = vector[:, block].mean(axis=1, keepdims=True)
             chi = rng.chisquare(WEIGHT_FREEDOM, (count, 1))
             vector[:, block] = mean + (vector[:, block] - mean) * np.sqrt(WEIGHT_FREEDOM / chi)
@@ -160,16 +135,8 @@ class PopulationModel:
 
     def classes(self, vector: FloatArray) -> Classes:
         """Return the classes at hyperparameters [..., hyperparameter]."""
-        both = (vector @ self._matrix.T).reshape(*vector.shape[:-1], *self._offset.shape) + self._offset
-        location = both[..., 0, :].copy()
-        linear, curved, normaliser = (
-            np.empty_like(location),
-            np.empty_like(location),
-            np.empty(both.shape[:-2]),
-        )
-        rows = linear.reshape(-1, self.personal), curved.reshape(-1, self.personal), normaliser.reshape(-1)
-        kernels.natural_parameters(both.reshape(-1, 2, self.personal), self.weights, *rows)
-        return Classes(location, linear, curved, normaliser)
+        found = kernels.classes_at(self.form, np.array(vector.reshape(-1, self.size), order="C"))
+        return Classes(*(field.reshape(*vector.shape[:-1], *field.shape[1:]) for field in found))
 
     def moments(self, classes: Classes) -> tuple[FloatArray, FloatArray]:
         """Return the mean and the precision of the scores [..., class, parameter]; for weights, by the delta method."""
@@ -190,25 +157,26 @@ class PopulationModel:
         ``counts`` [group, class] are their numbers in each class, and ``sums`` [group, class, ...] their totals of
         ``Density.statistics``. A term that no hyperparameter affects is left out.
         """
-        value, slopes = -counts * classes.normaliser, np.zeros(sums.shape)
-        location, linear, curved = (field.reshape(-1, self.personal) for field in classes[:3])
-        rows = (
-            counts.ravel(),
-            sums.reshape(counts.size, -1),
-            value.reshape(-1),
-            slopes.reshape(counts.size, -1),
-        )
-        kernels.class_density(location, linear, curved, self.weights, *rows)
-        return value.sum(axis=1), slopes.reshape(len(counts), -1) @ self._matrix
+        return kernels.class_density(self.form, classes, counts, sums)
 
     def density(self, scores: FloatArray, members: IntArray, classes: Classes) -> Density:
         """Return the density of ``scores`` in the classes ``members`` [chain, person], with one population a chain."""
-        lanes, size = members.shape, self.personal
-        found = Density(np.empty(lanes), np.empty((*lanes, size)), np.empty((*lanes, 2 * size)))
-        odds = bounded_exp(np.ascontiguousarray(scores[..., : self.weights]))
-        roots = np.log1p(odds)
-        kernels.person_density(scores, odds, roots, np.log(roots), members, *classes[1:], *found)
-        return found
+        size, slots = self.personal, self.slots(members)
+        own = scores.reshape(len(slots), -1).T[:size].copy()
+        value, gradient, statistics = (
+            np.empty(len(slots)),
+            np.empty(own.shape),
+            np.empty((2 * size, len(slots))),
+        )
+        kernels.person_density(self.weights, classes, slots, own, value, gradient, statistics)
+        return Density(
+            value.reshape(members.shape),
+            *(rows.T.reshape(*members.shape, -1) for rows in (gradient, statistics)),
+        )
+
+    def slots(self, members: IntArray) -> IntArray:
+        """Number the classes ``members`` [chain, person] through all chains, and lay the chains end to end."""
+        return np.ravel(members + self.class_count * np.arange(len(members))[:, None])
 
     def exchange(
         self, scores: FloatArray, members: IntArray, others: IntArray, classes: Classes

@@ -3,6 +3,8 @@
 import numba
 import numpy as np
 
+from revealed.core.compiled import inlined
+
 _LN2 = float(np.log(2))
 _ROUNDER = 1.5 * 2.0**52
 """Adding this rounds a number to a whole one, which is then held in the lowest bits of the sum."""
@@ -37,3 +39,12 @@ def log(x: float) -> float:
     for coefficient in _ATANH_SERIES:
         series = series * (ratio * ratio) + coefficient
     return float(np.int32(k) * _LN2 + ratio * series + 0 * x)
+
+
+@inlined
+def softplus(x: float) -> tuple[float, float]:
+    """Return log(1 + exp(x)) and its slope, for x held to the range in which the first is finite and can be squared."""
+    odds = exp(-299.0 if x < -299.0 else 700.0 if x > 700.0 else x)
+    rounded = 1 + odds
+    inverse = 1 / rounded
+    return log(rounded) + (odds - (rounded - 1)) * inverse, odds * inverse

@@ -7,7 +7,8 @@ from revealed.agents.population_model import PopulationModel
 from revealed.agents.shopping import shoppers
 from revealed.agents.shopping.cohort import ShoppingCohort
 from revealed.agents.shopping.maxent import MAX_SESSION, SoftOptimal
-from revealed.agents.shopping.satiation import LEAST_LAPSE, SHARPEST, Satiation
+from revealed.agents.shopping.satiation import SHARPEST, Satiation
+from revealed.agents.shopping.satiation_kernels import LEAST_LAPSE
 from revealed.core.arrays import FloatArray
 from revealed.core.threads import in_threads, pieces
 from revealed.irl.inference.importance import Given

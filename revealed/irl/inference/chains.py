@@ -52,7 +52,6 @@ class PeopleChains:
         """Start near the centre of ``quadratic``, at hyperparameters and segments' ``shares`` [chain, ...]."""
         self.target, self.quadratic, self.rng = target, quadratic, rng
         self.vector, self.shares, self.components = vector, shares, components
-        self.classes = target.population.classes(vector)
         normal = self._normal(components)
         self.point = Point.at(target, normal.scores(rng.normal(0, 0.5, normal.centre.shape), self.shared))
         self.angles = np.full((target.population.components, len(target)), tuning.FIRST_STEP)
@@ -61,6 +60,16 @@ class PeopleChains:
         self.past = self.point.scores[..., : target.population.personal].copy()
         """Draws from the last window of the warm-up, indexed [draw, person, parameter]."""
         self.strides = np.full(len(target), tuning.FIRST_STEP)
+        self.walled = False
+        """Whether people's steps have had to shrink far, as they do at the walls that greedy choices make."""
+
+    @property
+    def vector(self) -> FloatArray:
+        return self._vector
+
+    @vector.setter
+    def vector(self, vector: FloatArray) -> None:
+        self._vector, self.classes = vector, self.target.population.classes(vector)
 
     @property
     def shared(self) -> FloatArray:
@@ -76,11 +85,6 @@ class PeopleChains:
         """Of the likelihood, in one ``move_people``."""
         own = tuning.BLIND_MOVES if self.point.gradient is None else self.leaps
         return 1 + bool(self.target.population.weights) + own + tuning.JUMPS * self.walled
-
-    @property
-    def walled(self) -> bool:
-        """Whether people's steps have had to shrink far, as they do at the walls that greedy choices make."""
-        return bool(np.quantile(self.angles[0], 0.25) < tuning.WALLED_STEP)
 
     def move_people(self, rate: float = 0.0) -> None:
         """Move everyone's scores, and then their component. A ``rate`` above 0 also tunes the steps."""
@@ -106,8 +110,10 @@ class PeopleChains:
                 self.angles = np.where(
                     visits, tuning.tuned(self.angles, mean, rate, exact=exact), self.angles
                 )
+        if rate:
+            self.walled = bool(_lower_quartile(self.angles[0]) < tuning.WALLED_STEP)
         if rate and exact:
-            self.leaps = tuning.leaps(float(np.quantile(self.angle, 0.25)))
+            self.leaps = tuning.leaps(_lower_quartile(self.angle))
         if self.target.population.components > 1:
             self._switch_component(normal, residuals, weight)
         if self.walled:
@@ -124,7 +130,7 @@ class PeopleChains:
         excess = point.likelihood + prior.value + np.einsum("cpk,cpk->cp", residuals, residuals) / 2
         if point.gradient is None:
             return excess, 0.0
-        force = prior.gradient + point.gradient[..., : residuals.shape[2]]
+        force = np.add(prior.gradient, point.gradient[..., : residuals.shape[2]], order="C")
         kernels.solve_lower(normal.root, force)
         return excess, force + residuals
 
@@ -207,6 +213,10 @@ class PeopleChains:
         others %= population.components
         shares = population.log_shares(self.shares)
         return others, shares[chains, others] - shares[chains, self.components]
+
+
+def _lower_quartile(values: FloatArray) -> float:
+    return float(np.sort(values, axis=None)[(values.size - 1) // 4])
 
 
 def _squares(*vectors: FloatArray) -> FloatArray:

@@ -10,16 +10,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from revealed.agents.population_model import Classes
+from revealed.agents.population_kernels import Classes
 from revealed.core.arrays import BoolArray, FloatArray
-from revealed.irl.inference import tuning
+from revealed.irl.inference import leapfrog, tuning
 from revealed.irl.inference.chains import PeopleChains, Point, acceptance
-from revealed.irl.inference.transport import Trajectory, Transport
-
-Height = tuple[FloatArray | float, FloatArray]
-"""People's log density [chain], needed only at the two ends, and its gradient in the hyperparameters."""
-Leap = Callable[[Classes, FloatArray, FloatArray, bool], Height]
-"""Takes the new classes, the step to them, the step size, and whether the trajectory ends there."""
+from revealed.irl.inference.draws import end_to_end
+from revealed.irl.inference.transport import Passengers, Transport
 
 
 class Hamiltonian:
@@ -50,23 +46,25 @@ class Hamiltonian:
         self.mass_root[self.free, self.free] = root = np.linalg.cholesky(mass)
         self._root[self.free, self.free] = self.lightness * np.linalg.inv(root)
 
-    def move(self, value: FloatArray | float, slope: FloatArray, leap: Leap, rate: float) -> BoolArray:
-        """Move from where people's log density has this ``value`` and ``slope``. Return which chains accepted."""
-        chains, population, rng = self.chains, self.chains.target.population, self.chains.rng
-        vector, leaps = chains.vector, round(self.leaps * rng.uniform(0.7, 1.3))
-        size = min(self.step_size, self.duration) * rng.uniform(0.6, 1.3, (len(vector), 1))
-        momentum = rng.standard_normal(vector.shape)
-        prior, prior_slope = population.log_prior(vector)
-        gain = (momentum**2).sum(axis=1) / 2 - value - prior
-        for done in range(leaps):
-            momentum += (size if done else size / 2) * ((slope + prior_slope) @ self._root.T)
-            # Any odd function of the momentum keeps the move reversible, and this one keeps it finite.
-            step = np.fmin(np.fmax(size * (momentum @ self._root), -tuning.TRUST), tuning.TRUST)
-            vector = vector + step
-            value, slope = leap(population.classes(vector), step, size[:, 0], done == leaps - 1)
-            prior, prior_slope = population.log_prior(vector)
-        momentum += size / 2 * ((slope + prior_slope) @ self._root.T)
-        gain += value + prior - (momentum**2).sum(axis=1) / 2
+    def phase(self) -> leapfrog.Phase:
+        """Return the start of a trajectory, with fresh momenta. Its slope and height are still to be found."""
+        vector, rng = self.chains.vector, self.chains.rng
+        size = min(self.step_size, self.duration) * rng.uniform(0.6, 1.3, len(vector))
+        unknown = np.empty(vector.shape), np.empty(len(vector))
+        return leapfrog.Phase(vector.copy(), rng.standard_normal(vector.shape), self._root, size, *unknown)
+
+    def move(
+        self, phase: leapfrog.Phase, travel: Callable[[int], FloatArray | float], rate: float
+    ) -> BoolArray:
+        """Return which chains accept the end of a trajectory.
+
+        ``travel`` makes so many steps from ``phase``, and returns any change in the log density beyond its height.
+        """
+        chains, rng = self.chains, self.chains.rng
+        before = phase.height - np.vecdot(phase.momentum, phase.momentum) / 2
+        beyond = travel(round(self.leaps * rng.uniform(0.7, 1.3)))
+        momentum = phase.momentum + phase.step_size[:, None] / 2 * (phase.slope @ self._root.T)
+        gain = beyond + phase.height - np.vecdot(momentum, momentum) / 2 - before
         chance = acceptance(gain)
         if rate and self.exact:
             tuned = tuning.tuned(self.step_size, chance.mean(), rate, exact=True)
@@ -75,8 +73,7 @@ class Hamiltonian:
             self.duration = float(tuning.tuned(self.duration, chance.mean(), rate, exact=False))
         self.divergences += self.exact * int((~(gain > -tuning.DIVERGENCE)).sum())
         accepted: BoolArray = rng.random(len(chance)) < chance
-        chains.vector = np.where(accepted[:, None], vector, chains.vector)
-        chains.classes = population.classes(chains.vector)
+        chains.vector = np.where(accepted[:, None], phase.vector, chains.vector)
         return accepted
 
 
@@ -105,40 +102,35 @@ class PopulationMoves:
     def move(self, rate: float = 0.0, mass_rate: float = 0.0, *, thorough: bool = True) -> None:
         """Make the joint move, and the others if ``thorough``. Rates above 0 tune the steps and the masses."""
         chains, population = self.chains, self.chains.target.population
+        if thorough:
+            self._passengers = Passengers(chains, self.transport, exact=self.joint.exact)
         if population.segments > 1:
             sizes = (chains.components[..., None] == np.arange(population.segments)).sum(axis=1)
             gammas = chains.rng.gamma(sizes + tuning.SEGMENT_PRIOR)
             chains.shares = gammas / gammas.sum(axis=1, keepdims=True)
-        members = chains.target.members(chains.components)
-        belongs = (members[:, None] == np.arange(population.class_count)[:, None]).astype(float)
-        # People whose own moves need short steps go slowly, so that they do not hold up everyone else.
-        speed = self.joint.exact * np.minimum(chains.angle / np.median(chains.angles[0]), 1)
-        counts, trajectory = belongs.sum(axis=2), Trajectory(chains, self.transport, speed)
-
-        def gradient(classes: Classes, statistics: FloatArray, slopes: FloatArray) -> FloatArray:
-            held = population.log_density(classes, counts, belongs @ statistics)[1]
-            return held + self._chained(belongs @ slopes)
-
-        def leap(classes: Classes, step: FloatArray, size: FloatArray, last: bool) -> Height:
-            trajectory.leap(step, size, last=last)
-            slope = gradient(classes, *trajectory.weigh(classes))
-            return trajectory.log_density() if last else np.nan, slope
-
-        statistics, slopes = trajectory.weigh(chains.classes)
+        passengers, phase = self._passengers, self.joint.phase()
+        before = passengers.start(phase)
         if mass_rate:
-            self._tune_masses(belongs.mT, statistics, slopes, mass_rate)
-        start = trajectory.log_density(), gradient(chains.classes, statistics, slopes)
-        accepted = self.joint.move(*start, leap, rate)
-        chains.point.accept(trajectory.point, accepted)
-        if not thorough:
-            return
-        sums = belongs @ np.where(accepted[:, None, None], trajectory.prior.statistics, statistics)
+            self._tune_masses(passengers.by_person(passengers.lanes.terms), mass_rate)
+        accepted = self.joint.move(phase, lambda leaps: passengers.travel(phase, leaps) - before, rate)
+        chains.point.accept(passengers.point, accepted)
+        if thorough:
+            self._move_centred(passengers.flow.counts, rate)
+            self._move_shared(rate)
 
-        def stay(classes: Classes, *_: object) -> Height:
-            return population.log_density(classes, counts, sums)
+    def _move_centred(self, counts: FloatArray, rate: float) -> None:
+        chains, form, phase = self.chains, self.chains.target.population.form, self.centred.phase()
+        statistics = chains.target.density(chains.point.scores, chains.components, chains.classes).statistics
+        sums = self._belongs().mT @ statistics
 
-        self.centred.move(*stay(chains.classes), stay, rate)
-        self._move_shared(rate)
+        def travel(leaps: int) -> float:
+            for leap in range(leaps):
+                leapfrog.stride(phase, leap == 0)
+                leapfrog.hold(form, phase, counts, sums)
+            return 0.0
+
+        leapfrog.hold(form, phase, counts, sums)
+        self.centred.move(phase, travel, rate)
 
     def _move_shared(self, rate: float) -> None:
         """Make a random-walk move of each shared score, with people held still."""
@@ -156,17 +148,19 @@ class PopulationMoves:
             chains.vector = np.where(accepted[:, None], vector, chains.vector)
             self.shared_steps[number] = tuning.tuned(size, chance.mean(), rate, exact=False)
 
-    def _chained(self, slopes: FloatArray) -> FloatArray:
-        """Turn slopes in each class's changes [..., class, change] into a gradient in the hyperparameters."""
-        return slopes.reshape(*slopes.shape[:-2], -1) @ self.transport.jacobian
+    def _belongs(self) -> FloatArray:
+        """Return 1 where a person is in a class, indexed [chain, person, class]."""
+        target = self.chains.target
+        return np.asarray(np.eye(target.population.class_count)[target.members(self.chains.components)])
 
-    def _tune_masses(
-        self, belongs: FloatArray, statistics: FloatArray, slopes: FloatArray, rate: float
-    ) -> None:
-        """``belongs`` is indexed [chain, person, class]."""
-        people, own = belongs.shape[1], belongs.reshape(-1, belongs.shape[2], 1)
-        classes = Classes(*(part.repeat(people, axis=0) for part in self.chains.classes))
-        statistics, slopes = (own * each.reshape(len(own), 1, -1) for each in (statistics, slopes))
-        held = self.chains.target.population.log_density(classes, own[..., 0], statistics)[1]
+    def _tune_masses(self, terms: FloatArray, rate: float) -> None:
+        """Learn from each person's ``Lanes.terms``, indexed [chain, person, term]."""
+        population, belongs = self.chains.target.population, end_to_end(self._belongs())
+        classes = Classes(*(part.repeat(terms.shape[1], axis=0) for part in self.chains.classes))
+        statistics, slopes = (
+            np.multiply(belongs[..., None], part[:, None], order="C")
+            for part in np.split(end_to_end(terms), [2 * population.personal], axis=1)
+        )
+        held = population.log_density(classes, belongs, statistics)[1]
         self.centred.tune_mass(held, rate)
-        self.joint.tune_mass(held + self._chained(slopes), rate)
+        self.joint.tune_mass(held + slopes.reshape(len(held), -1) @ self.transport.jacobian, rate)

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from revealed.agents.population_model import Classes
+from revealed.agents.population_kernels import Classes
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.irl.inference import kernels, tuning
 from revealed.irl.inference.draws import Draws, end_to_end

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from revealed.agents.model import Likelihood, Model
-from revealed.agents.population_model import Classes, Density, PopulationModel
+from revealed.agents.population_kernels import Classes
+from revealed.agents.population_model import Density, PopulationModel
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.irl.inference import tuning
 from revealed.logs.sequences import Sequences

@@ -13,9 +13,8 @@ from typing import Self
 
 import numpy as np
 
-from revealed.agents.population_model import Classes
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.irl.inference import kernels, tuning
+from revealed.irl.inference import kernels, leapfrog, tuning
 from revealed.irl.inference.chains import PeopleChains, Point
 from revealed.irl.inference.quadratic import Quadratic
 from revealed.irl.inference.target import Target
@@ -32,7 +31,7 @@ class Transport:
     """a, indexed [class, parameter]."""
     jacobian: FloatArray
     """Of the *changes* (da, ds, dh), indexed [(class, change), hyperparameter]."""
-    response: kernels.Singles
+    response: leapfrog.Singles
     """The rows of (C Λ, −C H)ᵀ, indexed [cause, parameter, ...]."""
     lead: FloatArray
     """m − a, indexed [parameter, ...]."""
@@ -55,7 +54,7 @@ class Transport:
         by_shared = -quadratic.information[quadratic.rows(target, components), size:, :size] @ covariance
         response = np.concatenate([precision[0, members][..., None] * covariance, by_shared], axis=2)
         lead = normal.scores(0.0, np.empty((len(members), 0))) - mean[0, members]
-        jacobian = (moments[1:] - moments[0]).T / _NUDGE
+        jacobian = np.ascontiguousarray((moments[1:] - moments[0]).T / _NUDGE)
         lanes = _lanes(response).astype(np.float32), _lanes(lead), _lanes(1 / precision[0, members])
         return cls(anchor, mean[0], jacobian, *lanes, normal.root)
 
@@ -79,86 +78,85 @@ class Transport:
         return np.asarray(scores + np.concatenate([steps, shared], axis=2))
 
 
-class Trajectory:
-    """People's part of one Hamiltonian trajectory: they are carried, and also move by momenta of their own.
+class Passengers:
+    """People's part of Hamiltonian trajectories: they are carried, and also move by momenta of their own.
 
-    Their mass is C⁻¹, rescaled as the spreads change. Arrays end in [lane], which is chain × person.
+    Their mass is C⁻¹, rescaled as the spreads change. This serves for as long as their components stay the same.
     """
 
-    def __init__(self, chains: PeopleChains, transport: Transport, speed: FloatArray) -> None:
-        """``speed`` [chain, person] scales people's own velocities.
-
-        At 0 they are only carried, by the approximation's gradient, and the likelihood is needed only at the end.
-        """
-        self.chains, self.transport, self.point, self._exact = (
-            chains,
-            transport,
-            chains.point,
-            bool(speed.any()),
-        )
-        if self._exact and chains.point.gradient is None:
-            self.point = self._evaluate(chains.point.scores)
-        if not self._exact:
-            self._quadratic = chains.quadratic.take(
-                chains.quadratic.rows(chains.target, chains.components).ravel()
-            )
-        (count, people), size = chains.components.shape, len(transport.lead)
+    def __init__(self, chains: PeopleChains, transport: Transport, *, exact: bool) -> None:
+        """Unless ``exact``, they are only carried, by the approximation's gradient, and the likelihood waits."""
+        self.chains, self.transport, self.exact = chains, transport, exact
+        target, (count, people) = chains.target, chains.components.shape
         own = (chains.components * people + np.arange(people)).ravel()
-        self._members = chains.target.members(chains.components)
-        self._root, self._speed = transport.root[chains.components, np.arange(people)], speed[..., None]
-        momentum = chains.rng.standard_normal((count, people, size)) * (self._speed > 0)
-        self._time, self._backward = np.zeros(count), bool(chains.rng.integers(2))
+        members = target.members(chains.components)
+        slots = target.population.slots(members)
+        # People whose own moves need short steps go slowly, so that they do not hold up everyone else.
+        self._speed = np.minimum(chains.angle / np.median(chains.angles[0]), 1)[..., None]
+        self._root = transport.root[chains.components, np.arange(people)]
+        self._offset = transport.lead.take(own, axis=1) - _lanes(transport.mean[members])
+        self.flow = leapfrog.Flow(
+            slots=slots,
+            counts=np.bincount(slots, minlength=count * len(transport.mean)).reshape(count, -1).astype(float),
+            jacobian=transport.jacobian,
+            response=transport.response.take(own, axis=2),
+            mobility=transport.prior_variance.take(own, axis=1) * exact * self._speed.ravel() ** 2,
+        )
+        if not exact:
+            self._quadratic = chains.quadratic.take(chains.quadratic.rows(target, chains.components).ravel())
+
+    def start(self, phase: leapfrog.Phase) -> FloatArray:
+        """Draw momenta, and find the forces. Return the log-likelihood less the kinetic energy [chain]."""
+        chains, size, self.point = self.chains, len(self._offset), self.chains.point
+        if self.exact and self.point.gradient is None:
+            self.point = self._evaluate(self.point.scores)
+        momentum = self.exact * chains.rng.standard_normal((*chains.components.shape, size))
+        kinetic = np.einsum("cpk,cpk->c", momentum, momentum) / 2
         kernels.solve_upper(self._root, momentum)
-        moments = transport.changes(chains.vector - transport.anchor)[:, : 2 * size].copy()
-        moments[:, :size] += np.tile(transport.mean, (count, 1))
-        self._lanes = kernels.Lanes(
+        changes = self.transport.changes(phase.vector - self.transport.anchor).T.take(self.flow.slots, axis=1)
+        self.lanes = leapfrog.Lanes(
             position=_lanes(self.point.scores),
             velocity=_lanes(momentum * self._speed),
-            acceleration=np.empty((size, len(own))),
-            log_jacobian=np.zeros(len(own)),
-            slots=(self._members + len(transport.mean) * np.arange(count)[:, None]).ravel(),
-            moments=moments,
-            response=transport.response.take(own, axis=2),
-            lead=transport.lead.take(own, axis=1),
-            mobility=transport.prior_variance.take(own, axis=1) * speed.ravel() ** 2,
-            scale=np.empty((size, len(own))),
+            acceleration=np.empty(self._offset.shape),
+            offset=self._offset - changes[:size],
+            widened=changes[size : 2 * size],
+            scale=np.empty(self._offset.shape),
+            log_jacobian=np.zeros(len(self.flow.slots)),
+            terms=np.empty((2 * size + len(changes), len(self.flow.slots))),
         )
-        kernels.rescale(self._lanes)
+        self._backward = chains.rng.random() < 0.5
+        leapfrog.rescale(self.lanes, self.flow.response)
+        self._weigh(phase)
+        return np.asarray(self.point.likelihood.sum(axis=1) - kinetic)
 
-    def leap(self, step: FloatArray, step_size: FloatArray, *, last: bool) -> None:
-        """Go with a ``step`` of the hyperparameters."""
-        scores, kick = np.empty_like(self.point.scores), (self._time + step_size) / 2
-        kernels.drift(self._lanes, self.transport.changes(step), kick, step_size, self._backward, scores)
-        self.point = self._evaluate(scores) if last or self._exact else self.point._replace(scores=scores)
-        self._time, self._backward = step_size, not self._backward
+    def travel(self, phase: leapfrog.Phase, leaps: int) -> FloatArray:
+        """Make so many leapfrog steps, and return the same at their end."""
+        for leap in range(leaps):
+            scores = np.empty(self.point.scores.shape)
+            leapfrog.drift(phase, self.flow, self.lanes, leap == 0, self._backward ^ bool(leap % 2), scores)
+            needed = self.exact or leap == leaps - 1
+            self.point = self._evaluate(scores) if needed else Point(scores, self.point.likelihood, None)
+            self._weigh(phase)
+        velocity, acceleration = (self.by_person(rows) for rows in self.lanes[1:3])
+        velocity = (velocity + phase.step_size[:, None, None] / 2 * acceleration) / self._speed
+        momentum = velocity[:, :, None] @ self._root
+        return np.asarray(
+            self.point.likelihood.sum(axis=1) - np.einsum("cpik,cpik->c", momentum, momentum) / 2
+        )
 
-    def weigh(self, classes: Classes) -> tuple[FloatArray, FloatArray]:
-        """Find the forces. Return people's statistics and their slopes in the changes, each [chain, person, ...]."""
-        point, count = self.point, len(self._lanes.slots)
-        self.prior = self.chains.target.population.density(point.scores, self._members, classes)
-        gradient = point.gradient
+    def by_person(self, rows: FloatArray) -> FloatArray:
+        """Return ``rows`` [row, lane], indexed [chain, person, row]."""
+        return rows.T.reshape(*self.chains.components.shape, -1)
+
+    def _weigh(self, phase: leapfrog.Phase) -> None:
+        scores, _, gradient = self.point
         if gradient is None:
-            gradient = self._quadratic.gradient(point.scores.reshape(1, count, -1)).reshape(
-                point.scores.shape
-            )
-        slopes = np.empty((len(self._lanes.lead) + gradient.shape[2], count))
-        kernels.accelerate(
-            self._lanes, gradient.reshape(count, -1), self.prior.gradient.reshape(count, -1), slopes
-        )
-        return self.prior.statistics, slopes.T.reshape(*self._members.shape, -1)
-
-    def log_density(self) -> FloatArray:
-        """Return people's log density [chain] where last weighed, with the determinant, less their kinetic energy."""
-        lanes, shape = self._lanes, self._members.shape
-        velocity = lanes.velocity + self._time.repeat(shape[1]) / 2 * lanes.acceleration
-        momentum = (velocity.T.reshape(*shape, 1, -1) @ self._root)[:, :, 0] / np.where(
-            self._speed, self._speed, 1
-        )
-        each = self.point.likelihood + self.prior.value + lanes.log_jacobian.reshape(shape)
-        return np.asarray(each.sum(axis=1) - (momentum**2).sum(axis=(1, 2)) / 2)
+            gradient = self._quadratic.gradient(scores.reshape(1, -1, scores.shape[2])).reshape(scores.shape)
+        gradient = np.ascontiguousarray(gradient)
+        leapfrog.weigh(self.chains.target.population.form, phase, self.flow, self.lanes, gradient)
 
     def _evaluate(self, scores: FloatArray) -> Point:
-        if self._exact and self.chains.point.gradient is None:
+        if self.exact and self.chains.point.gradient is None:
             return Point(scores, *self.chains.target.differentiated(scores, tuning.FINE_DIFFERENCE))
         return Point.at(self.chains.target, scores)
 

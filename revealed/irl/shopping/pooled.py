@@ -98,7 +98,8 @@ class PooledFit(ShoppingFit):
     @property
     def max_views(self) -> float:
         """M: the views at which a page stops paying."""
-        return self.given_views or self._estimate("max_views")
+        posterior = self.posterior
+        return self.given_views or float(np.median(posterior.model.values(posterior.typical_scores)[:, -1]))
 
     @property
     def task(self) -> ShoppingTask:
