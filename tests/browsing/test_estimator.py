@@ -5,8 +5,8 @@ import pytest
 
 import revealed
 from revealed import BrowsingReward, ShoppingLog
+from revealed.irl.shopping.browsing.estimate import click_sequences
 from revealed.irl.shopping.browsing.sample import LEAST_CUT, draw_sample
-from revealed.irl.shopping.browsing.sessions import click_sequences
 
 
 def test_preferences_and_terms_are_recovered_better_than_by_counting(validation):

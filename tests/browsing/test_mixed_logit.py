@@ -9,20 +9,39 @@ from scipy.special import log_softmax, logsumexp, softmax
 
 import revealed
 from revealed import History
+from revealed.agents.logit import Logit
 from revealed.irl.inference.marginal import uncertainty
-from revealed.irl.inference.marginal.choices import Choices, Past
 from revealed.irl.inference.marginal.curvature import Curvature, Point
+from revealed.irl.inference.marginal.laplace import halton_normals
 from revealed.irl.inference.marginal.likelihood import Batch
-from revealed.irl.inference.marginal.people import Posterior, estimate_shares, summarise_past
+from revealed.irl.inference.marginal.people import Past, UnderMixture, fixed_normals
 from revealed.irl.inference.marginal.population import Mixture
-from revealed.irl.inference.marginal.prediction import predict
+from revealed.irl.inference.marginal.shares import estimate_shares
+from revealed.irl.shopping.browsing.estimate import click_sequences
 from revealed.irl.shopping.browsing.layout import Layout
 from revealed.irl.shopping.browsing.sample import draw_sample
-from revealed.irl.shopping.browsing.sessions import click_sequences
 from revealed.irl.shopping.browsing.site import SiteFit
+from revealed.logs.sequences import Sequences
 
 CLICKS, PEOPLE = np.array([0, 0, 1, 0, 2, 2, 0, 0, 0, 1, 0, 0]), 256
 EVENTS = np.arange(len(CLICKS))
+
+
+class Tabled(Logit):
+    """Its utilities are the rows of a table."""
+
+    sequences = None
+
+    def __init__(self, table):
+        self.table = table
+
+    def utilities(self, sequences):
+        return self.table[sequences["row"]]
+
+
+def sequences_of(clicks, people, **columns):
+    log = revealed.ShoppingLog.from_arrays("abc", clicks, [len(clicks) // people] * people, np.arange(people))
+    return Sequences.of(log, choice=clicks, **columns)
 
 
 def quadrature(utilities, population):
@@ -47,8 +66,7 @@ def problem(request):
     layout = Layout.of(history, np.ones(len(history)), {}, np.empty(0))
     table = rng.normal(0, 0.15, (layout.terms, 3))
     free = np.array([*np.log([0.6, 0.9, 1.1]), skew, *rng.normal(0, 0.5, 4 * segments)])
-    bounds = len(CLICKS) * np.arange(PEOPLE + 1)
-    batch = Batch(layout.design(history), np.tile(CLICKS, PEOPLE), bounds, np.ones(PEOPLE), 3, rng)
+    batch = Batch(layout.design(history), sequences_of(np.tile(CLICKS, PEOPLE), PEOPLE), np.ones(PEOPLE), rng)
     batch.anchor(table, Mixture(free, 3))
     return batch, table + rng.normal(0, 0.02, table.shape), Mixture(free + rng.normal(0, 0.1, len(free)), 3)
 
@@ -127,20 +145,35 @@ def test_preferences_and_predictions_are_the_posteriors(problem):
     grid, mass, chances = quadrature(utilities, population)
     posteriors = softmax(np.vstack([mass, chances[EVENTS, :, CLICKS]]).cumsum(axis=0), axis=1)
     exact = np.einsum("tg,tga->ta", posteriors[:-1], np.exp(chances))
-    choices = Choices.of(utilities, CLICKS, np.array([0, 12]))
-    assert predict(choices, Past.empty(1, 3), population) == pytest.approx(exact, abs=0.015)
 
-    mean, lower, upper = np.array(
-        estimate_shares(Posterior.of(choices, population), np.zeros((1, 3)), np.zeros(3))
-    )[:, 0]
+    def person(events, past=None):
+        sequences = sequences_of(CLICKS[events], 1, row=events)
+        return UnderMixture(
+            Tabled(utilities), sequences, population, fixed_normals(3), np.zeros(1, int), past
+        )
+
+    assert person(EVENTS).probabilities() == pytest.approx(exact, abs=0.015)
+    assert person(EVENTS).evidence() == pytest.approx(
+        logsumexp(mass + chances[EVENTS, :, CLICKS].sum(axis=0)), abs=0.05
+    )
+
+    mean, lower, upper = np.array(estimate_shares(person(EVENTS).posterior(), np.zeros((1, 3)), np.zeros(3)))[
+        :, 0
+    ]
     shares = softmax(grid, axis=1)
     assert mean == pytest.approx(posteriors[-1] @ shares, abs=0.01)
     assert posteriors[-1] @ (shares < lower) == pytest.approx([0.05] * 3, abs=0.02)
     assert posteriors[-1] @ (shares > upper) == pytest.approx([0.05] * 3, abs=0.02)
 
-    early, late = (choices.between(np.array([0]), *ranks)[0] for ranks in ((0, 8), (8, 12)))
-    past = summarise_past(early, Posterior.of(early, population))
-    assert predict(late, past, population) == pytest.approx(exact[8:], abs=0.015)
+    early = person(EVENTS[:8])
+    past = Past.of(early.model.likelihood(early.sequences), early.posterior())
+    assert person(EVENTS[8:], past).probabilities() == pytest.approx(exact[8:], abs=0.015)
+
+
+def test_the_points_are_normal_uncorrelated_and_more_even_than_chance():
+    points = halton_normals(12, 3000, np.random.default_rng(0))
+    assert stats.kstest(points, "norm").statistic.max() < 0.4 / 3000**0.5
+    assert np.abs(np.cov(points.T) - np.eye(12)).mean() < 0.4 / 3000**0.5
 
 
 def test_a_skew_of_one_gives_dirichlet_preferences():

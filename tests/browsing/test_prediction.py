@@ -46,8 +46,8 @@ def test_a_session_continues_and_earlier_sessions_count(validation):
     predicted = revealed.predict_shopping(fit, log.select(later)).table
     assert predicted["step"].tolist() == log.table["step"][later].tolist()
     # The fit remembers each person by a summary, where the whole log has their clicks.
-    gaps = np.abs(predicted.iloc[:, 3:].to_numpy() - fit.model.probabilities(log)[later])
-    strangers = np.abs(fit.model.probabilities(log.select(later)) - fit.model.probabilities(log)[later])
+    gaps = np.abs(predicted.iloc[:, 3:].to_numpy() - fit.estimate.probabilities(log)[later])
+    strangers = np.abs(fit.estimate.probabilities(log.select(later)) - fit.estimate.probabilities(log)[later])
     assert gaps.mean() < 0.15 * strangers.mean()
 
 

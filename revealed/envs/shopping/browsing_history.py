@@ -64,7 +64,7 @@ class History:
         """Return the state before each of ``clicks``, of which each shopper goes on to make ``lengths``."""
         order = np.argsort(-lengths, kind="stable")
         events, states = [(np.cumsum(lengths) - lengths)[order]], [self[order]]
-        for going in np.searchsorted(-lengths[order], -np.arange(1, lengths.max())):
+        for going in np.searchsorted(-lengths[order], -np.arange(1, lengths.max(initial=0))):
             states.append(states[-1][:going].after(clicks[events[-1][:going]]))
             events.append(events[-1][:going] + 1)
         rows = np.empty(len(clicks), dtype=np.int64)

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
+from revealed.agents.shopping.browsing_model import history_of
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.experiments.goals.analysis import fit_and_goal
 from revealed.experiments.goals.traffic import rate_interval
 from revealed.irl.shopping.browsing.goal import Sessions
-from revealed.irl.shopping.browsing.sessions import history_of
 from revealed.irl.shopping.fit import ShoppingFit
 from revealed.logs.events import KEYS, ShoppingLog
 from revealed.logs.goals import find_goal
@@ -61,7 +61,7 @@ def predict_goal(fit: ShoppingFit, test: ShoppingLog | Source) -> GoalPrediction
     clicks = np.where(codes < 0, stand_in, codes)[test.clicks]
     known = replace(test, table=test.table.assign(page=pd.Categorical.from_codes(clicks, list(pages))))
     met = goal.pages[clicks] if goal.is_page else find_goal(test, goal.name, required=False).reached
-    sessions, sequences = Sessions(clicks, test.lengths, met), fit.resumed(known)[0]
+    sessions, sequences = Sessions(clicks, test.lengths, met), fit.resumed(known).sequences
     (unmet, ahead), chances = sessions.outlook(goal.is_page), np.empty(len(test))
     for people in sequences.batches(BATCH_CELLS // len(pages)):
         rows = sequences.events(people)

@@ -15,7 +15,7 @@ from revealed.envs.shopping.task import REWARDS, ShoppingTask
 from revealed.experiments.shopping.settings import POOLED_METHODS, Method, PooledFitSettings, Reward
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.tuning import JOINT_PEOPLE
-from revealed.irl.shopping.browsing.fit import fit_browsing, fit_model
+from revealed.irl.shopping.browsing.fit import fit_browsing, fit_site
 from revealed.irl.shopping.fit import ShoppingFit
 from revealed.irl.shopping.grid.fit import fit_grid
 from revealed.irl.shopping.held_out import HeldOutLoss, Split, score_predictions, split_log
@@ -141,7 +141,7 @@ def _with_reward(origin: Origin, seed: int, progress: Progress) -> Origin:
 def _held_out_chances(origin: Origin, split: Split, seed: int) -> FloatArray:
     """Fit only as much of the model as it takes to predict ``split.test``."""
     if origin.model_name == "browsing":
-        return fit_model(split.train, features=origin.features, seed=seed).probabilities(split.test)
+        return fit_site(split.train, features=origin.features, seed=seed).probabilities(split.test)
     train = split.train
     if origin.options["method"] in POOLED_METHODS:  # more people would hardly change the population
         train = train.select_people(np.random.default_rng(seed).permutation(len(train.people)) < JOINT_PEOPLE)

@@ -184,7 +184,7 @@ def recovery_twin(fit: ShoppingFit, seed: int) -> ShoppingTwin:
     """
     origin = fit.checked_origin()
     if isinstance(fit, BrowsingFit):
-        return replace(_like_log(origin, fit.model.draw), site=replace(fit.model.site, leave={}))
+        return replace(_like_log(origin, fit.estimate.draw), site=replace(fit.model.site, leave={}))
     if isinstance(fit, PooledFit):
         return make_twin(fit)
     return _pooled_twin(
@@ -207,11 +207,11 @@ def _pooled_twin(fit: PooledFit, origin: Origin) -> ShoppingTwin:
 
 
 def _browsing_twin(fit: BrowsingFit) -> ShoppingTwin:
-    model, deviations = fit.model, fit.deviations
+    estimate, deviations = fit.estimate, fit.deviations
     rarest = fit.reach[fit.reach >= min(LEAST_CONVERSIONS, fit.reach[-1])].min() / fit.reach[-1]
-    twin = replace(_like_log(fit.checked_origin(), model.draw), site=model.site, rarest=rarest)
+    twin = replace(_like_log(fit.checked_origin(), estimate.draw), site=fit.model.site, rarest=rarest)
     correction = match_reach(twin.simulator(), fit.reach[:-1], int(fit.reach[-1]))
-    doubts = list(map(Doubt, deviations.sites(model.layout), deviations.log_spreads))
+    doubts = list(map(Doubt, deviations.sites(estimate.layout), deviations.log_spreads))
     twin = replace(twin, site=correction.site, correction=correction, doubts=doubts)
     if fit.goal is None:
         return twin

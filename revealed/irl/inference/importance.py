@@ -7,13 +7,14 @@ from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from revealed.agents.population_model import PopulationModel
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.irl.inference import tuning
 from revealed.irl.inference.draws import Draws, end_to_end
-from revealed.irl.inference.quadratic import Quadratic
+from revealed.irl.inference.prediction import Particles, People
+from revealed.irl.inference.quadratic import Quadratic, first_approximation, laplace
 from revealed.irl.inference.target import Target
 
 
@@ -36,22 +37,52 @@ class Given(NamedTuple):
         return cls(vectors[rows], population.log_shares(shares[rows]))
 
 
-class Particles(NamedTuple):
-    """Each array is indexed [draw, person, ...]."""
+class Acquaintance(NamedTuple):
+    """What a fit knows of some people. The last row of each array stands for a stranger."""
 
-    scores: FloatArray
-    components: IntArray
-    log_ratio: FloatArray
-    """The log-likelihood less the proposal's log density."""
+    events: IntArray
+    quadratic: Quadratic
+    draws: FloatArray | None
+    """Posterior scores [draw, person, parameter], which are better than the quadratic where a fit has them."""
 
-    def log_weights(self, target: Target, given: Given) -> FloatArray:
-        """Return log weights whose mean estimates the evidence for each person's choices under ``given``."""
-        classes = target.population.classes(np.tile(given.vector, (len(self.scores), 1)))
-        prior = target.density(self.scores, self.components, classes).value
-        return self.log_ratio + prior + given.log_shares[self.components]
 
-    def evidence(self, target: Target, given: Given) -> FloatArray:
-        return np.asarray(logsumexp(self.log_weights(target, given), axis=0) - np.log(len(self.scores)))
+class UnderPopulation(People):
+    """The people of ``target`` under the ``given`` population. ``rows`` has each one's row of ``known``, or -1."""
+
+    def __init__(self, target: Target, given: Given, known: Acquaintance, rows: IntArray) -> None:
+        self.target, self.given, self.known, self.rows = target, given, known, rows
+        self.model, self.sequences, self.earlier = target.model, target.sequences, known.events[rows]
+        self.kinds = rows * target.population.levels + target.levels
+        self._quadratic: Quadratic | None = None
+
+    @classmethod
+    def strangers(cls, target: Target, given: Given) -> Self:
+        nobody = Acquaintance(np.zeros(1, np.int64), Quadratic.flat(1, len(target.model.parameters)), None)
+        return cls(target, given, nobody, np.full(len(target), -1))
+
+    def take(self, people: IntArray) -> Self:
+        return type(self)(self.target.take(people), self.given, self.known, self.rows[people])
+
+    def batches(self) -> list[IntArray]:
+        size = len(self.model.parameters)
+        return self.sequences.batches(max(tuning.BATCH_CELLS // (tuning.PARTICLES * size), 1), size // 8)
+
+    def particles(self, people: IntArray, seen: IntArray) -> Particles:
+        past, rows = self.target.take(people).first(seen), self.rows[people]
+        earlier = self.known.quadratic.take(rows)
+        if self._quadratic is not None:
+            start = self._quadratic.take(people)
+            self._quadratic.put(people, laplace(past, *self.given, tuning.LATER_ROUNDS, start, earlier))
+        elif seen.any():
+            self._quadratic = first_approximation(past, *self.given)
+        else:
+            self._quadratic = Quadratic.flat(*earlier.shift.shape)
+        found = propose(past, self.given, self._quadratic.take(people) + earlier)
+        if (fitted := rows >= 0).any():
+            found.log_weights[:] += earlier.value(found.scores)
+            if self.known.draws is not None and not seen.any():
+                found.scores[:, fitted], found.log_weights[:, fitted] = self.known.draws[:, rows[fitted]], 0.0
+        return found
 
 
 def propose(target: Target, given: Given, quadratic: Quadratic) -> Particles:
@@ -69,9 +100,11 @@ def propose(target: Target, given: Given, quadratic: Quadratic) -> Particles:
     steps = residuals @ normal.inverse_root()
     scores[..., : population.personal] += steps[components, people, np.arange(len(residuals))[:, None]]
     proposal = (np.log(chances) + normal.log_determinant())[components, people] + log_density[:, None]
-    return Particles(
-        scores, components, (target.likelihood(scores)[0] if target.sequences.offsets[-1] else 0) - proposal
-    )
+    prior = target.density(
+        scores, components, population.classes(np.tile(given.vector, (len(scores), 1)))
+    ).value
+    likelihood = target.likelihood(scores)[0] if target.sequences.offsets[-1] else 0
+    return Particles(scores, components, likelihood - proposal + prior + given.log_shares[components])
 
 
 def evidence_under(target: Target, given: Given, quadratic: Quadratic, populations: Given) -> FloatArray:
@@ -85,7 +118,7 @@ def evidence_under(target: Target, given: Given, quadratic: Quadratic, populatio
         own = np.append(vector[: target.population.shared.start], given.vector[target.population.shared])
         return np.asarray(np.logaddexp.reduce(quadratic.by_component(target, own)[1] + log_shares[:, None]))
 
-    level = propose(target, given, quadratic).evidence(target, given) - approximate(*given)
+    level = propose(target, given, quadratic).evidence() - approximate(*given)
     return np.asarray(level + np.array(list(map(approximate, *populations))))
 
 

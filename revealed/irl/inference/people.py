@@ -93,7 +93,7 @@ def fit_people(
         some = target.take(people)
         quadratic = first_approximation(some, *given)
         particles = propose(some, given, quadratic)
-        weights = softmax(np.fmax(particles.log_weights(some, given), -1e9), axis=0)
+        weights = softmax(np.fmax(particles.log_weights, -1e9), axis=0)
         marks = (np.arange(len(weights)) + 0.5) / len(weights)
         chosen = np.column_stack([column.searchsorted(marks) for column in weights.cumsum(axis=0).T])
         picked = chosen, np.arange(len(some))

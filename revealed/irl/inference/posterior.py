@@ -17,11 +17,10 @@ from revealed.irl.inference import tables, tuning
 from revealed.irl.inference.convergence import Convergence, Diagnostics
 from revealed.irl.inference.design import Design
 from revealed.irl.inference.draws import Draws, end_to_end
-from revealed.irl.inference.importance import Given, evidence_under, propose
+from revealed.irl.inference.importance import Acquaintance, Given, UnderPopulation, evidence_under
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.people import Summaries
-from revealed.irl.inference.prediction import Acquaintance, predict
-from revealed.irl.inference.quadratic import Quadratic, first_approximation
+from revealed.irl.inference.quadratic import Quadratic
 from revealed.irl.inference.target import Target
 from revealed.logs.events import EventLog
 from revealed.logs.outline import LogOutline
@@ -245,13 +244,12 @@ class Posterior:
         )
         with threadpool_limits(1):
             known = Acquaintance(self._events[fitted] * (fitted >= 0), quadratic, draws)
-            return predict(target, self._given, known, rows[:-1] - 1)
+            return UnderPopulation(target, self._given, known, rows[:-1] - 1).probabilities()
 
     def evidence(self, log: EventLog) -> pd.Series:
         """Return the log probability of each person's choices in ``log``, taking them all as strangers."""
-        target = self._target(log)
-        particles = propose(target, self._given, first_approximation(target, *self._given))
-        return pd.Series(particles.evidence(target, self._given), log.people)
+        with threadpool_limits(1):
+            return pd.Series(UnderPopulation.strangers(self._target(log), self._given).evidence(), log.people)
 
     def held_out_evidence(self, log: EventLog) -> pd.Series:
         """Return the same for the fitted ``log``, with each person left out of the population in turn.

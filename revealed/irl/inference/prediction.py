@@ -1,82 +1,114 @@
-"""The posterior predictive of each choice, from strictly earlier events (docs/inference.md, "Prediction").
+"""Evidence and predictions for any model under a fitted population (docs/inference.md, "Prediction").
 
-Each choice reweighs the draws of a person's scores. Whenever what is known of them has grown by half, the draws
-are made afresh, so the work stays in proportion to the length of their sequence.
+Both are averages over weighted draws of a person's scores. In a prediction each choice reweighs the draws. Whenever
+what is known of the person has grown by half, they are made afresh, so the work stays in proportion to the events.
 """
 
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
+from scipy.special import logsumexp
 
+from revealed.agents.model import Model
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.ranges import joined_ranges
 from revealed.core.threads import in_threads, pieces
 from revealed.irl.inference import tuning
-from revealed.irl.inference.importance import Given, propose
-from revealed.irl.inference.quadratic import Quadratic, laplace
-from revealed.irl.inference.target import Target
+from revealed.logs.sequences import Sequences
+
+Result = TypeVar("Result")
 
 
-class Acquaintance(NamedTuple):
-    """What a fit knows of some people. The last row of each array stands for a stranger."""
+class Particles(NamedTuple):
+    """Importance draws from people's posteriors. Each array is indexed [draw, person, ...]."""
 
-    events: IntArray
-    quadratic: Quadratic
-    draws: FloatArray | None
-    """Posterior scores [draw, person, parameter], which are better than the quadratic where a fit has them."""
+    scores: FloatArray
+    components: IntArray
+    log_weights: FloatArray
 
-
-def predict(target: Target, given: Given, known: Acquaintance, rows: IntArray) -> FloatArray:
-    """Return p(choice) [event, choice]. ``rows`` gives each person's row of ``known``, or -1."""
-    sequences = target.sequences
-    identity = (rows * target.population.levels + target.levels)[sequences.event_person]
-    first, like = sequences.with_columns(identity=identity).distinct()
-    distinct, size = target.take(first), len(target.population.parameters)
-    batches = distinct.sequences.batches(max(tuning.BATCH_CELLS // (tuning.PARTICLES * size), 1), size // 8)
-
-    def follow(people: IntArray) -> FloatArray:
-        return _filter(distinct.take(people), given, known, rows[first[people]])
-
-    return np.concatenate(list(in_threads(follow, batches)))[distinct.sequences.events(like)]
+    def evidence(self) -> FloatArray:
+        """Return the log probability of each person's choices, which is the log of their mean weight."""
+        return np.asarray(logsumexp(self.log_weights, axis=0) - np.log(len(self.scores)))
 
 
-def _filter(target: Target, given: Given, known: Acquaintance, rows: IntArray) -> FloatArray:
-    sizes, done = target.sequences.sizes, np.zeros(len(target), dtype=np.int64)
-    quadratic = Quadratic.flat(len(target), len(target.population.parameters))
-    events: list[IntArray] = []
-    blocks: list[FloatArray] = []
-    while len(people := np.flatnonzero(done < sizes)):
-        some, seen, earlier = target.take(people), done[people], known.quadratic.take(rows[people])
-        past = some.first(seen)
-        if blocks:
-            quadratic.put(people, laplace(past, *given, tuning.LATER_ROUNDS, quadratic.take(people), earlier))
-        particles = propose(past, given, quadratic.take(people) + earlier)
-        scores = particles.scores
-        log_weights = particles.log_weights(past, given) + earlier.value(scores)
+class People(ABC):
+    """Some people's sequences under a fitted population. Each method of fitting has its own way to draw from it."""
+
+    model: Model
+    sequences: Sequences
+    kinds: IntArray
+    """People of one kind start from the same prior, so that equal sequences give them equal results."""
+    earlier: IntArray | int = 0
+    """The number of each person's fitted events, which lets their first draws serve for longer."""
+
+    @abstractmethod
+    def take(self, people: IntArray) -> Self:
+        """Keep ``people``, in this order."""
+
+    @abstractmethod
+    def batches(self) -> list[IntArray]:
+        """Cut the people into runs whose draws fit in memory."""
+
+    @abstractmethod
+    def particles(self, people: IntArray, seen: IntArray) -> Particles:
+        """Draw the scores of ``people``, given the first ``seen`` events of each. The first call is for everyone."""
+
+    def distinct(self) -> tuple[Self, IntArray]:
+        """Return one person of each sequence and kind, and which of these each person is like."""
+        labelled = self.sequences
+        if np.ptp(self.kinds):
+            labelled = labelled.with_columns(kind=self.kinds[labelled.event_person])
+        first, like = labelled.distinct()
+        return self.take(first), like
+
+    def in_batches(self, work: Callable[[Self], Result]) -> Iterator[Result]:
+        return in_threads(lambda people: work(self.take(people)), self.batches())
+
+    def posterior(self) -> Particles:
+        """Draw everyone's scores, given all their events."""
+        return self.particles(np.arange(len(self.sequences)), self.sequences.sizes)
+
+    def evidence(self) -> FloatArray:
+        """Return the log probability of each person's choices."""
+        distinct, like = self.distinct()
+        return np.concatenate(list(distinct.in_batches(lambda some: some.posterior().evidence())))[like]
+
+    def probabilities(self) -> FloatArray:
+        """Return p(choice | the person's earlier events), indexed [event, choice]."""
+        distinct, like = self.distinct()
+        return np.concatenate(list(distinct.in_batches(People._filter)))[distinct.sequences.events(like)]
+
+    def _filter(self) -> FloatArray:
+        sizes, seen = self.sequences.sizes, np.zeros(len(self.sequences), dtype=np.int64)
+        blocks, events = [], []
+        while len(people := np.flatnonzero(seen < sizes)):
+            until = np.minimum(seen + 2 + (seen + self.earlier) // 2, sizes)
+            particles = self.particles(people, seen[people])
+            blocks.append(
+                self.average(self.sequences.take(people).first(until[people]), seen[people], particles)
+            )
+            events.append(joined_ranges(self.sequences.bounds[:-1] + seen, until - seen))
+            seen = until
+        return np.concatenate(blocks)[np.argsort(np.concatenate(events))]
+
+    def average(self, block: Sequences, seen: IntArray, particles: Particles) -> FloatArray:
+        """Average p(choice) over the draws at each event past those ``seen``, reweighing them by each choice after."""
+        scores, new = particles.scores, np.flatnonzero(block.ranks >= seen[block.event_person])
         # A few outsized weights would stand for the whole posterior, so the largest are made equal.
-        log_weights = np.minimum(log_weights, np.sort(log_weights, axis=0)[-tuning.CLIPPED])
-        if not blocks and known.draws is not None:
-            fitted = rows[people] >= 0
-            scores[:, fitted], log_weights[:, fitted] = known.draws[:, rows[people][fitted]], 0.0
-        done[people] += 2 + (seen + known.events[rows[people]]) // 2
-        block = some.first(done[people])
-        person, rank = block.sequences.event_person, block.sequences.ranks
-        new = np.flatnonzero(rank >= seen[person])
-        blocks.append(_average(block, scores, np.fmax(log_weights, -1e9), new))
-        events.append(target.sequences.bounds[people[person[new]]] + rank[new])
-    return np.concatenate(blocks)[np.argsort(np.concatenate(events))]
-
-
-def _average(block: Target, scores: FloatArray, log_weights: FloatArray, new: IntArray) -> FloatArray:
-    """Average the probabilities of the ``new`` events, weighting each draw also by the new choices before."""
-    person, choice = block.sequences.event_person[new], block.sequences["choice"][new]
-    opening = np.searchsorted(person, person)
-    top, total = np.full(len(new), -np.inf), np.zeros((len(new), 1))
-    at_once = max(tuning.BATCH_CELLS // (block.sequences.offsets[-1] * scores.shape[2]), 1)
-    for draws in pieces(len(scores), at_once):
-        chances = np.nan_to_num(block.model.probabilities(block.sequences, scores[draws])[:, new], copy=False)
-        each = np.log(np.maximum(chances[:, np.arange(len(new)), choice], 1e-300)) * (choice >= 0)
-        before = each.cumsum(axis=1) - each
-        logs = log_weights[draws, person] + before - before[:, opening]
-        earlier, top = top, np.maximum(top, logs.max(axis=0))
-        total = total * np.exp(earlier - top)[:, None] + np.einsum("de,dea->ea", np.exp(logs - top), chances)
-    return np.asarray(total / np.maximum(total.sum(axis=1, keepdims=True), 1e-300))
+        log_weights = particles.log_weights.clip(max=np.sort(particles.log_weights, axis=0)[-tuning.CLIPPED])
+        log_weights = np.fmax(log_weights, -1e9)
+        person, choice = block.event_person[new], block["choice"][new]
+        opening = np.searchsorted(person, person)
+        top, total = np.full(len(new), -np.inf), np.zeros((len(new), 1))
+        for draws in pieces(len(scores), max(tuning.BATCH_CELLS // (block.offsets[-1] * scores.shape[2]), 1)):
+            chances = np.nan_to_num(self.model.probabilities(block, scores[draws])[:, new], copy=False)
+            each = np.log(np.maximum(chances[:, np.arange(len(new)), choice], 1e-300)) * (choice >= 0)
+            before = each.cumsum(axis=1) - each
+            logs = log_weights[draws, person] + before - before[:, opening]
+            earlier, top = top, np.maximum(top, logs.max(axis=0))
+            total = total * np.exp(earlier - top)[:, None] + np.einsum(
+                "de,dea->ea", np.exp(logs - top), chances
+            )
+        return np.asarray(total / np.maximum(total.sum(axis=1, keepdims=True), 1e-300))

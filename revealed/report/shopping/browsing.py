@@ -60,7 +60,7 @@ def term_tables(fit: BrowsingFit) -> list[Table]:
         term: terms[(terms["term"] == term) & (terms["page"] != "")].set_index("page")["coefficient"]
         for term in ("entry", "repeat")
     }
-    by_page["spread between people"] = pd.Series(fit.model.tastes.spread, fit.model.pages)
+    by_page["spread between people"] = pd.Series(fit.estimate.tastes.spread, fit.model.pages)
     return [
         Table("History terms", history, "In log odds, as means over the pages. terms.csv has every term."),
         Table(

@@ -20,7 +20,7 @@ def weight_table(fit: ShoppingFit) -> pd.DataFrame:
 
     People's own estimates would not do: pooling draws them together, the more so the less they click.
     """
-    tastes = fit.model.draw if isinstance(fit, BrowsingFit) else make_twin(fit).population.tastes
+    tastes = fit.estimate.draw if isinstance(fit, BrowsingFit) else make_twin(fit).population.tastes
     weights = tastes(_PEOPLE, np.random.default_rng(0))
     low, high = np.quantile(weights, [0.1, 0.9], axis=0)
     table = pd.DataFrame({"mean weight": weights.mean(axis=0), "10%": low, "90%": high}, fit.weights.columns)

@@ -32,7 +32,7 @@ class Design:
             parts.append((dense[event, option], event, option, np.full(len(event), row)))
         values, event, option, rows = map(np.concatenate, zip(*parts, strict=True))
         (events, options), first = dense.shape, contexts.shape[1]
-        self.contexts = contexts
+        self.contexts, self.options = contexts, options
         places = (event * options + option).astype(np.int32), (rows * options + option).astype(np.int32)
         self.features = sparse.csc_array((values, places), shape=(dense.size, len(parts) * options))
         """Indexed [(event, option), (feature, option)]."""

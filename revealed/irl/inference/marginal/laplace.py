@@ -3,15 +3,16 @@
 The posterior is log-concave. Draws from an approximation around its mode are weighted to make it exact.
 """
 
+import itertools
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtri
 
+from revealed.agents.logit import Choices
+from revealed.agents.logit_kernels import Singles
 from revealed.core.arrays import FloatArray
-from revealed.irl.inference.marginal.choices import Choices
-from revealed.irl.inference.marginal.kernels import Singles
 from revealed.irl.inference.marginal.newton import add_mean_shift, find_modes
 from revealed.irl.inference.marginal.population import Component
 
@@ -116,12 +117,20 @@ def normalise(log_weights: FloatArray) -> tuple[FloatArray, FloatArray]:
     return (top + np.log(total))[:, 0], weights / total
 
 
-def sobol_normals(options: int, count: int, rng: np.random.Generator) -> FloatArray:
-    """Return evenly spread standard normal points [point, option]: a scrambled Sobol sequence."""
-    from scipy.stats import qmc  # slow to import, and most commands never get here
+def halton_normals(options: int, count: int, rng: np.random.Generator) -> FloatArray:
+    """Return evenly spread standard normal points [point, option]: Halton's, with permuted digits (Owen, 2017).
 
-    points = qmc.Sobol(options, seed=rng).random_base2((count - 1).bit_length())[:count]
-    return np.asarray(ndtri(points + 2.0**-31))
+    SciPy has such points, but importing ``scipy.stats`` would add half a second to every fit.
+    """
+    primes = (n for n in itertools.count(2) if all(n % factor for factor in range(2, n)))
+    points = rng.random((options, count))
+    for row, base in zip(points, primes, strict=False):
+        digits, place = np.zeros(1), 1.0
+        while len(digits) < count:
+            place /= base
+            digits = np.add.outer(place * rng.permutation(base)[: count // len(digits) + 1], digits).ravel()
+        row[:] = digits[:count] + place * row
+    return np.asarray(ndtri(points.T))
 
 
 def times(matrices: Singles, vectors: FloatArray | Singles) -> FloatArray:

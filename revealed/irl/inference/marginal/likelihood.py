@@ -4,28 +4,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from revealed.core.arrays import FloatArray, IntArray
-from revealed.irl.inference.marginal.choices import Choices
+from revealed.agents.logit import Choices, odds_of
+from revealed.agents.logit_kernels import Singles
+from revealed.core.arrays import FloatArray
 from revealed.irl.inference.marginal.design import Design
-from revealed.irl.inference.marginal.kernels import (
-    Singles,
-    add_information,
-    add_responses,
-    expected_choices,
-    subtract_expected,
-)
+from revealed.irl.inference.marginal.kernels import add_information, add_responses, subtract_expected
 from revealed.irl.inference.marginal.laplace import (
     LARGEST_TASTE,
     Laplace,
+    halton_normals,
     log_joint,
     normalise,
-    sobol_normals,
     times,
 )
 from revealed.irl.inference.marginal.population import Component, Mixture, Slopes
+from revealed.logs.sequences import Sequences
 
 DRAWS = 16
-"""For each person and component, in antithetic pairs; a power of 2. Errors cancel between people, so few serve."""
+"""For each person and component, in antithetic pairs. Errors cancel between people, so few serve."""
 
 
 class Evidence(NamedTuple):
@@ -73,8 +69,7 @@ class Integral:
 
         # The gradient at fixed draws is the posterior mean of the log joint's (Fisher's identity).
         weights = normalised.astype(np.float32)
-        expected, tallies = np.empty_like(choices.odds), np.zeros_like(steps)
-        expected_choices(choices.odds, choices.bounds, boosts, weights, expected, tallies)
+        expected, tallies = choices.expected(boosts, weights)
         step, offset = times(steps, weights), centre - prior.mean
         at_centre, rate = prior.pull(centre), prior.curvature(centre) / prior.skew
         pull = at_centre + rate * times(growth, weights)
@@ -107,24 +102,26 @@ class Batch:
     def __init__(
         self,
         design: Design,
-        chosen: IntArray,
-        bounds: IntArray,
+        sequences: Sequences,
         copies: FloatArray,
-        options: int,
         rng: np.random.Generator,
         draws: int = DRAWS,
     ) -> None:
-        self.design, self.chosen, self.bounds, self.copies = design, chosen, bounds, copies
-        # People who are alike get neighbouring stretches of one Sobol sequence, so that their errors cancel.
-        ranks = np.lexsort((chosen[bounds[:-1]], np.diff(bounds), -copies)).argsort()
-        half = sobol_normals(options, len(copies) * draws // 2, rng).reshape(len(copies), -1, options).mT
+        self.design, self.sequences, self.copies = design, sequences, copies
+        # People who are alike get neighbouring stretches of one sequence, so that their errors cancel.
+        ranks = np.lexsort((sequences["choice"][sequences.bounds[:-1]], sequences.sizes, -copies)).argsort()
+        half = (
+            halton_normals(design.options, len(copies) * draws // 2, rng)
+            .reshape(len(copies), draws // 2, -1)
+            .mT
+        )
         self._normals = np.concatenate([half, -half], axis=2, dtype=np.float32)[ranks]
         self.integrals: list[Integral] = []
 
     def anchor(self, table: FloatArray, population: Mixture) -> None:
         """Draw afresh around each posterior at these parameters, and keep their ``Evaluation`` as ``anchored``."""
         self._utilities = self.design.utilities(table)
-        choices, components = Choices.of(self._utilities, self.chosen, self.bounds), population.components
+        choices, components = Choices.of(self.sequences, odds_of(self._utilities)), population.components
         warm = len(self.integrals) == len(components)
         self.integrals = [
             Integral(choices, prior, self._normals, self.integrals[number].mode if warm else None)
@@ -134,7 +131,7 @@ class Batch:
 
     def evaluate(self, table: FloatArray, population: Mixture) -> Evaluation:
         utilities = self.design.utilities(table)
-        choices = Choices.of(utilities, self.chosen, self.bounds)
+        choices = Choices.of(self.sequences, odds_of(utilities))
         change = np.subtract(utilities, self._utilities, out=utilities)
         parts = [
             integral.evaluate(choices, change, prior)
@@ -145,22 +142,27 @@ class Batch:
         )
 
         slopes = np.zeros_like(change)
-        slopes[np.arange(len(slopes)), self.chosen] = self.copies[choices.person]
+        slopes[np.arange(len(slopes)), self.sequences["choice"]] = self.copies.repeat(self.sequences.sizes)
         for integral, part, chance in zip(self.integrals, parts, membership.T, strict=True):
             subtract_expected(
-                part.expected, integral.chances, self.bounds, part.adjoint, self.copies * chance, slopes
+                part.expected,
+                integral.chances,
+                self.sequences.bounds,
+                part.adjoint,
+                self.copies * chance,
+                slopes,
             )
         by_population = population.gradient(membership, [part.by_prior for part in parts])
         return Evaluation(values, slopes, by_population, membership)
 
     def weighted_gradient(self, weights: FloatArray) -> FloatArray:
         """Return the gradient in the table at the anchor, each person's part times ``weights`` [person, option]."""
-        return self.design.gradient(self.anchored.by_utilities * weights.repeat(np.diff(self.bounds), axis=0))
+        return self.design.gradient(self.anchored.by_utilities * weights.repeat(self.sequences.sizes, axis=0))
 
     def scores_along(self, table: FloatArray) -> FloatArray:
         """Return each person's derivative at the anchor along each column of ``table``, indexed [person, option]."""
         slopes = self.anchored.by_utilities * self.design.utilities(table)
-        return np.asarray(np.add.reduceat(slopes, self.bounds[:-1]) / self.copies[:, None])
+        return np.asarray(np.add.reduceat(slopes, self.sequences.bounds[:-1]) / self.copies[:, None])
 
     def tastes(self) -> FloatArray:
         """Return about the posterior mean at the anchor, indexed [person, option]."""
@@ -173,11 +175,17 @@ class Batch:
         An event's variance is ``p (1 − p)``, or ``p`` if the options are counted as separate ``poisson`` variables.
         """
         membership = self.anchored.membership
-        likeliest = np.repeat(membership.argmax(axis=1), np.diff(self.bounds))
+        likeliest = np.repeat(membership.argmax(axis=1), self.sequences.sizes)
         chances = np.array([integral.chances[:, option] for integral in self.integrals], dtype=float)
         chance = chances[likeliest, np.arange(len(likeliest))]
         precision = membership @ [integral.prior.precision[option] for integral in self.integrals]
         variances = chance if poisson else chance * (1 - chance)
         add_information(
-            *self.design.of_option(option), variances, self.bounds, self.copies, precision, out, decline
+            *self.design.of_option(option),
+            variances,
+            self.sequences.bounds,
+            self.copies,
+            precision,
+            out,
+            decline,
         )

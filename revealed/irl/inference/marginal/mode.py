@@ -58,7 +58,7 @@ class Marginal:
 
         The ``widths`` are learned in the rounds up to ``learning``.
         """
-        events = sum(float(batch.copies @ np.diff(batch.bounds)) for batch in self.batches)
+        events = sum(float(batch.copies @ batch.sequences.sizes) for batch in self.batches)
         strides: list[Point] = []
         radius = 1.0
         for done in range(MOST_ROUNDS):

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from revealed.agents.logit_kernels import Singles, compiled
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.irl.inference.marginal.kernels import Singles, compiled
 
 DECREMENT = 0.003
 """The search ends within the root of this many posterior standard deviations of the mode."""

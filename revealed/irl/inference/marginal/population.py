@@ -8,14 +8,12 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import digamma, expit, gammaln, polygamma, softmax
 
+from revealed.agents.logit import TYPICAL_SPREAD
+from revealed.agents.population_model import OUTLIER_SHARE
 from revealed.core.arrays import FloatArray
 
-OUTLIER_SHARE = 0.05
-"""The prior chance that a person belongs to no segment, as in the sampler's population."""
 LEAST_SKEW, MOST_SKEW = 0.02, 1.25
 """From tastes that are as good as normal, to a little past Dirichlet preferences."""
-TYPICAL_SPREAD = 0.8
-"""The centre of its prior, in log odds."""
 OUTLIER_SPREAD = 1.75
 """An outlier's variance is greater by the square of this. It is not learned: those who keep to one option would drive
 it up, to where a few importance draws no longer serve."""

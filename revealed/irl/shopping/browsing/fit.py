@@ -9,21 +9,21 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from revealed.agents.shopping.browsing_model import Browsing, history_of
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.progress import Progress, silent
 from revealed.envs.shopping.browsing_features import Feature
 from revealed.irl.inference.labels import Levels
-from revealed.irl.inference.marginal.choices import Past
 from revealed.irl.inference.marginal.laplace import StoppedShort
+from revealed.irl.inference.marginal.people import Past, UnderMixture
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.inference.tables import choose_segments, segments_table
+from revealed.irl.shopping.browsing.estimate import Estimate, click_sequences
 from revealed.irl.shopping.browsing.goal import FittedGoal, fit_goal
 from revealed.irl.shopping.browsing.groups import label_effects, segment_profiles
 from revealed.irl.shopping.browsing.hazards import Hazard, fit_hazard
-from revealed.irl.shopping.browsing.model import BrowsingModel
 from revealed.irl.shopping.browsing.people import Memory, estimate_people
 from revealed.irl.shopping.browsing.sample import Sample, draw_sample
-from revealed.irl.shopping.browsing.sessions import click_sequences, history_of
 from revealed.irl.shopping.browsing.site import SiteFit
 from revealed.irl.shopping.browsing.terms import KEPT_DRAWS, Deviations, draw_errors, fitted_terms
 from revealed.irl.shopping.crawlers import crawlers
@@ -46,7 +46,7 @@ class BrowsingFit(ShoppingFit):
 
     reward = "browsing"
 
-    model: BrowsingModel
+    estimate: Estimate
     terms: pd.DataFrame
     """Every site-wide coefficient with its standard error: the table of ``terms.csv``."""
     deviations: Deviations
@@ -62,6 +62,11 @@ class BrowsingFit(ShoppingFit):
     outline: LogOutline
 
     @property
+    def model(self) -> Browsing:
+        """One person on the fitted ``site``, which ``fit_model`` can sample."""
+        return self.estimate.model
+
+    @property
     def shared_terms(self) -> pd.DataFrame:
         """The coefficient that each page feature has on a typical page, indexed [term]."""
         shared = self.terms.head(len(self.model.site.history))
@@ -69,27 +74,32 @@ class BrowsingFit(ShoppingFit):
 
     def with_goal(self, goal: str) -> Self:
         """Return this fit with a ``goal``: a page, or an event such as GA4's ``purchase`` (docs/goals.md)."""
-        return replace(self, goal=fit_goal(self.checked_origin().log, goal, self.model))
+        return replace(self, goal=fit_goal(self.checked_origin().log, goal, self.estimate))
 
-    def resumed(self, log: ShoppingLog) -> tuple[Sequences, IntArray]:
-        """Return the clicks of ``log``, going on from any fitted sessions, and each person's row of ``memory.past``."""
+    def resumed(self, log: ShoppingLog) -> UnderMixture:
+        """Return the people of ``log``, going on from their fitted clicks and from any fitted sessions."""
         sessions, people = matching_sessions(log, self.outline)
-        return self.memory.resume(self.model.sequences(log), people, sessions)
+        sequences, memory = self.estimate.sequences(log), self.memory
+        if (sessions >= 0).any():
+            states = np.where(sessions[:, None] >= 0, memory.states[memory.session_rows[sessions]], np.nan)
+            sequences = replace(sequences, states=states.astype(float))
+        return self.estimate.people(
+            sequences, memory.past, np.where(people >= 0, memory.person_rows[people], -1)
+        )
 
     def probabilities(self, log: ShoppingLog) -> FloatArray:
         """Return p(page | earlier clicks, the session goes on), indexed [event, page].
 
         A person's fitted sessions count as earlier clicks, and a fitted session goes on from where it stopped.
         """
-        sequences, known = self.resumed(log)
-        return self.model.follow(sequences, self.memory.past, known)
+        return self.resumed(log).probabilities()
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | {
             "shared_terms": self.shared_terms.to_dict("index"),
-            "spread": dict(zip(self.model.pages, self.model.tastes.spread, strict=True)),
-            "skew": self.model.tastes.skew,
-            "segments": len(self.model.tastes.segment_shares),
+            "spread": dict(zip(self.model.pages, self.estimate.tastes.spread, strict=True)),
+            "skew": self.estimate.tastes.skew,
+            "segments": len(self.estimate.tastes.segment_shares),
             "likely_outliers": int((self.outliers > 0.5).sum()),
             "crawlers": self.crawlers,
             "people_behind_terms": self.people_behind_terms,
@@ -101,7 +111,7 @@ class BrowsingFit(ShoppingFit):
     def stored(self) -> dict[str, Any]:
         """Return what ``restored`` needs beyond the fields that every shopping fit has."""
         return {
-            "model": self.model.stored(),
+            "model": self.estimate.stored(),
             "deviations": vars(self.deviations),
             "memory": vars(self.memory),
             "goal": self.goal and vars(self.goal),
@@ -112,7 +122,7 @@ class BrowsingFit(ShoppingFit):
     def restored(cls, stored: Mapping[str, Any], features: Mapping[str, Feature], **common: Any) -> Self:
         """``features`` are the user's own, which a file cannot hold. ``common`` are the fields of ``ShoppingFit``."""
         return cls(
-            model=BrowsingModel.restored(stored["model"], features),
+            estimate=Estimate.restored(stored["model"], features),
             deviations=Deviations(**stored["deviations"]),
             memory=Memory(**stored["memory"] | {"past": Past(*stored["memory"]["past"])}),
             goal=stored["goal"] and FittedGoal(**stored["goal"]),
@@ -157,25 +167,25 @@ def fit_browsing(
             site = site.with_segments(count, rng, progress)
         longest = int(log.lengths[~crawler[log.session_person]].max())
         leaving = _fit_leaving(sample, log.pages, longest, rng)
-        model = replace(_model(site, levels), leave=leaving.terms, longest=longest)
+        estimate = replace(_estimate(site, levels), leave=leaving.terms, longest=longest)
         uncertainty = Uncertainty(site.marginal, site.layout.rows["level"], progress)
         errors, behind = draw_errors(site.layout, uncertainty, rng), round(sample.copies.sum())
-        effects = levels and label_effects(model, levels, errors, uncertainty, behind, rng)
+        effects = levels and label_effects(estimate, levels, errors, uncertainty, behind, rng)
         converged, stop_reason = site.outcome
-        deviations = Deviations.of(model, errors, leaving)
+        deviations = Deviations.of(estimate, errors, leaving)
         if converged and not brief and len(log.lengths) >= DRIFT_SESSIONS * len(log.people):
             site = site.sessions_apart(sample, rng)
-            deviations = deviations.spanning(model, _model(site, levels))
+            deviations = deviations.spanning(estimate, _estimate(site, levels))
             if not site.outcome.converged:
                 warnings.warn(
                     f"The fit that allows for drift stopped short: {site.outcome.reason}.", StoppedShort, 2
                 )
         del site, uncertainty  # they hold most of the memory
-        people = estimate_people(model, sequences, errors.table[0] ** 2, progress)
+        people = estimate_people(estimate, sequences, errors.table[0] ** 2, progress)
     if not leaving.converged or people.unsettled:
         which = f"{people.unsettled:,} people's preferences" if people.unsettled else "the terms of leaving"
         converged, stop_reason = False, f"Newton's method ran out of steps for {which}"
-    weights, lower, upper = (per_person(log, values) for values in people.preferences)
+    weights, lower, upper = (per_person(log, values) for values in (people.mean, people.lower, people.upper))
     return BrowsingFit(
         method="bayes",
         weights=weights,
@@ -185,9 +195,9 @@ def fit_browsing(
         stop_reason=stop_reason,
         effects=effects,
         segments=None if segments == 1 else segments_table(log.people, people.segments),
-        segment_profiles=None if segments == 1 else segment_profiles(model, errors),
-        model=model,
-        terms=fitted_terms(model, errors, leaving),
+        segment_profiles=None if segments == 1 else segment_profiles(estimate, errors),
+        estimate=estimate,
+        terms=fitted_terms(estimate, errors, leaving),
         deviations=deviations,
         memory=people.memory,
         outliers=people.outlier.astype(np.float32),
@@ -198,12 +208,10 @@ def fit_browsing(
     )
 
 
-def fit_model(
-    log: ShoppingLog, *, features: Mapping[str, Feature] | None = None, seed: int = 0
-) -> BrowsingModel:
+def fit_site(log: ShoppingLog, *, features: Mapping[str, Feature] | None = None, seed: int = 0) -> Estimate:
     """Fit only what predicts new people's clicks: no preferences, standard errors or terms of leaving.
 
-    A search that stops short is reported as a warning, since the model has no other way to say so.
+    A search that stops short is reported as a warning, since the estimate has no other way to say so.
     """
     rng = np.random.default_rng(seed)
     with threadpool_limits(1):
@@ -213,11 +221,11 @@ def fit_model(
         warnings.warn(
             f"The fit behind the held-out loss stopped short: {site.outcome.reason}.", StoppedShort, 2
         )
-    return _model(site, None)
+    return _estimate(site, None)
 
 
-def _model(site: SiteFit, levels: Levels | None) -> BrowsingModel:
-    return BrowsingModel(site.layout, site.table, site.marginal.population, levels)
+def _estimate(site: SiteFit, levels: Levels | None) -> Estimate:
+    return Estimate(site.layout, site.table, site.marginal.population, levels)
 
 
 def _level_shares(levels: Levels | None) -> FloatArray:
@@ -244,7 +252,10 @@ def _best_segments(
         """Each half of the people is scored by a fit to the other."""
         sites = (single if count == 1 else single.with_segments(count, rng) for single in singles)
         return np.concatenate(
-            [_model(site, levels).evidence(other) for site, other in zip(sites, halves[::-1], strict=True)]
+            [
+                _estimate(site, levels).people(other).evidence()
+                for site, other in zip(sites, halves[::-1], strict=True)
+            ]
         )
 
     return choose_segments(evidence)

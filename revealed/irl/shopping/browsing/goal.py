@@ -12,8 +12,8 @@ from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.envs.shopping.browsing_features import LEAVE_FEATURES, PAGE_FEATURES, log_odds
 from revealed.envs.shopping.browsing_history import History
 from revealed.irl.inference.marginal.laplace import StoppedShort
+from revealed.irl.shopping.browsing.estimate import Estimate
 from revealed.irl.shopping.browsing.hazards import Hazard, fit_hazard
-from revealed.irl.shopping.browsing.model import BrowsingModel
 from revealed.irl.shopping.browsing.terms import KEPT_DRAWS
 from revealed.irl.shopping.crawlers import without_crawlers
 from revealed.logs.events import ShoppingLog, counted
@@ -125,9 +125,9 @@ def checked_goal(log: ShoppingLog, name: str) -> Goal:
     return goal
 
 
-def fit_goal(log: ShoppingLog, name: str, model: BrowsingModel) -> FittedGoal:
-    """Fit the goal called ``name`` to ``log``, of which ``model`` is the fit."""
-    log, rng, pages = without_crawlers(log), np.random.default_rng(0), len(model.pages)
+def fit_goal(log: ShoppingLog, name: str, estimate: Estimate) -> FittedGoal:
+    """Fit the goal called ``name`` to ``log``, of which ``estimate`` is the fit."""
+    log, rng, pages = without_crawlers(log), np.random.default_rng(0), len(estimate.model.pages)
     found = checked_goal(log, name)
     real, is_page = Sessions(log.clicks, log.lengths, found.reached), found.kind == "page"
     (unmet, ahead), converts = real.outlook(is_page), real.times_met > 0
@@ -150,7 +150,7 @@ def fit_goal(log: ShoppingLog, name: str, model: BrowsingModel) -> FittedGoal:
         values=[],
         by_page=(followed + followed.sum() / views.sum()) / (views + 1),
     )
-    values = _value_functions(goal, model, real, sample, weights, rng)
+    values = _value_functions(goal, estimate, real, sample, weights, rng)
     if not all(each.converged for each in (*values, hazard) if each):
         warnings.warn(
             "Newton's method ran out of steps for the goal, so its chances are rough.", StoppedShort, 2
@@ -160,7 +160,7 @@ def fit_goal(log: ShoppingLog, name: str, model: BrowsingModel) -> FittedGoal:
 
 def _value_functions(
     goal: FittedGoal,
-    model: BrowsingModel,
+    estimate: Estimate,
     real: Sessions,
     sample: Sessions,
     weights: FloatArray,
@@ -171,9 +171,11 @@ def _value_functions(
     The model's own sessions are the prior, which decides where conversions are few. The log's correct it where they
     are many, since the errors of a model of single clicks add up over the twenty that a purchase takes.
     """
-    pages, conversions = model.pages, np.count_nonzero(real.times_met)
+    pages, conversions = estimate.model.pages, np.count_nonzero(real.times_met)
     count = round(min(SIMULATED_CELLS / len(pages) / real.lengths.mean(), 10 * len(real.lengths)))
-    clicks, lengths = browse(model.site, model.draw(count, rng), np.full(count, model.longest), rng)
+    clicks, lengths = browse(
+        estimate.model.site, estimate.draw(count, rng), np.full(count, estimate.longest), rng
+    )
     simulated = Sessions(clicks, lengths, goal.pages[clicks])
     if not goal.is_page:
         simulated = simulated._replace(met=rng.random(len(clicks)) < goal.hazard(simulated.states(pages)))

@@ -9,14 +9,14 @@ from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.inference.tables import effects_table, profiles_table
-from revealed.irl.shopping.browsing.model import BrowsingModel
+from revealed.irl.shopping.browsing.estimate import Estimate
 from revealed.irl.shopping.browsing.terms import Errors
 
 RESAMPLES = 200
 
 
 def label_effects(
-    model: BrowsingModel,
+    estimate: Estimate,
     levels: Levels,
     errors: Errors,
     uncertainty: Uncertainty,
@@ -28,8 +28,8 @@ def label_effects(
     The model gives everyone the same effect. So each interval is the wider of the posterior's and the sandwich's,
     which holds also when people differ in their response, and is widened as Student's t is for this many ``people``.
     """
-    layout, rows = model.layout, model.layout.rows["level"]
-    centre = model.typical + model.tastes.segment_shares @ model.tastes.means + model.effects[:-1]
+    layout, rows = estimate.layout, estimate.layout.rows["level"]
+    centre = estimate.model.usual[:-1] + estimate.tastes.segment_shares @ estimate.tastes.means
 
     def gaps(deviations: FloatArray) -> FloatArray:
         weights = softmax(centre + deviations[:, :1] + deviations[:, rows], axis=2)
@@ -38,20 +38,24 @@ def label_effects(
     resampled = [
         layout.readable(uncertainty.resample(rng).totals())[: rows.stop].copy() for _ in range(RESAMPLES)
     ]
-    estimate = gaps(0 * errors.preferences[:1])
-    posterior = gaps(np.concatenate([errors.preferences, -errors.preferences])) - estimate
+    effects = gaps(0 * errors.preferences[:1])
+    posterior = gaps(np.concatenate([errors.preferences, -errors.preferences])) - effects
     ratio = gaps(np.array(resampled)).std(axis=0) / np.maximum(posterior.std(axis=0), 1e-300)
     freedom = max(people - len(levels.names), 2)
     widening = (
         np.maximum(ratio, 1) * np.sqrt(1 + len(levels.names) / freedom) * stdtrit(freedom, 0.95) / ndtri(0.95)
     )
-    return effects_table(levels.label, levels.names, model.pages, estimate + widening * posterior)
+    return effects_table(levels.label, levels.names, estimate.model.pages, effects + widening * posterior)
 
 
-def segment_profiles(model: BrowsingModel, errors: Errors) -> pd.DataFrame:
+def segment_profiles(estimate: Estimate, errors: Errors) -> pd.DataFrame:
     """Return ``segment_profiles.csv``."""
     signed = [sign * each for each in (errors.populations, errors.preferences[:, 0]) for sign in (1, -1)]
-    populations = [Mixture(model.tastes.free + each, len(model.pages)) for each in np.concatenate(signed[:2])]
-    typical = model.typical + np.concatenate(signed[2:])
+    populations = [
+        Mixture(estimate.tastes.free + each, len(estimate.model.pages)) for each in np.concatenate(signed[:2])
+    ]
+    typical = estimate.table[0] + np.concatenate(signed[2:])
     weights = softmax(typical[:, None] + np.array([each.means for each in populations]), axis=2)
-    return profiles_table(model.pages, np.array([each.segment_shares for each in populations]), weights)
+    return profiles_table(
+        estimate.model.pages, np.array([each.segment_shares for each in populations]), weights
+    )

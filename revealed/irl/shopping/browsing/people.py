@@ -1,18 +1,18 @@
 """Each fitted person's preference, and what a fit remembers of them in place of their clicks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
+from revealed.agents.logit_kernels import Singles
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.progress import Progress
 from revealed.core.ranges import joined_ranges
-from revealed.irl.inference.marginal.choices import Past
-from revealed.irl.inference.marginal.kernels import Singles
-from revealed.irl.inference.marginal.people import Estimates, Posterior, estimate_shares, summarise_past
-from revealed.irl.shopping.browsing.model import BrowsingModel
+from revealed.irl.inference.marginal.people import Past, UnderMixture
+from revealed.irl.inference.marginal.shares import component_logs, estimate_shares
+from revealed.irl.shopping.browsing.estimate import Estimate
 from revealed.logs.sequences import Sequences
 
 
@@ -27,23 +27,13 @@ class Memory:
     """``History.packed`` at the end of a session."""
     session_rows: IntArray
 
-    def resume(
-        self, sequences: Sequences, people: IntArray, sessions: IntArray
-    ) -> tuple[Sequences, IntArray]:
-        """Return ``sequences`` with the states from which they start, and each person's row of ``past``.
 
-        ``people`` and ``sessions`` give the position of each among the fitted ones, or -1.
-        """
-        if (sessions >= 0).any():
-            states = np.where(sessions[:, None] >= 0, self.states[self.session_rows[sessions]], np.nan)
-            sequences = replace(sequences, states=states.astype(float))
-        return sequences, np.where(people >= 0, self.person_rows[people], -1)
-
-
-class People(NamedTuple):
+class Preferences(NamedTuple):
     """Arrays are indexed [person], or [person, page] or [person, segment]."""
 
-    preferences: Estimates
+    mean: FloatArray
+    lower: FloatArray
+    upper: FloatArray
     segments: FloatArray
     """The chance of each segment, if the person is no outlier."""
     outlier: FloatArray
@@ -52,36 +42,31 @@ class People(NamedTuple):
 
 
 def estimate_people(
-    model: BrowsingModel, sequences: Sequences, doubt: FloatArray, progress: Progress
-) -> People:
+    estimate: Estimate, sequences: Sequences, doubt: FloatArray, progress: Progress
+) -> Preferences:
     """``doubt`` [page] is the variance of the typical log preference. A preference includes the person's levels."""
-    first, like = sequences.distinct()
-    distinct = sequences.take(first)
+    model, (distinct, like) = estimate.model, estimate.people(sequences).distinct()
 
-    def work(_: IntArray, some: Sequences) -> tuple[FloatArray | Singles, ...]:
-        choices, history = model.choices(some)
-        posterior = Posterior.of(choices, model.prior)
+    def work(people: UnderMixture) -> tuple[FloatArray | Singles, ...]:
+        particles, some = people.posterior(), people.sequences
         typical = np.add.reduceat(model.usual_preference(some), some.bounds[:-1]) / some.sizes[:, None]
-        last = some.offsets[1:] - 1
+        logs = component_logs(particles)
         return (
-            *estimate_shares(posterior, typical, doubt),
-            softmax(posterior.evidence[:, :-1] + np.log(model.tastes.segment_shares), axis=1),
-            posterior.membership[:, -1],
-            *summarise_past(choices, posterior),
-            history[last].after(some["choice"][last]).packed().astype(np.float32),
-            np.full(1, float(posterior.unsettled)),
+            *estimate_shares(particles, typical, doubt),
+            softmax(logs[:, :-1], axis=1),
+            softmax(logs, axis=1)[:, -1],
+            *Past.of(model.likelihood(some), particles),
+            model.final_states(some, typical).astype(np.float32),
+            np.full(1, float(people.unsettled)),
         )
 
     parts, done = [], 0
-    for part in model.in_batches(distinct, work):
+    for part in distinct.in_batches(work):
         parts.append(part)
-        progress("Estimating each person's preference", done := done + len(part[0]), len(distinct))
-    *shares, segments, outlier, tallies, odds, states, unsettled = map(
-        np.concatenate, zip(*parts, strict=True)
-    )
-    nobody = Past.empty(1, len(model.pages))
-    past = Past(np.vstack([tallies, nobody.tallies]), np.vstack([odds, nobody.odds]))
-    sessions = joined_ranges(distinct.person_offsets[like], np.diff(sequences.person_offsets))
+        progress("Estimating each person's preference", done := done + len(part[0]), len(distinct.sequences))
+    *tables, tallies, odds, states, unsettled = map(np.concatenate, zip(*parts, strict=True))
+    past = Past(np.pad(tallies, [(0, 1), (0, 0)]), np.pad(odds, [(0, 1), (0, 0)], constant_values=1))
+    sessions = joined_ranges(distinct.sequences.person_offsets[like], np.diff(sequences.person_offsets))
     memory = Memory(past, like.astype(np.int32), states, sessions.astype(np.int32))
-    estimates = Estimates(*(values[like] for values in shares))
-    return People(estimates, segments[like], outlier[like], memory, int(unsettled.sum()))
+    mean, lower, upper, segments, outlier = (table[like] for table in tables)
+    return Preferences(mean, lower, upper, segments, outlier, memory, int(unsettled.sum()))

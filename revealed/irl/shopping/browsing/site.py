@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from revealed.agents.shopping.browsing_model import history_of
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.progress import Progress, silent
 from revealed.envs.shopping.browsing_features import Feature
@@ -18,7 +19,6 @@ from revealed.irl.inference.marginal.segments import split
 from revealed.irl.inference.marginal.widths import Widths
 from revealed.irl.shopping.browsing.layout import Layout
 from revealed.irl.shopping.browsing.sample import Sample
-from revealed.irl.shopping.browsing.sessions import history_of
 
 BATCH_CELLS = 150_000
 """Clicks × pages in a batch, so that its arrays stay in the processor's cache."""
@@ -108,7 +108,7 @@ def _batches(
 
     def batch(people: IntArray) -> Batch:
         some = sequences.take(people)
-        design = layout.design(history[sequences.events(people)], some.columns.get("level"))
-        return Batch(design, some["choice"], some.bounds, copies[people], pages, rng, draws)
+        design = layout.design(history[sequences.events(people)], some.columns.get("group"))
+        return Batch(design, some, copies[people], rng, draws)
 
     return [batch(people) for people in sequences.batches(BATCH_CELLS // pages, 4)]

@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from revealed.agents.logit_kernels import Singles
 from revealed.agents.shopping.browsing_terms import term_table
 from revealed.core.arrays import FloatArray
 from revealed.envs.shopping.browsing import BrowsingReward
-from revealed.irl.inference.marginal.kernels import Singles
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
+from revealed.irl.shopping.browsing.estimate import Estimate
 from revealed.irl.shopping.browsing.hazards import Hazard
 from revealed.irl.shopping.browsing.layout import Layout
-from revealed.irl.shopping.browsing.model import BrowsingModel
 
 DRAWS = 400
 """They give each standard error to within 4%."""
@@ -33,12 +33,12 @@ class Deviations:
     """Of the standard deviation of log preferences, outliers and segments included."""
 
     @classmethod
-    def of(cls, model: BrowsingModel, errors: "Errors", leaving: Hazard) -> Self:
+    def of(cls, estimate: Estimate, errors: "Errors", leaving: Hazard) -> Self:
         """The population's draws become changes in its moments, by central differences."""
         up, down = (
             np.array(
                 [
-                    replace(model.tastes, free=model.tastes.free + step * each).moments
+                    replace(estimate.tastes, free=estimate.tastes.free + step * each).moments
                     for each in errors.populations[:KEPT_DRAWS]
                 ]
             )
@@ -47,12 +47,12 @@ class Deviations:
         means, spreads = (up - down).swapaxes(0, 1) / 0.01
         tables = errors.kept.copy()
         tables[:, 0] += means
-        return cls(tables, leaving.deviations, spreads / model.tastes.moments[1])
+        return cls(tables, leaving.deviations, spreads / estimate.tastes.moments[1])
 
-    def spanning(self, model: BrowsingModel, rival: BrowsingModel) -> Self:
+    def spanning(self, estimate: Estimate, rival: Estimate) -> Self:
         """Add the gap to a ``rival`` model to each draw, with alternating signs, and so its square to any variance."""
-        signs, gap = np.resize([1, -1], len(self.tables)), rival.table - model.table
-        (mean, spread), (rival_mean, rival_spread) = model.tastes.moments, rival.tastes.moments
+        signs, gap = np.resize([1, -1], len(self.tables)), rival.table - estimate.table
+        (mean, spread), (rival_mean, rival_spread) = estimate.tastes.moments, rival.tastes.moments
         gap[0] += rival_mean - mean
         return replace(
             self,
@@ -100,12 +100,12 @@ def draw_errors(layout: Layout, uncertainty: Uncertainty, rng: np.random.Generat
     )
 
 
-def fitted_terms(model: BrowsingModel, errors: Errors, leaving: Hazard) -> pd.DataFrame:
+def fitted_terms(estimate: Estimate, errors: Errors, leaving: Hazard) -> pd.DataFrame:
     """Return ``term_table`` with a ``standard_error`` for each row, less the links that were moved elsewhere."""
-    layout = model.layout
+    layout = estimate.layout
     terms, doubts = (
         term_table(replace(layout.reward(table), page=table[0], leave=leave))
-        for table, leave in [(model.table, leaving.terms), (errors.table, leaving.errors)]
+        for table, leave in [(estimate.table, leaving.terms), (errors.table, leaving.errors)]
     )
     doubts.loc[: len(layout.units) - 1, "coefficient"] = errors.shared / list(layout.units.values())
     terms["standard_error"] = doubts["coefficient"]

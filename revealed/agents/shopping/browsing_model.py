@@ -1,0 +1,51 @@
+"""One person under the browsing reward, on a site whose terms are given (docs/browsing.md, "The reward")."""
+
+import numpy as np
+
+from revealed.agents.logit import TYPICAL_SPREAD, Logit
+from revealed.agents.model import Parameter
+from revealed.agents.shopping.browsing_policy import BrowsingPolicy
+from revealed.agents.shopping.choice import softmax
+from revealed.core.arrays import FloatArray
+from revealed.envs.shopping.browsing import BrowsingReward
+from revealed.envs.shopping.browsing_history import History
+from revealed.logs.events import ShoppingLog
+from revealed.logs.sequences import Sequences
+
+
+class Browsing(Logit):
+    """The scores are a person's tastes ``v``, and their values the preference ``softmax(usual[-1] + v)``.
+
+    ``usual`` [group, page] is the typical log preference in each ``group``, which may be a column of the sequences.
+    Its last row serves where there is none. Leaving tells nothing of a preference, so clicks are taken as going on.
+    """
+
+    def __init__(self, site: BrowsingReward, usual: FloatArray) -> None:
+        self.site, self.pages, self.usual, self._policy = site, site.pages, usual, BrowsingPolicy(site)
+        self.parameters = [Parameter(page, 0.0, spread=TYPICAL_SPREAD) for page in site.pages]
+
+    def sequences(self, log: ShoppingLog) -> Sequences:
+        return Sequences.of(log, choice=log.with_pages(self.pages).clicks)
+
+    def usual_preference(self, sequences: Sequences) -> FloatArray:
+        """Return the row of ``usual`` for each click, indexed [click, page]."""
+        return self.usual.take(sequences.columns.get("group", np.full(sequences.offsets[-1], -1)), axis=0)
+
+    def utilities(self, sequences: Sequences) -> FloatArray:
+        return self._policy.rewards(history_of(sequences, self.pages)) + self.usual_preference(sequences)
+
+    def final_states(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
+        last = sequences.offsets[1:] - 1
+        return history_of(sequences, self.pages)[last].after(sequences["choice"][last]).packed()
+
+    def values(self, scores: FloatArray) -> FloatArray:
+        return softmax(self.usual[-1] + scores, 1.0)
+
+
+def history_of(sequences: Sequences, pages: tuple[str, ...]) -> History:
+    """Return the state before each click. A session with a row in ``sequences.states`` resumes from it."""
+    start = History.start(pages, len(sequences.lengths))
+    if sequences.states.size:
+        resumed = ~np.isnan(sequences.states[:, 0])
+        start[resumed] = History.unpacked(pages, sequences.states[resumed])
+    return start.through(sequences["choice"], sequences.lengths)

@@ -1,0 +1,115 @@
+"""The site's terms and its population as they were fitted: what is needed to predict or to simulate people."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from revealed.agents.logit_kernels import Singles
+from revealed.agents.population_model import OUTLIER_SHARE
+from revealed.agents.shopping.browsing_model import Browsing
+from revealed.core.arrays import FloatArray, IntArray
+from revealed.envs.shopping.browsing import BrowsingReward
+from revealed.envs.shopping.browsing_features import Feature
+from revealed.irl.inference.labels import Levels
+from revealed.irl.inference.marginal.people import Past, UnderMixture, fixed_normals, whitened
+from revealed.irl.inference.marginal.population import Mixture
+from revealed.irl.shopping.browsing.layout import Layout
+from revealed.logs.events import ShoppingLog
+from revealed.logs.sequences import Sequences
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A preference is the softmax of the typical log preference, a label's effect, and a draw of ``tastes``."""
+
+    layout: Layout
+    table: FloatArray
+    tastes: Mixture
+    levels: Levels | None = None
+    leave: Mapping[str, FloatArray] = field(default_factory=dict)
+    longest: int = BrowsingReward.longest
+
+    @cached_property
+    def model(self) -> Browsing:
+        """One person on this site. Its groups are the label's levels."""
+        site = replace(self.layout.reward(self.table), leave=self.leave, longest=self.longest)
+        return Browsing(
+            site, np.vstack([self.table[0] + self.table[self.layout.rows["level"]], self.table[0]])
+        )
+
+    @cached_property
+    def normals(self) -> Singles:
+        """The points behind each person's draws. They are saved, so that a fit always predicts the same."""
+        return fixed_normals(len(self.layout.pages))
+
+    def draw(self, people: int, rng: np.random.Generator) -> FloatArray:
+        """Return the preferences [person, page] of new people."""
+        tastes = self.tastes.draw(people, rng)
+        if self.levels:
+            effects = self.table[self.layout.rows["level"]]
+            tastes += effects[rng.choice(len(effects), people, p=self.layout.level_shares)]
+        return self.model.values(tastes)
+
+    def sequences(self, log: ShoppingLog) -> Sequences:
+        return click_sequences(log.with_pages(self.layout.pages), self.levels and self.levels.in_log(log))
+
+    def people(
+        self, sequences: Sequences, past: Past | None = None, rows: IntArray | None = None
+    ) -> UnderMixture:
+        """Return strangers, or people whose earlier clicks are these ``rows`` [person] of ``past``.
+
+        Their prior allows for outliers even if the log was too short to fit ``tastes`` with them.
+        """
+        prior = replace(self.tastes, outlier_share=OUTLIER_SHARE)
+        kinds = np.full(len(sequences), -1) if rows is None else rows
+        return UnderMixture(self.model, sequences, prior, self.normals, kinds, past)
+
+    def probabilities(self, log: ShoppingLog) -> FloatArray:
+        """Return p(page | the person's earlier clicks in ``log``, the session goes on), indexed [event, page]."""
+        return self.people(self.sequences(log)).probabilities()
+
+    def stored(self) -> dict[str, Any]:
+        """Return the estimate as an ``Archive`` takes it. Features of one's own are kept by name only."""
+        return {
+            "layout": vars(self.layout) | {"own": list(self.layout.own), "rows": None},
+            "levels": self.levels and vars(self.levels) | {"codes": np.empty(0, int)},
+            "tastes": [self.tastes.free, self.tastes.outlier_share],
+            **{name: getattr(self, name) for name in ("table", "leave", "longest", "normals")},
+        }
+
+    @classmethod
+    def restored(cls, stored: Mapping[str, Any], features: Mapping[str, Feature]) -> Self:
+        saved = stored["layout"]
+        pages, paths = tuple(saved["pages"]), [(previous, current) for previous, current in saved["paths"]]
+        if missing := [name for name in saved["own"] if name not in features]:
+            raise ValueError(
+                f"This fit has your own feature {missing[0]!r}, which a file cannot hold. "
+                "Pass it again: load_fit(folder, features=...)."
+            )
+        own = {name: features[name] for name in saved["own"]}
+        layout = Layout(pages, saved["links"], paths, own, saved["units"], saved["level_shares"])
+        levels = stored["levels"] and Levels(**stored["levels"])
+        free, outlier_share = stored["tastes"]
+        tastes = Mixture(free, len(pages), outlier_share)
+        estimate = cls(layout, stored["table"], tastes, levels, stored["leave"], stored["longest"])
+        vars(estimate)["normals"] = (
+            stored["normals"] if "normals" in stored else _sobol_normals(estimate.normals)
+        )
+        return estimate
+
+
+def click_sequences(log: ShoppingLog, levels: Levels | None = None) -> Sequences:
+    """Index the clicks of ``log``, and with ``levels`` the ``group`` of each click's session."""
+    labelled = {"group": np.repeat(levels.codes.astype(np.int8), log.lengths)} if levels else {}
+    return Sequences.of(log, choice=log.clicks, **labelled)
+
+
+def _sobol_normals(like: Singles) -> Singles:
+    """Return the points of a fit that was saved without them."""
+    from scipy.stats import norm, qmc  # slow to import
+
+    points = qmc.Sobol(len(like), seed=np.random.default_rng(0)).random(like.shape[1] // 2)
+    return whitened(norm.ppf(points + 2.0**-31))
