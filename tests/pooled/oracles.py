@@ -1,9 +1,10 @@
 """Slow, literal versions of what the pooled estimators compute. They use none of the estimators' code."""
 
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logit, logsumexp, softmax
 
 from revealed.agents.shopping import choice
 from revealed.envs.shopping.task import PAGES, ShoppingTask
@@ -44,6 +45,27 @@ def soft_value_iteration(task, scaled):
     return lambda counts, left: np.exp(
         action_values(tuple(counts), left) - value(tuple(counts), left)[:, None]
     )
+
+
+def lapsing_plans(task, scaled, lapse):
+    """The same policy when a lapse's weight, as docs/pooled.md defines it, is added to every click's."""
+    pages = scaled.shape[1]
+
+    @cache
+    def policy(length):
+        views = np.arange(length + 1)[:, None, None]
+        terms = np.cumsum(task.rewards(scaled, views - 1) - np.log(np.maximum(views, 1)), axis=0)
+        gains = np.sort(np.diff(terms, axis=0).transpose(1, 0, 2).reshape(len(scaled), -1))
+        log_x = -gains[:, [-length]]
+        for _ in range(12):
+            chances = softmax(terms + views * log_x, axis=0)
+            mean, square = ((chances * views**power).sum(axis=0) for power in (1, 2))
+            log_x -= ((mean.sum(axis=1) - length + 0.5) / (square - mean**2).sum(axis=1))[:, None].clip(-1, 1)
+        floor = logit(lapse) - np.log(pages) + np.log(length - 0.5) - log_x
+        floored = SimpleNamespace(rewards=lambda *state: np.logaddexp(task.rewards(*state), floor))
+        return soft_value_iteration(floored, scaled)
+
+    return lambda counts, left: policy(sum(counts) + left)(counts, left)
 
 
 def softmax_policy(task, scaled, lapse=0.0):

@@ -10,7 +10,7 @@ from revealed import fit_shopping, simulate_shopping, validate_shopping
 from revealed.experiments.shopping.floor import bayes_floor
 from revealed.irl.inference import tuning
 from revealed.irl.shopping.baselines import visit_shares
-from revealed.irl.shopping.choice_rule import order_statistic
+from revealed.irl.shopping.choice_rule import choose_rule, order_statistic
 from revealed.irl.shopping.grid.fit import fit_grid
 from revealed.irl.shopping.pooled import fit_pooled
 from revealed.report.shopping.pooling import pooling_cautions, pooling_panels, pooling_tables
@@ -100,6 +100,12 @@ def test_other_agents_come_back_better_than_by_the_search_or_shares(agent, metho
     assert error(cohort, fit.weights) < min(error(cohort, weights) for weights in rivals)
     assert fit.lapse == pytest.approx(cohort.population.lapse, abs=0.06)
     assert fit.rule == ("soft-optimal" if agent == "soft-optimal" else "softmax")
+
+
+def test_planners_who_lapse_are_taken_for_planners_although_their_favourites_come_late():
+    cohort = simulate_shopping(people=1_000, pages=4, steps=10, agent="soft-optimal", rationality=10, lapse=0.2)
+    assert order_statistic(cohort.log) < -4
+    assert choose_rule(cohort.log, 10, seed=0) == "soft-optimal"
 
 
 def test_the_order_statistic_is_standard_normal_for_planners_alone():

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
@@ -6,6 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize
+from scipy.special import logit
+from scipy.stats import entropy
 
 import revealed
 from revealed.agents.shopping import choice
@@ -38,9 +41,10 @@ def literal_policy(model, scores):
     max_views = np.reshape(values.get("max_views", model.max_views), (-1, 1))
     task = SimpleNamespace(rewards=lambda scaled, counts: scaled * (max_views - 1 - counts))
     scaled = oracles.limited(values["rationality"][:, None] * model.values(scores)[:, :3], max_views)
-    if "lapse" in values:
-        return oracles.softmax_policy(task, scaled, values["lapse"][:, None])
-    return oracles.soft_value_iteration(task, scaled)
+    if "lapse" not in values:
+        return oracles.soft_value_iteration(task, scaled)
+    rule = oracles.lapsing_plans if isinstance(model, SoftOptimal) else oracles.softmax_policy
+    return rule(task, scaled, values["lapse"][:, None])
 
 
 def check_against_the_rule(model, people, scores):
@@ -51,7 +55,7 @@ def check_against_the_rule(model, people, scores):
         policy = literal_policy(model, scores[:, person])
         expected = oracles.log_likelihood(policy, sessions, 3)
         np.testing.assert_allclose(value[:, person], expected, rtol=1e-7, atol=1e-7)
-        if "lapse" in model.names:  # soft-optimal predictions do not know a session's length
+        if not isinstance(model, SoftOptimal):  # whose predictions do not know a session's length
             steps = np.stack([each for _, each in oracles.policies(policy, sessions, 3)], axis=1)
             np.testing.assert_allclose(chances[:, sequences.event_person == person], steps, atol=1e-8)
     np.testing.assert_allclose(gradient, slopes(lambda x: likelihood(x)[0], scores), rtol=1e-3, atol=2e-3)
@@ -87,12 +91,42 @@ def test_the_satiation_model_is_the_agents_rule(seed, people, log_sharpness, max
     check_against_the_rule(model, people, scores)
 
 
-@given(seeds, cohorts(6), st.sampled_from([4, None]))
-def test_the_maxent_model_is_soft_value_iteration(seed, people, max_views):
-    model = SoftOptimal(PAGES[:3], max_views, oracles.make_log(people).lengths)
-    check_against_the_rule(
-        model, people, np.random.default_rng(seed).normal(1, 1, (2, len(people), len(model.names)))
-    )
+@given(seeds, cohorts(6), st.sampled_from([-3, 1, 4, 9]), st.sampled_from([4, None]), st.booleans())
+def test_the_maxent_model_is_soft_value_iteration(seed, people, log_sharpness, max_views, lapses):
+    model = SoftOptimal(PAGES[:3], max_views, oracles.make_log(people).lengths, lapses)
+    scores = np.random.default_rng(seed).normal(0, 2, (2, len(people), len(model.names)))
+    scores[..., 3] = log_sharpness if lapses else min(log_sharpness, 1)  # or the oracle's chances underflow
+    check_against_the_rule(model, people, scores)
+
+
+def test_the_maxent_model_lapses_as_a_shopper_who_plans_again_after_each_click():
+    """By enumeration, it loses far fewer nats on their final counts than a model with no lapses does."""
+    paths = [[list(path)] for path in product(range(3), repeat=6)]
+    log, scores = oracles.make_log(paths), np.array([[4.0, 2.0, 0.5, 3.0, logit(0.05)]])
+    model = SoftOptimal(PAGES[:3], 4, log.lengths)
+    ours = np.exp(model.likelihood(model.sequences(log))(scores[:, None].repeat(len(paths), axis=1))[0][0])
+    plan = literal_policy(SoftOptimal(PAGES[:3], 4, log.lengths, lapses=False), scores[:, :4])
+    counts = np.unique(np.sort(np.vstack(paths)), axis=0, return_inverse=True)[1].ravel()
+
+    def ends(lapse):
+        values = [
+            oracles.log_likelihood(lambda *state: choice.with_lapses(plan(*state), lapse), path, 3)
+            for path in paths
+        ]
+        return np.bincount(counts, np.exp(values).ravel())
+
+    assert ours.sum() == pytest.approx(1)
+    print(entropy(ends(0.05), np.bincount(counts, ours)) , entropy(ends(0.05), ends(0)))
+    assert entropy(ends(0.05), np.bincount(counts, ours)) < entropy(ends(0.05), ends(0)) / 5
+
+
+def test_the_maxent_model_is_finite_at_any_scores_and_length():
+    log = oracles.make_log([[[0] * MAX_SESSION], [[1]], [[2, 1] * 150]])
+    model = SoftOptimal(PAGES[:3], None, log.lengths)
+    scores = np.random.default_rng(0).normal(0, 1, (200, 3, 6)) * np.geomspace(1, 30, 200)[:, None, None]
+    value, gradient = model.likelihood(model.sequences(log))(scores)
+    assert (value < 1e-3).all()
+    assert np.isfinite(value + gradient.sum(axis=2)).all()
 
 
 @pytest.mark.parametrize("model", [Satiation(PAGES[:3]), SoftOptimal(PAGES[:3], None, np.array([5, 5]))])

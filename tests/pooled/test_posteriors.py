@@ -20,7 +20,7 @@ def test_the_joint_posterior_is_that_of_brute_force(method, monkeypatch):
     people = [[[0, 0, 1, 0], [0, 1, 0]], [[2, 0, 0]]]
     fit = fit_pooled(oracles.make_log(people), method)
 
-    rng, draws = np.random.default_rng(0), 150_000
+    rng, draws = np.random.default_rng(0), 150_000 if method == "bayes" else 50_000
     concentration, outlier, weights = oracles.weights_prior(rng, draws, 2, 3)
     mean, spread = rng.normal(np.log(3), 1.5, (draws, 1, 1)), rng.lognormal(np.log(0.2), 0.6, (draws, 1, 1))
     vague = rng.normal(np.log(3), np.sqrt(1.5**2 + 2 * 0.2**2), outlier.shape)
@@ -29,13 +29,12 @@ def test_the_joint_posterior_is_that_of_brute_force(method, monkeypatch):
     task, total = SimpleNamespace(rewards=lambda scaled, counts: scaled * (views - 1 - counts)), 0
     for person, sessions in enumerate(people):
         scaled = oracles.limited(sharpness[:, person] * 3 / views * weights[:, person], views)
-        softmax = oracles.softmax_policy(task, scaled, lapse)
-        policy = softmax if method == "bayes" else oracles.soft_value_iteration(task, scaled)
+        policy = (oracles.softmax_policy if method == "bayes" else oracles.lapsing_plans)(task, scaled, lapse)
         total += oracles.log_likelihood(policy, sessions, 3)
     importance, table = oracles.importance(total), fit.population
 
     rationality = np.exp(mean[:, 0]) * 3 / views
-    truths = np.hstack([concentration, rationality, *[lapse] * (method == "bayes"), views, spread[:, 0]])
+    truths = np.hstack([concentration, rationality, lapse, views, spread[:, 0]])
     ours = table[["lower", "estimate", "upper"]].to_numpy().T
     assert table["effective_draws"].median() > 100  # or the tolerances would let anything pass
     oracles.assert_quantiles(ours, [0.05, 0.5, 0.95], table["effective_draws"].to_numpy(), truths, importance)

@@ -27,8 +27,8 @@ def brute_force(fit, person):
         np.where(outlier, np.log(3), vector[3]), np.where(outlier, 1.53, np.exp(vector[4]))
     )
     scaled = oracles.limited(sharpness * 3 / 4 * weights / weights.sum(axis=1, keepdims=True), 4)
-    softmax = oracles.softmax_policy(task, scaled, 1 / (1 + np.exp(-vector[-1])))
-    policy = softmax if fit.method == "bayes" else oracles.soft_value_iteration(task, scaled)
+    rule = oracles.softmax_policy if fit.method == "bayes" else oracles.lapsing_plans
+    policy = rule(task, scaled, 1 / (1 + np.exp(-vector[-1])))
     expected, importance = [], np.ones(draws)
     for click, chances in oracles.policies(policy, oracles.sessions_of(WHOLE, person), 3):
         expected.append(importance @ chances / importance.sum())

@@ -60,7 +60,7 @@ def _true_model(cohort: ShoppingCohort) -> Satiation | None:
     if cohort.shopper in (shoppers.softmax, shoppers.greedy):
         return Satiation(task.pages, task.max_views)
     if cohort.shopper is shoppers.soft_optimal and not population.lapse and lengths.max() <= MAX_SESSION:
-        return SoftOptimal(task.pages, task.max_views, lengths)
+        return SoftOptimal(task.pages, task.max_views, lengths, lapses=False)
     return None
 
 

@@ -18,7 +18,7 @@ from revealed.logs.outline import LogOutline
 Rule: TypeAlias = Literal["softmax", "soft-optimal"]
 
 CLEAR = 3.0
-"""The standard errors at which an order among the clicks rules out planning."""
+"""The standard errors at which early favourites rule out planning."""
 LEAST_REPEATS = 0.25
 """With a smaller share of clicks on pages already seen, satiation hardly shows and the rules nearly agree."""
 LEAST_GAIN = 3.0
@@ -27,18 +27,20 @@ SAMPLE_PEOPLE = 40
 """Enough to tell the rules apart, whose evidence differs by a nat or more in a session of 20 clicks."""
 
 
-def rule_model(rule: Rule, log: ShoppingLog | LogOutline, max_views: int | None) -> Satiation:
+def rule_model(
+    rule: Rule, log: ShoppingLog | LogOutline, max_views: int | None, lapses: bool = True
+) -> Satiation:
     return (
         Satiation(log.pages, max_views)
         if rule == "softmax"
-        else SoftOptimal(log.pages, max_views, log.lengths)
+        else SoftOptimal(log.pages, max_views, log.lengths, lapses)
     )
 
 
 def choose_rule(log: ShoppingLog, max_views: int | None, seed: int) -> Rule:
-    """Return softmax, unless the clicks show no order and the soft-optimal rule explains them clearly better."""
+    """Return softmax, unless favourites do not come early and the soft-optimal rule is clearly better."""
     repeats = 1 - len(np.unique(_cells(log))) / len(log)
-    if log.lengths.max() > MAX_SESSION or repeats < LEAST_REPEATS or not abs(order_statistic(log)) < CLEAR:
+    if log.lengths.max() > MAX_SESSION or repeats < LEAST_REPEATS or not order_statistic(log) < CLEAR:
         return "softmax"
     sample = log.select_people(np.random.default_rng(seed).permutation(len(log.people)) < SAMPLE_PEOPLE)
     softmax, planned = (
@@ -55,6 +57,7 @@ def order_statistic(log: ShoppingLog) -> float:
     """Return how much earlier than chance a session's favourite pages come, in standard errors; NaN if unknown.
 
     A soft-optimal shopper takes every order of the same clicks equally often, which makes this standard normal.
+    Lapses push it below 0, as the shopper makes up for them afterwards.
     """
     session = np.repeat(np.arange(len(log.lengths)), log.lengths)
     _, cell, views = np.unique(_cells(log), return_inverse=True, return_counts=True)

@@ -156,7 +156,9 @@ class PooledFit(ShoppingFit):
     @classmethod
     def restored(cls, stored: Mapping[str, Any], features: object, **common: Any) -> Self:
         method, views, origin = common["method"], stored["given_views"], common["origin"]
-        posterior = Posterior.restore(rule_model(stored["rule"], origin.outline, views), stored["posterior"])
+        lapses = "lapse" in stored["posterior"]["parameters"][len(origin.outline.pages) :]
+        model = rule_model(stored["rule"], origin.outline, views, lapses)
+        posterior = Posterior.restore(model, stored["posterior"])
         return cls.of(posterior, method, views, origin=origin)
 
     def _estimate(self, parameter: str) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from revealed.agents.shopping.maxent import check_sessions
-from revealed.agents.shopping.soft_optimal import soft_values
+from revealed.agents.shopping.soft_optimal import path_sums
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.threads import pieces
 from revealed.envs.shopping.task import ShoppingTask
@@ -58,8 +58,8 @@ def _likeliest(task: ShoppingTask, counts: IntArray, owner: IntArray) -> FloatAr
     probes = np.tile(best[0] + _NUDGE * np.eye(pages + 1, pages, -1), (len(kinds), 1))
     first_pay = np.full(pages, task.max_views - 1.0)
     for _ in range(_MOST_STEPS):
-        values, _, slopes = soft_values(probes, first_pay, steps)
-        if not _climb(paid, bounds, repeats, values, slopes, probes, best, step, height):
+        paths = path_sums(probes, first_pay, steps)
+        if not _climb(paid, bounds, repeats, paths.value, paths.paid, probes, best, step, height):
             return best
     raise ValueError(
         "Some people's likelihoods have no clear optimum. Use the maxent method, which has a prior."
