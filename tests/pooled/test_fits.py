@@ -103,9 +103,18 @@ def test_other_agents_come_back_better_than_by_the_search_or_shares(agent, metho
 
 
 def test_planners_who_lapse_are_taken_for_planners_although_their_favourites_come_late():
-    cohort = simulate_shopping(people=1_000, pages=4, steps=10, agent="soft-optimal", rationality=10, lapse=0.2)
+    cohort = simulate_shopping(
+        people=1_000, pages=4, steps=10, agent="soft-optimal", rationality=10, lapse=0.2
+    )
     assert order_statistic(cohort.log) < -4
     assert choose_rule(cohort.log, 10, seed=0) == "soft-optimal"
+
+
+def test_maxent_finds_the_lapses_of_shoppers_who_plan_again_after_each():
+    cohort = simulate_shopping(people=60, pages=3, steps=10, agent="soft-optimal", rationality=10, lapse=0.1)
+    assert (
+        0.04 < fit_pooled(cohort.log, "maxent", max_views=10, brief=True).lapse < 0.25
+    )  # the prior has 0.01
 
 
 def test_the_order_statistic_is_standard_normal_for_planners_alone():

@@ -7,8 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize
-from scipy.special import logit
-from scipy.stats import entropy
 
 import revealed
 from revealed.agents.shopping import choice
@@ -99,25 +97,14 @@ def test_the_maxent_model_is_soft_value_iteration(seed, people, log_sharpness, m
     check_against_the_rule(model, people, scores)
 
 
-def test_the_maxent_model_lapses_as_a_shopper_who_plans_again_after_each_click():
-    """By enumeration, it loses far fewer nats on their final counts than a model with no lapses does."""
-    paths = [[list(path)] for path in product(range(3), repeat=6)]
-    log, scores = oracles.make_log(paths), np.array([[4.0, 2.0, 0.5, 3.0, logit(0.05)]])
-    model = SoftOptimal(PAGES[:3], 4, log.lengths)
-    ours = np.exp(model.likelihood(model.sequences(log))(scores[:, None].repeat(len(paths), axis=1))[0][0])
-    plan = literal_policy(SoftOptimal(PAGES[:3], 4, log.lengths, lapses=False), scores[:, :4])
-    counts = np.unique(np.sort(np.vstack(paths)), axis=0, return_inverse=True)[1].ravel()
-
-    def ends(lapse):
-        values = [
-            oracles.log_likelihood(lambda *state: choice.with_lapses(plan(*state), lapse), path, 3)
-            for path in paths
-        ]
-        return np.bincount(counts, np.exp(values).ravel())
-
-    assert ours.sum() == pytest.approx(1)
-    print(entropy(ends(0.05), np.bincount(counts, ours)) , entropy(ends(0.05), ends(0)))
-    assert entropy(ends(0.05), np.bincount(counts, ours)) < entropy(ends(0.05), ends(0)) / 5
+def test_the_maxent_models_chances_of_all_paths_sum_to_1():
+    log = oracles.make_log([[list(path)] for path in product(range(3), repeat=5)])
+    model, scores = (
+        SoftOptimal(PAGES[:3], None, log.lengths),
+        np.random.default_rng(0).normal(1, 3, (20, 1, 6)),
+    )
+    values = model.likelihood(model.sequences(log))(scores.repeat(3**5, axis=1))[0]
+    np.testing.assert_allclose(np.exp(values).sum(axis=1), 1)
 
 
 def test_the_maxent_model_is_finite_at_any_scores_and_length():
