@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from revealed.agents.logit_kernels import Singles, expected_choices, log_totals, subtract_largest
+from revealed.agents.logit_kernels import LANES, Singles, expected_choices, log_totals, subtract_largest
 from revealed.agents.model import Model
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.logs.sequences import Sequences
@@ -54,11 +54,13 @@ class Choices:
 
     def __call__(self, scores: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the log-likelihood [draw, person] at ``scores`` [draw, person, option], and its gradient."""
-        tastes = np.moveaxis(scores - scores.max(axis=2, keepdims=True), 0, 2).copy()
+        draws = len(scores)
+        tastes = np.zeros((*self.tallies.shape, draws + -draws % LANES))
+        tastes[..., :draws] = np.moveaxis(scores - scores.max(axis=2, keepdims=True), 0, 2)
         boosts = np.exp(tastes).astype(np.float32)
         value = self.log_likelihood(np.zeros(self.tallies.shape), tastes, boosts)
-        expected = self.expected(boosts, np.ones(value.shape, np.float32))[1]
-        return value.T.copy(), np.subtract(self.tallies, np.moveaxis(expected, 2, 0), order="C")
+        expected = np.moveaxis(self.expected(boosts, np.ones(value.shape, np.float32))[1], 2, 0)
+        return value.T[:draws].copy(), np.subtract(self.tallies, expected[:draws], order="C")
 
     def log_likelihood(self, centre: FloatArray, steps: Singles, boosts: Singles) -> FloatArray:
         """Return log p(choices | v) [person, draw] at ``v = centre + steps``, where ``boosts`` is ``exp(v)``.
@@ -74,7 +76,7 @@ class Choices:
 
     def expected(self, boosts: Singles, weights: Singles) -> tuple[Singles, Singles]:
         """Weigh p(option) by ``weights`` [person, draw]. Return its sums [event, option] and [person, option, draw]."""
-        chances, tallies = np.empty_like(self.odds), np.zeros_like(boosts)
+        chances, tallies = np.zeros_like(self.odds), np.zeros_like(boosts)
         expected_choices(self.odds, self.bounds, boosts, weights, chances, tallies)
         return chances, tallies
 

@@ -4,23 +4,28 @@ Person ``i`` has the events from ``bounds[i]`` up to ``bounds[i + 1]``. With dra
 goes to option ``a`` in proportion to ``odds[t, a] * boosts[i, a, s]``.
 """
 
-import math
+from typing import Any
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.compiled import inlined, kernel
+from revealed.core.elementary import log
+from revealed.core.simd import add_up, store, vectors
 
 Singles = NDArray[np.float32]
 
 LEAST_LOG_ODDS = -50.0
 """Single precision holds odds down to this, even times the least boost."""
 
-compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+LANES = 16
+"""Draws are handled so many at a time, and their number must be a multiple of it."""
+_load, _full = vectors(LANES, numba.float32)
 
 
-@compiled
+@kernel
 def subtract_largest(utilities: FloatArray, out: Singles) -> None:
     """Write each row of ``utilities`` less its largest entry to ``out``."""
     for t in range(len(out)):
@@ -31,86 +36,71 @@ def subtract_largest(utilities: FloatArray, out: Singles) -> None:
             out[t, a] = max(utilities[t, a] - top, LEAST_LOG_ODDS)
 
 
-@numba.njit(inline="always")
-def _total_odds(odds: Singles, t: int, boosts: Singles, i: int, total: Singles) -> None:
-    for s in range(len(total)):
-        total[s] = 0
+@inlined
+def _total_odds(odds: Singles, t: int, boosts: Singles, s: int) -> Any:
+    """Return event ``t``'s total odds under the ``LANES`` draws from ``s`` on, of one person's ``boosts``."""
+    total = _full(0.0)
     for a in range(odds.shape[1]):
-        factor = odds[t, a]
-        for s in range(len(total)):
-            total[s] += factor * boosts[i, a, s]
+        total += odds[t, a] * _load(boosts, a, s)
+    return total
 
 
-@numba.njit(inline="always")
-def _weights_over_totals(
-    odds: Singles, t: int, boosts: Singles, i: int, weights: Singles | FloatArray, out: Singles
-) -> None:
-    _total_odds(odds, t, boosts, i, out)
-    for s in range(len(out)):
-        out[s] = weights[i, s] / out[s]
-
-
-@compiled
+@kernel
 def log_totals(
     odds: Singles, repeats: FloatArray, bounds: IntArray, boosts: Singles, out: FloatArray
 ) -> None:
     """Add to ``out`` [person, draw] the log of each event's total odds, times its ``repeats``."""
-    total, product = np.empty(out.shape[1], np.float32), np.ones(out.shape[1])
-    for i in range(len(out)):
+    draws = out.shape[1]
+    totals, product = np.empty((1, draws), np.float32), np.ones(draws)
+    for i in range(len(boosts)):
+        own = boosts[i]
         for t in range(bounds[i], bounds[i + 1]):
-            _total_odds(odds, t, boosts, i, total)
+            for s in range(0, draws, LANES):
+                store(totals, 0, s, _total_odds(odds, t, own, s))
             if repeats[t] == 1:
-                for s in range(len(total)):
-                    product[s] *= total[s]
+                for s in range(draws):
+                    product[s] *= totals[0, s]
             elif repeats[t] > 0:
-                for s in range(len(total)):
-                    out[i, s] += repeats[t] * math.log(total[s])
+                for s in range(draws):
+                    out[i, s] += repeats[t] * log(np.float64(totals[0, s]))
             if (bounds[i + 1] - t) % 8 == 1:  # one logarithm for eight events
-                for s in range(len(total)):
-                    out[i, s] += math.log(product[s])
+                for s in range(draws):
+                    out[i, s] += log(product[s])
                     product[s] = 1.0
 
 
-@compiled
+@kernel
 def expected_choices(
     odds: Singles, bounds: IntArray, boosts: Singles, weights: Singles, chances: Singles, tallies: Singles
 ) -> None:
-    """Average p(option) over the weighted draws into ``chances`` [event, option].
-
-    Also add each draw's part of that average to ``tallies`` [person, option, draw].
-    """
-    scaled = np.empty(weights.shape[1], np.float32)
+    """Add each weighted draw's p(option) to ``chances`` [event, option] and to ``tallies`` [person, option, draw]."""
     for i in range(len(boosts)):
+        own, sums = boosts[i], tallies[i]
         for t in range(bounds[i], bounds[i + 1]):
-            _weights_over_totals(odds, t, boosts, i, weights, scaled)
-            for a in range(odds.shape[1]):
-                chance, factor = np.float32(0), odds[t, a]
-                for s in range(len(scaled)):
-                    part = factor * boosts[i, a, s] * scaled[s]
-                    tallies[i, a, s] += part
-                    chance += part
-                chances[t, a] = chance
+            for s in range(0, weights.shape[1], LANES):
+                scaled = _load(weights, i, s) / _total_odds(odds, t, own, s)
+                for a in range(odds.shape[1]):
+                    part = odds[t, a] * _load(own, a, s) * scaled
+                    store(sums, a, s, _load(sums, a, s) + part)
+                    chances[t, a] += add_up(part)
 
 
-@compiled
+@kernel
 def filter_choices(
-    odds: Singles,
-    chosen: IntArray,
-    bounds: IntArray,
-    boosts: Singles,
-    weights: FloatArray,
-    chances: FloatArray,
+    odds: Singles, chosen: IntArray, bounds: IntArray, boosts: Singles, weights: Singles, chances: FloatArray
 ) -> None:
     """Predict each event into ``chances`` [event, option], and only then reweigh the draws by it."""
-    scaled = np.empty(weights.shape[1], np.float32)
+    draws = weights.shape[1]
     for i in range(len(boosts)):
+        own = boosts[i]
         for t in range(bounds[i], bounds[i + 1]):
-            _weights_over_totals(odds, t, boosts, i, weights, scaled)
+            for s in range(0, draws, LANES):
+                store(weights, i, s, _load(weights, i, s) / _total_odds(odds, t, own, s))
             for a in range(odds.shape[1]):
-                chance = np.float32(0)
-                for s in range(len(scaled)):
-                    chance += scaled[s] * boosts[i, a, s]
-                chances[t, a] = np.float64(odds[t, a]) * chance
+                chance = _full(0.0)
+                for s in range(0, draws, LANES):
+                    chance += _load(weights, i, s) * _load(own, a, s)
+                chances[t, a] = np.float64(odds[t, a]) * add_up(chance)
             rescale = odds[t, chosen[t]] / chances[t, chosen[t]]
-            for s in range(len(scaled)):
-                weights[i, s] = rescale * scaled[s] * boosts[i, chosen[t], s]
+            for s in range(0, draws, LANES):
+                store(weights, i, s, _load(weights, i, s) * _load(own, chosen[t], s) * rescale)

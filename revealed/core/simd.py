@@ -14,44 +14,44 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _instruction: Callable[[Callable[..., Any]], Any] = intrinsic
-_PLACE = (numba.float64[:, ::1], numba.intp, numba.intp)
 
 
 class _Vector(numba.types.Type):
-    def __init__(self, width: int) -> None:
-        super().__init__(f"Vector{width}")
-        self.width = width
+    def __init__(self, width: int, number: Any) -> None:
+        super().__init__(f"Vector{width}{number}")
+        self.width, self.number = width, number
+        self.place = number[:, ::1], numba.intp, numba.intp
 
     @property
     def llvm(self) -> Any:
-        return ir.VectorType(ir.DoubleType(), self.width)
+        return ir.VectorType(ir.DoubleType() if self.number == numba.float64 else ir.FloatType(), self.width)
 
 
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm))
 
 
 def _address(context: Any, builder: Any, kind: _Vector, array: Any, *index: Any) -> Any:
-    view = context.make_array(_PLACE[0])(context, builder, array)
-    first = cgutils.get_item_pointer(context, builder, _PLACE[0], view, index)
+    view = context.make_array(kind.place[0])(context, builder, array)
+    first = cgutils.get_item_pointer(context, builder, kind.place[0], view, index)
     return builder.bitcast(first, kind.llvm.as_pointer())
 
 
 def _broadcast(context: Any, builder: Any, value: Any, given: Any, kind: _Vector) -> Any:
     if given == kind:
         return value
-    number = context.cast(builder, value, given, numba.float64)
+    number = context.cast(builder, value, given, kind.number)
     first = builder.insert_element(kind.llvm(None), number, cgutils.int32_t(0))
     return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, kind.width)(None))
 
 
-def vectors(width: int) -> tuple[Any, Any]:
+def vectors(width: int, precision: Any = numba.float64) -> tuple[Any, Any]:
     """Return ``load(array, row, column)``, which reads ``width`` numbers along a row, and ``full(number)``."""
-    kind = _Vector(width)
+    kind = _Vector(width, precision)
 
     @_instruction
     def load(_: Any, array: Any, row: Any, column: Any) -> Any:
-        return kind(*_PLACE), lambda context, builder, _, given: builder.load(
-            _address(context, builder, kind, *given), align=8
+        return kind(*kind.place), lambda context, builder, _, given: builder.load(
+            _address(context, builder, kind, *given), align=4
         )
 
     @_instruction
@@ -68,9 +68,22 @@ def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
     """Write ``vector`` along a row, from ``array[row, column]`` on."""
 
     def build(context: Any, builder: Any, _: Any, given: Any) -> None:
-        builder.store(given[-1], _address(context, builder, vector, *given[:-1]), align=8)
+        builder.store(given[-1], _address(context, builder, vector, *given[:-1]), align=4)
 
-    return numba.void(*_PLACE, vector), build
+    return numba.void(*vector.place, vector), build
+
+
+@_instruction
+def add_up(_: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        number = vector.llvm.element
+        name = f"llvm.vector.reduce.fadd.v{vector.width}{number.intrinsic_name}"
+        reduce = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(number, [number, vector.llvm]), name
+        )
+        return builder.call(reduce, [number(0), given[0]], fastmath=["reassoc"])
+
+    return vector.number(vector), build
 
 
 @_instruction

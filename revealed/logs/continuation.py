@@ -6,10 +6,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from revealed.core.arrays import BoolArray
 from revealed.logs.events import KEYS, EventLog
 from revealed.logs.outline import LogOutline
 
 Log = TypeVar("Log", bound=EventLog)
+
+
+def shared_sessions(log: EventLog, fitted: LogOutline) -> tuple[NDArray[np.intp], BoolArray]:
+    """Return each session's place in ``fitted``, or -1, and whether it starts before it ends there."""
+    known = np.flatnonzero(np.isin(fitted.session_person, fitted.people.get_indexer(log.people)))
+    theirs, ours = (
+        pd.MultiIndex.from_frame(ids.astype(str)) for ids in (fitted.sessions.iloc[known], log.sessions)
+    )
+    places = np.append(known, -1)[theirs.get_indexer(ours)]
+    return places, (places >= 0) & (
+        log.table["step"].to_numpy()[log.offsets[:-1]] <= fitted.last_steps[places]
+    )
 
 
 def continued_from(test: EventLog, earlier: EventLog | LogOutline) -> NDArray[np.intp]:
@@ -17,12 +30,9 @@ def continued_from(test: EventLog, earlier: EventLog | LogOutline) -> NDArray[np
 
     A session that is in both, and does not start in ``test`` after it ends in ``earlier``, is refused.
     """
-    ours, theirs = (pd.MultiIndex.from_frame(log.sessions.astype(str)) for log in (test, earlier))
-    origin = np.asarray(theirs.get_indexer(ours))
-    first = test.table[list(KEYS)].iloc[test.offsets[:-1]]
-    overlap = (origin >= 0) & (first["step"].to_numpy() <= earlier.outline().last_steps[origin])
+    origin, overlap = shared_sessions(test, earlier.outline())
     if overlap.any():
-        person, name, step = first.iloc[overlap.argmax()]
+        person, name, step = test.table[list(KEYS)].iloc[test.offsets[overlap.argmax()]]
         raise ValueError(
             f"Session {name!r} of {person!r} is in both logs, but its step {step} in the test log does not "
             "come after its last step in the fitted log. Continue the steps, or rename the session."

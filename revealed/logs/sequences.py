@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.ranges import joined_ranges
+from revealed.logs.continuation import shared_sessions
 from revealed.logs.events import EventLog
 from revealed.logs.outline import LogOutline
 
@@ -148,13 +149,6 @@ class Matches(NamedTuple):
 def matching_sessions(log: EventLog, fitted: LogOutline) -> Matches:
     """Someone whose fitted events are in ``log`` again counts as a stranger, so that no event predicts itself."""
     people = fitted.people.get_indexer(log.people)
-    known = np.flatnonzero(np.isin(fitted.session_person, people))
-    theirs, ours = (
-        pd.MultiIndex.from_frame(ids.astype(str)) for ids in (fitted.sessions.iloc[known], log.sessions)
-    )
-    continued = np.append(known, -1)[theirs.get_indexer(ours)]
-    again = (continued >= 0) & (
-        log.table["step"].to_numpy()[log.offsets[:-1]] <= fitted.last_steps[continued]
-    )
+    continued, again = shared_sessions(log, fitted)
     people[log.session_person[again]], continued[again] = -1, -1
     return Matches(continued, people)

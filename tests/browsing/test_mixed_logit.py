@@ -12,6 +12,7 @@ from revealed import History
 from revealed.agents.logit import Logit
 from revealed.irl.inference.marginal import uncertainty
 from revealed.irl.inference.marginal.curvature import Curvature, Point
+from revealed.irl.inference.marginal.kernels import OPTIONS
 from revealed.irl.inference.marginal.laplace import halton_normals
 from revealed.irl.inference.marginal.likelihood import Batch
 from revealed.irl.inference.marginal.people import Past, UnderMixture, fixed_normals
@@ -98,8 +99,8 @@ def test_the_gradient_matches_differences(problem):
 def test_the_information_matches_dense_algebra(problem):
     batch, table, _ = problem
     terms, page, membership = len(table), 1, batch.anchored.membership
-    found = np.zeros((terms, terms))
-    batch.add_information(page, True, found, 0 * found)
+    found = np.zeros((2, terms, terms, OPTIONS))
+    batch.add_information(slice(page, 3), True, found)
     units = np.eye(terms)[..., None] * (np.arange(3) == page)
     design = np.column_stack([batch.design.utilities(unit)[EVENTS, page] for unit in units])
     exact = 0
@@ -110,7 +111,7 @@ def test_the_information_matches_dense_algebra(problem):
             variance @ design,
         )
         exact += design.T * variance @ design - np.outer(cross, cross) / (variance.sum() + precision)
-    assert np.allclose(found, np.tril(exact), atol=1e-4)
+    assert np.allclose(found[0, ..., 0], np.tril(exact), atol=1e-4)
 
 
 def test_the_reml_term_is_the_slope_of_the_log_determinant_and_moves_the_spread(monkeypatch):
@@ -123,12 +124,14 @@ def test_the_reml_term_is_the_slope_of_the_log_determinant_and_moves_the_spread(
     slope = Curvature([batch], widths, marginal.prior.precision).reml_slope[page]
 
     def half_log_determinant(widening):
-        information = np.zeros((2, len(widths), len(widths)))
+        information = np.zeros((2, len(widths), len(widths), OPTIONS))
         with monkeypatch.context() as patch:
             for each in batch.integrals:
                 patch.setattr(each, "prior", replace(each.prior, spread=each.prior.spread * np.exp(widening)))
-            batch.add_information(page, False, *information)
-        return np.log(np.linalg.cholesky(information[0] + np.diag(widths[:, page] ** -2)).diagonal()).sum()
+            batch.add_information(slice(0, 3), False, information)
+        return np.log(
+            np.linalg.cholesky(information[0, ..., page] + np.diag(widths[:, page] ** -2)).diagonal()
+        ).sum()
 
     assert slope == pytest.approx((half_log_determinant(-0.01) - half_log_determinant(0.01)) / 0.02, rel=0.01)
     marginal.anchor()

@@ -7,10 +7,11 @@ equal. It visits only the terms that apply to a state, so a what-if can afford m
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.compiled import kernel
+from revealed.core.elementary import exp
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.browsing_features import (
     LINK_FEATURES,
@@ -101,7 +102,7 @@ def _terms(site: BrowsingReward) -> _Terms:
     )
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _add_terms(
     terms: _Terms,
     logits: FloatArray,
@@ -165,18 +166,22 @@ def _add_terms(
         )
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _nested_logit(logits: FloatArray, may_leave: BoolArray) -> None:
     """Turn ``logits`` into chances in place: a logistic choice of whether to leave, then a softmax over pages."""
-    pages = logits.shape[1] - 1
+    pages, flat = logits.shape[1] - 1, logits.reshape(-1)
     for i in range(len(logits)):
-        top, total = logits[i, 0], 0.0
+        top = logits[i, 0]
         for a in range(1, pages):
             top = max(top, logits[i, a])
         for a in range(pages):
-            logits[i, a] = math.exp(logits[i, a] - top)
+            logits[i, a] -= top
+    for cell in range(len(flat)):  # in one long loop, which is vectorised
+        flat[cell] = exp(min(flat[cell], 500.0))
+    for i in range(len(logits)):
+        odds, total = logits[i, pages] * may_leave[i], 0.0
+        for a in range(pages):
             total += logits[i, a]
-        odds = math.exp(min(logits[i, pages], 500.0)) if may_leave[i] else 0.0
         scale = 1 / (total * (1 + odds))
         for a in range(pages):
             logits[i, a] *= scale

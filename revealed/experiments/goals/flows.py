@@ -10,13 +10,13 @@ Sources are the pages, then the start. Actions are the pages, then leaving.
 from dataclasses import dataclass
 from typing import Self
 
-import numba
 import numpy as np
 from scipy import sparse
 
 from revealed.agents.shopping.browsing import browse, log_preference
 from revealed.agents.shopping.browsing_policy import BrowsingPolicy
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.compiled import vector_kernel
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.browsing_history import NOWHERE, History
 
@@ -134,7 +134,7 @@ def _chain(flows: FloatArray) -> FloatArray:
     return chain
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@vector_kernel
 def _add_flows(
     chances: FloatArray,
     odds: FloatArray,

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from revealed.core.arrays import FloatArray
-from revealed.core.threads import in_threads
+from revealed.core.threads import in_threads, pieces
+from revealed.irl.inference.marginal.kernels import OPTIONS
 from revealed.irl.inference.marginal.likelihood import Batch
 
 SHARED_WIDTH = 2.0
@@ -72,12 +73,9 @@ class Curvature:
         """The gradient of ``−log det(information) / 2`` in the population's parameters. Adding it integrates the terms
         out, as REML does. Without it they take over some of the differences between people, whose spread shrinks."""
 
-        def factor(option: int) -> FloatArray:
+        def factor(option: int, information: FloatArray, decline: FloatArray) -> FloatArray:
             """Factor one block, and return its Schur complement on the shared coefficients."""
-            information, decline = np.zeros((2, terms, terms))
-            for batch in batches:
-                batch.add_information(option, poisson, information, decline)
-            information += np.tril(information, -1).T
+            information = information + np.tril(information, -1).T
             cross = information[:, contexts:]
             lower = np.linalg.cholesky(information + np.diag(widths[:, option] ** -2))
             root = lapack.dtrtri(lower, lower=True)[0]
@@ -89,7 +87,15 @@ class Curvature:
             complement: FloatArray = cross[contexts:] + cross.T @ self._regression[option]
             return complement
 
-        shared = sum(in_threads(factor, range(options)), np.eye(terms - contexts) / SHARED_WIDTH**2)
+        def complements(some: slice) -> FloatArray:
+            found = np.zeros((2, terms, terms, OPTIONS))
+            for batch in batches:
+                batch.add_information(some, poisson, found)
+            return sum(factor(option, *found[..., option - some.start]) for option in range(options)[some])
+
+        shared = sum(
+            in_threads(complements, pieces(options, OPTIONS)), np.eye(terms - contexts) / SHARED_WIDTH**2
+        )
         self._shared_root = np.linalg.cholesky(np.linalg.inv(shared))
         self._offsetting, information = self._ridges(batches, widths)
         """How each option's best terms move with its log spread, indexed [term, option]."""
@@ -105,11 +111,15 @@ class Curvature:
         options = widths.shape[1]
         copies = np.concatenate([batch.copies for batch in batches])
         scores = np.concatenate([batch.anchored.by_population for batch in batches])
-        cross = sum(batch.weighted_gradient(batch.anchored.by_population[:, :options]) for batch in batches)
+        cross = sum(
+            in_threads(
+                lambda batch: batch.weighted_gradient(batch.anchored.by_population[:, :options]), batches
+            )
+        )
         whitened = self._roots @ np.ascontiguousarray(np.transpose(cross)[..., None], dtype=np.float32)
         slopes = (whitened.mT @ self._roots)[:, 0].T.astype(float)
         # The blocks are approximate, so they give only each direction. Its length is fitted.
-        fitted = np.concatenate([batch.scores_along(slopes) for batch in batches])
+        fitted = np.concatenate(list(in_threads(lambda batch: batch.scores_along(slopes), batches)))
         prior = ((slopes / widths) ** 2).sum(axis=0)
         length = copies @ (fitted * scores[:, :options]) / (copies @ fitted**2 + prior + 1e-300)
         scores[:, :options] -= length * fitted

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from revealed.core.arrays import FloatArray
-from revealed.irl.inference.marginal.kernels import Rows
+from revealed.core.arrays import FloatArray, IntArray
+from revealed.irl.inference.marginal.kernels import OPTIONS, add_information
 
 
 class Kind(NamedTuple):
@@ -25,20 +25,20 @@ class Kind(NamedTuple):
 class Design:
     """``contexts`` is indexed [event, context], and each of ``features`` [event, option]."""
 
-    def __init__(self, contexts: sparse.csr_array, features: Iterable[FloatArray]) -> None:
-        parts = []
-        for row, dense in enumerate(features):
-            event, option = np.nonzero(dense)
-            parts.append((dense[event, option], event, option, np.full(len(event), row)))
-        values, event, option, rows = map(np.concatenate, zip(*parts, strict=True))
-        (events, options), first = dense.shape, contexts.shape[1]
+    def __init__(self, contexts: sparse.csr_array, features: Iterable[FloatArray], options: int) -> None:
+        dense = np.hstack([np.empty((contexts.shape[0], 0)), *features])
+        cells = np.flatnonzero(dense != 0).astype(np.int32)
+        event, column = np.divmod(cells, dense.shape[1])
+        values, pointers = (
+            dense.take(cells),
+            np.searchsorted(event, np.arange(len(dense) + 1, dtype=np.int32)),
+        )
         self.contexts, self.options = contexts, options
-        places = (event * options + option).astype(np.int32), (rows * options + option).astype(np.int32)
-        self.features = sparse.csc_array((values, places), shape=(dense.size, len(parts) * options))
+        places = event * options + column % options, column
+        self.features = sparse.coo_array((values, places), shape=(len(dense) * options, dense.shape[1]))
         """Indexed [(event, option), (feature, option)]."""
-        by_option = values, (option * events + event, first + rows)
-        self._by_option = rows_of(sparse.csr_array(by_option, shape=(dense.size, first + len(parts))))
-        self._contexts = rows_of(contexts)
+        self._rows = (contexts.indptr, contexts.indices, contexts.data), (pointers, column, values)
+        contexts.sort_indices()
 
     def utilities(self, table: FloatArray) -> FloatArray:
         split = self.contexts.shape[1]
@@ -51,16 +51,19 @@ class Design:
         features = (self.features.T @ slopes.ravel()).reshape(-1, slopes.shape[1])
         return np.vstack([self.contexts.T @ slopes, features])
 
-    def of_option(self, option: int) -> tuple[Rows, Rows]:
-        """Return the contexts, and the features of one option, as matrices [event, term]."""
-        events, (pointers, terms, values) = self.contexts.shape[0], self._by_option
-        return self._contexts, (pointers[option * events : (option + 1) * events + 1], terms, values)
-
-
-def rows_of(matrix: sparse.csr_array) -> Rows:
-    matrix.sort_indices()
-    return (
-        matrix.indptr.astype(np.int32, copy=False),
-        matrix.indices.astype(np.int32, copy=False),
-        matrix.data,
-    )
+    def add_information(
+        self,
+        first: int,
+        variances: FloatArray,
+        bounds: IntArray,
+        copies: FloatArray,
+        precision: FloatArray,
+        out: FloatArray,
+    ) -> None:
+        """Run the kernel of this name for the options from ``first`` on, which are the columns of ``variances``."""
+        feature, option = np.divmod(np.arange(self.features.shape[1]), self.options)
+        places = np.column_stack([self.contexts.shape[1] + feature, option - first])
+        variances, precision = (
+            np.pad(each, [(0, 0), (0, OPTIONS - each.shape[1])], "edge") for each in (variances, precision)
+        )
+        add_information(*self._rows, places, variances, bounds, copies, precision, out)

@@ -8,7 +8,7 @@ from revealed.agents.logit import Choices, odds_of
 from revealed.agents.logit_kernels import Singles
 from revealed.core.arrays import FloatArray
 from revealed.irl.inference.marginal.design import Design
-from revealed.irl.inference.marginal.kernels import add_information, add_responses, subtract_expected
+from revealed.irl.inference.marginal.kernels import add_responses, subtract_expected
 from revealed.irl.inference.marginal.laplace import (
     LARGEST_TASTE,
     Laplace,
@@ -169,23 +169,17 @@ class Batch:
         centres = np.array([integral.centre for integral in self.integrals])
         return np.asarray(np.einsum("ic,cia->ia", self.anchored.membership, centres))
 
-    def add_information(self, option: int, poisson: bool, out: FloatArray, decline: FloatArray) -> None:
-        """Add the information about one option's terms at the anchor, as the kernel of this name does.
+    def add_information(self, options: slice, poisson: bool, out: FloatArray) -> None:
+        """Add the information about the terms of some ``options`` at the anchor, as the kernel of this name does.
 
         An event's variance is ``p (1 − p)``, or ``p`` if the options are counted as separate ``poisson`` variables.
         """
         membership = self.anchored.membership
         likeliest = np.repeat(membership.argmax(axis=1), self.sequences.sizes)
-        chances = np.array([integral.chances[:, option] for integral in self.integrals], dtype=float)
+        chances = np.array([integral.chances[:, options] for integral in self.integrals], dtype=float)
         chance = chances[likeliest, np.arange(len(likeliest))]
-        precision = membership @ [integral.prior.precision[option] for integral in self.integrals]
+        precision = membership @ [integral.prior.precision[options] for integral in self.integrals]
         variances = chance if poisson else chance * (1 - chance)
-        add_information(
-            *self.design.of_option(option),
-            variances,
-            self.sequences.bounds,
-            self.copies,
-            precision,
-            out,
-            decline,
+        self.design.add_information(
+            options.start, variances, self.sequences.bounds, self.copies, precision, out
         )

@@ -4,14 +4,15 @@ import math
 
 import numpy as np
 
-from revealed.agents.logit_kernels import Singles, compiled
+from revealed.agents.logit_kernels import Singles
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.compiled import vector_kernel
 
 DECREMENT = 0.003
 """The search ends within the root of this many posterior standard deviations of the mode."""
 
 
-@compiled
+@vector_kernel
 def find_modes(
     odds: Singles,
     repeats: FloatArray,
@@ -80,7 +81,7 @@ def find_modes(
     return unsettled
 
 
-@compiled
+@vector_kernel
 def add_mean_shift(
     chances: Singles,
     repeats: FloatArray,
@@ -112,7 +113,7 @@ def add_mean_shift(
 # A call to LAPACK would cost more than the arithmetic on matrices this small.
 
 
-@compiled
+@vector_kernel
 def _cholesky(matrix: FloatArray) -> None:
     """Replace the lower triangle by its Cholesky factor."""
     for a in range(len(matrix)):
@@ -123,7 +124,7 @@ def _cholesky(matrix: FloatArray) -> None:
             matrix[a, b] = value / matrix[b, b] if b < a else math.sqrt(max(value, 1e-12))
 
 
-@compiled
+@vector_kernel
 def _solve(factor: FloatArray, vector: FloatArray, out: FloatArray) -> float:
     """Solve ``L Lᵀ out = vector``, and return ``vector · out``."""
     product = 0.0
@@ -140,7 +141,7 @@ def _solve(factor: FloatArray, vector: FloatArray, out: FloatArray) -> float:
     return product
 
 
-@compiled
+@vector_kernel
 def _invert(factor: FloatArray, out: FloatArray) -> None:
     """Write ``L⁻ᵀ`` to the upper triangle of ``out``."""
     for a in range(len(out)):

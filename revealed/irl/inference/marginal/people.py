@@ -113,7 +113,14 @@ class UnderMixture(People):
         odds, bounds = block["odds"][new], np.append(0, np.cumsum(block.sizes - seen))
         boosts, weights = np.exp(np.moveaxis(particles.scores, 0, 2)), normalise(particles.log_weights.T)[1]
         chances = np.empty(odds.shape)
-        filter_choices(odds, block["choice"][new].astype(np.int64), bounds, boosts, weights, chances)
+        filter_choices(
+            odds,
+            block["choice"][new].astype(np.int64),
+            bounds,
+            boosts,
+            weights.astype(np.float32, order="C"),
+            chances,
+        )
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
 

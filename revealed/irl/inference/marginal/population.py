@@ -45,11 +45,11 @@ class Component:
     spread: FloatArray
     skew: float
 
-    @property
+    @cached_property
     def precision(self) -> FloatArray:
         return self.spread**-2
 
-    @property
+    @cached_property
     def shape(self) -> FloatArray:
         """Of the gamma distribution, indexed [option]."""
         return self.precision / self.skew**2
@@ -123,18 +123,18 @@ class Mixture:
     def skew(self) -> float:
         return float(LEAST_SKEW + (MOST_SKEW - LEAST_SKEW) * expit(self.free[self.options]))
 
-    @property
+    @cached_property
     def means(self) -> FloatArray:
         """Indexed [segment, option]. They average 0, since the shared terms carry what all segments share."""
         means: FloatArray = self._segments[:, 1:] - self._segments[:, 1:].mean(axis=0)
         return means
 
-    @property
+    @cached_property
     def segment_shares(self) -> FloatArray:
         """Indexed [segment], among the people who are not outliers."""
         return np.asarray(softmax(self._segments[:, 0]))
 
-    @property
+    @cached_property
     def shares(self) -> FloatArray:
         """Indexed [component]: the segments, then any outliers."""
         shares = (1 - self.outlier_share) * self.segment_shares

@@ -10,8 +10,8 @@ from scipy.special import expit
 from revealed.core.arrays import BoolArray, FloatArray
 from revealed.envs.shopping.browsing_features import LEAVE_FEATURES, Feature
 from revealed.envs.shopping.browsing_history import History
-from revealed.irl.inference.marginal.design import Kind, rows_of
-from revealed.irl.inference.marginal.kernels import add_information
+from revealed.irl.inference.marginal.design import Design, Kind
+from revealed.irl.inference.marginal.kernels import OPTIONS
 from revealed.irl.inference.marginal.mode import LEARNING_ROUNDS
 from revealed.irl.inference.marginal.widths import Widths
 from revealed.irl.shopping.browsing.layout import NARROW
@@ -64,7 +64,9 @@ def fit_hazard(
     for done in range(MOST_STEPS):
         chance = expit(design @ coefficients)
         precision = np.diag(widths.values**-2) + centring
-        covariance = np.linalg.inv(_information(design, counts * chance * (1 - chance)) + precision)
+        covariance = np.linalg.inv(
+            _information(Design(design, [], 1), counts * chance * (1 - chance)) + precision
+        )
         gradient = design.T @ (counts * (happened - chance)) - precision @ coefficients
         step = covariance @ gradient
         coefficients += step / max(1, np.abs(design @ step).max(initial=0) / 2)
@@ -80,18 +82,10 @@ def fit_hazard(
     return Hazard(terms, errors, named, converged)
 
 
-def _information(design: sparse.csr_array, variances: FloatArray) -> FloatArray:
+def _information(design: Design, variances: FloatArray) -> FloatArray:
     """Return ``Xᵀ diag(variances) X``: the mixed logit's information, for one person whose taste is known."""
-    events, (lower, unused) = len(variances), np.zeros((2, design.shape[1], design.shape[1]))
-    nothing = rows_of(sparse.csr_array(design.shape))
-    add_information(
-        rows_of(design),
-        nothing,
-        variances,
-        np.array([0, events]),
-        np.ones(1),
-        np.full(1, 1e30),
-        lower,
-        unused,
+    found = np.zeros((2, design.contexts.shape[1], design.contexts.shape[1], OPTIONS))
+    design.add_information(
+        0, variances[:, None], np.array([0, len(variances)]), np.ones(1), np.full((1, 1), 1e30), found
     )
-    return np.asarray(lower + np.tril(lower, -1).T)
+    return np.asarray(found[0, ..., 0] + np.tril(found[0, ..., 0], -1).T)

@@ -108,9 +108,8 @@ class Layout:
         ]
         contexts = sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
         features = page_features(self.own)
-        return Design(
-            contexts, (evaluate(name, features[name], history) / unit for name, unit in self.units.items())
-        )
+        values = (evaluate(name, features[name], history) / unit for name, unit in self.units.items())
+        return Design(contexts, values, len(self.pages))
 
     def reward(self, table: FloatArray) -> BrowsingReward:
         """Name the coefficients, all but ``page`` and the levels, which belong to people's preferences."""

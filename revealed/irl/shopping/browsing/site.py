@@ -9,6 +9,7 @@ import numpy as np
 from revealed.agents.shopping.browsing_model import history_of
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.progress import Progress, silent
+from revealed.core.threads import in_threads
 from revealed.envs.shopping.browsing_features import Feature
 from revealed.envs.shopping.browsing_history import History
 from revealed.irl.inference.marginal.curvature import Point
@@ -18,7 +19,7 @@ from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.marginal.segments import split
 from revealed.irl.inference.marginal.widths import Widths
 from revealed.irl.shopping.browsing.layout import Layout
-from revealed.irl.shopping.browsing.sample import Sample
+from revealed.irl.shopping.browsing.sample import PERSON_CLICKS, Sample
 
 BATCH_CELLS = 150_000
 """Clicks × pages in a batch, so that its arrays stay in the processor's cache."""
@@ -106,9 +107,13 @@ def _batches(
     doublings = int(np.clip(np.log2(SHORT_CELLS / (len(history) * pages)), 0, most_doublings))
     draws = DRAWS * 2**doublings if _is_short(sample, layout.pages) else DRAWS
 
-    def batch(people: IntArray) -> Batch:
+    def batch(job: tuple[IntArray, np.random.Generator]) -> Batch:
+        people, own_rng = job
         some = sequences.take(people)
         design = layout.design(history[sequences.events(people)], some.columns.get("group"))
-        return Batch(design, some, copies[people], rng, draws)
+        return Batch(design, some, copies[people], own_rng, draws)
 
-    return [batch(people) for people in sequences.batches(BATCH_CELLS // pages, 4)]
+    cells = (len(history) + PERSON_CLICKS * len(sequences)) * pages
+    pairs = -(-cells // (2 * BATCH_CELLS))  # of equal batches, which keep two cores busy
+    groups = sequences.batches(max(cells // (2 * pairs), BATCH_CELLS // 4) // pages + 1, PERSON_CLICKS)
+    return list(in_threads(batch, zip(groups, rng.spawn(len(groups)), strict=True)))
