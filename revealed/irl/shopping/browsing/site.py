@@ -23,8 +23,9 @@ from revealed.irl.shopping.browsing.sample import PERSON_CLICKS, Sample
 
 BATCH_CELLS = 150_000
 """Clicks × pages in a batch, so that its arrays stay in the processor's cache."""
-SHAPE_CLICKS = 2
-"""The population has a skew and outliers if people average this many clicks for each page. Fewer show neither."""
+SHAPE_CLICKS = 12
+"""The population has a skew and outliers if people average this many clicks, or two for each page. Fewer show neither,
+and the search would creep along a ridge. With more, a wrong skew makes the intervals of low preferences too narrow."""
 SHORT_CELLS, MOST_DOUBLINGS = 600_000, 4
 """With fewer, the spread lies along a flat ridge, where the noise of the draws would move it far. So such a log gets
 its draws doubled for as long as it stays within this many clicks × pages, up to a limit."""
@@ -93,7 +94,7 @@ class SiteFit:
 
 
 def _is_short(sample: Sample, pages: tuple[str, ...]) -> bool:
-    return bool(np.average(sample.sequences.sizes, weights=sample.copies) < SHAPE_CLICKS * len(pages))
+    return bool(np.average(sample.sequences.sizes, weights=sample.copies) < min(SHAPE_CLICKS, 2 * len(pages)))
 
 
 def _batches(
