@@ -1,10 +1,13 @@
 """The options of the population model, which every task's pooled fit takes."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from revealed.core.checks import check_count
 from revealed.core.options import option
+
+if TYPE_CHECKING:
+    from revealed.logs.events import EventLog
 
 MAX_SEGMENTS = 8
 
@@ -25,6 +28,15 @@ class PoolingSettings:
             object.__setattr__(self, "segments", int(self.segments))
         if self.segments != "auto":
             check_count("segments, if not auto,", self.segments, 1, MAX_SEGMENTS)
+
+    def check_pooling(self, log: "EventLog") -> None:
+        """Refuse a label or a number of segments that ``log`` cannot bear, before anything is fitted."""
+        from revealed.irl.inference.labels import Levels
+        from revealed.irl.inference.segments import check_segments
+
+        if self.by is not None:
+            Levels.of(log, self.by)
+        check_segments(self.segments, len(log.people))
 
     @property
     def pooling_files(self) -> list[str]:

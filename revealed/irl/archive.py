@@ -41,14 +41,17 @@ class Archive:
         arrays: list[NDArray[Any]] = []
         header = {"format": FORMAT, "revealed": version("revealed"), "task": self.task}
         text = json.dumps(header | {"content": _encode(self.content, arrays)})
-        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            archive.writestr(zipfile.ZipInfo(_HEADER), text, zipfile.ZIP_DEFLATED)
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(_HEADER), text, zipfile.ZIP_DEFLATED, 1)
             for number, array in enumerate(arrays):
                 member = zipfile.ZipInfo(f"{number}.npy")
                 # Estimates hardly shrink, and compressing a million people's would take longer than fitting them.
-                member.compress_type = zipfile.ZIP_STORED if array.dtype.kind == "f" else zipfile.ZIP_DEFLATED
-                with archive.open(member, "w", force_zip64=True) as file:
-                    np.save(file, array, allow_pickle=False)
+                if array.dtype.kind == "f":
+                    with archive.open(member, "w", force_zip64=True) as file:
+                        np.save(file, array, allow_pickle=False)
+                else:
+                    np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+                    archive.writestr(member, buffer.getbuffer(), zipfile.ZIP_DEFLATED, 1)
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write ``fit.npz`` in ``folder``, and return its path. An earlier one stays until the new one is whole."""

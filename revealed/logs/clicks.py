@@ -31,7 +31,7 @@ from revealed.logs.timeline import Timeline, batch_places
 
 def read_clicks(source: Source, options: LogOptions, fitted: LogOutline | None = None) -> ShoppingLog:
     rules = None if options.page_rules is None else read_rules(options.page_rules)
-    with opened_rows(source, Wanted.for_log(options, "page"), options) as rows:
+    with opened_rows(source, Wanted.for_log(options, "page", test=fitted is not None), options) as rows:
         names, events = keep_views(rows, options, fitted is not None)
         cells = rows.text("page")
         rows.leave_out(cells.codes < 0, "no page", "page")

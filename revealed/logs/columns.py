@@ -29,15 +29,20 @@ class Wanted:
     required: Sequence[str]
     values: Sequence[str] = ()
     """In a log, the roles that say what happened."""
-    options: str = "--{}-column"
-    """The option that names a role's column, if there is one."""
+    advice: str = " Name the right one with --{}-column."
+    """What to do if a role's column is missing."""
     people: Collection[str] = ()
     sessions: Collection[str] = ()
     """For a test log, the fitted log's people and sessions, which its files may be named after."""
 
     @classmethod
-    def for_log(cls, options: LogOptions, *values: str, optional: Sequence[str] = ()) -> Self:
-        """The columns of a log whose events are described by the roles ``values``, and perhaps ``optional``."""
+    def for_log(
+        cls, options: LogOptions, *values: str, optional: Sequence[str] = (), test: bool = False
+    ) -> Self:
+        """The columns of a log whose events are described by the roles ``values``, and perhaps ``optional``.
+
+        A ``test`` log is read with the fitted one's options.
+        """
         extra = _USUAL_FOR_TRIALS if "observation" in values else {}
         roles = ("person", *values, *optional, "session", "step", "time")
         usual = {role: (role, *_USUAL.get(role, ()), *extra.get(role, ())) for role in roles}
@@ -46,7 +51,8 @@ class Wanted:
         if len(set(keys)) < len(keys):
             raise ValueError("Two of the column options name the same column.")
         free = {role: [name for name in usual[role] if column_key(name) not in keys] for role in usual}
-        return cls(free | given, ("person", *values, *given), values)
+        advice = " It is read as the fitted log was, so it needs the same columns." if test else cls.advice
+        return cls(free | given, ("person", *values, *given), values, advice)
 
     @classmethod
     def for_labels(cls, options: LogOptions, column: str) -> Self:
@@ -73,8 +79,7 @@ class Wanted:
                     raise ValueError(f"{source} has more than one column called {name!r}. Rename one.")
                 found[role] = header.index(name) if name in header else places[0]
             elif role in self.required:
-                option = "--label" if role == "label" else self.options.format(role)
-                advice = f" Name the right one with {option}." if option else ""
+                advice = self.advice.format(role).replace("--label-column", "--label")
                 if not (self.found(header) or set(keys) & set(self.names)):
                     advice += " If the file has no header, add a first line that names its columns."
                 if role == "person" and self.values:

@@ -142,7 +142,7 @@ class EventLog:
         """Each session's commonest value of a label, indexed [session]; NaN where it has none.
 
         A tie goes to the value that came first. The categories are sorted. In a log with dates, ``day``,
-        ``week`` and ``month`` are labels too: those in which the session starts.
+        ``week`` and ``month`` are labels too: those in which the session starts. So is the session's own name.
         """
         label = self._label(name)
         return _commonest(label, np.repeat(np.arange(len(self.lengths)), self.lengths), len(self.lengths))
@@ -170,8 +170,11 @@ class EventLog:
                 starts.categories.strftime("%Y-%m" if period == "M" else "%Y-%m-%d")
             )
             return pd.Series(days.repeat(self.lengths), name=folded(name))
-        name = self.label_named(name)
-        values = pd.Categorical(self.table[name])
+        sessions = "session", (self.precedent and self.precedent.options.session_column) or "session"
+        if folded(name) in set(map(folded, sessions)) - set(map(folded, self.labels)):
+            values = pd.Categorical(self.table["session"])
+        else:
+            values = pd.Categorical(self.table[name := self.label_named(name)])
         return pd.Series(one_spelling(values.rename_categories(str)), name=name)
 
     def select(self, events: ArrayLike) -> Self:

@@ -117,9 +117,12 @@ def read_belief_log(
     options = _overridden(options, locals(), "belief")
     observed = Coding.of("observation", ("none", "reward") if bandit else observations)
     codings = [Coding.of("action", actions, interchangeable=observed.rewarding), observed]
-    if isinstance(source, BeliefLog):
-        return _within_task(source, codings)
-    return read_trials(source, options, [replace(coding, bandit=bandit) for coding in codings])
+    codings = [replace(coding, bandit=bandit) for coding in codings]
+    return (
+        _within_task(source, codings)
+        if isinstance(source, BeliefLog)
+        else read_trials(source, options, codings)
+    )
 
 
 @_documented
@@ -224,7 +227,9 @@ def read_events(
     if options is None and outline and outline.precedent:
         options = outline.precedent.options
     options = _overridden(options, {}, "planning")
-    with opened_rows(source, Wanted.for_log(options, *required, optional=optional), options) as rows:
+    with opened_rows(
+        source, Wanted.for_log(options, *required, optional=optional, test=bool(outline)), options
+    ) as rows:
         keep_rows(rows, options, fitted is not None)
         values = {role: rows.text(role) for role in (*required, *optional) if role in rows.roles}
         keys = Keys.read(rows, options)
@@ -269,7 +274,8 @@ def _within_length(log: ShoppingLog) -> ShoppingLog:
 
 def _within_task(log: BeliefLog, codings: Sequence[Coding]) -> BeliefLog:
     for coding, symbols in zip(codings, (log.actions, log.observations), strict=True):
-        if coding.count and (wrong := (symbols >= coding.count) | (symbols < MISSED)).any():
+        amounts = coding.bandit and coding.rewarding  # a bandit may pay any
+        if coding.count and not amounts and (wrong := (symbols >= coding.count) | (symbols < MISSED)).any():
             event = int(wrong.argmax())
             person, session, step = log.table[["person", "session", "step"]].iloc[event]
             raise ValueError(

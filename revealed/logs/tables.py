@@ -63,6 +63,6 @@ def opened_table(
     options: LogOptions | None = None,
 ) -> Iterator[Table]:
     """Read a table with the columns ``required``, and perhaps ``optional``. Those in ``numbers`` are floats."""
-    wanted = Wanted({name: [name] for name in (*required, *optional)}, required, options="")
+    wanted = Wanted({name: [name] for name in (*required, *optional)}, required, advice="")
     with opened_rows(source, wanted, options or LogOptions()) as rows:
         yield Table(rows, numbers)

@@ -26,7 +26,7 @@ def read_trials(
     source: Source, options: LogOptions, codings: Sequence[Coding], fitted: LogOutline | None = None
 ) -> BeliefLog:
     acting, observing = (coding.with_codes(getattr(options, f"{coding.role}_codes")) for coding in codings)
-    wanted = Wanted.for_log(options, "action", "observation")
+    wanted = Wanted.for_log(options, "action", "observation", test=fitted is not None)
     if fitted:
         wanted = replace(wanted, people=fitted.people, sessions=set(fitted.sessions["session"]))
     with opened_rows(source, wanted, options) as rows:

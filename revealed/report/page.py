@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeAlias
 
 import jinja2
 from matplotlib.figure import Figure
@@ -19,6 +19,9 @@ class Panel:
     title: str
     figure: Figure
     caption: str = ""
+
+
+Parts: TypeAlias = tuple[list[Panel], list[Table]]
 
 
 @dataclass(frozen=True)

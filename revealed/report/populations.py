@@ -9,11 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from revealed.irl.inference import Posterior, convergence
-from revealed.report.page import Panel
+from revealed.logs.events import counted
+from revealed.report.page import Panel, Parts
 from revealed.report.style import COLOURS, GREY, new_figure, plain
 from revealed.report.tables import Table
 
-_MOST_ROWS = 16
+_MOST_ROWS, _MOST_LISTED = 16, 5
 _BOUNDS = {"lower": "5%", "upper": "95%"}
 
 
@@ -31,7 +32,7 @@ def plot_effects(fit: Pooled) -> Figure:
     """Each level's difference from the first, with its 90% interval."""
     if fit.effects is None:
         raise ValueError("This fit has no effects. Fit the log with by= a label column.")
-    title = f"Difference from the first level of {plain(fit.effects['label'].iloc[0])}"
+    title = f"Difference from {plain(_reference(fit.effects))}, by {plain(fit.effects['label'].iloc[0])}"
     return _forest(fit.effects, "level", "estimate", "lower", "upper", title)
 
 
@@ -44,17 +45,35 @@ def plot_segments(fit: Pooled) -> Figure:
     return _forest(named, "segment", *bounds, "Difference from the mean of everyone")
 
 
-def population_parts(fit: Pooled) -> tuple[list[Panel], list[Table]]:
+def population_finding(fit: Pooled) -> str:
+    """Say which effects are clear, and how many kinds of people there are, where these were asked for."""
+    sentences = []
+    if (effects := fit.effects) is not None:
+        clear = effects.query("lower > 0 or upper < 0")
+        listed = "; ".join(
+            f"{row.parameter} in {row.level}, {row.estimate:+.3g}, from {row.lower:+.3g} to {row.upper:+.3g}"
+            for row in clear[:_MOST_LISTED].itertuples()
+        )
+        sentences.append(
+            f"Effects of {effects['label'].iloc[0]}, against {_reference(effects)}: of {len(effects)} intervals of "
+            f"90%, {len(clear)} {'leaves' if len(clear) == 1 else 'leave'} out 0{listed and f' ({listed})'}."
+        )
+    if (profiles := fit.segment_profiles) is not None:
+        sentences.append(f"The fit has {counted(profiles['segment'].nunique(), 'kind')} of people.")
+    return " ".join(sentences)
+
+
+def population_parts(fit: Pooled) -> Parts:
     """Return the figures and the tables of whatever effects and segments ``fit`` has."""
     panels, tables = [], []
     if (effects := fit.effects) is not None:
         label, clear = effects["label"].iloc[0], (effects["lower"] > 0) | (effects["upper"] < 0)
         caption = (
             f"{clear.sum()} of these {len(effects)} intervals leave out 0. Each holds 90%, so about one in ten "
-            "would do so with no effect at all. Each level is compared with the first in sorted order."
+            f"would do so with no effect at all. Each level is compared with {_reference(effects)}."
         )
         panels.append(Panel(f"Effects of {label}", plot_effects(fit), caption))
-        note = "Estimated inside the population model. effects.csv has every row."
+        note = f"Each level less {_reference(effects)}, estimated inside the population model. effects.csv has all."
         tables.append(
             Table(f"Effects of {label}", effects.drop(columns="label").rename(columns=_BOUNDS), note)
         )
@@ -95,6 +114,12 @@ def convergence_table(posterior: Posterior) -> Table:
     ]
     note = f"The sampler {found.stop_reason}. R-hat is near 1 when chains that started apart agree."
     return Table("Convergence", pd.DataFrame(checks, columns=["check", "found", "needed"]), note)
+
+
+def _reference(effects: pd.DataFrame) -> str:
+    """Name the level that the others are compared with. Some saved fits do not hold it."""
+    levels = effects["level"]
+    return f"“{levels.cat.categories[0]}”" if levels.dtype == "category" else "the first level"
 
 
 def _forest(table: pd.DataFrame, series: str, centre: str, lower: str, upper: str, title: str) -> Figure:

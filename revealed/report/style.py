@@ -89,6 +89,12 @@ def new_figure(width: float = 9, height: float = 3.6) -> Iterator[Figure]:
         yield _ShownFigure(figsize=(width, height), layout="constrained")
 
 
+def check_drawn(fit: object, kind: type, words: str) -> None:
+    """Refuse a fit that a figure cannot draw. A user may not know its kind, when the data chose it."""
+    if not isinstance(fit, kind):
+        raise ValueError(f"This figure takes {words}, and was given {fit!r:.100}.")
+
+
 def plain(text: object, width: int = 28) -> str:
     """Make a user's text safe as a label: short, never read as mathematics, never hidden from a legend."""
     label = "".join(letter if letter.isprintable() else "�" for letter in " ".join(str(text).split()))

@@ -87,6 +87,13 @@ def test_tiger_validates(cli):
     assert read("cohort/summary.json")["optimal_value"] == pytest.approx(19.37, abs=0.01)
 
 
+def test_a_bandit_that_pays_points_validates_with_segments(cli):
+    quick = "--people", 8, "--steps", 40, "--model", "habit", "--rivals", "none", "--max-iterations", 8
+    assert cli("validate", "belief", "--task", "bandit", *quick, "--segments", 2, "--out", "out").code == 0
+    assert read("out/summary.json")["loss"] < read("out/summary.json")["loss_chance"]
+    assert "Kinds of people" in Path("out/report.html").read_text()
+
+
 def test_a_users_estimator_and_agent_are_loaded(cli):
     Path("belief_plugins.py").write_text(PLUGINS)
     small = "validate", "belief", "--sessions", 1, "--rivals", "none", "--out", "out", "--method"

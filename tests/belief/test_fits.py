@@ -179,6 +179,8 @@ def test_a_saved_fit_continues_sessions_from_earlier_rows_only(task, tmp_path):
     assert loaded.summary().keys() == fit.summary().keys()
     assert len(revealed.rollout_belief(loaded.task, loaded.agent(4), people=4, steps=2)) == 8
     (revealed.plot_parameters if task == "reversal" else revealed.plot_matrices)(loaded)
+    assert revealed.plot_beliefs(loaded, log=log).axes
+    assert set(fit.files()) - set(loaded.files()) == {"beliefs.csv", "trialwise.csv"}
     if task == "random":
         assert predicted.table.iloc[:, 3:].to_numpy() == pytest.approx(fit.replay(log)[0][late])
     with pytest.raises(ValueError, match="out of range"):
@@ -204,3 +206,20 @@ def test_a_groups_switch_rate_is_found_and_does_not_leak():
     others = effects.drop("switch_rate")
     assert (others["estimate"].abs() < 1.1 * (others["upper"] - others["lower"])).all()  # 3.6 deviations
     assert "switch_rate in b" in finding(fit)
+
+
+class Stay(revealed.Learner):
+    parameters = (revealed.Parameter("pull", 0.0),)
+
+    def choose(self, action):
+        return self.pull * (action == self.last)
+
+
+def test_a_saved_fit_refuses_another_learner_with_the_same_parameters(tmp_path):
+    log = simulate_belief(task="reversal", people=3, steps=20).log
+    fit_belief(log, task="reversal", model=Stay, rivals="none", max_iterations=4).save(tmp_path)
+    assert revealed.load_fit(tmp_path, model=Stay).name == "Stay"
+    edited = type("Stay", (Stay,), {"start": lambda self: setattr(self, "count", np.zeros(2))})
+    for other in type("Leave", (Stay,), {}), edited:
+        with pytest.raises(ValueError, match="is not that learner"):
+            revealed.load_fit(tmp_path, model=other)

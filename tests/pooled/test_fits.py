@@ -13,7 +13,7 @@ from revealed.irl.shopping.baselines import visit_shares
 from revealed.irl.shopping.choice_rule import choose_rule, order_statistic
 from revealed.irl.shopping.grid.fit import fit_grid
 from revealed.irl.shopping.pooled import fit_pooled
-from revealed.report.shopping.pooling import pooling_cautions, pooling_panels, pooling_tables
+from revealed.report.shopping.pooling import pooling_parts
 from revealed.report.style import png
 from tests.pooled import oracles
 
@@ -151,9 +151,9 @@ def test_one_click_by_one_person_leaves_wide_intervals_and_a_whole_report():
         "effective_draws",
     ]
     assert json.loads(json.dumps(fit.summary(), allow_nan=False))["own_share"] < 0.5
-    assert "owe more to the population" in pooling_cautions(fit)[0]
-    assert [len(table.rows) for table in pooling_tables(fit)] == [9, 5]
-    assert png(pooling_panels(fit)[0].figure).startswith(b"\x89PNG")
+    assert "owe more to the population" in fit.cautions()[0]
+    assert [len(table.rows) for table in pooling_parts(fit)[1]] == [9, 5]
+    assert png(pooling_parts(fit)[0][0].figure).startswith(b"\x89PNG")
 
 
 def test_a_large_log_gives_like_clicks_like_weights_whatever_the_threads(monkeypatch):
@@ -177,6 +177,7 @@ def test_validation_crosses_models_and_keeps_m_from_the_estimator():
     small = {"people": 6, "pages": 3, "max_views": 6, "floor": False}
     assert validate_shopping(fit_reward="browsing", **small).fit.reward == "browsing"
     crossed = validate_shopping(reward="browsing", fit_reward="satiation", **small).fit
+    assert validate_shopping(reward="browsing", method="grid", **small).fit.reward == "satiation"
     assert (crossed.reward, crossed.given_views) == ("satiation", None)
     assert validate_shopping(fit_max_views=4, **small).fit.max_views == 4
     assert validate_shopping(method="grid", **small).fit.origin.task.max_views == 6

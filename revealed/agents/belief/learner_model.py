@@ -61,6 +61,11 @@ class LearnerModel(Model):
         """The scores on which the prior is centred."""
         return np.array([parameter.score(parameter.typical) for parameter in self.parameters])
 
+    @property
+    def memory_size(self) -> int:
+        """How many numbers the learner holds between trials."""
+        return int(structured_to_unstructured(np.zeros(1, self.layout.memory)).size)
+
     def values(self, scores: FloatArray) -> FloatArray:
         return self.learner.tidy(super().values(scores))
 
@@ -124,7 +129,7 @@ class LearnerModel(Model):
         steps = _ORDINARY * np.diag([item.width for item in self.parameters])
         probes = self.centre + np.concatenate([np.zeros((2, size)), steps, -steps])
         scores = probes[:, None].repeat(len(sequences), axis=1)
-        totals = self.likelihood(sequences)(scores)[0].sum(axis=1)
+        totals = self._run(self._shortened(sequences), self.values(scores)).sum(axis=1)
         for probe in np.flatnonzero(np.isnan(totals)):
             broken = np.isnan(self.probabilities(sequences, scores[[probe]])[0]).any(axis=1)
             person, session, step = log.table[list(KEYS)].iloc[int(broken.argmax())]
@@ -200,8 +205,8 @@ def _checked_parameters(learner: Learner) -> list[Parameter]:
             name not in learner.positional and (name in _GIVEN or hasattr(Learner, name))
         ):
             raise ValueError(f"{kind} cannot call a parameter {name!r}: that name is taken.")
-    if not listed:
-        raise ValueError(f"{kind} has no parameters, so there is nothing to fit.")
+    if all(item.shared for item in listed):
+        raise ValueError(f"{kind} has no parameters in which people differ, and a fit needs one.")
     return sorted(listed, key=lambda item: item.shared)
 
 

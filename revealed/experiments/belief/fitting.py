@@ -67,6 +67,7 @@ def fit_belief(
         settings.refuse_discount(name_for(choice))
     trials = read_for_task(log, world)
     check_count("The number of trials that were not missed", int((trials.actions != MISSED).sum()), 2)
+    settings.check_pooling(trials)
     rules = Rules.of_task(world) if world else Rules.of_bandit(trials)
     learners = _entrants(choice, settings, rules, trials)
     contest, tabular = Contest(trials, rules, learners, seed=seed, whole=choice == BEST), None

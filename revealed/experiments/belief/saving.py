@@ -47,6 +47,11 @@ def restore(content: Mapping[str, Any], model: LearnerChoice | None = None) -> B
             raise ValueError(
                 f"{learner.name} has the parameters {learner.names}, but the saved fit has {fitted}."
             )
+        states = content["posterior"]["states"]
+        if _class_of(learner.name) != _class_of(name) or states.shape[1] != learner.memory_size:
+            raise ValueError(
+                f"This is a fit of {name}, and {learner.name} is not that learner as it was then."
+            )
         learner.name = name
         fit = ParameterFit(
             model=learner, posterior=Posterior.restore(learner, content["posterior"]), **shared
@@ -58,3 +63,8 @@ def restore(content: Mapping[str, Any], model: LearnerChoice | None = None) -> B
         information=Information(**content["information"]),
     )
     return fit
+
+
+def _class_of(name: str) -> str:
+    """A learner's class may have moved to another module since it was fitted."""
+    return name.rpartition(":")[2]

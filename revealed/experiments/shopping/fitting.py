@@ -13,7 +13,6 @@ from revealed.core.progress import Progress, silent
 from revealed.envs.shopping.browsing_features import Feature, page_features
 from revealed.envs.shopping.task import REWARDS, ShoppingTask
 from revealed.experiments.shopping.settings import POOLED_METHODS, Method, PooledFitSettings, Reward
-from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.tuning import JOINT_PEOPLE
 from revealed.irl.shopping.browsing.fit import fit_browsing, fit_site
 from revealed.irl.shopping.fit import ShoppingFit
@@ -63,8 +62,7 @@ def fit_shopping(
         raise ValueError(
             f"The log has only one page type, {log.pages[0]!r}, and weights compare two or more."
         )
-    if by is not None:
-        Levels.of(log, by)  # refuses a bad label before the rewards are compared
+    settings.check_pooling(log)
     task = ShoppingTask(log.pages, max_views or ShoppingTask.max_views)
     origin = Origin(source=log, task=task, options=vars(settings), features=features or {}, reason="as asked")
     if reward is None:

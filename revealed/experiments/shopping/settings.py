@@ -134,8 +134,9 @@ class RecoverySettings(CohortSettings):
     def estimator(self) -> dict[str, Any]:
         """Return the fields of ``FitSettings``."""
         told = None if self.method in POOLED_METHODS else self.max_views
+        usual = "satiation" if self.method in ("grid", "maxent") else self.reward
         return {
-            "reward": None if self.fit_reward == "auto" else self.fit_reward or self.reward,
+            "reward": None if self.fit_reward == "auto" else self.fit_reward or usual,
             "method": self.method,
             "max_views": told if self.fit_max_views is None else self.fit_max_views,
             "granularity": self.granularity,

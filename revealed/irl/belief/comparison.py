@@ -88,6 +88,11 @@ class Comparison:
             variance = max(variance, pair.trace() - 2 * pair[0, 1])
         return float(mean), float(np.sqrt(variance) / total)
 
+    def against(self, model: str, other: str) -> str:
+        """Say what the two lose, with the standard error of the gap."""
+        ours, theirs, error = self.losses[model], self.losses[other], self.gap(model, other)[1]
+        return f"{ours:.3f} nats a held-out trial, against {theirs:.3f} (gap ± {error:.3f})"
+
     def beats(self, model: str, other: str) -> bool:
         """Whether ``model`` clearly predicts better than ``other``."""
         lead, error = self.gap(other, model)

@@ -23,6 +23,7 @@ from revealed.irl.belief.baselines import Baselines, surprises
 from revealed.irl.belief.comparison import Comparison
 from revealed.irl.belief.contest import Contest
 from revealed.irl.belief.information import Information
+from revealed.irl.inference import Posterior
 from revealed.logs.events import KEYS, MISSED, BeliefLog
 from revealed.logs.outline import LogOutline
 from revealed.logs.reading import Source, read_belief_log
@@ -43,6 +44,8 @@ class BeliefFit(ABC):
     stop_reason: str
     contest: Contest | None = None
     """The rivals, and how to score them."""
+    posterior: Posterior | None = None
+    """The draws, if the model has named parameters."""
 
     def __repr__(self) -> str:
         return (
@@ -89,7 +92,7 @@ class BeliefFit(ABC):
         """The fitted log. A fit that was loaded has none."""
         if self.fitted_log is None:
             raise ValueError(
-                "A saved fit keeps no copy of its log. For the beliefs in a log, use fit.infer(log)."
+                "A saved fit keeps no copy of its log. Give one, as in fit.infer(log) or plot_beliefs(fit, log=log)."
             )
         return self.fitted_log
 
@@ -99,6 +102,21 @@ class BeliefFit(ABC):
         if self.rules.task is None:
             raise ValueError("A bandit is known only by its log, so this fit has no task.")
         return self.rules.task
+
+    @property
+    def effects(self) -> pd.DataFrame | None:
+        """With ``by``, the table of ``effects.csv``."""
+        return self.posterior.effects if self.posterior else None
+
+    @property
+    def segments(self) -> pd.DataFrame | None:
+        """With ``segments``, the table of ``segments.csv``."""
+        return self.posterior.segments if self.posterior else None
+
+    @property
+    def segment_profiles(self) -> pd.DataFrame | None:
+        """With ``segments``, the table of ``segment_profiles.csv``."""
+        return self.posterior.segment_profiles if self.posterior else None
 
     @cached_property
     def outline(self) -> LogOutline:
@@ -162,8 +180,10 @@ class BeliefFit(ABC):
         }
 
     def files(self) -> dict[str, Any]:
-        """The tables that the command line writes, by file name."""
+        """The tables that the command line writes, by file name. A loaded fit has none with a row for each trial."""
         models = {"models.csv": self.comparison.table, "best_models.csv": self.comparison.people}
+        if self.fitted_log is None:
+            return models
         return {"beliefs.csv": self.beliefs, "trialwise.csv": self.trialwise} | models
 
     def archive(self) -> Archive:

@@ -1,6 +1,6 @@
 """A learner's named parameters for each person, pooled across people (docs/belief.md, "Named parameters")."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -30,7 +30,7 @@ class ParameterFit(BeliefFit):
     """The posterior of a learner's parameters. Estimates are medians, and intervals hold 90%."""
 
     model: LearnerModel
-    posterior: Posterior
+    posterior: Posterior = field()
 
     @property
     def name(self) -> str:
@@ -40,20 +40,6 @@ class ParameterFit(BeliefFit):
     def estimates(self) -> pd.DataFrame:
         """The estimates, indexed [person, parameter]."""
         return self.posterior.median.rename_axis(columns="parameter")
-
-    @property
-    def effects(self) -> pd.DataFrame | None:
-        """With ``by``, the table of ``effects.csv``."""
-        return self.posterior.effects
-
-    @property
-    def segments(self) -> pd.DataFrame | None:
-        """With ``segments``, the table of ``segments.csv``."""
-        return self.posterior.segments
-
-    @property
-    def segment_profiles(self) -> pd.DataFrame | None:
-        return self.posterior.segment_profiles
 
     @cached_property
     def parameters(self) -> pd.DataFrame:

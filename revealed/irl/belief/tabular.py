@@ -31,8 +31,6 @@ class TabularFit(BeliefFit):
     details: Mapping[str, Any] = field(default_factory=dict)
     """How the estimator got there."""
 
-    posterior: None = None
-
     @property
     def name(self) -> str:
         return LATENT
@@ -96,7 +94,7 @@ class TabularFit(BeliefFit):
 
     def files(self) -> dict[str, Any]:
         content = self._described(self.model, self.information)
-        if self.people:
+        if self.people and self.fitted_log is not None:
             content["people"] = {
                 person: self._described(model, model_information(self.task, model, trials))
                 for (person, model), trials in zip(

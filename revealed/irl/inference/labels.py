@@ -42,9 +42,10 @@ class Levels:
         values = _session_values(log, column, within)
         names = _sorted(set(values) - {MISSING})
         if not 2 <= len(names) <= MAX_LEVELS:
+            few = "Fill in its empty cells, or choose" if (values == MISSING).any() else "Choose"
             raise ValueError(
                 f"Effects need a label with 2 to {MAX_LEVELS} values, and {column!r} has {len(names):,}. "
-                + ("Group its values first." if names[1:] else "Choose another column.")
+                + ("Group its values first." if names[1:] else f"{few} another column.")
             )
         names += [MISSING] * bool((values == MISSING).any())
         return cls(str(values.name), names, pd.Index(names).get_indexer(values), within)

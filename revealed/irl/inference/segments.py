@@ -24,6 +24,13 @@ _LEAST_LEFT = 0.1
 """Of a score's variance, within the clusters."""
 
 
+def check_segments(segments: int | str, people: int) -> None:
+    if isinstance(segments, int) and segments > max(people // LEAST_SEGMENT, 1):
+        raise ValueError(
+            f"{segments} segments need at least {segments * LEAST_SEGMENT} people, and the log has {people:,}."
+        )
+
+
 def split(target: Target, whole: Run, segments: int, rng: np.random.Generator) -> tuple[Target, FloatArray]:
     """Return ``target`` with this many segments, and hyperparameters to start from: k-means on a fit with one."""
     from sklearn.cluster import KMeans  # slow to import

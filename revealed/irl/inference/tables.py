@@ -24,8 +24,12 @@ def intervals(draws: FloatArray, **axes: Sequence[object]) -> pd.DataFrame:
 def effects_table(
     label: str, levels: Sequence[str], parameters: Sequence[str], draws: FloatArray
 ) -> pd.DataFrame:
-    """Return ``effects.csv``, from each level's typical values [draw, level, parameter]."""
-    return intervals(draws[:, 1:] - draws[:, :1], label=[label], level=levels[1:], parameter=parameters)
+    """Return ``effects.csv``, from each level's typical values [draw, level, parameter].
+
+    ``level`` is categorical, and its first category is the one that the others are compared with.
+    """
+    table = intervals(draws[:, 1:] - draws[:, :1], label=[label], level=levels[1:], parameter=parameters)
+    return table.astype({"level": pd.CategoricalDtype(list(levels))})
 
 
 def segments_table(people: pd.Index, chances: FloatArray) -> pd.DataFrame:

@@ -108,6 +108,10 @@ class ShoppingFit:
 
         return calibrate(self.weights, self.checked_origin().log, self.checked_origin().task)
 
+    def cautions(self) -> list[str]:
+        """What a reader must know before using the weights."""
+        return [f"The fit did not converge: {self.stop_reason}."] if self.converged is False else []
+
     def summary(self) -> dict[str, Any]:
         """What the method learned beyond the weights, and its diagnostics, for ``summary.json``."""
         return {

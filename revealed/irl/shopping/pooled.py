@@ -132,6 +132,24 @@ class PooledFit(ShoppingFit):
     def probabilities(self, log: ShoppingLog) -> FloatArray:
         return self.posterior.probabilities(log)
 
+    def cautions(self) -> list[str]:
+        cautions = super().cautions()
+        if self.people["own_share"].median() < 0.5:
+            cautions.append(
+                "Most of these people's weights owe more to the population than to their own clicks."
+            )
+        if self.converged and (settled := self.posterior.convergence.people_settled or 0) < 0.98:
+            cautions.append(
+                f"The weights of {1 - settled:.0%} of the people differ between the chains; people.csv has each R-hat."
+            )
+        if (outliers := (self.people["outlier"] > 0.5).mean()) > 0.1 and self.segments is None:
+            cautions.append(
+                f"{outliers:.0%} of the people are unlike the rest. --segments auto may describe them."
+            )
+        if self.lapse > 0.5:
+            cautions.append(f"The fit takes {self.lapse:.0%} of the clicks to be random.")
+        return cautions
+
     def summary(self) -> dict[str, Any]:
         found = {
             name: getattr(self, name) for name in ("rationality", "rationality_spread", "lapse", "max_views")

@@ -4,18 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from revealed.agents.belief.latent import BeliefModel
+from revealed.core.arrays import IntArray
 from revealed.experiments.belief.recovery import BeliefValidation
 from revealed.irl.belief.fit import BeliefFit
 from revealed.irl.belief.parametric import ParameterFit
 from revealed.irl.belief.tabular import TabularFit
-from revealed.logs.events import MISSED
-from revealed.report.style import BLUE, COLOURS, GREY, ORANGE, RED, new_figure, plain
+from revealed.logs.events import MISSED, BeliefLog
+from revealed.report.style import BLUE, COLOURS, GREY, ORANGE, RED, check_drawn, new_figure, plain
 
 MOST_ACTIONS, MOST_PEOPLE, MOST_TRIALS = 4, 200, 200
 _SHADES = colormaps["Blues"].with_extremes(bad="#E4E4E4")
@@ -30,6 +32,7 @@ def plot_matrices(fit: TabularFit, truth: BeliefModel | None = None) -> Figure:
         fit: A fit of the model ``latent``.
         truth: The beliefs of the simulated agent, if they are known.
     """
+    check_drawn(fit, TabularFit, "a fit of the model latent")
     task, known = fit.task, fit.identified().to_dict()
     reference = (truth or BeliefModel.of_world(task)).to_dict()
     actions = [plain(name, 12) for name in task.action_names] or [f"action {a}" for a in range(task.actions)]
@@ -75,6 +78,7 @@ def _grid(count: int, height: float) -> Iterator[tuple[Figure, list[Axes]]]:
 
 def plot_parameters(fit: ParameterFit) -> Figure:
     """Each person's estimate and 90% interval, in order. Those that are not identified have no point."""
+    check_drawn(fit, ParameterFit, "a fit of a learner")
     with _grid(len(fit.model.names), 2.6) as (figure, panels):
         for axes, name in zip(panels, fit.model.names, strict=True):
             own = fit.parameters[fit.parameters["parameter"] == name].sort_values("estimate")
@@ -114,22 +118,26 @@ def plot_parameter_recovery(validation: BeliefValidation) -> Figure:
     return figure
 
 
-def plot_beliefs(fit: BeliefFit, session: int = 0, truth: np.ndarray | None = None) -> Figure:
+def plot_beliefs(
+    fit: BeliefFit, session: int = 0, truth: np.ndarray | None = None, log: BeliefLog | None = None
+) -> Figure:
     """The inferred belief through the start of a session, or else the learner's values.
 
     Args:
         fit: What ``fit_belief`` returned.
         session: The session's place in the log.
         truth: The true belief or state at each event of the log, if it is known.
+        log: The log to draw, if not the fitted one. A fit that was loaded needs one.
     """
-    start, stop = fit.log.offsets[session : session + 2]
+    inferred, log = (fit.beliefs, fit.log) if log is None else (fit.infer(log), log)
+    start, stop = log.offsets[session : session + 2]
     rows = slice(start, min(stop, start + MOST_TRIALS))
-    beliefs, (person, name) = fit.beliefs.iloc[rows, 3:], fit.log.sessions.iloc[session]
+    beliefs, (person, name) = inferred.iloc[rows, 3:], log.sessions.iloc[session]
     trials = np.arange(len(beliefs))
     with new_figure(9, 3) as figure:
         axes = figure.subplots()
         if "belief" in beliefs:
-            _draw_belief(axes, fit, rows)
+            _draw_belief(axes, fit, beliefs, log.actions[rows], fit.rules.outcomes(log)[0][rows])
         elif "state_0" in beliefs:
             image = axes.imshow(beliefs.T, cmap=_SHADES, vmin=0, vmax=1, aspect="auto")
             figure.colorbar(image, label="Probability")
@@ -148,10 +156,11 @@ def plot_beliefs(fit: BeliefFit, session: int = 0, truth: np.ndarray | None = No
     return figure
 
 
-def _draw_belief(axes: Axes, fit: BeliefFit, rows: slice) -> None:
+def _draw_belief(
+    axes: Axes, fit: BeliefFit, beliefs: pd.DataFrame, actions: IntArray, seen: IntArray
+) -> None:
     """Draw a belief that is one probability, and on two arms each choice with its outcome."""
-    mean, deviation = fit.beliefs["belief"].iloc[rows], fit.beliefs["belief_sd"].iloc[rows]
-    trials, actions, seen = np.arange(len(mean)), fit.log.actions[rows], fit.rules.outcomes(fit.log)[0][rows]
+    mean, deviation, trials = beliefs["belief"], beliefs["belief_sd"], np.arange(len(beliefs))
     axes.fill_between(trials, mean - deviation, mean + deviation, alpha=0.25, linewidth=0)
     axes.plot(trials, mean, label="inferred")
     two_arms = fit.rules.actions == 2 and fit.rules.binary

@@ -8,19 +8,12 @@ import pandas as pd
 
 from revealed.experiments.belief.behaviour import COPIES, REVERSAL
 from revealed.experiments.belief.prediction import BeliefPredictions
-from revealed.irl.belief.alignment import kernel_distance
 from revealed.irl.belief.fit import BeliefFit
 from revealed.irl.belief.information import CONFOUNDED
-from revealed.irl.belief.likelihood import Likelihood
-from revealed.irl.belief.parametric import ParameterFit
-from revealed.irl.belief.tabular import TabularFit
-from revealed.irl.belief.trials import Trials
 from revealed.report.belief import checks, figures, findings
 from revealed.report.page import Panel, Report
-from revealed.report.populations import convergence_table, population_parts
+from revealed.report.populations import population_parts
 from revealed.report.tables import Table
-
-MATRIX_NOTE = f"Each row sums to 1. At most {figures.MOST_ACTIONS} actions are drawn; belief.json has all."
 
 
 def fit_report(
@@ -30,21 +23,8 @@ def fit_report(
     settings: Mapping[str, Any],
 ) -> Report:
     """``files`` are those that the command writes, among them the tables of its checks."""
-    tables, panels, finding = [models_table(fit), *method_tables(fit)], [], findings.finding(fit)
-    if isinstance(fit, ParameterFit):
-        caption = "Medians and 90% intervals. A grey interval with no point is not identified."
-        panels.append(
-            Panel(f"Each person's parameters under {fit.name}", figures.plot_parameters(fit), caption)
-        )
-        grouped, listed = population_parts(fit)
-        panels, tables = (
-            [*grouped, *panels],
-            [*tables[:2], *listed, *tables[2:], convergence_table(fit.posterior)],
-        )
-    elif isinstance(fit, TabularFit):
-        caption = f"Crossed entries are hidden because the data do not identify them. {MATRIX_NOTE}"
-        panels.append(Panel("Beliefs beside the world", figures.plot_matrices(fit), caption))
-        tables += _people_tables(fit)
+    own, finding, (grouped, listed) = findings.own_report(fit), findings.finding(fit), population_parts(fit)
+    panels, tables = [*grouped, *own.panels(fit)], [models_table(fit), *listed, *method_tables(fit)]
     panels.insert(int(fit.comparison.supports(fit.name)), models_panel(fit))
     caption = (
         f"The fitted people play the log's own schedule {COPIES} times, and bands hold 90% of those copies. A point "
@@ -71,7 +51,7 @@ def fit_report(
             "log": fit.log.describe(),
             **fit.log.source,
             **settings,
-            **({"per_person": None} if isinstance(fit, ParameterFit) else {}),
+            **({"per_person": None} if fit.posterior else {}),
             "model": fit.name,
             "method": fit.method,
             "stopped because": fit.stop_reason,
@@ -135,18 +115,8 @@ def belief_panels(fit: BeliefFit, truth: np.ndarray | None = None) -> list[Panel
 
 
 def method_tables(fit: BeliefFit) -> list[Table]:
-    """The population of a pooled fit, then what the data cannot tell."""
-    tables, information = [], fit.information
-    if isinstance(fit, ParameterFit):
-        population = fit.population.drop(columns="spread")
-        population["estimate"] = population["estimate"].where(population["identified"])
-        tables.append(
-            Table(
-                f"The median person under {fit.name}",
-                population,
-                "With 90% intervals. Reliability is the share of the variance between people that the log resolves.",
-            )
-        )
+    """The fit's own tables, then what the data cannot tell."""
+    tables, information = findings.own_report(fit).tables(fit), fit.information
     counts = {
         "free parameters": information.free,
         "rank": information.rank,
@@ -163,15 +133,6 @@ def method_tables(fit: BeliefFit) -> list[Table]:
         note = f"The pairs whose estimates correlate most, from {CONFOUNDED} up: a change in one can hide in the other."
         tables.append(Table("Confounded parameters", information.confounded, note))
     return tables
-
-
-def _people_tables(fit: TabularFit) -> list[Table]:
-    if not fit.people:
-        return []
-    visits = Likelihood(fit.task, fit.model).expect(Trials.of(fit.log, fit.task))[1].left
-    apart = [kernel_distance(model.kernel(), fit.model.kernel(), visits) for model in fit.people.values()]
-    frame = pd.DataFrame({"person": list(fit.people), "distance from the shared kernel": apart})
-    return [Table("Each person", frame, "Total variation, from 0 to 1. It includes estimation error.")]
 
 
 def _test_finding(predictions: BeliefPredictions) -> str:

@@ -8,7 +8,6 @@ from revealed.experiments.belief.recovery import NEAR_WORLD, PRIOR, UNIFORM, WOR
 from revealed.irl.belief.baselines import LAST_TRIAL
 from revealed.report.belief import figures, findings
 from revealed.report.belief.fit import (
-    MATRIX_NOTE,
     belief_panels,
     design_tables,
     method_tables,
@@ -16,7 +15,9 @@ from revealed.report.belief.fit import (
     models_table,
     recovery_table,
 )
+from revealed.report.belief.of_tables import MATRIX_NOTE
 from revealed.report.page import Panel, Report
+from revealed.report.populations import population_parts
 from revealed.report.tables import Table
 
 _COLUMNS = {
@@ -85,14 +86,16 @@ def recovery_report(
     note += "".join(
         f" {name.capitalize()}: {meaning}." for name, meaning in _ROWS.items() if name in table.index
     )
+    grouped, listed = population_parts(fit)
     return Report(
         title="Recovering beliefs",
         finding=finding,
         cautions=cautions,
-        panels=[*panels, models_panel(fit)],
+        panels=[*panels, *grouped, models_panel(fit)],
         tables=[
             Table("Scores", scores.reset_index(), note),
             *tables,
+            *listed,
             models_table(fit),
             *design_tables(files),
             *method_tables(fit),

@@ -8,8 +8,8 @@ from revealed.envs.shopping.browsing_features import MEANINGS
 from revealed.experiments.shopping.recovery import ShoppingValidation
 from revealed.experiments.shopping.term_recovery import KINDS, term_scores
 from revealed.irl.shopping.browsing.fit import BrowsingFit
-from revealed.report.page import Panel
-from revealed.report.style import BLUE, new_figure, plain
+from revealed.report.page import Panel, Parts
+from revealed.report.style import BLUE, check_drawn, new_figure, plain
 from revealed.report.tables import Table
 
 _MOST_PAGES = 25
@@ -19,6 +19,7 @@ _MOST_POINTS = 2_000
 
 def plot_terms(fit: BrowsingFit) -> Figure:
     """The links between the most reached pages, and the history terms with their 90% intervals."""
+    check_drawn(fit, BrowsingFit, "a fit of the browsing reward")
     site, shared = fit.model.site, fit.shared_terms
     shown = np.argsort(-fit.reach[:-1], kind="stable")[:_MOST_PAGES]
     link = np.ma.masked_array(site.links["link"][np.ix_(shown, shown)], np.eye(len(shown), dtype=bool))
@@ -40,15 +41,11 @@ def plot_terms(fit: BrowsingFit) -> Figure:
     return figure
 
 
-def term_panels(fit: BrowsingFit) -> list[Panel]:
+def term_parts(fit: BrowsingFit) -> Parts:
     caption = (
         "What draws everyone. A red link is followed more than the preference for its page explains, and a blue "
         "one less. History terms are means over the pages, with 90% intervals; a table below says what each is."
     )
-    return [Panel("The site's terms", plot_terms(fit), caption)]
-
-
-def term_tables(fit: BrowsingFit) -> list[Table]:
     terms = fit.terms.rename(columns={"standard_error": "standard error"})
     history = terms.head(len(fit.shared_terms))[["term", "coefficient", "standard error"]]
     history.insert(
@@ -61,7 +58,7 @@ def term_tables(fit: BrowsingFit) -> list[Table]:
         for term in ("entry", "repeat")
     }
     by_page["spread between people"] = pd.Series(fit.estimate.tastes.spread, fit.model.pages)
-    return [
+    return [Panel("The site's terms", plot_terms(fit), caption)], [
         Table("History terms", history, "In log odds, as means over the pages. terms.csv has every term."),
         Table(
             "The strongest links",

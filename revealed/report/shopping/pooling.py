@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from revealed.irl.shopping.pooled import PooledFit
-from revealed.report.page import Panel
+from revealed.report.page import Panel, Parts
 from revealed.report.populations import convergence_table
-from revealed.report.style import BLUE, new_figure, plain
+from revealed.report.style import BLUE, check_drawn, new_figure, plain
 from revealed.report.tables import Table
 
 _MOST_PAGES = 20
@@ -15,6 +15,7 @@ _MOST_PAGES = 20
 
 def plot_pooling(fit: PooledFit) -> Figure:
     """The largest concentrations with their 90% intervals, and the own-data share across people."""
+    check_drawn(fit, PooledFit, "a pooled fit of the satiation reward")
     pages = fit.population[fit.population["parameter"] == "concentration"].nlargest(_MOST_PAGES, "estimate")
     rows = np.arange(len(pages))
     with new_figure(9, max(2.8, 1 + 0.2 * len(pages))) as figure:
@@ -30,16 +31,12 @@ def plot_pooling(fit: PooledFit) -> Figure:
     return figure
 
 
-def pooling_panels(fit: PooledFit) -> list[Panel]:
+def pooling_parts(fit: PooledFit) -> Parts:
     caption = (
         "Left: a page's mean weight is in proportion to its concentration, and the higher they all are, the more "
         "alike people are. Bars are 90% intervals. Right: at 0, a person's weights are as uncertain as a "
         "stranger's; at 1, their own clicks fix them. people.csv has each person's share."
     )
-    return [Panel("How much is pooled", plot_pooling(fit), caption)]
-
-
-def pooling_tables(fit: PooledFit) -> list[Table]:
     names = {"lower": "5%", "upper": "95%", "r_hat": "R-hat", "effective_draws": "effective draws"}
     population = fit.population.sort_values("page", key=pd.Series.notna, kind="stable").rename(columns=names)
     learned = f"Learned from {fit.sampling['people']:,} of {len(fit.people):,} people."
@@ -49,22 +46,5 @@ def pooling_tables(fit: PooledFit) -> list[Table]:
         )
     if fit.as_good_as_greedy:
         learned += " These clicks look greedy, so the true rationality may be any amount higher."
-    return [Table("The population", population, learned), convergence_table(fit.posterior)]
-
-
-def pooling_cautions(fit: PooledFit) -> list[str]:
-    """What a reader must know, beyond whether the fit converged."""
-    cautions = []
-    if fit.people["own_share"].median() < 0.5:
-        cautions.append("Most of these people's weights owe more to the population than to their own clicks.")
-    if fit.converged and (settled := fit.posterior.convergence.people_settled or 0) < 0.98:
-        cautions.append(
-            f"The weights of {1 - settled:.0%} of the people differ between the chains; people.csv has each R-hat."
-        )
-    if (outliers := (fit.people["outlier"] > 0.5).mean()) > 0.1 and fit.segments is None:
-        cautions.append(
-            f"{outliers:.0%} of the people are unlike the rest. --segments auto may describe them."
-        )
-    if fit.lapse > 0.5:
-        cautions.append(f"The fit takes {fit.lapse:.0%} of the clicks to be random.")
-    return cautions
+    tables = [Table("The population", population, learned), convergence_table(fit.posterior)]
+    return [Panel("How much is pooled", plot_pooling(fit), caption)], tables

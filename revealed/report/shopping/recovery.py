@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from revealed.experiments.shopping.metrics import l1_errors
 from revealed.experiments.shopping.recovery import SHARES, UNIFORM, ShoppingValidation
 from revealed.report.page import Panel, Report
-from revealed.report.populations import population_parts
+from revealed.report.populations import population_finding, population_parts
 from revealed.report.shopping.browsing import plot_term_recovery, term_recovery_table
-from revealed.report.shopping.fit import fit_cautions, method_panels, method_tables
+from revealed.report.shopping.fit import method_parts
 from revealed.report.style import BLUE, GREY, new_figure, plain
 from revealed.report.tables import Table
 
@@ -60,13 +60,13 @@ def recovery_report(validation: ShoppingValidation, settings: Mapping[str, Any])
     )
     if np.isfinite(validation.coverage):
         finding += f" Its 90% intervals hold {validation.coverage:.0%} of the true weights."
-    cautions = fit_cautions(fit)
+    cautions = fit.cautions()
     if (best := l1[[SHARES, UNIFORM, fit.method]].idxmin()) != fit.method:
         cautions.append(f"On this cohort the {fit.method} method does no better than a baseline: {best}.")
     scores = validation.table.reset_index().rename(
         columns={"l1": "L1 error", "rank_agreement": "rank agreement"}
     )
-    panels, tables = method_panels(fit), method_tables(fit)
+    panels, tables = method_parts(fit)
     more_panels, more_tables = population_parts(fit)
     panels, tables = panels + more_panels, tables + more_tables
     if validation.terms is not None:
@@ -76,6 +76,7 @@ def recovery_report(validation: ShoppingValidation, settings: Mapping[str, Any])
     return Report(
         title="Recovering shoppers' rewards",
         finding=finding,
+        support=population_finding(fit),
         cautions=cautions,
         panels=[
             Panel(

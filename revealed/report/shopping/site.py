@@ -12,10 +12,10 @@ from revealed.experiments.shopping.twin_checks import FIT, MEAN, TwinComparison
 from revealed.irl.shopping.crawlers import without_crawlers
 from revealed.logs.events import ShoppingLog, counted
 from revealed.report.page import Panel, Report, Section
-from revealed.report.populations import population_parts
+from revealed.report.populations import population_finding, population_parts
 from revealed.report.shopping import goal as goals
 from revealed.report.shopping.figures import Figures, percent, rounded, signed, span
-from revealed.report.shopping.fit import fit_cautions, method_panels, method_tables
+from revealed.report.shopping.fit import method_parts
 from revealed.report.shopping.flow_map import plot_flows
 from revealed.report.shopping.held_out import loss_cautions, loss_sentence, loss_table, prediction_cautions
 from revealed.report.shopping.twin import (
@@ -48,6 +48,7 @@ def site_report(found: Findings, settings: Mapping[str, Any]) -> Report:
         support = f"{_weight_sentence(weights, browsing)} {exits}"
     # The table of effects, which comes first, is too long for the opening.
     (pooling_panels, pooling_tables), effects = population_parts(fit), int(fit.effects is not None)
+    own_panels, own_tables = method_parts(fit)
     sections = [
         _losses_section(found, log, exits),
         _kinds_section(found, [*pooling_panels, *pooling_tables[effects:]], weights, browsing),
@@ -58,17 +59,17 @@ def site_report(found: Findings, settings: Mapping[str, Any]) -> Report:
         title=title,
         finding=_opening(log, goal),
         key_figures=_key_figures(log, goal),
-        support=support,
+        support=f"{support} {population_finding(fit)}".strip(),
         cautions=_cautions(found, len(found.log.people) - len(log.people), len(found.log) - len(log)),
         sections=[section for section in sections if section.text or section.parts],
-        panels=[twin_panel(found.assessment.twin), *method_panels(fit)],
+        panels=[twin_panel(found.assessment.twin), *own_panels],
         tables=[
             *([loss_table(found.losses)] if found.losses else []),
             *(goals.prediction_tables(found.test.goal) if found.test and found.test.goal else []),
             *pooling_tables[:effects],
             Table("Weights across people", weights.reset_index()),
             *twin_tables(found.assessment.twin, found.assessment.recovery),
-            *method_tables(fit),
+            *own_tables,
         ],
         settings={"log": found.log.describe(), **found.log.source, **settings, "reward": fit.reward},
     )
@@ -251,7 +252,7 @@ def _advice_section(found: Findings, log: ShoppingLog) -> Section:
 
 
 def _cautions(found: Findings, crawlers: int, clicks: int) -> list[str]:
-    cautions = [*fit_cautions(found.fit), *found.stopped_short]
+    cautions = [*found.fit.cautions(), *found.stopped_short]
     cautions += loss_cautions(
         found.fit.checked_origin().model_name, found.losses[-1] if found.losses else None
     )

@@ -10,7 +10,7 @@ import pandas as pd
 from revealed.core.progress import Progress, silent
 from revealed.envs.shopping.task import ShoppingTask
 from revealed.irl.shopping.fit import ShoppingFit, per_person
-from revealed.irl.shopping.grid.search import SessionSearch, search_sessions
+from revealed.irl.shopping.grid.search import EXACT_MEDOID_LIMIT, SessionSearch, search_sessions
 from revealed.logs.events import ShoppingLog
 
 
@@ -33,6 +33,14 @@ class GridFit(ShoppingFit):
         table["ties"] = self.search.ties.repeat(pages)
         table["exact"] = self.search.exact.repeat(pages)
         return pd.DataFrame(table, copy=False)
+
+    def cautions(self) -> list[str]:
+        if (loose := (~self.search.exact).mean()) <= 0.05:
+            return []
+        return [
+            f"In {loose:.0%} of sessions, over {EXACT_MEDOID_LIMIT:,} weight vectors fit equally well. Their weights "
+            "are one central member of that set, drawn by the seed; sessions.csv marks them with exact = false."
+        ]
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | {

@@ -1,0 +1,81 @@
+"""What a report says of believed tables: the transition and the emission of the model ``latent``."""
+
+import pandas as pd
+
+from revealed.agents.belief.latent import BeliefModel
+from revealed.agents.belief.learners import IDEAL
+from revealed.irl.belief.alignment import kernel_distance
+from revealed.irl.belief.conditional import TIE
+from revealed.irl.belief.likelihood import Likelihood
+from revealed.irl.belief.tabular import TabularFit
+from revealed.irl.belief.trials import Trials
+from revealed.report.belief.figures import MOST_ACTIONS, plot_matrices
+from revealed.report.page import Panel
+from revealed.report.tables import Table
+
+MATRIX_NOTE = f"Each row sums to 1. At most {MOST_ACTIONS} actions are drawn; belief.json has all."
+
+
+def claim(fit: TabularFit) -> str:
+    """Claim a difference from the world only if it predicts better than knowing the world does, in either way."""
+    comparison, losses = fit.comparison, fit.details.get("held_out_loss")
+    (distance,) = _distances(fit, [BeliefModel.of_world(fit.task)])
+    if not losses:
+        return f"The {fit.method} method's update kernel is {distance:.2f} from the world's, on a scale of 0 to 1."
+    if IDEAL in comparison.nats and not comparison.beats(fit.name, IDEAL):
+        return (
+            "This log gives no evidence that beliefs differ from the world: the fit loses "
+            f"{comparison.against(fit.name, IDEAL)} for the ideal observer, who knows the true world."
+        )
+    ours, guess = (
+        losses[f"{fit.details['start']}_start"],
+        min(losses[f"{name}_guess"] for name in ("world", "near_world")),
+    )
+    if (guess - ours) * fit.details["held_out_trials"] <= TIE:
+        return (
+            f"This log gives no evidence that beliefs differ from the world: the fit loses {ours:.3f} nats a "
+            f"held-out trial, against {guess:.3f} for an agent who believes the world's rules, or nearly."
+        )
+    return (
+        f"How these people update their beliefs differs from the world's rules by {distance:.2f}, on a "
+        "scale of 0 to 1."
+    )
+
+
+def cautions(fit: TabularFit) -> list[str]:
+    if not fit.comparison.supports(fit.name):
+        return []
+    found = []
+    if fit.details.get("starts_agree") is False:
+        start = fit.details["start"]
+        verdict = "cannot choose between them" if fit.details["starts_tied"] else f"favour the {start} start"
+        found.append(
+            f"The two starts end {fit.details['distance_between_starts']:.2f} apart, and held-out trials "
+            f"{verdict}. The estimate leans on the {start} start."
+        )
+    known, flat = fit.information.parameters["identified"], fit.information.free - fit.information.rank
+    if not known.all():
+        flatness = f" The likelihood is flat in {flat:,} of {fit.information.free:,} directions." * bool(flat)
+        found.append(
+            f"The data identify {known.sum():,} of {len(known):,} entries; belief.json marks them.{flatness}"
+        )
+    return found
+
+
+def panels(fit: TabularFit) -> list[Panel]:
+    caption = f"Crossed entries are hidden because the data do not identify them. {MATRIX_NOTE}"
+    return [Panel("Beliefs beside the world", plot_matrices(fit), caption)]
+
+
+def tables(fit: TabularFit) -> list[Table]:
+    if not fit.people:
+        return []
+    apart = _distances(fit, list(fit.people.values()))
+    frame = pd.DataFrame({"person": list(fit.people), "distance from the shared kernel": apart})
+    return [Table("Each person", frame, "Total variation, from 0 to 1. It includes estimation error.")]
+
+
+def _distances(fit: TabularFit, models: list[BeliefModel]) -> list[float]:
+    """Return the total variation from the fit's update kernel to each model's."""
+    visits = Likelihood(fit.task, fit.model).expect(Trials.of(fit.log, fit.task))[1].left
+    return [kernel_distance(fit.model.kernel(), model.kernel(), visits) for model in models]
