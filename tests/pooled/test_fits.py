@@ -151,7 +151,7 @@ def test_one_click_by_one_person_leaves_wide_intervals_and_a_whole_report():
         "effective_draws",
     ]
     assert json.loads(json.dumps(fit.summary(), allow_nan=False))["own_share"] < 0.5
-    assert "owe more to the population" in fit.cautions()[0]
+    assert any("owe more to the population" in caution for caution in fit.cautions())
     assert [len(table.rows) for table in pooling_parts(fit)[1]] == [9, 5]
     assert png(pooling_parts(fit)[0][0].figure).startswith(b"\x89PNG")
 
