@@ -62,7 +62,7 @@ class Choices:
         expected = np.moveaxis(self.expected(boosts, np.ones(value.shape, np.float32))[1], 2, 0)
         return value.T[:draws].copy(), np.subtract(self.tallies, expected[:draws], order="C")
 
-    def log_likelihood(self, centre: FloatArray, steps: Singles, boosts: Singles) -> FloatArray:
+    def log_likelihood(self, centre: FloatArray, steps: Singles | FloatArray, boosts: Singles) -> FloatArray:
         """Return log p(choices | v) [person, draw] at ``v = centre + steps``, where ``boosts`` is ``exp(v)``.
 
         Both ``steps`` and ``boosts`` are indexed [person, option, draw].
@@ -71,7 +71,7 @@ class Choices:
         log_totals(self.odds, self.repeats, self.bounds, boosts, totals)
         at_centre = self.constant + np.einsum("ia,ia->i", self.tallies, centre)
         found: FloatArray = at_centre[:, None] - totals
-        found += (self.tallies.astype(steps.dtype)[:, None] @ steps)[:, 0]
+        found += np.matmul(self.tallies.astype(steps.dtype)[:, None], steps)[:, 0]
         return found
 
     def expected(self, boosts: Singles, weights: Singles) -> tuple[Singles, Singles]:

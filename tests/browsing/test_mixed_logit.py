@@ -20,7 +20,6 @@ from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.marginal.shares import estimate_shares
 from revealed.irl.shopping.browsing.estimate import click_sequences
 from revealed.irl.shopping.browsing.layout import Layout
-from revealed.irl.shopping.browsing.sample import draw_sample
 from revealed.irl.shopping.browsing.site import SiteFit
 from revealed.logs.sequences import Sequences
 
@@ -67,7 +66,9 @@ def problem(request):
     layout = Layout.of(history, np.ones(len(history)), {}, np.empty(0))
     table = rng.normal(0, 0.15, (layout.terms, 3))
     free = np.array([*np.log([0.6, 0.9, 1.1]), skew, *rng.normal(0, 0.5, 4 * segments)])
-    batch = Batch(layout.design(history), sequences_of(np.tile(CLICKS, PEOPLE), PEOPLE), np.ones(PEOPLE), rng)
+    batch = Batch(
+        layout.design(history), sequences_of(np.tile(CLICKS, PEOPLE), PEOPLE), np.ones(PEOPLE), 16, rng
+    )
     batch.anchor(table, Mixture(free, 3))
     return batch, table + rng.normal(0, 0.02, table.shape), Mixture(free + rng.normal(0, 0.1, len(free)), 3)
 
@@ -100,7 +101,7 @@ def test_the_information_matches_dense_algebra(problem):
     batch, table, _ = problem
     terms, page, membership = len(table), 1, batch.anchored.membership
     found = np.zeros((2, terms, terms, OPTIONS))
-    batch.add_information(slice(page, 3), True, found)
+    batch.add_information(page, True, found)
     units = np.eye(terms)[..., None] * (np.arange(3) == page)
     design = np.column_stack([batch.design.utilities(unit)[EVENTS, page] for unit in units])
     exact = 0
@@ -119,7 +120,7 @@ def test_the_reml_term_is_the_slope_of_the_log_determinant_and_moves_the_spread(
         revealed.simulate_shopping(reward="browsing", people=150, sessions=1, steps=4, pages=3).log,
         np.random.default_rng(0),
     )
-    marginal = SiteFit.of(draw_sample(click_sequences(log), 3, rng), log.pages, {}, np.empty(0), rng).marginal
+    marginal = SiteFit.of(click_sequences(log), log.pages, {}, None, rng).marginal
     (batch,), widths, page = marginal.batches, marginal.widths.values, 1
     slope = Curvature([batch], widths, marginal.prior.precision).reml_slope[page]
 
@@ -128,7 +129,7 @@ def test_the_reml_term_is_the_slope_of_the_log_determinant_and_moves_the_spread(
         with monkeypatch.context() as patch:
             for each in batch.integrals:
                 patch.setattr(each, "prior", replace(each.prior, spread=each.prior.spread * np.exp(widening)))
-            batch.add_information(slice(0, 3), False, information)
+            batch.add_information(0, False, information)
         return np.log(
             np.linalg.cholesky(information[0, ..., page] + np.diag(widths[:, page] ** -2)).diagonal()
         ).sum()
@@ -199,7 +200,7 @@ def test_standard_errors_are_those_of_the_dense_hessian(monkeypatch):
         np.random.default_rng(0),
     )
     monkeypatch.setattr("revealed.irl.shopping.browsing.layout.MAX_PATHS", 0)
-    site = SiteFit.of(draw_sample(click_sequences(log), 3, rng), log.pages, {}, np.empty(0), rng)
+    site = SiteFit.of(click_sequences(log), log.pages, {}, None, rng)
     marginal, corrected = site.marginal, uncertainty.Uncertainty(site.marginal)
     sizes = np.cumsum([marginal.point.table.size, len(marginal.point.shared), len(marginal.point.population)])
 

@@ -53,7 +53,8 @@ class UnderPopulation(People):
         self.target, self.given, self.known, self.rows = target, given, known, rows
         self.model, self.sequences, self.earlier = target.model, target.sequences, known.events[rows]
         self.kinds = rows * target.population.levels + target.levels
-        self._quadratic: Quadratic | None = None
+        self.quadratic = Quadratic.flat(0, 0)
+        """Of the events seen so far, once there are draws."""
 
     @classmethod
     def strangers(cls, target: Target, given: Given) -> Self:
@@ -70,14 +71,14 @@ class UnderPopulation(People):
     def particles(self, people: IntArray, seen: IntArray) -> Particles:
         past, rows = self.target.take(people).first(seen), self.rows[people]
         earlier = self.known.quadratic.take(rows)
-        if self._quadratic is not None:
-            start = self._quadratic.take(people)
-            self._quadratic.put(people, laplace(past, *self.given, tuning.LATER_ROUNDS, start, earlier))
+        if len(self.quadratic.shift):
+            start = self.quadratic.take(people)
+            self.quadratic.put(people, laplace(past, *self.given, tuning.LATER_ROUNDS, start, earlier))
         elif seen.any():
-            self._quadratic = first_approximation(past, *self.given)
+            self.quadratic = first_approximation(past, *self.given)
         else:
-            self._quadratic = Quadratic.flat(*earlier.shift.shape)
-        found = propose(past, self.given, self._quadratic.take(people) + earlier)
+            self.quadratic = Quadratic.flat(*earlier.shift.shape)
+        found = propose(past, self.given, self.quadratic.take(people) + earlier)
         if (fitted := rows >= 0).any():
             found.log_weights[:] += earlier.value(found.scores)
             if self.known.draws is not None and not seen.any():

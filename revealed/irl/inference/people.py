@@ -1,6 +1,6 @@
 """What is kept of people's posteriors, and how a large log's people are fitted given the population."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,12 +8,12 @@ from scipy.special import softmax
 
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.progress import Progress
-from revealed.core.threads import in_threads, pieces
+from revealed.core.threads import pieces
 from revealed.irl.inference import tuning
 from revealed.irl.inference.convergence import diagnose_people
 from revealed.irl.inference.draws import Draws, end_to_end
-from revealed.irl.inference.importance import Given, propose
-from revealed.irl.inference.quadratic import Quadratic, first_approximation
+from revealed.irl.inference.importance import Given, UnderPopulation
+from revealed.irl.inference.quadratic import Quadratic
 from revealed.irl.inference.sampler import Sampler
 from revealed.irl.inference.tables import QUANTILES
 from revealed.irl.inference.target import Target
@@ -60,10 +60,6 @@ class Summaries(NamedTuple):
             r_hat, effective_draws = diagnose_people(draws.scores[:, :, people])
             part = cls.of_draws(target, values, *flat)
             parts.append(part._replace(r_hat=r_hat, effective_draws=effective_draws))
-        return cls.joined(parts)
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def put(self, people: IntArray, theirs: Self) -> None:
@@ -89,10 +85,8 @@ def fit_people(
         carried = transport.carried(some, vectors[: len(scores)], scores, components)
         return Summaries.of_draws(some, values, carried, components)
 
-    def fit(people: IntArray) -> tuple[Summaries, Quadratic]:
-        some = target.take(people)
-        quadratic = first_approximation(some, *given)
-        particles = propose(some, given, quadratic)
+    def fit(people: UnderPopulation) -> list[FloatArray]:
+        particles, some, quadratic = people.posterior(), people.target, people.quadratic
         weights = softmax(np.fmax(particles.log_weights, -1e9), axis=0)
         marks = (np.arange(len(weights)) + 0.5) / len(weights)
         chosen = np.column_stack([column.searchsorted(marks) for column in weights.cumsum(axis=0).T])
@@ -100,24 +94,20 @@ def fit_people(
         found = summarise(some, quadratic, particles.scores[picked], particles.components[picked])
         found.effective_draws[:] = 1 / (weights**2).sum(axis=0)
         if len(hard := np.flatnonzero(found.effective_draws < tuning.ENOUGH_PARTICLES)):
-            sampler = sample_people(some.take(hard), given, np.random.default_rng([seed, people[0]]))
+            sampler = sample_people(
+                some.take(hard), given, np.random.default_rng([seed, *some.sequences.sizes])
+            )
             draws = sampler.advance(tuning.PEOPLE_DRAWS)
             flat = end_to_end(draws.all_scores(some.population.shared)), end_to_end(draws.components)
             found.put(hard, summarise(sampler.target, sampler.quadratic, *flat))
             found.r_hat[hard], found.effective_draws[hard] = diagnose_people(draws.scores)
             quadratic.put(hard, sampler.quadratic)
-        return found, quadratic
+        return [*found, quadratic.information, quadratic.shift]
 
-    size = len(target.population.parameters)
-    batches = [
-        np.arange(len(target))[piece] for piece in pieces(len(target), max(tuning.BATCH_SCORES // size, 1))
-    ]
-    parts = []
-    for people, part in zip(batches, in_threads(fit, batches), strict=True):
-        parts.append(part)
-        progress("Fitting each person", int(people[-1]) + 1, len(target))
-    summaries, quadratics = zip(*parts, strict=True)
-    return Summaries.joined(summaries), Quadratic.joined(quadratics)
+    at_once = max(tuning.BATCH_SCORES // len(target.population.parameters), 1)
+    batches = np.split(np.arange(len(target)), range(at_once, len(target), at_once))
+    *summaries, information, shift = UnderPopulation.strangers(target, given).each(fit, progress, batches)
+    return Summaries(*summaries), Quadratic(information, shift)
 
 
 def sample_people(target: Target, given: Given, rng: np.random.Generator) -> Sampler:

@@ -5,20 +5,20 @@ what is known of the person has grown by half, they are made afresh, so the work
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from typing import NamedTuple, Self, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from revealed.agents.model import Model
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.progress import Progress, silent
 from revealed.core.ranges import joined_ranges
 from revealed.core.threads import in_threads, pieces
 from revealed.irl.inference import tuning
 from revealed.logs.sequences import Sequences
-
-Result = TypeVar("Result")
 
 
 class Particles(NamedTuple):
@@ -63,8 +63,20 @@ class People(ABC):
         first, like = labelled.distinct()
         return self.take(first), like
 
-    def in_batches(self, work: Callable[[Self], Result]) -> Iterator[Result]:
-        return in_threads(lambda people: work(self.take(people)), self.batches())
+    def each(
+        self,
+        work: Callable[[Self], Sequence[NDArray[Any]]],
+        progress: Progress = silent,
+        batches: Sequence[IntArray] = (),
+    ) -> list[NDArray[Any]]:
+        """Do ``work`` on one batch of people after another, in threads, and join each of the arrays that it returns."""
+        batches, parts = batches or self.batches(), []
+        for people, part in zip(
+            batches, in_threads(lambda some: work(self.take(some)), batches), strict=True
+        ):
+            parts.append(part)
+            progress("Fitting each person", int(people[-1]) + 1, len(self.sequences))
+        return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
     def posterior(self) -> Particles:
         """Draw everyone's scores, given all their events."""
@@ -73,12 +85,12 @@ class People(ABC):
     def evidence(self) -> FloatArray:
         """Return the log probability of each person's choices."""
         distinct, like = self.distinct()
-        return np.concatenate(list(distinct.in_batches(lambda some: some.posterior().evidence())))[like]
+        return distinct.each(lambda some: [some.posterior().evidence()])[0][like]
 
     def probabilities(self) -> FloatArray:
         """Return p(choice | the person's earlier events), indexed [event, choice]."""
         distinct, like = self.distinct()
-        return np.concatenate(list(distinct.in_batches(People._filter)))[distinct.sequences.events(like)]
+        return distinct.each(lambda some: [some._filter()])[0][distinct.sequences.events(like)]
 
     def _filter(self) -> FloatArray:
         sizes, seen = self.sequences.sizes, np.zeros(len(self.sequences), dtype=np.int64)

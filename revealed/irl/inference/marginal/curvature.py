@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from revealed.core.arrays import FloatArray
-from revealed.core.threads import in_threads, pieces
+from revealed.core.threads import in_threads
 from revealed.irl.inference.marginal.kernels import OPTIONS
 from revealed.irl.inference.marginal.likelihood import Batch
 
@@ -87,14 +87,15 @@ class Curvature:
             complement: FloatArray = cross[contexts:] + cross.T @ self._regression[option]
             return complement
 
-        def complements(some: slice) -> FloatArray:
+        def complements(first: int) -> FloatArray:
             found = np.zeros((2, terms, terms, OPTIONS))
             for batch in batches:
-                batch.add_information(some, poisson, found)
-            return sum(factor(option, *found[..., option - some.start]) for option in range(options)[some])
+                batch.add_information(first, poisson, found)
+            blocks = [factor(first + n, *found[..., n]) for n in range(min(OPTIONS, options - first))]
+            return np.asarray(np.sum(blocks, axis=0))
 
         shared = sum(
-            in_threads(complements, pieces(options, OPTIONS)), np.eye(terms - contexts) / SHARED_WIDTH**2
+            in_threads(complements, range(0, options, OPTIONS)), np.eye(terms - contexts) / SHARED_WIDTH**2
         )
         self._shared_root = np.linalg.cholesky(np.linalg.inv(shared))
         self._offsetting, information = self._ridges(batches, widths)
@@ -111,11 +112,11 @@ class Curvature:
         options = widths.shape[1]
         copies = np.concatenate([batch.copies for batch in batches])
         scores = np.concatenate([batch.anchored.by_population for batch in batches])
-        cross = sum(
-            in_threads(
-                lambda batch: batch.weighted_gradient(batch.anchored.by_population[:, :options]), batches
-            )
-        )
+
+        def crossed(batch: Batch) -> FloatArray:
+            return batch.weighted_gradient(batch.anchored.by_population[:, :options])
+
+        cross = sum(in_threads(crossed, batches))
         whitened = self._roots @ np.ascontiguousarray(np.transpose(cross)[..., None], dtype=np.float32)
         slopes = (whitened.mT @ self._roots)[:, 0].T.astype(float)
         # The blocks are approximate, so they give only each direction. Its length is fitted.

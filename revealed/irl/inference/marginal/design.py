@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.irl.inference.marginal.kernels import OPTIONS, add_information
+from revealed.irl.inference.marginal.kernels import Rows
 
 
 class Kind(NamedTuple):
@@ -29,10 +29,7 @@ class Design:
         dense = np.hstack([np.empty((contexts.shape[0], 0)), *features])
         cells = np.flatnonzero(dense != 0).astype(np.int32)
         event, column = np.divmod(cells, dense.shape[1])
-        values, pointers = (
-            dense.take(cells),
-            np.searchsorted(event, np.arange(len(dense) + 1, dtype=np.int32)),
-        )
+        values, pointers = dense.take(cells), np.searchsorted(event, np.arange(len(dense) + 1))
         self.contexts, self.options = contexts, options
         places = event * options + column % options, column
         self.features = sparse.coo_array((values, places), shape=(len(dense) * options, dense.shape[1]))
@@ -51,19 +48,7 @@ class Design:
         features = (self.features.T @ slopes.ravel()).reshape(-1, slopes.shape[1])
         return np.vstack([self.contexts.T @ slopes, features])
 
-    def add_information(
-        self,
-        first: int,
-        variances: FloatArray,
-        bounds: IntArray,
-        copies: FloatArray,
-        precision: FloatArray,
-        out: FloatArray,
-    ) -> None:
-        """Run the kernel of this name for the options from ``first`` on, which are the columns of ``variances``."""
+    def rows(self, first: int) -> tuple[Rows, Rows, IntArray]:
+        """Return the first three arguments of ``add_information``, for the options from ``first`` on."""
         feature, option = np.divmod(np.arange(self.features.shape[1]), self.options)
-        places = np.column_stack([self.contexts.shape[1] + feature, option - first])
-        variances, precision = (
-            np.pad(each, [(0, 0), (0, OPTIONS - each.shape[1])], "edge") for each in (variances, precision)
-        )
-        add_information(*self._rows, places, variances, bounds, copies, precision, out)
+        return *self._rows, np.column_stack([self.contexts.shape[1] + feature, option - first])

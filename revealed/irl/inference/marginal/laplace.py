@@ -133,7 +133,7 @@ def halton_normals(options: int, count: int, rng: np.random.Generator) -> FloatA
     return np.asarray(ndtri(points.T))
 
 
-def times(matrices: Singles, vectors: FloatArray | Singles) -> FloatArray:
+def times(matrices: Singles | FloatArray, vectors: FloatArray | Singles) -> FloatArray:
     """Multiply each person's matrix by their vector."""
     product: FloatArray = (matrices @ vectors.astype(np.float32)[..., None])[..., 0].astype(float)
     return product

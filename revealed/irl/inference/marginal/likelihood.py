@@ -8,7 +8,7 @@ from revealed.agents.logit import Choices, odds_of
 from revealed.agents.logit_kernels import Singles
 from revealed.core.arrays import FloatArray
 from revealed.irl.inference.marginal.design import Design
-from revealed.irl.inference.marginal.kernels import add_responses, subtract_expected
+from revealed.irl.inference.marginal.kernels import OPTIONS, add_information, add_responses, subtract_expected
 from revealed.irl.inference.marginal.laplace import (
     LARGEST_TASTE,
     Laplace,
@@ -19,9 +19,6 @@ from revealed.irl.inference.marginal.laplace import (
 )
 from revealed.irl.inference.marginal.population import Component, Mixture, Slopes
 from revealed.logs.sequences import Sequences
-
-DRAWS = 16
-"""For each person and component, in antithetic pairs. Errors cancel between people, so few serve."""
 
 
 class Evidence(NamedTuple):
@@ -100,21 +97,13 @@ class Batch:
     """Some people's part of the likelihood. Each stands for ``copies`` people who made the same choices."""
 
     def __init__(
-        self,
-        design: Design,
-        sequences: Sequences,
-        copies: FloatArray,
-        rng: np.random.Generator,
-        draws: int = DRAWS,
+        self, design: Design, sequences: Sequences, copies: FloatArray, draws: int, rng: np.random.Generator
     ) -> None:
         self.design, self.sequences, self.copies = design, sequences, copies
         # People who are alike get neighbouring stretches of one sequence, so that their errors cancel.
         ranks = np.lexsort((sequences["choice"][sequences.bounds[:-1]], sequences.sizes, -copies)).argsort()
-        half = (
-            halton_normals(design.options, len(copies) * draws // 2, rng)
-            .reshape(len(copies), draws // 2, -1)
-            .mT
-        )
+        points = halton_normals(design.options, len(copies) * draws // 2, rng)
+        half = points.reshape(len(copies), -1, design.options).mT
         self._normals = np.concatenate([half, -half], axis=2, dtype=np.float32)[ranks]
         self.integrals: list[Integral] = []
 
@@ -143,15 +132,9 @@ class Batch:
 
         slopes = np.zeros_like(change)
         slopes[np.arange(len(slopes)), self.sequences["choice"]] = self.copies.repeat(self.sequences.sizes)
-        for integral, part, chance in zip(self.integrals, parts, membership.T, strict=True):
-            subtract_expected(
-                part.expected,
-                integral.chances,
-                self.sequences.bounds,
-                part.adjoint,
-                self.copies * chance,
-                slopes,
-            )
+        scales, bounds = membership.T * self.copies, choices.bounds
+        for integral, part, scale in zip(self.integrals, parts, np.ascontiguousarray(scales), strict=True):
+            subtract_expected(part.expected, integral.chances, bounds, part.adjoint, scale, slopes)
         by_population = population.gradient(membership, [part.by_prior for part in parts])
         return Evaluation(values, slopes, by_population, membership)
 
@@ -169,17 +152,20 @@ class Batch:
         centres = np.array([integral.centre for integral in self.integrals])
         return np.asarray(np.einsum("ic,cia->ia", self.anchored.membership, centres))
 
-    def add_information(self, options: slice, poisson: bool, out: FloatArray) -> None:
-        """Add the information about the terms of some ``options`` at the anchor, as the kernel of this name does.
+    def add_information(self, first: int, poisson: bool, out: FloatArray) -> None:
+        """Add the information at the anchor about the options from ``first`` on, as the kernel of this name does.
 
         An event's variance is ``p (1 − p)``, or ``p`` if the options are counted as separate ``poisson`` variables.
         """
-        membership = self.anchored.membership
+        membership, options = (
+            self.anchored.membership,
+            np.arange(first, first + OPTIONS) % self.design.options,
+        )
         likeliest = np.repeat(membership.argmax(axis=1), self.sequences.sizes)
         chances = np.array([integral.chances[:, options] for integral in self.integrals], dtype=float)
         chance = chances[likeliest, np.arange(len(likeliest))]
         precision = membership @ [integral.prior.precision[options] for integral in self.integrals]
         variances = chance if poisson else chance * (1 - chance)
-        self.design.add_information(
-            options.start, variances, self.sequences.bounds, self.copies, precision, out
+        add_information(
+            *self.design.rows(first), variances, self.sequences.bounds, self.copies, precision, out
         )

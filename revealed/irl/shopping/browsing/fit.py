@@ -23,7 +23,7 @@ from revealed.irl.shopping.browsing.goal import FittedGoal, fit_goal
 from revealed.irl.shopping.browsing.groups import label_effects, segment_profiles
 from revealed.irl.shopping.browsing.hazards import Hazard, fit_hazard
 from revealed.irl.shopping.browsing.people import Memory, estimate_people
-from revealed.irl.shopping.browsing.sample import Sample, draw_sample
+from revealed.irl.shopping.browsing.sample import Sample
 from revealed.irl.shopping.browsing.site import SiteFit
 from revealed.irl.shopping.browsing.terms import KEPT_DRAWS, Deviations, draw_errors, fitted_terms
 from revealed.irl.shopping.crawlers import crawlers
@@ -161,27 +161,26 @@ def fit_browsing(
     sequences, crawler = click_sequences(log, levels), crawlers(np.diff(log.offsets[log.person_offsets]))
     with threadpool_limits(1):  # the batches have the threads
         count = _best_segments(sequences, log.pages, own, levels, rng) if segments == "auto" else segments
-        sample = draw_sample(sequences, len(log.pages), rng)
-        site = SiteFit.of(sample, log.pages, own, _level_shares(levels), rng, progress, brief=brief)
+        site = SiteFit.of(sequences, log.pages, own, levels, rng, progress, brief=brief)
         if count > 1:
             site = site.with_segments(count, rng, progress)
         longest = int(log.lengths[~crawler[log.session_person]].max())
-        leaving = _fit_leaving(sample, log.pages, longest, rng)
-        estimate = replace(_estimate(site, levels), leave=leaving.terms, longest=longest)
+        leaving = _fit_leaving(site.sample, log.pages, longest, rng)
+        estimate = replace(site.estimate, leave=leaving.terms, longest=longest)
         uncertainty = Uncertainty(site.marginal, site.layout.rows["level"], progress)
-        errors, behind = draw_errors(site.layout, uncertainty, rng), round(sample.copies.sum())
+        errors, behind = draw_errors(site.layout, uncertainty, rng), round(site.sample.copies.sum())
         effects = levels and label_effects(estimate, levels, errors, uncertainty, behind, rng)
         converged, stop_reason = site.outcome
         deviations = Deviations.of(estimate, errors, leaving)
         if converged and not brief and len(log.lengths) >= DRIFT_SESSIONS * len(log.people):
-            site = site.sessions_apart(sample, rng)
-            deviations = deviations.spanning(estimate, _estimate(site, levels))
+            site = site.sessions_apart(rng)
+            deviations = deviations.spanning(estimate, site.estimate)
             if not site.outcome.converged:
                 warnings.warn(
                     f"The fit that allows for drift stopped short: {site.outcome.reason}.", StoppedShort, 2
                 )
         del site, uncertainty  # they hold most of the memory
-        people = estimate_people(estimate, sequences, errors.table[0] ** 2, progress)
+        people = estimate_people(estimate, sequences, errors.tables[:, 0].var(axis=0, dtype=float), progress)
     if not leaving.converged or people.unsettled:
         which = f"{people.unsettled:,} people's preferences" if people.unsettled else "the terms of leaving"
         converged, stop_reason = False, f"Newton's method ran out of steps for {which}"
@@ -215,23 +214,12 @@ def fit_site(log: ShoppingLog, *, features: Mapping[str, Feature] | None = None,
     """
     rng = np.random.default_rng(seed)
     with threadpool_limits(1):
-        sample = draw_sample(click_sequences(log), len(log.pages), rng)
-        site = SiteFit.of(sample, log.pages, features or {}, _level_shares(None), rng, brief=True)
+        site = SiteFit.of(click_sequences(log), log.pages, features or {}, None, rng, brief=True)
     if not site.outcome.converged:
         warnings.warn(
             f"The fit behind the held-out loss stopped short: {site.outcome.reason}.", StoppedShort, 2
         )
-    return _estimate(site, None)
-
-
-def _estimate(site: SiteFit, levels: Levels | None) -> Estimate:
-    return Estimate(site.layout, site.table, site.marginal.population, levels)
-
-
-def _level_shares(levels: Levels | None) -> FloatArray:
-    return (
-        np.bincount(levels.codes, minlength=len(levels.names)) / len(levels.codes) if levels else np.empty(0)
-    )
+    return site.estimate
 
 
 def _best_segments(
@@ -245,18 +233,14 @@ def _best_segments(
     order = order[np.cumsum(sequences.sizes[order]) <= CHOICE_CLICKS]
     if len(order) < LEAST_PEOPLE:
         return 1
-    halves, shares = [sequences.take(half) for half in np.array_split(order, 2)], _level_shares(levels)
-    singles = [SiteFit.of(draw_sample(half, len(pages), rng), pages, own, shares, rng) for half in halves]
+    halves = [sequences.take(half) for half in np.array_split(order, 2)]
+    singles = [SiteFit.of(half, pages, own, levels, rng) for half in halves]
 
     def evidence(count: int) -> FloatArray:
         """Each half of the people is scored by a fit to the other."""
         sites = (single if count == 1 else single.with_segments(count, rng) for single in singles)
-        return np.concatenate(
-            [
-                _estimate(site, levels).people(other).evidence()
-                for site, other in zip(sites, halves[::-1], strict=True)
-            ]
-        )
+        strangers = (site.estimate.people(other) for site, other in zip(sites, halves[::-1], strict=True))
+        return np.concatenate([people.evidence() for people in strangers])
 
     return choose_segments(evidence)
 

@@ -1,12 +1,13 @@
 """The effects of a label and the profiles of segments, as the typical person's preferences."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri, softmax, stdtrit
 
 from revealed.core.arrays import FloatArray
 from revealed.irl.inference.labels import Levels
-from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.inference.tables import effects_table, profiles_table
 from revealed.irl.shopping.browsing.estimate import Estimate
@@ -38,8 +39,9 @@ def label_effects(
     resampled = [
         layout.readable(uncertainty.resample(rng).totals())[: rows.stop].copy() for _ in range(RESAMPLES)
     ]
-    effects = gaps(0 * errors.preferences[:1])
-    posterior = gaps(np.concatenate([errors.preferences, -errors.preferences])) - effects
+    drawn = errors.tables[:, : rows.stop].astype(float)
+    effects = gaps(0 * drawn[:1])
+    posterior = gaps(np.concatenate([drawn, -drawn])) - effects
     ratio = gaps(np.array(resampled)).std(axis=0) / np.maximum(posterior.std(axis=0), 1e-300)
     freedom = max(people - len(levels.names), 2)
     widening = (
@@ -50,12 +52,12 @@ def label_effects(
 
 def segment_profiles(estimate: Estimate, errors: Errors) -> pd.DataFrame:
     """Return ``segment_profiles.csv``."""
-    signed = [sign * each for each in (errors.populations, errors.preferences[:, 0]) for sign in (1, -1)]
-    populations = [
-        Mixture(estimate.tastes.free + each, len(estimate.model.pages)) for each in np.concatenate(signed[:2])
-    ]
-    typical = estimate.table[0] + np.concatenate(signed[2:])
-    weights = softmax(typical[:, None] + np.array([each.means for each in populations]), axis=2)
+    tastes = estimate.tastes
+    typical, moves = (
+        np.vstack([each, -each]) for each in (errors.tables[:, 0].astype(float), errors.populations)
+    )
+    populations = [replace(tastes, free=free) for free in tastes.free + moves]
+    weights = softmax((estimate.table[0] + typical)[:, None] + [each.means for each in populations], axis=2)
     return profiles_table(
         estimate.model.pages, np.array([each.segment_shares for each in populations]), weights
     )

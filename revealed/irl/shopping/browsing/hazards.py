@@ -11,7 +11,7 @@ from revealed.core.arrays import BoolArray, FloatArray
 from revealed.envs.shopping.browsing_features import LEAVE_FEATURES, Feature
 from revealed.envs.shopping.browsing_history import History
 from revealed.irl.inference.marginal.design import Design, Kind
-from revealed.irl.inference.marginal.kernels import OPTIONS
+from revealed.irl.inference.marginal.kernels import OPTIONS, add_information
 from revealed.irl.inference.marginal.mode import LEARNING_ROUNDS
 from revealed.irl.inference.marginal.widths import Widths
 from revealed.irl.shopping.browsing.layout import NARROW
@@ -84,8 +84,7 @@ def fit_hazard(
 
 def _information(design: Design, variances: FloatArray) -> FloatArray:
     """Return ``Xᵀ diag(variances) X``: the mixed logit's information, for one person whose taste is known."""
-    found = np.zeros((2, design.contexts.shape[1], design.contexts.shape[1], OPTIONS))
-    design.add_information(
-        0, variances[:, None], np.array([0, len(variances)]), np.ones(1), np.full((1, 1), 1e30), found
-    )
+    found, bounds = np.zeros((2, *design.contexts.shape[1:] * 2, OPTIONS)), np.array([0, len(variances)])
+    repeated, known = np.repeat(variances[:, None], OPTIONS, axis=1), np.full((1, OPTIONS), 1e30)
+    add_information(*design.rows(0), repeated, bounds, np.ones(1), known, found)
     return np.asarray(found[0, ..., 0] + np.tril(found[0, ..., 0], -1).T)

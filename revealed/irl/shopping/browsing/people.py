@@ -60,11 +60,7 @@ def estimate_people(
             np.full(1, float(people.unsettled)),
         )
 
-    parts, done = [], 0
-    for part in distinct.in_batches(work):
-        parts.append(part)
-        progress("Estimating each person's preference", done := done + len(part[0]), len(distinct.sequences))
-    *tables, tallies, odds, states, unsettled = map(np.concatenate, zip(*parts, strict=True))
+    *tables, tallies, odds, states, unsettled = distinct.each(work, progress)
     past = Past(np.pad(tallies, [(0, 1), (0, 0)]), np.pad(odds, [(0, 1), (0, 0)], constant_values=1))
     sessions = joined_ranges(distinct.sequences.person_offsets[like], np.diff(sequences.person_offsets))
     memory = Memory(past, like.astype(np.int32), states, sessions.astype(np.int32))

@@ -7,22 +7,27 @@ from typing import Self
 import numpy as np
 
 from revealed.agents.shopping.browsing_model import history_of
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import IntArray
 from revealed.core.progress import Progress, silent
 from revealed.core.threads import in_threads
 from revealed.envs.shopping.browsing_features import Feature
 from revealed.envs.shopping.browsing_history import History
+from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.marginal.curvature import Point
-from revealed.irl.inference.marginal.likelihood import DRAWS, Batch
+from revealed.irl.inference.marginal.likelihood import Batch
 from revealed.irl.inference.marginal.mode import Marginal, Outcome
 from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.marginal.segments import split
 from revealed.irl.inference.marginal.widths import Widths
+from revealed.irl.shopping.browsing.estimate import Estimate
 from revealed.irl.shopping.browsing.layout import Layout
-from revealed.irl.shopping.browsing.sample import PERSON_CLICKS, Sample
+from revealed.irl.shopping.browsing.sample import PERSON_CLICKS, Sample, draw_sample
+from revealed.logs.sequences import Sequences
 
 BATCH_CELLS = 150_000
 """Clicks × pages in a batch, so that its arrays stay in the processor's cache."""
+DRAWS = 16
+"""For each person and component, in antithetic pairs. Errors cancel between people, so few serve."""
 SHAPE_CLICKS = 12
 """The population has a skew and outliers if people average this many clicks, or two for each page. Fewer show neither,
 and the search would creep along a ridge. With more, a wrong skew makes the intervals of low preferences too narrow."""
@@ -35,8 +40,10 @@ BRIEF_SLACK = 10
 
 @dataclass(frozen=True, eq=False)
 class SiteFit:
-    """The mixed logit at its mode, and the ``layout`` that names its terms."""
+    """The mixed logit of a ``sample`` at its mode, and the ``layout`` that names its terms."""
 
+    sample: Sample
+    levels: Levels | None
     layout: Layout
     marginal: Marginal
     outcome: Outcome
@@ -44,19 +51,20 @@ class SiteFit:
     @classmethod
     def of(
         cls,
-        sample: Sample,
+        clicks: Sequences,
         pages: tuple[str, ...],
         own: Mapping[str, Feature],
-        level_shares: FloatArray,
+        levels: Levels | None,
         rng: np.random.Generator,
         progress: Progress = silent,
         *,
         brief: bool = False,
     ) -> Self:
         """Fit one segment."""
-        sequences, copies = sample
+        sequences, copies = sample = draw_sample(clicks, len(pages), rng)
         history, each_click = history_of(sequences, pages), np.repeat(copies, sequences.sizes)
-        layout = Layout.of(history, each_click, own, level_shares)
+        shares = np.bincount(levels.codes) / len(levels.codes) if levels else np.empty(0)
+        layout = Layout.of(history, each_click, own, shares)
 
         table = np.zeros((layout.terms, len(pages)))
         frequencies = np.log(np.bincount(sequences["choice"], each_click, len(pages)) + 1)
@@ -67,19 +75,18 @@ class SiteFit:
         batches = _batches(sample, history, layout, rng, 1 if brief else MOST_DOUBLINGS)
         start = Point(table, np.zeros(len(layout.units)), typical.free)
         marginal = Marginal(batches, Widths(layout.kinds(), table.shape), start, typical)
-        return cls(layout, marginal, marginal.solve(progress, slack=BRIEF_SLACK if brief else 1))
+        outcome = marginal.solve(progress, slack=BRIEF_SLACK if brief else 1)
+        return cls(sample, levels, layout, marginal, outcome)
 
     def with_segments(self, segments: int, rng: np.random.Generator, progress: Progress = silent) -> Self:
         """Fit more segments, starting from this fit of one. That takes over the batches, so use only the result."""
         marginal, outcome = split(self.marginal, segments, rng, progress)
         return replace(self, marginal=marginal, outcome=outcome)
 
-    def sessions_apart(self, sample: Sample, rng: np.random.Generator) -> Self:
+    def sessions_apart(self, rng: np.random.Generator) -> Self:
         """Fit the ``sample`` again as if each session had a taste of its own, which holds however tastes drift."""
-        sequences, sessions = sample.sequences, len(sample.sequences.lengths)
-        apart = Sample(
-            sequences.regroup(np.arange(sessions), sessions), sample.copies[sequences.session_person]
-        )
+        (sequences, copies), sessions = self.sample, len(self.sample.sequences.lengths)
+        apart = Sample(sequences.regroup(np.arange(sessions), sessions), copies[sequences.session_person])
         batches = _batches(apart, history_of(sequences, self.layout.pages), self.layout, rng)
         start, typical = self.marginal.point, self.marginal.prior.typical
         if _is_short(apart, self.layout.pages):
@@ -89,8 +96,9 @@ class SiteFit:
         return replace(self, marginal=marginal, outcome=marginal.solve(warm_up=0, learning=0))
 
     @property
-    def table(self) -> FloatArray:
-        return self.layout.readable(self.marginal.point.totals())
+    def estimate(self) -> Estimate:
+        table = self.layout.readable(self.marginal.point.totals())
+        return Estimate(self.layout, table, self.marginal.population, self.levels)
 
 
 def _is_short(sample: Sample, pages: tuple[str, ...]) -> bool:
@@ -112,7 +120,7 @@ def _batches(
         people, own_rng = job
         some = sequences.take(people)
         design = layout.design(history[sequences.events(people)], some.columns.get("group"))
-        return Batch(design, some, copies[people], own_rng, draws)
+        return Batch(design, some, copies[people], draws, own_rng)
 
     cells = (len(history) + PERSON_CLICKS * len(sequences)) * pages
     pairs = -(-cells // (2 * BATCH_CELLS))  # of equal batches, which keep two cores busy

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,21 @@ KEPT_DRAWS = 40
 """A what-if replays the twin under each of these, and allows for their number by Student's t."""
 
 
+class Errors(NamedTuple):
+    """Posterior draws of the shared parameters, less their estimates."""
+
+    tables: Singles
+    """Indexed [draw, term, page]."""
+    populations: FloatArray
+    """Indexed [draw, free parameter]."""
+
+
+def draw_errors(layout: Layout, uncertainty: Uncertainty, rng: np.random.Generator) -> Errors:
+    draws = (uncertainty.draw(rng) for _ in range(DRAWS))
+    parts = ((layout.readable(each.totals()).astype(np.float32), each.population) for each in draws)
+    return Errors(*map(np.array, zip(*parts, strict=True)))
+
+
 @dataclass(frozen=True, eq=False)
 class Deviations:
     """Joint posterior draws less the estimates, indexed [draw, ...]."""
@@ -33,19 +48,14 @@ class Deviations:
     """Of the standard deviation of log preferences, outliers and segments included."""
 
     @classmethod
-    def of(cls, estimate: Estimate, errors: "Errors", leaving: Hazard) -> Self:
+    def of(cls, estimate: Estimate, errors: Errors, leaving: Hazard) -> Self:
         """The population's draws become changes in its moments, by central differences."""
+        tastes, steps = estimate.tastes, 0.005 * errors.populations[:KEPT_DRAWS]
         up, down = (
-            np.array(
-                [
-                    replace(estimate.tastes, free=estimate.tastes.free + step * each).moments
-                    for each in errors.populations[:KEPT_DRAWS]
-                ]
-            )
-            for step in (0.005, -0.005)
+            [replace(tastes, free=free).moments for free in tastes.free + each] for each in (steps, -steps)
         )
-        means, spreads = (up - down).swapaxes(0, 1) / 0.01
-        tables = errors.kept.copy()
+        means, spreads = np.subtract(up, down).swapaxes(0, 1) / 0.01
+        tables = errors.tables[:KEPT_DRAWS].copy()
         tables[:, 0] += means
         return cls(tables, leaving.deviations, spreads / estimate.tastes.moments[1])
 
@@ -67,47 +77,18 @@ class Deviations:
             yield replace(layout.reward(table), page=table[0], leave=leave)
 
 
-@dataclass(frozen=True, eq=False)
-class Errors:
-    """What the draws of the shared parameters say."""
-
-    table: FloatArray
-    """Standard errors, indexed [term, page]."""
-    shared: FloatArray
-    """Those of each page feature's mean over the pages."""
-    preferences: FloatArray
-    """Deviations of the table's rows up to the levels' last, indexed [draw, term, page]."""
-    populations: FloatArray
-    """Deviations of the population's free parameters, indexed [draw, parameter]."""
-    kept: Singles
-
-
-def draw_errors(layout: Layout, uncertainty: Uncertainty, rng: np.random.Generator) -> Errors:
-    squares, shared = np.zeros((layout.terms, len(layout.pages))), np.zeros(len(layout.units))
-    preferences, populations = [], []
-    kept: list[Singles] = []
-    for _ in range(DRAWS):
-        deviation = uncertainty.draw(rng)
-        table = layout.readable(deviation.totals())
-        squares += table**2
-        shared += table[layout.contexts :].mean(axis=1) ** 2
-        preferences.append(table[: layout.rows["level"].stop].copy())
-        populations.append(deviation.population)
-        if len(kept) < KEPT_DRAWS:
-            kept.append(table.astype(np.float32))
-    return Errors(
-        np.sqrt(squares / DRAWS), np.sqrt(shared / DRAWS), *map(np.array, (preferences, populations, kept))
-    )
-
-
 def fitted_terms(estimate: Estimate, errors: Errors, leaving: Hazard) -> pd.DataFrame:
     """Return ``term_table`` with a ``standard_error`` for each row, less the links that were moved elsewhere."""
-    layout = estimate.layout
+    layout, deviation = (
+        estimate.layout,
+        np.sqrt(np.einsum("dta,dta->ta", errors.tables, errors.tables) / DRAWS),
+    )
+    shared = errors.tables[:, layout.contexts :].mean(axis=2).std(axis=0)
     terms, doubts = (
         term_table(replace(layout.reward(table), page=table[0], leave=leave))
-        for table, leave in [(estimate.table, leaving.terms), (errors.table, leaving.errors)]
+        for table, leave in [(estimate.table, leaving.terms), (deviation, leaving.errors)]
     )
-    doubts.loc[: len(layout.units) - 1, "coefficient"] = errors.shared / list(layout.units.values())
+    doubts.loc[: len(layout.units) - 1, "coefficient"] = shared / list(layout.units.values())
     terms["standard_error"] = doubts["coefficient"]
     moved = (
         terms["term"].isin(layout.links) & (terms["source"] == terms["page"]) & (terms["standard_error"] == 0)
