@@ -1,10 +1,10 @@
 """From the values of a task's ``believed`` parameters to the tables that a person holds."""
 
-import numba
 import numpy as np
 
 from revealed.agents.belief.planner import world_tables
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.compiled import inlined, kernel
 from revealed.envs.belief.believed import REST
 from revealed.envs.belief.task import BeliefTask
 
@@ -28,7 +28,7 @@ def recipe(task: BeliefTask) -> tuple[IntArray, FloatArray, FloatArray]:
     return owner, np.where(owner == _FIXED, cells, 0).astype(float), np.array(payout)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def believe(
     values: FloatArray,
     owner: IntArray,
@@ -48,7 +48,7 @@ def believe(
                 reward[s, a] += transition[a, s, n] * emission[a, n, o] * payout[o]
 
 
-@numba.njit(nogil=True, error_model="numpy")
+@inlined
 def _fill_rows(values: FloatArray, owner: IntArray, fixed: FloatArray, table: FloatArray, cell: int) -> int:
     """Fill ``table`` from ``cell`` on, and return the next cell. Names that overfill a row are scaled to fit it."""
     for action, state in np.ndindex(table.shape[:2]):

@@ -7,11 +7,11 @@ tables, so fits use them wherever there are few enough states for a fine grid.
 import math
 from itertools import combinations_with_replacement
 
-import numba
 import numpy as np
 
 from revealed.agents.belief.planner import MAX_HORIZON, NEVER, merged_emission
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.compiled import inlined, kernel
 
 DIVISIONS = {2: 60, 3: 16, 4: 8, 5: 6, 6: 5}
 """Into how many parts a probability is cut, by the number of states. None gives more than 252 points."""
@@ -20,9 +20,6 @@ _TOLERANCE = 2e-5
 """Planning ends when a round changes all values alike, within this share of the range of the rewards."""
 DAMPING = 0.85
 """The part of each round's change that is taken. It settles the tasks in which the agent goes round a cycle."""
-
-inlined = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"}, forceinline=True)
-"""Compiled into its caller, which may know the number of states."""
 
 
 def regular_grid(states: int) -> tuple[FloatArray, IntArray]:
@@ -81,7 +78,7 @@ def observe(predicted: FloatArray, emission: FloatArray, action: int, seen: int,
     return chance
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+@kernel
 def plan_on_grid(
     transition: FloatArray,
     emission: FloatArray,

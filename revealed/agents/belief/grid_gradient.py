@@ -8,15 +8,15 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 
 from revealed.agents.belief.believed_tables import believe
-from revealed.agents.belief.grid import DAMPING, inlined, locate, observe, plan_on_grid, predict
+from revealed.agents.belief.grid import DAMPING, locate, observe, plan_on_grid, predict
 from revealed.agents.belief.kernel import FLOOR
 from revealed.agents.belief.planner import MAX_HORIZON, NEVER, merged_emission
 from revealed.agents.model import Likelihood
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.compiled import inlined, kernel
 from revealed.core.elementary import exp
 from revealed.logs.sequences import Sequences
 
@@ -47,7 +47,7 @@ def grid_likelihood(
     return likelihood
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _differentiate(
     probes: FloatArray,
     recipe: tuple[IntArray, FloatArray, FloatArray],

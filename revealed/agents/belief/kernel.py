@@ -20,6 +20,7 @@ from numba.extending import lower_cast
 from revealed.agents.belief.layout import Layout
 from revealed.agents.belief.learner import Learner
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.compiled import kernel
 from revealed.core.elementary import exp
 
 _BUFFER = 256
@@ -134,7 +135,7 @@ def _ignore(agent: Any, known: FloatArray, event: int) -> None:
     pass
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+@kernel
 def _score(
     buffer: FloatArray,
     count: int,

@@ -11,11 +11,11 @@ where α_{a,o} is the best vector at the belief that follows a and o. Backups ar
 import math
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 
 from revealed.agents.belief.learner import UnsuitedError
 from revealed.core.arrays import FloatArray
+from revealed.core.compiled import inlined, kernel
 from revealed.envs.belief.task import BeliefTask, pick
 
 MOST_POINTS, FEWEST_POINTS = 256, 16
@@ -34,7 +34,7 @@ NEVER = 1e-12
 _WALKS, _WALK_STEPS, _SAME_BELIEF = 200, 24, 1e-4
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+@kernel
 def plan(
     transition: FloatArray,
     emission: FloatArray,
@@ -98,7 +98,7 @@ def plan(
         vectors[a, s, p] += discount / (1 - discount) * (least + most) / 2
 
 
-@numba.njit(nogil=True)
+@inlined
 def merged_emission(emission: FloatArray) -> FloatArray:
     """Give an action whose observations say nothing of the state a single observation, which saves work."""
     (actions, states, observations), merged = emission.shape, emission.copy()
@@ -113,7 +113,7 @@ def merged_emission(emission: FloatArray) -> FloatArray:
     return merged
 
 
-@numba.njit(nogil=True, inline="always")
+@inlined
 def _possible(emission: FloatArray, action: int, observation: int) -> bool:
     total = 0.0
     for state in range(emission.shape[1]):
@@ -121,7 +121,7 @@ def _possible(emission: FloatArray, action: int, observation: int) -> bool:
     return total > 0
 
 
-@numba.njit(nogil=True, fastmath={"contract"})
+@inlined
 def _following(transition: FloatArray, emission: FloatArray, points: FloatArray) -> FloatArray:
     """Return the unnormalised next beliefs [state, case]; a case is an action, what it can show, and a point."""
     (actions, states, observations), count = emission.shape, points.shape[1]
@@ -142,7 +142,7 @@ def _following(transition: FloatArray, emission: FloatArray, points: FloatArray)
     return following
 
 
-@numba.njit(nogil=True, fastmath={"contract"})
+@inlined
 def _best_vectors(
     alphas: FloatArray, kept: int, following: FloatArray, scores: FloatArray, best: np.ndarray
 ) -> None:

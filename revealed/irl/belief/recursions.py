@@ -6,16 +6,16 @@ only one matrix per action has to stay in the cache.
 
 import math
 
-import numba
 import numpy as np
 
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.compiled import vector_kernel
 
 _RESCALE_BELOW = 1e-60
 """α is left unscaled above this, which saves a logarithm and a division on most trials."""
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
+@vector_kernel
 def forward_backward(
     symbols: IntArray,
     spans: IntArray,

@@ -4,13 +4,13 @@ The log-likelihood ``θ · f − Σ log Z(θ)`` is concave. Newton's method clim
 and takes the curvature from the exact slopes at a nudge along each page.
 """
 
-import numba
 import numpy as np
 import pandas as pd
 
 from revealed.agents.shopping.maxent import check_sessions
 from revealed.agents.shopping.soft_optimal import path_sums
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.compiled import kernel
 from revealed.core.threads import pieces
 from revealed.envs.shopping.task import ShoppingTask
 from revealed.irl.shopping.fit import per_person
@@ -66,7 +66,7 @@ def _likeliest(task: ShoppingTask, counts: IntArray, owner: IntArray) -> FloatAr
     )
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _climb(
     paid: FloatArray,
     bounds: IntArray,

@@ -6,12 +6,12 @@ go through their trials side by side, each in a *lane*, so that the processor ta
 
 import math
 
-import numba
 import numpy as np
 
 from revealed.agents.belief.kernel import FLOOR
 from revealed.agents.model import Likelihood
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.compiled import inlined, kernel
 from revealed.core.elementary import exp
 from revealed.logs.sequences import Sequences
 
@@ -49,7 +49,7 @@ def reversal_likelihood(sequences: Sequences) -> Likelihood:
     return likelihood
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+@kernel
 def _play_block(
     scores: FloatArray,
     people: IntArray,
@@ -86,7 +86,7 @@ def _play_block(
             out[4], out[5] = mine[IN_STICKINESS], mine[IN_LAPSE] * mine[LAPSE] * (1 - mine[LAPSE])
 
 
-@numba.njit(nogil=True, forceinline=True, error_model="numpy", fastmath={"contract"})
+@inlined
 def _trial(state: FloatArray, lane: int, code: int) -> None:
     """Score one choice and update the belief, with its slopes. Branches would keep lanes apart, so flags multiply."""
     high, low, switch, lapse = state[HIGH, lane], state[LOW, lane], state[SWITCH, lane], state[LAPSE, lane]
@@ -124,6 +124,6 @@ def _trial(state: FloatArray, lane: int, code: int) -> None:
     state[BELIEF, lane], state[LAST, lane] = switch + (1 - 2 * switch) * updated, side + (1 - played) * last
 
 
-@numba.njit(nogil=True, inline="always")
+@inlined
 def _rate(score: float) -> float:
     return 1 / (1 + math.exp(-min(max(score, -20.0), 20.0)))

@@ -6,16 +6,14 @@ The tie set is the *orbits* of the winning partitions: their rearrangements amon
 
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.compiled import kernel
 
-compiled = numba.njit(cache=True, nogil=True)
 
-
-@compiled
+@kernel
 def add_credits(clicks: IntArray, offsets: IntArray, max_views: int, credits: IntArray) -> None:
     """Fill ``credits`` [session, page]: what a unit of weight adds to the session's cumulative rewards."""
     views = np.zeros(credits.shape[1], np.int64)
@@ -29,7 +27,7 @@ def add_credits(clicks: IntArray, offsets: IntArray, max_views: int, credits: In
             views[clicks[t]] = 0
 
 
-@compiled
+@kernel
 def advance_greedy(parts: IntArray, offers: IntArray, earned: IntArray, best: IntArray, steps: int) -> None:
     """Play ``steps`` more greedy clicks under each partition.
 
@@ -47,7 +45,7 @@ def advance_greedy(parts: IntArray, offers: IntArray, earned: IntArray, best: In
             offers[p, top] -= parts[p, top]
 
 
-@compiled
+@kernel
 def find_winners(columns: IntArray, best: IntArray, credit: IntArray, winners: IntArray) -> tuple[int, int]:
     """Put the partitions of least distance first in ``winners``; return their number and that distance."""
     distance = best.copy()
@@ -66,7 +64,7 @@ def find_winners(columns: IntArray, best: IntArray, credit: IntArray, winners: I
     return found, least
 
 
-@compiled
+@kernel
 def _orbit_size(weights: IntArray, credit: IntArray, choose: NDArray[Any]) -> Any:
     """Count the distinct rearrangements, in the number type of the table of binomials ``choose``."""
     size, group, run = choose[0, 0], 0, 0
@@ -80,7 +78,7 @@ def _orbit_size(weights: IntArray, credit: IntArray, choose: NDArray[Any]) -> An
     return size
 
 
-@compiled
+@kernel
 def next_member(weights: IntArray, credit: IntArray) -> bool:
     """Step to the orbit's next member, like an odometer; after the last, return to sorted order and False."""
     end = len(credit)
@@ -104,7 +102,7 @@ def next_member(weights: IntArray, credit: IntArray) -> bool:
     return False
 
 
-@compiled
+@kernel
 def _add_distances(parts: IntArray, winners: IntArray, credit: IntArray, costs: FloatArray) -> None:
     """Sum each winner's distances to the whole tie set. By symmetry its orbit's members all have that sum."""
     pages, found = len(credit), len(winners)
@@ -128,7 +126,7 @@ def _add_distances(parts: IntArray, winners: IntArray, credit: IntArray, costs: 
             more = next_member(member, credit)
 
 
-@compiled
+@kernel
 def _add_centroid_gaps(
     parts: IntArray, winners: IntArray, credit: IntArray, sizes: FloatArray, total: float, costs: FloatArray
 ) -> None:
@@ -148,7 +146,7 @@ def _add_centroid_gaps(
             start = end
 
 
-@compiled
+@kernel
 def search(
     parts: IntArray,
     columns: IntArray,
