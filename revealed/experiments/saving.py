@@ -9,6 +9,8 @@ from typing import Any
 from revealed.irl.archive import Archive, damaged
 
 TASKS = ("shopping", "belief", "planning")
+RESTORERS = {task: f"revealed.experiments.{task}.saving:restore" for task in TASKS}
+RESTORERS["model"] = f"{__name__}:_restore_posterior"
 
 
 def load_fit(
@@ -29,11 +31,11 @@ def load_fit(
 
 def restore_fit(archive: Archive, place: str | PathLike[str], **given: Any) -> Any:
     """Make the fit that ``archive``, read from ``place``, holds. ``given`` is the user's own code."""
-    if archive.task not in TASKS:
+    if archive.task not in RESTORERS:
         raise ValueError(
             f"{place} holds a fit of the task {archive.task!r:.40}, which this release does not know."
         )
-    restore = pkgutil.resolve_name(f"revealed.experiments.{archive.task}.saving:restore")
+    restore = pkgutil.resolve_name(RESTORERS[archive.task])
     given = {name: value for name, value in given.items() if value is not None}
     if unwanted := given.keys() - inspect.signature(restore).parameters.keys():
         raise ValueError(f"{place} holds a {archive.task} fit, which takes no {unwanted.pop()}.")
@@ -41,3 +43,14 @@ def restore_fit(archive: Archive, place: str | PathLike[str], **given: Any) -> A
         return restore(archive.content, **given)
     except (KeyError, IndexError, TypeError, AttributeError) as error:
         raise damaged(place, error) from error
+
+
+def _restore_posterior(content: Mapping[str, Any], model: Any = None) -> Any:
+    from revealed.agents.model import Model
+    from revealed.irl.inference import Posterior
+
+    if not isinstance(model, Model):
+        raise ValueError(
+            "This is a result of fit_model. Open it in Python, as load_fit(folder, model=YourModel())."
+        )
+    return Posterior.restore(model, content)

@@ -52,3 +52,20 @@ def test_a_figure_names_the_kind_of_fit_that_it_takes():
     for plot in revealed.plot_pooling, revealed.plot_terms, revealed.plot_matrices, revealed.plot_parameters:
         with pytest.raises(ValueError, match="This figure takes"):
             plot(fit)
+
+
+@pytest.mark.parametrize("reward", ["satiation", "browsing"])
+def test_a_later_log_may_respell_a_label_or_leave_it_out(reward, tmp_path):
+    table = CLICKS.to_frame()
+    table["dose"] = table["person"].cat.codes.mod(3).map({0: "1", 1: "2", 2: "High"})
+    train, test = table[table["session"] == "0"], table[table["session"] == "1"]
+    fit = revealed.load_fit(revealed.fit_shopping(train, reward=reward, by="dose", brief=True).save(tmp_path))
+    strangers = test.assign(person=test["person"].cat.rename_categories("new {}".format))
+    respelled = strangers.replace({"dose": {"1": "1.0", "2": "2.0", "High": "HIGH "}})
+    unlabelled = strangers.drop(columns="dose")
+    known, bare, blank, new, other, unknown = (
+        revealed.predict_shopping(fit, log).losses.iloc[0]
+        for log in (test, test.drop(columns="dose"), test.assign(dose=None), strangers, respelled, unlabelled)
+    )
+    assert known == bare == blank
+    assert new == other != unknown

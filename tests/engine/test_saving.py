@@ -10,6 +10,7 @@ import pytest
 
 import revealed
 from revealed.irl.archive import Archive
+from tests.engine.coins import Coin, toss
 
 LOG = revealed.simulate_shopping(people=10, pages=3, steps=8, sessions=2).log
 LATE = (LOG.table["step"] >= 5) | (LOG.table["person"] == "p9")
@@ -50,6 +51,15 @@ def test_a_loaded_fit_does_what_the_original_does(options, tmp_path):
     assert "estimated weights" in loaded._repr_html_()
     with pytest.raises(ValueError, match="holds no copy"):
         revealed.assess_shopping(loaded)
+
+
+def test_a_posterior_of_any_model_is_saved(cli):
+    rng = np.random.default_rng(0)
+    posterior = revealed.fit_model(Coin(), toss(np.zeros((4, 1)), 9, rng), brief=True)
+    later = toss(np.ones((6, 1)), 5, rng)
+    loaded = revealed.load_fit(posterior.save("fit"), model=Coin())
+    np.testing.assert_array_equal(loaded.probabilities(later), posterior.probabilities(later))
+    assert "Open it in Python" in cli("predict", "fit", "log.csv").err
 
 
 def test_baselines_see_the_end_of_a_continued_session():

@@ -232,6 +232,7 @@ def _score_parameters(
     by_parameter.loc[~truth.any(), "coverage"] = np.nan  # no interval can hold a lapse of exactly 0
     sequences, held = model.sequences(test), agent.replay(cohort.log)[1]
     columns = [name for name in fit.beliefs if name in held]
+    columns = [name for name in columns if name.startswith("value")] or columns  # the rest have other units
 
     def predict(values: FloatArray) -> FloatArray:
         return np.asarray(model.probabilities_at(sequences, values[None])[0])

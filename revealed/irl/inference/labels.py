@@ -1,7 +1,7 @@
 """A label whose effects are estimated: between people, or between a person's sessions."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from scipy.linalg import helmert
 
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.logs.events import EventLog
+from revealed.logs.spelling import code, folded
 
 MAX_LEVELS = 12
 MISSING = "(missing)"
@@ -28,6 +29,8 @@ class Levels:
     codes: IntArray
     """Indexed [session]. It is -1 for a value that is not among ``names``."""
     within: bool
+    fitted: pd.Series | None = None
+    """Each fitted person's code, for a label of people."""
 
     @classmethod
     def of(cls, log: EventLog, column: str) -> Self:
@@ -48,15 +51,30 @@ class Levels:
                 + ("Group its values first." if names[1:] else f"{few} another column.")
             )
         names += [MISSING] * bool((values == MISSING).any())
-        return cls(str(values.name), names, pd.Index(names).get_indexer(values), within)
+        codes = pd.Index(names).get_indexer(values)
+        fitted = None if within else pd.Series(codes[log.person_offsets[:-1]].astype(np.int8), log.people)
+        return cls(str(values.name), names, codes, within, fitted)
 
     def in_log(self, log: EventLog) -> Self:
-        """Return the same levels with the codes of another log, which are all -1 if it lacks the label."""
+        """Return the same levels with the codes of another log, however that spells the values.
+
+        Where it has none, a fitted person keeps their group, and anyone else's code is -1.
+        """
         try:
-            codes = pd.Index(self.names).get_indexer(_session_values(log, self.label, self.within))
-        except ValueError:
-            codes = np.full(len(log.lengths), -1)
-        return type(self)(self.label, self.names, codes, self.within)
+            values = _session_values(log, self.label, self.within)
+        except ValueError:  # the log lacks the label
+            values = pd.Series("", range(len(log.lengths)))
+        numbers = {spell(name): n for spell in (code, folded) for n, name in enumerate(self.names)}
+        found = {value: numbers.get(folded(value), numbers.get(code(value), -1)) for value in values.unique()}
+        codes = values.map(found).to_numpy()
+        if self.fitted is not None:
+            earlier = self.fitted.reindex(log.people, fill_value=-1).to_numpy()[log.session_person]
+            codes = np.where((earlier >= 0) & ((codes < 0) | (values == MISSING)), earlier, codes)
+        return replace(self, codes=codes)
+
+    def stored(self) -> dict[str, Any]:
+        """Return the fields, without the sessions' codes."""
+        return vars(self) | {"codes": np.empty(0, dtype=np.int64)}
 
 
 def contrasts(levels: int) -> FloatArray:
@@ -69,7 +87,7 @@ def contrasts(levels: int) -> FloatArray:
 
 def _session_values(log: EventLog, column: str, within: bool) -> pd.Series:
     values = log.session_labels(column) if within else log.person_labels(column).iloc[log.session_person]
-    return values.astype(object).map(str, na_action="ignore").fillna(MISSING).reset_index(drop=True)
+    return values.astype(object).fillna(MISSING).reset_index(drop=True)
 
 
 def _sorted(names: set[str]) -> list[str]:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from revealed.agents.model import Model
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.notebook import as_html
+from revealed.irl.archive import Archive
 from revealed.irl.inference import tables, tuning
 from revealed.irl.inference.convergence import Convergence, Diagnostics
 from revealed.irl.inference.design import Design
@@ -268,12 +271,16 @@ class Posterior:
         power = 1 if few else -1
         return pd.Series(power * (logsumexp(power * each, axis=0) - np.log(len(each))), log.people)
 
+    def save(self, folder: str | PathLike[str]) -> Path:
+        """Write ``fit.npz`` in ``folder``, for ``load_fit(folder, model=…)``."""
+        return Archive("model", self.stored()).save(folder)
+
     def stored(self) -> dict[str, Any]:
         """Return everything but the model, for an ``Archive``."""
         levels = self.design.levels
         return {
             "parameters": self.model.names,
-            "levels": levels and {"label": levels.label, "names": levels.names, "within": levels.within},
+            "levels": levels and levels.stored(),
             "segments": self.design.segments,
             "outline": self.outline.stored(),
             "draws": self.draws._asdict(),
@@ -290,7 +297,7 @@ class Posterior:
             raise ValueError(
                 f"The fit has the parameters {stored['parameters']}, and this model has {model.names}."
             )
-        levels = stored["levels"] and Levels(codes=np.empty(0, dtype=np.int64), **stored["levels"])
+        levels = stored["levels"] and Levels(**{"codes": np.empty(0, dtype=np.int64)} | stored["levels"])
         return cls(
             design=Design(model, levels, stored["segments"]),
             outline=LogOutline.restore(stored["outline"]),
