@@ -103,9 +103,8 @@ def fit(
     log = load_belief_log(logs, reading, **task_symbols(world := fitted_task(task)))
     test_log = load_test_log(test, log) if test else None
     if schedule:
-        read_states(
-            log, schedule, world.states if world else log.arms
-        )  # a bad column is refused before the fit
+        # a bad column is refused before the fit
+        read_states(log, schedule, world.states if world else log.arms)
     with progress_bars() as progress:
         result = fit_belief(log, seed=seed, progress=progress, **share(settings, FitSettings))
         result.compare(progress)

@@ -34,10 +34,8 @@ def to_trajectories(
         episodes = belief_episodes(log, task, None)
     elif isinstance(source, ShoppingLog):
         arguments: dict[str, Any] = {"pages": source.pages, "steps": int(source.lengths.max())}
-        episodes, space = (
-            shopping_episodes(source, arguments, None),
-            ShoppingEnv(**arguments).observation_space,
-        )
+        episodes = shopping_episodes(source, arguments, None)
+        space = ShoppingEnv(**arguments).observation_space
     else:
         cohort: Any = source
         name, arguments, episodes = replay(cohort)

@@ -63,9 +63,8 @@ def read_trials(
         precedent = Precedent(options, (acting, observing))
         log = assemble(BeliefLog, rows, timeline, precedent, fitted, values, details, account)
     before = np.zeros_like(skipped)
-    if (
-        fitted and keys.step is not None and not options.keep
-    ):  # we cannot tell what a filter took from ``fitted``
+    # we cannot tell what a filter took from ``fitted``
+    if fitted and keys.step is not None and not options.keep:
         before[log.offsets[:-1]] = skipped_since(fitted, log, stride)
     return with_missed_trials(log, before, skipped, stride)
 

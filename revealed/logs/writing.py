@@ -33,9 +33,8 @@ def write_table(table: pd.DataFrame, path: str | PathLike[str]) -> None:
         Path(path).write_text(header + "\n", encoding="utf-8")
         return
     with database() as db:
-        db.connection.execute(
-            "SET memory_limit = '256MB'"
-        )  # it would fill a part of any limit with waiting rows
+        # it would fill a part of any limit with waiting rows
+        db.connection.execute("SET memory_limit = '256MB'")
         db.connection.register("rows", pd.DataFrame(columns, copy=False))
         # DuckDB would rename columns whose names differ only in case, so the header is our own prefix.
         prefix = literal(header + "\n")

@@ -49,7 +49,7 @@ def test_the_gradient_equals_autograd(states, lengths, by_action):
     ):
         assert ours == pytest.approx(theirs.numpy(), abs=1e-8)
     played = np.flatnonzero(log.actions != MISSED)
-    predicted = likelihood.predict(trials)
+    predicted = likelihood.latents(trials, smoothed=False) @ likelihood.policy
     assert np.log(predicted[played, log.actions[played]]) == pytest.approx(terms.detach().numpy())
 
 
@@ -99,7 +99,8 @@ def test_the_fisher_weighted_error_is_the_quadratic_form():
     other = BeliefModel.uniform(task)
 
     def probabilities(share):
-        return Likelihood(task, truth.blend(other, share)).predict(trials)
+        likelihood = Likelihood(task, truth.blend(other, share))
+        return likelihood.latents(trials, smoothed=False) @ likelihood.policy
 
     error = np.append(other.transition - truth.transition, other.emission - truth.emission)
     expected = error @ fisher_matrix(task, truth, trials) @ error / 2 / len(cohort.log)

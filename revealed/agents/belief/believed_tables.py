@@ -17,10 +17,8 @@ def recipe(task: BeliefTask) -> tuple[IntArray, FloatArray, FloatArray]:
     An owner is a parameter's number, ``_FIXED`` or ``_REST``. The payout is NaN unless the rewards follow from it.
     """
     assert task.believed
-    tables, world = (
-        task.believed.tables,
-        zip(("transition", "emission", "reward"), world_tables(task), strict=True),
-    )
+    tables = task.believed.tables
+    world = zip(("transition", "emission", "reward"), world_tables(task), strict=True)
     cells = np.concatenate([np.broadcast_to(tables.get(key, own), own.shape).ravel() for key, own in world])
     numbers = {REST: _REST} | {name: number for number, name in enumerate(task.believed.parameters)}
     owner, derived = np.array([numbers.get(cell, _FIXED) for cell in cells]), "reward" not in tables

@@ -40,9 +40,8 @@ def regular_grid(states: int) -> tuple[FloatArray, IntArray]:
 def locate(belief: FloatArray, ranks: IntArray, corners: np.ndarray, weights: FloatArray) -> None:
     """Write the numbers of the grid points around a normalised ``belief``, and the weights that average to it."""
     axes, tail, number, scale = len(corners) - 1, 0.0, 0, (ranks.shape[1] - 1) * (1 - 1e-9)
-    for i in range(
-        axes - 1, -1, -1
-    ):  # from 1 on, collect each axis's fraction and stride, largest fraction first
+    # from 1 on, collect each axis's fraction and stride, largest fraction first
+    for i in range(axes - 1, -1, -1):
         tail += belief[i + 1] * scale
         whole, at = min(max(int(tail), 0), ranks.shape[1] - 2), i + 1
         while at < axes and weights[at + 1] > tail - whole:

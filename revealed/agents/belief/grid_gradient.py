@@ -12,7 +12,7 @@ import numpy as np
 
 from revealed.agents.belief.believed_tables import believe
 from revealed.agents.belief.grid import DAMPING, locate, observe, plan_on_grid, predict
-from revealed.agents.belief.kernel import FLOOR
+from revealed.agents.belief.kernel import FLOOR, trial_indices
 from revealed.agents.belief.planner import MAX_HORIZON, NEVER, merged_emission
 from revealed.agents.model import Likelihood
 from revealed.core.arrays import FloatArray, IntArray
@@ -34,8 +34,7 @@ def grid_likelihood(
     learner: Any, sequences: Sequences, values: Callable[[FloatArray], FloatArray]
 ) -> Likelihood:
     """Return the likelihood of a ``GridBeliever``'s sessions, which all start afresh."""
-    indices = sequences.person_offsets, sequences.offsets, sequences["choice"], sequences["observation"]
-    log = [np.require(part, np.int64, ["C", "W"]) for part in indices]
+    log = trial_indices(sequences)
     task = tuple(learner.initial), float(learner.discount), learner.points, learner.ranks
     recipe, shape = (learner.owner, learner.fixed, learner.payout), learner.emission.shape[::2]
 
@@ -141,12 +140,10 @@ def _session(
     (rationality, stickiness, lapse), states, actions, count = style, len(start), len(q), len(choices)
     (transition, emission, _), (by_transition, by_emission, _) = tables, by_tables
     beliefs, by_beliefs = np.empty((count, states)), np.zeros((count, states))
-    predicted, scales, belief, by_belief = (
-        np.empty((count, states)),
-        np.empty(count),
-        np.empty(states),
-        np.empty(states),
-    )
+    predicted = np.empty((count, states))
+    scales = np.empty(count)
+    belief = np.empty(states)
+    by_belief = np.empty(states)
     corners, weights, heights = np.empty(states, np.uint64), np.empty(states), np.empty(states)
     value, odds, total, product, last = np.empty(actions), np.empty(actions), 0.0, 1.0, -1
     for s in range(states):

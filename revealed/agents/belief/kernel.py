@@ -22,6 +22,7 @@ from revealed.agents.belief.learner import Learner
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.compiled import kernel
 from revealed.core.elementary import exp
+from revealed.logs.sequences import Sequences
 
 _BUFFER = 256
 FLOOR = -60.0
@@ -45,6 +46,12 @@ class Course(NamedTuple):
     memories: IntArray
     known: FloatArray
     """[event, action]: the ``value`` of a learner with parameter-free values, which then need no updating."""
+
+
+def trial_indices(sequences: Sequences) -> list[IntArray]:
+    """Return the first four fields of a ``Course``, in the one form for which kernels are compiled."""
+    parts = sequences.person_offsets, sequences.offsets, sequences["choice"], sequences["observation"]
+    return [np.require(part, np.int64, ["C", "W"]) for part in parts]
 
 
 class Record(NamedTuple):

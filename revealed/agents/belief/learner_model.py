@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
 
-from revealed.agents.belief.kernel import METHODS, Course, Record, compiled
+from revealed.agents.belief.kernel import METHODS, Course, Record, compiled, trial_indices
 from revealed.agents.belief.layout import Layout
 from revealed.agents.belief.learner import LAPSE, Learner, Rules
 from revealed.agents.model import Likelihood, Model, Parameter
@@ -160,10 +160,7 @@ class LearnerModel(Model):
         if resumes.any():
             records = unstructured_to_structured(np.nan_to_num(sequences.states), self.layout.memory)
             memories = np.ascontiguousarray(records).view(np.int64).reshape(len(records), -1)
-        indices = sequences.person_offsets, sequences.offsets, sequences["choice"], sequences["observation"]
-        person_offsets, offsets, choices, observations = (
-            np.require(part, np.int64, ["C", "W"]) for part in indices
-        )
+        person_offsets, offsets, choices, observations = trial_indices(sequences)
         pay = np.require(sequences["pay"], float, ["C", "W"])
         return Course(person_offsets, offsets, choices, observations, pay, resumes, memories, _NO_VALUES)
 

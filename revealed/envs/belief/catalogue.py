@@ -131,11 +131,9 @@ def two_step_task() -> BeliefTask:
         for planet in range(2):
             rate = 0.75 if 2 * planet + action == best else 0.25
             moves[action, 2 + planet, best, :2] = np.outer([1 - rate, rate], drift[best])
-    transition, emission, payout = (
-        moves.reshape(2, 16, 16),
-        np.eye(4).repeat(4, axis=0),
-        np.array([0, 1, 0, 0]),
-    )
+    transition = moves.reshape(2, 16, 16)
+    emission = np.eye(4).repeat(4, axis=0)
+    payout = np.array([0, 1, 0, 0])
     names = "none", "reward", "planet a", "planet b"
     reward = (transition @ emission @ payout).T
     return BeliefTask(transition, emission, reward, 0.9, 10, emission[:, 0] / 4, payout, (), names)

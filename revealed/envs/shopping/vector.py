@@ -48,9 +48,8 @@ class ShoppingVectorEnv(VectorEnv[Observation, Any, Any], Recordable):
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
     ) -> None:
-        self._limit = (
-            None if max_episode_steps == -1 else max_episode_steps
-        )  # Gymnasium's other way to say none
+        # Gymnasium's other way to say none
+        self._limit = None if max_episode_steps == -1 else max_episode_steps
         if self._limit is not None:
             check_count("max_episode_steps", self._limit)
         check_count("num_envs", num_envs)

@@ -223,10 +223,8 @@ def _score_tables(
 def _score_parameters(
     cohort: BeliefCohort, agent: LearnerAgent, fit: ParameterFit, test: BeliefLog
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    model, truth = (
-        agent.model,
-        agent.parameters.reindex(columns=fit.model.names, fill_value=0.0)[: len(test.people)],
-    )
+    model = agent.model
+    truth = agent.parameters.reindex(columns=fit.model.names, fill_value=0.0)[: len(test.people)]
     true, guess = truth.to_numpy(), np.tile(fit.model.values(fit.model.centre), (len(truth), 1))
     by_parameter = parameter_scores(truth, fit.posterior, guess)
     by_parameter.loc[~truth.any(), "coverage"] = np.nan  # no interval can hold a lapse of exactly 0

@@ -43,19 +43,13 @@ def restore(content: Mapping[str, Any], model: LearnerChoice | None = None) -> B
                 f"This is a fit of your own learner, {name}. Give it again, with --model or model=."
             )
         learner = learner_model(model or name, rules)
-        if learner.names != (fitted := list(content["population"]["parameter"])):
-            raise ValueError(
-                f"{learner.name} has the parameters {learner.names}, but the saved fit has {fitted}."
-            )
-        states = content["posterior"]["states"]
-        if _class_of(learner.name) != _class_of(name) or states.shape[1] != learner.memory_size:
+        posterior = Posterior.restore(learner, content["posterior"])
+        if _class_of(learner.name) != _class_of(name) or posterior.states.shape[1] != learner.memory_size:
             raise ValueError(
                 f"This is a fit of {name}, and {learner.name} is not that learner as it was then."
             )
         learner.name = name
-        fit = ParameterFit(
-            model=learner, posterior=Posterior.restore(learner, content["posterior"]), **shared
-        )
+        fit = ParameterFit(model=learner, posterior=posterior, **shared)
         vars(fit).update(parameters=content["parameters"], population=content["population"])
     vars(fit).update(
         outline=LogOutline.restore(content["outline"]),

@@ -79,11 +79,8 @@ class Schedule:
     def play(self, agent: BeliefAgent, states: IntArray | None, rng: np.random.Generator) -> BeliefLog:
         """Return a log like this one, in which ``agent`` made the choices and the world was in ``states``."""
         log, rules, world = self.log, self.rules, self.world
-        actions, observations, pay = (
-            np.full(len(log), MISSED),
-            np.full(len(log), MISSED),
-            np.full(len(log), np.nan),
-        )
+        actions, observations = np.full((2, len(log)), MISSED)
+        pay = np.full(len(log), np.nan)
         nothing, offers = (rules.actions, rules.observations), None if world else self._offers(rng)
         seen, paid = np.tile(nothing, (len(log.lengths), 1)), np.zeros(len(log.lengths))
         hidden = world.start(rng, len(seen)) if world else np.zeros(len(seen), dtype=np.int64)
@@ -91,9 +88,8 @@ class Schedule:
         agent.reset(rules.task, log.session_person, rng)  # type: ignore[arg-type]
         for sessions, rows in _steps(log):
             played = log.actions[rows] != MISSED
-            chosen = (agent.act(seen, paid) if isinstance(agent, LearnerAgent) else agent.act(seen))[
-                sessions
-            ] * played
+            chosen = agent.act(seen, paid) if isinstance(agent, LearnerAgent) else agent.act(seen)
+            chosen = chosen[sessions] * played
             if offers is not None:
                 shown = (offers[rows, chosen] > rules.middle).astype(np.int64)
             elif states is not None and self.passive:
@@ -104,11 +100,9 @@ class Schedule:
             paid[sessions] = rules.pay(shown) if offers is None else offers[rows, chosen]
             seen[sessions] = np.where(played[:, None], np.column_stack([chosen, shown]), nothing)
             kept = rows[played]
-            actions[kept], observations[kept], pay[kept] = (
-                chosen[played],
-                shown[played],
-                paid[sessions][played],
-            )
+            actions[kept] = chosen[played]
+            observations[kept] = shown[played]
+            pay[kept] = paid[sessions][played]
         table = log.table.assign(action=actions, observation=observations)
         return replace(
             log, table=table, details=None if rules.task else pd.DataFrame({"pay": pay}), source={}

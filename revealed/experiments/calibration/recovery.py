@@ -34,11 +34,9 @@ def validate_calibration(
 ) -> Calibration:
     """Run one repeat of simulation-based calibration."""
     gather(ValidationSettings, locals())
-    rng, names, lengths = (
-        np.random.default_rng([seed, 1]),
-        page_names(pages),
-        np.full(people * sessions, steps),
-    )
+    rng = np.random.default_rng([seed, 1])
+    names = page_names(pages)
+    lengths = np.full(people * sessions, steps)
     model = Satiation(names) if method == "bayes" else SoftOptimal(names, None, lengths)
     population = PopulationModel(model.parameters)
     vector, outlier = population.draw_prior(1, rng), rng.random((1, people)) < population.outlier_share

@@ -24,10 +24,8 @@ class Baselines:
 
     @classmethod
     def of(cls, log: BeliefLog, rules: Rules) -> Self:
-        played, counts = (
-            log.actions != MISSED,
-            np.zeros((rules.actions * rules.observations + 1, rules.actions)),
-        )
+        played = log.actions != MISSED
+        counts = np.zeros((rules.actions * rules.observations + 1, rules.actions))
         np.add.at(counts, (_before(log, rules)[played], log.actions[played]), 1)
         return cls(counts, _symbols(log, rules)[log.offsets[1:] - 1])
 

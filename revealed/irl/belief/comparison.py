@@ -65,10 +65,8 @@ class Comparison:
     def people(self) -> pd.DataFrame:
         """The table of ``best_models.csv``: ``person, model, loss, above_chance``, then every model's loss."""
         nats = self.nats.drop(columns=SWAPPED, errors="ignore")
-        above, losses = (
-            nats[CHANCE] - nats.min(axis=1) > DECISIVE,
-            nats.div(self.trials.replace(0, np.nan), axis=0),
-        )
+        above = nats[CHANCE] - nats.min(axis=1) > DECISIVE
+        losses = nats.div(self.trials.replace(0, np.nan), axis=0)
         best = nats.idxmin(axis=1).where(above, CHANCE)
         own = losses.min(axis=1).where(above, losses[CHANCE])
         table = pd.DataFrame({"model": best, "loss": own, "above_chance": above})
@@ -76,11 +74,9 @@ class Comparison:
 
     def gap(self, model: str, other: str) -> tuple[float, float]:
         """Return how many more nats a trial ``model`` loses than ``other``, and the standard error of that."""
-        gaps, total, people = (
-            self.nats[model] - self.nats[other],
-            max(self.trials.sum(), 1),
-            (self.trials > 0).sum(),
-        )
+        gaps = self.nats[model] - self.nats[other]
+        total = max(self.trials.sum(), 1)
+        people = (self.trials > 0).sum()
         mean = gaps.sum() / total
         variance = ((gaps - mean * self.trials) ** 2).sum() * people / max(people - 1, 1)
         if people < _FEW_PEOPLE:

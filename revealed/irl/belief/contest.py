@@ -103,10 +103,8 @@ class Contest:
         if self.rules.observations != 2 or not self.learners:
             return []
         model = self.learners[0]
-        pair, scores = (
-            (model, Swapped(SWAPPED, model.source, self.rules)),
-            np.tile(model.centre, (1, len(log.people), 1)),
-        )
+        pair = (model, Swapped(SWAPPED, model.source, self.rules))
+        scores = np.tile(model.centre, (1, len(log.people), 1))
         as_read, swapped = (each.likelihood(each.sequences(log))(scores)[0].sum() for each in pair)
         if swapped <= as_read:
             return []

@@ -30,10 +30,8 @@ def model_information(task: BeliefTask, model: BeliefModel, trials: Trials) -> I
         for place in np.ndindex(table.shape)
     ]
     lengths = np.concatenate([np.full(table[..., 0].size, table.shape[-1]) for table in tables.values()])
-    vague, rows = (
-        np.repeat((lengths * (lengths + 1.0)) ** -0.5, lengths),
-        np.repeat(np.arange(len(lengths)), lengths),
-    )
+    vague = np.repeat((lengths * (lengths + 1.0)) ** -0.5, lengths)
+    rows = np.repeat(np.arange(len(lengths)), lengths)
     with threadpool_limits(1, "blas"):  # or the flat directions would depend on the number of threads
         return Information.of(fisher_matrix(task, model, trials), names, vague, rows)
 

@@ -89,11 +89,6 @@ class Likelihood:
         onward = np.einsum("ci,cij->cj", latents * self._leave[symbols], moves) * self._arrive[symbols]
         return np.asarray(onward / onward.sum(axis=1, keepdims=True))
 
-    def predict(self, trials: Trials) -> FloatArray:
-        """Return p(action | the session's earlier trials) [event, action]."""
-        runs = (trials.only(piece) for piece in trials.pieces)
-        return np.concatenate([self.latents(run, smoothed=False) @ self.policy for run in runs])
-
     def gradient(self, counts: Counts) -> tuple[FloatArray, FloatArray]:
         """Return the conditional log-likelihood's slope in the logits of the transition and the emission."""
         task, transition, policy = self.task, self._transition, self.policy.T

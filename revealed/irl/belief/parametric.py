@@ -140,11 +140,8 @@ class ParameterFit(BeliefFit):
 
     def replay(self, log: BeliefLog) -> tuple[FloatArray, dict[str, FloatArray]]:
         """Return the posterior means of p(action) and of the learner's quantities, with ``belief_sd``."""
-        model, sequences, known = (
-            self.model,
-            self.model.sequences(log),
-            self.outline.people.get_indexer(log.people),
-        )
+        model, sequences = self.model, self.model.sequences(log)
+        known = self.outline.people.get_indexer(log.people)
         draws = self.posterior.scores(
             int(np.clip(_REPLAYED_EVENTS // len(log), _FEWEST_REPLAYS, _MOST_REPLAYS))
         )

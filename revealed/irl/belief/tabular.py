@@ -87,7 +87,7 @@ class TabularFit(BeliefFit):
 
     def identified(self) -> BeliefModel:
         """Return whether the data identify each entry of ``model``. None does if the comparison is against it."""
-        return self._shaped(self.information.parameters["identified"] & self.comparison.supports(LATENT))
+        return self._identified(self.information)
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | dict(self.details)
@@ -137,11 +137,12 @@ class TabularFit(BeliefFit):
 
     def _described(self, model: BeliefModel, information: Information) -> dict[str, Any]:
         return model.to_dict() | {
-            "identified": self._shaped(
-                information.parameters["identified"] & self.comparison.supports(LATENT)
-            ).to_dict(),
+            "identified": self._identified(information).to_dict(),
             "standard_error": self._shaped(information.parameters["error"]).to_dict(),
         }
+
+    def _identified(self, information: Information) -> BeliefModel:
+        return self._shaped(information.parameters["identified"] & self.comparison.supports(LATENT))
 
     def _shaped(self, entries: pd.Series) -> BeliefModel:
         moves, signals = np.split(entries.to_numpy(), [self.task.transition.size])

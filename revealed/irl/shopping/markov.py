@@ -29,9 +29,8 @@ def fit_chains(log: ShoppingLog) -> dict[str, MarkovChain]:
     """Fit orders 0 to 2. Each is smoothed toward the one below, by as much as cross-validation likes."""
     pages, chains = len(log.pages), {}
     units = np.repeat(log.session_person, log.lengths) if len(log.people) >= _FOLDS else np.arange(len(log))
-    units = (units % _FOLDS).astype(
-        np.int32
-    )  # a large log's events would otherwise set the command's peak memory
+    # a large log's events would otherwise set the command's peak memory
+    units = (units % _FOLDS).astype(np.int32)
     for order, name in enumerate(["page frequencies", "Markov, order 1", "Markov, order 2"]):
         if order == 0:
             table = np.full((2, pages), 1 / pages)

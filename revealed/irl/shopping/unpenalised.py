@@ -50,11 +50,9 @@ def _likeliest(task: ShoppingTask, counts: IntArray, owner: IntArray) -> FloatAr
     kinds, repeats = np.unique(owner * (base := lengths.max() + 1) + lengths, return_counts=True)
     bounds, steps = np.searchsorted(kinds // base, np.arange(len(paid) + 1)), (kinds % base).repeat(pages + 1)
 
-    best, step, height = (
-        np.full_like(paid, 1 / task.max_views),
-        np.zeros_like(paid),
-        np.full(len(paid), -np.inf),
-    )
+    best = np.full_like(paid, 1 / task.max_views)
+    step = np.zeros_like(paid)
+    height = np.full(len(paid), -np.inf)
     probes = np.tile(best[0] + _NUDGE * np.eye(pages + 1, pages, -1), (len(kinds), 1))
     first_pay = np.full(pages, task.max_views - 1.0)
     for _ in range(_MOST_STEPS):

@@ -27,10 +27,8 @@ def claim(fit: TabularFit) -> str:
             "This log gives no evidence that beliefs differ from the world: the fit loses "
             f"{comparison.against(fit.name, IDEAL)} for the ideal observer, who knows the true world."
         )
-    ours, guess = (
-        losses[f"{fit.details['start']}_start"],
-        min(losses[f"{name}_guess"] for name in ("world", "near_world")),
-    )
+    ours = losses[f"{fit.details['start']}_start"]
+    guess = min(losses[f"{name}_guess"] for name in ("world", "near_world"))
     if (guess - ours) * fit.details["held_out_trials"] <= TIE:
         return (
             f"This log gives no evidence that beliefs differ from the world: the fit loses {ours:.3f} nats a "

@@ -39,10 +39,8 @@ def site_report(found: Findings, settings: Mapping[str, Any]) -> Report:
     weights, browsing = weight_table(fit), fit.reward == "browsing"
     exits = _exit_sentence(log, found.assessment.twin)
     if goal:
-        title, support = (
-            f"From clicks to “{goal.goal}”",
-            f"{goals.loss_sentence(goal)} {goals.advice_sentence(goal)}",
-        )
+        title = f"From clicks to “{goal.goal}”"
+        support = f"{goals.loss_sentence(goal)} {goals.advice_sentence(goal)}"
     else:
         title = "What draws these visitors' clicks" if browsing else "What these shoppers want"
         support = f"{_weight_sentence(weights, browsing)} {exits}"
