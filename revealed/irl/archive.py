@@ -68,14 +68,15 @@ class Archive:
                 f"There is no saved fit at {path}. Give the --out folder of `revealed fit`; "
                 "releases before 0.2.0 saved no fits."
             )
-        try:
-            with zipfile.ZipFile(path) as archive:
+        with path.open("rb") as file:
+            try:
+                archive = zipfile.ZipFile(file)
                 header = json.loads(archive.read(_HEADER))
                 if header["format"] <= FORMAT:
                     return cls(header["task"], _decode(header["content"], archive))
                 newer = f"revealed {header['revealed']}, in format {header['format']}"
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, *DAMAGE) as error:
-            raise damaged(path, error) from error
+            except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, *DAMAGE) as error:
+                raise damaged(path, error) from error
         raise ValueError(
             f"{path} was saved by {newer}. This release reads up to format {FORMAT}: upgrade it."
         )

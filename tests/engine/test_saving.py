@@ -106,6 +106,10 @@ def pickled(header, members):
         (lambda path: path.unlink(), "There is no saved fit"),
         (lambda path: path.write_bytes(path.read_bytes()[:500]), "is damaged"),
         (lambda path: path.write_bytes(b""), "is damaged"),
+        (
+            lambda path: path.write_bytes(path.read_bytes()[:-3] + b"\x40\0\0"),
+            "is damaged",
+        ),  # its index's place
         (lambda path: rewritten(path, lambda _, members: members.pop("0.npy")), "is damaged"),
         (lambda path: rewritten(path, pickled), "is damaged"),
         (
