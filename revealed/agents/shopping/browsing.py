@@ -1,7 +1,7 @@
 """Shoppers who follow the browsing reward, and leave when they choose to."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,30 +15,44 @@ from revealed.envs.shopping.browsing_sessions import observed_history
 _BATCH_CELLS = 500_000
 
 
+class Step(NamedTuple):
+    """One decision in each of the ``sessions`` that are still going. The last action is to leave."""
+
+    sessions: IntArray
+    states: History
+    chances: FloatArray
+    actions: IntArray
+
+
+def play(
+    site: BrowsingReward, weights: FloatArray, limits: IntArray, rng: np.random.Generator, lapse: float = 0.0
+) -> Iterator[Step]:
+    """Play sessions with these preferences [session, page], each of at most ``limits`` [session] clicks."""
+    policy, preference, leave = BrowsingPolicy(site), log_preference(weights), len(site.pages)
+    for going in np.array_split(np.arange(len(limits)), -(-weights.size // _BATCH_CELLS)):
+        history = History.start(site.pages, len(going))
+        while len(going):
+            chances, actions = (
+                policy.chances(preference.take(going, axis=0), history),
+                np.full(len(going), leave),
+            )
+            chances[history.steps >= limits[going]] = np.arange(leave + 1) == leave
+            stays = np.flatnonzero(~_leaves(chances, rng)) if history.steps[0] else np.arange(len(going))
+            actions[stays] = clicks = _click(chances.take(stays, axis=0), rng, lapse)
+            yield Step(going, history, chances, actions)
+            going, history = going[stays], history[stays].after(clicks)
+
+
 def browse(
     site: BrowsingReward, weights: FloatArray, limits: IntArray, rng: np.random.Generator, lapse: float = 0.0
 ) -> tuple[IntArray, IntArray]:
-    """Play sessions with these preferences [session, page], each of at most ``limits`` [session] clicks.
-
-    Returns the clicks [event] and the lengths [session].
-    """
-    policy, clicks, lengths = BrowsingPolicy(site), [], []
-    for batch in np.array_split(np.arange(len(limits)), -(-weights.size // _BATCH_CELLS)):
-        going, history = batch, History.start(site.pages, len(batch))
-        preference = log_preference(weights[batch])
-        chances = policy.chances(preference, history)
-        sessions, pages = [], []
-        while len(going):
-            sessions.append(going)
-            pages.append(_click(chances, rng, lapse))
-            history = history.after(pages[-1])
-            chances = policy.chances(preference.take(going - batch[0], axis=0), history)
-            stays = np.flatnonzero((history.steps < limits[going]) & ~_leaves(chances, rng))
-            going, history, chances = going[stays], history[stays], chances.take(stays, axis=0)
-        session = np.concatenate(sessions)
-        clicks.append(np.concatenate(pages)[np.argsort(session, kind="stable")].astype(np.int8))
-        lengths.append(np.bincount(session - batch[0]))
-    return np.concatenate(clicks), np.concatenate(lengths)
+    """Return the clicks [event] and the lengths [session] of the sessions that ``play`` makes."""
+    steps = play(site, weights, limits, rng, lapse)
+    session, actions = map(
+        np.concatenate, zip(*((step.sessions, step.actions) for step in steps), strict=True)
+    )
+    actions = actions.astype(np.int8)[np.argsort(session, kind="stable")]
+    return actions[actions < len(site.pages)], np.bincount(session) - 1
 
 
 def browsing_policy(env: Any, seed: int = 0) -> Callable[[Mapping[str, Any]], Any]:

@@ -11,9 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from revealed.agents.shopping.browsing import play
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.envs.shopping.browsing import BrowsingReward
-from revealed.experiments.goals.flows import UNTIL_GOAL, Decisions, expected_reach, goal_values
+from revealed.experiments.goals.flows import (
+    UNTIL_GOAL,
+    Decisions,
+    add_flows_by_page,
+    expected_reach,
+    goal_values,
+)
 from revealed.experiments.goals.simulator import Simulator
 from revealed.irl.shopping.browsing.goal import FittedGoal
 
@@ -59,15 +66,13 @@ def match_conversion(simulator: Simulator, goal: FittedGoal) -> FittedGoal:
     def shifted(shift: float) -> FittedGoal:
         return replace(goal, terms=goal.terms | {"leave": goal.terms["leave"] + shift})
 
-    def work(part: Decisions, _: np.random.Generator) -> FloatArray:
+    def work(weights: FloatArray, rng: np.random.Generator) -> FloatArray:
+        part = Decisions.simulate([simulator.site], weights, rng)
         chances = part.chances(simulator.policy)
         return np.array([part.own_flows(chances, shifted(shift).hazard(part.states)) for shift in SHIFTS])
 
     flows = np.sum(
-        list(
-            replace(simulator, seed=simulator.seed + 1).in_parts([simulator.site], simulator.sessions, work)
-        ),
-        axis=0,
+        list(replace(simulator, seed=simulator.seed + 1).in_parts(simulator.sessions, work)), axis=0
     )
     return shifted(float(np.interp(goal.rate, goal_values(flows[:, UNTIL_GOAL])[:, -1], SHIFTS)))
 
@@ -79,21 +84,21 @@ def _with_first_views(site: BrowsingReward, terms: FloatArray) -> BrowsingReward
 
 def _reach(simulator: Simulator, sessions: int) -> tuple[FloatArray, FloatArray]:
     """Return each page's reach, and the derivatives [page, term] of its logarithm, by the score function."""
+    site, pages = simulator.site, len(simulator.site.pages)
 
-    def work(part: Decisions, _: np.random.Generator) -> tuple[FloatArray, FloatArray, FloatArray]:
-        chances, states = part.chances(simulator.policy), part.states
-        ends = part.actions == len(states.pages)
-        clicks = np.flatnonzero(~ends & (states.steps > 0))
-        scores = np.zeros(states.counts.shape)
-        scores[clicks] = -chances[clicks, :-1] / np.maximum(1 - chances[clicks, -1:], 1e-12)
-        scores[clicks, part.actions[clicks]] += 1
-        scores, viewed = np.add.reduceat(scores * (states.counts == 0), part.starts), states.counts[ends] > 0
-        return (
-            part.flows_until_each_page(chances),
-            (viewed - viewed.mean(axis=0)).T @ scores,
-            viewed.sum(axis=0),
-        )
+    def work(weights: FloatArray, rng: np.random.Generator) -> tuple[FloatArray, FloatArray, FloatArray]:
+        by_page, (scores, viewed) = np.zeros((pages + 1,) * 3), np.zeros((2, *weights.shape))
+        for going, states, chances, actions in play(site, weights, np.full(len(weights), site.longest), rng):
+            add_flows_by_page(chances, states.current, states.counts, by_page)
+            clicks = np.flatnonzero(actions < pages)
+            viewed[going[clicks], actions[clicks]] = 1
+            if states.steps[0] > 0:
+                offered = chances[clicks, :-1] / np.maximum(1 - chances[clicks, -1:], 1e-12)
+                scores[going[clicks]] += (np.eye(pages)[actions[clicks]] - offered) * (
+                    states.counts[clicks] == 0
+                )
+        return by_page, (viewed - viewed.mean(axis=0)).T @ scores, viewed.sum(axis=0)
 
-    parts = zip(*simulator.in_parts([simulator.site], sessions, work), strict=True)
-    until, covariance, viewed = (np.sum(each, axis=0) for each in parts)
-    return expected_reach(until), covariance / np.maximum(viewed, 1)[:, None]
+    parts = zip(*simulator.in_parts(sessions, work), strict=True)
+    by_page, covariance, viewed = (np.sum(each, axis=0) for each in parts)
+    return expected_reach(by_page), covariance / np.maximum(viewed, 1)[:, None]

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
 from revealed.agents.shopping.browsing import browse, log_preference
 from revealed.agents.shopping.browsing_policy import BrowsingPolicy
@@ -93,18 +92,6 @@ class Decisions:
         unchanged, taken = np.ones((chances.shape[1],) * 2), chances[np.arange(len(chances)), self.actions]
         return self.flows(chances, unchanged, taken, hazard, np.ones(len(self.starts)))
 
-    def flows_until_each_page(self, chances: FloatArray) -> FloatArray:
-        """Return the flows [page, source, action] of sessions that have yet to view the page."""
-        actions = chances.shape[1]
-        sources, (row, page) = self.states.current % actions, np.nonzero(self.states.counts)
-        groups = np.append(page * actions + sources[row], (actions - 1) * actions + sources)
-        rows = np.append(row, np.arange(len(chances)))
-        sums = (
-            sparse.coo_array((np.ones(len(rows)), (groups, rows)), shape=(actions**2, len(chances))) @ chances
-        )
-        *seen, everyone = sums.reshape(actions, actions, actions)
-        return np.asarray(np.maximum(everyone - np.array(seen), 0))
-
 
 def expected_views(flows: FloatArray) -> FloatArray:
     """Return the views of each page in a session, from ``flows`` [..., source, action]."""
@@ -120,8 +107,9 @@ def goal_values(flows: FloatArray) -> FloatArray:
     return np.asarray(chain[..., -1] + (chain[..., :pages] @ values)[..., 0])
 
 
-def expected_reach(flows_until: FloatArray) -> FloatArray:
-    """Return the chance that a session views each page, from ``flows_until_each_page``."""
+def expected_reach(flows_by_page: FloatArray) -> FloatArray:
+    """Return the chance that a session views each page, from the sums of ``add_flows_by_page``."""
+    flows_until = np.maximum(flows_by_page[-1] - flows_by_page[:-1], 0)
     pages = np.arange(len(flows_until))
     absorbing = np.dstack([flows_until, flows_until[pages, :, pages]])
     absorbing[pages, :, pages] = 0
@@ -132,6 +120,16 @@ def _chain(flows: FloatArray) -> FloatArray:
     """Normalise each row. One without any flow leads nowhere."""
     chain: FloatArray = flows / (flows.sum(axis=-1, keepdims=True) * (1 + 1e-12) + 1e-200)
     return chain
+
+
+@vector_kernel
+def add_flows_by_page(chances: FloatArray, sources: IntArray, views: IntArray, flows: FloatArray) -> None:
+    """Add to ``flows`` [page, source, action] those of the sessions that have ``views`` of the page, and last all."""
+    for t in range(len(chances)):
+        for page in range(len(flows)):
+            if page == views.shape[1] or views[t, page] > 0:
+                for a in range(chances.shape[1]):
+                    flows[page, sources[t], a] += chances[t, a]
 
 
 @vector_kernel

@@ -79,8 +79,9 @@ def _forecasts(
     nearby = [BrowsingPolicy(site.plus(doubt.terms, STEP)) for doubt in doubts]
     share = REPLAYED_CELLS / (sessions * simulator.session_cells)
 
-    def work(part: Decisions, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
+    def work(weights: FloatArray, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
         """Return the flows [version, ...] at the estimate, and those [draw, version, ...] of fewer sessions."""
+        part = Decisions.simulate(sites, weights, rng)
         chances, hazard = part.chances(simulator.policy), simulator.hazard(part.states)
         proposal, ones = part.proposal(chances, odds[: len(sites)]), np.ones(len(part.starts))
         flows = np.array([part.flows(chances, each, proposal, hazard, ones) for each in odds])
@@ -103,7 +104,7 @@ def _forecasts(
         )
 
     parts, replayed = [], np.zeros(1)
-    for flows, draws in simulator.in_parts(sites, sessions, work, LEAST_PARTS if intervals else 1):
+    for flows, draws in simulator.in_parts(sessions, work, len(sites), LEAST_PARTS if intervals else 1):
         parts.append(flows)
         replayed = replayed + draws
     total, before = np.sum(parts, axis=0), _outcomes(simulator.survey.flows)

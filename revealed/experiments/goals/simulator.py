@@ -17,6 +17,7 @@ from revealed.experiments.goals.flows import (
     UNTIL_GOAL,
     VIEWS,
     Decisions,
+    add_flows_by_page,
     expected_reach,
     expected_views,
     goal_values,
@@ -96,39 +97,41 @@ class Simulator:
 
     def in_parts(
         self,
-        sites: list[BrowsingReward],
         sessions: int,
-        work: Callable[[Decisions, np.random.Generator], Result],
+        work: Callable[[FloatArray, np.random.Generator], Result],
+        sites: int = 1,
         least: int = 1,
     ) -> Iterator[Result]:
-        """Simulate about this many ``sessions``, shared among ``sites``, and yield the ``work`` on each part."""
+        """Draw people for about this many ``sessions``, one each on so many ``sites``, and ``work`` on each part."""
         parts = max(least, round(sessions * self.session_cells / PART_CELLS))
-        size = -(-sessions // (parts * len(sites)))
-
-        def run(rng: np.random.Generator) -> Result:
-            return work(Decisions.simulate(sites, self.tastes(size, rng), rng), rng)
-
-        return in_threads(run, np.random.default_rng([self.seed, sessions]).spawn(parts))
+        size = -(-sessions // (parts * sites))
+        generators = np.random.default_rng([self.seed, sessions]).spawn(parts)
+        return in_threads(lambda rng: work(self.tastes(size, rng), rng), generators)
 
     @cached_property
     def survey(self) -> Survey:
-        def work(part: Decisions, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+        def work(weights: FloatArray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+            part, by_page = (
+                Decisions.simulate([self.site], weights, rng),
+                np.zeros((weights.shape[1] + 1,) * 3),
+            )
             chances, hazard = part.chances(self.policy), self.hazard(part.states)
+            add_flows_by_page(chances, part.states.current, part.states.counts, by_page)
             viewed = part.states.steps > 0
             met = rng.random(len(hazard)) < hazard
             return (
                 part.own_flows(chances, hazard)[None],
-                part.flows_until_each_page(chances)[None],
+                by_page[None],
                 part.states.current[viewed].astype(np.int8),
                 np.bincount(part.session) - 1,
                 met[viewed],
                 _link_scores(part, chances, met)[None],
             )
 
-        parts = zip(*self.in_parts([self.site], self.sessions, work), strict=True)
-        flows, until, clicks, lengths, met, scores = map(np.concatenate, parts)
+        parts = zip(*self.in_parts(self.sessions, work), strict=True)
+        flows, by_page, clicks, lengths, met, scores = map(np.concatenate, parts)
         slopes = scores.sum(axis=0)[:-1, :-1] / len(lengths)
-        return Survey(flows.sum(axis=0), expected_reach(until.sum(axis=0)), clicks, lengths, met, slopes)
+        return Survey(flows.sum(axis=0), expected_reach(by_page.sum(axis=0)), clicks, lengths, met, slopes)
 
 
 def _link_scores(part: Decisions, chances: FloatArray, met: BoolArray) -> FloatArray:

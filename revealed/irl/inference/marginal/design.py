@@ -34,6 +34,7 @@ class Design:
         places = event * options + column % options, column
         self.features = sparse.coo_array((values, places), shape=(len(dense) * options, dense.shape[1]))
         """Indexed [(event, option), (feature, option)]."""
+        self._transposed = self.features.T
         self._rows = (contexts.indptr, contexts.indices, contexts.data), (pointers, column, values)
         contexts.sort_indices()
 
@@ -45,7 +46,7 @@ class Design:
 
     def gradient(self, slopes: FloatArray) -> FloatArray:
         """Carry a gradient in the utilities back to the table."""
-        features = (self.features.T @ slopes.ravel()).reshape(-1, slopes.shape[1])
+        features = (self._transposed @ slopes.ravel()).reshape(-1, slopes.shape[1])
         return np.vstack([self.contexts.T @ slopes, features])
 
     def rows(self, first: int) -> tuple[Rows, Rows, IntArray]:

@@ -152,7 +152,7 @@ class Mixture:
         which = rng.choice(len(self.components), people, p=self.shares)
         for number, each in enumerate(self.components):
             members = np.flatnonzero(which == number)
-            gammas = rng.standard_gamma(each.shape, (len(members), self.options)) / each.shape
+            gammas = np.array([rng.standard_gamma(shape, len(members)) / shape for shape in each.shape]).T
             tastes[members] = each.mean + np.log(gammas + 1e-300) / each.skew
         return tastes
 
