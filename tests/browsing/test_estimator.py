@@ -31,6 +31,14 @@ def test_preferences_and_terms_are_recovered_better_than_by_counting(validation)
     assert np.log((z**2).mean()) / 2 == pytest.approx(0, abs=4 / len(z) ** 0.5)
 
 
+def test_low_preferences_are_held_on_a_site_with_more_pages_than_people_have_clicks():
+    """Taken as log-normal, about 11% of these Dirichlet preferences fall below their intervals."""
+    cohort = revealed.simulate_shopping(reward="browsing", people=150, sessions=1, steps=50, pages=30)
+    fit = revealed.fit_shopping(cohort.log, reward="browsing")
+    assert fit.converged
+    assert (cohort.weights < fit.lower).mean(axis=None) == pytest.approx(0.05, abs=0.03)
+
+
 def test_a_feature_of_ones_own_is_recovered_in_its_own_units():
     features = {"b after a": lambda h: 100.0 * h.is_page("b") * (h.counts[:, [0]] == 1)}
     site = BrowsingReward(pages=("a", "b", "c"), history={"b after a": 0.015}, features=features)

@@ -8,8 +8,8 @@ from scipy import stats
 from scipy.special import log_softmax, logsumexp, softmax
 
 import revealed
-from revealed import History
 from revealed.agents.logit import Logit
+from revealed.agents.shopping.browsing_replay import replay
 from revealed.irl.inference.marginal import uncertainty
 from revealed.irl.inference.marginal.curvature import Curvature, Point
 from revealed.irl.inference.marginal.kernels import OPTIONS
@@ -62,7 +62,7 @@ def quadrature(utilities, population):
 def problem(request):
     """Many people with the same clicks, anchored at random parameters; and parameters a little way off."""
     (skew, segments), rng = request.param, np.random.default_rng(0)
-    history = History.replay("abc", np.tile(CLICKS, PEOPLE), np.full(PEOPLE, len(CLICKS)))
+    history = replay("abc", np.tile(CLICKS, PEOPLE), np.full(PEOPLE, len(CLICKS)))
     layout = Layout.of(history, np.ones(len(history)), {}, np.empty(0))
     table = rng.normal(0, 0.15, (layout.terms, 3))
     free = np.array([*np.log([0.6, 0.9, 1.1]), skew, *rng.normal(0, 0.5, 4 * segments)])

@@ -16,6 +16,7 @@ import revealed
 from revealed import BrowsingReward, History
 from revealed.agents.shopping.browsing import browse
 from revealed.agents.shopping.browsing_policy import BrowsingPolicy
+from revealed.agents.shopping.browsing_replay import replay
 from revealed.envs.shopping.browsing_features import LEAVE_FEATURES, LINK_FEATURES
 from revealed.irl.shopping.browsing.layout import Layout
 
@@ -25,7 +26,7 @@ SHOPPING = "revealed/Shopping-v0"
 
 @given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=8), min_size=1, max_size=4))
 def test_a_replayed_history_follows_its_definitions(sessions):
-    history = History.replay(PAGES, np.concatenate(sessions), np.array([len(s) for s in sessions]))
+    history = replay(PAGES, np.concatenate(sessions), np.array([len(s) for s in sessions]))
     for row, past in enumerate(s[:t] for s in sessions for t in range(len(s))):
         latest = [*past[::-1], -1, -1]
         others = [lag for lag, page in enumerate(latest) if page != latest[0]] or [0]
@@ -35,6 +36,9 @@ def test_a_replayed_history_follows_its_definitions(sessions):
         assert (history.current[row], history.previous[row]) == tuple(latest[:2])
         assert (history.run[row], history.before[row]) == (others[0], latest[others[0]])
         assert (history.repeats[row], history.steps[row]) == ((np.diff(past) == 0).sum(), len(past))
+    inside = np.flatnonzero(history.steps > 0)
+    stepped = history[inside - 1].after(np.concatenate(sessions)[inside - 1])
+    assert stepped.packed() == pytest.approx(history[inside].packed())
 
 
 def test_a_reward_adds_its_terms():
@@ -46,7 +50,7 @@ def test_a_reward_adds_its_terms():
         paths={(0, 1): [0, 0, 300]},
         leave={"leave": -1.0, "leave: from page": [0, 0.25, 0]},
     )
-    history = History.replay(PAGES, np.array([0, 1, 2]), np.array([3]))
+    history = replay(PAGES, np.array([0, 1, 2]), np.array([3]))
     assert site.site_rewards(history).tolist() == [[1, 0, 0], [2, 10, 20], [30.5, 42, 350]]
     assert site.leave_rewards(history).tolist() == [-1, -1, -0.75]
     own = site.rewards(np.array([4, 1, 1]) / 6, history) - site.site_rewards(history)
@@ -55,7 +59,7 @@ def test_a_reward_adds_its_terms():
 
 def test_the_estimators_matrices_restate_the_reward():
     rng = np.random.default_rng(0)
-    history = History.replay(PAGES, rng.integers(3, size=300), np.full(50, 6))
+    history = replay(PAGES, rng.integers(3, size=300), np.full(50, 6))
     layout = Layout.of(history, np.ones(300), {"own": lambda h: 40.0 * (h.counts == 2)}, np.array([0.3, 0.7]))
     table, slopes, levels = (
         rng.normal(size=(layout.terms, 3)),
@@ -72,7 +76,7 @@ def test_the_estimators_matrices_restate_the_reward():
 
 def test_the_compiled_policy_restates_the_reward():
     rng = np.random.default_rng(0)
-    history = History.replay(PAGES, rng.integers(3, size=500), np.array([200, *[6] * 50]))
+    history = replay(PAGES, rng.integers(3, size=500), np.array([200, *[6] * 50]))
     layout = Layout.of(history, np.ones(500), {"own": lambda h: h.counts == 2}, np.empty(0))
     leave = {name: rng.normal(0, 0.3, feature(history).shape[1]) for name, feature in LEAVE_FEATURES.items()}
     site = replace(layout.reward(rng.normal(0, 0.3, (layout.terms, 3))), leave=leave, page=[0.1, 0, 0.2])
@@ -156,7 +160,7 @@ def test_a_cohorts_arguments_rebuild_its_rewards_through_json(validation):
     session = cohort.log.lengths.argsort()[300]
     clicks = cohort.log.clicks[slice(*cohort.log.offsets[session : session + 2])]
     env.reset(options={"weights": cohort.session_weights[session]})
-    history = History.replay(cohort.task.pages, clicks, np.array([len(clicks)]))
+    history = replay(cohort.task.pages, clicks, np.array([len(clicks)]))
     rewards = cohort.site.rewards(cohort.session_weights[session], history)[np.arange(len(clicks)), clicks]
     assert [env.step(click)[1] for click in clicks] == pytest.approx(rewards)
     assert env.step(6)[1:3] == (pytest.approx(cohort.site.leave_rewards(history.after(clicks))[-1]), True)

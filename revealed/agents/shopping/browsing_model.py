@@ -5,6 +5,7 @@ import numpy as np
 from revealed.agents.logit import TYPICAL_SPREAD, Logit
 from revealed.agents.model import Parameter
 from revealed.agents.shopping.browsing_policy import BrowsingPolicy
+from revealed.agents.shopping.browsing_replay import replay
 from revealed.agents.shopping.choice import softmax
 from revealed.core.arrays import FloatArray
 from revealed.envs.shopping.browsing import BrowsingReward
@@ -44,8 +45,8 @@ class Browsing(Logit):
 
 def history_of(sequences: Sequences, pages: tuple[str, ...]) -> History:
     """Return the state before each click. A session with a row in ``sequences.states`` resumes from it."""
-    start = History.start(pages, len(sequences.lengths))
+    starts = None
     if sequences.states.size:
-        resumed = ~np.isnan(sequences.states[:, 0])
-        start[resumed] = History.unpacked(pages, sequences.states[resumed])
-    return start.through(sequences["choice"], sequences.lengths)
+        starts, resumed = History.start(pages, len(sequences.lengths)), ~np.isnan(sequences.states[:, 0])
+        starts[resumed] = History.unpacked(pages, sequences.states[resumed])
+    return replay(pages, sequences["choice"], sequences.lengths, starts)

@@ -43,12 +43,7 @@ class History:
         """Return the state before the first click."""
         counts = np.zeros((shoppers, len(pages)), dtype=np.int64)
         nowhere = np.full((3, shoppers), NOWHERE)
-        return cls(tuple(pages), counts, counts.astype(float), *nowhere, *np.zeros_like(nowhere))
-
-    @classmethod
-    def replay(cls, pages: Sequence[str], clicks: IntArray, lengths: IntArray) -> Self:
-        """Return the state before each of ``clicks``, which are sessions of ``lengths`` end to end."""
-        return cls.start(pages, len(lengths)).through(clicks, lengths)
+        return cls(tuple(pages), counts, np.zeros(counts.shape), *nowhere, *np.zeros_like(nowhere))
 
     @classmethod
     def unpacked(cls, pages: Sequence[str], packed: FloatArray) -> Self:
@@ -59,18 +54,6 @@ class History:
     def packed(self) -> FloatArray:
         """Return the fields side by side, indexed [shopper, component]."""
         return np.column_stack(self.arrays())
-
-    def through(self, clicks: IntArray, lengths: IntArray) -> Self:
-        """Return the state before each of ``clicks``, of which each shopper goes on to make ``lengths``."""
-        order = np.argsort(-lengths, kind="stable")
-        events, states = [(np.cumsum(lengths) - lengths)[order]], [self[order]]
-        for going in np.searchsorted(-lengths[order], -np.arange(1, lengths.max(initial=0))):
-            states.append(states[-1][:going].after(clicks[events[-1][:going]]))
-            events.append(events[-1][:going] + 1)
-        rows = np.empty(len(clicks), dtype=np.int64)
-        rows[np.concatenate(events)] = np.arange(len(clicks))
-        fields = zip(*(state.arrays() for state in states), strict=True)
-        return type(self)(self.pages, *(np.concatenate(each).take(rows, axis=0) for each in fields))
 
     def after(self, clicks: IntArray) -> Self:
         """Return the state after one more click by each shopper."""

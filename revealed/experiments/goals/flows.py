@@ -14,6 +14,7 @@ import numpy as np
 
 from revealed.agents.shopping.browsing import browse, log_preference
 from revealed.agents.shopping.browsing_policy import BrowsingPolicy
+from revealed.agents.shopping.browsing_replay import replay
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.compiled import vector_kernel
 from revealed.envs.shopping.browsing import BrowsingReward
@@ -41,7 +42,7 @@ class Decisions:
         actions = np.insert(clicks.astype(np.int64), np.cumsum(lengths), weights.shape[1])
         session = np.repeat(np.arange(len(lengths)), lengths + 1)
         preference = log_preference(weights).take(session % len(weights), axis=0)
-        return cls(History.replay(sites[0].pages, actions, lengths + 1), actions, preference, session)
+        return cls(replay(sites[0].pages, actions, lengths + 1), actions, preference, session)
 
     @property
     def starts(self) -> IntArray:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from revealed.agents.shopping.browsing import browse
+from revealed.agents.shopping.browsing_replay import replay
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.envs.shopping.browsing_features import LEAVE_FEATURES, PAGE_FEATURES, log_odds
 from revealed.envs.shopping.browsing_history import History
@@ -53,7 +54,7 @@ class Sessions(NamedTuple):
     def states(self, pages: tuple[str, ...]) -> History:
         """Return the state after each click."""
         clicks = self.clicks.astype(np.int64)
-        return History.replay(pages, clicks, self.lengths).after(clicks)
+        return replay(pages, clicks, self.lengths).after(clicks)
 
     def case_control(self, clicks: int, rng: np.random.Generator) -> tuple[Self, FloatArray]:
         """Sample about this many ``clicks`` of sessions that convert, and of the rest; with each click's weight."""
