@@ -31,12 +31,16 @@ def test_preferences_and_terms_are_recovered_better_than_by_counting(validation)
     assert np.log((z**2).mean()) / 2 == pytest.approx(0, abs=4 / len(z) ** 0.5)
 
 
-def test_low_preferences_are_held_on_a_site_with_more_pages_than_people_have_clicks():
-    """Taken as log-normal, about 11% of these Dirichlet preferences fall below their intervals."""
-    cohort = revealed.simulate_shopping(reward="browsing", people=150, sessions=1, steps=50, pages=30)
+def test_intervals_hold_on_a_site_of_many_pages_where_preferences_are_skewed():
+    """Were tastes taken as log-normal, intervals would hold about 82%."""
+    cohort = revealed.simulate_shopping(
+        reward="browsing", people=100, sessions=1, steps=50, pages=30, concentration=1.0
+    )
     fit = revealed.fit_shopping(cohort.log, reward="browsing")
     assert fit.converged
-    assert (cohort.weights < fit.lower).mean(axis=None) == pytest.approx(0.05, abs=0.03)
+    assert fit.estimate.tastes.skew > 0.3
+    held = (fit.lower <= cohort.weights) & (cohort.weights <= fit.upper)
+    assert held.mean(axis=None) == pytest.approx(0.9, abs=0.06)
 
 
 def test_a_feature_of_ones_own_is_recovered_in_its_own_units():

@@ -64,8 +64,8 @@ def test_the_laplace_method_agrees_with_the_sampler(monkeypatch):
     deviation = (sampled.upper - sampled.lower).to_numpy() / 3.29
     given_terms = estimate_people(fit.estimate, fit.estimate.sequences(log), np.zeros(4), silent)
     for ours, theirs in zip(given_terms, [sampled.mean, sampled.lower, sampled.upper], strict=False):
-        assert np.sqrt(np.mean(((ours - theirs.to_numpy()) / deviation) ** 2)) < 0.25
-    assert np.mean((given_terms.upper - given_terms.lower) / deviation) == pytest.approx(3.29, rel=0.1)
+        assert np.sqrt(np.mean(((ours - theirs.to_numpy()) / deviation) ** 2)) < 0.16
+    assert np.mean((given_terms.upper - given_terms.lower) / deviation) == pytest.approx(3.29, rel=0.04)
     strangers = log.select_people(np.arange(80) < 5)  # since their fitted clicks are in it
     assert np.abs(fit.probabilities(strangers) - sampled.probabilities(strangers)).mean() < 0.01
 

@@ -34,6 +34,8 @@ and the search would creep along a ridge. With more, a wrong skew makes the inte
 SHORT_CELLS, MOST_DOUBLINGS = 600_000, 4
 """With fewer, the spread lies along a flat ridge, where the noise of the draws would move it far. So such a log gets
 its draws doubled for as long as it stays within this many clicks × pages, up to a limit."""
+SKEW_PAGES = 12
+"""The draws double at twice and at four times this many pages. Too few in many dimensions make the skew too small."""
 BRIEF_SLACK = 10
 """A brief fit may stop this many times as far below the mode, in nats. Its predictions lose under 0.001 a click."""
 
@@ -113,8 +115,9 @@ def _batches(
     most_doublings: int = MOST_DOUBLINGS,
 ) -> list[Batch]:
     (sequences, copies), pages = sample, len(layout.pages)
-    doublings = int(np.clip(np.log2(SHORT_CELLS / (len(history) * pages)), 0, most_doublings))
-    draws = DRAWS * 2**doublings if _is_short(sample, layout.pages) else DRAWS
+    short = _is_short(sample, layout.pages)
+    factor = SHORT_CELLS / (len(history) * pages) if short else min(pages, 4 * SKEW_PAGES) / SKEW_PAGES
+    draws = DRAWS * 2 ** int(np.clip(np.log2(factor), 0, most_doublings))
 
     def batch(job: tuple[IntArray, np.random.Generator]) -> Batch:
         people, own_rng = job
