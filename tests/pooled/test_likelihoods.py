@@ -89,6 +89,27 @@ def test_the_satiation_model_is_the_agents_rule(seed, people, log_sharpness, max
     check_against_the_rule(model, people, scores)
 
 
+@pytest.mark.parametrize("log_sharpness", [1, 9])
+@pytest.mark.parametrize("max_views", [1, 3, None])
+def test_the_satiation_model_holds_in_sessions_so_long_that_the_odds_underflow(log_sharpness, max_views):
+    rng, model = np.random.default_rng(0), Satiation(PAGES[:3], max_views)
+    scores = rng.normal(2, 1, (2, 2, len(model.names)))
+    scores[..., 3] = log_sharpness
+    check_against_the_rule(model, [[rng.integers(3, size=600).tolist(), [0, 1]], [[2] * 300]], scores)
+
+
+@pytest.mark.parametrize("draws", [1, 2, 3, 4, 7])
+def test_a_persons_likelihood_does_not_depend_on_who_is_scored_with_them(draws):
+    rng, model = np.random.default_rng(draws), Satiation(PAGES[:3])
+    people = [[rng.integers(3, size=rng.integers(1, 90)).tolist()] for _ in range(70)]
+    sequences, scores = model.sequences(oracles.make_log(people)), rng.normal(1, 3, (draws, 70, 6))
+    value, gradient = model.likelihood(sequences)(scores)
+    for person in range(70):
+        alone = model.likelihood(sequences.take(np.array([person])))(scores[-1:, [person]])
+        np.testing.assert_allclose(value[-1, person], alone[0].item(), rtol=1e-9)
+        np.testing.assert_allclose(gradient[-1, person], alone[1][0, 0], rtol=1e-6, atol=1e-7)
+
+
 @given(seeds, cohorts(6), st.sampled_from([-3, 1, 4, 9]), st.sampled_from([4, None]), st.booleans())
 def test_the_maxent_model_is_soft_value_iteration(seed, people, log_sharpness, max_views, lapses):
     model = SoftOptimal(PAGES[:3], max_views, oracles.make_log(people).lengths, lapses)

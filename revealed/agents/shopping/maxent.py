@@ -11,7 +11,8 @@ from scipy import sparse
 from scipy.special import logit
 
 from revealed.agents.model import Likelihood
-from revealed.agents.shopping.satiation import Satiation, score_gradient
+from revealed.agents.shopping.satiation import Satiation
+from revealed.agents.shopping.satiation_kernels import Scaled, chain_rule
 from revealed.agents.shopping.soft_optimal import last_click, path_sums
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.logs.sequences import Sequences
@@ -49,14 +50,12 @@ class SoftOptimal(Satiation):
         self._horizons = np.append(medians - so_far, 1)
 
     def cost(self, sequences: Sequences) -> FloatArray:
-        longest = np.zeros(len(sequences))
-        np.maximum.at(longest, sequences.session_person, sequences.lengths)
-        return len(self.pages) * (100 + 5 * longest) * (1 + self.lapses)
+        person, length = _distinct(sequences.session_person, sequences.lengths)[0].T
+        each = len(self.pages) * (200 + 10 * length) * (1 + self.lapses)
+        return np.asarray(np.bincount(person, each, len(sequences)), dtype=float)
 
-    def scaled_weights(self, scores: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        return super().scaled_weights(
-            scores if self.lapses else np.insert(scores, len(self.pages) + 1, -50, axis=2)
-        )
+    def scaled(self, scores: FloatArray) -> Scaled:
+        return super().scaled(scores if self.lapses else np.insert(scores, len(self.pages) + 1, -50, axis=2))
 
     def likelihood(self, sequences: Sequences) -> Likelihood:
         before, after = self.earlier_views(sequences), self.final_states(sequences, np.empty(0))
@@ -70,49 +69,54 @@ class SoftOptimal(Satiation):
         totals = sparse.csr_array((signs, (person, np.arange(len(sums)))), (len(sequences), len(sums)))
 
         def likelihood(scores: FloatArray) -> tuple[FloatArray, FloatArray]:
-            scaled, others, growth = self.scaled_weights(scores)
-            floor, floor_slopes = self._floors(scaled, others, *plans.T)
-            theta = scaled[:, person]
-            paths = path_sums(theta, others[:, person, 1:2] - 1, steps, floor[:, plan], opening)
+            scaled, pages = self.scaled(scores), len(self.pages)
+            floor, floor_slopes = self._floors(scaled, len(scores), *plans.T)
+            theta, pay = _first_click(scaled, len(scores), person)
+            paths = path_sums(theta, pay, steps, floor[:, plan], opening)
             lapses = (paths.views - paths.meant).sum(axis=2, keepdims=True)
             slopes = np.dstack([paths.paid, np.zeros_like(lapses), (theta * paths.meant).sum(axis=2)])
             each = np.dstack([paths.value, slopes + lapses * floor_slopes[:, plan]])
-            summed = np.stack([totals @ draw for draw in each])
-            gradient = np.empty((*scores.shape[:2], scores.shape[2] + (not self.lapses)))
-            score_gradient(scaled, others, growth, summed[..., 1:].copy(), gradient)
-            return summed[..., 0], gradient if self.lapses else np.delete(gradient, len(self.pages) + 1, 2)
+            summed = np.concatenate([totals @ draw for draw in each]).T
+            rows = np.insert(summed[1:], pages, 0.0, axis=0).copy()
+            chain_rule(scaled, rows)
+            gradient = (rows if self.lapses else np.delete(rows, pages + 1, axis=0))[: scores.shape[2]]
+            return summed[0].reshape(scores.shape[:2]), gradient.T.copy().reshape(scores.shape)
 
         return likelihood
 
     def probabilities(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
-        scaled, others, _ = self.scaled_weights(scores)
-        person, views = sequences.event_person, self.views(sequences)
+        scaled, person, views = self.scaled(scores), sequences.event_person, self.views(sequences)
         left = self._steps_left(views)
         plans, plan = _distinct(person, views.sum(axis=1) + left)
-        floor = self._floors(scaled, others, *plans.T)[0][:, plan]
-        further = path_sums(scaled[:, person], others[:, person, 1:2] - 1 - views, left, floor).views
+        floor = self._floors(scaled, len(scores), *plans.T)[0][:, plan]
+        theta, pay = _first_click(scaled, len(scores), person)
+        further = path_sums(theta, pay - views, left, floor).views
         return np.asarray(further / further.sum(axis=2, keepdims=True))
 
     def _steps_left(self, views: FloatArray | IntArray) -> IntArray:
-        return self._horizons.take(views.sum(axis=1).astype(int), mode="clip")
+        return np.asarray(self._horizons.take(views.sum(axis=1).astype(int), mode="clip"))
 
     def _floors(
-        self, scaled: FloatArray, others: FloatArray, person: IntArray, lengths: IntArray
+        self, scaled: Scaled, draws: int, person: IntArray, lengths: IntArray
     ) -> tuple[FloatArray, FloatArray]:
-        """Return a lapse's log weight [draw, session], and its slopes as ``score_gradient`` takes them.
+        """Return a lapse's log weight [draw, session], and its slopes in θ, in the log odds and in M.
 
         A lapse takes the place of one of the plan's clicks, so it is weighed against the last of them.
         """
-        pages, shape = len(self.pages), (len(scaled), len(person))
+        pages, shape = len(self.pages), (draws, len(person))
         if not self.lapses:
             return np.full(shape, -np.inf), np.zeros((*shape, 1))
-        lapse, max_views = others[:, person, 0], others[:, person, 1]
-        last = last_click(
-            scaled[:, person].reshape(-1, pages), max_views.ravel() - 1, np.tile(lengths, shape[0])
-        )
-        last = last.reshape(*shape, -1)
+        lapse = scaled.lapse.reshape(draws, -1)[:, person]
+        theta, pay = _first_click(scaled, draws, person)
+        last = last_click(theta.reshape(-1, pages), pay.ravel(), np.tile(lengths, draws)).reshape(*shape, -1)
         floor = last[..., 0] + logit(np.minimum(lapse, _MOST_LAPSE)) - np.log(pages)
         return floor, np.insert(last[..., 1:], pages, 1, axis=2)
+
+
+def _first_click(scaled: Scaled, draws: int, person: IntArray) -> tuple[FloatArray, FloatArray]:
+    """Return these people's θ [draw, person, page], and what a first click pays for each unit of it [draw, person, 1]."""
+    theta = scaled.theta.T.reshape(draws, -1, len(scaled.theta))
+    return theta[:, person], scaled.max_views.reshape(draws, -1, 1)[:, person] - 1
 
 
 def _distinct(*columns: FloatArray | IntArray) -> tuple[IntArray, IntArray]:

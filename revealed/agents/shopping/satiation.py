@@ -93,14 +93,12 @@ class Satiation(Model):
 
     def probabilities(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
         chances = np.empty((len(scores), sequences.offsets[-1], len(self.pages)))
-        kernels.probabilities(*self._clicks(sequences), self.scaled_weights(scores)[2], chances)
+        kernels.probabilities(*self._clicks(sequences), self.scaled(scores), chances)
         return chances
 
-    def scaled_weights(self, scores: FloatArray) -> tuple[FloatArray, FloatArray, kernels.Scaled]:
-        """Return θ [draw, person, page], the lapse rate and M [draw, person, 2], and what ``score_gradient`` needs."""
-        scaled = kernels.scale(scores.reshape(-1, scores.shape[2]).T.copy(), len(self.pages), *self._limits)
-        theta, others = scaled.theta.T, np.column_stack([scaled.lapse, scaled.max_views])
-        return theta.reshape(*scores.shape[:2], -1), others.reshape(*scores.shape[:2], -1), scaled
+    def scaled(self, scores: FloatArray) -> kernels.Scaled:
+        """Return what ``scores`` come to. The lanes are ordered by draw, and then by person."""
+        return kernels.scale(scores.reshape(-1, scores.shape[2]).T.copy(), len(self.pages), *self._limits)
 
     @property
     def _limits(self) -> tuple[float, float]:
@@ -108,12 +106,3 @@ class Satiation(Model):
 
     def _clicks(self, sequences: Sequences) -> tuple[IntArray, IntArray, IntArray, FloatArray]:
         return sequences["choice"], sequences.offsets, sequences.person_offsets, self.earlier_views(sequences)
-
-
-def score_gradient(
-    theta: FloatArray, others: FloatArray, scaled: kernels.Scaled, slopes: FloatArray, gradient: FloatArray
-) -> None:
-    """Turn ``slopes`` in θ, in the lapse's log odds and in M into the ``gradient`` in the scores."""
-    rows = np.insert(slopes.reshape(-1, slopes.shape[2]).T, len(scaled.theta), 0.0, axis=0).copy()
-    kernels.chain_rule(scaled, rows)
-    gradient[:] = rows[: gradient.shape[2]].T.reshape(gradient.shape)

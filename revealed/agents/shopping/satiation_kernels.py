@@ -18,7 +18,7 @@ LEAST_LAPSE = 1e-12
 """No click is ever quite impossible, so that log-likelihoods stay finite."""
 
 _DRAWS = 4
-_PEOPLE = 32  # at a time, so that their arrays stay in the processor's cache
+_PEOPLE = 64  # at a time, so that their arrays stay in the processor's cache
 _STRETCH = 256  # the most clicks between two fresh starts
 _HEADROOM, _FAINT = (
     300.0,
@@ -110,23 +110,26 @@ def log_likelihood(
 ) -> None:
     """Fill ``value`` and ``gradient`` at ``scores`` [draw, person, parameter]."""
     (draws, people, size), pages = scores.shape, earlier.shape[1]
+    stride = min(draws, _DRAWS)
     for first in range(0, people, _PEOPLE):
         count = min(_PEOPLE, people - first)
-        lanes = _DRAWS * (count + -count % 8)  # whole vectors
+        lanes = (stride * (count - 1) + _DRAWS + 15) // 16 * 16  # whole vectors
         own, slopes = np.zeros((size, lanes)), np.zeros((pages + 3, lanes))
         for start in range(0, draws, _DRAWS):
             width = min(_DRAWS, draws - start)
             for draw in range(width):
                 for person in range(count):
-                    given, lane = scores[start + draw, first + person], np.uint64(_DRAWS * person + draw)
+                    given, lane = scores[start + draw, first + person], np.uint64(stride * person + draw)
                     for k in range(size):
                         own[k, lane] = given[k]
             scaled = scale(own, pages, given_views, sharpest)
-            found = _walk(clicks, offsets, person_offsets[first : first + count + 1], earlier, scaled, slopes)
+            found = _walk(
+                clicks, offsets, person_offsets[first : first + count + 1], earlier, scaled, stride, slopes
+            )
             chain_rule(scaled, slopes)
             for draw in range(width):
                 for person in range(count):
-                    wanted, lane = gradient[start + draw, first + person], np.uint64(_DRAWS * person + draw)
+                    wanted, lane = gradient[start + draw, first + person], np.uint64(stride * person + draw)
                     value[start + draw, first + person] = found[lane]
                     for k in range(size):
                         wanted[k] = slopes[k, lane]
@@ -155,6 +158,7 @@ def _walk(
     person_offsets: IntArray,
     earlier: FloatArray,
     scaled: Scaled,
+    stride: int,
     slopes: FloatArray,
 ) -> FloatArray:
     """Return each lane's log-likelihood, and give the ``slopes`` that ``chain_rule`` takes.
@@ -175,11 +179,15 @@ def _walk(
             shift = scaled.top[lane] * max(rows[1, lane], 0.0) - _HEADROOM
             first_odds[a, lane] = exp(theta[a, lane] * rows[1, lane] - shift)
         for lane in range(lanes):
-            decay[a, lane], slopes[a, lane] = np.square(exp(-theta[a, lane] / 2)), 0.0
+            decay[a, lane] = np.square(exp(-theta[a, lane] / 2))
     value, views = np.zeros(lanes), np.empty(pages)
     odds, trail = np.empty((pages, _DRAWS)), np.empty((_STRETCH, 3 * _DRAWS))
     for person in range(len(person_offsets) - 1):
-        at = _DRAWS * person
+        at = (
+            stride * person
+        )  # with fewer draws than a vector holds, it spills into lanes that the next person resets
+        for a in range(pages):
+            store(slopes, a, at, _full(0.0))
         kept, guess, first_pay = 1 - _load(rows, 0, at), _load(rows, 0, at) / pages, _load(rows, 1, at)
         product, by_lapse, by_views = _full(1.0), _full(0.0), _full(0.0)
         for session in range(person_offsets[person], person_offsets[person + 1]):
@@ -225,7 +233,7 @@ def _walk(
                     product *= meant + guess
                     if any_below(product, 1e-250):
                         store(rows, 2, at, product)
-                        for lane in range(at, at + _DRAWS):
+                        for lane in range(at, at + stride):
                             value[lane] += log(rows[2, lane])
                         product = _full(1.0)
                 for a in range(pages):

@@ -17,7 +17,7 @@ from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.people import Summaries, fit_people
 from revealed.irl.inference.posterior import Posterior
 from revealed.irl.inference.sampler import sample_jointly
-from revealed.irl.inference.segments import LEAST_SEGMENT, count_segments, split
+from revealed.irl.inference.segments import check_segments, count_segments, split
 from revealed.irl.inference.target import Target
 from revealed.logs.events import EventLog
 
@@ -99,10 +99,7 @@ def _check_size(design: Design, segments: int | str, people: int) -> None:
             f"This fit would give each person {size:,} parameters, and the limit is {MAX_SCORES}. "
             "Use fewer parameters, or a label with fewer values."
         )
-    if isinstance(segments, int) and segments > max(people // LEAST_SEGMENT, 1):
-        raise ValueError(
-            f"{segments} segments need at least {segments * LEAST_SEGMENT} people, and the log has {people:,}."
-        )
+    check_segments(segments, people)
 
 
 def _sample(target: Target, rng: np.random.Generator, factor: int) -> IntArray:

@@ -2,8 +2,8 @@
 
 The centred move holds people's scores still, which works when each has many choices. The joint move carries them
 along, as far as their own choices leave them free. Given a gradient they have momenta too, so that it can follow
-the curved ridges on which rationality trades off against everything else. A random walk keeps the shared scores
-moving where that fails.
+the curved ridges on which rationality trades off against everything else. A random walk keeps the shared scores,
+and at walls the others, moving where that fails.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from revealed.agents.population_kernels import Classes
-from revealed.core.arrays import BoolArray, FloatArray
+from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.irl.inference import leapfrog, tuning
 from revealed.irl.inference.chains import PeopleChains, Point, acceptance
 from revealed.irl.inference.draws import end_to_end
@@ -91,18 +91,29 @@ class PopulationMoves:
         self.joint = joint_move(chains, exact=chains.point.gradient is not None)
         self.repeats = 1
         """How often ``move`` is made in an iteration."""
-        self.shared_steps = np.full(chains.shared.shape[1], tuning.FIRST_STEP)
+        self._walk_steps = np.full(chains.vector.shape[1], tuning.FIRST_STEP)
+
+    @property
+    def walkers(self) -> IntArray:
+        """The hyperparameters that also make a random walk. Walls leave the joint move too short for any of them."""
+        population = self.chains.target.population
+        numbers = np.arange(population.size)
+        if not self.chains.walled:
+            return numbers[population.shared]
+        return numbers[
+            (numbers >= population.effects.stop) | (numbers % population.personal >= population.weights)
+        ]
 
     @property
     def evaluations(self) -> int:
         """Of the likelihood, in an iteration."""
         each = self.chains.point.scores.shape[2] + 1 if self.chains.point.gradient is None else 1
-        return self.repeats * (len(self.shared_steps) + (self.joint.leaps * each if self.joint.exact else 1))
+        return self.repeats * (len(self.walkers) + (self.joint.leaps * each if self.joint.exact else 1))
 
     def move(self, rate: float = 0.0, mass_rate: float = 0.0, *, thorough: bool = True) -> None:
         """Make the joint move, and the others if ``thorough``. Rates above 0 tune the steps and the masses."""
         chains, population = self.chains, self.chains.target.population
-        if thorough:
+        if thorough:  # only then can people's components have changed
             self._passengers = Passengers(chains, self.transport, exact=self.joint.exact)
         if population.segments > 1:
             sizes = (chains.components[..., None] == np.arange(population.segments)).sum(axis=1)
@@ -116,7 +127,7 @@ class PopulationMoves:
         chains.point.accept(passengers.point, accepted)
         if thorough:
             self._move_centred(passengers.flow.counts, rate)
-            self._move_shared(rate)
+            self._walk(rate)
 
     def _move_centred(self, counts: FloatArray, rate: float) -> None:
         chains, form, phase = self.chains, self.chains.target.population.form, self.centred.phase()
@@ -132,12 +143,18 @@ class PopulationMoves:
         leapfrog.hold(form, phase, counts, sums)
         self.centred.move(phase, travel, rate)
 
-    def _move_shared(self, rate: float) -> None:
-        """Make a random-walk move of each shared score, with people held still."""
+    def _walk(self, rate: float) -> None:
+        """Make a random-walk move of each of the ``walkers``. People keep their standard scores in their class."""
         chains, population = self.chains, self.chains.target.population
-        for number, size in enumerate(self.shared_steps):
-            vector, scores = chains.vector.copy(), chains.point.scores.copy()
-            vector[:, population.shared.start + number] += size * chains.rng.standard_normal(len(vector))
+        for number in self.walkers:
+            vector, scores, size = chains.vector.copy(), chains.point.scores.copy(), self._walk_steps[number]
+            vector[:, number] += size * chains.rng.standard_normal(len(vector))
+            if number < population.shared.start:
+                own = slice(population.weights, population.personal)
+                places = np.arange(len(vector))[:, None], chains.target.members(chains.components), own
+                old, new = chains.classes, population.classes(vector)
+                wider = np.sqrt(old.curved[places] / new.curved[places])
+                scores[..., own] = new.location[places] + wider * (scores[..., own] - old.location[places])
             scores[..., population.personal :] = vector[:, None, population.shared]
             point = Point.at(chains.target, scores)
             gain = (point.likelihood - chains.point.likelihood).sum(axis=1)
@@ -146,7 +163,8 @@ class PopulationMoves:
             accepted = chains.rng.random(len(chance)) < chance
             chains.point.accept(point, accepted)
             chains.vector = np.where(accepted[:, None], vector, chains.vector)
-            self.shared_steps[number] = tuning.tuned(size, chance.mean(), rate, exact=False)
+            if rate:
+                self._walk_steps[number] = tuning.tuned(size, chance.mean(), rate, exact=False)
 
     def _belongs(self) -> FloatArray:
         """Return 1 where a person is in a class, indexed [chain, person, class]."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from revealed.agents.population_kernels import Classes
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.threads import in_threads
 from revealed.irl.inference import kernels, tuning
 from revealed.irl.inference.draws import Draws, end_to_end
 from revealed.irl.inference.target import Target
@@ -122,7 +123,7 @@ class Quadratic:
         prior = target.density(scores, np.tile(components, (len(scores), 1)), classes).gradient
         gradient[..., :size] += prior + precision * (scores[..., :size] - mean)
         information = np.mean(
-            [target.information(draw) for draw in scores[:: -(-len(scores) // curved)]], axis=0
+            list(in_threads(target.information, scores[:: -(-len(scores) // curved)])), axis=0
         )
         values, vectors = np.linalg.eigh(information[:, :size, :size])
         information[:, :size, :size] = (vectors * values.clip(0)[:, None]) @ vectors.mT

@@ -233,7 +233,7 @@ def _draw(
     Unless ``patient``, give up if too many trajectories diverge while there is still time to start again.
     """
     before, wanted, thinning = sampler.divergences(), min(tuning.FIRST_DRAWS, allowed), 1
-    draws, refit_at = sampler.advance(min(_STRIDE, allowed)), tuning.LATE_REFIT
+    draws, refit_at, worst = sampler.advance(min(_STRIDE, allowed)), tuning.LATE_REFIT, None
     while True:
         while (done := draws.vector.shape[1]) < wanted:
             progress("Sampling", done, wanted + 1)
@@ -241,18 +241,21 @@ def _draw(
             draws = draws.then(sampler.advance(iterations, thinning=min(thinning, iterations)))
             if draws.scores.shape[1] >= 2 * tuning.KEPT_DRAWS:
                 draws, thinning = draws.thinned(tuning.KEPT_DRAWS), 2 * thinning
-        diagnostics, divergences = (
-            Diagnostics.of(draws.monitored),
-            np.subtract(sampler.divergences(), before).tolist(),
-        )
-        shortfall, reachable = diagnostics.shortfall.max(), diagnostics.effective_draws.min() * allowed / done
-        hopeless = done >= tuning.LEAST_BUDGET and reachable < tuning.HOPELESS_DRAWS
+        divergences = np.subtract(sampler.divergences(), before).tolist()
         if not patient and divergences[0] > MOST_DIVERGENT * tuning.CHAINS * done and 4 * done <= allowed:
             sampler.tuned += done
             return None
-        if shortfall <= 1 or done >= allowed or (hopeless and not hopeful):
+        # Diagnostics are slow, so the rest wait while the quantity that was worst still fails.
+        suspect = None if worst is None else Diagnostics.of(draws.monitored[..., [worst]])
+        failing = suspect is not None and suspect.shortfall[0] > 1
+        checks = suspect if suspect and failing else Diagnostics.of(draws.monitored)
+        shortfall, reachable = checks.shortfall.max(), checks.effective_draws.min() * allowed / done
+        hopeless = done >= tuning.LEAST_BUDGET and reachable < tuning.HOPELESS_DRAWS and not hopeful
+        if shortfall <= 1 or done >= allowed or hopeless:
             progress("Sampling", done, done)
-            return Run(draws, sampler.quadratic, sampler.tuned, diagnostics, *divergences)
+            checks = Diagnostics.of(draws.monitored) if failing else checks
+            return Run(draws, sampler.quadratic, sampler.tuned, checks, *divergences)
+        worst = worst if failing else checks.shortfall.argmax()
         if done >= refit_at:
             sampler.refit(draws, by_component=True)
             refit_at = 3 * done

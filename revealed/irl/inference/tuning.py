@@ -15,7 +15,7 @@ BUDGET = 5e10
 """The work after which sampling stops unconverged: about 40 s of one core."""
 LEAST_LEAPS = 3_000
 """Gradients are taken by differences only if the budget allows each chain this many."""
-THREADED_WORK = 400_000
+THREADED_WORK = 150_000
 """Below this work in a step, two threads lose more in handing over Python's lock than they gain."""
 
 CHAINS = 4
@@ -54,6 +54,8 @@ TRAJECTORY = 2.3
 """Going further overshoots, which halves the time that people and population take to catch up with each other."""
 LIGHTNESS = 1.5
 """In the joint move the hyperparameters go this much faster than people. Being few, they add little error."""
+SLOW_STEP = 0.7
+"""People whose own steps are below this part of the median go more slowly in the joint move."""
 MOST_LEAPS, MOST_JOINT_LEAPS = 6, 32
 """Where more would be needed, the posterior has walls, and more iterations serve better than longer ones."""
 EARLY_LEAPS = 6
