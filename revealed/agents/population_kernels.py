@@ -54,7 +54,7 @@ def log_prior(form: Form, vector: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Start from the normal prior, and replace that of the weights' departures from their mean by Student's t."""
     gap, value, weights = np.empty(vector.shape), np.zeros(len(vector)), form.weights
     for chain in range(len(gap)):
-        for k in range(gap.shape[1]):
+        for k in range(len(form.centre)):
             gap[chain, k] = form.centre[k] - vector[chain, k]
     gradient, power, variance = (
         gap @ form.precision,
@@ -62,7 +62,7 @@ def log_prior(form: Form, vector: FloatArray) -> tuple[FloatArray, FloatArray]:
         np.square(form.weight_spread),
     )
     for chain in range(len(gap)):
-        for k in range(gap.shape[1]):
+        for k in range(len(form.centre)):
             value[chain] -= gap[chain, k] * gradient[chain, k] / 2
         for first in form.weight_starts:
             mean = squares = 0.0

@@ -114,7 +114,7 @@ class SoftOptimal(Satiation):
 
 
 def _first_click(scaled: Scaled, draws: int, person: IntArray) -> tuple[FloatArray, FloatArray]:
-    """Return these people's θ [draw, person, page], and what a first click pays for each unit of it [draw, person, 1]."""
+    """Return these people's θ [draw, person, page], and a first click's pay for each unit of it [draw, person, 1]."""
     theta = scaled.theta.T.reshape(draws, -1, len(scaled.theta))
     return theta[:, person], scaled.max_views.reshape(draws, -1, 1)[:, person] - 1
 

@@ -111,11 +111,11 @@ def drift(phase: Phase, flow: Flow, lanes: Lanes, first: bool, backward: bool, s
             velocity[k, lane] += (2 - first) * half[lane] * acceleration[k, lane]
             position[k, lane] += half[lane] * scale[k, lane] * velocity[k, lane]
     for turn in range(every):
-        k = np.uint64(every - 1 - turn if backward else turn)
+        k = max(every - 1 - turn, 0) if backward else turn
         if k < size:
             for lane in range(count):
                 slot = np.uint64(slots[lane])
-                amount[lane], widening[lane] = changes[slot, k], changes[slot, np.uint64(size) + k]
+                amount[lane], widening[lane] = changes[slot, k], changes[slot, size + k]
             for lane in range(count):
                 offset[k, lane] -= amount[lane]
                 widened[k, lane] += widening[lane]
@@ -127,7 +127,7 @@ def drift(phase: Phase, flow: Flow, lanes: Lanes, first: bool, backward: bool, s
                 amount[lane] = (amount[lane] + widening[lane] * away) * inverse
         else:
             for lane in range(count):
-                amount[lane] = changes[np.uint64(slots[lane]), np.uint64(size) + k]
+                amount[lane] = changes[np.uint64(slots[lane]), size + k]
                 position[k, lane] += amount[lane]
         for j in range(size):
             for lane in range(count):

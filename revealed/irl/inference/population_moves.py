@@ -98,11 +98,12 @@ class PopulationMoves:
         """The hyperparameters that also make a random walk. Walls leave the joint move too short for any of them."""
         population = self.chains.target.population
         numbers = np.arange(population.size)
-        if not self.chains.walled:
-            return numbers[population.shared]
-        return numbers[
-            (numbers >= population.effects.stop) | (numbers % population.personal >= population.weights)
-        ]
+        wanted = numbers >= population.shared.start
+        if self.chains.walled:
+            wanted = (numbers >= population.effects.stop) | (
+                numbers % population.personal >= population.weights
+            )
+        return np.flatnonzero(wanted)
 
     @property
     def evaluations(self) -> int:
