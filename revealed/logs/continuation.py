@@ -20,9 +20,8 @@ def shared_sessions(log: EventLog, fitted: LogOutline) -> tuple[NDArray[np.intp]
         pd.MultiIndex.from_frame(ids.astype(str)) for ids in (fitted.sessions.iloc[known], log.sessions)
     )
     places = np.append(known, -1)[theirs.get_indexer(ours)]
-    return places, (places >= 0) & (
-        log.table["step"].to_numpy()[log.offsets[:-1]] <= fitted.last_steps[places]
-    )
+    first_steps = log.table["step"].to_numpy()[log.offsets[:-1]]
+    return places, (places >= 0) & (first_steps <= fitted.last_steps[places])
 
 
 def continued_from(test: EventLog, earlier: EventLog | LogOutline) -> NDArray[np.intp]:

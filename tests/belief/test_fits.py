@@ -223,3 +223,11 @@ def test_a_saved_fit_refuses_another_learner_with_the_same_parameters(tmp_path):
     for other in type("Leave", (Stay,), {}), edited:
         with pytest.raises(ValueError, match="is not that learner"):
             revealed.load_fit(tmp_path, model=other)
+
+
+def test_trials_are_replayed_with_the_parameters_of_their_sessions_condition():
+    table = simulate_belief(task="reversal", people=6, sessions=2, steps=40).log.to_frame()
+    alternating = (table["session"] == "1").to_numpy()
+    table["action"] = np.where(alternating, table["step"] % 2, 0)
+    fit = fit_belief(table, task="reversal", model=Stay, rivals="none", by="session", max_iterations=20)
+    assert fit.trialwise["choice_surprise"].mean() < 0.2  # one pull for both would lose log 2

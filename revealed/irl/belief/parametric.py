@@ -139,18 +139,21 @@ class ParameterFit(BeliefFit):
         )
 
     def replay(self, log: BeliefLog) -> tuple[FloatArray, dict[str, FloatArray]]:
-        """Return the posterior means of p(action) and of the learner's quantities, with ``belief_sd``."""
-        model, sequences = self.model, self.model.sequences(log)
-        known = self.outline.people.get_indexer(log.people)
-        draws = self.posterior.scores(
-            int(np.clip(_REPLAYED_EVENTS // len(log), _FEWEST_REPLAYS, _MOST_REPLAYS))
-        )
-        strangers = self.posterior.new_people(len(draws), np.random.default_rng(0))
+        """Return the posterior means of p(action) and of the learner's quantities, with ``belief_sd``.
+
+        Each session is played by itself, since a label may give a person's sessions different parameters.
+        """
+        model, posterior, sessions = self.model, self.posterior, len(log.lengths)
+        sequences = model.sequences(log).regroup(np.arange(sessions), sessions)
+        known = self.outline.people.get_indexer(log.people)[log.session_person]
+        levels, level = np.unique(posterior.design.session_levels(log), return_inverse=True)
+        count = int(np.clip(_REPLAYED_EVENTS // len(log), _FEWEST_REPLAYS, _MOST_REPLAYS))
+        draws = np.stack([posterior.scores(count, each) for each in levels], axis=1)
+        strangers = posterior.new_people(count, np.random.default_rng(0))
         chances, means = np.zeros((len(log), self.rules.actions)), dict[str, FloatArray]()
         for scores, stranger in zip(draws, strangers, strict=True):
-            own, columns = model.trace(
-                sequences, model.values(np.where(known[:, None] < 0, stranger, scores[known]))
-            )
+            values = model.values(np.where(known[:, None] < 0, stranger, scores[level, known]))
+            own, columns = model.trace(sequences, values)
             if "belief" in columns:
                 columns["belief_sd"] = columns["belief"] ** 2
             chances += own / len(draws)

@@ -20,6 +20,7 @@ from revealed.irl.belief.information import Information
 from revealed.irl.belief.likelihood import Likelihood
 from revealed.irl.belief.trials import Trials, by_person
 from revealed.logs.events import BeliefLog
+from revealed.logs.sequences import matching_sessions
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -39,11 +40,7 @@ class TabularFit(BeliefFit):
         return self.people.get(person, self.model)
 
     def probabilities(self, log: BeliefLog) -> FloatArray:
-        fitted, sessions = (
-            pd.MultiIndex.from_frame(each.sessions.astype(str)) for each in (self.outline, log)
-        )
-        continued, first_steps = fitted.get_indexer(sessions), log.table["step"].to_numpy()[log.offsets[:-1]]
-        continued[first_steps <= self.outline.last_steps[continued]] = -1  # fitted trials are replayed afresh
+        continued = matching_sessions(log, self.outline).continued
         initial = np.tile(self.task.initial, (len(continued), 1))
         if (continued >= 0).any():
             initial[continued >= 0] = self.final_latents[continued[continued >= 0]]

@@ -7,7 +7,7 @@ import numpy as np
 
 from revealed.agents.model import Model
 from revealed.agents.population_model import PopulationModel
-from revealed.core.arrays import FloatArray
+from revealed.core.arrays import FloatArray, IntArray
 from revealed.irl.inference.labels import Levels, contrasts
 from revealed.irl.inference.target import Target
 from revealed.irl.inference.within import WithinPerson
@@ -42,9 +42,15 @@ class Design:
             np.where(levels < 0, usual_level, levels),
         )
 
-    def own_scores(self, scores: FloatArray) -> FloatArray:
-        """Return the model's scores among the extended ones [..., parameter]: a person's average over levels."""
-        return scores @ self.extended.design[-1].T if isinstance(self.extended, WithinPerson) else scores
+    def session_levels(self, log: EventLog) -> IntArray:
+        """Return each session's level of a label that varies within people, or else -1."""
+        if self.levels and self.levels.within:
+            return self.levels.in_log(log).codes
+        return np.full(len(log.lengths), -1)
+
+    def own_scores(self, scores: FloatArray, level: int = -1) -> FloatArray:
+        """Return the model's scores among the extended ones [..., parameter]; at level -1, the person's average."""
+        return scores @ self.extended.design[level].T if isinstance(self.extended, WithinPerson) else scores
 
     def values(self, scores: FloatArray) -> FloatArray:
         return self.model.values(self.own_scores(scores))

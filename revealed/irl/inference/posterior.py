@@ -196,16 +196,17 @@ class Posterior:
             | ({"segments": self.design.segments} if self.segmented else {})
         )
 
-    def scores(self, draws: int = tuning.PARTICLES) -> FloatArray:
-        """Return posterior draws [draw, person, parameter]. A large log gives independent normal ones."""
+    def scores(self, draws: int = tuning.PARTICLES, level: int = -1) -> FloatArray:
+        """Return posterior draws [draw, person, parameter]. A large log gives independent normal ones.
+
+        Under a label that varies within people they are for its ``level``, or by default the average over levels.
+        """
         if self._joint:
-            return self.design.own_scores(
-                self._scores[np.linspace(0, len(self._scores) - 1, draws).astype(int)]
-            )
+            rows = np.linspace(0, len(self._scores) - 1, draws).astype(int)
+            return self.design.own_scores(self._scores[rows], level)
         normals = np.random.default_rng(0).standard_normal((draws, *self.summaries.score_mean.shape))
-        return self.design.own_scores(self.summaries.score_mean + normals * self.summaries.score_sd)[
-            :, self.like
-        ]
+        scores = self.summaries.score_mean + normals * self.summaries.score_sd
+        return self.design.own_scores(scores, level)[:, self.like]
 
     def new_people(self, count: int, rng: np.random.Generator, draw: int | None = None) -> FloatArray:
         """Return the scores [person, parameter] of new people from the population.
