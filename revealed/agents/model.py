@@ -49,6 +49,11 @@ class Parameter:
     """The prior standard deviation of the population's mean score, or of the score of a shared parameter."""
     spread: float = 0.55
     """The prior median of the standard deviation of scores between people."""
+    spread_width: float = 0.6
+    """The prior standard deviation of its logarithm. At 0.6 a factor of 2.7 either way holds 90%: a prior that lets
+    people be all alike gives intervals that are too narrow."""
+    first_spread: float | None = None
+    """The spread at which chains start, where starting at a small ``spread`` could trap them."""
     shared: bool = False
     """Whether everybody has the same value."""
 

@@ -25,10 +25,6 @@ OUTLIER_SHARE = 0.05
 """The prior share of the broad component (Tukey's contamination model). A minority of any size up to about a
 quarter ends there, since its choices soon outweigh this prior."""
 
-LOG_SPREAD_WIDTH = 0.6
-"""The prior standard deviation of a log spread: a factor of 2.7 either way holds 90%. A prior that lets people
-be all alike gives intervals that are too narrow."""
-
 _LEAST_CONCENTRATION = 0.005
 """Below it the typical gamma variable would underflow."""
 
@@ -78,11 +74,14 @@ class PopulationModel:
         own = slice(weights, personal)
         typical = np.tile(centre[:personal], segments), np.zeros(contrasts * personal), np.log(spread[own])
         self.centre = np.concatenate([*typical, centre[personal:]])
+        self.start = self.centre.copy()
+        """Where chains start."""
+        self.start[self.log_spreads] = np.log([each.first_spread or each.spread for each in parameters[own]])
         self.precision = np.linalg.inv(
             block_diag(
                 *[covariance(1.0, width[own])] * segments,
                 *[covariance(0.25, 2 * spread[own])] * contrasts,
-                np.eye(personal - weights) * LOG_SPREAD_WIDTH**2,
+                np.diag([each.spread_width**2 for each in parameters[own]]),
                 np.diag(width[personal:] ** 2),
             )
         )

@@ -194,14 +194,14 @@ def _run_fit(
 def predict_saved(fit: "PlanningFit", logs: list[Path], out: Path, seed: int) -> None:
     """``revealed predict``, for a planning fit."""
     from revealed.experiments.planning.prediction import predict_planning
-    from revealed.report.planning.fit import loss_table
+    from revealed.report.planning.fit import prediction_report
 
     folder = OutputFolder(out, "predictions.csv")
     log = _load_test(logs, fit.outline, fit.task)
     predictions = predict_planning(fit, log)
-    show_table(loss_table(predictions))
+    report = prediction_report(predictions, {"log": log.describe(), "estimator": fit.method})
     summary = {"command": "predict", "seed": seed, "test": {"log": log.source, **predictions.summary()}}
-    folder.write(summary, {"predictions.csv": predictions.table})
+    folder.write(summary, {"predictions.csv": predictions.table}, report)
 
 
 def _say_task(source: object, task: "FiniteMDP") -> None:
@@ -225,4 +225,4 @@ def _load_test(paths: Sequence[Path], fitted: Any, task: "FiniteMDP") -> "Planni
 
 def _fit_files(settings: EstimatorSettings) -> list[str]:
     """The files that the fit may write, so that a folder that cannot take them is refused before it starts."""
-    return ["terms.csv", "rewards.csv", "discounts.csv", *settings.pooling_files]
+    return ["terms.csv", "rewards.csv", "discounts.csv", "parameters.csv", *settings.pooling_files]

@@ -9,9 +9,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from revealed.core.compiled import kernel
 
 _instruction: Callable[[Callable[..., Any]], Any] = intrinsic
 
@@ -119,3 +122,20 @@ _define("fadd", operator.add, operator.iadd)
 _define("fsub", operator.sub, operator.isub)
 _define("fmul", operator.mul, operator.imul)
 _define("fdiv", operator.truediv)
+
+
+@_instruction
+def maximum(_: Any, one: Any, other: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *given), *given)
+
+    return one(one, other), build
+
+
+@kernel
+def aligned_zeros(rows: int, width: int) -> Any:
+    """Return rows of at least ``width``, padded and aligned to whole cache lines, which load a third faster."""
+    width = -(-width // 8) * 8
+    space = np.zeros(rows * width + 8)
+    first = -np.int64(space.ctypes.data // 8) % 8
+    return space[first : first + rows * width].reshape(rows, width)

@@ -1,6 +1,6 @@
 """The log of people who move through a finite MDP: a state in each row, and perhaps an action and a goal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import pandas as pd
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from revealed.logs.events import KEYS, EventLog, _numbered_keys
 from revealed.logs.options import LogOptions
+from revealed.logs.outline import LogOutline
 from revealed.logs.reading import read_events
 from revealed.logs.sources import Source
 
@@ -16,8 +17,14 @@ from revealed.logs.sources import Source
 class PlanningLog(EventLog):
     """States in order. ``state``, and ``action`` and ``goal`` where present, are categoricals of text."""
 
+    page_types: tuple[str, ...] = ()
+    """Those of the clicks that the log was made from, if it was."""
+
     columns: ClassVar[tuple[str, ...]] = (*KEYS, "state")
     optional: ClassVar[tuple[str, ...]] = ("action", "goal")
+
+    def outline(self) -> LogOutline:
+        return replace(LogOutline.of(self), pages=self.page_types)
 
     @classmethod
     def from_columns(cls, lengths: ArrayLike, session_person: ArrayLike, **columns: pd.Categorical) -> Self:

@@ -136,3 +136,4 @@ def test_fit_shopping_plans_on_request(cli):
     assert result.code == 0, result.err
     assert pd.read_csv("fit/terms.csv")["term"].tolist() == ["cart", "home", "product"]
     assert not any(b"jane" in path.read_bytes() for path in Path("fit").iterdir())
+    assert "planning fit of clicks" in cli("predict", "fit", "clicks.csv", "--out", "again").err

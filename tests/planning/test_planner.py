@@ -76,22 +76,13 @@ def test_every_gradient_is_autograd_s(factors, horizon):
 
     point[4] = 0.1
     model = PlanningModel(planner, dict.fromkeys(task.terms, 0.0), 0.5, 1.0)
-    scores = np.array([each.score(value) for each, value in zip(model.parameters, point, strict=True)])
-    slopes = [each.slope(score) for each, score in zip(model.parameters, scores, strict=True)]
+    scores = model.scores(np.insert(point, 3, 1.5))
+    steps = 1e-6 * np.eye(len(scores))
+    jacobian = (model.behaviour(scores + steps) - model.behaviour(scores - steps)) / 2e-6
     height, gradient = autograd_log_likelihood(task, decisions, point)
     total, batched = model.likelihood(model.sequences(log))(scores[None, None])
-    np.testing.assert_allclose([total[0, 0], *batched[0, 0]], [height, *gradient * slopes], atol=1e-3)
-
-
-def test_the_gradient_follows_the_ridge():
-    task = random_task(1)
-    log = revealed.simulate_planning(task=task, people=1, steps=10).log
-    ridge = [[0.3, 1, 2, -1], [0.6, 0, 1, -2], [0.9, 1, -1, -4]]
-    model = PlanningModel(Planner(task), dict.fromkeys(task.terms, 0.0), 0.5, 1.0, ridge)
-    scores, likelihood = np.array([0.2, -0.4, 0.1, 0.9, -2.0]), model.likelihood(model.sequences(log))
-    np.testing.assert_allclose(model.scores(model.values(scores)), scores)
-    higher, lower = (likelihood((scores + sign * 0.01 * np.eye(5))[:, None])[0][:, 0] for sign in (1, -1))
-    np.testing.assert_allclose(likelihood(scores[None, None])[1][0, 0], (higher - lower) / 0.02, atol=0.02)
+    assert total[0, 0] == pytest.approx(height, abs=1e-3)
+    np.testing.assert_allclose(batched[0, 0], jacobian @ gradient, rtol=1e-3, atol=1e-3)
 
 
 def roads(seed):
@@ -124,7 +115,7 @@ def test_routes_have_the_chances_that_enumeration_gives():
     np.testing.assert_allclose(together.information, apart.information, atol=1e-7)
 
     model = PlanningModel(planner, dict(zip(task.terms, coefficients, strict=True)), 1.0, None)
-    scores, sequences = np.tile([*coefficients, -40], (1, 5, 1)), model.sequences(log)
+    scores, sequences = np.tile([*coefficients, 0, -40], (1, 5, 1)), model.sequences(log)
     total, gradient = model.likelihood(sequences)(scores)
     np.testing.assert_allclose(
         [total.sum(), *gradient.sum(axis=1)[0, :2]], [expected, *apart.gradient[:2]], atol=1e-5
@@ -134,7 +125,7 @@ def test_routes_have_the_chances_that_enumeration_gives():
     assert np.log(chances[decisions.row, sequences["choice"][decisions.row]]).sum() == pytest.approx(
         expected, abs=1e-5
     )
-    assert np.isnan(model.likelihood(sequences)(scores * [-1, 1, 1])[0]).all()
+    assert np.isnan(model.likelihood(sequences)(scores * [-1, 1, 1, 1])[0]).all()
 
 
 def test_routes_too_long_for_exp_are_still_right():

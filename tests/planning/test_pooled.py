@@ -1,6 +1,7 @@
 """The default estimator, and the agents that it does not assume."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import revealed
@@ -23,6 +24,13 @@ def fit(cohort):
     return revealed.fit_planning(cohort.log, cohort.task, by="group")
 
 
+@pytest.fixture
+def briefly(monkeypatch):
+    monkeypatch.setattr(
+        pooled, "fit_model", lambda *given, **_: fit_model(*given, brief=True, max_iterations=24)
+    )
+
+
 def test_pooling_recovers_people_their_groups_and_the_discount(cohort, fit):
     scores = revealed.score_planning(cohort, fit).scores
     shared = revealed.score_planning(
@@ -34,8 +42,33 @@ def test_pooling_recovers_people_their_groups_and_the_discount(cohort, fit):
     lower, upper = fit.identification.discount_range
     assert abs(fit.discount - 0.7) < 1.25 * (upper - lower)  # four standard errors
     effects = fit.effects.set_index("parameter")
-    assert (abs(effects["estimate"] - [0, 0, 1]) < 1.25 * (effects["upper"] - effects["lower"])).all()
+    assert (
+        abs(effects["estimate"] - [0, 0, 1, 0, 0, 0]) < 1.25 * (effects["upper"] - effects["lower"])
+    ).all()
     assert effects["lower"]["t2"] > 0
+
+
+def test_intervals_hold_for_people_with_their_own_discounts_lapses_and_rationality(briefly):
+    differences = {"discount_spread": 0.9, "rationality_spread": 0.4, "lapse": 0.1}
+    cohort = revealed.simulate_planning(pages=24, people=60, sessions=200, steps=25, **differences)
+    fit, people = revealed.fit_planning(cohort.log, cohort.task), cohort.people
+    covered = pd.Series(people.coefficients.ravel()).between(fit.rewards["lower"], fit.rewards["upper"])
+    assert covered.mean() == pytest.approx(0.9, abs=3 * np.sqrt(0.09 / 60))
+    lower, upper = fit.identification.discount_range
+    assert abs(fit.summary()["discount"] - 0.8) < 1.25 * (upper - lower)  # four standard errors
+    own = fit.files()["parameters.csv"].set_index("parameter")["estimate"]
+    sizes = people.coefficients @ people.coefficients.mean(axis=0)
+    for name, truth in {"discount": people.discounts, "lapse": people.lapses, "rationality": sizes}.items():
+        assert np.corrcoef(own[name], truth)[0, 1] > 2.5 / np.sqrt(60)
+    low, high = fit.population.set_index("parameter").loc["discount", ["people_from", "people_to"]]
+    assert pd.Series(people.discounts).between(low, high).mean() > 0.6
+
+
+def test_a_given_discount_is_everybody_s(cohort, briefly):
+    fit = revealed.fit_planning(cohort.log, cohort.task, discount=0.6)
+    assert fit.discount == 0.6
+    assert (fit.estimate.draws(5, np.random.default_rng(0))[..., -2] == 0.6).all()
+    assert fit.population["parameter"].tolist() == ["rationality", "lapse"]
 
 
 def test_a_saved_fit_predicts_and_forecasts_as_it_did(fit, tmp_path):
@@ -50,6 +83,7 @@ def test_a_saved_fit_predicts_and_forecasts_as_it_did(fit, tmp_path):
     )
     assert ours.losses["pooled"] < ours.losses["visit shares"]
     assert fit.rewards.equals(loaded.rewards)
+    assert fit.parameters.equals(loaded.parameters)
     unchanged = revealed.what_if_planning(loaded, fit.task).visits
     np.testing.assert_allclose(unchanged["after"], unchanged["before"], rtol=1e-6)
 
@@ -83,9 +117,8 @@ def test_choices_without_noise_give_no_scale_and_no_discount(agent, noiseless):
         assert revealed.score_planning(cohort, fit).scores["rmse"] < np.abs(cohort.rewards).max(axis=None)
 
 
-def test_optimal_people_who_differ_are_not_taken_for_noisy_ones(cohort, fit, monkeypatch):
+def test_optimal_people_who_differ_are_not_taken_for_noisy_ones(cohort, fit, briefly):
     assert not fit.identification.noiseless
-    monkeypatch.setattr(pooled, "fit_model", lambda *given, **options: fit_model(*given, brief=True))
     cohort = revealed.simulate_planning(**WORLD, agent="optimal", people=30, sessions=15, seed=3)
     fit = revealed.fit_planning(cohort.log, cohort.task)
     assert fit.identification.noiseless

@@ -1,7 +1,7 @@
 """The likelihood and its gradient for many rewards at once: ``bellman.py`` with a last axis of *lanes*.
 
-Pooling plans millions of times in one task. Every plan follows the same moves, so the innermost loop of each
-step here runs over plans, and compiles to vector instructions. A test holds this equal to ``bellman.py``.
+Pooling plans millions of times in one task. Every plan follows the same moves, so each number here is a vector
+with one lane for each plan. A test holds this equal to automatic differentiation of value iteration.
 """
 
 from typing import Any, NamedTuple
@@ -10,16 +10,19 @@ import numpy as np
 
 from revealed.agents.planning.bellman import Features, Graph
 from revealed.agents.planning.linear import Pattern
-from revealed.core.elementary import exp, log, ordered_kernel
+from revealed.core.compiled import inlined, kernel, vector_kernel
+from revealed.core.elementary import exp, log
+from revealed.core.simd import aligned_zeros, any_below, maximum, store, vectors
 
-_LANES = 32
-"""One turn of an unrolled vector loop. Twice as many are quicker still, where there are plans to fill them."""
+_LANES = 16
 _BARRED = -1e30
 """Stands for −∞, so that no lane needs a branch."""
 _TOLERANCE, _LEAST_TOLERANCE = 1e-3, 1e-7
 """Of the Bellman residual's length, the first times 1 − γ. The worst lane's log-likelihood is then right to 1e-3."""
 _MOST_STEPS = 40
 _MOST_SWEEPS = 2_000
+
+_load, _full = vectors(_LANES)
 
 
 class Tallies(NamedTuple):
@@ -41,10 +44,10 @@ class Goals(NamedTuple):
     is_open: Any
     """Indexed [goal, choice]."""
     first_values: Any
-    """Newton's method starts from these times the coefficients, the discount and 1: [goal, state, parameter]."""
+    """Newton's method starts from these times the coefficients, the discount and 1: [goal, state × parameter]."""
 
 
-@ordered_kernel
+@kernel
 def likelihoods(
     graph: Graph,
     pattern: Pattern,
@@ -62,188 +65,181 @@ def likelihoods(
     """
     draws, people, width = parameters.shape
     total, gradient = np.zeros((draws, people)), np.zeros((draws, people, width))
-    states, choices, groups = (
-        len(graph.choice_offsets) - 1,
-        len(graph.move_offsets) - 1,
-        len(tallies.group_goal),
-    )
-    lanes = 2 * _LANES if draws * groups >= 6 * _LANES else _LANES
-    values = np.zeros((horizon + 1, states + 1, lanes))
-    policy, flow = np.empty((max(horizon, 1), choices, lanes)), np.empty((max(horizon, 1), choices, lanes))
-    reward, given, slopes = np.empty((choices, lanes)), np.empty((width, lanes)), np.empty((width, lanes))
-    factors = np.empty((len(pattern.columns) + 1, lanes))
-    mixed = np.empty(len(tallies.count))
-    for first in range(0, draws * groups, lanes):
-        used = min(lanes, draws * groups - first)
-        jobs = first + np.minimum(np.arange(lanes), used - 1)
-        for lane in range(lanes):
-            draw, group = divmod(jobs[lane], groups)
+    states, choices, groups = len(graph.choice_offsets), len(graph.move_offsets) - 1, len(tallies.group_goal)
+    values, policy, flow = _stack(horizon + 1, states), _stack(horizon, choices), _stack(horizon, choices)
+    reward, barred, given, slopes = _rows(choices), _rows(choices), _rows(width), _rows(width)
+    factors, tangent = _rows(len(pattern.columns) + 1), _rows(states * width)
+    lane_goals, solved, mixed = np.full(_LANES, -1), np.ones(_LANES, np.bool_), np.empty(len(tallies.count))
+    for first in range(0, draws * groups, _LANES):
+        used = min(_LANES, draws * groups - first)
+        for lane in range(_LANES):
+            draw, group = divmod(first + min(lane, used - 1), groups)
             for column in range(width):
                 given[column, lane] = parameters[draw, tallies.group_person[group], column]
-        lane_goals = tallies.group_goal[jobs % groups]
-        _set_rewards(features, goals, lane_goals, given, reward)
-        discount = given[width - 2]
-        solved = np.ones(lanes, dtype=np.bool_)
+            if lane_goals[lane] != tallies.group_goal[group]:
+                lane_goals[lane] = goal = tallies.group_goal[group]
+                for choice in range(choices):
+                    barred[choice, lane] = 0.0 if goals.is_open[goal, choice] else _BARRED
+                for row in range(len(tangent)):
+                    tangent[row, lane] = goals.first_values[goal, row]
+        _set_rewards(features, barred, given, reward)
+        discount = given[width - 2 : width - 1]
         for step in range(horizon - 1, -1, -1):
             _backup(graph, reward, discount, values[step + 1], values[step], policy[step])
         if not horizon:
-            _set_values(goals, lane_goals, given, values[0])
+            _set_values(tangent, given, values[0])
             solved = _newton(graph, pattern, reward, discount, values[0], policy[0], factors)
 
         flow.fill(0.0)
         slopes.fill(0.0)
         for lane in range(used):
-            draw, group = divmod(jobs[lane], groups)
-            person, lapse = tallies.group_person[group], given[width - 1, lane]
-            low, high = tallies.offsets[group], tallies.offsets[group + 1]
-            by_lapse = 0.0
-            for tally in range(low, high):
-                step, choice = tallies.step[tally], tallies.choice[tally]
-                planned = policy[step, choice, lane]
-                mixed[tally] = (1 - lapse) * planned + lapse * tallies.at_random[tally] + 1e-300
-                weight = tallies.count[tally] / mixed[tally]
-                flow[step, choice, lane] += weight * (1 - lapse) * planned
-                by_lapse += weight * (tallies.at_random[tally] - planned)
-            slopes[width - 1, lane] = by_lapse
+            draw, group = divmod(first + lane, groups)
+            height, slopes[-1, lane] = _weigh(tallies, group, lane, given[-1, lane], policy, flow, mixed)
+            total[draw, tallies.group_person[group]] += height if solved[lane] else np.nan
             if chances.size:
-                for tally in range(low, high):
+                for tally in range(tallies.offsets[group], tallies.offsets[group + 1]):
                     chances[draw, tally] = mixed[tally] if solved[lane] else np.nan
-            total[draw, person] += (
-                _log_sum(mixed[low:high], tallies.count[low:high]) if solved[lane] else np.nan
-            )
         if chances.size:
             continue
         _backpropagate(graph, pattern, features, discount, values, policy, flow, factors, slopes)
         for lane in range(used):
-            draw, group = divmod(jobs[lane], groups)
+            draw, group = divmod(first + lane, groups)
             for column in range(width):
                 gradient[draw, tallies.group_person[group], column] += slopes[column, lane]
     return total, gradient
 
 
-@ordered_kernel
-def _set_rewards(features: Features, goals: Goals, lane_goals: Any, given: Any, reward: Any) -> None:
-    reward.fill(0.0)
+@kernel
+def _rows(count: int) -> Any:
+    return aligned_zeros(count, _LANES)
+
+
+@kernel
+def _stack(steps: int, count: int) -> Any:
+    return _rows(max(steps, 1) * count).reshape(-1, count, _LANES)
+
+
+@inlined
+def _get(array: Any, row: int) -> Any:
+    return _load(array, row, 0)
+
+
+@inlined
+def _put(array: Any, row: int, vector: Any) -> None:
+    store(array, row, 0, vector)
+
+
+@inlined
+def _add(array: Any, row: int, vector: Any) -> None:
+    store(array, row, 0, _load(array, row, 0) + vector)
+
+
+@kernel
+def _set_rewards(features: Features, barred: Any, given: Any, reward: Any) -> None:
+    offsets, terms, sizes = features
     for choice in range(len(reward)):
-        for entry in range(features.offsets[choice], features.offsets[choice + 1]):
-            term, feature = features.terms[entry], features.values[entry]
-            for lane in range(reward.shape[1]):
-                reward[choice, lane] += feature * given[term, lane]
-    if goals.is_open.size:
-        for lane in range(reward.shape[1]):
-            for choice in range(len(reward)):
-                if not goals.is_open[lane_goals[lane], choice]:
-                    reward[choice, lane] = _BARRED
+        paid = _get(barred, choice)
+        for entry in range(offsets[choice], offsets[choice + 1]):
+            paid += sizes[entry] * _get(given, terms[entry])
+        _put(reward, choice, paid)
 
 
-@ordered_kernel
-def _set_values(goals: Goals, lane_goals: Any, given: Any, values: Any) -> None:
-    tangent, last = goals.first_values, len(given) - 1
+@kernel
+def _set_values(tangent: Any, given: Any, values: Any) -> None:
+    width = len(given)
     for state in range(len(values) - 1):
-        for lane in range(len(lane_goals)):
-            values[state, lane] = tangent[lane_goals[lane], state, last]
-        for column in range(last):
-            if len(tangent) == 1:
-                slope = tangent[0, state, column]
-                for lane in range(len(lane_goals)):
-                    values[state, lane] += slope * given[column, lane]
-            else:
-                for lane in range(len(lane_goals)):
-                    values[state, lane] += tangent[lane_goals[lane], state, column] * given[column, lane]
+        value = _get(tangent, state * width + width - 1)
+        for column in range(width - 1):
+            value += _get(tangent, state * width + column) * _get(given, column)
+        _put(values, state, value)
 
 
-@ordered_kernel
+@kernel
 def _backup(graph: Graph, reward: Any, discount: Any, later: Any, values: Any, policy: Any) -> None:
+    """Write V = logsumexp(Q) and π = softmax(Q), for Q = r + γ P ``later``."""
     offsets, move_offsets, following, probability = graph
-    lanes = len(discount)
-    best, total = np.empty(lanes), np.empty(lanes)
-    for state in range(len(offsets) - 1):
-        for lane in range(lanes):
-            best[lane], total[lane] = _BARRED / 2, 1e-300
+    totals = _rows(len(offsets) - 1)
+    for state in range(len(totals)):
+        best = _full(_BARRED / 2)
         for choice in range(offsets[state], offsets[state + 1]):
-            move = move_offsets[choice]
-            chance, target = probability[move], following[move]
-            for lane in range(lanes):
-                policy[choice, lane] = reward[choice, lane] + chance * discount[lane] * later[target, lane]
-            for move in range(move_offsets[choice] + np.uint32(1), move_offsets[choice + 1]):
-                chance, target = probability[move], following[move]
-                for lane in range(lanes):
-                    policy[choice, lane] += chance * discount[lane] * later[target, lane]
-            for lane in range(lanes):
-                best[lane] = policy[choice, lane] if policy[choice, lane] > best[lane] else best[lane]
+            ahead = _full(0.0)
+            for move in range(move_offsets[choice], move_offsets[choice + 1]):
+                ahead += probability[move] * _get(later, following[move])
+            q = _get(reward, choice) + _get(discount, 0) * ahead
+            _put(policy, choice, q)
+            best = maximum(q, best)
+        _put(values, state, best)
         for choice in range(offsets[state], offsets[state + 1]):
-            for lane in range(lanes):
-                policy[choice, lane] = weight = exp(policy[choice, lane] - best[lane])
-                total[lane] += weight
-        for lane in range(lanes):
-            value, is_open = best[lane] + log(total[lane]), total[lane] > 0.5
-            values[state, lane] = value if is_open else 0.0
-            total[lane] = 1 / total[lane] if is_open else 0.0
+            _put(policy, choice, _get(policy, choice) - best)
+    weights, sums, heights = policy.ravel(), totals.ravel(), values.ravel()
+    for place in range(len(weights)):
+        weights[place] = exp(weights[place])
+    for state in range(len(totals)):
+        total = _full(1e-300)
         for choice in range(offsets[state], offsets[state + 1]):
-            for lane in range(lanes):
-                policy[choice, lane] *= total[lane]
+            total += _get(policy, choice)
+        _put(totals, state, total)
+        for choice in range(offsets[state], offsets[state + 1]):
+            _put(policy, choice, _get(policy, choice) * (1 / total))
+    for place in range(len(sums)):
+        heights[place] = heights[place] + log(sums[place]) if sums[place] > 0.5 else 0.0
 
 
-@ordered_kernel
+@kernel
 def _newton(
     graph: Graph, pattern: Pattern, reward: Any, discount: Any, values: Any, policy: Any, factors: Any
 ) -> Any:
-    """Solve for ``values`` and ``policy`` in place. Return whether each lane converged."""
-    states, lanes = len(values) - 1, len(discount)
-    residual, squares = np.zeros_like(values), np.empty(lanes)
-    enough = np.square(np.maximum(_TOLERANCE * (1 - discount), _LEAST_TOLERANCE))
+    """Solve for ``values`` and ``policy`` in place. Return whether each lane converged.
+
+    ``factors`` are left as those of the last policy, for the gradient.
+    """
+    residual, margin, flat = _rows(len(values)), _rows(1), values.ravel()
+    enough = maximum(_TOLERANCE * (1 - _get(discount, 0)), _full(_LEAST_TOLERANCE))
     for _ in range(_MOST_STEPS):
         _backup(graph, reward, discount, values, residual, policy)
-        squares.fill(0.0)
-        for state in range(states):
-            for lane in range(lanes):
-                residual[state, lane] -= values[state, lane]
-                squares[lane] += np.square(residual[state, lane])
-        if not (squares > enough).any():
-            break
+        left = enough * enough
+        for state in range(len(values) - 1):
+            gap = _get(residual, state) - _get(values, state)
+            _put(residual, state, gap)
+            left -= gap * gap
+        _put(margin, 0, left)
         _factor(graph, pattern, discount, policy, factors)
+        if not any_below(left, 0.0):
+            break
         _solve(graph, pattern, discount, policy, factors, residual, False, 1e-2)
-        for state in range(states):
-            for lane in range(lanes):
-                value = values[state, lane] + residual[state, lane]
-                values[state, lane] = value if abs(value) < 1e8 else np.nan
-    return squares <= enough
+        for state in range(len(values) - 1):
+            _add(values, state, _get(residual, state))
+        for place in range(len(flat)):  # a lane with no solution must not hold up the others
+            flat[place] = flat[place] if abs(flat[place]) < 1e8 else np.nan
+    return margin[0] >= 0
 
 
-@ordered_kernel
+@kernel
 def _factor(graph: Graph, pattern: Pattern, discount: Any, policy: Any, factors: Any) -> None:
     """Write the LU factors of I − γ P, as ``linear.factor`` does."""
-    offsets, columns, diagonal, lanes = pattern.offsets, pattern.columns, pattern.diagonal, len(discount)
+    _, offsets, columns, diagonal, move_entry, _ = pattern
+    _, move_offsets, _, probability = graph
     factors.fill(0.0)
     for choice in range(len(policy)):
-        for move in range(graph.move_offsets[choice], graph.move_offsets[choice + 1]):
-            entry, chance = pattern.move_entry[move], graph.move_probability[move]
-            for lane in range(lanes):
-                factors[entry, lane] -= chance * discount[lane] * policy[choice, lane]
-    spare = np.uint32(len(columns))
-    entry_of, multiplier = np.full(len(diagonal), spare, dtype=np.uint32), np.empty(lanes)
+        for move in range(move_offsets[choice], move_offsets[choice + 1]):
+            _add(factors, move_entry[move], -probability[move] * _get(discount, 0) * _get(policy, choice))
+    by_column = _rows(len(diagonal))
     for row in range(len(diagonal)):
         for entry in range(offsets[row], offsets[row + 1]):
-            entry_of[columns[entry]] = entry
+            _put(by_column, columns[entry], _get(factors, entry))
         for entry in range(offsets[row], diagonal[row]):
-            pivot = diagonal[columns[entry]]
-            for lane in range(lanes):
-                multiplier[lane] = factors[entry, lane] * factors[pivot, lane]
-            for lane in range(lanes):
-                factors[entry, lane] = multiplier[lane]
-            for above in range(pivot + np.uint32(1), offsets[columns[entry] + 1]):
-                target = entry_of[columns[above]]
-                if target != spare:
-                    for lane in range(lanes):
-                        factors[target, lane] -= multiplier[lane] * factors[above, lane]
-        own = diagonal[row]
-        for lane in range(lanes):
-            factors[own, lane] = 1 / (1 + factors[own, lane])
-        for entry in range(offsets[row], offsets[row + 1]):
-            entry_of[columns[entry]] = spare
+            pivot = columns[entry]
+            multiplier = _get(by_column, pivot) * _get(factors, diagonal[pivot])
+            for above in range(np.uint32(diagonal[pivot] + 1), offsets[pivot + 1]):
+                column = columns[above]
+                _put(by_column, column, _get(by_column, column) - multiplier * _get(factors, above))
+            _put(factors, entry, multiplier)
+        for entry in range(diagonal[row], offsets[row + 1]):
+            _put(factors, entry, _get(by_column, columns[entry]))
+        _put(factors, diagonal[row], 1 / (1 + _get(by_column, row)))
 
 
-@ordered_kernel
+@kernel
 def _solve(
     graph: Graph,
     pattern: Pattern,
@@ -258,63 +254,76 @@ def _solve(
     if pattern.complete:
         _substitute(pattern, factors, x, transposed)
         return
-    lanes, right, residual = len(discount), x.copy(), x.copy()
+    offsets, move_offsets, following, probability = graph
+    right, residual = x.copy(), x.copy()
     x.fill(0.0)
     for _ in range(_MOST_SWEEPS):
         _substitute(pattern, factors, residual, transposed)
         for state in range(len(x) - 1):
-            for lane in range(lanes):
-                x[state, lane] += residual[state, lane]
-                residual[state, lane] = right[state, lane] - x[state, lane]
+            _add(x, state, _get(residual, state))
+            _put(residual, state, _get(right, state) - _get(x, state))
         for state in range(len(x) - 1):
-            for choice in range(graph.choice_offsets[state], graph.choice_offsets[state + 1]):
-                for move in range(graph.move_offsets[choice], graph.move_offsets[choice + 1]):
-                    chance, other = graph.move_probability[move], np.int64(graph.move_next[move])
+            for choice in range(offsets[state], offsets[state + 1]):
+                for move in range(move_offsets[choice], move_offsets[choice + 1]):
+                    other, weight = np.int64(following[move]), probability[move] * _get(policy, choice)
                     target, source = (other, state) if transposed else (state, other)
-                    for lane in range(lanes):
-                        residual[target, lane] += (
-                            chance * discount[lane] * policy[choice, lane] * x[source, lane]
-                        )
-        excess = np.zeros(lanes)
+                    _add(residual, target, _get(discount, 0) * weight * _get(x, source))
+        left = _full(1e-24)
         for state in range(len(x) - 1):
-            for lane in range(lanes):
-                excess[lane] += np.square(residual[state, lane]) - np.square(accuracy * right[state, lane])
-        if not (excess > 1e-24).any():
+            allowed, gap = accuracy * _get(right, state), _get(residual, state)
+            left += allowed * allowed - gap * gap
+        if not any_below(left, 0.0):
             return
 
 
-@ordered_kernel
+@kernel
 def _substitute(pattern: Pattern, factors: Any, x: Any, transposed: bool) -> None:
-    offsets, columns, diagonal, lanes = pattern.offsets, pattern.columns, pattern.diagonal, x.shape[1]
-    size = len(diagonal)
-    y = np.empty((size, lanes))
-    for state in range(size):
-        row = pattern.position[state]
-        for lane in range(lanes):
-            y[row, lane] = x[state, lane]
+    """Solve with the factors, in place, by forward and back substitution."""
+    position, offsets, columns, diagonal, _, _ = pattern
+    y = _rows(len(position))
+    for state in range(len(y)):
+        _put(y, position[state], _get(x, state))
     for backwards in (False, True):
         upper = backwards != transposed
-        for count in range(size):
-            row = np.uint32(size - 1 - count if backwards else count)
-            own = diagonal[row]
-            if upper and transposed:
-                for lane in range(lanes):
-                    y[row, lane] *= factors[own, lane]
+        for count in range(len(y)):
+            row = np.uint32(len(y) - 1 - count if backwards else count)
+            own, value = diagonal[row], _get(y, row)
             low, high = (np.uint32(own + 1), offsets[row + 1]) if upper else (offsets[row], own)
-            for entry in range(low, high):
-                target, source = (columns[entry], row) if transposed else (row, columns[entry])
-                for lane in range(lanes):
-                    y[target, lane] -= factors[entry, lane] * y[source, lane]
-            if upper and not transposed:
-                for lane in range(lanes):
-                    y[row, lane] *= factors[own, lane]
-    for state in range(size):
-        row = pattern.position[state]
-        for lane in range(lanes):
-            x[state, lane] = y[row, lane]
+            if not transposed:
+                for entry in range(low, high):
+                    value -= _get(factors, entry) * _get(y, columns[entry])
+            if upper:
+                value *= _get(factors, own)
+            _put(y, row, value)
+            if transposed:
+                for entry in range(low, high):
+                    _put(y, columns[entry], _get(y, columns[entry]) - _get(factors, entry) * value)
+    for state in range(len(y)):
+        _put(x, state, _get(y, position[state]))
 
 
-@ordered_kernel
+@vector_kernel
+def _weigh(
+    tallies: Tallies, group: int, lane: int, lapse: float, policy: Any, flow: Any, mixed: Any
+) -> tuple[float, float]:
+    """Return a group's log-likelihood, and its slope in the ``lapse`` rate.
+
+    Write the chance of each tally to ``mixed``, and the slope in each log π to ``flow``.
+    """
+    _, _, offsets, steps, choices, counts, at_random = tallies
+    height = by_lapse = 0.0
+    for tally in range(offsets[group], offsets[group + 1]):
+        planned = policy[steps[tally], choices[tally], lane]
+        mixed[tally] = (1 - lapse) * planned + lapse * at_random[tally] + 1e-300
+        weight = counts[tally] / mixed[tally]
+        flow[steps[tally], choices[tally], lane] = weight * (1 - lapse) * planned
+        by_lapse += weight * (at_random[tally] - planned)
+    for tally in range(offsets[group], offsets[group + 1]):
+        height += counts[tally] * log(mixed[tally])
+    return height, by_lapse
+
+
+@kernel
 def _backpropagate(
     graph: Graph,
     pattern: Pattern,
@@ -327,44 +336,29 @@ def _backpropagate(
     slopes: Any,
 ) -> None:
     """Add the gradient of Σ flow × log π to ``slopes`` [parameter, lane], as ``bellman.backpropagate`` finds it."""
-    offsets, move_offsets, following, probability = graph
-    lanes, stationary, by_discount = len(discount), len(values) == 1, slopes[len(slopes) - 2]
-    adjoint, arriving, total = np.zeros_like(values[0]), np.zeros_like(values[0]), np.empty(lanes)
+    (offsets, move_offsets, following, probability), (entries, terms, sizes) = graph, features
+    stationary, by_discount = len(values) == 1, _full(0.0)
+    adjoint, arriving = _rows(len(offsets)), _rows(len(offsets))
     for step in range(len(policy)):
+        taken, chances, later = flow[step], policy[step], values[min(step + 1, len(values) - 1)]
         for state in range(len(offsets) - 1):
             for choice in range(offsets[state], offsets[state + 1]):
-                for lane in range(lanes):
-                    adjoint[state, lane] -= flow[step, choice, lane]
+                _put(adjoint, state, _get(adjoint, state) - _get(taken, choice))
                 if stationary:
+                    onward = _get(discount, 0) * _get(taken, choice)
                     for move in range(move_offsets[choice], move_offsets[choice + 1]):
-                        chance, target = probability[move], following[move]
-                        for lane in range(lanes):
-                            adjoint[target, lane] += chance * discount[lane] * flow[0, choice, lane]
+                        _add(adjoint, following[move], probability[move] * onward)
         if stationary:
-            _factor(graph, pattern, discount, policy[0], factors)
-            _solve(graph, pattern, discount, policy[0], factors, adjoint, True, 1e-6)
-        later = values[min(step + 1, len(values) - 1)]
+            _solve(graph, pattern, discount, chances, factors, adjoint, True, 1e-6)
         arriving.fill(0.0)
         for state in range(len(offsets) - 1):
             for choice in range(offsets[state], offsets[state + 1]):
-                for lane in range(lanes):
-                    total[lane] = flow[step, choice, lane] + adjoint[state, lane] * policy[step, choice, lane]
-                for entry in range(features.offsets[choice], features.offsets[choice + 1]):
-                    term, feature = features.terms[entry], features.values[entry]
-                    for lane in range(lanes):
-                        slopes[term, lane] += feature * total[lane]
+                total = _get(taken, choice) + _get(adjoint, state) * _get(chances, choice)
+                for entry in range(entries[choice], entries[choice + 1]):
+                    _add(slopes, terms[entry], sizes[entry] * total)
                 for move in range(move_offsets[choice], move_offsets[choice + 1]):
-                    chance, target = probability[move], following[move]
-                    for lane in range(lanes):
-                        by_discount[lane] += chance * total[lane] * later[target, lane]
+                    by_discount += probability[move] * total * _get(later, following[move])
                     if not stationary:
-                        for lane in range(lanes):
-                            arriving[target, lane] += chance * discount[lane] * total[lane]
+                        _add(arriving, following[move], probability[move] * _get(discount, 0) * total)
         adjoint, arriving = arriving, adjoint
-
-
-@ordered_kernel
-def _log_sum(chances: Any, counts: Any) -> float:
-    for tally in range(len(chances)):
-        chances[tally] = counts[tally] * log(chances[tally])
-    return float(chances.sum())
+    _put(slopes, len(slopes) - 2, by_discount)

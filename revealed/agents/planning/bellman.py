@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from revealed.agents.planning.linear import ROUNDING, Pattern, factor, kernel, solve
+from revealed.agents.planning.linear import ROUNDING, Pattern, factor, solve
+from revealed.core.compiled import vector_kernel
 from revealed.core.elementary import exp, log
 
 SOLVED = -1
@@ -41,7 +42,7 @@ class Features(NamedTuple):
     values: Any
 
 
-@kernel
+@vector_kernel
 def expected_value(graph: Graph, choice: int, values: Any) -> float:
     """Return (P V) for one choice."""
     total = 0.0
@@ -50,7 +51,7 @@ def expected_value(graph: Graph, choice: int, values: Any) -> float:
     return total
 
 
-@kernel
+@vector_kernel
 def backup(
     graph: Graph, reward: Any, discount: float, soft: bool, later: Any, values: Any, policy: Any
 ) -> None:
@@ -82,7 +83,7 @@ def backup(
         values[state] = values[state] + soft * log(totals[state]) if totals[state] > 0 else 0.0
 
 
-@kernel
+@vector_kernel
 def transition_matrix(graph: Graph, pattern: Pattern, policy: Any, discount: float, identity: float) -> Any:
     """Return the entries of ``identity`` × I − γ P under ``policy``."""
     matrix = np.zeros(len(pattern.columns) + 1)
@@ -96,7 +97,7 @@ def transition_matrix(graph: Graph, pattern: Pattern, policy: Any, discount: flo
     return matrix
 
 
-@kernel
+@vector_kernel
 def plan(
     graph: Graph, pattern: Pattern, reward: Any, discount: float, soft: bool, values: Any, policy: Any
 ) -> int:
@@ -131,7 +132,7 @@ def plan(
     return worst
 
 
-@kernel
+@vector_kernel
 def log_chances(
     graph: Graph, reward: Any, discount: float, values: Any, step: Any, choice: Any, state: Any
 ) -> Any:
@@ -144,7 +145,7 @@ def log_chances(
     return result
 
 
-@kernel
+@vector_kernel
 def backpropagate(
     graph: Graph, pattern: Pattern, discount: float, values: Any, policy: Any, flow: Any
 ) -> tuple[Any, float]:

@@ -80,9 +80,10 @@ def observe(log: PlanningLog, planner: Planner) -> Decisions:
         raise ValueError("The log has no decisions: each of its sessions is one row, with no action.")
     can_stop = task.expected((task.terminal[task.move_next]).astype(float)) > 0
     ended = (choice[last] >= 0) & (can_stop[choice[last]] | (place[last] + 1 == task.horizon))
+    starts = pd.DataFrame({"person": log.session_person, "goal": goal, "state": state[first]})
     decisions = Decisions(
         sessions=Sessions(
-            starts=_counted(person=log.session_person, goal=goal, state=state[first]),
+            starts=starts.groupby(list(starts)).size().reset_index(name="sessions"),
             observed=_observed(log.lengths, ~(finished[last] | ended)),
         ),
         row=rows,
@@ -96,16 +97,6 @@ def observe(log: PlanningLog, planner: Planner) -> Decisions:
     )
     _check_goals(log, planner, decisions)
     return decisions
-
-
-def _counted(**columns: IntArray) -> pd.DataFrame:
-    """Return the different rows of ``columns`` in order, with the number of ``sessions`` that have each."""
-    rows = np.array(list(columns.values()))
-    rows = rows[:, np.lexsort(rows[::-1])]
-    first = np.flatnonzero(np.diff(rows, prepend=-2).any(axis=0))
-    return pd.DataFrame(
-        dict(zip(columns, rows[:, first], strict=True), sessions=np.diff(first, append=rows.shape[1]))
-    )
 
 
 def _observed(lengths: IntArray, cut: BoolArray) -> FloatArray:

@@ -8,11 +8,11 @@ Linear Systems*, sections 7.4 and 10.3). Time and memory then grow in step with 
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from revealed.core.compiled import vector_kernel
 from revealed.envs.planning.mdp import FiniteMDP
 
 _MOST_STATES_TO_FACTOR = 10_000
@@ -24,8 +24,6 @@ _HUB_DEGREE = 64
 _MOST_ITERATIONS = 5_000
 ROUNDING = 1e-14
 """A residual this small beside the solution is rounding error."""
-
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
 
 
 class Pattern(NamedTuple):
@@ -79,7 +77,7 @@ def _complete_pattern(links: Any) -> tuple[Any, Any] | None:
     return factors.perm_c.astype(np.int64), sparse.csr_array(abs(lower) + abs(upper))
 
 
-@kernel
+@vector_kernel
 def factor(pattern: Pattern, matrix: Any) -> Any:
     """Return the LU factors of ``matrix`` in its pattern: L below the diagonal, U above, and 1 / U's on it."""
     offsets, columns, diagonal = pattern.offsets, pattern.columns, pattern.diagonal
@@ -100,7 +98,7 @@ def factor(pattern: Pattern, matrix: Any) -> Any:
     return factors
 
 
-@kernel
+@vector_kernel
 def solve(pattern: Pattern, matrix: Any, factors: Any, b: Any, transposed: bool, tolerance: float) -> Any:
     """Return x [state or end], 0 at the end, with a residual of ``tolerance`` times b's size; NaN on failure."""
     size = len(pattern.position)
@@ -122,7 +120,7 @@ def solve(pattern: Pattern, matrix: Any, factors: Any, b: Any, transposed: bool,
     return result
 
 
-@kernel
+@vector_kernel
 def _bicgstab(
     pattern: Pattern, matrix: Any, factors: Any, x: Any, r: Any, transposed: bool, target: float
 ) -> bool:
@@ -157,7 +155,7 @@ def _bicgstab(
     return False
 
 
-@kernel
+@vector_kernel
 def _precondition(pattern: Pattern, factors: Any, x: Any, transposed: bool) -> None:
     """Solve with the factors, in place, by forward and back substitution."""
     offsets, columns, diagonal = pattern.offsets, pattern.columns, pattern.diagonal
@@ -183,7 +181,7 @@ def _precondition(pattern: Pattern, factors: Any, x: Any, transposed: bool) -> N
         x[row] = value * factors[diagonal[row]]
 
 
-@kernel
+@vector_kernel
 def _multiply(pattern: Pattern, matrix: Any, x: Any, product: Any, transposed: bool) -> None:
     offsets, columns = pattern.offsets, pattern.columns
     if transposed:
@@ -199,7 +197,7 @@ def _multiply(pattern: Pattern, matrix: Any, x: Any, product: Any, transposed: b
         product[row] = total
 
 
-@kernel
+@vector_kernel
 def _dot(a: Any, b: Any) -> float:
     total = 0.0
     for row in range(len(a)):
@@ -207,6 +205,6 @@ def _dot(a: Any, b: Any) -> float:
     return total
 
 
-@kernel
+@vector_kernel
 def _norm(x: Any) -> float:
     return float(np.sqrt(_dot(x, x)))

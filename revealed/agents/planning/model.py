@@ -1,11 +1,11 @@
-"""The planner as a model for pooling: personal rewards, and a shared discount and lapse rate."""
+"""The planner as a model for pooling: each person has their own rewards, rationality, discount and lapse rate."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.interpolate import PchipInterpolator
+from scipy.special import expit
 
 from revealed.agents.model import Likelihood, Model, Parameter
 from revealed.agents.planning import batch
@@ -13,7 +13,6 @@ from revealed.agents.planning.decisions import observe
 from revealed.agents.planning.planner import NoSolutionError, Planner
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.ranges import joined_ranges
-from revealed.envs.planning.reach import NO_GOAL
 from revealed.logs.planning import PlanningLog
 from revealed.logs.sequences import Sequences
 
@@ -21,27 +20,50 @@ _WIDTH, _SPREAD = 5.0, 0.5
 """Of the prior of a term's mean, and the likeliest spread between people, in nats for a typical feature."""
 _NOISELESS_UNIT, _NOISELESS_VISITS = 4.0, 3
 """For choices with hardly any noise: how many times wider those priors are, and the visits to a state that count."""
-_LAPSE, _LAPSE_WIDTH = 0.003, 1.0
-"""Its prior is narrow, so that lapses need evidence: where they explain every exception, a reward has no bound."""
+_RATIONALITY_WIDTH = 0.02
+"""The typical person's is held near 1, since choices show only its product with the rewards."""
+_RATIONALITY_SPREAD, _DISCOUNT_SPREAD, _SPREAD_WIDTH = 0.07, 0.15, 0.9
+"""Of the logarithm and the log odds. Too large a spread lowers the typical discount and too small a one raises it,
+so their priors are wider than usual."""
+_FIRST_SPREAD = 0.7
+"""From a small one, chains explain unequal discounts by one that is far too high, and can stay there for long."""
+_LAPSE, _LAPSE_WIDTH, _LAPSE_SPREAD = 0.025, 1.2, 0.7
+"""With these, the typical person's lapse rate lies between 0.4% and 11% with a prior chance of 90%."""
+_LAPSE_SLOPE = 0.1
 _WIDE = 32
 """With more choices in a state, tables of probabilities cost far more than the likelihood."""
-_NANOSECONDS_A_MOVE, _NANOSECONDS_A_PRODUCT = 2.5, 0.15
+_NANOSECONDS_A_MOVE, _NANOSECONDS_A_PRODUCT = 1.25, 0.075
 _PASSES, _ITERATED_PASSES = 6, 20
 """Newton's steps with the gradient's; and what they come to in backups where each solve is iterative."""
+
+
+class _LapseRate(Parameter):
+    """A rate of 1 − exp(−0.1 softplus(score)), which above a few percent is nearly linear in its score.
+
+    Lapses trade off against the largest rewards along a straight line, which log odds would bend for the sampler.
+    """
+
+    def value(self, score: FloatArray) -> FloatArray:
+        return np.asarray(-np.expm1(-_LAPSE_SLOPE * np.logaddexp(0, score)))
+
+    def slope(self, score: FloatArray) -> FloatArray:
+        return np.asarray(_LAPSE_SLOPE * expit(score) * (1 - self.value(score)))
+
+    def score(self, value: FloatArray | float) -> FloatArray:
+        return np.asarray(np.log(np.expm1(-np.log1p(-value) / _LAPSE_SLOPE)))
 
 
 class PlanningModel(Model):
     """A soft-optimal planner who sometimes takes an open choice at random.
 
-    A choice is numbered by its place among its state's choices. Rewards and the discount trade off along a curved
-    ridge, which a sampler follows slowly. So a reward's score is measured from the ``ridge``, which straightens it.
+    A choice is numbered by its place among its state's choices. A term's value is its score times the person's
+    rationality, so that all the rewards of someone who chooses more consistently are larger together.
 
     Args:
         planner: Of the task.
         centre: The coefficient on which each fitted term's wide prior is centred. Other terms are worth 0.
         discount: Its value, or where its prior is centred.
-        highest_discount: The top of its range, or None to hold it at ``discount``.
-        ridge: Some rising discounts, each with the best coefficients of those terms there.
+        highest_discount: The top of its range, or None to hold everybody's at ``discount``.
         noiseless: Count only a person's first few decisions in each state. That is still a likelihood, and spares
             it the hundreds of repeats that add nothing but how ties are broken.
     """
@@ -52,7 +74,6 @@ class PlanningModel(Model):
         centre: Mapping[str, float],
         discount: float,
         highest_discount: float | None,
-        ridge: Sequence[Sequence[float]] = (),
         noiseless: bool = False,
     ) -> None:
         task = planner.task
@@ -61,7 +82,6 @@ class PlanningModel(Model):
             "centre": dict(centre),
             "discount": discount,
             "highest_discount": highest_discount,
-            "ridge": ridge,
             "noiseless": noiseless,
         }
         columns = [task.terms.index(term) for term in centre]
@@ -75,46 +95,51 @@ class PlanningModel(Model):
             )
             for (term, value), scale in zip(centre.items(), scales, strict=True)
         ]
+        parameters.append(
+            Parameter(
+                self._name("rationality"),
+                1.0,
+                0,
+                width=_RATIONALITY_WIDTH,
+                spread=_RATIONALITY_SPREAD,
+                spread_width=_SPREAD_WIDTH,
+                first_spread=_FIRST_SPREAD / 2,
+            )
+        )
         if highest_discount is not None:
             typical = float(np.clip(discount, 0.05, 0.99))
-            parameters.append(Parameter(self._name("discount"), typical, 0, highest_discount, shared=True))
+            parameters.append(
+                Parameter(
+                    self._name("discount"),
+                    typical,
+                    0,
+                    highest_discount,
+                    spread=_DISCOUNT_SPREAD,
+                    spread_width=_SPREAD_WIDTH,
+                    first_spread=_FIRST_SPREAD,
+                )
+            )
             columns.append(len(task.terms))
         self.parameters = [
             *parameters,
-            Parameter(self._name("lapse"), _LAPSE, 0, 1, width=_LAPSE_WIDTH, shared=True),
+            _LapseRate(self._name("lapse"), _LAPSE, 0, 1, width=_LAPSE_WIDTH, spread=_LAPSE_SPREAD),
         ]
         self._columns = [*columns, len(task.terms) + 1]
+        self.rationality = len(centre)
+        """Its place among the parameters, after the terms."""
         self.concave = bool(task.degrees.max() > _WIDE)
         self._tangents: dict[int, FloatArray] = {}
-        self._ridge = None
-        if highest_discount is not None and len(ridge) > 1:
-            points = np.array(ridge)
-            self._ridge = PchipInterpolator(points[:, 0], points[:, 1:])
-            self._ridge = PchipInterpolator(
-                points[:, 0], points[:, 1:] - self._ridge(np.clip(typical, *points[[0, -1], 0]))
-            )
 
     def values(self, scores: FloatArray) -> FloatArray:
         values = super().values(scores)
-        if self._ridge is not None:
-            values[..., :-2] += self._along_ridge(values[..., -2])
+        values[..., : self.rationality] *= values[..., self.rationality, None]
         return values
 
     def scores(self, values: FloatArray) -> FloatArray:
         """Undo ``values``."""
-        scores = np.stack(
-            [each.score(values[..., column]) for column, each in enumerate(self.parameters)], axis=-1
-        )
-        if self._ridge is not None:
-            scores[..., :-2] -= self._along_ridge(values[..., -2])
+        scores = np.stack([each.score(values[..., at]) for at, each in enumerate(self.parameters)], axis=-1)
+        scores[..., : self.rationality] /= values[..., self.rationality, None]
         return scores
-
-    def _along_ridge(self, discount: FloatArray, derivative: int = 0) -> FloatArray:
-        """The ridge is level beyond its ends."""
-        assert self._ridge is not None
-        inside = np.clip(discount, self._ridge.x[0], self._ridge.x[-1])
-        found: FloatArray = self._ridge(inside, derivative)
-        return found * (inside == discount)[..., None] if derivative else found
 
     def _name(self, name: str) -> str:
         return f"({name})" if name in self.task.terms else name
@@ -127,7 +152,7 @@ class PlanningModel(Model):
         """Return the behaviour at the parameters' ``values``, with whatever is held fixed filled in."""
         behaviour = np.zeros((*values.shape[:-1], len(self.task.terms) + 2))
         behaviour[..., -2] = self.discount
-        behaviour[..., self._columns] = values
+        behaviour[..., self._columns] = np.delete(values, self.rationality, axis=-1)
         return behaviour
 
     def sequences(self, log: PlanningLog) -> Sequences:
@@ -149,13 +174,12 @@ class PlanningModel(Model):
 
         def log_likelihood(scores: FloatArray) -> tuple[FloatArray, FloatArray]:
             total, gradient = self._run(goals, tallies, scores, np.empty((0, 0)))
-            gradient = gradient[..., self._columns]
-            if self._ridge is not None:
-                slopes = self._along_ridge(self.parameters[-2].value(scores[..., -2]), 1)
-                gradient[..., -2] += (gradient[..., :-2] * slopes).sum(axis=-1)
-            for column, parameter in enumerate(self.parameters):
-                if parameter.shared:
-                    gradient[..., column] *= parameter.slope(scores[..., column])
+            terms = slice(self.rationality)
+            gradient = np.insert(gradient[..., self._columns], terms.stop, 0.0, axis=-1)
+            gradient[..., terms] *= self.parameters[terms.stop].value(scores[..., terms.stop, None])
+            gradient[..., terms.stop] = np.vecdot(gradient[..., terms], scores[..., terms])
+            for column in range(terms.stop + 1, len(self.parameters)):
+                gradient[..., column] *= self.parameters[column].slope(scores[..., column])
             return total, gradient
 
         return log_likelihood
@@ -181,7 +205,7 @@ class PlanningModel(Model):
             sequences.event_person[decided] * (self.task.end + 1) + sequences["goal"][decided] + 1
         )
         plans = np.bincount(groups // (self.task.end + 1), minlength=len(sequences))
-        return np.asarray(100 + plans * plan_cost(self.planner) + 3.0 * sequences.sizes)
+        return np.asarray(100 + plans * plan_cost(self.planner) + 1.5 * sequences.sizes)
 
     def _run(
         self, goals: batch.Goals, tallies: batch.Tallies, scores: FloatArray, chances: FloatArray
@@ -208,12 +232,12 @@ class PlanningModel(Model):
         is_open = np.array([planner.open_choices(each) for each in goals], bool).reshape(-1, task.choices)
         at_random = np.array([planner.uniform_policy(each)[0] for each in goals]).reshape(-1, task.choices)
         values = np.array([self._tangent(each) for each in goals]).reshape(
-            -1, task.end + 1, len(task.terms) + 2
+            -1, (task.end + 1) * (len(task.terms) + 2)
         )
         offsets = np.append(first, len(keys))
         indices = (part.astype(np.uint32) for part in (offsets, step, choice))
         return (
-            batch.Goals(is_open[:0] if (goals == NO_GOAL).all() else is_open, values),
+            batch.Goals(is_open, values),
             batch.Tallies._make([person[first], goal[first], *indices, 1.0 * count, at_random[goal, choice]]),
             tally,
         )

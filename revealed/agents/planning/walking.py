@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from revealed.agents.planning.bellman import Graph
-from revealed.agents.planning.linear import kernel
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.compiled import vector_kernel
 
 _NEGLIGIBLE = 1e-9
 
@@ -46,7 +46,7 @@ def expected_visits(
     return np.asarray(visits[:-1] if total < 1e9 else np.full(len(start), np.nan))
 
 
-@kernel
+@vector_kernel
 def _walk(graph: Graph, policy: Any, starts: Any, goal: int, steps: int, rng: Any) -> Any:
     end = len(graph.choice_offsets) - 1
     rows, lengths, used = np.empty((1024, 2), dtype=np.int64), np.zeros(len(starts), dtype=np.int64), 0
@@ -74,7 +74,7 @@ def _walk(graph: Graph, policy: Any, starts: Any, goal: int, steps: int, rng: An
     return rows[:used], lengths
 
 
-@kernel
+@vector_kernel
 def _draw(chances: Any, first: int, last: int, uniform: float) -> int:
     drawn = np.int64(first)
     for entry in range(np.int64(first), np.int64(last)):
@@ -84,7 +84,7 @@ def _draw(chances: Any, first: int, last: int, uniform: float) -> int:
     return int(drawn)
 
 
-@kernel
+@vector_kernel
 def _propagate(graph: Graph, policy: Any, chances: Any, observed: Any) -> Any:
     """Return the visits before the last entry of ``observed``, and the chance of being in each state there."""
     visits, following = np.zeros(len(chances)), np.zeros(len(chances))

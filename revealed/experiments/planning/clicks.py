@@ -153,6 +153,5 @@ def _planning_log(log: ShoppingLog, state: IntArray, names: pd.Index) -> Plannin
     taken = [label for label in log.labels if label in ("state", *PlanningLog.optional)]
     table = log.table.drop(columns="page").rename(columns={label: f"{label} (label)" for label in taken})
     details = None if log.details is None else log.details.drop(columns="url", errors="ignore")
-    return PlanningLog(
-        table.assign(state=pd.Categorical.from_codes(state, names)), log.source, log.precedent, details
-    )
+    table = table.assign(state=pd.Categorical.from_codes(state, names))
+    return PlanningLog(table, log.source, log.precedent, details, tuple(log.pages))

@@ -56,8 +56,7 @@ def fit_planning(
     """
     settings = gather(FitSettings, locals())
     log, planner = read_planning_log(log), Planner(replace(load_task(task, horizon=horizon), reward=None))
-    if by:
-        log.session_labels(by)
+    settings.check_pooling(log)
     if not planner.task.terms:
         raise ValueError("The moves have no features, so there is no reward to fit. Add a column for each.")
     decisions = observe(log, planner)
@@ -107,7 +106,7 @@ def _pooled(
     found = shared.identification
     learn = found.discount == "identified"
     estimate = fit_pooled(
-        planner, log, shared.estimate, found, shared.ridge if learn else None,
+        planner, log, shared.estimate, found, learn_discount=learn,
         by=settings.by, segments=settings.segments, seed=seed, progress=progress,
     )  # fmt: skip
     alternatives = []

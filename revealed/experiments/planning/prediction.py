@@ -58,6 +58,11 @@ def read_planning_test(
     source: PlanningLog | Source, fitted: PlanningLog | LogOutline, task: FiniteMDP
 ) -> PlanningLog:
     """Read a test log as the log ``fitted``, or its outline, was read."""
+    if fitted.outline().pages and not isinstance(source, PlanningLog):
+        raise ValueError(
+            "This is a planning fit of clicks, which cannot read another log: it keeps no URLs by which to match the "
+            "pages. Its report scores held-out people. To predict new clicks, fit another reward."
+        )
     log = source if isinstance(source, PlanningLog) else read_events(PlanningLog, source, fitted=fitted)
     if (continued_from(log, fitted) >= 0).any() and task.horizon:
         raise ValueError(

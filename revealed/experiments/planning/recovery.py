@@ -28,7 +28,7 @@ from revealed.experiments.planning.settings import (
     ValidationSettings,
 )
 from revealed.experiments.planning.simulation import simulate_planning
-from revealed.experiments.planning.what_if import FEWEST_DRAWS, what_if_planning
+from revealed.experiments.planning.what_if import DRAWS, FEWEST_DRAWS, what_if_planning
 from revealed.experiments.planning.world import Guess, World
 from revealed.irl.planning.baselines import CLONING, SHARES
 from revealed.irl.planning.estimate import Estimate
@@ -126,7 +126,12 @@ def score_planning(
     forecasts = {TRUTH: after.true_visits()}
     for name, each in fits.items():
         answer = what_if_planning(
-            each, changed, steps=cohort.steps, draws=FEWEST_DRAWS, seed=seed, progress=progress
+            each,
+            changed,
+            steps=cohort.steps,
+            draws=DRAWS if each is fit else FEWEST_DRAWS,
+            seed=seed,
+            progress=progress,
         )
         forecasts[name] = answer.visits.set_index("state")["after"]
     for name in (SHARES, CLONING):
@@ -173,8 +178,10 @@ def _unit(cohort: PlanningCohort, truth: FloatArray, estimate: FloatArray) -> fl
 
 
 def _guess(estimate: Estimate, coefficients: FloatArray) -> Guess:
+    discounts = np.broadcast_to(estimate.behaviour()[:, -2], len(coefficients))
+
     def guess(task: FiniteMDP, person: int) -> tuple[FloatArray, float]:
-        return task.features @ coefficients[person] + estimate.extra_reward(task), estimate.discount
+        return task.features @ coefficients[person] + estimate.extra_reward(task), discounts[person]
 
     return guess
 
@@ -198,6 +205,7 @@ def validate_planning(
     interaction: float = 0.0,
     discount: float = 0.8,
     discount_spread: float = 0.0,
+    rationality_spread: float = 0.0,
     lapse: float = 0.0,
     method: Method = "maxent",
     shared: bool = False,

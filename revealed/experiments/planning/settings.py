@@ -47,6 +47,9 @@ class CohortSettings:
     )
     discount: float = option(0.8, "The weight of the next step's value.")
     discount_spread: float = option(0.0, "The standard deviation between people of the discount's log odds.")
+    rationality_spread: float = option(
+        0.0, "The standard deviation of the logarithm of a personal factor on all the rewards."
+    )
     lapse: float = option(0.0, "The mean share of random choices. People's run from 0 to twice this.")
 
     def __post_init__(self) -> None:
@@ -60,6 +63,7 @@ class CohortSettings:
         for name in ("effect", "interaction"):
             check_number(name, getattr(self, name), -100, 100)
         check_number("discount", self.discount, 0, 1)
+        check_number("rationality_spread", self.rationality_spread, 0, 2)
         check_number("lapse", self.lapse, 0, 0.5)
         check_count("depth", self.depth, 1, 10_000)
         check_count(
@@ -120,7 +124,7 @@ class EstimatorSettings(PoolingSettings):
 class FitSettings(EstimatorSettings):
     """The estimator."""
 
-    discount: float | None = option(None, "Fix the discount; by default it is estimated.")
+    discount: float | None = option(None, "Fix everybody's discount; by default it is estimated.")
     horizon: int | None = option(None, _HORIZON)
 
     def __post_init__(self) -> None:

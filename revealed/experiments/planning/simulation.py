@@ -42,6 +42,7 @@ def simulate_planning(
     interaction: float = 0.0,
     discount: float = 0.8,
     discount_spread: float = 0.0,
+    rationality_spread: float = 0.0,
     lapse: float = 0.0,
     seed: int = 0,
 ) -> PlanningCohort:
@@ -62,6 +63,8 @@ def simulate_planning(
     mean, in_b = _mean_reward(mdp, settings, rng), np.arange(people) % 2
     coefficients = mean + spread * rng.standard_normal((people, len(mean))) / mdp.feature_scales
     coefficients[:, -1] += effect * (in_b - 0.5)
+    if rationality_spread:
+        coefficients *= rng.lognormal(0, rationality_spread, (people, 1))
     discounts = np.full(people, float(discount))
     if discount_spread and 0 < discount < 1:
         discounts = np.minimum(expit(rng.normal(logit(discount), discount_spread, people)), HIGHEST_DISCOUNT)

@@ -19,7 +19,7 @@ from revealed.irl.planning.estimate import Estimate
 from revealed.irl.planning.fit import PlanningFit
 from revealed.logs.planning import PlanningLog
 
-FEWEST_DRAWS = 20
+DRAWS, FEWEST_DRAWS = 100, 20
 _WORK = 2e7
 """Draws are cut towards the fewest so as to keep moves × plans × draws within this."""
 _MOST_PEOPLE = 300
@@ -132,7 +132,7 @@ def what_if_planning(
     moves: TaskSource,
     *,
     steps: int | None = None,
-    draws: int = 100,
+    draws: int = DRAWS,
     seed: int = 0,
     progress: Progress = silent,
 ) -> WhatIf:

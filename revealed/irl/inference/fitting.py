@@ -58,7 +58,7 @@ def fit_model(
     _check_size(design, segments, len(log.people))
     everyone = design.target(log)
     sampled = _sample(everyone, rng, 1 if by is None and segments == 1 else tuning.COMPARISON_SAMPLE)
-    joint, start = len(sampled) == len(everyone), design.population.centre
+    joint, start = len(sampled) == len(everyone), design.population.start
     target = everyone if joint else everyone.take(sampled).first(tuning.SAMPLED_EVENTS)
     # BLAS only slows matrices this small, and its rounding would depend on the number of threads.
     with threadpool_limits(1):

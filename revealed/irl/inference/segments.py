@@ -60,7 +60,7 @@ def count_segments(target: Target, rng: np.random.Generator, progress: Progress)
         [target.take(np.flatnonzero((fold == number) == out)) for out in (False, True)]
         for number in range(FOLDS)
     ]
-    wholes = [sample_jointly(train, target.population.centre, rng, brief=True) for train, _ in parts]
+    wholes = [sample_jointly(train, target.population.start, rng, brief=True) for train, _ in parts]
 
     def held_out_evidence(segments: int) -> FloatArray:
         evidence: list[FloatArray] = []

@@ -95,11 +95,7 @@ class Estimate:
         if posterior.draws.scores.shape[2] < scores.shape[1]:
             # A large log's people are drawn apart, so the doubt that they share would average away.
             typical = posterior.typical_scores
-            drawn, shared = (
-                rng.choice(typical, count)[:, None],
-                [each.shared for each in posterior.model.parameters],
-            )
-            scores = np.where(shared, drawn, scores + drawn - typical.mean(axis=0))
+            scores = scores + rng.choice(typical, count)[:, None] - typical.mean(axis=0)
         return np.asarray(posterior.model.behaviour(scores))
 
     def extra_reward(self, task: FiniteMDP) -> FloatArray:

@@ -62,7 +62,7 @@ class PlanningFit:
 
     @property
     def discount(self) -> float | None:
-        """The discount, as given or estimated, or None if it is not identified."""
+        """The discount, or None if it is not identified. If each person has their own, it is the median person's."""
         return None if self.alternatives else self.estimate.discount
 
     @property
@@ -139,9 +139,34 @@ class PlanningFit:
         flat = {name: np.broadcast_to(values, shape).ravel() for name, values in columns.items()}
         return pd.DataFrame(flat, index).reset_index()
 
+    @cached_property
+    def parameters(self) -> pd.DataFrame | None:
+        """``person, parameter, estimate, lower, upper`` of rationality, discount and lapses, if people were pooled."""
+        if not (posterior := self.posterior):
+            return None
+        names = posterior.model.names[posterior.model.rationality :]
+        columns = {"estimate": posterior.median, "lower": posterior.lower, "upper": posterior.upper}
+        table = pd.DataFrame({column: values[names].stack() for column, values in columns.items()})
+        return table.rename_axis(["person", "parameter"]).reset_index()
+
+    @cached_property
+    def population(self) -> pd.DataFrame | None:
+        """For the same parameters: the median person's ``estimate, lower, upper``, and how far people differ.
+
+        Nine people in ten lie between ``people_from`` and ``people_to``.
+        """
+        if not (posterior := self.posterior):
+            return None
+        model, reach = posterior.model, Z90 * posterior.spreads
+        low, high = (
+            np.median(model.values(posterior.typical_scores + step), axis=0) for step in (-reach, reach)
+        )
+        table = posterior.population[["parameter", "estimate", "lower", "upper"]]
+        return pd.DataFrame(table.assign(people_from=low, people_to=high).iloc[model.rationality :])
+
     def summary(self) -> dict[str, Any]:
         """What was learned beyond the tables, and the diagnostics, for ``summary.json``."""
-        found = self.identification
+        found, pooled = self.identification, {"lapse": self.estimate.lapse, "population": self.population}
         return {
             "method": self.method,
             "discount": self.discount,
@@ -155,7 +180,7 @@ class PlanningFit:
             "terms_held_at_zero": found.held,
             "terms_unbounded": found.unbounded,
             "notes": list(self.notes),
-            **({"lapse": self.estimate.lapse, "fit": self.posterior.summary()} if self.posterior else {}),
+            **(pooled | {"fit": self.posterior.summary()} if self.posterior else {}),
         }
 
     def files(self) -> dict[str, Any]:
@@ -164,7 +189,7 @@ class PlanningFit:
             "terms.csv": self.terms,
             "rewards.csv": self.rewards,
             **({"discounts.csv": self.terms_by_discount} if self.alternatives else {}),
-            **(self.posterior.files() if self.posterior else {}),
+            **({"parameters.csv": self.parameters, **self.posterior.files()} if self.posterior else {}),
         }
 
     def archive(self) -> Archive:

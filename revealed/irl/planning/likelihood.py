@@ -13,10 +13,9 @@ from scipy import sparse
 from revealed.agents.planning import bellman
 from revealed.agents.planning.decisions import Decisions
 from revealed.agents.planning.planner import Planner, Solution
-from revealed.agents.planning.simd import BLOCK
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.irl.planning import recursive_logit
-from revealed.irl.planning.sensitivities import Situations, score, value_derivatives
+from revealed.irl.planning.sensitivities import BLOCK, Situations, score, value_derivatives
 
 MAX_DERIVATIVES = 200_000_000
 """The most numbers in an array of derivatives, which is 1.6 GB."""

@@ -1,7 +1,5 @@
 """The default estimator: maximum causal entropy, with each person's rewards pooled on the engine."""
 
-from collections.abc import Sequence
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,7 @@ from revealed.irl.planning.identification import Identification
 from revealed.irl.planning.likelihood import Likelihood
 from revealed.logs.planning import PlanningLog
 
-MAX_POOLING_COST = 12e6
+MAX_POOLING_COST = 6e6
 """The most nanoseconds that planning once for each of ``_PEOPLE_COUNTED`` people may take."""
 _PEOPLE_COUNTED = 1_000
 MAX_POOLED_TERMS = 40
@@ -44,35 +42,35 @@ def fit_pooled(
     log: PlanningLog,
     shared: Estimate,
     found: Identification,
-    ridge: Sequence[Estimate] | None = None,
+    *,
+    learn_discount: bool = False,
     **options: Any,
 ) -> Estimate:
     """Pool people, starting from the ``shared`` estimate. ``options`` go to ``fit_model``.
 
-    The discount is learned if there is a ``ridge``: shared estimates at other discounts, which may be none.
+    With ``learn_discount`` each person has their own discount, and else everybody has that of ``shared``.
     """
-    task, learn_discount = planner.task, ridge is not None
-    fitted = ~np.isin(task.terms, found.held)
-    limit = _VAGUE / task.feature_scales
-
-    def centre(estimate: Estimate) -> list[float]:
-        values = estimate.coefficients
-        if found.noiseless:  # only the ratios mean anything, and clipping would lose them
-            values = values / max(np.abs(values * task.feature_scales).max() / _LARGEST, 1)
-        else:
-            values = np.where(estimate.standard_errors > limit, np.clip(values, -limit, limit), values)
-        return list(values[fitted].tolist())
-
+    task, centre = planner.task, shared.coefficients
+    if found.noiseless:  # only the ratios mean anything, and clipping would lose them
+        centre = centre / max(np.abs(centre * task.feature_scales).max() / _LARGEST, 1)
+    else:
+        limit = _VAGUE / task.feature_scales
+        centre = np.where(shared.standard_errors > limit, np.clip(centre, -limit, limit), centre)
     model = PlanningModel(
         planner,
-        dict(zip(compress(task.terms, fitted), centre(shared), strict=True)),
+        {
+            term: float(value)
+            for term, value in zip(task.terms, centre, strict=True)
+            if term not in found.held
+        },
         shared.discount,
         shared.highest_discount if learn_discount else None,
-        [[each.discount, *centre(each)] for each in ridge or ()],
         found.noiseless,
     )
     posterior = fit_model(model, log, **options)
     typical = model.behaviour(posterior.typical_scores)
+    # The mean of a log-normal rationality lies above its median.
+    typical[:, :-2] *= np.exp(posterior.spreads[:, [model.rationality]] ** 2 / 2)
     own = model.scores(posterior.mean.to_numpy())
     *coefficients, discount, lapse = typical.mean(axis=0)
     return Estimate(

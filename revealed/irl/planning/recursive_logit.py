@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from revealed.agents.planning.simd import blank
 from revealed.core.arrays import FloatArray
+from revealed.core.simd import aligned_zeros
 from revealed.envs.planning.mdp import FiniteMDP
 
 _MOST_STATES = 200_000
@@ -61,7 +61,9 @@ class RecursiveLogit:
             z /= z[own]
             reached = z > 0
             values = np.log(z, out=np.full_like(z, -np.inf), where=reached)
-            derivatives = blank(len(some) * (task.end + 1), width).reshape(len(some), task.end + 1, -1)
+            derivatives = aligned_zeros(len(some) * (task.end + 1), width).reshape(
+                len(some), task.end + 1, -1
+            )
             for column in range(width):
                 if column < terms:
                     u = self.factors.solve(by_term[column] @ z)

@@ -10,16 +10,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from revealed.agents.planning.bellman import TOLERANCE, Features, Graph, transition_matrix
-from revealed.agents.planning.linear import factor, kernel, solve
+from revealed.agents.planning.linear import factor, solve
 from revealed.agents.planning.planner import Planner, Solution
-from revealed.agents.planning.simd import BLOCK, add_outer_products, axpy, blank, load, store, zero
 from revealed.core.arrays import FloatArray
+from revealed.core.compiled import vector_kernel
+from revealed.core.simd import aligned_zeros, store, vectors
 from revealed.core.threads import in_threads
 
+BLOCK = 8
+"""Rows of derivatives are short, so they are added this many at a time. Plain loops take a third longer."""
 _STATES_FOR_THREADS = 20_000
 """Below this, a solve is quicker than handing it to a thread."""
 _ROWS_AT_ONCE = 128
 _SURPRISING = -16.0
+
+load, full = vectors(BLOCK)
 
 
 class Situations(NamedTuple):
@@ -36,7 +41,7 @@ class Situations(NamedTuple):
 def value_derivatives(planner: Planner, solution: Solution, width: int) -> Any:
     """Return dV [state or end, width] after the last step. With a horizon that is 0."""
     graph, pattern, policy = planner.graph, planner.pattern, solution.policy[0]
-    derivatives, terms = blank(planner.task.end + 1, width), len(planner.task.terms)
+    derivatives, terms = aligned_zeros(planner.task.end + 1, width), len(planner.task.terms)
     if planner.task.horizon:
         return derivatives
     _add_expected_features(
@@ -55,7 +60,7 @@ def value_derivatives(planner: Planner, solution: Solution, width: int) -> Any:
     return derivatives
 
 
-@kernel
+@vector_kernel
 def score(
     graph: Graph,
     features: Features,
@@ -79,8 +84,8 @@ def score(
     entries, entry_terms, entry_values = features
     steps, visited, visits, first_row, tallies = situations
     horizon, width, widest = len(values) - 1, later.shape[1], int(np.diff(offsets).max())
-    now = blank(len(later) if horizon else 1, width)
-    rows, used = blank(_ROWS_AT_ONCE + widest, width), 0
+    now = aligned_zeros(len(later) if horizon else 1, width)
+    rows, used = aligned_zeros(_ROWS_AT_ONCE + widest, width), 0
     logs, chances = np.empty(widest), np.empty(widest)
     states = np.arange(len(offsets) - 1) if horizon else visited
     for step in range(max(horizon, 1) - 1, -1, -1):
@@ -92,11 +97,11 @@ def score(
             for place in range(degree):  # dQ
                 choice, row, ahead = np.uint32(first + place), np.uint32(used + place), 0.0
                 for column in range(0, width, BLOCK):
-                    total, ahead = zero(), 0.0
+                    total, ahead = full(0.0), 0.0
                     for move in range(move_offsets[choice], move_offsets[choice + 1]):
-                        total = axpy(probability[move], load(later, following[move], column), total)
+                        total += probability[move] * load(later, following[move], column)
                         ahead += probability[move] * values[after, following[move]]
-                    store(rows, row, column, axpy(discount, total, zero()))
+                    store(rows, row, column, discount * total)
                 for entry in range(entries[choice], entries[choice + 1]):
                     rows[row, entry_terms[entry]] += entry_values[entry]
                 logs[place] = reward[choice] + discount * ahead - values[step, state]
@@ -104,9 +109,9 @@ def score(
                 if by_discount >= 0 and logs[place] > -np.inf:
                     rows[row, by_discount] += ahead
             for column in range(0, width, BLOCK):  # dV
-                total = zero()
+                total = full(0.0)
                 for place in range(degree):
-                    total = axpy(chances[place], load(rows, used + place, column), total)
+                    total += chances[place] * load(rows, used + place, column)
                 store(now, own, column, total)
             if situation == stop or visited[situation] != state:
                 continue
@@ -118,21 +123,21 @@ def score(
                     # A choice that seems impossible has no expected information, yet must steer the search.
                     weight += counts[tally] if logs[place] < _SURPRISING else 0.0
                 for column in range(0, width, BLOCK):
-                    total = axpy(-1.0, load(now, own, column), load(rows, used, column))
-                    store(rows, used, column, axpy(np.sqrt(weight), total, zero()))
+                    total = load(rows, used, column) - load(now, own, column)
+                    store(rows, used, column, np.sqrt(weight) * total)
                     if tally >= 0:
                         store(scores, tally, column, total)
-                        store(totals, width, column, axpy(counts[tally], total, load(totals, width, column)))
+                        store(totals, width, column, load(totals, width, column) + counts[tally] * total)
                 used += 1
             situation += 1
             if used >= _ROWS_AT_ONCE:
-                add_outer_products(rows, used, totals)
+                _add_outer_products(rows, used, totals)
                 used = 0
         later, now = now, later
-    add_outer_products(rows, used, totals)
+    _add_outer_products(rows, used, totals)
 
 
-@kernel
+@vector_kernel
 def _add_expected_features(
     graph: Graph, features: Features, by_discount: int, policy: Any, later: Any, total: Any
 ) -> None:
@@ -149,3 +154,17 @@ def _add_expected_features(
                     total[state, by_discount] += (
                         policy[choice] * graph.move_probability[move] * later[graph.move_next[move]]
                     )
+
+
+@vector_kernel
+def _add_outer_products(rows: Any, count: int, total: Any) -> None:
+    """Add those of the first ``count`` rows to the lower triangle of ``total``. BLAS is slow on rows so short."""
+    for i in range(0, rows.shape[1], 4):
+        for j in range(0, i + 1, BLOCK):
+            a = b = c = d = full(0.0)
+            for row in range(count):
+                x, k = load(rows, row, j), np.uint64(i)
+                a, b = a + rows[row, k] * x, b + rows[row, k + np.uint64(1)] * x
+                c, d = c + rows[row, k + np.uint64(2)] * x, d + rows[row, k + np.uint64(3)] * x
+            for offset, block in enumerate((a, b, c, d)):
+                store(total, i + offset, j, load(total, i + offset, j) + block)

@@ -1,6 +1,5 @@
 """One reward for everybody, by maximum likelihood, with the discount's profile likelihood."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,7 +28,6 @@ _RULED_OUT = 3.317
 """The fall in log-likelihood that a likelihood-ratio test rejects at the 1% level."""
 _MOST_ALTERNATIVES = 5
 _FIRST_DISCOUNT = 0.9
-_RIDGE = 0.35
 _SURE = 0.02
 """In a large task, the profile is worked out only if the discount's standard error is above this."""
 _FEWEST_CLUSTERS = 10
@@ -47,8 +45,6 @@ class SharedResult:
     identification: Identification
     profile: dict[float, float]
     """The highest log-likelihood at each discount tried."""
-    ridge: Sequence[Estimate] = ()
-    """The best reward at each of those that is not far off, with errors from the Fisher information."""
 
 
 def fit_shared(likelihood: Likelihood, discount: float | None, progress: Progress = silent) -> SharedResult:
@@ -111,9 +107,8 @@ def _with_discount(
     ]
     if all(abs(each.at.discount - here) <= PINNED_WITHIN + 1e-9 for each in plausible) and np.isfinite(error):
         interval = (max(here - Z90 * error, 0.0), min(here + Z90 * error, highest_discount(likelihood)))
-        near = [each.at for each in profile if abs(each.at.discount - here) <= _RIDGE]
         found = replace(found, discount="identified", discount_range=interval)
-        return SharedResult(estimate, [], found, heights, [_rough_estimate(point) for point in near])
+        return SharedResult(estimate, [], found, heights)
 
     alternatives = [
         _estimate(likelihood, _at(likelihood, each.at, each.at.discount, free, None), free)
@@ -215,9 +210,3 @@ def _estimate(likelihood: Likelihood, maximum: Maximum, free: BoolArray) -> Esti
         log_likelihood=point.log_likelihood + float(step[: len(point.gradient)] @ point.gradient) / 2,
         converged=maximum.converged,
     )
-
-
-def _rough_estimate(point: Expansion) -> Estimate:
-    variances = 1 / np.maximum(np.diag(point.information), 1e-200)
-    covariance = np.diag(np.append(np.maximum(np.diag(inverse(point.information)), variances), 0))
-    return Estimate(coefficients=point.coefficients, discount=point.discount, covariance=covariance)

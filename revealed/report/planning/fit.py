@@ -13,10 +13,17 @@ from revealed.irl.planning.estimate import Z90
 from revealed.irl.planning.fit import PlanningFit
 from revealed.report.page import Panel, Report
 from revealed.report.planning.figures import MOST_ROWS, plot_discounts, plot_planning_terms, plot_visits
+from revealed.report.populations import population_finding, population_parts
 from revealed.report.tables import Table
 
 _LOSS_NOTE = (
     "Loss is in nats a decision; lower is better. The difference is from the first row, paired by person."
+)
+_HEADINGS = {"estimate": "median person", "people_from": "people from", "people_to": "people to"}
+_PEOPLE_NOTE = (
+    "Lower and upper bound the median person's value, and nine people in ten lie between the last two columns. "
+    "That range is never empty, even if people are alike. Rationality is a factor on all of a person's rewards, "
+    "and is already counted in them. parameters.csv has each person's values."
 )
 _CLEAR_GAP, _LARGE_GAP = 2.0, 0.02
 """A baseline wins if it leads by this many standard errors, and by this many nats."""
@@ -31,7 +38,7 @@ def fit_report(
     cautions: Sequence[str] = (),
 ) -> Report:
     panels, tables = fit_parts(fit)
-    cautions, support = [*fit_cautions(fit), *cautions], []
+    cautions, support = [*fit_cautions(fit), *cautions], [population_finding(fit)]
     if held_out is not None:
         losses = held_out.set_index("model")
         support.append(
@@ -62,11 +69,22 @@ def fit_report(
     return Report(
         title="What these people are after",
         finding=f"{_reward_sentence(fit)} {discount_sentence(fit)}",
-        support=" ".join(support),
+        support=" ".join(support).strip(),
         cautions=cautions,
         panels=panels,
         tables=tables,
         settings={"task": fit.task.describe(), "estimator": fit.method, **settings},
+    )
+
+
+def prediction_report(predictions: PlanningPredictions, settings: Mapping[str, Any]) -> Report:
+    """The report of ``revealed predict``."""
+    losses = predictions.losses
+    return Report(
+        title="Predicting new decisions",
+        finding=f"The fit loses {losses.iloc[0]:.3f} nats a decision, and behaviour cloning {losses[CLONING]:.3f}.",
+        tables=[loss_table(predictions)],
+        settings=settings,
     )
 
 
@@ -89,11 +107,10 @@ def fit_parts(fit: PlanningFit) -> tuple[list[Panel], list[Table]]:
         caption = f"{whose}, with 90% intervals if the method has them." + " Small dots are people." * pooled
         panels.append(Panel("Rewards", plot_planning_terms(fit), caption))
     if len(fit.profile) > 1 and not fit.alternatives:
-        caption = "How well the best shared reward fits at each discount. At 0, people would not look ahead."
+        caption = "How well one reward and one discount for everybody fit. At 0, people would not look ahead."
         panels.append(Panel("How far people look ahead", plot_discounts(fit), caption))
-    if pooled:
-        from revealed.report.populations import population_parts
-
+    if fit.population is not None:
+        tables.append(Table("How people differ", fit.population.rename(columns=_HEADINGS), _PEOPLE_NOTE))
         more_panels, more_tables = population_parts(fit)
         panels, tables = [*panels, *more_panels], [*tables, *more_tables]
     return panels, tables
@@ -153,7 +170,8 @@ def discount_sentence(fit: PlanningFit) -> str:
         )
     if fit.discount is None:
         return f"The log does not tell how far they look ahead: any discount from {span[0]:.4g} to {span[1]:.4g} fits."
-    return f"Their discount is {fit.discount:.3f} (90% interval {span[0]:.3f} to {span[1]:.3f})."
+    whose = "The median person's" if fit.posterior else "Their"
+    return f"{whose} discount is {fit.discount:.3f} (90% interval {span[0]:.3f} to {span[1]:.3f})."
 
 
 def what_if_table(answer: WhatIf) -> Table:

@@ -11,6 +11,7 @@ from revealed.experiments.planning.settings import MAXIMISERS
 from revealed.report.page import Panel, Report
 from revealed.report.planning.figures import plot_planning_recovery
 from revealed.report.planning.fit import discount_sentence, fit_cautions, fit_parts
+from revealed.report.populations import population_finding
 from revealed.report.tables import Table
 
 _DEFINITIONS = (
@@ -39,6 +40,7 @@ def recovery_report(validation: PlanningValidation, settings: Mapping[str, Any])
         )
     if np.isfinite(validation.coverage):
         support.append(f"The 90% intervals hold {validation.coverage:.0%} of people's true rewards.")
+    support.append(population_finding(fit))
     cautions = fit_cautions(fit)
     if transfer.drop(fit.method).min() <= transfer[fit.method]:
         cautions.append(
@@ -54,7 +56,7 @@ def recovery_report(validation: PlanningValidation, settings: Mapping[str, Any])
     return Report(
         title="Recovering what planners are after",
         finding=finding,
-        support=" ".join(support),
+        support=" ".join(support).strip(),
         cautions=cautions,
         panels=[Panel("Recovery and transfer", plot_planning_recovery(validation), caption), *panels],
         tables=[Table("Scores", scores, _DEFINITIONS), *tables],
