@@ -42,12 +42,8 @@ class Choices:
 
     @classmethod
     def of(cls, sequences: Sequences, odds: Singles) -> Self:
-        person, chosen, people, options = (
-            sequences.event_person,
-            sequences["choice"],
-            len(sequences),
-            odds.shape[1],
-        )
+        person, chosen = sequences.event_person, sequences["choice"]
+        people, options = len(sequences), odds.shape[1]
         tallies = np.bincount(person * options + chosen, minlength=people * options).reshape(-1, options)
         constant = np.bincount(person, np.log(odds[np.arange(len(odds)), chosen], dtype=float), people)
         return cls(odds, np.ones(len(odds)), sequences.bounds, tallies.astype(float), constant.astype(float))

@@ -32,12 +32,10 @@ def play(
     for going in np.array_split(np.arange(len(limits)), -(-weights.size // _BATCH_CELLS)):
         history = History.start(site.pages, len(going))
         while len(going):
-            chances, actions = (
-                policy.chances(preference.take(going, axis=0), history),
-                np.full(len(going), leave),
-            )
+            chances = policy.chances(preference.take(going, axis=0), history)
             chances[history.steps >= limits[going]] = np.arange(leave + 1) == leave
             stays = np.flatnonzero(~_leaves(chances, rng)) if history.steps[0] else np.arange(len(going))
+            actions = np.full(len(going), leave)
             actions[stays] = clicks = _click(chances.take(stays, axis=0), rng, lapse)
             yield Step(going, history, chances, actions)
             going, history = going[stays], history[stays].after(clicks)
@@ -47,10 +45,8 @@ def browse(
     site: BrowsingReward, weights: FloatArray, limits: IntArray, rng: np.random.Generator, lapse: float = 0.0
 ) -> tuple[IntArray, IntArray]:
     """Return the clicks [event] and the lengths [session] of the sessions that ``play`` makes."""
-    steps = play(site, weights, limits, rng, lapse)
-    session, actions = map(
-        np.concatenate, zip(*((step.sessions, step.actions) for step in steps), strict=True)
-    )
+    steps = [(step.sessions, step.actions) for step in play(site, weights, limits, rng, lapse)]
+    session, actions = map(np.concatenate, zip(*steps, strict=True))
     actions = actions.astype(np.int8)[np.argsort(session, kind="stable")]
     return actions[actions < len(site.pages)], np.bincount(session) - 1
 

@@ -28,13 +28,8 @@ def _advance(clicks: IntArray, ends: IntArray, states: Any) -> None:
         for t in range(ends[session - 1] if session else 0, ends[session] - 1):
             page, stayed = clicks[t], clicks[t] == current[t]
             for a in range(counts.shape[1]):
-                counts[t + 1, a], recency[t + 1, a] = (
-                    counts[t, a] + (a == page),
-                    DECAY * recency[t, a] + (a == page),
-                )
-            current[t + 1], previous[t + 1], before[t + 1] = (
-                page,
-                current[t],
-                before[t] if stayed else current[t],
-            )
+                counts[t + 1, a] = counts[t, a] + (a == page)
+                recency[t + 1, a] = DECAY * recency[t, a] + (a == page)
+            current[t + 1], previous[t + 1] = page, current[t]
+            before[t + 1] = before[t] if stayed else current[t]
             run[t + 1], repeats[t + 1], steps[t + 1] = run[t] * stayed + 1, repeats[t] + stayed, steps[t] + 1

@@ -94,9 +94,8 @@ def _reach(simulator: Simulator, sessions: int) -> tuple[FloatArray, FloatArray]
             viewed[going[clicks], actions[clicks]] = 1
             if states.steps[0] > 0:
                 offered = chances[clicks, :-1] / np.maximum(1 - chances[clicks, -1:], 1e-12)
-                scores[going[clicks]] += (np.eye(pages)[actions[clicks]] - offered) * (
-                    states.counts[clicks] == 0
-                )
+                unseen = states.counts[clicks] == 0
+                scores[going[clicks]] += unseen * (np.eye(pages)[actions[clicks]] - offered)
         return by_page, (viewed - viewed.mean(axis=0)).T @ scores, viewed.sum(axis=0)
 
     parts = zip(*simulator.in_parts(sessions, work), strict=True)

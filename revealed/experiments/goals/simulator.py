@@ -111,10 +111,8 @@ class Simulator:
     @cached_property
     def survey(self) -> Survey:
         def work(weights: FloatArray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-            part, by_page = (
-                Decisions.simulate([self.site], weights, rng),
-                np.zeros((weights.shape[1] + 1,) * 3),
-            )
+            part = Decisions.simulate([self.site], weights, rng)
+            by_page = np.zeros((len(self.site.pages) + 1,) * 3)
             chances, hazard = part.chances(self.policy), self.hazard(part.states)
             add_flows_by_page(chances, part.states.current, part.states.counts, by_page)
             viewed = part.states.steps > 0

@@ -95,15 +95,13 @@ def propose(target: Target, given: Given, quadratic: Quadratic) -> Particles:
     marks = (np.arange(tuning.PARTICLES) + 0.5) / tuning.PARTICLES
     components = (marks[:, None, None] > chances.cumsum(axis=0)[:-1]).sum(axis=1)
     residuals, log_density = _residuals(population.personal)
-    scores = normal.scores(0.0, np.tile(given.vector[population.shared], (len(chances), 1)))[
-        components, people
-    ]
+    shared = np.tile(given.vector[population.shared], (len(chances), 1))
+    scores = normal.scores(0.0, shared)[components, people]
     steps = residuals @ normal.inverse_root()
     scores[..., : population.personal] += steps[components, people, np.arange(len(residuals))[:, None]]
     proposal = (np.log(chances) + normal.log_determinant())[components, people] + log_density[:, None]
-    prior = target.density(
-        scores, components, population.classes(np.tile(given.vector, (len(scores), 1)))
-    ).value
+    classes = population.classes(np.tile(given.vector, (len(scores), 1)))
+    prior = target.density(scores, components, classes).value
     likelihood = target.likelihood(scores)[0] if target.sequences.offsets[-1] else 0
     return Particles(scores, components, likelihood - proposal + prior + given.log_shares[components])
 

@@ -74,10 +74,8 @@ def fit_people(
 
     Each draw is then carried to one draw of the population, so that intervals hold its uncertainty too.
     """
-    given, most = (
-        Given.of(target.population, population),
-        max(tuning.PARTICLES, tuning.CHAINS * tuning.PEOPLE_DRAWS),
-    )
+    given = Given.of(target.population, population)
+    most = max(tuning.PARTICLES, tuning.CHAINS * tuning.PEOPLE_DRAWS)
     vectors = np.random.default_rng(seed).choice(end_to_end(population.vector), most)
 
     def summarise(some: Target, quadratic: Quadratic, scores: FloatArray, components: IntArray) -> Summaries:

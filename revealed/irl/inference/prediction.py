@@ -71,9 +71,8 @@ class People(ABC):
     ) -> list[NDArray[Any]]:
         """Do ``work`` on one batch of people after another, in threads, and join each of the arrays that it returns."""
         batches, parts = batches or self.batches(), []
-        for people, part in zip(
-            batches, in_threads(lambda some: work(self.take(some)), batches), strict=True
-        ):
+        results = in_threads(lambda people: work(self.take(people)), batches)
+        for people, part in zip(batches, results, strict=True):
             parts.append(part)
             progress("Fitting each person", int(people[-1]) + 1, len(self.sequences))
         return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
@@ -98,9 +97,8 @@ class People(ABC):
         while len(people := np.flatnonzero(seen < sizes)):
             until = np.minimum(seen + 2 + (seen + self.earlier) // 2, sizes)
             particles = self.particles(people, seen[people])
-            blocks.append(
-                self.average(self.sequences.take(people).first(until[people]), seen[people], particles)
-            )
+            block = self.sequences.take(people).first(until[people])
+            blocks.append(self.average(block, seen[people], particles))
             events.append(joined_ranges(self.sequences.bounds[:-1] + seen, until - seen))
             seen = until
         return np.concatenate(blocks)[np.argsort(np.concatenate(events))]
@@ -120,7 +118,6 @@ class People(ABC):
             before = each.cumsum(axis=1) - each
             logs = log_weights[draws, person] + before - before[:, opening]
             earlier, top = top, np.maximum(top, logs.max(axis=0))
-            total = total * np.exp(earlier - top)[:, None] + np.einsum(
-                "de,dea->ea", np.exp(logs - top), chances
-            )
+            weighted = np.einsum("de,dea->ea", np.exp(logs - top), chances)
+            total = total * np.exp(earlier - top)[:, None] + weighted
         return np.asarray(total / np.maximum(total.sum(axis=1, keepdims=True), 1e-300))

@@ -26,6 +26,7 @@ class Design:
     """``contexts`` is indexed [event, context], and each of ``features`` [event, option]."""
 
     def __init__(self, contexts: sparse.csr_array, features: Iterable[FloatArray], options: int) -> None:
+        contexts.sort_indices()
         dense = np.hstack([np.empty((contexts.shape[0], 0)), *features])
         cells = np.flatnonzero(dense != 0).astype(np.int32)
         event, column = np.divmod(cells, dense.shape[1])
@@ -36,7 +37,6 @@ class Design:
         """Indexed [(event, option), (feature, option)]."""
         self._transposed = self.features.T
         self._rows = (contexts.indptr, contexts.indices, contexts.data), (pointers, column, values)
-        contexts.sort_indices()
 
     def utilities(self, table: FloatArray) -> FloatArray:
         split = self.contexts.shape[1]

@@ -157,10 +157,8 @@ class Batch:
 
         An event's variance is ``p (1 − p)``, or ``p`` if the options are counted as separate ``poisson`` variables.
         """
-        membership, options = (
-            self.anchored.membership,
-            np.arange(first, first + OPTIONS) % self.design.options,
-        )
+        membership = self.anchored.membership
+        options = np.arange(first, first + OPTIONS) % self.design.options  # past the last, any serve
         likeliest = np.repeat(membership.argmax(axis=1), self.sequences.sizes)
         chances = np.array([integral.chances[:, options] for integral in self.integrals], dtype=float)
         chance = chances[likeliest, np.arange(len(likeliest))]

@@ -111,16 +111,10 @@ class UnderMixture(People):
             warnings.warn("Newton's method ran out of steps, so some predictions are rough.", StoppedShort, 2)
         new, block = block.ranks >= seen[block.event_person], self.model.with_odds(block)
         odds, bounds = block["odds"][new], np.append(0, np.cumsum(block.sizes - seen))
-        boosts, weights = np.exp(np.moveaxis(particles.scores, 0, 2)), normalise(particles.log_weights.T)[1]
+        boosts = np.exp(np.moveaxis(particles.scores, 0, 2))
+        weights = normalise(particles.log_weights.T)[1].astype(np.float32, order="C")
         chances = np.empty(odds.shape)
-        filter_choices(
-            odds,
-            block["choice"][new].astype(np.int64),
-            bounds,
-            boosts,
-            weights.astype(np.float32, order="C"),
-            chances,
-        )
+        filter_choices(odds, block["choice"][new].astype(np.int64), bounds, boosts, weights, chances)
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
 

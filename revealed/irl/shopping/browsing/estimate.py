@@ -36,9 +36,8 @@ class Estimate:
     def model(self) -> Browsing:
         """One person on this site. Its groups are the label's levels."""
         site = replace(self.layout.reward(self.table), leave=self.leave, longest=self.longest)
-        return Browsing(
-            site, np.vstack([self.table[0] + self.table[self.layout.rows["level"]], self.table[0]])
-        )
+        typical, effects = self.table[0], self.table[self.layout.rows["level"]]
+        return Browsing(site, np.vstack([typical + effects, typical]))
 
     @cached_property
     def normals(self) -> Singles:

@@ -83,9 +83,8 @@ class BrowsingFit(ShoppingFit):
         if (sessions >= 0).any():
             states = np.where(sessions[:, None] >= 0, memory.states[memory.session_rows[sessions]], np.nan)
             sequences = replace(sequences, states=states.astype(float))
-        return self.estimate.people(
-            sequences, memory.past, np.where(people >= 0, memory.person_rows[people], -1)
-        )
+        rows = np.where(people >= 0, memory.person_rows[people], -1)
+        return self.estimate.people(sequences, memory.past, rows)
 
     def probabilities(self, log: ShoppingLog) -> FloatArray:
         """Return p(page | earlier clicks, the session goes on), indexed [event, page].

@@ -64,9 +64,7 @@ def fit_hazard(
     for done in range(MOST_STEPS):
         chance = expit(design @ coefficients)
         precision = np.diag(widths.values**-2) + centring
-        covariance = np.linalg.inv(
-            _information(Design(design, [], 1), counts * chance * (1 - chance)) + precision
-        )
+        covariance = np.linalg.inv(_information(design, counts * chance * (1 - chance)) + precision)
         gradient = design.T @ (counts * (happened - chance)) - precision @ coefficients
         step = covariance @ gradient
         coefficients += step / max(1, np.abs(design @ step).max(initial=0) / 2)
@@ -82,9 +80,9 @@ def fit_hazard(
     return Hazard(terms, errors, named, converged)
 
 
-def _information(design: Design, variances: FloatArray) -> FloatArray:
+def _information(design: sparse.csr_array, variances: FloatArray) -> FloatArray:
     """Return ``Xᵀ diag(variances) X``: the mixed logit's information, for one person whose taste is known."""
-    found, bounds = np.zeros((2, *design.contexts.shape[1:] * 2, OPTIONS)), np.array([0, len(variances)])
+    found, bounds = np.zeros((2, design.shape[1], design.shape[1], OPTIONS)), np.array([0, len(variances)])
     repeated, known = np.repeat(variances[:, None], OPTIONS, axis=1), np.full((1, OPTIONS), 1e30)
-    add_information(*design.rows(0), repeated, bounds, np.ones(1), known, found)
+    add_information(*Design(design, [], 1).rows(0), repeated, bounds, np.ones(1), known, found)
     return np.asarray(found[0, ..., 0] + np.tril(found[0, ..., 0], -1).T)

@@ -79,10 +79,8 @@ class Deviations:
 
 def fitted_terms(estimate: Estimate, errors: Errors, leaving: Hazard) -> pd.DataFrame:
     """Return ``term_table`` with a ``standard_error`` for each row, less the links that were moved elsewhere."""
-    layout, deviation = (
-        estimate.layout,
-        np.sqrt(np.einsum("dta,dta->ta", errors.tables, errors.tables) / DRAWS),
-    )
+    layout = estimate.layout
+    deviation = np.sqrt(np.einsum("dta,dta->ta", errors.tables, errors.tables) / DRAWS)
     shared = errors.tables[:, layout.contexts :].mean(axis=2).std(axis=0)
     terms, doubts = (
         term_table(replace(layout.reward(table), page=table[0], leave=leave))
