@@ -24,7 +24,7 @@ from revealed.irl.shopping.browsing.layout import Layout
 from revealed.irl.shopping.browsing.sample import PERSON_CLICKS, Sample, draw_sample
 from revealed.logs.sequences import Sequences
 
-BATCH_CELLS = 150_000
+BATCH_CELLS = 250_000
 """Clicks × pages in a batch, so that its arrays stay in the processor's cache."""
 DRAWS = 16
 """For each person and component, in antithetic pairs. Errors cancel between people, so few serve."""
