@@ -60,8 +60,8 @@ class PeopleChains:
         self.past = self.point.scores[..., : target.population.personal].copy()
         """Draws from the last window of the warm-up, indexed [draw, person, parameter]."""
         self.strides = np.full(len(target), tuning.FIRST_STEP)
-        self.walled = False
-        """Whether people's steps have had to shrink far, as they do at the walls that greedy choices make."""
+        self.usual_angle, self.walled = tuning.FIRST_STEP, False
+        """The median step; and whether steps have had to shrink far, as they do at the walls that greedy choices make."""
 
     @property
     def vector(self) -> FloatArray:
@@ -111,9 +111,10 @@ class PeopleChains:
                     visits, tuning.tuned(self.angles, mean, rate, exact=exact), self.angles
                 )
         if rate:
-            self.walled = bool(_lower_quartile(self.angles[0]) < tuning.WALLED_STEP)
+            self.usual_angle = _quantile(self.angles[0], 0.5)
+            self.walled = _quantile(self.angles[0], 0.25) < tuning.WALLED_STEP
         if rate and exact:
-            self.leaps = tuning.leaps(_lower_quartile(self.angle))
+            self.leaps = tuning.leaps(_quantile(self.angle, 0.25))
         if self.target.population.components > 1:
             self._switch_component(normal, residuals, weight)
         if self.walled:
@@ -215,8 +216,9 @@ class PeopleChains:
         return others, shares[chains, others] - shares[chains, self.components]
 
 
-def _lower_quartile(values: FloatArray) -> float:
-    return float(np.sort(values, axis=None)[(values.size - 1) // 4])
+def _quantile(values: FloatArray, share: float) -> float:
+    """NumPy's own takes twenty times as long on arrays this small."""
+    return float(np.sort(values, axis=None)[round(share * (values.size - 1))])
 
 
 def _squares(*vectors: FloatArray) -> FloatArray:

@@ -92,9 +92,7 @@ class Passengers:
         members = target.members(chains.components)
         slots = target.population.slots(members)
         # People whose own moves need short steps go slowly, so that they do not hold up everyone else.
-        self._speed = np.minimum(chains.angle / (tuning.SLOW_STEP * np.median(chains.angles[0])), 1)[
-            ..., None
-        ]
+        self._speed = np.minimum(chains.angle / min(chains.usual_angle, tuning.SLOW_STEP), 1)[..., None]
         self._root = transport.root[chains.components, np.arange(people)]
         self._offset = transport.lead.take(own, axis=1) - _lanes(transport.mean[members])
         self.flow = leapfrog.Flow(

@@ -54,8 +54,8 @@ TRAJECTORY = 2.3
 """Going further overshoots, which halves the time that people and population take to catch up with each other."""
 LIGHTNESS = 1.5
 """In the joint move the hyperparameters go this much faster than people. Being few, they add little error."""
-SLOW_STEP = 0.7
-"""People whose own steps are below this part of the median go more slowly in the joint move."""
+SLOW_STEP = 0.8
+"""People whose own steps are below both this and the median go more slowly in the joint move."""
 MOST_LEAPS, MOST_JOINT_LEAPS = 6, 32
 """Where more would be needed, the posterior has walls, and more iterations serve better than longer ones."""
 EARLY_LEAPS = 6
