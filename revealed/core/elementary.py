@@ -1,9 +1,8 @@
 """exp and log for compiled loops, right to 1e-13. The library's are calls, which stop a loop from being vectorised."""
 
-import numba
 import numpy as np
 
-from revealed.core.compiled import inlined
+from revealed.core.compiled import inlined, kernel
 
 _LN2 = float(np.log(2))
 _ROUNDER = 1.5 * 2.0**52
@@ -12,11 +11,8 @@ _EXP_SERIES = tuple(1 / np.cumprod([1.0, *range(1, 12)])[::-1])
 _ATANH_SERIES = tuple(2 / np.arange(15.0, 0, -2))
 _ROOT_HALF_BITS = int(np.float64(np.sqrt(0.5)).view(np.int64))
 
-ordered_kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-"""Compiles without reordering sums."""
 
-
-@ordered_kernel
+@kernel
 def exp(x: float) -> float:
     """For x ≤ 700: exp(x) = 2ᵏ exp(x − k ln 2), with a Taylor series for the small remainder. Below −300 it is 0."""
     x = -300.0 if x < -300.0 else x
@@ -29,7 +25,7 @@ def exp(x: float) -> float:
     )
 
 
-@ordered_kernel
+@kernel
 def log(x: float) -> float:
     """For x > 0: log(2ᵏ m) = k ln 2 + 2 atanh((m − 1) / (m + 1)), with m near 1."""
     bits = np.float64(x).view(np.int64)

@@ -61,7 +61,7 @@ class PeopleChains:
         """Draws from the last window of the warm-up, indexed [draw, person, parameter]."""
         self.strides = np.full(len(target), tuning.FIRST_STEP)
         self.usual_angle, self.walled = tuning.FIRST_STEP, False
-        """The median step; and whether steps have had to shrink far, as they do at the walls that greedy choices make."""
+        """The median step, and whether steps have had to shrink far, as at the walls that greedy choices make."""
 
     @property
     def vector(self) -> FloatArray:

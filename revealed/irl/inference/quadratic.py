@@ -169,8 +169,11 @@ def laplace(
     return quadratic
 
 
-def over_draws(target: Target, draws: Draws, components: IntArray) -> Quadratic:
-    """Approximate each likelihood over an even sample of the person's draws in these ``components`` [person]."""
+def over_draws(target: Target, draws: Draws, components: IntArray, *, rough: bool = False) -> Quadratic:
+    """Approximate each likelihood over an even sample of the person's draws in these ``components`` [person].
+
+    A ``rough`` approximation takes its curvature, which is most of the work, from only two of them.
+    """
     elsewhere, wanted = (
         end_to_end(draws.components) != components,
         min(tuning.SLOPE_DRAWS, draws.at.size),
@@ -181,7 +184,7 @@ def over_draws(target: Target, draws: Draws, components: IntArray) -> Quadratic:
     )
     shared = draws.vector[chain, draws.at[chain, draw], target.population.shared]
     scores = np.concatenate([draws.scores[chain, draw, np.arange(len(target))], shared], axis=2)
-    curved = int(np.clip(tuning.CURVATURE_SCORES // scores.shape[2], 2, wanted // 6))
+    curved = 2 if rough else int(np.clip(tuning.CURVATURE_SCORES // scores.shape[2], 2, wanted // 6))
     return Quadratic.fitted(target, draws.vector.mean(axis=(0, 1)), components, scores, curved)
 
 

@@ -69,11 +69,11 @@ class Sampler:
             group.target, group.point = self.target, Point.at(self.target, group.point.scores)
         draws = self.advance(iterations, rate=1.0 if refit else 0.4).after(iterations // 3)
         if refit:
-            self.refit(draws)
+            self.refit(draws, rough=softness > tuning.ROUGH_SOFTNESS)
             self._restart_stragglers()
             self._tune_duration(draws.vector)
 
-    def refit(self, draws: Draws, *, by_component: bool = False) -> None:
+    def refit(self, draws: Draws, *, rough: bool = False, by_component: bool = False) -> None:
         """Fit the approximation to each person's ``draws`` in their usual component.
 
         ``by_component`` gives the segments and the broad component one each, where both have draws enough.
@@ -81,7 +81,7 @@ class Sampler:
         anchor, broad = draws.vector.mean(axis=(0, 1)), self.target.population.segments
         counts = (draws.components == np.arange(broad + 1)[:, None, None, None]).sum(axis=(1, 2))
         usual = counts.argmax(axis=0)
-        self.quadratic = quadratic = over_draws(self.target, draws, usual)
+        self.quadratic = quadratic = over_draws(self.target, draws, usual, rough=rough)
         if by_component:
             other = np.where(usual == broad, counts[:broad].argmax(axis=0), broad)
             seen = np.flatnonzero(counts[other, np.arange(len(other))] >= tuning.OTHER_DRAWS)

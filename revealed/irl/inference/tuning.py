@@ -21,6 +21,8 @@ THREADED_WORK = 150_000
 CHAINS = 4
 WARM_UP = ((6, 1.0), (8, 1.0), (12, 0.85), (20, 0.7), (28, 0.5), (24, 0.25), (16, 0.0))
 """Each window's iterations and ``Model.softened``. The approximation is refitted between them, so they start short."""
+ROUGH_SOFTNESS = 0.3
+"""After a window that is softer than this, a rough approximation will do, since another follows."""
 BRIEF_WARM_UP, BRIEF_DRAWS = ((6, 1.0), (8, 0.6), (10, 0.0)), 16
 """Enough to find a population that predicts as well as the converged one."""
 FIRST_DRAWS, LEAST_BUDGET, MOST_DRAWS = 128, 192, 6_000
