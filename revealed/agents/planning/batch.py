@@ -120,17 +120,17 @@ def _stack(steps: int, count: int) -> Any:
 
 
 @inlined
-def _get(array: Any, row: int) -> Any:
+def _get(array: Any, row: Any) -> Any:
     return _load(array, row, 0)
 
 
 @inlined
-def _put(array: Any, row: int, vector: Any) -> None:
+def _put(array: Any, row: Any, vector: Any) -> None:
     store(array, row, 0, vector)
 
 
 @inlined
-def _add(array: Any, row: int, vector: Any) -> None:
+def _add(array: Any, row: Any, vector: Any) -> None:
     store(array, row, 0, _load(array, row, 0) + vector)
 
 
