@@ -34,12 +34,15 @@ def log_likelihood(log, biases, habit):
     return total
 
 
-@pytest.mark.parametrize("moves", ["gradient", "differences", "blind"])
+@pytest.mark.parametrize("moves", ["gradient", "differences", "blind", "walls"])
 def test_every_kind_of_move_gives_the_posterior_of_brute_force(moves, monkeypatch):
     monkeypatch.setattr(tuning, "LEAST_LEAPS", np.inf if moves == "blind" else 1)
+    if moves == "walls":
+        monkeypatch.setattr(tuning, "WALLED_STEP", np.inf)
+        monkeypatch.setattr(tuning, "JUMPS", 2)
     rng = np.random.default_rng(0)
     log = toss([[2], [1], [1], [-3]], 8, rng)
-    posterior = fit_model(Coin(moves == "gradient"), log)
+    posterior = fit_model(Coin(moves in ("gradient", "walls")), log)
     mean, spread, habit, outlier, biases = prior(rng, 4)
     weights = importance(log_likelihood(log, biases, habit).sum(axis=1))
 

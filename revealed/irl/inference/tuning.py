@@ -6,13 +6,13 @@ import numpy as np
 
 from revealed.core.arrays import FloatArray
 
-# Work is counted in the units of ``Model.cost``, about a nanosecond each.
+# Work is counted in the units of ``Model.cost``, a nanosecond each or somewhat less.
 WORK_PER_SCORE = 25
 """What a step costs beyond the likelihood, for each score of each person."""
 WORK_PER_STEP = 40_000
 """And for each chain, whatever the number of people."""
 BUDGET = 5e10
-"""The work after which sampling stops unconverged: about 40 s of one core."""
+"""The work after which sampling stops unconverged: 15 to 40 s of one core."""
 LEAST_LEAPS = 3_000
 """Gradients are taken by differences only if the budget allows each chain this many."""
 THREADED_WORK = 150_000
