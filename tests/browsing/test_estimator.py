@@ -91,3 +91,17 @@ def test_a_large_log_is_sampled_by_person_without_its_crawler(monkeypatch):
     assert np.average(sequences.sizes == 1, weights=copies) == pytest.approx(
         3000 / 4050, abs=4 * 0.44 / copies.sum() ** 0.5
     )
+
+
+def test_exported_draws_have_the_terms_standard_errors():
+    log = revealed.simulate_shopping(reward="browsing", people=60, sessions=1, pages=4).log
+    fit = revealed.fit_shopping(log, reward="browsing")
+    draws = revealed.to_arviz(fit).posterior
+    terms = fit.terms.loc[draws["row"]]
+    z = (draws["coefficient"][0].to_numpy() - terms["coefficient"].to_numpy()) / terms[
+        "standard_error"
+    ].to_numpy()
+    assert z.std() == pytest.approx(1, abs=0.15)
+    assert draws["typical"].mean(["chain", "draw"]).to_numpy() == pytest.approx(fit.weights.mean(), abs=0.05)
+    with pytest.raises(ValueError, match=r"fit_model\(fit.model"):
+        revealed.to_arviz(fit, people=True)
