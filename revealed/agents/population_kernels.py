@@ -157,10 +157,8 @@ def person_density(
             gamma = np.square(root[lane] / ROOT_SCALE)
             statistics[k, lane], statistics[size + k, lane] = log(gamma), gamma
         for lane in range(lanes):
-            growth, gamma = (
-                2 * sigmoid[lane] / root[lane],
-                statistics[size + k, lane],
-            )  # the slope of log g, and g
+            growth = 2 * sigmoid[lane] / root[lane]  # the slope of log g
+            gamma = statistics[size + k, lane]
             density[lane] += linear[lane] * statistics[k, lane] - gamma
             jacobian[lane] *= growth
             gradient[k, lane] = (linear[lane] - gamma - 0.5) * growth + 1 - sigmoid[lane]

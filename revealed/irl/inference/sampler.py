@@ -233,7 +233,7 @@ def _draw(
     Unless ``patient``, give up if too many trajectories diverge while there is still time to start again.
     """
     before, wanted, thinning = sampler.divergences(), min(tuning.FIRST_DRAWS, allowed), 1
-    draws, refit_at, worst = sampler.advance(min(_STRIDE, allowed)), tuning.LATE_REFIT, None
+    draws, refit_at = sampler.advance(min(_STRIDE, allowed)), tuning.LATE_REFIT
     while True:
         while (done := draws.vector.shape[1]) < wanted:
             progress("Sampling", done, wanted + 1)
@@ -245,17 +245,15 @@ def _draw(
         if not patient and divergences[0] > MOST_DIVERGENT * tuning.CHAINS * done and 4 * done <= allowed:
             sampler.tuned += done
             return None
-        # Diagnostics are slow, so the rest wait while the quantity that was worst still fails.
-        suspect = None if worst is None else Diagnostics.of(draws.monitored[..., [worst]])
-        failing = suspect is not None and suspect.shortfall[0] > 1
-        checks = suspect if suspect and failing else Diagnostics.of(draws.monitored)
+        checks = Diagnostics.of_suspect(draws.monitored)
+        if whole := checks.shortfall.max() <= 1:
+            checks = Diagnostics.of(draws.monitored)
         shortfall, reachable = checks.shortfall.max(), checks.effective_draws.min() * allowed / done
         hopeless = done >= tuning.LEAST_BUDGET and reachable < tuning.HOPELESS_DRAWS and not hopeful
         if shortfall <= 1 or done >= allowed or hopeless:
             progress("Sampling", done, done)
-            checks = Diagnostics.of(draws.monitored) if failing else checks
+            checks = checks if whole else Diagnostics.of(draws.monitored)
             return Run(draws, sampler.quadratic, sampler.tuned, checks, *divergences)
-        worst = worst if failing else checks.shortfall.argmax()
         if done >= refit_at:
             sampler.refit(draws, by_component=True)
             refit_at = 3 * done
