@@ -14,10 +14,10 @@ from pathlib import Path
 from benchmarks.timing import CHECKOUT, compile_default_fit, release_source, run_command
 
 SIMULATED = {
-    "softmax-30": (5, "shopping", {"people": 30}, {"reward": "satiation"}),
-    "softmax-200": (3, "shopping", {"people": 200}, {"reward": "satiation"}),
-    "greedy-200": (1, "shopping", {"people": 200, "agent": "greedy"}, {"reward": "satiation"}),
-    "five-clicks": (1, "shopping", {"people": 150, "sessions": 1, "steps": 5}, {"reward": "satiation"}),
+    "softmax-30": (20, "shopping", {"people": 30}, {"reward": "satiation"}),
+    "softmax-200": (6, "shopping", {"people": 200}, {"reward": "satiation"}),
+    "greedy-200": (3, "shopping", {"people": 200, "agent": "greedy"}, {"reward": "satiation"}),
+    "five-clicks": (3, "shopping", {"people": 150, "sessions": 1, "steps": 5}, {"reward": "satiation"}),
     "reversal": (3, "belief", {"task": "reversal"}, {"task": "reversal"}),
 }
 """The estimator alone: how many cohorts to average over, the task, the cohort's options and the fit's."""
