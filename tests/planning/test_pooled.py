@@ -7,7 +7,7 @@ import pytest
 import revealed
 from revealed.agents.planning import ppo
 from revealed.agents.planning.planner import Planner
-from revealed.irl.inference import fit_model
+from revealed.irl.inference import fit_model, tuning
 from revealed.irl.planning import pooled
 from tests.planning.oracles import random_task
 
@@ -62,6 +62,19 @@ def test_intervals_hold_for_people_with_their_own_discounts_lapses_and_rationali
         assert np.corrcoef(own[name], truth)[0, 1] > 2.5 / np.sqrt(60)
     low, high = fit.population.set_index("parameter").loc["discount", ["people_from", "people_to"]]
     assert pd.Series(people.discounts).between(low, high).mean() > 0.6
+
+
+def test_a_large_log_s_people_are_drawn_so_that_they_explain_it(briefly, monkeypatch):
+    monkeypatch.setattr(tuning, "JOINT_PEOPLE", 40)
+    monkeypatch.setattr(tuning, "JOINT_WORK", 0)
+    cohort = revealed.simulate_planning(pages=24, people=60, sessions=200, steps=25, discount_spread=0.4)
+    fit = revealed.fit_planning(cohort.log, cohort.task)
+    assert fit.posterior.convergence.sampling["people"] == 40
+    model, drawn = fit.posterior.model, fit.estimate.draws(20, np.random.default_rng(0))
+    drawn = np.insert(drawn, -2, 1, axis=-1)  # rewards include the rationality
+    heights = model.likelihood(model.sequences(cohort.log))(model.scores(drawn))[0]
+    # A posterior draw fits worse than the mean by about half a nat a parameter. Uncorrelated ones lose three.
+    assert (fit.log_likelihood - heights.sum(axis=1).mean()) / 60 < 1.2 * len(model.parameters)
 
 
 def test_a_given_discount_is_everybody_s(cohort, briefly):

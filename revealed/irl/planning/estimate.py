@@ -91,11 +91,21 @@ class Estimate:
 
     def _posterior_draws(self, count: int, rng: np.random.Generator) -> FloatArray:
         posterior = self.posterior
-        scores = posterior.scores(count)
-        if posterior.draws.scores.shape[2] < scores.shape[1]:
-            # A large log's people are drawn apart, so the doubt that they share would average away.
-            typical = posterior.typical_scores
-            scores = scores + rng.choice(typical, count)[:, None] - typical.mean(axis=0)
+        if posterior.draws.scores.shape[2] == len(posterior.like):
+            return np.asarray(posterior.model.behaviour(posterior.scores(count)))
+        # A large log keeps only each person's normal approximation. Its correlations matter: apart, the rewards
+        # and the discount would stray off the ridge on which they trade off, and make sessions far too long.
+        log_spreads = posterior.draws.vector[..., posterior.design.population.log_spreads].mean(axis=(0, 1))
+        precision = posterior.quadratic.information + np.diag(np.exp(-2 * log_spreads))
+        root, mean = np.linalg.inv(np.linalg.cholesky(precision)), posterior.summaries.score_mean
+        noise = (rng.standard_normal((len(mean), count, mean.shape[1])) @ root).swapaxes(0, 1)
+        scores, typical = (
+            posterior.design.own_scores(mean + noise)[:, posterior.like],
+            posterior.typical_scores,
+        )
+        scores += rng.choice(typical, count)[:, None] - typical.mean(
+            axis=0
+        )  # the doubt that all people share
         return np.asarray(posterior.model.behaviour(scores))
 
     def extra_reward(self, task: FiniteMDP) -> FloatArray:
