@@ -20,11 +20,11 @@ _WIDTH, _SPREAD = 5.0, 0.5
 """Of the prior of a term's mean, and the likeliest spread between people, in nats for a typical feature."""
 _NOISELESS_UNIT, _NOISELESS_VISITS = 4.0, 3
 """For choices with hardly any noise: how many times wider those priors are, and the visits to a state that count."""
-_RATIONALITY_WIDTH = 0.02
-"""The typical person's is held near 1, since choices show only its product with the rewards."""
-_RATIONALITY_SPREAD, _DISCOUNT_SPREAD, _SPREAD_WIDTH = 0.07, 0.15, 0.9
-"""Of the logarithm and the log odds. Too large a spread lowers the typical discount and too small a one raises it,
-so their priors are wider than usual."""
+_RATIONALITY_WIDTH, _RATIONALITY_SPREAD = 0.02, 0.06
+"""Of its logarithm. The typical person's is held near 1, since choices show only its product with the rewards."""
+_DISCOUNT_SPREAD, _SPREAD_WIDTH = 0.15, 0.9
+"""Of its log odds. Too large a spread lowers the typical discount and too small a one raises it, so the spread's
+prior is wider than usual."""
 _FIRST_SPREAD = 0.7
 """From a small one, chains explain unequal discounts by one that is far too high, and can stay there for long."""
 _LAPSE, _LAPSE_WIDTH, _LAPSE_SPREAD = 0.025, 1.2, 0.7
@@ -102,7 +102,6 @@ class PlanningModel(Model):
                 0,
                 width=_RATIONALITY_WIDTH,
                 spread=_RATIONALITY_SPREAD,
-                spread_width=_SPREAD_WIDTH,
                 first_spread=_FIRST_SPREAD / 2,
             )
         )
