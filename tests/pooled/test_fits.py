@@ -102,6 +102,15 @@ def test_other_agents_come_back_better_than_by_the_search_or_shares(agent, metho
     assert fit.rule == ("soft-optimal" if agent == "soft-optimal" else "softmax")
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_planners_are_taken_for_planners_although_a_larger_m_lets_the_softmax_come_close(seed):
+    """They lead by 1.1 nats a person, with a standard error of 0.2."""
+    assert (
+        choose_rule(simulate_shopping(people=40, agent="soft-optimal", seed=seed).log, None, seed)
+        == "soft-optimal"
+    )
+
+
 def test_planners_who_lapse_are_taken_for_planners_although_their_favourites_come_late():
     cohort = simulate_shopping(
         people=1_000, pages=4, steps=10, agent="soft-optimal", rationality=10, lapse=0.2

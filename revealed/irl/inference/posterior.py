@@ -20,7 +20,7 @@ from revealed.irl.inference import tables, tuning
 from revealed.irl.inference.convergence import Convergence, Diagnostics
 from revealed.irl.inference.design import Design
 from revealed.irl.inference.draws import Draws, end_to_end
-from revealed.irl.inference.importance import Acquaintance, Given, UnderPopulation, evidence_under
+from revealed.irl.inference.importance import Acquaintance, Given, UnderPopulation, evidence_under, propose
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.people import Summaries
 from revealed.irl.inference.quadratic import Quadratic
@@ -255,15 +255,21 @@ class Posterior:
         with threadpool_limits(1):
             return pd.Series(UnderPopulation.strangers(self._target(log), self._given).evidence(), log.people)
 
+    def fitted_evidence(self, log: EventLog) -> pd.Series:
+        """Return the same for the fitted ``log``, more precisely, as the chains have found each person's posterior.
+
+        It is in sample, so it compares only models with equally many parameters.
+        """
+        particles = propose(self._fitted_target(log), self._given, self.quadratic.take(self.like))
+        return pd.Series(particles.evidence(), log.people)
+
     def held_out_evidence(self, log: EventLog) -> pd.Series:
         """Return the same for the fitted ``log``, with each person left out of the population in turn.
 
         That is a harmonic mean over the population's draws. A handful of people have no population worth the name
         without one of them, so they are judged under its prior. Shared parameters stay as fitted.
         """
-        if not log.people.equals(self.outline.people):
-            raise ValueError("Held-out evidence is for the fitted log. For other people, take the evidence.")
-        target, population = self._target(log), self.design.population
+        target, population = self._fitted_target(log), self.design.population
         populations = Given.some_of(population, self.draws)
         if few := len(target) < tuning.HELD_OUT_PEOPLE:
             vectors = population.draw_prior(len(populations.vector), np.random.default_rng(0))
@@ -348,6 +354,11 @@ class Posterior:
     def _by_person(self, values: FloatArray) -> pd.DataFrame:
         columns = pd.Index(self.model.names, name="parameter")
         return pd.DataFrame(values[self.like], self.outline.people, columns, copy=False)
+
+    def _fitted_target(self, log: EventLog) -> Target:
+        if not log.people.equals(self.outline.people):
+            raise ValueError("This evidence is for the fitted log. For other people, take `evidence`.")
+        return self._target(log)
 
     def _target(self, log: EventLog) -> Target:
         return self.design.target(

@@ -23,8 +23,11 @@ LEAST_REPEATS = 0.25
 """With a smaller share of clicks on pages already seen, satiation hardly shows and the rules nearly agree."""
 LEAST_GAIN = 3.0
 """In nats: odds of 20 to 1. A handful of people can agree by chance, which makes their standard error tiny."""
+MANY_PEOPLE = 20
+"""From here on any gain will do. Where the rules nearly tie, planners' intervals fail under the softmax rule, while
+softmax shoppers' hold under either."""
 SAMPLE_PEOPLE = 40
-"""Enough to tell the rules apart, whose evidence differs by a nat or more in a session of 20 clicks."""
+"""Enough to tell the rules apart, whose evidence differs by about a nat in a person's 80 clicks."""
 
 
 def rule_model(
@@ -38,19 +41,19 @@ def rule_model(
 
 
 def choose_rule(log: ShoppingLog, max_views: int | None, seed: int) -> Rule:
-    """Return softmax, unless favourites do not come early and the soft-optimal rule is clearly better."""
+    """Return softmax, unless favourites do not come early and the soft-optimal rule is better."""
     repeats = 1 - len(np.unique(_cells(log))) / len(log)
     if log.lengths.max() > MAX_SESSION or repeats < LEAST_REPEATS or not order_statistic(log) < CLEAR:
         return "softmax"
     sample = log.select_people(np.random.default_rng(seed).permutation(len(log.people)) < SAMPLE_PEOPLE)
+    # The rules have equally many parameters. Leaving people out of brief fits would add more noise than they differ by.
     softmax, planned = (
-        fit_model(rule_model(rule, sample, max_views), sample, brief=True, seed=seed).held_out_evidence(
-            sample
-        )
+        fit_model(rule_model(rule, sample, max_views), sample, brief=True, seed=seed).fitted_evidence(sample)
         for rule in ("softmax", "soft-optimal")
     )
     gains = planned - softmax
-    return "soft-optimal" if gains.mean() > 2 * gains.sem() and gains.sum() > LEAST_GAIN else "softmax"
+    needed = 0.0 if len(gains) >= MANY_PEOPLE else max(2 * gains.sem() * len(gains), LEAST_GAIN)
+    return "soft-optimal" if gains.sum() > needed else "softmax"
 
 
 def order_statistic(log: ShoppingLog) -> float:
