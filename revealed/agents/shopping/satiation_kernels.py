@@ -273,7 +273,7 @@ def probabilities(
                     views[a] = earlier[session, a]
                 for event in range(np.uint64(offsets[session]), np.uint64(offsets[session + 1])):
                     if total <= stale:
-                        total = _fresh_odds(scaled, lane, views, odds, np.intp(0))
+                        total = _fresh_odds(scaled, lane, views, odds, 0)
                         stale = 1e-4 * total  # by then subtraction has cost digits
                     factor, page = (1 - lapse) / total, np.uint64(clicks[event])
                     for a in range(pages):
