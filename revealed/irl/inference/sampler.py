@@ -257,4 +257,4 @@ def _draw(
         if done >= refit_at:
             sampler.refit(draws, by_component=True)
             refit_at = 3 * done
-        wanted = min(int(done * np.clip(shortfall**0.35, 1.05, 2)), allowed)
+        wanted = min(int(done * np.clip(shortfall**0.35, 1.05, 1.5)), allowed)
