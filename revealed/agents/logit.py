@@ -15,9 +15,9 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from revealed.agents.logit_kernels import LANES, Singles, expected_choices, log_totals, subtract_largest
+from revealed.agents.logit_kernels import LANES, expected_choices, log_totals, subtract_largest
 from revealed.agents.model import Model
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.logs.sequences import Sequences
 
 TYPICAL_SPREAD = 0.8

@@ -8,14 +8,11 @@ from typing import Any
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.compiled import inlined, kernel
 from revealed.core.elementary import log
 from revealed.core.simd import add_up, store, vectors
-
-Singles = NDArray[np.float32]
 
 LEAST_LOG_ODDS = -50.0
 """Single precision holds odds down to this, even times the least boost."""

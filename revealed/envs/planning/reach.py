@@ -6,10 +6,10 @@ goal or by an ending move, and a choice that risks a state from which it cannot 
 
 from typing import Any
 
-import numba
 import numpy as np
 
 from revealed.core.arrays import BoolArray, IntArray
+from revealed.core.compiled import kernel
 from revealed.envs.planning.mdp import FiniteMDP
 
 NO_GOAL = -1
@@ -53,7 +53,7 @@ class Reach:
         return f"the goal {names[goal]!r} cannot be reached from the state {names[state]!r}{risk}"
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _search(offsets: Any, arriving: Any, choice_state: Any, finishes: Any) -> Any:
     is_open = np.ones(len(choice_state), dtype=np.bool_)
     changed = True
@@ -71,7 +71,7 @@ def _search(offsets: Any, arriving: Any, choice_state: Any, finishes: Any) -> An
     return steps, is_open
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _steps_back(offsets: Any, arriving: Any, choice_state: Any, finishes: Any, is_open: Any) -> Any:
     steps = np.full(len(offsets) - 1, -1, dtype=np.int32)
     queue = np.empty(len(steps), dtype=np.int64)

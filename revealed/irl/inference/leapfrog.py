@@ -7,15 +7,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from revealed.agents.population_kernels import Form, class_density, classes_at, log_prior, person_density
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.compiled import kernel
 from revealed.core.elementary import exp, log
 from revealed.irl.inference.tuning import TRUST
-
-Singles = NDArray[np.float32]
 
 
 class Phase(NamedTuple):

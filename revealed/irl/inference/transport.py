@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.irl.inference import kernels, leapfrog, tuning
 from revealed.irl.inference.chains import PeopleChains, Point
 from revealed.irl.inference.quadratic import Quadratic
@@ -31,7 +31,7 @@ class Transport:
     """a, indexed [class, parameter]."""
     jacobian: FloatArray
     """Of the *changes* (da, ds, dh), indexed [(class, change), hyperparameter]."""
-    response: leapfrog.Singles
+    response: Singles
     """The rows of (C Λ, −C H)ᵀ, indexed [cause, parameter, ...]."""
     lead: FloatArray
     """m − a, indexed [parameter, ...]."""

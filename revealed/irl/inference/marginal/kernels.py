@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from revealed.agents.logit_kernels import Singles
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.compiled import inlined, kernel, vector_kernel
 from revealed.core.simd import store, vectors
 

@@ -11,8 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from revealed.agents.logit import Choices
-from revealed.agents.logit_kernels import Singles
-from revealed.core.arrays import FloatArray
+from revealed.core.arrays import FloatArray, Singles
 from revealed.irl.inference.marginal.newton import add_mean_shift, find_modes
 from revealed.irl.inference.marginal.population import Component
 

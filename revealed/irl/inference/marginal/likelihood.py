@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from revealed.agents.logit import Choices, odds_of
-from revealed.agents.logit_kernels import Singles
-from revealed.core.arrays import FloatArray
+from revealed.core.arrays import FloatArray, Singles
 from revealed.irl.inference.marginal.design import Design
 from revealed.irl.inference.marginal.kernels import OPTIONS, add_information, add_responses, subtract_expected
 from revealed.irl.inference.marginal.laplace import (

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from revealed.agents.logit_kernels import Singles
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.compiled import vector_kernel
 
 DECREMENT = 0.003

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from revealed.agents.logit import Choices, Logit
-from revealed.agents.logit_kernels import Singles, filter_choices
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.agents.logit_kernels import filter_choices
+from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.irl.inference.marginal.laplace import (
     LARGEST_TASTE,
     Laplace,

@@ -7,10 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from revealed.agents.logit_kernels import Singles
 from revealed.agents.population_model import OUTLIER_SHARE
 from revealed.agents.shopping.browsing_model import Browsing
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.browsing_features import Feature
 from revealed.irl.inference.labels import Levels

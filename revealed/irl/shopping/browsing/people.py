@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from revealed.agents.logit_kernels import Singles
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.progress import Progress
 from revealed.core.ranges import joined_ranges
 from revealed.irl.inference.marginal.people import Past, UnderMixture

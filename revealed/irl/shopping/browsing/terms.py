@@ -7,9 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from revealed.agents.logit_kernels import Singles
 from revealed.agents.shopping.browsing_terms import term_table
-from revealed.core.arrays import FloatArray
+from revealed.core.arrays import FloatArray, Singles
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.shopping.browsing.estimate import Estimate
