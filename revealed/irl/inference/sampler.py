@@ -148,7 +148,7 @@ class Sampler:
                 shares.append(chains.shares)
                 if (iteration + 1) % thinning == 0:
                     scores.append(chains.point.scores[..., :personal].astype(np.float32))
-                    components.append(chains.components.astype(np.int8))
+                    components.append(chains.components.copy())
                     at.append(np.full(len(chains.vector), iteration))
         return Draws(*(np.stack(part, axis=1) for part in (vector, shares, scores, components, at)))
 
