@@ -1,14 +1,33 @@
 """The ways in which inner loops are compiled. None raises on division by zero, and all release Python's lock."""
 
-from functools import partial
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numba
 
-_njit = partial(numba.njit, nogil=True, error_model="numpy")
+from revealed.core.kernel_cache import KernelCache, source_digest
 
-kernel = _njit(cache=True, fastmath={"contract"})
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiler(*, cached: bool, **options: Any) -> Callable[[Function], Function]:
+    """Return ``numba.njit`` with these further ``options``. A ``cached`` kernel is kept on disk between runs."""
+
+    def compile_lazily(function: Function) -> Function:
+        dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        if cached:
+            source_digest(
+                function.__code__.co_filename
+            )  # now, in case the file changes before the first call
+            dispatcher._cache = KernelCache(function)
+        return dispatcher  # type: ignore[no-any-return]
+
+    return compile_lazily
+
+
+kernel = compiler(cached=True, fastmath={"contract"})
 """Keeps the order of the arithmetic, but may fuse a product with a sum."""
-vector_kernel = _njit(cache=True, fastmath={"contract", "reassoc"})
+vector_kernel = compiler(cached=True, fastmath={"contract", "reassoc"})
 """May also reorder sums, so that they vectorise."""
-inlined = _njit(forceinline=True, fastmath={"contract"})
+inlined = compiler(cached=False, forceinline=True, fastmath={"contract"})
 """For a small function that kernels call."""
