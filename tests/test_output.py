@@ -1,6 +1,7 @@
 import base64
 import io
 import json
+import shutil
 import subprocess
 import sys
 import threading
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from revealed.cli import output
 from revealed.cli.output import OutputFolder
 from revealed.core.staging import staging
 from revealed.logs import writing
@@ -54,6 +56,43 @@ def test_files_of_earlier_runs_are_kept_named_and_may_be_replaced(tmp_path):
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert summary["score"] is None
     assert (summary["files"], summary["earlier_files"]) == (["a.csv", "summary.json"], ["b.csv"])
+
+
+def test_a_run_that_waited_for_another_lists_the_others_files(tmp_path, monkeypatch):
+    table = pd.DataFrame({"x": [1]})
+
+    def after_another_run(folder):
+        monkeypatch.undo()
+        OutputFolder(tmp_path).write({}, {"first.csv": table})
+        return staging(folder)
+
+    monkeypatch.setattr(output, "staging", after_another_run)
+    OutputFolder(tmp_path).write({}, {"second.csv": table})
+    assert json.loads((tmp_path / "summary.json").read_text())["earlier_files"] == ["first.csv"]
+    OutputFolder(tmp_path, "first.csv", "second.csv")
+
+
+@pytest.mark.parametrize("locked", ["a.csv", "c.csv", "summary.json"])
+def test_a_file_that_cannot_be_replaced_leaves_both_runs_whole_and_apart(tmp_path, monkeypatch, locked):
+    def run(value, *names):
+        OutputFolder(tmp_path).write({"value": value}, dict.fromkeys(names, pd.DataFrame({"x": [value]})))
+
+    def as_on_windows(source, target, replace=Path.replace):
+        if tmp_path / locked in (source, target):
+            raise PermissionError(13, "Access is denied")
+        return replace(source, target)
+
+    run(1, "a.csv", "c.csv")
+    before = contents(tmp_path)
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    with pytest.raises(OSError, match=f"Cannot replace .*{locked} .Access is denied") as refusal:
+        run(2, "a.csv", "b.csv", "c.csv")
+    (kept,) = tmp_path.glob("new-*")
+    assert str(kept) in str(refusal.value)
+    assert [pd.read_csv(kept / f"{name}.csv")["x"].item() for name in "abc"] == [2, 2, 2]
+    assert json.loads((kept / "summary.json").read_text())["value"] == 2
+    shutil.rmtree(kept)
+    assert contents(tmp_path) == before
 
 
 def test_users_text_stays_text(tmp_path, capsys):

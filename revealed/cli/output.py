@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from revealed.cli.terminal import say, show_table
 from revealed.core.caches import is_writable
 from revealed.core.documents import read_json
-from revealed.core.staging import staging
+from revealed.core.staging import replace_together, staging
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,11 +45,11 @@ class OutputFolder:
         from revealed.logs.writing import write_table
 
         names = [*([REPORT] if report else []), *files, SUMMARY]
-        self._refuse_others_files(names)
-        earlier = sorted(self._our_files() - set(names))
         versions = {name: version(name) for name in _LIBRARIES}
-        summary = {**summary, "versions": versions, "files": names, "earlier_files": earlier}
-        with staging(self.path) as staged:
+        with staging(self.path) as staged:  # no other run writes here until the block ends
+            self._refuse_others_files(names)
+            earlier = sorted(self._our_files() - set(names))
+            summary = {**summary, "versions": versions, "files": names, "earlier_files": earlier}
             if report:
                 Path(staged, REPORT).write_text(report.html(), encoding="utf-8")
             for name, content in {**files, SUMMARY: summary}.items():
@@ -61,8 +61,7 @@ class OutputFolder:
                 else:
                     content.write(Path(staged, name))
             with _uninterrupted():
-                for name in names:
-                    Path(staged, name).replace(self.path / name)
+                replace_together(staged, names)
         if report:
             say(report.finding, "bold")
             if report.support:

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -20,6 +20,33 @@ def staging(folder: Path) -> Iterator[Path]:
             shutil.rmtree(left, ignore_errors=True)
         with tempfile.TemporaryDirectory(prefix=_PREFIX, dir=folder) as name:
             yield Path(name)
+
+
+def replace_together(staged: Path, names: Sequence[str]) -> None:
+    """Move the files ``names`` from ``staged`` up into its folder: all of them, or none.
+
+    Windows cannot replace a file that a spreadsheet has open. The earlier files are then put back, and the new
+    ones are kept in a folder that the error names, since they may have taken hours.
+    """
+    folder, backup, moved = staged.parent, Path(tempfile.mkdtemp(dir=staged)), []
+    for name in names:
+        with suppress(FileNotFoundError):
+            shutil.copy2(folder / name, backup / name, follow_symlinks=False)
+    try:
+        for name in names:
+            (staged / name).replace(folder / name)
+            moved.append(name)
+    except OSError as error:
+        kept = Path(tempfile.mkdtemp(prefix="new-", dir=folder))
+        for each in names:
+            ((folder if each in moved else staged) / each).replace(kept / each)
+        for each in moved:
+            with suppress(FileNotFoundError):
+                (backup / each).replace(folder / each)
+        raise OSError(
+            f"Cannot replace {folder / name} ({error.strerror or error}); close any program that has it open. "
+            f"The earlier files are as they were, and this run's are in {kept}."
+        ) from error
 
 
 @contextmanager

@@ -55,7 +55,12 @@ class CellStore:
     def save(self, outcome: Outcome) -> None:
         cell = self._cells[outcome.number]
         row = (cell.number, cell.inputs, json.dumps(cell.columns, default=str), json.dumps(outcome.scores))
-        self._database.execute("INSERT OR REPLACE INTO cell VALUES (?, ?, ?, ?, ?)", (*row, outcome.error))
+        try:
+            self._database.execute(
+                "INSERT OR REPLACE INTO cell VALUES (?, ?, ?, ?, ?)", (*row, outcome.error)
+            )
+        except sqlite3.OperationalError as error:
+            raise OSError(f"Cannot save a cell of the study: {error}. Run it again to resume.") from error
 
     def close(self) -> None:
         self._database.close()
