@@ -13,17 +13,17 @@ from revealed.logs.clicks import read_clicks
 from revealed.logs.columns import Wanted
 from revealed.logs.continuation import Log
 from revealed.logs.events import MISSED, BeliefLog, EventLog, ShoppingLog
-from revealed.logs.keys import Keys
+from revealed.logs.keys import Keys, read_ids
 from revealed.logs.labels import labels_by_person
 from revealed.logs.options import Codes, DateOrder, Keep, Rules, TimeUnit
 from revealed.logs.options import LogOptions as LogOptions
 from revealed.logs.outline import LogOutline, Precedent
 from revealed.logs.pages import check_page_count
-from revealed.logs.rows import opened_rows
+from revealed.logs.rows import Rows, opened_rows
 from revealed.logs.sources import Source as Source
 from revealed.logs.spelling import following, one_spelling
 from revealed.logs.symbols import Coding
-from revealed.logs.timeline import Timeline
+from revealed.logs.timeline import Timeline, for_panel
 from revealed.logs.trials import read_trials
 
 MAX_CLICKS = 100_000
@@ -32,7 +32,7 @@ MAX_CLICKS = 100_000
 _OWN_OPTIONS = {
     "shopping": {"page_column", "page_rules", "keep_reloads"},
     "belief": {"action_column", "observation_column", "action_codes", "observation_codes"},
-    "planning": {"action_column", "state_column", "goal_column"},
+    "planning": {"action_column", "state_column", "goal_column", "merge_repeats"},
 }
 _documented = takes(
     LogOptions,
@@ -65,6 +65,7 @@ def read_shopping_log(
     missing: Codes | None = None,
     page_rules: Rules | None = None,
     keep_reloads: bool = False,
+    merge_repeats: bool = False,
     action_codes: Codes | None = None,
     observation_codes: Codes | None = None,
     dates: DateOrder | None = None,
@@ -101,6 +102,7 @@ def read_belief_log(
     missing: Codes | None = None,
     page_rules: Rules | None = None,
     keep_reloads: bool = False,
+    merge_repeats: bool = False,
     action_codes: Codes | None = None,
     observation_codes: Codes | None = None,
     dates: DateOrder | None = None,
@@ -145,6 +147,7 @@ def read_test_log(
     missing: Codes | None = None,
     page_rules: Rules | None = None,
     keep_reloads: bool = False,
+    merge_repeats: bool = False,
     action_codes: Codes | None = None,
     observation_codes: Codes | None = None,
     dates: DateOrder | None = None,
@@ -195,6 +198,7 @@ def read_labels(
     missing: Codes | None = None,
     page_rules: Rules | None = None,
     keep_reloads: bool = False,
+    merge_repeats: bool = False,
     action_codes: Codes | None = None,
     observation_codes: Codes | None = None,
     dates: DateOrder | None = None,
@@ -231,18 +235,32 @@ def read_events(
         source, Wanted.for_log(options, *required, optional=optional, test=bool(outline)), options
     ) as rows:
         keep_rows(rows, options, fitted is not None)
-        values = {role: rows.text(role) for role in (*required, *optional) if role in rows.roles}
+        values = {role: read_ids(rows, role) for role in (*required, *optional) if role in rows.roles}
         keys = Keys.read(rows, options)
         keys.refuse_bad_steps(rows, rows.kept)
         empty = {role: values[role].codes < 0 for role in required}
         for role, gap in (keys.gaps() | empty).items():  # to drop a row would invent a move
             rows.refuse(gap, role, "leaves a gap in the log. Fill it in, or put a name such as NA in quotes")
+        options = options if outline else for_panel(rows, keys, options)
         timeline = Timeline.of(rows, keys, options)
+        if options.merge_repeats:
+            timeline = _without_repeats(rows, timeline, values)
         values = {
             role: cells.set_categories(cells[rows.kept].remove_unused_categories().categories)
             for role, cells in values.items()
         }
         return assemble(kind, rows, timeline, Precedent(options), outline, values, {}, {})
+
+
+def _without_repeats(rows: Rows, timeline: Timeline, values: dict[str, pd.Categorical]) -> Timeline:
+    """Keep the first row of each run in one state, and give it the last action and goal of the run."""
+    repeats = timeline.repeats(one_spelling(values["state"]).codes)
+    starts = ~repeats[timeline.order]
+    for role in values.keys() - {"state"}:
+        last = pd.Series(values[role][timeline.order]).groupby(starts.cumsum()).last()
+        values[role][timeline.order[starts]] = last.array
+    rows.leave_out(repeats, "the same state as the row before")
+    return timeline.without(repeats)
 
 
 def _overridden(

@@ -20,6 +20,8 @@ from revealed.logs.times import times_if_any
 _WHEN = re.compile(
     r"(event|view|hit|visit|server|client|derived|collector)?(date|day|ts|tstamp|timestamp|datetime|time)"
 )
+_NEVER = 1e9
+"""The idle minutes that no pause reaches."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,10 @@ class Timeline:
             if self.keys.session is None:
                 advice = "If the steps start again in each session, name its column with --session-column"
             if rows.file_of(row) != rows.file_of(twin):
-                advice = "If each file is a session, give --session-column file. Otherwise remove one"
+                advice = (
+                    "If each file is a session, give --session-column file. If the files hold different people, "
+                    "give them different ids. Otherwise remove one"
+                )
             elif rows.wanted.trials:
                 advice += ". If a trial has several rows, choose one with --keep COLUMN=VALUE"
             problem = f"is a duplicate step in a session of {self.keys.person[row]!r}: see {rows.place(twin)}"
@@ -137,16 +142,40 @@ class Timeline:
         notes = [f"Columns: {', '.join(taken)}."] if taken else []
         if keys.time and keys.time.dates:
             notes.append(f"Dates are read {keys.time.dates}.")
-        dated_clicks = keys.time and keys.time.dated and not rows.wanted.trials
+        dated_clicks = keys.time and keys.time.dated and "page" in rows.roles
         if dated_clicks and (long := (self.spans["end"] - self.spans["start"] > MICROSECONDS["days"]).sum()):
             advice = "If an id means no session, name it with --missing"
             notes.append(f"Sessions that last over a day: {long:,}. {advice}.")
         if keys.session is None:
             idle = f"{options.idle_minutes:g} idle minutes start a new one"
-            notes.append(f"There is no session column, so {idle if keys.time else 'each person has one'}.")
+            split = keys.time and options.idle_minutes < _NEVER
+            notes.append(f"There is no session column, so {idle if split else 'each person has one'}.")
         if keys.step is None and not keys.time and "time" in rows.others:
             notes.append(f"{rows.others['time']!r} may hold durations. To order by it, give --time-column.")
         return notes
+
+
+def for_panel(rows: Rows, keys: Keys, options: LogOptions) -> LogOptions:
+    """``options``, without the default idle time if the log is a panel, whose every step is a long pause."""
+    if keys.session is not None or not keys.time or options.idle_minutes != LogOptions.idle_minutes:
+        return options
+    person, times = keys.person.codes[rows.kept], keys.time.values[rows.kept]
+    order = np.lexsort((times, person))
+    pauses = np.diff(times[order])[np.diff(person[order]) == 0]
+    long = pauses >= options.idle_minutes * MICROSECONDS["minutes"]
+    if long.any() and (long.all() or not (pauses % MICROSECONDS["days"]).any()):
+        rows.notes.append(
+            "The log is read as a panel, since its rows are days apart or all follow a long pause."
+        )
+        return replace(options, idle_minutes=_NEVER)
+    if 2 * long.sum() > len(long):
+        raise ValueError(
+            f"{rows.name} has no session column, and {long.sum():,} of the {len(long):,} pauses between a person's "
+            f"rows last {options.idle_minutes:g} minutes or more, so the usual rule would leave most sessions one "
+            f"row. If each person has one session, as in a panel, give --idle-minutes {_NEVER:.0f}. Otherwise "
+            "name the sessions, or give the pause that ends one, such as --idle-minutes 60."
+        )
+    return options
 
 
 def batch_places(rows: Rows) -> dict[str, NDArray[np.float64]]:

@@ -34,11 +34,11 @@ def expected_visits(
     """Return the expected number of rows at each state in a session that starts by the chances ``start``.
 
     ``observed[t]`` is the chance that a record still runs at decision ``t``, if the session does. Its last entry
-    holds for ever after. NaN means that some sessions never end.
+    holds for ever after. With a horizon, ``policy`` has the steps that are left. NaN means that some sessions
+    never end.
     """
-    horizon = planner.task.horizon
-    if horizon:
-        observed = np.append(np.pad(observed, (0, horizon), mode="edge")[:horizon], 0.0)
+    if planner.task.horizon:
+        observed = np.append(np.pad(observed, (0, len(policy)), mode="edge")[: len(policy)], 0.0)
     visits, left = _propagate(planner.graph, policy, np.append(start, 0.0), observed)
     if observed[-1] > 0 and left.sum() > _NEGLIGIBLE:
         visits += observed[-1] * planner.solve_linear(policy[0], 1 - 1e-12, left, transposed=True)

@@ -2,9 +2,11 @@
 
 A *choice* is a state with one of its actions. A *move* is a choice with one of the states that it can lead to,
 or with the end of the session. A move pays its features times the reward's coefficients. A state with no
-choices ends the session. Choices are ordered by state and moves by choice, as in a CSR matrix.
+choices ends the session, and one that is written as loops with no features is stored as such a state.
+Choices are ordered by state and moves by choice, as in a CSR matrix.
 """
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,10 +19,12 @@ from scipy import sparse
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.checks import check_count
+from revealed.envs.planning.names import matches
 
 END = "(end)"
 """The name of the action of an ending move, where actions are named after the next state."""
 MOVE_COLUMNS = ("state", "action", "next", "probability")
+MAX_STATES = 5_000_000
 MAX_TERMS = 1_000
 MAX_PLAN_SIZE = 200_000_000
 """The most choices × steps in a finite horizon, whose policy is held in memory."""
@@ -54,12 +58,16 @@ class FiniteMDP:
     """For each text column of the moves, the term that indicates each of its values."""
     horizon: int | None = None
     """The number of steps in a session, if the agent knows of a last one."""
+    first_step: int | None = None
+    """The step number that logs give to the horizon's first decision. With None, it is each session's first row."""
     start: FloatArray | None = None
     """The chance of starting in each state, for environments and simulations. By default the first state."""
     reward: Mapping[str, float] | None = None
     """The task's own coefficient for each term, if it has any. No estimator reads it."""
     grid: tuple[int, int] | None = None
     """The rows and columns, if the states are the cells of a grid, row by row."""
+    source: Mapping[str, Any] = field(default_factory=dict)
+    """How its table was read: the rows used and left out, notes, and the ``columns`` that were named."""
 
     def __post_init__(self) -> None:
         if self.horizon is not None:
@@ -86,8 +94,12 @@ class FiniteMDP:
         source, target = np.asarray(state, dtype=np.int64), np.asarray(following, dtype=np.int64)
         if not len(source):
             raise ValueError("The task has no moves.")
-        if len(terms) > MAX_TERMS:
-            raise ValueError(f"The task has {len(terms):,} reward terms, and the limit is {MAX_TERMS:,}.")
+        for kind, count, limit in (
+            ("states", len(names), MAX_STATES),
+            ("reward terms", len(terms), MAX_TERMS),
+        ):
+            if count > limit:
+                raise ValueError(f"The task has {count:,} {kind}, and the limit is {limit:,}.")
         target = np.where(target < 0, len(names), target)
         labels = pd.Index(names.append(pd.Index([END])) if actions is None else actions, name="action")
         taken = target if actions is None else np.asarray(action, dtype=np.int64)
@@ -109,12 +121,19 @@ class FiniteMDP:
             )
         scaled = chance[order] / np.repeat(totals, np.diff(first, append=len(order)))
         order, scaled = order[scaled > 0], scaled[scaled > 0]
-        first = np.flatnonzero(np.diff(key[order], prepend=-1))
         matrix = sparse.csr_array(features, dtype=float)[order]
         matrix.eliminate_zeros()
         for entry in np.flatnonzero(~np.isfinite(matrix.data))[:1]:
             move = order[np.searchsorted(matrix.indptr, entry, side="right") - 1]
             raise ValueError(f"At {place(move)}, {terms[matrix.indices[entry]]!r} is not a finite number.")
+        # Left as they are, the loops of an end state would be a choice for ever, worth log(actions) a step.
+        matters = (target[order] != source[order]) | (np.diff(matrix.indptr) > 0) | (len(terms) == 0)
+        kept = np.bincount(source[order], matters)[source[order]] > 0
+        if not kept.any():
+            raise ValueError("Every move of the task leads back to its own state, and has no feature.")
+        if not kept.all():
+            order, scaled, matrix = order[kept], scaled[kept], matrix[kept]
+        first = np.flatnonzero(np.diff(key[order], prepend=-1))
         return cls(
             states=names,
             actions=labels,
@@ -168,6 +187,12 @@ class FiniteMDP:
         return np.append(self.degrees == 0, True)
 
     @property
+    def absorbing(self) -> BoolArray:
+        """Whether a state has moves, and all of them lead back to it, indexed [state]."""
+        source = self.choice_state[self.move_choice]
+        return np.asarray((self.degrees > 0) & (np.bincount(source, self.move_next != source, self.end) == 0))
+
+    @property
     def deterministic(self) -> bool:
         """Whether every choice has one outcome."""
         return len(self.move_next) == self.choices
@@ -214,9 +239,9 @@ class FiniteMDP:
 
     def state_named(self, name: object, role: str = "state") -> int:
         """Return the position of a state, or refuse the name."""
-        if str(name) not in self.states:
+        if (state := int(matches(pd.Index([str(name)]), self.states)[0])) < 0:
             raise ValueError(f"The {role} {str(name)!r} is not one of the task's states.")
-        return int(self.states.get_loc(str(name)))
+        return state
 
     def start_chances(self, start: object = None) -> FloatArray:
         """Return the chance of each first state: the task's own, or all on the state named ``start``."""
@@ -233,6 +258,11 @@ class FiniteMDP:
         for term in given.keys() - set(self.terms):
             known = ", ".join(self.terms[:20]) + ", …" * (len(self.terms) > 20)
             raise ValueError(f"The reward names {term!r}, which is not among the task's terms: {known}.")
+        for term in (term for term, value in given.items() if np.ndim(value)):
+            raise ValueError(
+                f"The reward must give one number for each term, but {term!r} has several. Only simulate_planning "
+                "takes each person's own, as a DataFrame [person, term]."
+            )
         values = np.array([given.get(term, 0.0) for term in self.terms], dtype=float)
         if not np.isfinite(values).all():
             raise ValueError(f"The reward of {self.terms[np.isfinite(values).argmin()]!r} is not finite.")
@@ -265,8 +295,12 @@ class FiniteMDP:
         numeric = {term: number for number, term in enumerate(self.terms)}
         for column, values in self.categories.items():
             indicators = self.move_features[:, [numeric.pop(term) for term in values.values()]]
-            codes = np.rint(indicators @ np.arange(1, len(values) + 1)).astype(int) - 1
-            table[column] = pd.Categorical.from_codes(codes, list(values))
+            if np.diff(indicators.indptr).max() > 1:
+                lists = ([list(values)[value] for value in row] for row in indicators.tolil().rows)
+                table[column] = pd.Categorical([json.dumps(each, ensure_ascii=False) for each in lists])
+            else:
+                codes = np.rint(indicators @ np.arange(1, len(values) + 1)).astype(int) - 1
+                table[column] = pd.Categorical.from_codes(codes, list(values))
         for term, number in numeric.items():
             table[term] = self.move_features[:, [number]].toarray()[:, 0]
         return pd.DataFrame(table)
@@ -276,5 +310,7 @@ def _sum_advice(has_actions: bool, has_probabilities: bool) -> str:
     if not has_actions and has_probabilities:
         return "Moves of uncertain outcome need an action column, to say which of them belong together."
     if not has_probabilities:
-        return "List the move once, or add a probability column if the action has several outcomes."
+        return (
+            "List the move once, give each its own action, or add a probability column for chance outcomes."
+        )
     return "Correct them, or add the missing move; an empty next ends the session."

@@ -8,9 +8,11 @@ import pandas as pd
 from scipy import sparse
 
 from revealed.core.arrays import IntArray
+from revealed.envs.planning.changes import as_version_of
 from revealed.envs.planning.conversion import TaskSource, load_task
 from revealed.envs.planning.mdp import FiniteMDP
-from revealed.envs.planning.names import positions
+from revealed.envs.planning.moves import read_table
+from revealed.envs.planning.names import positions, spelled_like
 from revealed.logs.events import ShoppingLog
 from revealed.logs.pages import OTHER, first_matches, read_rules
 from revealed.logs.planning import PlanningLog
@@ -35,9 +37,11 @@ class Site:
     def __repr__(self) -> str:
         return f"<Site: {self.task.describe()}; {self.log.describe()}>"
 
-    def with_links(self, links: TaskSource) -> FiniteMDP:
+    def with_links(self, links: FiniteMDP | Source, *, encoding: str = "utf-8") -> FiniteMDP:
         """Return the site under other ``links``, for ``what_if_planning``. Leaving and types are filled in."""
-        return load_task(_completed(load_task(links), self.types, self.rules), like=self.task)
+        given = links if isinstance(links, FiniteMDP) else read_table(links, {}, self.task, encoding)
+        named = replace(given, states=spelled_like(given.states, self.task.states))
+        return as_version_of(_completed(named, self.types, self.rules), self.task)
 
 
 def site_from_clicks(log: ShoppingLog | Source, links: TaskSource | None = None) -> Site:
@@ -126,7 +130,7 @@ def _rules(log: ShoppingLog) -> Mapping[str, str] | None:
 def _completed(links: FiniteMDP, types: Mapping[str, str], rules: Mapping[str, str] | None) -> FiniteMDP:
     """Give each page a way to leave; and unless the links have features, give each the type of its target."""
     if not links.links:
-        raise ValueError("A site's links have the columns state and next, and no action column.")
+        raise ValueError("A site's links have no action column, and one row for each state and next.")
 
     features, terms, categories = links.move_features, links.terms, links.categories
     going = np.flatnonzero(links.move_next < links.end)
@@ -146,7 +150,7 @@ def _completed(links: FiniteMDP, types: Mapping[str, str], rules: Mapping[str, s
         sparse.vstack([features, sparse.csr_array((len(stuck), len(terms)))]),
         terms,
     )
-    return replace(task, categories=categories)
+    return replace(task, categories=categories, source=links.source)
 
 
 def _planning_log(log: ShoppingLog, state: IntArray, names: pd.Index) -> PlanningLog:

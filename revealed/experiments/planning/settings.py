@@ -1,6 +1,6 @@
 """The options of the planning commands, which Python and study plans share."""
 
-from collections.abc import Mapping
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -35,7 +35,7 @@ class CohortSettings:
     steps: int = option(200, "With no horizon, a session's record is cut after this many steps.")
     agent: Agent = option("soft-optimal", "How people choose.")
     depth: int = option(2, "The number of moves that the limited-depth agent looks ahead.")
-    reward: Mapping[str, float] | str | None = option(
+    reward: Any = option(
         None,
         "The mean reward, as TERM=VALUE,…; by default the task's own, or else drawn at random.",
         str | None,
@@ -82,7 +82,7 @@ class CohortSettings:
             )
         self.mean_reward()
 
-    def mean_reward(self) -> Mapping[str, float] | None:
+    def mean_reward(self) -> Any:
         if not isinstance(self.reward, str):
             return self.reward
         pairs = [part.rpartition("=") for part in self.reward.split(",")]
@@ -126,9 +126,17 @@ class FitSettings(EstimatorSettings):
 
     discount: float | None = option(None, "Fix everybody's discount; by default it is estimated.")
     horizon: int | None = option(None, _HORIZON)
+    first_step: Literal["each"] | int | None = option(
+        None,
+        "The step number at which the horizon starts, or each session's first row; by default the log's lowest.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.first_step not in (None, "each"):
+            if not re.fullmatch(r"-?\d{1,18}", str(self.first_step)):
+                raise ValueError(f"first_step must be a whole number or 'each', not {self.first_step!r}.")
+            object.__setattr__(self, "first_step", int(self.first_step))
         if self.horizon is not None:
             check_count("horizon", self.horizon)
         if self.discount is not None:

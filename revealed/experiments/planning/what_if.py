@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from revealed.agents.planning.decisions import observe
+from revealed.agents.planning.decisions import Sessions, observe
 from revealed.agents.planning.planner import NoSolutionError, Planner
 from revealed.agents.planning.walking import expected_visits, with_lapses
-from revealed.core.arrays import FloatArray
+from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.checks import check_count
 from revealed.core.progress import Progress, silent
+from revealed.envs.planning.changes import Changes
 from revealed.envs.planning.conversion import TaskSource, load_task
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.envs.planning.reach import NO_GOAL
@@ -22,8 +23,6 @@ from revealed.logs.planning import PlanningLog
 DRAWS, FEWEST_DRAWS = 100, 20
 _WORK = 2e7
 """Draws are cut towards the fewest so as to keep moves × plans × draws within this."""
-_MOST_PEOPLE = 300
-"""From a larger cohort, each draw takes its own sample of this many."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -38,9 +37,23 @@ class WhatIf:
     """The same four columns for the whole session."""
     undetermined: list[str]
     """Terms that the log left open and that matter under the new moves. If there are any, there is no interval."""
+    changes: Changes
+    """How the new moves differ from the fitted ones. Its ``table`` is that of ``changes.csv``."""
+    sessions_left_out: int
+    """Those that the new moves cut off from their goal. They count neither before nor after."""
 
     def __repr__(self) -> str:
-        return str(self.visits.round(3).to_string(index=False, max_rows=30))
+        lost = [f"Sessions left out, cut off from their goal: {self.sessions_left_out:,}."]
+        visits = self.visits.round(3).to_string(index=False, max_rows=30)
+        return "\n".join([visits, self.changes.describe(), *(lost if self.sessions_left_out else [])])
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "visits_in_a_session": self.length,
+            "undetermined_terms": self.undetermined,
+            "changes": self.changes.summary(),
+            "sessions_left_out": self.sessions_left_out,
+        }
 
     def largest_changes(self, count: int) -> pd.DataFrame:
         """Return the rows of ``visits`` that change most."""
@@ -49,49 +62,49 @@ class WhatIf:
 
     def files(self) -> dict[str, Any]:
         extra = {} if self.by_discount is None else {"visits_by_discount.csv": self.by_discount}
-        return {"visits.csv": self.visits, **extra}
+        return {"visits.csv": self.visits, "changes.csv": self.changes.table, **extra}
 
 
 class Forecaster:
     """Expected visits in one version of a task, for sessions that start and are cut as the fitted log's."""
 
-    def __init__(self, planner: Planner, starts: pd.DataFrame, names: pd.Index, observed: FloatArray) -> None:
-        """``starts`` is ``Sessions.starts``, whose states are positions in ``names``."""
-        self.planner, self.task, self.observed = planner, planner.task, observed
-        position = np.append(self.task.states.get_indexer(names), NO_GOAL)
-        for role, column in (("start in", starts["state"]), ("head for", starts["goal"])):
-            for state in column[(position[column] < 0) & (column >= 0)][:1]:
-                raise ValueError(
-                    f"Sessions {role} the state {names[state]!r}, which the new moves do not have."
-                )
-        self.starts = starts.assign(state=position[starts["state"]], goal=position[starts["goal"]])
-        for goal, rows in self.starts[self.starts["goal"] != NO_GOAL].groupby("goal"):
-            planner.reach.check(goal, rows["state"].to_numpy())
-        self._groups: dict[bool, list[tuple[int, int, Any, Any]]] = {}
+    def __init__(self, planner: Planner, sessions: Sessions, names: pd.Index) -> None:
+        """The states of ``sessions`` are positions in ``names``. Those whose goal is out of reach are left out."""
+        self.planner, self.task, self.sessions = planner, planner.task, sessions
+        starts, position = sessions.starts, np.append(self.task.states.get_indexer(names), NO_GOAL)
+        state, goal = position[starts["state"]], position[starts["goal"]]
+        for lacking in starts["state"][state < 0][:1]:
+            raise ValueError(
+                f"Sessions start in the state {names[lacking]!r}, which the new moves do not have."
+            )
+        self.reached = (starts["goal"] == NO_GOAL).to_numpy(copy=True)
+        """Whether each row of ``sessions.starts`` can still arrive."""
+        for target, rows in starts.groupby(goal).indices.items():
+            if target != NO_GOAL:
+                self.reached[rows] = ~planner.reach.stranded(target, state[rows])
+        if not self.reached.any():
+            raise ValueError(
+                f"Under the new moves no session can reach its goal, such as {names[starts['goal'].iloc[0]]!r} from "
+                f"the state {names[starts['state'].iloc[0]]!r}."
+            )
+        self.starts = starts.assign(state=state, goal=goal, step=starts.get("step", 0))[self.reached]
         self._near: dict[int, FloatArray] = {}
 
-    def groups(self, personal: bool) -> list[tuple[int, int, Any, Any]]:
-        """Return the person, goal, first states and their sessions, for each plan that is needed."""
-        if personal not in self._groups:
-            starts = self.starts if personal else self.starts.assign(person=0)
-            state, sessions = starts["state"].to_numpy(), starts["sessions"].to_numpy()
-            grouped = starts.groupby(["person", "goal"]).indices.items()
-            self._groups[personal] = [
-                (person, goal, state[rows], sessions[rows]) for (person, goal), rows in grouped
-            ]
-        return self._groups[personal]
-
-    def visits(self, estimate: Estimate, behaviours: FloatArray, sample: Any = None) -> FloatArray:
+    def visits(self, estimate: Estimate, behaviours: FloatArray) -> FloatArray:
         """Return the visits [draw, state] of people with ``behaviours`` [draw, person, parameter].
 
-        ``sample`` [draw, group] picks some of the groups. A draw under which sessions never end gives NaN.
+        A draw under which sessions never end gives NaN.
         """
         task, planner, extra = self.task, self.planner, estimate.extra_reward(self.task)
-        groups, result = self.groups(estimate.posterior is not None), np.zeros((len(behaviours), task.end))
-        for draw, people in enumerate(behaviours):
-            chosen = groups if sample is None else [groups[number] for number in sample[draw]]
-            for person, goal, states, sessions in chosen:
-                reward, (discount, lapse) = task.features @ people[person, :-2] + extra, people[person, -2:]
+        result, counts = np.zeros((len(behaviours), task.end)), self.starts["sessions"].to_numpy()
+        states, steps = self.starts["state"].to_numpy(), self.starts["step"].to_numpy()
+        for (person, goal), rows in self.groups(estimate).items():
+            entries = [
+                (step, np.bincount(states[rows], counts[rows] * (steps[rows] == step), task.end))
+                for step in np.unique(steps[rows])
+            ]
+            for draw, behaviour in enumerate(behaviours[:, person]):
+                reward, (discount, lapse) = task.features @ behaviour[:-2] + extra, behaviour[-2:]
                 try:
                     plan = planner.solve(
                         reward, discount, goal=goal, soft=estimate.soft, near=self._near.get(goal)
@@ -100,24 +113,26 @@ class Forecaster:
                     if len(behaviours) == 1:
                         raise
                     result[draw] = np.nan
-                    break
+                    continue
                 if task.horizon is None:
                     self._near[goal] = plan.values
-                policy, start = (
-                    with_lapses(planner, plan.policy, lapse, goal),
-                    np.bincount(states, sessions, task.end),
-                )
-                result[draw] += sessions.sum() * expected_visits(
-                    planner, policy, start / sessions.sum(), self.observed
-                )
-            result[draw] /= sum(group[3].sum() for group in chosen)
-        return result
+                policy = with_lapses(planner, plan.policy, lapse, goal)
+                for step, start in entries:
+                    result[draw] += start.sum() * expected_visits(
+                        planner, policy[step:], start / start.sum(), self.sessions.observed_from(step)
+                    )
+        return np.asarray(result / counts.sum())
+
+    def groups(self, estimate: Estimate) -> dict[tuple[int, int], IntArray]:
+        """Return the rows of ``starts`` for each person and goal that needs a plan."""
+        starts = self.starts if estimate.posterior is not None else self.starts.assign(person=0)
+        return dict(starts.groupby(["person", "goal"]).indices)
 
 
 def check_change(log: PlanningLog, task: FiniteMDP, changed: FiniteMDP) -> None:
-    """Refuse new moves in which the sessions of ``log`` could not start, reach their goals, or end."""
+    """Refuse new moves in which the sessions of ``log`` could not start, reach any of their goals, or end."""
     sessions, planner = observe(log, Planner(task)).sessions, Planner(changed)
-    starts = Forecaster(planner, sessions.starts, task.states, sessions.observed).starts
+    starts = Forecaster(planner, sessions, task.states).starts
     if sessions.observed[-1] > 0 and not changed.horizon:
         states = starts["state"][starts["goal"] == NO_GOAL].to_numpy()
         for state in states[planner.reach.search()[0][states] < 0][:1]:
@@ -140,7 +155,8 @@ def what_if_planning(
 
     Args:
         fit: A result of ``fit_planning``.
-        moves: The changed task, whole, in any form that ``fit_planning`` takes.
+        moves: The changed task, whole and with every feature, in any form that ``fit_planning`` takes. A table is
+            read with the columns that were named for the fitted one.
         steps: Count only this many rows of a session. By default sessions are cut as the log's were.
         draws: The most draws of the rewards to plan with. A large task gets fewer, but at least 20.
         seed: Fixes every random draw.
@@ -149,9 +165,13 @@ def what_if_planning(
     check_count("draws", draws, FEWEST_DRAWS, 100_000)
     if steps is not None:
         check_count("steps", steps, 1, 1_000_000)
-    observed = fit.sessions.observed if steps is None else np.append(np.ones(steps), 0)
-    planners = (fit.planner, Planner(load_task(moves, like=fit.task)))
-    old, new = (Forecaster(planner, fit.sessions.starts, fit.task.states, observed) for planner in planners)
+    sessions = (
+        fit.sessions
+        if steps is None
+        else Sessions(starts=fit.sessions.starts, observed=np.append(np.ones(steps), 0))
+    )
+    new = Forecaster(Planner(load_task(moves, like=fit.task)), sessions, fit.task.states)
+    old = Forecaster(fit.planner, replace(sessions, starts=sessions.starts[new.reached]), fit.task.states)
     rng, estimates = np.random.default_rng(seed), list(fit.alternatives or [fit.estimate])
     forecasts: list[tuple[FloatArray, ...]] = []
     for estimate in estimates:
@@ -186,6 +206,8 @@ def what_if_planning(
         by_discount=pd.concat(by_discount, ignore_index=True) if fit.alternatives else None,
         length=table.iloc[-1].rename("visits in a session"),
         undetermined=undetermined,
+        changes=Changes.between(old.task, new.task),
+        sessions_left_out=int(sessions.starts["sessions"][~new.reached].sum()),
     )
 
 
@@ -196,16 +218,11 @@ def _forecast(
 
     Pooled estimates are shrunk, so their forecast is the mean over draws, not the forecast at the means.
     """
-    personal = estimate.posterior is not None
-    groups = len(new.groups(personal))
-    plans = min(groups, _MOST_PEOPLE) if personal else groups
-    work = len(new.task.move_next) * new.planner.steps * plans * estimates
-    draws, sample = estimate.draws(int(np.clip(_WORK / work, FEWEST_DRAWS, most)), rng), None
-    if plans < groups:
-        sample = [rng.choice(groups, plans, replace=False) for _ in draws]
-    drawn = _with_total(new.visits(estimate, draws, sample))
-    if personal:
-        before, after = _with_total(old.visits(estimate, draws, sample)), drawn
+    work = len(new.task.move_next) * new.planner.steps * len(new.groups(estimate)) * estimates
+    draws = estimate.draws(int(np.clip(_WORK / work, FEWEST_DRAWS, most)), rng)
+    drawn = _with_total(new.visits(estimate, draws))
+    if estimate.posterior is not None:
+        before, after = _with_total(old.visits(estimate, draws)), drawn
     else:
         before, after = (
             _with_total(version.visits(estimate, estimate.behaviour()[None])) for version in (old, new)
@@ -233,9 +250,7 @@ def _undetermined(fit: PlanningFit, new: Forecaster) -> list[str]:
     null_space = fit.identification.null_space
     if len(null_space):
         behaviours = np.tile(estimate.behaviour(), (len(null_space) + 1, 1, 1))
-        behaviours[1:, 0, :-2] -= (
-            null_space / np.abs(null_space * fit.task.feature_scales).max(axis=1)[:, None]
-        )
+        behaviours[1:, 0, :-2] -= null_space / np.abs(null_space * fit.scales).max(axis=1)[:, None]
         visits = new.visits(estimate, behaviours)
         for direction in null_space[~(np.abs(visits[1:] - visits[0]).sum(axis=1) < 1e-3 * visits[0].sum())]:
             terms += [fit.task.terms[term] for term in np.flatnonzero(direction)]
