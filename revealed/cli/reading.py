@@ -65,7 +65,7 @@ def say_account(paths: Sequence[Path], account: Mapping[str, Any], result: str) 
     for reason, count in account["left_out"].items():
         say(f"  Left out, {reason}: {count:,}", "yellow")
     if files := account.get("files_left_out"):
-        say(f"  Files left out, empty or aborted: {len(files):,} ({_some(files)})", "yellow")
+        say(f"  Files left out, empty, aborted or copies: {len(files):,} ({_some(files)})", "yellow")
     if cells := account.get("missing_cells"):
         say(f"  Cells with a code for no value: {_some([f'{n:,} in {name!r}' for name, n in cells.items()])}")
     if order := account.get("order"):

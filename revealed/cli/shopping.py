@@ -96,7 +96,7 @@ def fit(
     from revealed.irl.archive import FIT_FILE
     from revealed.report.shopping.goal import funnel_table
     from revealed.report.shopping.site import FORECAST_NOTE, site_report, trust_text
-    from revealed.report.shopping.twin import what_if_table
+    from revealed.report.shopping.twin import what_if_tables
 
     folder = OutputFolder(out, FIT_FILE, *_fit_files(settings), *_test_files(bool(test), goal is not None))
     log = load_shopping_log(logs, reading)
@@ -117,7 +117,7 @@ def fit(
         site_report(found, {**vars(settings), "goal": goal, "seed": seed}),
     )
     say(trust_text(found))
-    tables = [what_if_table(change, answer) for change, answer in found.what_ifs.items()]
+    tables = what_if_tables(found)
     for table in [*([funnel_table(found.goal)] if found.goal else []), *tables]:
         say(f"{table.title}:", "bold")
         show_table(table)

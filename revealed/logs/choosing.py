@@ -35,16 +35,17 @@ def keep_rows(rows: Rows, options: LogOptions, test: bool) -> dict[str, Mask]:
     return failing
 
 
-def keep_views(rows: Rows, options: LogOptions, test: bool) -> tuple[pd.Categorical | None, Mask]:
+def keep_views(rows: Rows, options: LogOptions, test: bool) -> tuple[pd.Categorical | None, Mask, Mask]:
     """Apply ``--keep``, and leave out a site's events that are no page views, unless it chose among them.
 
-    Returns each row's event, if a column names it, and the rows of those other events, which may be goals.
+    Returns each row's event, if a column names it; the rows that pass ``--keep`` in every other column; and those
+    of them that are other events, which may be goals.
     """
-    events = rows.kept
+    whole = rows.kept
     failing = keep_rows(rows, options, test)
     column = rows.find(*_EVENT_COLUMNS)
     if column not in rows.others:
-        return None, np.zeros_like(events)
+        return rows.text("page") if column == "page" else None, rows.kept, np.zeros_like(whole)
     names = rows.text(column, literally=True)
     views = np.array([*(bool(_VIEW.fullmatch(column_key(name))) for name in names.categories), False])[
         names.codes
@@ -54,7 +55,8 @@ def keep_views(rows: Rows, options: LogOptions, test: bool) -> tuple[pd.Categori
         rows.notes.append(
             f"The clicks are the page views in {rows.others.pop(column)!r}; --keep chooses others."
         )
-    return names, events & ~views & (names.codes >= 0) & ~np.any(list(failing.values()), axis=0)
+    chosen = whole & ~np.any(list(failing.values()), axis=0)
+    return names, chosen, chosen & ~views & (names.codes >= 0)
 
 
 def keep_advice(rows: Rows, trials: Mask) -> str:

@@ -32,7 +32,7 @@ from revealed.logs.timeline import Timeline, batch_places
 def read_clicks(source: Source, options: LogOptions, fitted: LogOutline | None = None) -> ShoppingLog:
     rules = None if options.page_rules is None else read_rules(options.page_rules)
     with opened_rows(source, Wanted.for_log(options, "page", test=fitted is not None), options) as rows:
-        names, events = keep_views(rows, options, fitted is not None)
+        names, chosen, events = keep_views(rows, options, fitted is not None)
         cells = rows.text("page")
         rows.leave_out(cells.codes < 0, "no page", "page")
         keys = Keys.read(rows, options)
@@ -40,7 +40,7 @@ def read_clicks(source: Source, options: LogOptions, fitted: LogOutline | None =
         for role, empty in keys.gaps().items():
             rows.leave_out(empty, f"no {role}", role)
         rows.leave_out(_copies(rows, keys, cells), "a copy of another row")
-        timeline = Timeline.of(rows, keys, options)
+        timeline = with_reloads = Timeline.of(rows, keys, options)
         if not fitted:
             refuse_whole_paths(rows, cells, float(np.mean(timeline.lengths == 1)))
         pages, account = page_types(rows, cells, rules), dict[str, Any]()
@@ -59,7 +59,7 @@ def read_clicks(source: Source, options: LogOptions, fitted: LogOutline | None =
         check_page_count(len(pages.categories))
         if fitted:
             pages = following(pages, fitted.pages)
-        details = goal_details(rows, timeline, names, events, options.idle_minutes * 60e6)
+        details = goal_details(rows, with_reloads, names, chosen, events, options.idle_minutes * 60e6)
         details |= {"url": cells[timeline.order]} if rules else {}
         precedent = Precedent(replace(options, page_rules=rules))
         return assemble(ShoppingLog, rows, timeline, precedent, fitted, {"page": pages}, details, account)

@@ -1,6 +1,9 @@
 """The private DuckDB database through which files are read and written."""
 
+import errno
 import glob
+import os
+import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -14,6 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Result = TypeVar("Result")
+
+MEMORY_LIMIT = "1GB"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,23 @@ class Database:
             while not running.done():
                 self.connection.interrupt()
                 wait([running], 0.02)
-        return running.result()
+        try:
+            return running.result()
+        except duckdb.Error as error:
+            raise _of_the_machine(error) from None
+
+
+def _of_the_machine(error: duckdb.Error) -> Exception:
+    """A failure of the disk or the memory as Python's own error, so that no reader blames a file's content for it."""
+    text = str(error).replace('\\"', '"')  # some messages are JSON
+    file = re.search(r'file "([^"]*)"', text)
+    if isinstance(error, duckdb.OutOfMemoryException):
+        full = "max_temp_directory_size" in text
+        return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) if full else MemoryError(cause(error))
+    if not isinstance(error, duckdb.IOException) and "Could not write" not in text:
+        return error
+    code = next((code for code in _NO_ROOM if os.strerror(code) in text), None)
+    return OSError(code, os.strerror(code), file and file[1]) if code else OSError(cause(error))
 
 
 @contextmanager
@@ -56,7 +78,7 @@ def database() -> Iterator[Database]:
             "python_enable_replacements": False,
             # It turns a long IN list into a join, whose rows come back in any order. Our arrays rely on the order.
             "disabled_optimizers": "in_clause",
-            "memory_limit": "1GB",
+            "memory_limit": MEMORY_LIMIT,
             "threads": 2,
             "temp_directory": folder,
         }
@@ -64,10 +86,13 @@ def database() -> Iterator[Database]:
             connection.execute("SET enable_progress_bar = false")
             try:
                 yield Database(connection, Path(folder), worker)
-            except duckdb.OutOfMemoryException as error:
-                raise MemoryError(cause(error)) from None
-            except duckdb.IOException as error:
-                raise OSError(cause(error)) from None
+            except OSError as error:
+                if error.errno not in _NO_ROOM or not str(error.filename or folder).startswith(folder):
+                    raise
+                advice = "Make room there, or name another folder in TMPDIR"
+                raise OSError(
+                    error.errno, f"{error.strerror}, in the temporary folder {Path(folder).parent}. {advice}."
+                ) from None
 
 
 def literal(text: str) -> str:

@@ -1,16 +1,13 @@
 """Opening a file as sheets: Parquet, a workbook, JSON or delimited text."""
 
-import csv
 import gzip
 import re
 import shutil
 import tempfile
-import warnings
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from zipfile import BadZipFile
 
 import duckdb
 
@@ -20,6 +17,7 @@ from revealed.logs.delimited import delimited_sheet
 from revealed.logs.records import records_sheet
 from revealed.logs.sheets import Sheet, typed_sheet
 from revealed.logs.text import Text, plain_text
+from revealed.logs.workbooks import saved_sheets
 
 _FOREIGN = {".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".mat", ".sav", ".dta", ".rds", ".avro", ".edat2"}
 
@@ -76,35 +74,24 @@ def _text_sheet(db: Database, text: Text, suffix: str, wanted: Wanted) -> Sheet:
 
 
 def _workbook_sheets(db: Database, name: str, path: Path, wanted: Wanted) -> Iterator[Sheet]:
-    """Each sheet is saved as CSV, so that titles and headers are found as in any other file."""
-    import openpyxl
-
-    copies = {}
-    try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about styles that it drops
-            for page in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                page.reset_dimensions()
-                copies[page.title] = _saved_as_csv(page.values, _scratch(db))
-    except (BadZipFile, KeyError, SyntaxError, TypeError, OSError):
-        raise ValueError(f"{name} is not a workbook that can be read. Save it as .xlsx or CSV.") from None
-    for title, saved in copies.items():
-        shown = f"{name}, sheet {title!r}" if len(copies) > 1 else name
-        text = plain_text(shown, saved, "utf-8", lambda: _scratch(db))
-        yield replace(_text_sheet(db, text, "", wanted), title=title, as_written=False)
-
-
-def _saved_as_csv(rows: Iterable[Sequence[object]], path: Path) -> Path:
-    """Write one line for each row, so that errors give a sheet's own row numbers."""
-    width = 0
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        for row in rows:
-            cells = [" ".join(cell.splitlines()) if isinstance(cell, str) else cell for cell in row]
-            while cells and cells[-1] is None:
-                cells.pop()
-            width = max(width, len(cells))
-            writer.writerow(cells and cells + [None] * (width - len(cells)))
-    return path
+    saved, hidden = saved_sheets(name, path, lambda: _scratch(db))
+    titles = ", ".join(map(repr, hidden[:10]))
+    notes = (f"Hidden sheets were passed over: {titles}.",) if hidden else ()
+    has_columns = False
+    for title, copy, cell in saved:
+        shown = f"{name}, sheet {title!r}" if len(saved) + len(hidden) > 1 else name
+        sheet = _text_sheet(db, plain_text(shown, copy, "utf-8", lambda: _scratch(db)), "", wanted)
+        fault = cell and (
+            f"{shown}, cell {cell}: the formula has no stored value. Open the workbook in a spreadsheet program, "
+            "recalculate it and save it."
+        )
+        has_columns |= bool(wanted.found(sheet.header) or fault)
+        yield replace(sheet, title=title, as_written=False, notes=(*sheet.notes, *notes), fault=fault)
+    if hidden and not has_columns:
+        raise ValueError(
+            f"{name} has no visible sheet with the columns {', '.join(dict.fromkeys(wanted.required))}. Hidden "
+            f"sheets are not read: {titles}. Unhide the one that has the data, or name the columns."
+        )
 
 
 def _scratch(db: Database) -> Path:

@@ -16,11 +16,10 @@ PARAMETERS = '[{"key": "VARCHAR", "value": {"string_value": "VARCHAR", "int_valu
 _MARKS = ("event_name", "event_timestamp")
 _KEPT = (*_MARKS, *BATCH, "user_pseudo_id", "user_id", "platform", "device.", "geo.", "traffic_source.")
 _PAGES = ("page_location", "firebase_screen", "firebase_screen_class")
-_REVENUES = ("ecommerce.purchase_revenue_in_usd", "ecommerce.purchase_revenue")
 
 
 def flattened(sheet: Sheet, options: LogOptions) -> Sheet:
-    """If ``sheet`` is such an export, give it columns for the page, the session and the revenue."""
+    """If ``sheet`` is such an export, give it columns for the page, the session and the sales."""
     every, parameters = dict(sheet.cells), sheet.lists.get("event_params")
     if not (parameters and all(name in every for name in _MARKS)):
         return sheet
@@ -39,7 +38,17 @@ def flattened(sheet: Sheet, options: LogOptions) -> Sheet:
     if options.page_column and column_key(options.page_column) not in map(column_key, cells):
         cells[options.page_column] = parameter(options.page_column)
         del cells["page_location"]
-    if revenues := [every[name] for name in _REVENUES if name in every]:
-        cells["revenue"] = f"coalesce({', '.join(revenues)})"
+    dollars, local, order = (
+        every.get(f"ecommerce.{name}", "(NULL::TEXT)")
+        for name in ("purchase_revenue_in_usd", "purchase_revenue", "transaction_id")
+    )
+    converted = f"try_cast({dollars} AS DOUBLE) != 0"
+    sale = {
+        "revenue": f"CASE WHEN {converted} THEN {dollars} ELSE {local} END",
+        "currency": f"CASE WHEN {converted} THEN 'USD' ELSE {parameter('currency')} END",
+        "transaction_id": f"coalesce(nullif(nullif({order}, '(not set)'), ''), {parameter('transaction_id')})",
+    }
+    sold = f"contains(lower({every['event_name']}), 'purchase') OR coalesce({dollars}, {local}) IS NOT NULL"
+    cells |= {name: f"CASE WHEN {sold} THEN {sql} END" for name, sql in sale.items()}
     notes = (*sheet.notes, "This is a Google Analytics 4 export.")
     return replace(sheet, cells=list(cells.items()), lists={}, notes=notes)

@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from revealed.logs.events import Integers, ShoppingLog
+from revealed.logs.keys import EMPTY, placeholders
 from revealed.logs.rows import Mask, Rows
-from revealed.logs.spelling import as_numbers, code, folded
+from revealed.logs.sales import read_sales
+from revealed.logs.spelling import code, folded
 from revealed.logs.timeline import Timeline
-
-_REVENUE_COLUMNS = ("revenue", "purchase_revenue", "transaction_revenue")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,7 @@ class Goal:
     """Indexed [event]: the views of the page, or the last view at or before each such event."""
     revenue: NDArray[np.float64] | None
     """Indexed [session], and 0 where the goal was not reached. None if the log has no revenue."""
+    currency: str | None
 
 
 def find_goal(log: ShoppingLog, name: str, *, required: bool = True) -> Goal:
@@ -46,61 +47,73 @@ def find_goal(log: ShoppingLog, name: str, *, required: bool = True) -> Goal:
         revenue = np.add.reduceat(revenue.fillna(0).to_numpy(), starts) * np.logical_or.reduceat(
             reached, starts
         )
-    return Goal(name, "page" if page else "event", reached, revenue)
+    currency = log.detail("currency")
+    return Goal(
+        name, "page" if page else "event", reached, revenue, None if currency is None else currency.iloc[0]
+    )
 
 
 def goal_details(
-    rows: Rows, timeline: Timeline, names: pd.Categorical | None, events: Mask, idle: float
+    rows: Rows, timeline: Timeline, names: pd.Categorical | None, chosen: Mask, events: Mask, idle: float
 ) -> dict[str, Any]:
-    """Each view's ``events`` and ``revenue``, from its own row and the ``events`` [row] up to the next view."""
-    column = rows.find(*_REVENUE_COLUMNS)
-    amounts = _amounts(rows, column, events | rows.kept) if column in rows.others else None
-    if amounts is None and not events.any():
-        return {}
-    view = np.full(len(events), -1)
-    if len(others := np.flatnonzero(events & ~rows.kept)):
-        view[others] = _last_views(timeline, others, idle)
+    """Each click's ``events``, ``revenue`` and ``currency``, from its own row and those up to the next click.
+
+    The masks are those of ``keep_views``. ``timeline`` still has the reloads, which belong to the click before them.
+    """
+    view = np.full(len(chosen), -1)
     view[timeline.order] = np.arange(len(timeline.order))
+    if len(others := np.flatnonzero(chosen & (view < 0))):
+        view[others] = _last_views(timeline, others, idle)
+    view = np.append(np.cumsum(rows.kept[timeline.order]) - 1, -1)[view]
+    timeline = timeline.without(~rows.kept)
+    void, sales = read_sales(rows, timeline, names, chosen, view)
+    if lost := int((events & ~void & (view < 0)).sum()):
+        rows.notes.append(f"Events in no session that has a page view, which meet no goal: {lost:,}.")
+    clicks = len(timeline.order)
     details: dict[str, Any] = {}
-    if names is not None and (placed := events & (view >= 0)).any():
-        details["events"] = _name_sets(rows, view[placed], names[placed], len(timeline.order))
-    if amounts is not None and (paid := (view >= 0) & (amounts != 0)).any():
-        # A purchase is often sent twice, and an export may repeat a session's total in each row.
-        sales = pd.DataFrame({"session": np.cumsum(timeline.first)[view[paid]], "amount": amounts[paid]})
-        once = ~sales.duplicated().to_numpy()
-        details["revenue"] = np.bincount(view[paid][once], amounts[paid][once], len(timeline.order))
+    if names is not None and (placed := events & ~void & (view >= 0)).any():
+        details["events"] = _name_sets(rows, view[placed], names[placed], clicks)
+    if sales is not None:
+        details["revenue"] = np.bincount(sales["view"], sales["amount"], clicks)
+        if sales["currency"].notna().any():
+            details["currency"] = pd.Categorical(sales["currency"].iloc[:1]).repeat(clicks)
     return details
 
 
-def _amounts(rows: Rows, column: str, among: Mask) -> NDArray[np.float64] | None:
-    cells = rows.text(column)
-    amounts = np.append(as_numbers(cells.categories), 0)[np.where(among, cells.codes, -1)]
-    if np.isnan(amounts).any():
-        where = rows.public_place(int(np.isnan(amounts).argmax()), column)
-        rows.notes.append(f"The revenue is not used, as it is not all numbers: see {where}.")
-        return None
-    if (cells.codes[rows.kept] < 0).all():
-        del rows.others[column]  # it would be an empty label
-    return amounts
-
-
 def _last_views(timeline: Timeline, others: Integers, idle: float) -> Integers:
-    """The last view at or before each of the rows ``others`` in its session, or else the first; or -1."""
-    keys = timeline.keys
-    group, when = keys.group, keys.step if keys.step is not None else np.arange(len(keys.person))
-    when = (keys.time.values if keys.time else when).astype(np.float64)
-    views = pd.DataFrame({"group": group[timeline.order], "when": when[timeline.order]}).reset_index(
-        names="view"
-    )
-    events = pd.DataFrame({"group": group[others], "when": when[others]}).dropna().sort_values("when")
-    views = views.sort_values("when", kind="stable")
+    """The view to which each of the rows ``others`` belongs, or -1. One that names no session is placed by time."""
+    keys, order = timeline.keys, timeline.order
+
+    def nearest(rows: Integers, group: Integers, when: NDArray[Any], reach: float | None) -> Integers:
+        """The last view of the group at or before each row, or else the first, if it is within reach."""
+        views, events = (
+            pd.DataFrame({"group": group[each], "when": when[each]})
+            .dropna()
+            .sort_values("when", kind="stable")
+            for each in (order, rows)
+        )
+        views = views.reset_index(names="view")
+        earlier, later = (
+            pd.merge_asof(events, views, on="when", by="group", direction=direction, tolerance=reach)["view"]
+            for direction in ("backward", "forward")
+        )
+        found = np.full(len(rows), -1)
+        found[events.index] = earlier.fillna(later).fillna(-1)
+        return found
+
+    clock = keys.time.values if keys.time and keys.time.measured else keys.moments
+    when = np.arange(len(keys.person), dtype=float)
+    if keys.time:
+        when = keys.time.values
+    elif keys.step is not None:
+        when = np.where(keys.step > EMPTY, keys.step, np.nan)
+        when = clock if clock is not None and np.isnan(when[others]).any() else when
+    # A row with no time or step comes at the end of its session.
     reach = idle if keys.session is None and keys.time else None
-    earlier, later = (
-        pd.merge_asof(events, views, on="when", by="group", direction=direction, tolerance=reach)["view"]
-        for direction in ("backward", "forward")
-    )
-    found = np.full(len(others), -1)
-    found[events.index] = earlier.fillna(later).fillna(-1)
+    found = nearest(others, keys.group, np.nan_to_num(when, nan=np.finfo(float).max), reach)
+    if keys.session is not None and clock is not None:
+        nameless = (found < 0) & np.append(placeholders(keys.session), True)[keys.session.codes[others]]
+        found[nameless] = nearest(others[nameless], keys.person.codes, clock, idle)
     return found
 
 

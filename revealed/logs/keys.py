@@ -39,6 +39,7 @@ class Keys:
         if literally:
             rows.notes.append("Ids such as NA are taken as names, as the file is sorted as we write one.")
         person = read_ids(rows, "person", literally)
+        rows.refuse_shared_ids(person, options)
         session = read_ids(rows, "session", literally) if "session" in rows.roles else None
         if "time" not in rows.roles:
             return cls(person, session, step, None, None)
@@ -49,7 +50,7 @@ class Keys:
             time = times_if_any(rows, options, "time")
         moments = time.values if time and time.dated else None
         if time and not options.time_column:
-            spare = numbered and (trials or not _placeholders(session).any())
+            spare = numbered and (trials or not placeholders(session).any())
             if spare or not (time.dated or _is_clock(rows, time, _group(person, session), session, step)):
                 time = None
         if time and not time.measured and session is None:
@@ -159,7 +160,7 @@ def _has_dates(rows: Rows) -> bool:
     return len(rows.values("1", f"rows WHERE regexp_matches(time, '{date}') LIMIT 1")) > 0
 
 
-def _placeholders(session: pd.Categorical) -> Mask:
+def placeholders(session: pd.Categorical) -> Mask:
     """Which categories stand for no session. So does 0 among ids that are too long to be counting from it."""
     names = session.categories.str.lower()
     nothing: Mask = names.isin(NO_SESSION)
@@ -175,7 +176,7 @@ def _with_idle_sessions(
 
     Otherwise it is in a session of its own kind, named by its start. None if no row names a session.
     """
-    placeholder = np.append(_placeholders(session), True)
+    placeholder = np.append(placeholders(session), True)
     codes = np.where(placeholder[session.codes], -1, session.codes).astype(np.int64)
     if not (lacking := int((codes[rows.kept] < 0).sum())):
         return session

@@ -50,6 +50,9 @@ class LogOptions:
         None, "Shopping: a TOML file of page = 'regex' lines that turn URLs into page types.", Path | None
     )
     keep_reloads: bool = option(False, "Shopping: keep a view of the same URL as the view just before it.")
+    merge_repeats: bool = option(
+        False, "Planning: read consecutive rows in one state as one visit, as in a GPS trace."
+    )
     action_codes: Codes | None = option(
         None, "Belief: what the log calls action 0, 1, …, such as left,right.", str | None
     )

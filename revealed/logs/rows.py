@@ -16,9 +16,10 @@ from revealed.logs.columns import Wanted, no_column
 from revealed.logs.database import Database, database, listed, literal, trimmed
 from revealed.logs.files import unreadable
 from revealed.logs.missing import MISSING
+from revealed.logs.naming import file_groups
 from revealed.logs.options import LogOptions, as_list
 from revealed.logs.sheets import Sheet
-from revealed.logs.sources import Source, source_sheets
+from revealed.logs.sources import ABORTED, Source, source_sheets
 from revealed.logs.spelling import code, column_key, folded
 from revealed.logs.writing import FORMULA
 
@@ -32,7 +33,6 @@ _RAGGED_ROW = (
     "the row has more or fewer cells than the header. Look for a lost separator, one inside an unquoted "
     "cell, or an unpaired quote"
 )
-_ABORTED = "in a file with no events"
 _GUARD = literal(f"^'({FORMULA})")
 
 
@@ -55,7 +55,7 @@ class Rows:
         self,
         db: Database,
         sheets: Sequence[Sheet],
-        aborted: dict[str, int],
+        unused: dict[str, tuple[str, int]],
         wanted: Wanted,
         options: LogOptions,
     ) -> None:
@@ -74,6 +74,7 @@ class Rows:
         self.starts = np.cumsum([0, *self._load("label" not in wanted.names)])
         """The first row of each file, and then the number of rows."""
 
+        self._keep_named_totals()
         kind = self.values("kind")
         self.kept: Mask = kind != _BLANK
         if wanted.trials and "step" not in self.roles and self.roles["person"] in sheets[0].named:
@@ -81,11 +82,12 @@ class Rows:
                 self.kept[start:end] = np.maximum.accumulate(self.kept[start:end][::-1])[::-1]
         if not self.kept.any():
             raise ValueError(f"{self.name} is empty: it has no rows under its header.")
-        unread = sum(aborted.values())
-        self.read = int(self.kept.sum()) + unread
-        self.left_out = {_ABORTED: unread} if unread else {}
+        self.left_out: dict[str, int] = {}
+        for reason, count in (each for each in unused.values() if each[1]):
+            self.left_out[reason] = self.left_out.get(reason, 0) + count
+        self.read = int(self.kept.sum()) + sum(self.left_out.values())
         empty = [sheet.name for sheet, size in zip(sheets, np.diff(self.starts), strict=True) if not size]
-        self._unused = [Path(name).name for name in (*aborted, *empty)]
+        self._unused = [Path(name).name for name in (*unused, *empty)]
         self.leave_out(kind == _REMARK, "only a remark", placed=True)
         self.leave_out(kind == _TOTAL, "totals", placed=True)
         if len(sheets) > 1:  # a program that is stopped may leave half a row
@@ -109,6 +111,11 @@ class Rows:
     def headers(self) -> dict[str, str]:
         """The header of every column, by its name in SQL."""
         return self.roles | self.others
+
+    @property
+    def lists(self) -> list[str]:
+        """The headers of the columns that hold lists, which are not read."""
+        return [name for sheet in self._sheets for name in sheet.lists]
 
     def find(self, *names: str) -> str | None:
         """The name in SQL of the first of the columns ``names`` that the log has."""
@@ -141,6 +148,33 @@ class Rows:
                 yield self.db.records(f"INSERT INTO rows (kind, {', '.join(columns)}) {select}")[0][0]
             except duckdb.Error as error:
                 raise unreadable(sheet.name, error) from None
+
+    def refuse_shared_ids(self, person: pd.Categorical, options: LogOptions) -> None:
+        """Refuse an id that is in the files of two groups, each of which may count its people from 1."""
+        if len(self._sheets) == 1 or self.roles["person"] in self._sheets[0].named:
+            return
+        groups = pd.Categorical(
+            file_groups(self._sheets, "page" not in self.roles and not options.session_column)
+        )
+        if len(groups.categories) > 1:
+            used = np.flatnonzero(self.kept & (person.codes >= 0))
+            group = np.repeat(groups.codes, np.diff(self.starts))
+            first = np.arange(len(group))
+            first[used] = pd.Series(used).groupby(person.codes[used]).transform("first")
+            shared = group != group[first]
+            problem = (
+                f"is also an id in {self.place(int(first[shared.argmax()]))}, which is named as another group's. Give "
+                "different people different ids. If it is one person, rename the files, as in run-1 and run-2"
+            )
+            self.refuse(shared, "person", problem)
+
+    def _keep_named_totals(self) -> None:
+        """Total is a name like any other, if the other rows use it too."""
+        if len(self.values("1", f"rows WHERE kind = {_TOTAL} LIMIT 1")):
+            cells = f"[{', '.join(f'lower({role})' for role in self.roles)}]"
+            used = f"SELECT name FROM rows, unnest({cells}) AS cells(name) WHERE kind = {_EVENT} AND name IN {_TOTALS}"
+            named = " OR ".join(f"lower({role}) IN ({used})" for role in self.roles)
+            self.db.records(f"UPDATE rows SET kind = {_EVENT} WHERE kind = {_TOTAL} AND ({named})")
 
     def _blank_missing_codes(self, options: LogOptions) -> set[str]:
         """Empty the cells that ``--missing`` names. 0 may be no choice in one column, and a step in the next."""
@@ -249,7 +283,7 @@ class Rows:
                 self._unused.append(Path(sheet.name).name)
                 rows = np.zeros_like(events)
                 rows[start:end] = True
-                self.leave_out(rows, _ABORTED)
+                self.leave_out(rows, ABORTED)
 
     def refuse(self, rows: Mask, column: str | None, problem: str) -> None:
         """Raise an error about the first of ``rows`` in use, if any. With a column, its cell is quoted first."""

@@ -37,6 +37,8 @@ class Sheet:
     as_written: bool = False
     """Whether it starts as the logs that we write do."""
     notes: tuple[str, ...] = ()
+    fault: str | None = None
+    """Why it must be refused, if it proves to be data."""
 
     @property
     def columns(self) -> list[tuple[str, str]]:

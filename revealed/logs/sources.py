@@ -1,14 +1,16 @@
-"""A log's files as sheets that agree on their columns. Empty and aborted files are set aside."""
+"""A log's files as sheets that agree on their columns. Copies, and empty and aborted files, are set aside."""
 
 from collections.abc import Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import duckdb
 import pandas as pd
 
 from revealed.logs.columns import Wanted
+from revealed.logs.copies import copies
 from revealed.logs.database import Database
 from revealed.logs.files import file_sheets, unreadable
 from revealed.logs.ga4 import flattened
@@ -19,14 +21,15 @@ from revealed.logs.spelling import column_key
 
 Source: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame
 
+ABORTED = "in a file with no events"
 _FEW_ROWS = 3
 """So many rows of instructions may come before an experiment's first trial."""
 
 
 def source_sheets(
     db: Database, source: Source, wanted: Wanted, options: LogOptions
-) -> tuple[list[Sheet], dict[str, int]]:
-    """The sheets to read, and the names of those that are empty or aborted, with their numbers of rows."""
+) -> tuple[list[Sheet], dict[str, tuple[str, int]]]:
+    """The sheets to read, and by name those that are set aside: why, and their numbers of rows."""
     if isinstance(source, pd.DataFrame):
         sheets = [frame_sheet(db, source)]
     else:
@@ -45,7 +48,7 @@ def source_sheets(
         roles = wanted.found(sheet.header)
         if needed <= roles:
             return False
-        rows, begun = _count(db, sheet), bool(needed & roles)
+        rows, begun = _query(db, sheet), bool(needed & roles)
         few = wanted.trials and bool(full) and rows <= _FEW_ROWS
         if set(map(column_key, sheet.header)) <= known and not sheet.lists:
             return few or not rows or not needed & roles - {"observation"}
@@ -55,20 +58,26 @@ def source_sheets(
             or (sheet.path in workbooks and len(roles) < 2)
         )
 
-    aborted = {sheet.name: _count(db, sheet) for sheet in sheets if is_aborted(sheet)}
-    usable = [sheet for sheet in sheets if sheet.name not in aborted]
+    unused = {sheet.name: (ABORTED, _query(db, sheet)) for sheet in sheets if is_aborted(sheet)}
+    for sheet in sheets:  # a summary beside the data may have any fault
+        if sheet.fault and not (full and sheet.cells and sheet.name in unused):
+            raise ValueError(sheet.fault)
+    usable = [sheet for sheet in sheets if sheet.name not in unused]
     if not usable:
         if sheets[0].cells:
             wanted.locate(sheets[0].header, sheets[0].name)
         raise ValueError(f"{sheets[0].name} is empty.")
+    for sheet in copies(usable, wanted, options, partial(_query, db)):
+        unused[sheet.name] = "in a copy of another file", _query(db, sheet)
+    usable = [sheet for sheet in usable if sheet.name not in unused]
     if wanted.values and usable[0].path:
         usable = with_names(usable, wanted, options, len(sheets) > 1)
-    return usable, aborted
+    return usable, unused
 
 
-def _count(db: Database, sheet: Sheet) -> int:
+def _query(db: Database, sheet: Sheet, aggregate: str = "count(*)") -> Any:
     try:
-        return int(db.records(f"SELECT count(*) FROM {sheet.scan}")[0][0])
+        return db.records(f"SELECT {aggregate} FROM {sheet.scan}")[0][0]
     except duckdb.Error as error:
         raise unreadable(sheet.name, error) from None
 

@@ -60,11 +60,12 @@ def starter_rules(log: ShoppingLog, given: Mapping[str, str]) -> Starter:
     views = pd.DataFrame({"pattern": public_patterns(urls, person)[urls.codes], "person": person})
     left = first_matches(urls.categories.to_numpy(), given)[urls.codes] < 0
     rules, languages = dict(given), any(map(_LANGUAGE.match, views["pattern"].unique()))
+    syntax = _syntax(urls.categories, languages)
     for pattern in _types(views["pattern"][left].value_counts()):
         name = _name(pattern)
         while name in rules or name == OTHER:
             name += " too"
-        rules[name] = _expression(pattern, urls.categories, languages)
+        rules[name] = _expression(pattern, *syntax)
     for _ in range(2):  # a type that few people view is dropped, and its views go to later rules
         first = first_matches(urls.categories.to_numpy(), rules)
         views["page"] = np.array([*rules, OTHER], dtype=object)[first][urls.codes]
@@ -111,19 +112,20 @@ def _name(path: tuple[str, ...]) -> str:
     return (words[-1] if words else "home") + depth
 
 
-def _expression(path: tuple[str, ...], urls: pd.Index, languages: bool) -> str:
-    """A regular expression for a pattern, no longer than this log's URLs need."""
-    sample = urls[:: len(urls) // 2000 + 1]
-    if sample.str.match(r"/").all():
+def _syntax(urls: pd.Index, languages: bool) -> tuple[str, str, str]:
+    """What starts a regular expression, parts its path and ends it, no longer than this log's URLs need."""
+    if urls.str.match(r"/").all():
         start = "^"
     else:
-        whole = sample.str.match(r"\w+://|\(not set\)").all()
+        whole = urls.str.match(r"\w+://|\(not set\)").all()
         start = r"^\w+://[^/]+" if whole else r"^(\w+ )?(\w+://[^/]+|[\w-]+\.[\w.:-]+)?"
-    if sample.str.contains("#!?/").any():  # a single-page site's routes
-        slash, end = "(/?#!?)?/", "/?(#!?/?)?([?; ]|$)"
-    else:
-        slash, end = "/", "/?([?#; ]|$)"
+    start += "(/[a-z]{2}([-_][a-z]{2})?)?" if languages else ""
+    if urls.str.contains("#!?/").any():  # a single-page site's routes
+        return start, "(/?#!?)?/", "/?(#!?/?)?([?; ]|$)"
+    return start, "/", "/?([?#; ]|$)"
+
+
+def _expression(path: tuple[str, ...], start: str, slash: str, end: str) -> str:
     wild = {"*": "[^/?#]+", "**": "[^/?#]+/[^?#]+"}
     parts = (wild.get(part) or re.sub(r"[.+]", r"\\\g<0>", part) for part in path)
-    language = "(/[a-z]{2}([-_][a-z]{2})?)?" if languages else ""
-    return start + language + "".join(slash + part for part in parts) + end
+    return start + "".join(slash + part for part in parts) + end

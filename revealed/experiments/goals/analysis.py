@@ -44,6 +44,8 @@ class GoalAnalysis:
     twin_rate: float
     revenue: float | None
     """The log's total, if it has any."""
+    currency: str | None
+    """Of every amount, if the log names one."""
     funnel: pd.DataFrame
     """Indexed [step], from all sessions to the goal: ``sessions``, ``real`` and ``twin`` reach, and the share of the
     step before that goes on to this one, as ``real_step`` and ``twin_step``. The twin is tuned to the log's reach, so
@@ -76,7 +78,7 @@ class GoalAnalysis:
             "twin": self.twin_rate,
         }
         tables = {name: getattr(self, name).reset_index() for name in ("funnel", "pages", "links")}
-        counts = {name: getattr(self, name) for name in ("sessions", "conversions", "revenue")}
+        counts = {name: getattr(self, name) for name in ("sessions", "conversions", "revenue", "currency")}
         return {"name": self.goal, **counts, "conversion": conversion, **tables, "link_factor": LINK_FACTOR}
 
 
@@ -105,6 +107,7 @@ def analyse_goal(fit: ShoppingFit, *, seed: int = 0, progress: Progress = silent
         interval=(lower, upper),
         twin_rate=survey.conversion,
         revenue=None if found.revenue is None or goal.revenue is None else float(found.revenue.sum()),
+        currency=found.currency,
         funnel=_funnel(real, twin, simulator, goal, plain.survey),
         pages=_page_values(real, twin, simulator, goal, progress),
         links=_best_links(log, real, simulator, goal, design_effect),

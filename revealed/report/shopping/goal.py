@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from revealed.experiments.goals.analysis import LINK_FACTOR, GoalAnalysis
 from revealed.experiments.goals.prediction import GoalPredictions
+from revealed.logs.sales import in_currency
 from revealed.report.page import Panel
 from revealed.report.shopping.figures import Figures, percent, rounded, signed, signed_percent, span
 from revealed.report.style import BLUE, GREY, new_figure, plain
@@ -125,7 +126,9 @@ def link_tables(analysis: GoalAnalysis, days: float | None) -> list[Table]:
         "level. The last column is what the whole site needs for that. A change twice as large needs about a quarter "
         "as much."
     )
-    ranges = "Ranges are 90% intervals." + (" Revenue is per 1,000 sessions." if "revenue" in frame else "")
+    ranges = "Ranges are 90% intervals."
+    if "revenue" in frame:
+        ranges += f" Revenue is {in_currency(analysis.currency)} per 1,000 sessions."
     return [
         Figures(f"If a link's odds of a click rose by {LINK_FACTOR - 1:.0%}", pd.DataFrame(frame), ranges),
         Figures("The A/B test that would confirm each", pd.DataFrame(tests), note),

@@ -11,6 +11,7 @@ from revealed.experiments.goals.visitors import VISITS
 from revealed.experiments.shopping.twin_checks import FIT, MEAN, TwinComparison
 from revealed.irl.shopping.crawlers import without_crawlers
 from revealed.logs.events import ShoppingLog, counted
+from revealed.logs.sales import UNPLACED, UNUSED, in_currency
 from revealed.report.page import Panel, Report, Section
 from revealed.report.populations import population_finding, population_parts
 from revealed.report.shopping import goal as goals
@@ -23,7 +24,7 @@ from revealed.report.shopping.twin import (
     recovery_sentence,
     twin_panel,
     twin_tables,
-    what_if_table,
+    what_if_tables,
 )
 from revealed.report.shopping.weights import draw_weights, weight_table
 from revealed.report.tables import Table
@@ -104,7 +105,11 @@ def _opening(log: ShoppingLog, goal: GoalAnalysis | None) -> str:
     text = f"{when}, {counted(len(log.people), 'visitor')} made {counted(len(log.lengths), 'session')}"
     if goal is None:
         return f"{text}, of {rounded(log.lengths.mean(), 2)} pages on average."
-    earned = "" if goal.revenue is None else f", with a revenue of {goal.revenue:,.0f}"
+    earned = (
+        ""
+        if goal.revenue is None
+        else f", with a revenue of {goal.revenue:,.0f} {in_currency(goal.currency)}"
+    )
     return f"{text}. {goal.conversions:,} of these ({percent(goal.rate)}) reached “{goal.goal}”{earned}."
 
 
@@ -114,7 +119,8 @@ def _key_figures(log: ShoppingLog, goal: GoalAnalysis | None) -> dict[str, str]:
     if goal:
         figures[f"convert ({span(percent, *goal.interval)})"] = percent(goal.rate)
         if goal.revenue is not None:
-            figures["revenue a conversion"] = f"{goal.revenue / goal.conversions:,.2f}"
+            each = f"{goal.revenue / goal.conversions:,.2f} {goal.currency or ''}"
+            figures["revenue a conversion"] = each.strip()
     return figures
 
 
@@ -237,7 +243,7 @@ def _group_tables(name: str, groups: pd.DataFrame) -> list[Table]:
 
 
 def _advice_section(found: Findings, log: ShoppingLog) -> Section:
-    goal, parts = found.goal, [what_if_table(change, answer) for change, answer in found.what_ifs.items()]
+    goal, parts = found.goal, what_if_tables(found)
     if goal and not goal.links.empty:
         days = log.dates and (log.dates[1] - log.dates[0]) / pd.Timedelta(days=1)
         parts[:0] = goals.link_tables(goal, days if days and days > 0.9 else None)
@@ -256,6 +262,9 @@ def _cautions(found: Findings, crawlers: int, clicks: int) -> list[str]:
     )
     if found.goal:
         cautions += goals.goal_cautions(found.goal)
+        cautions += [
+            note for note in found.log.source.get("notes", ()) if note.startswith((UNUSED, UNPLACED))
+        ]
     if found.goal or found.what_ifs:
         cautions += reach_cautions(found.assessment.twin)
     if crawlers:

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from revealed.experiments.goals.forecast import ALL_PAGES, Change
+from revealed.experiments.goals.findings import Findings
+from revealed.experiments.goals.forecast import ALL_PAGES, REVENUE, Change
 from revealed.experiments.goals.traffic import Z90
 from revealed.experiments.shopping.twin_checks import FIT, MEAN, SHARES, TwinComparison, TwinRecovery
 from revealed.report.page import Panel
@@ -113,8 +114,13 @@ def twin_tables(comparison: TwinComparison, recovery: TwinRecovery) -> list[Tabl
     ]
 
 
-def what_if_table(change: Change, answer: pd.DataFrame) -> Table:
-    answer = 1000 * answer
+def what_if_tables(found: Findings) -> list[Table]:
+    currency = found.goal.currency if found.goal else None
+    return [_what_if_table(change, answer, currency) for change, answer in found.what_ifs.items()]
+
+
+def _what_if_table(change: Change, answer: pd.DataFrame, currency: str | None) -> Table:
+    answer = 1000 * answer.rename({REVENUE: f"(revenue, {currency})"} if currency else {})
     frame = pd.DataFrame(
         {
             "per 1,000 sessions": answer.index,
