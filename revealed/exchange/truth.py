@@ -25,6 +25,7 @@ from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.task import ShoppingTask
 from revealed.exchange.environments import Cohort
 from revealed.logs.events import BeliefLog, ShoppingLog
+from revealed.logs.pay import PayScale
 
 _SHOPPERS = {
     shopper.__name__: shopper
@@ -59,6 +60,8 @@ def describe_truth(cohort: Cohort) -> dict[str, Any]:
     else:
         truth["models"] = [model.to_dict() for model in cohort.models]
         truth["table"] = None if cohort.parameters is None else cohort.parameters.to_dict("list")
+        if isinstance(cohort.agent, LearnerAgent):
+            truth["pay"] = cohort.agent.model.rules.scale._asdict()
     plain: dict[str, Any] = _plain(truth)
     return plain
 
@@ -104,7 +107,11 @@ def belief_cohort(
             pd.DataFrame(truth["table"]).iloc[rows].set_axis(log.people).rename_axis(columns="parameter")
         )
         if name := _LEARNERS.get(truth["agent"]):
-            agent = LearnerAgent(learner_model(name, Rules.of_task(task)), parameters)
+            rules = Rules.of_task(task)
+            pay = rules.pay(np.arange(task.observations))  # up to release 0.2.0, its extremes were the scale
+            scale = PayScale.between(pay.min(), pay.max())._replace(binary=len(set(pay)) == 2)
+            rules = replace(rules, **truth.get("pay", scale._asdict()))
+            agent = LearnerAgent(learner_model(name, rules), parameters)
     return BeliefCohort(
         log=log,
         task=task,

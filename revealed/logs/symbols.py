@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from revealed.logs.events import MISSED
 from revealed.logs.missing import NOTHING
+from revealed.logs.pay import PayScale
 from revealed.logs.rows import Mask, Rows
 from revealed.logs.spelling import as_numbers, code
 
@@ -39,6 +40,8 @@ class Coding:
     """Whether the task is any bandit, whose arms and amounts of pay are those that the log has."""
     threshold: float | None = None
     """Where outcomes are amounts, the observation is whether the pay is above this."""
+    spellings: Mapping[str, str] = field(default_factory=dict)
+    """How the log most often spells each code that is a word."""
 
     @classmethod
     def of(cls, role: str, symbols: int | Sequence[str] | None, interchangeable: bool = False) -> Self:
@@ -101,7 +104,22 @@ class Coding:
         rows.refuse(present & (symbols == MISSED), self.role, coding._complaint(found, numbers))
         paid = as_numbers(list(numbers))
         rising = self.rewarding and ((paid > 0) == [*numbers.values()]).all() and np.isfinite(paid).all()
-        return symbols, amounts if rising else None, replace(coding, numbers=numbers)
+        spellings = {
+            codes[place]: str(cells.categories[place]).strip()
+            for place in np.bincount(places[present]).argsort(kind="stable")
+            if codes[place] in found and not re.fullmatch(r"-?[\d.]+", codes[place])
+        }
+        coding = replace(coding, numbers=numbers, spellings={**spellings, **self.spellings})
+        return symbols, amounts if rising else None, coding
+
+    def labels(self, count: int) -> list[str]:
+        """What the log calls each symbol. One that it never has goes by its number, or else by the task's name."""
+        counted = all(word == str(number) for word, number in self.numbers.items())
+        return [
+            "/".join(self.spellings.get(word, word) for word, own in self.numbers.items() if own == number)
+            or (str(number) if counted else self.names[number] if self.names else f"other {number}")
+            for number in range(count)
+        ]
 
     def _empty(self, codes: Collection[str], doubtful: set[str]) -> set[str]:
         """The codes for no value. The ``doubtful`` ones count only if the task can do without them."""
@@ -126,14 +144,11 @@ class Coding:
         return strays
 
     def _with_pay(self, found: Collection[str], amounts: NDArray[np.float64]) -> Self:
-        """If a bandit's outcomes are many amounts, an observation is whether the pay is above the median."""
+        """If a bandit's outcomes are many amounts, an observation is whether the pay is above the middle."""
         values = as_numbers(list(found))
         if len(found) <= 2 or 2 * np.isfinite(values).sum() <= len(found) or self._evident(found) is not None:
             return self
-        middle = float(np.nanmedian(amounts))
-        return replace(
-            self, threshold=middle if middle < np.nanmax(values) else float(values[values < middle].max())
-        )
+        return replace(self, threshold=PayScale.of(amounts[np.isfinite(amounts)]).middle)
 
     def _with_arms(self, rows: Rows, found: Collection[str]) -> Self:
         """A bandit's arms are those that its log has, and those that their numbers leave out."""

@@ -19,12 +19,16 @@ from revealed.logs.rows import Mask, Rows, opened_rows
 from revealed.logs.skips import skipped_since, skipped_trials, with_missed_trials
 from revealed.logs.sources import Source
 from revealed.logs.symbols import Coding
-from revealed.logs.timeline import Timeline
+from revealed.logs.timeline import Timeline, for_panel
 
 
 def read_trials(
     source: Source, options: LogOptions, codings: Sequence[Coding], fitted: LogOutline | None = None
 ) -> BeliefLog:
+    if fitted:  # a test log's outputs are named as the fitted log's were
+        codings = [
+            replace(own, spellings={w: own.spellings.get(w, w) for w in own.numbers}) for own in codings
+        ]
     acting, observing = (coding.with_codes(getattr(options, f"{coding.role}_codes")) for coding in codings)
     wanted = Wanted.for_log(options, "action", "observation", test=fitted is not None)
     if fitted:
@@ -53,6 +57,7 @@ def read_trials(
             )
             rows.refuse(empty & acted, role, f"leaves this trial without a place in the log. {advice}")
             rows.leave_out(empty, f"no {role} and no action", role)
+        options = options if fitted else for_panel(rows, keys, options)
         timeline = Timeline.of(rows, keys, options)
         skipped, stride = skipped_trials(timeline, removed)
         _refuse_mostly_missed(rows, timeline, acted, skipped)

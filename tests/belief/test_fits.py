@@ -116,7 +116,7 @@ def test_believed_rates_and_rewards_come_back_and_predict_looking():
     assert scores["loss"] < scores["loss_last_trial"]
     errors = (fit.estimates - truth).abs() / (fit.posterior.upper - fit.posterior.lower) * 3.29
     assert errors.iloc[:, :4].median().max() < 2.5  # in posterior deviations; 0.67 is expected
-    assert list(fit.beliefs)[3:] == ["state_0", "state_1", "state_2"]
+    assert list(fit.beliefs)[3:] == ["action", "state_0", "state_1", "state_2"]
 
 
 def test_rewards_with_no_scale_are_not_identified_and_the_cause_is_named():
@@ -131,11 +131,13 @@ def test_best_takes_the_winner_on_many_arms_with_numeric_pay():
     log = simulate_belief(task="bandit", actions=3, agent="rescorla-wagner", people=8, steps=100).log
     frame = log.to_frame().assign(action=np.array(list("abc"))[log.actions], observation=log.pay * 2.5 - 7)
     fit = fit_belief(frame, task="bandit", rivals="habit,rescorla-wagner", max_iterations=20)
-    assert (fit.name, fit.rules.span) == ("rescorla-wagner", 25)
-    assert fit.beliefs.iloc[0, 3:].tolist() == pytest.approx([5.5] * 3)
+    assert (fit.name, fit.rules.span) == ("rescorla-wagner", pytest.approx(2.5 * Rules.of_bandit(log).span))
+    assert fit.beliefs.loc[0, ["value_a", "value_b", "value_c"]].tolist() == pytest.approx(
+        [fit.rules.middle] * 3
+    )
     copy = Schedule.of(fit.log, fit.rules).play(fit.agent(), None, np.random.default_rng(0))
     assert set(copy.pay) <= set(fit.log.pay)
-    assert copy.pay.mean() > fit.rules.middle - 25 * 0.1 + 1  # random play earns 4 of the 10 points
+    assert copy.pay.mean() > 2.5 * 4 - 7 + 1  # random play earns 4 of the 10 points
 
 
 def test_hidden_states_are_drawn_from_their_posterior():

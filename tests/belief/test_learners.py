@@ -111,7 +111,7 @@ def test_the_reversal_filter_follows_bayes_rule_then_the_switch():
 
 
 def test_the_kalman_filter_is_the_gaussian_posterior():
-    learner, pay = prepared("kalman", bandit_task(), drift=0.3), np.array([9.0, 2, 7, 8])
+    learner, pay = prepared("kalman", bandit_task(), drift=0.3, middle=5.0), np.array([9.0, 2, 7, 8])
     for amount in pay:
         learner.update(1, 0, amount)
     prior = 1 + 0.3 * np.minimum.outer(np.arange(4), np.arange(4))
@@ -137,7 +137,8 @@ def test_the_kalman_filter_is_the_gaussian_posterior():
 )
 def test_the_gaussian_filter_agrees_with_pyhgf(task, tonic, inputs, expected):
     # The last means and precisions of pyhgf 0.2.12's HGF, binary with three levels and continuous with two.
-    learner = prepared("hgf", task, tonic_volatility=tonic, meta_volatility=-2)
+    most = task.payout.max()
+    learner = prepared("hgf", task, tonic_volatility=tonic, meta_volatility=-2, middle=most / 2, span=most)
     for pay in inputs:
         learner.update(int(task.actions == 2), 0, pay)
     found = learner.tendency, learner.precision, learner.volatility, learner.volatility_precision

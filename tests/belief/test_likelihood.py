@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from revealed import BeliefLog, BeliefModel, simulate_belief
+from revealed.agents.belief.codes import Codes
+from revealed.agents.belief.learner import Rules
 from revealed.experiments.belief.recovery import fisher_error
 from revealed.irl.belief.alignment import align
 from revealed.irl.belief.em import maximise
@@ -73,7 +75,7 @@ def test_the_fisher_matrix_sums_autograds_slopes_over_trials():
 def test_the_flat_directions_are_those_that_theory_predicts(states, observations):
     cohort = simulate_belief(states=states, observations=observations, rows="dense", sessions=3)
     task, model, trials = cohort.task, cohort.models[0], Trials.of(cohort.log, cohort.task)
-    information = model_information(task, model, trials)
+    information = model_information(task, model, trials, Codes.of(None, Rules.of_task(task)))
     assert information.free == 2 * states * (states - 1) + states * (observations - 1)
     assert information.free - information.rank == max(0, observations - states) == len(information.directions)
     for _, direction in information.flat.items():

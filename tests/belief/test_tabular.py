@@ -121,5 +121,5 @@ def test_a_belief_has_not_seen_its_own_choice():
     table, early = cohort.log.table.copy(), cohort.log.positions <= 50
     table.loc[table["step"] >= 50, "action"] = 1 - table["action"]
     changed = fit.infer(BeliefLog(table))
-    pd.testing.assert_frame_equal(changed[early], fit.beliefs[early])
+    pd.testing.assert_frame_equal(*(each[early].drop(columns="action") for each in (changed, fit.beliefs)))
     assert not np.allclose(changed["state_0"], fit.beliefs["state_0"])

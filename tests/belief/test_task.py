@@ -32,10 +32,10 @@ def changed(key, *place, to):
         (changed("emission", to=[[1, 0]] * 2), "emission has the shape (2, 2), but this task needs (3, 2)"),
         (changed("transition", to=[[1]]), "transition must be indexed"),
         (
-            changed("transition", to=[np.eye(65).tolist()] * 2),
+            changed("transition", to=[[[1]]] * 2),
             "states in transition must be a whole number from 2",
         ),
-        (changed("discount", to=1), "discount must be"),
+        (changed("discount", to=1.01), "discount must be"),
         (changed("rationality", to="5"), "rationality must be"),
         (changed("payout", to=[0, 0, 0, 9]), "reward must be the mean of payout"),
         (changed("action_names", to=["go", "Go"]), "action_names must be 2 different names"),

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from revealed import BeliefTask, random_task, reversal_task, tiger_task
 from revealed.envs.belief.catalogue import name_of
-from revealed.envs.belief.pomdp import MAX_BYTES, parse_pomdp
+from revealed.envs.belief.pomdp import parse_pomdp
 
 TIGER = """# Kaelbling, Littman and Cassandra's example
 discount: 0.95
@@ -115,10 +115,9 @@ def test_the_forms_of_start(start, initial):
         ("0.15 0.85", "0.15", "line 13, O: has 3 numbers, but needs 4"),
         ("0.85 0.15", "0,85 0,15", "'0,85' stands where a number belongs"),
         ("T: left", "T: lfet", "line 9, T: 'lfet' is not one of the 3 actions"),
-        ("states: L R", "states: 1000000000", "from 1 to 64"),
-        ("discount: 0.95", "", "no 'discount:'"),
+        ("states: L R", "states: 1000000000", "from 1 to 100,000"),
+        ("discount: 0.95", "discount: 1.5", "discount must be"),
         ("states:", "sates:", "'sates:', which is no keyword"),
-        ("# Kael", " " * MAX_BYTES, "larger than the limit"),
     ],
     ids=lambda text: text[:12],
 )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from revealed.agents.belief.planner import world_tables
+from revealed.agents.belief.planner import met_rewards, world_tables
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.compiled import inlined, kernel
 from revealed.envs.belief.believed import REST
@@ -19,7 +19,8 @@ def recipe(task: BeliefTask) -> tuple[IntArray, FloatArray, FloatArray]:
     assert task.believed
     tables = task.believed.tables
     world = zip(("transition", "emission", "reward"), world_tables(task), strict=True)
-    cells = np.concatenate([np.broadcast_to(tables.get(key, own), own.shape).ravel() for key, own in world])
+    *rows, rewards = (np.broadcast_to(tables.get(key, own), own.shape) for key, own in world)
+    cells = np.concatenate([table.ravel() for table in (*rows, met_rewards(task, rewards))])
     numbers = {REST: _REST} | {name: number for number, name in enumerate(task.believed.parameters)}
     owner, derived = np.array([numbers.get(cell, _FIXED) for cell in cells]), "reward" not in tables
     payout = task.payout if derived and task.payout is not None else np.full(task.observations, np.nan)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from revealed.agents.belief.codes import Codes
 from revealed.agents.belief.latent import BeliefModel
 from revealed.agents.belief.learner_model import LearnerAgent
 from revealed.agents.belief.protocol import BeliefAgent as BeliefAgent
@@ -15,7 +16,7 @@ from revealed.core.checks import check_count, check_number, checked_actions
 from revealed.envs.belief.interface import nothing_seen
 from revealed.envs.belief.task import MAX_EVENTS, BeliefTask
 from revealed.envs.belief.vector import BeliefVectorEnv
-from revealed.logs.events import KEYS, MISSED, BeliefLog
+from revealed.logs.events import MISSED, BeliefLog
 
 
 def rollout_belief(
@@ -112,9 +113,12 @@ class BeliefCohort:
             )
         if self.parameters is not None:
             files["truth.csv"] = self.parameters.stack().rename("value").reset_index()
+        held = {}
         if self.beliefs is not None:
-            column = {"state": self.beliefs.astype(int)} if self.models else {"belief": self.beliefs}
-            files["true_beliefs.csv"] = self.log.table[list(KEYS)].assign(**column)
+            held = {"state": self.beliefs.astype(int)} if self.models else {"belief": self.beliefs}
         elif isinstance(self.agent, LearnerAgent):
-            files["true_beliefs.csv"] = self.log.table[list(KEYS)].assign(**self.agent.replay(self.log)[1])
+            held = self.agent.replay(self.log)[1]
+        if held:
+            codes = Codes(list(map(str, range(self.task.actions))), [])
+            files["true_beliefs.csv"] = codes.by_trial(self.log, held)
         return files

@@ -35,7 +35,7 @@ class Gauge:
     @classmethod
     def of(cls, believed: Believed) -> Self | None:
         """Return None if the scale is fixed: by two numbers, or by a reward that is also a probability."""
-        cells = set(believed.tables["reward"].flat) if "reward" in believed.tables else ()
+        cells = set(believed.tables["reward"][believed.reachable].flat) if "reward" in believed.tables else ()
         free = believed.parameters
         world = {number: item.world for number, (name, item) in enumerate(free.items()) if name in cells}
         fixed = [cell for cell in cells if cell not in free]

@@ -86,10 +86,11 @@ def plan_on_grid(
     points: FloatArray,
     ranks: IntArray,
     q: FloatArray,
+    widest: float,
 ) -> tuple[np.ndarray, FloatArray, np.ndarray]:
     """Fill ``q`` [action, point] by value iteration: ``Q(b, a) = b · r(a) + γ Σ_o p(o | b, a) max Q(b', ·)``.
 
-    Return what ``_successors`` does.
+    ``widest`` is as for ``plan``. Return what ``_successors`` does.
     """
     actions, count = q.shape
     targets, chances, spans = _successors(transition, merged_emission(emission), points, ranks)
@@ -97,7 +98,7 @@ def plan_on_grid(
     for a, s in np.ndindex(actions, len(reward)):
         for p in range(count):
             immediate[a, p] += points[p, s] * reward[s, a]
-    least, most, tolerance = 0.0, 0.0, _TOLERANCE * (reward.max() - reward.min())
+    least, most, tolerance = 0.0, 0.0, _TOLERANCE * min(reward.max() - reward.min(), widest)
     for _ in range(MAX_HORIZON):
         onward = 0.0
         best[:] = -np.inf

@@ -35,7 +35,7 @@ def grid_likelihood(
 ) -> Likelihood:
     """Return the likelihood of a ``GridBeliever``'s sessions, which all start afresh."""
     log = trial_indices(sequences)
-    task = tuple(learner.initial), float(learner.discount), learner.points, learner.ranks
+    task = tuple(learner.initial), float(learner.discount), learner.widest, learner.points, learner.ranks
     recipe, shape = (learner.owner, learner.fixed, learner.payout), learner.emission.shape[::2]
 
     def likelihood(scores: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -53,6 +53,7 @@ def _differentiate(
     sizes: tuple[int, int],
     start: tuple[float, ...],
     discount: float,
+    widest: float,
     points: FloatArray,
     ranks: IntArray,
     person_offsets: IntArray,
@@ -72,7 +73,7 @@ def _differentiate(
     for draw, person in np.ndindex(totals.shape):
         values = probes[draw, person, -1]
         believe(values, *recipe, *tables)
-        targets, chances, spans = plan_on_grid(*tables, discount, points, ranks, q)
+        targets, chances, spans = plan_on_grid(*tables, discount, points, ranks, q, widest)
         by_tables, by_q, by_style = _tables(actions, states, symbols), np.zeros(q.shape), np.zeros(3)
         for session in range(person_offsets[person], person_offsets[person + 1]):
             own = slice(offsets[session], offsets[session + 1])

@@ -7,9 +7,8 @@ processor can take several trials in each instruction.
 import hashlib
 import math
 import re
-from collections.abc import Callable
-from pathlib import Path
-from types import FunctionType
+from collections.abc import Callable, Iterator
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numba
@@ -20,7 +19,7 @@ from numba.extending import lower_cast
 from revealed.agents.belief.layout import Layout
 from revealed.agents.belief.learner import Learner
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
-from revealed.core.compiled import kernel
+from revealed.core.compiled import compiler, kernel
 from revealed.core.elementary import exp
 from revealed.logs.sequences import Sequences
 
@@ -29,7 +28,6 @@ FLOOR = -60.0
 """A preference this far below the best counts as no lower, so that no choice makes a log impossible."""
 
 METHODS = ("prepare", "start", "choose", "update", "miss")
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 _INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
@@ -193,21 +191,35 @@ def _score(
 
 
 def compiled(learner: Learner, layout: Layout, actions: int) -> Kernel:
-    """Return the learner's kernel. A built-in learner's is kept on disk, and a user's for as long as its class."""
+    """Return the learner's kernel. A built-in learner's is kept on disk, and a user's until its code is edited."""
     kind, fields = type(learner), layout.template.dtype
     methods = {name: getattr(kind, name) for name in METHODS}
-    if (key := (kind, *methods.values(), str(fields), actions)) not in _kernels:
-        built_in = kind.__module__.startswith(f"{__package__}.")
-        # Numba's cache looks only at this file, so the name stands for all else that the kernel depends on.
-        sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    built_in = kind.__module__.startswith(f"{__package__}.")
+    uses = tuple(methods.values() if built_in else _uses(list(methods.values())))
+    if (key := (kind, uses, str(fields), actions)) not in _kernels:
         unique = f"{kind.__module__, kind.__name__, fields, actions, built_in or len(_kernels)}".encode()
-        suffix = f"_{kind.__name__}_{hashlib.sha256(b''.join([unique, *sources])).hexdigest()[:16]}"
+        suffix = f"_{kind.__name__}_{hashlib.sha256(unique).hexdigest()[:16]}"
         methods["recall"] = _recall if learner.parameter_free_values else _ignore
         helpers: dict[FunctionType, Any] = {}
         names = {name: _jitted(method, suffix, not built_in, helpers) for name, method in methods.items()}
         play = _copy(_play, suffix, globals() | names | {"ACTIONS": actions})
-        _kernels[key] = _explained(numba.njit(cache=built_in, **_OPTIONS)(play), kind.__name__)
+        _kernels[key] = _explained(compiler(cached=built_in, fastmath={"contract"})(play), kind.__name__)
     return _kernels[key]
+
+
+def _uses(functions: list[Any]) -> Iterator[object]:
+    """Yield the code and the constants that go into ``functions``. In a notebook they change under the same class."""
+    for function in functions:
+        yield function.__code__
+        names, spaces = function.__code__.co_names, [function.__globals__]
+        spaces += [vars(module) for name in names if isinstance(module := spaces[0].get(name), ModuleType)]
+        enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+        for value in enclosed + [space[name] for space in spaces for name in names if name in space]:
+            if isinstance(value, int | float | str | tuple | np.ndarray | np.generic):
+                yield repr(value.tolist() if isinstance(value, np.ndarray) else value)
+            elif getattr(value, "__module__", None) == function.__module__ or hasattr(value, "py_func"):
+                helper = getattr(value, "py_func", value)
+                functions += [helper] * (isinstance(helper, FunctionType) and helper not in functions)
 
 
 def _copy(function: Any, suffix: str, names: dict[str, Any]) -> FunctionType:
@@ -221,7 +233,9 @@ def _jitted(function: Any, suffix: str, checked: bool, helpers: dict[FunctionTyp
     if function not in helpers:
         names = dict(function.__globals__)
         copy = _copy(function, f"{suffix}_{len(helpers)}", names)
-        helpers[function] = numba.njit(boundscheck=checked, **_OPTIONS, **_INLINED)(copy)
+        helpers[function] = compiler(cached=False, boundscheck=checked, fastmath={"contract"}, **_INLINED)(
+            copy
+        )
         for name in function.__code__.co_names:
             helper = names.get(name)
             if isinstance(helper, FunctionType) and helper.__module__ == function.__module__:

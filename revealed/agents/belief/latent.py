@@ -7,13 +7,17 @@ See docs/belief-tables.md, "The sampled-latent agent".
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
+from scipy.special import softmax
 
+from revealed.agents.belief.planner import MAX_HORIZON
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.envs.belief.catalogue import random_rows
-from revealed.envs.belief.task import BeliefTask, pick
+from revealed.envs.belief.moves import pick_sparse
+from revealed.envs.belief.task import MAX_DISCOUNT, BeliefTask, pick
 
 NEVER = 1e-12
 """The least believed probability, so that an agent can go on after seeing what it held impossible."""
@@ -26,14 +30,14 @@ class BeliefModel:
     """What an agent believes about the world, shaped as in the task."""
 
     transition: FloatArray
-    """[action, state, next state]"""
+    """[action, state, next state]. On a large task, one number for each of the world's possible moves, in order."""
     emission: FloatArray
     """[next state, observation], or [action, next state, observation]"""
 
     @classmethod
     def of_world(cls, task: BeliefTask) -> Self:
         """Return the beliefs of someone who knows the world exactly."""
-        return cls(task.transition, task.emission)
+        return cls(task.moves.data if task.large else task.transition, task.emission)
 
     @classmethod
     def uniform(cls, task: BeliefTask) -> Self:
@@ -48,7 +52,14 @@ class BeliefModel:
     @classmethod
     def random(cls, task: BeliefTask, rows: str, rng: np.random.Generator) -> Self:
         """Draw beliefs that are unrelated to the world, with ``sparse`` or ``dense`` rows."""
-        return cls(random_rows(task.transition.shape, rows, rng), random_rows(task.emission.shape, rows, rng))
+        if task.large:
+            lengths, moves = np.diff(task.moves.indptr), np.empty(task.moves.nnz)
+            for length in np.unique(lengths):
+                alike = lengths == length
+                moves[alike.repeat(lengths)] = random_rows((alike.sum(), length), rows, rng).ravel()
+        else:
+            moves = random_rows(task.transition.shape, rows, rng)
+        return cls(moves, random_rows(task.emission.shape, rows, rng))
 
     @classmethod
     def mean(cls, models: Sequence[Self]) -> Self:
@@ -100,6 +111,22 @@ def soft_plan(task: BeliefTask, transition: FloatArray) -> tuple[FloatArray, Flo
     )
 
 
+def look_ahead(task: BeliefTask, moves: Any) -> FloatArray:
+    """Return the same policy by relative value iteration, which needs no discount and no matrix inverse.
+
+    ``moves`` is indexed [action × states + state, next state], and may be sparse.
+    """
+    reward, values = task.rationality * task.reward.T, np.zeros(task.states)
+    for _ in range(MAX_HORIZON):
+        preference = reward + task.discount * (moves @ values).reshape(reward.shape)
+        best = preference.max(axis=0)
+        change = best + np.log(np.exp(preference - best).sum(axis=0)) - values
+        values += change - change[0]
+        if np.ptp(change) < 1e-8:
+            break
+    return np.asarray(softmax(preference, axis=0).T)
+
+
 def follow(policy: FloatArray, transition: FloatArray) -> FloatArray:
     """Return P_π [state, next state], the believed dynamics under a policy."""
     moves: FloatArray = np.einsum("ia,aij->ij", policy, transition)
@@ -115,23 +142,38 @@ class LatentAgent:
     def reset(self, task: BeliefTask, person: IntArray, rng: np.random.Generator) -> None:
         self._rng, self._first = rng, True
         self._own = person if len(self.models) > 1 else np.zeros_like(person)
-        policies = [soft_plan(task, model.transition)[0] for model in self.models]
+        policies, moves = zip(*(_plan(task, model.transition) for model in self.models), strict=True)
         self._choice = np.cumsum(policies, axis=-1)
+        self._moves: Any = sparse.vstack(moves, format="csr") if task.large else np.concatenate(moves)
         # The extra action and observation are those of a missed trial, on which time passes unseen.
-        self._moves = np.empty((len(policies), task.actions + 1, task.states, task.states))
         self._signals = np.ones((len(policies), task.actions + 1, task.observations + 1, task.states))
-        for own, (model, policy) in enumerate(zip(self.models, policies, strict=True)):
-            self._moves[own] = np.maximum([*model.transition, follow(policy, model.transition)], NEVER)
+        for own, model in enumerate(self.models):
             self._signals[own, :-1, :-1] = np.maximum(model.emission, NEVER).swapaxes(-1, -2)
         self.belief = task.start(rng, len(person))
 
     def act(self, seen: IntArray) -> IntArray:
         luck = self._rng.random((2, len(seen)))
         if not self._first:
-            action, observation = seen.T
-            joint = (
-                self._moves[self._own, action, self.belief] * self._signals[self._own, action, observation]
-            )
-            self.belief = pick(joint.cumsum(axis=-1), luck[0])
+            (action, observation), (_, actions, _, states) = seen.T, self._signals.shape
+            joint = self._moves[(self._own * actions + action) * states + self.belief]
+            if sparse.issparse(joint):
+                each = (index.repeat(np.diff(joint.indptr)) for index in (self._own, action, observation))
+                joint.data *= self._signals[*each, joint.indices]
+                self.belief = pick_sparse(joint, luck[0])
+            else:
+                joint *= self._signals[self._own, action, observation]
+                self.belief = pick(joint.cumsum(axis=-1), luck[0])
         self._first = False
         return pick(self._choice[self._own, self.belief], luck[1])
+
+
+def _plan(task: BeliefTask, transition: FloatArray) -> tuple[FloatArray, Any]:
+    """Return the policy, and the moves [action × states + state, next state] with those of a missed trial last."""
+    if task.large:
+        moves = sparse.csr_array((transition, task.moves.indices, task.moves.indptr), task.moves.shape)
+        policy = look_ahead(task, moves)
+        unseen = sparse.hstack([sparse.diags_array(chances) for chances in policy.T]) @ moves
+        return policy, sparse.vstack([moves, unseen.sorted_indices()])
+    moves = transition.reshape(-1, task.states)
+    policy = look_ahead(task, moves) if task.discount > MAX_DISCOUNT else soft_plan(task, transition)[0]
+    return policy, np.maximum(np.vstack([moves, follow(policy, transition)]), NEVER)

@@ -3,7 +3,7 @@
 The same few methods are compiled into the one kernel that simulates, predicts and gives the likelihood.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -11,13 +11,16 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from revealed.agents.model import Parameter
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.envs.belief.task import BeliefTask
 from revealed.logs.events import MISSED, BeliefLog
+from revealed.logs.pay import PayScale
 
 RATIONALITY = Parameter("rationality", 3.0, 0)
 STICKINESS = Parameter("stickiness", 0.0)
 LAPSE = Parameter("lapse", 0.03, 0, 1)
+
+_RANDOM_TRIALS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,26 +32,33 @@ class Rules:
     task: BeliefTask | None
     """None for a bandit that is known only by its log."""
     middle: float
-    """Halfway between the lowest pay and the highest."""
     span: float
-    """The highest pay less the lowest; 0 if the task's observations show no pay."""
+    """0 if the task's observations show no pay."""
     binary: bool
-    """Whether there are just two amounts of pay."""
+    unpaid: float
+    """These four are a ``PayScale``."""
 
     @classmethod
     def of_task(cls, task: BeliefTask) -> Self:
-        pay = np.unique(_payout(task))
-        middle = float(pay[0] + pay[-1]) / 2
-        return cls(task.actions, task.observations, task, middle, float(np.ptp(pay)), len(pay) == 2)
+        """Take the scale of pay from what random play would be paid."""
+        pay = _payout(task)
+        return cls(
+            task.actions, task.observations, task, *PayScale.of(pay, _seen(task) if pay.any() else None)
+        )
 
     @classmethod
     def of_bandit(cls, log: BeliefLog) -> Self:
         """Take the arms and the scale of pay from a log. Its observations become pay above the middle, or not."""
-        amounts = np.unique(log.pay[log.actions != MISSED])
-        if len(amounts) < 2:
-            raise ValueError("Every trial of this log pays the same, so there is nothing to learn from.")
-        middle, span = float(amounts[0] + amounts[-1]) / 2, float(np.ptp(amounts))
-        return cls(max(log.arms, 2), 2, None, middle, span, len(amounts) == 2)
+        pay = log.pay[followed_by_choice(log)]
+        if not len(pay) or not np.ptp(pay):
+            raise ValueError(
+                "Every trial of this log that a choice follows pays the same, so there is nothing to learn from."
+            )
+        return cls(max(log.arms, 2), 2, None, *PayScale.of(pay))
+
+    @property
+    def scale(self) -> PayScale:
+        return PayScale(self.middle, self.span, self.binary, self.unpaid)
 
     def outcomes(self, log: BeliefLog) -> tuple[IntArray, FloatArray]:
         """Return each trial's observation and pay, which are 0 on a missed trial."""
@@ -58,7 +68,7 @@ class Rules:
         return observations, self.pay(observations)
 
     def pay(self, observations: IntArray) -> FloatArray:
-        """Return what ``observations`` pay. In a bandit with no task they stand for the lowest and highest pay."""
+        """Return what ``observations`` pay. In a bandit with no task they stand for low and high pay."""
         if self.task is None:
             return self.middle + self.span * (observations - 0.5)
         return self._amounts[observations]
@@ -69,14 +79,29 @@ class Rules:
         return _payout(self.task)
 
 
+def followed_by_choice(log: BeliefLog) -> BoolArray:
+    """Whether each trial was played, and so was a later one of its session. No choice bears on any other's pay."""
+    played = log.actions != MISSED
+    so_far = played.cumsum()
+    return np.asarray(played & (so_far < so_far[log.offsets[1:] - 1].repeat(log.lengths)))
+
+
+def _seen(task: BeliefTask) -> FloatArray:
+    """Return how often each observation follows a random action, in a session's first trials."""
+    moves, state, visits = sum(task.transition).T / task.actions, task.initial, np.zeros(task.states)
+    for _ in range(_RANDOM_TRIALS):
+        visits, state = visits + state, moves @ state
+    return np.asarray(visits @ task.outcomes.sum(axis=0))
+
+
 def _payout(task: BeliefTask) -> FloatArray:
     """Return what each observation pays: the task's ``payout``, or the one pay whose means are its rewards, or 0."""
     if task.payout is not None:
         return task.payout
-    emission = np.broadcast_to(task.emission, (task.actions, task.states, task.observations))
-    rewards, exact = task.reward.T.ravel(), []
+    rewards, exact = task.reward[task.reachable].T.ravel(), []
     # A reward may be written for the state before the move, or after it.
-    for chances in (task.transition @ emission, emission) if len(rewards) > task.observations else ():
+    for table in (task.outcomes, task.signals) if len(rewards) > task.observations else ():
+        chances = table[:, task.reachable]
         pay = np.linalg.lstsq(chances.reshape(len(rewards), -1), rewards)[0]
         if np.abs(chances.reshape(len(rewards), -1) @ pay - rewards).max() <= 1e-3 * np.ptp(rewards):
             exact.append(pay.round(3) + 0.0)
@@ -91,8 +116,8 @@ class Learner:
     """One person, through one session. Subclass it, list ``parameters``, and write ``choose`` and ``update``.
 
     Inside the methods, ``self`` has each parameter by name; the numbers and arrays that the methods store on it;
-    ``actions`` and ``observations``, how many the task has; ``middle`` and ``span``, the centre and the range of
-    its pay; and ``last``, the session's latest action, or -1.
+    ``actions`` and ``observations``, how many the task has; ``middle`` and ``span``, the centre and the usual
+    range of its pay; and ``last``, the session's latest action, or -1.
 
     Every learner also has the parameter ``lapse``, the share of choices made at random. Set ``lapse = 0`` in the
     class to do without it.
@@ -102,6 +127,9 @@ class Learner:
 
     reports: Sequence[str] | None = None
     """What goes into ``beliefs.csv``. By default, all that changes, but for names that start with ``_``."""
+
+    axes: Mapping[str, Sequence[str]] = {}
+    """What an array's axes run over, such as ``{"count": ("action", "observation")}``, to name its columns by."""
 
     parameter_free_values = False
     """Whether ``choose`` needs only ``last`` and an array ``value`` that no parameter affects."""
@@ -146,6 +174,7 @@ class PaidLearner(Learner):
     def setup(self, rules: Rules) -> None:
         if not rules.span:
             raise UnsuitedError("learns from pay, so the task needs a payout for its observations")
+        self.unpaid = rules.unpaid
 
 
 def choose_by_value(self: Learner, action: int) -> float:

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
 
+from revealed.agents.belief.codes import Codes
 from revealed.agents.belief.kernel import METHODS, Course, Record, compiled, trial_indices
 from revealed.agents.belief.layout import Layout
 from revealed.agents.belief.learner import LAPSE, Learner, Rules
@@ -100,23 +102,27 @@ class LearnerModel(Model):
         preparing, per_trial = self.learner.nanoseconds or (0, 4 * self.rules.actions)
         return np.asarray(200.0 + preparing + per_trial * sequences.sizes)
 
-    def trace(self, sequences: Sequences, values: FloatArray) -> tuple[FloatArray, dict[str, FloatArray]]:
+    def trace(
+        self, sequences: Sequences, values: FloatArray, codes: Codes | None = None
+    ) -> tuple[FloatArray, dict[str, FloatArray]]:
         """Return p(action) [event, action] and the learner's quantities [event], at values [person, parameter].
 
         They are what it holds as each choice is made, with a column for each entry of an array, and then the
         ``prediction_error`` and the ``surprise`` of the outcome.
+
+        Columns are named by ``codes``, or else by numbers.
         """
+        codes = codes or Codes.of(None, self.rules)
         before, after = self._words(sequences.offsets[-1]), self._words(sequences.offsets[-1])
         chances = np.empty((1, len(before), self.rules.actions))
         self._run(self._course(sequences), values[None], chances=chances, before=before, after=after)
         names = [name for name in self.layout.memory.names or () if name != "last" and name[0] != "_"]
         if unknown := [name for name in self.learner.reports or () if name not in names]:
             raise ValueError(f"{self.name} reports {unknown[0]!r}, which is not among what changes: {names}.")
-        columns = _columns(
-            self._memory(before), self.learner.reports or [name for name in names if name not in AFTERWARDS]
-        )
-        for name, column in _columns(
-            self._memory(after), [name for name in AFTERWARDS if name in names]
+        held = self.learner.reports or [name for name in names if name not in AFTERWARDS]
+        columns = self._columns(before, held, codes)
+        for name, column in self._columns(
+            after, [name for name in AFTERWARDS if name in names], codes
         ).items():
             columns[name] = np.where(sequences["choice"] == MISSED, np.nan, column)
         if "evidence" in columns:
@@ -179,13 +185,27 @@ class LearnerModel(Model):
     def _memory(self, words: IntArray) -> np.ndarray:
         return words.view(self.layout.memory)[:, 0]
 
+    def _columns(self, words: IntArray, names: Sequence[str], codes: Codes) -> dict[str, FloatArray]:
+        columns = {}
+        for name in names:
+            field = self._memory(words)[name]
+            labels = product(*codes.along(self._axes(name, field.shape[1:]), field.shape[1:]))
+            entries = field.reshape(len(field), -1).T.astype(float, order="C")
+            columns |= {"_".join((name, *place)): entry for place, entry in zip(labels, entries, strict=True)}
+        return columns
 
-def _columns(records: np.ndarray, names: Sequence[str]) -> dict[str, FloatArray]:
-    return {
-        "_".join(map(str, (name, *place))): records[name][:, *place].astype(float)
-        for name in names
-        for place in np.ndindex(records.dtype[name].shape)
-    }
+    def _axes(self, name: str, shape: tuple[int, ...]) -> Sequence[str]:
+        """Unless the learner says otherwise, the last axis that is as long as the actions runs over them."""
+        sizes = {"action": self.rules.actions, "observation": self.rules.observations}
+        if (axes := self.learner.axes.get(name)) is None:
+            fitting = [axis for axis, size in enumerate(shape) if size == self.rules.actions]
+            last = fitting[-1:] * (name not in ("state", "belief"))
+            return ["action" if axis in last else "" for axis in range(len(shape))]
+        if len(axes) != len(shape) or any(
+            sizes.get(axis, n) != n for axis, n in zip(axes, shape, strict=True)
+        ):
+            raise ValueError(f"{self.name} gives self.{name} the axes {axes!r}, but its shape is {shape}.")
+        return axes
 
 
 def _checked_parameters(learner: Learner) -> list[Parameter]:
@@ -265,6 +285,6 @@ class LearnerAgent:
             self.belief = memory["belief"][back]
         return chances[0, rows - 1 :: rows][back]
 
-    def replay(self, log: BeliefLog) -> tuple[FloatArray, dict[str, FloatArray]]:
+    def replay(self, log: BeliefLog, codes: Codes | None = None) -> tuple[FloatArray, dict[str, FloatArray]]:
         """Return ``LearnerModel.trace`` of a log of these people, in their order."""
-        return self.model.trace(self.model.sequences(log), self._everyone[: len(log.people)])
+        return self.model.trace(self.model.sequences(log), self._everyone[: len(log.people)], codes)

@@ -16,7 +16,8 @@ import numpy as np
 from revealed.agents.belief.learner import UnsuitedError
 from revealed.core.arrays import FloatArray
 from revealed.core.compiled import inlined, kernel
-from revealed.envs.belief.task import BeliefTask, pick
+from revealed.envs.belief.arrays import widest_range
+from revealed.envs.belief.task import MAX_DISCOUNT, BeliefTask, pick
 
 MOST_POINTS, FEWEST_POINTS = 256, 16
 _WORK = 3e7
@@ -43,11 +44,12 @@ def plan(
     points: FloatArray,
     vectors: FloatArray,
     tolerance: float,
+    widest: float,
 ) -> None:
     """Fill ``vectors`` [action, state, point], so that ``Q(b, a) = max_point b · vectors[a, :, point]``.
 
     ``emission`` is indexed [action, state, observation], and ``points`` [state, point]. Planning ends early when a
-    round changes all values alike, within ``tolerance`` times the range of the rewards.
+    round changes all values alike, within ``tolerance`` times the range of the rewards, or ``widest`` if less.
     """
     (actions, states, observations), count = emission.shape, points.shape[1]
     emission = merged_emission(emission)
@@ -57,7 +59,7 @@ def plan(
     best, scores = np.empty(following.shape[1], dtype=np.uint64), np.empty((2, following.shape[1]))
     horizon = min(MAX_HORIZON, 1 + int(math.log(_NEGLIGIBLE) / math.log(max(discount, 1e-9))))
     least = most = 0.0
-    tolerance *= reward.max() - reward.min()
+    tolerance *= min(reward.max() - reward.min(), widest)
     for _ in range(horizon):
         _best_vectors(alphas, kept, following, scores, best)
         case = 0
@@ -201,14 +203,32 @@ def belief_points(
 
 def world_tables(task: BeliefTask) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Return copies of the task's transition, emission and reward, in the form that ``plan`` takes."""
-    emission = np.broadcast_to(task.emission, (task.actions, task.states, task.observations))
-    return task.transition.copy(), emission.copy(), task.reward.copy()
+    if task.large:
+        raise UnsuitedError(f"cannot plan over beliefs: {task.excess}")
+    if task.discount > MAX_DISCOUNT:
+        raise UnsuitedError(
+            f"cannot plan with a discount of {task.discount:g}: give --discount, of at most {MAX_DISCOUNT}"
+        )
+    return task.transition.copy(), task.signals.copy(), met_rewards(task, task.reward)
+
+
+def met_rewards(task: BeliefTask, rewards: np.ndarray) -> np.ndarray:
+    """Give the states that cannot be reached the ``rewards`` of one that can, so that theirs touch no plan."""
+    return np.where(task.reachable[:, None], rewards, rewards[task.reachable.argmax()])
+
+
+def ideal_plan(task: BeliefTask) -> FloatArray:
+    """Return the ``vectors`` of ``plan`` for the task's own tables."""
+    transition, emission, reward = world_tables(task)
+    points = belief_points([(transition, emission)], task.initial)
+    vectors, widest = np.empty((task.actions, *points.shape)), widest_range(task.reward[task.reachable])
+    plan(transition, emission, reward, task.discount, points, vectors, EXACT, widest)
+    return vectors
 
 
 def optimal_value(task: BeliefTask) -> float:
     """Return the discounted reward that an ideal observer can expect from the task's start."""
-    transition, emission, reward = world_tables(task)
-    points = belief_points([(transition, emission)], task.initial)
-    vectors = np.empty((task.actions, *points.shape))
-    plan(transition, emission, reward, task.discount, points, vectors, EXACT)
-    return float((task.initial @ vectors).max())
+    try:
+        return float((task.initial @ ideal_plan(task)).max())
+    except UnsuitedError as error:
+        raise UnsuitedError(f"An ideal observer {error}.") from None

@@ -7,9 +7,11 @@ from numpy.typing import ArrayLike
 
 from revealed.core.arrays import FloatArray
 
-MAX_STATES = 64
-MAX_ACTIONS = 32
-MAX_OBSERVATIONS = 256
+MAX_STATES = 100_000
+MAX_ACTIONS = 100
+MAX_OBSERVATIONS = 1_000
+MAX_HELD = 10_000_000
+"""The most numbers in one table. A transition with more entries than this is held sparsely."""
 MAX_MAGNITUDE = 1e6
 """The largest reward, and the largest rationality."""
 
@@ -46,6 +48,18 @@ def checked_numbers(name: str, values: Any, shape: tuple[int, ...] | None = None
         )
     array.setflags(write=False)
     return array
+
+
+def widest_range(rewards: FloatArray) -> float:
+    """Return the most that the range of ``rewards`` counts for as a unit, so that a prohibitive cost sets none."""
+    return 100 * usual_gap(rewards)
+
+
+def usual_gap(rewards: FloatArray) -> float:
+    """Return the median distance from the median reward, among those that differ from it; 1 if none does."""
+    gaps = np.abs(rewards - np.quantile(rewards, 0.5, method="lower"))
+    gaps = gaps[gaps > 1e-12 * np.abs(rewards).max()]
+    return float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else 1.0
 
 
 def _irregularity(values: Any, depth: int = 0) -> str:

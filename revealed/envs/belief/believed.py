@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from revealed.core.arrays import FloatArray
+from revealed.core.arrays import BoolArray, FloatArray
 from revealed.envs.belief.arrays import ROW_SUM_TOLERANCE, checked_numbers
+from revealed.envs.belief.moves import reachable_states
 
 REST = "rest"
 _TAKEN = ("rationality", "stickiness", "lapse", "person", "session", "step")
@@ -31,16 +32,18 @@ class Believed:
     entries: dict[str, Any]
     tables: dict[str, np.ndarray]
     parameters: dict[str, Free]
+    reachable: BoolArray
+    """Whether the world's moves or the believed ones lead to each state. No choice bears on the others."""
 
     @classmethod
-    def of(cls, entries: object, world: Mapping[str, FloatArray]) -> Self:
+    def of(cls, entries: object, world: Mapping[str, FloatArray], initial: FloatArray) -> Self:
         """Check ``entries`` against the world's ``transition``, ``emission`` and ``reward``."""
         if not isinstance(entries, Mapping):
             raise ValueError(f"believed must be an object with any of {', '.join(world)}.")
         if unknown := [key for key in entries if key not in world]:
             raise ValueError(f"believed has no key {unknown[0]!r}; its keys are {', '.join(world)}.")
         tables = {}
-        values: dict[str, list[float]] = {}
+        values: dict[str, list[tuple[int, float]]] = {}
         most: dict[str, float] = {}
         for key in (key for key in world if key in entries):
             cells = _cells(f"believed.{key}", entries[key], world[key].shape)
@@ -54,12 +57,17 @@ class Believed:
                 room = None if key == "reward" else _room(where, row)
                 for cell, value in zip(row, world[key][place], strict=True):
                     if isinstance(cell, str) and cell != REST and (room or cell not in most):
-                        values.setdefault(cell, []).append(value)
+                        values.setdefault(cell, []).append((place[-1], value))
                         if room:
                             most[cell] = min(most.get(cell, 1), room / row.count(cell))
-        parameters = {name: Free(float(np.mean(own)), most.get(name)) for name, own in values.items()}
+        reachable = reachable_states(world["transition"] + (tables.get("transition", 0) != 0), initial)
+        centres = {
+            name: np.mean([value for state, value in own if reachable[state]] or own[0][1])
+            for name, own in values.items()
+        }
+        parameters = {name: Free(float(centre), most.get(name)) for name, centre in centres.items()}
         _check_names(parameters)
-        return cls({key: table.tolist() for key, table in tables.items()}, tables, parameters)
+        return cls({key: table.tolist() for key, table in tables.items()}, tables, parameters, reachable)
 
     def crowded_rows(self) -> list[tuple[list[int], float]]:
         """Return the rows of probabilities with several names: their parameters' numbers, and the room for them."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from revealed.core.arrays import FloatArray
 from revealed.core.checks import check_choice, check_count, check_number
-from revealed.envs.belief.arrays import MAX_ACTIONS, MAX_OBSERVATIONS, MAX_STATES
-from revealed.envs.belief.task import BeliefTask
+from revealed.envs.belief.arrays import MAX_OBSERVATIONS
+from revealed.envs.belief.task import MAX_DISCOUNT, BeliefTask
 
 ROWS = ("sparse", "dense")
 
@@ -16,6 +16,8 @@ LISTENING, TREASURE, MAULING = -1.0, 10.0, -100.0
 """Tiger's rewards."""
 
 POINTS = 10
+
+MAX_RANDOM_STATES, MAX_ARMS = 64, 32
 
 
 def random_rows(shape: tuple[int, ...], rows: str, rng: np.random.Generator) -> FloatArray:
@@ -44,9 +46,9 @@ def random_task(
             Dirichlet.
         seed: Fixes every random draw.
     """
-    check_count("states", states, 2, MAX_STATES)
+    check_count("states", states, 2, MAX_RANDOM_STATES)
     check_count("observations", observations, 1, MAX_OBSERVATIONS)
-    check_count("actions", actions, 2, MAX_ACTIONS)
+    check_count("actions", actions, 2, MAX_ARMS)
     rng = np.random.default_rng(seed)
     transition = random_rows((actions, states, states), rows, rng)
     emission = random_rows((states, observations), rows, rng)
@@ -108,7 +110,7 @@ def bandit_task(
         p_low: The same on the others.
         switch_rate: The chance, before each trial, that another arm becomes the best.
     """
-    check_count("arms", arms, 2, MAX_ACTIONS)
+    check_count("arms", arms, 2, MAX_ARMS)
     reversal_task(p_high, p_low, switch_rate)  # checks them
     best, points = np.eye(arms, dtype=bool), np.arange(POINTS + 1)
     switch, rate = np.where(best, 1 - switch_rate, switch_rate / (arms - 1)), np.where(best, p_high, p_low)
@@ -141,15 +143,16 @@ def two_step_task() -> BeliefTask:
 
 def name_of(task: BeliefTask) -> str | None:
     """Return ``"reversal"``, ``"tiger"`` or ``"bandit"`` if the task has its rules, at whatever rates."""
-    if task.believed:
+    if task.believed or task.large:
         return None
     named = {}
     if task.emission.shape == (2, 2, 2) and task.payout is not None:
         low, high = sorted(task.emission[0, :, 1])
         named["reversal"] = reversal_task(high, low, task.transition[0, 0, 1])
-    if task.emission.shape == (3, 2, 2) and task.payout is None and task.discount > 0:
+    if task.emission.shape == (3, 2, 2) and task.payout is None and 0 < task.discount <= MAX_DISCOUNT:
         named["tiger"] = tiger_task(task.emission[0, 0, 0])
-    if task.emission.shape == (task.actions, task.actions, POINTS + 1) and task.payout is not None:
+    arms = min(task.actions, MAX_ARMS)
+    if task.emission.shape == (arms, arms, POINTS + 1) and task.payout is not None:
         rates = np.sort(task.emission[0, :2] @ np.arange(POINTS + 1) / POINTS).clip(0, 1)
         named["bandit"] = bandit_task(task.actions, rates[1], rates[0], 1 - task.transition[0, 0, 0])
     for name, other in named.items():

@@ -4,7 +4,7 @@ The agent acts, the hidden state moves by ``transition``, and the new state give
 ``emission``.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from os import PathLike
@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.checks import check_count, check_number
 from revealed.core.documents import read_json
 from revealed.envs.belief.arrays import (
@@ -26,6 +26,7 @@ from revealed.envs.belief.arrays import (
     checked_rows,
 )
 from revealed.envs.belief.believed import Believed
+from revealed.envs.belief.moves import checked_transition, listed, pick_sparse, reachable_states, sparse
 from revealed.envs.belief.pomdp import read_pomdp
 
 MAX_STEPS = 5_000_000
@@ -34,6 +35,10 @@ MAX_EVENTS = 20_000_000
 """The most trials in a simulated cohort."""
 
 MAX_DISCOUNT = 0.9999
+"""For whatever plans over an endless future."""
+
+MAX_SMALL = 400_000
+"""A task with more entries in its transition is *large*: it is simulated and written by its possible moves alone."""
 
 _REQUIRED = ("transition", "emission", "reward", "discount", "rationality")
 
@@ -42,8 +47,8 @@ _REQUIRED = ("transition", "emission", "reward", "discount", "rationality")
 class BeliefTask:
     """A partially observed Markov decision process, with the discount and rationality of its agent."""
 
-    transition: FloatArray
-    """[action, state, next state]"""
+    transition: Any
+    """[action, state, next state]. Past ten million entries, a SciPy sparse matrix for each action."""
     emission: FloatArray
     """[next state, observation], or [action, next state, observation]"""
     reward: FloatArray
@@ -65,7 +70,7 @@ class BeliefTask:
 
     def __init__(
         self,
-        transition: ArrayLike,
+        transition: ArrayLike | Sequence[Any],
         emission: ArrayLike,
         reward: ArrayLike,
         discount: float,
@@ -76,19 +81,17 @@ class BeliefTask:
         observation_names: tuple[str, ...] | list[str] = (),
         believed: Believed | Mapping[str, Any] | None = None,
     ) -> None:
-        moves, signals = checked_numbers("transition", transition), checked_numbers("emission", emission)
-        if moves.ndim != 3:
-            raise ValueError(f"transition must be indexed [action][state][next state], not {moves.shape}.")
-        actions, states = moves.shape[:2]
+        moves, signals = checked_transition(transition), checked_numbers("emission", emission)
+        actions, states = len(moves), moves[0].shape[0] if len(moves) else 0
         check_count("The number of actions in transition", actions, 2, MAX_ACTIONS)
         check_count("The number of states in transition", states, 2, MAX_STATES)
         by_action = (actions,) if signals.ndim > 2 else ()
         observations = signals.shape[-1] if signals.ndim else 1
-        check_number("discount", discount, 0, MAX_DISCOUNT)
+        check_number("discount", discount, 0, 1)
         check_number("rationality", rationality, 0, MAX_MAGNITUDE)
         start = np.full(states, 1 / states) if initial is None else initial
         vars(self).update(
-            transition=checked_rows("transition", moves, (actions, states, states)),
+            transition=moves,
             emission=checked_rows("emission", signals, (*by_action, states, observations)),
             reward=checked_numbers("reward", reward, (states, actions)),
             discount=float(discount),
@@ -100,12 +103,14 @@ class BeliefTask:
         )
         check_count("The number of observations in emission", observations, 1, MAX_OBSERVATIONS)
         if self.payout is not None:
-            mean = (self.transition @ (self.emission @ self.payout)[..., None])[..., 0].T
+            mean = (self.outcomes @ self.payout).T
             if not np.allclose(mean, self.reward, rtol=1e-3, atol=1e-3):
                 raise ValueError(f"reward must be the mean of payout, which is {mean.round(4).tolist()}.")
         world = {"transition": self.transition, "emission": self.emission, "reward": self.reward}
         entries = believed.entries if isinstance(believed, Believed) else believed
-        vars(self)["believed"] = None if entries is None else Believed.of(entries, world)
+        if entries is not None and self.large:
+            raise ValueError(f"believed is for a filter that plans, and {self.excess}.")
+        vars(self)["believed"] = None if entries is None else Believed.of(entries, world, self.initial)
 
     def __repr__(self) -> str:
         return f"<BeliefTask: {self.states} states, {self.observations} observations, {self.actions} actions>"
@@ -124,6 +129,36 @@ class BeliefTask:
     def observations(self) -> int:
         """The number of observations."""
         return int(self.emission.shape[-1])
+
+    @property
+    def large(self) -> bool:
+        """Whether the task has too many states to plan over beliefs, or to believe in moves that it lacks."""
+        return self.actions * self.states**2 > MAX_SMALL
+
+    @property
+    def excess(self) -> str:
+        """Why a large task is refused, in words."""
+        return f"this task's actions × states² is {self.actions * self.states**2:,}, past the limit of {MAX_SMALL:,}"
+
+    @cached_property
+    def moves(self) -> Any:
+        """The transition as one sparse matrix [action × states + state, next state]."""
+        return sparse().vstack(list(map(sparse().csr_array, self.transition)), format="csr")
+
+    @property
+    def signals(self) -> FloatArray:
+        """The emission, always indexed [action, next state, observation]."""
+        return np.broadcast_to(self.emission, (self.actions, self.states, self.observations))
+
+    @property
+    def outcomes(self) -> FloatArray:
+        """The chance of what follows an action, indexed [action, state, observation]."""
+        return np.array([moves @ shown for moves, shown in zip(self.transition, self.signals, strict=True)])
+
+    @cached_property
+    def reachable(self) -> BoolArray:
+        """Whether anybody can be in each state, or believe that they are."""
+        return self.believed.reachable if self.believed else reachable_states(self.transition, self.initial)
 
     @classmethod
     def read(cls, source: str | PathLike[str] | Mapping[str, Any]) -> Self:
@@ -147,29 +182,38 @@ class BeliefTask:
 
     def to_dict(self) -> dict[str, Any]:
         """The content of ``task.json``."""
-        content = {field.name: np.asarray(getattr(self, field.name)).tolist() for field in fields(self)}
+        content = {field.name: getattr(self, field.name) for field in fields(self)}
         content["believed"] = self.believed.entries if self.believed else None
+        if self.large:
+            content["transition"] = list(map(listed, self.transition))
+        content = {key: np.asarray(value).tolist() for key, value in content.items()}
         return {key: value for key, value in content.items() if value not in (None, [])}
 
     def start(self, rng: np.random.Generator, count: int) -> IntArray:
         """Draw ``count`` first states."""
-        return pick(self.initial.cumsum(), rng.random(count))
+        cumulative = self.initial.cumsum()
+        return np.asarray(cumulative.searchsorted(rng.random(count) * cumulative[-1], "right"))
 
     def advance(
         self, states: IntArray, actions: IntArray, rng: np.random.Generator
     ) -> tuple[IntArray, IntArray, FloatArray]:
         """Take one step in each of a batch of worlds; return the next states, observations and rewards."""
-        moves, signals = self._cumulative
         luck = rng.random((2, len(states)))
-        reached = pick(moves[actions, states], luck[0])
-        observed = pick(signals[actions, reached], luck[1])
+        if self.large:
+            reached = pick_sparse(self.moves[actions * self.states + states], luck[0])
+        else:
+            reached = pick(self._cumulative_moves[actions, states], luck[0])
+        observed = pick(self._cumulative_signals[actions, reached], luck[1])
         paid = self.reward[states, actions] if self.payout is None else self.payout[observed]
         return reached, observed, paid
 
     @cached_property
-    def _cumulative(self) -> tuple[FloatArray, FloatArray]:
-        shape = self.actions, self.states, self.observations
-        return self.transition.cumsum(axis=-1), np.broadcast_to(self.emission.cumsum(axis=-1), shape)
+    def _cumulative_moves(self) -> FloatArray:
+        return np.asarray(self.transition.cumsum(axis=-1))
+
+    @cached_property
+    def _cumulative_signals(self) -> FloatArray:
+        return np.broadcast_to(self.emission.cumsum(axis=-1), self.signals.shape)
 
 
 def pick(cumulative: FloatArray, luck: FloatArray) -> IntArray:

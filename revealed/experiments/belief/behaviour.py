@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learner_model import LearnerAgent
 from revealed.agents.belief.protocol import BeliefAgent
 from revealed.core.arrays import IntArray
@@ -37,8 +36,8 @@ def compare_behaviour(fit: BeliefFit, *, schedule: str | None = None, seed: int 
     for agent in _agents(fit):
         states = plan.draw_states(rng)
         best = None if states is None else plan.best_actions(states)
-        real.append(_measures(log, fit.rules, best))
-        copies.append(_measures(plan.play(agent, states, rng), fit.rules, best)["mean"])
+        real.append(_measures(log, fit, best))
+        copies.append(_measures(plan.play(agent, states, rng), fit, best)["mean"])
     seen, simulated = pd.concat(real).groupby(level=[0, 1], sort=False).mean(), pd.concat(copies, axis=1)
     gaps = simulated.sub(pd.concat([each["mean"] for each in real], axis=1).to_numpy()).reindex(seen.index)
     centre, reach = simulated.mean(axis=1), 1.645 * gaps.std(axis=1)
@@ -61,12 +60,12 @@ def _agents(fit: BeliefFit) -> list[BeliefAgent]:
     return [LearnerAgent(fit.model, pd.DataFrame(values, columns=fit.model.names)) for values in draws]
 
 
-def _measures(log: BeliefLog, rules: Rules, best: IntArray | None) -> pd.DataFrame:
+def _measures(log: BeliefLog, fit: BeliefFit, best: IntArray | None) -> pd.DataFrame:
     """Return the ``mean`` and ``count`` of each measure, with the same rows for any log of this schedule."""
     actions, position, rows = log.actions, log.positions, {}
     follows = (position > 0) & (actions != MISSED) & (np.roll(actions, 1) != MISSED)
-    stays, outcome = actions == np.roll(actions, 1), np.roll(rules.outcomes(log)[0], 1)
-    for number, name in enumerate(_outcome_names(rules)[:_MOST_OUTCOMES]):
+    stays, outcome = actions == np.roll(actions, 1), np.roll(fit.rules.outcomes(log)[0], 1)
+    for number, name in enumerate(fit.codes().observations[:_MOST_OUTCOMES]):
         rows[STAY, name] = stays[follows & (outcome == number)]
     if best is not None:
         changes = np.flatnonzero((position > 0) & (best != np.roll(best, 1)))
@@ -77,9 +76,3 @@ def _measures(log: BeliefLog, rules: Rules, best: IntArray | None) -> pd.DataFra
             rows[REVERSAL, str(lag)] = actions[at + lag] == best[at]
     summary = [(each.mean() if len(each) else np.nan, len(each)) for each in rows.values()]
     return pd.DataFrame(summary, pd.MultiIndex.from_tuples(rows), ["mean", "count"])
-
-
-def _outcome_names(rules: Rules) -> list[str]:
-    if rules.task is None:
-        return ["low pay", "high pay"]
-    return list(rules.task.observation_names) or list(map(str, range(rules.observations)))

@@ -23,8 +23,8 @@ from revealed.experiments.belief.settings import (
     Method,
     ModelChoice,
     TaskChoice,
-    fittable,
     fitted_task,
+    obstacle_to_tables,
 )
 from revealed.irl.belief.conditional import fit_conditional, refit
 from revealed.irl.belief.contest import Contest
@@ -134,5 +134,5 @@ def _entrants(
 
 def _enters_tables(choice: LearnerChoice, settings: FitSettings, task: BeliefTask) -> bool:
     if choice == BEST and settings.named_rivals is None:
-        return not has_own_filter(task) and fittable(task) and not settings.pooling_files
+        return not (has_own_filter(task) or obstacle_to_tables(task) or settings.pooling_files)
     return choice == LATENT or LATENT in (settings.named_rivals or ())

@@ -8,9 +8,9 @@ import pandas as pd
 
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.irl.belief.baselines import surprises
-from revealed.irl.belief.fit import BeliefFit, by_event, read_for_task
+from revealed.irl.belief.fit import BeliefFit, read_for_task
 from revealed.logs.continuation import continued_from
-from revealed.logs.events import MISSED, BeliefLog
+from revealed.logs.events import KEYS, MISSED, BeliefLog
 from revealed.logs.reading import Source, read_test_log
 
 
@@ -41,7 +41,7 @@ def predict_belief(fit: BeliefFit, test: BeliefLog | Source) -> BeliefPrediction
     log = read_for_task(read_test_log(test, fit.outline) if fit.outline.precedent else test, fit.rules.task)
     losses = baseline_losses(fit, log)
     chances = fit.probabilities(log)
-    table = by_event(log, chances, action_names(log, fit))
+    table = pd.concat([log.table[list(KEYS)], pd.DataFrame(chances, columns=fit.codes(log).actions)], axis=1)
     return BeliefPredictions(table, pd.Series({fit.method: log_loss(chances, log.actions)} | losses))
 
 
@@ -56,14 +56,3 @@ def baseline_losses(fit: BeliefFit, test: BeliefLog) -> dict[str, float]:
         raise ValueError(f"The test log has more arms than the {fit.rules.actions} of the fitted log.")
     by_trial = fit.baselines.surprises(test, fit.rules, continued_from(test, fit.outline))
     return dict(by_trial[test.actions != MISSED].mean().to_dict())
-
-
-def action_names(log: BeliefLog, fit: BeliefFit) -> list[str]:
-    """Name each action as the log does, or else as the task does."""
-    known = log.precedent.codings[0].numbers if log.precedent else {}
-    codes, count = {number: code for code, number in known.items()}, fit.rules.actions
-    if len(codes) == count:
-        return [codes[number] for number in range(count)]
-    numbered = all(code == str(number) for number, code in codes.items())
-    names = fit.rules.task.action_names if fit.rules.task else ()
-    return list(map(str, range(count) if numbered or not names else names))

@@ -33,7 +33,7 @@ from revealed.irl.belief.fit import BeliefFit
 from revealed.irl.belief.parametric import ParameterFit
 from revealed.irl.belief.tabular import TabularFit
 from revealed.irl.belief.trials import Trials
-from revealed.logs.events import MISSED, BeliefLog
+from revealed.logs.events import KEYS, MISSED, BeliefLog
 
 TRUE, NEAR_WORLD, WORLD, UNIFORM, PRIOR = "true", "near world", "world", "uniform", "prior"
 
@@ -228,8 +228,8 @@ def _score_parameters(
     true, guess = truth.to_numpy(), np.tile(fit.model.values(fit.model.centre), (len(truth), 1))
     by_parameter = parameter_scores(truth, fit.posterior, guess)
     by_parameter.loc[~truth.any(), "coverage"] = np.nan  # no interval can hold a lapse of exactly 0
-    sequences, held = model.sequences(test), agent.replay(cohort.log)[1]
-    columns = [name for name in fit.beliefs if name in held]
+    sequences, held = model.sequences(test), agent.replay(cohort.log, fit.codes())[1]
+    columns = [name for name in fit.beliefs.columns[len(KEYS) + 1 :] if name in held]
     columns = [name for name in columns if name.startswith("value")] or columns  # the rest have other units
 
     def predict(values: FloatArray) -> FloatArray:
@@ -242,7 +242,7 @@ def _score_parameters(
 
     rows = {
         fit.method: errors(fit.estimates.to_numpy(), fit.beliefs),
-        PRIOR: errors(guess, model.trace(model.sequences(cohort.log), guess)[1]),
+        PRIOR: errors(guess, model.trace(model.sequences(cohort.log), guess, fit.codes())[1]),
     }
     rows[PRIOR]["loss"] = log_loss(predict(guess), test.actions)
     extras = {

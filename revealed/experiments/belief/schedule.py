@@ -5,22 +5,23 @@ has the log's hidden states, given by a column or else drawn from their posterio
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 
-from revealed.agents.belief.learner import Rules
+from revealed.agents.belief.learner import Rules, followed_by_choice
 from revealed.agents.belief.learner_model import LearnerAgent, LearnerModel
 from revealed.agents.belief.learners.reversal import Reversal
-from revealed.agents.belief.planner import world_tables
 from revealed.agents.belief.protocol import BeliefAgent
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.ranges import joined_ranges
 from revealed.envs.belief.catalogue import name_of, reversal_task
 from revealed.envs.belief.task import BeliefTask, pick
-from revealed.logs.events import MISSED, BeliefLog, folded
+from revealed.logs.events import MISSED, BeliefLog
+from revealed.logs.spelling import code
 
 _NEIGHBOURS = 2
 """In a bandit with no world, an arm pays what it paid on one of this many pulls before or after."""
@@ -47,23 +48,26 @@ class Schedule:
         )
         return cls(log, rules, world, states)
 
-    @property
+    @cached_property
     def passive(self) -> bool:
-        """Whether the world moves alike under every action."""
-        return self.world is not None and bool(np.allclose(self.world.transition, self.world.transition[0]))
+        """Whether the world moves alike under every action, and is small enough to infer its states."""
+        world = self.world
+        return (
+            world is not None and not world.large and bool(np.allclose(world.transition, world.transition[0]))
+        )
 
     def best_actions(self, states: IntArray) -> IntArray:
         """Return the action that pays most in each of ``states``."""
         if self.world is None:
             return states
-        payout, (_, emission, reward) = self.world.payout, world_tables(self.world)
+        payout, emission, reward = self.world.payout, self.world.signals, self.world.reward
         return np.asarray((reward if payout is None else (emission @ payout).T).argmax(axis=1)[states])
 
     def draw_states(self, rng: np.random.Generator) -> IntArray | None:
         """Return the hidden states [event], by forward filtering and backward sampling; None if choices move them."""
         if self.states is not None or not (self.world and self.passive):
             return self.states
-        log, (transition, emission, _) = self.log, world_tables(self.world)
+        log, transition, emission = self.log, self.world.transition, self.world.signals
         evidence = emission[log.actions, :, self.rules.outcomes(log)[0]] + 1e-12
         evidence[log.actions == MISSED] = 1
         moves, steps = transition[0] + 1e-12, _steps(log)
@@ -84,7 +88,7 @@ class Schedule:
         nothing, offers = (rules.actions, rules.observations), None if world else self._offers(rng)
         seen, paid = np.tile(nothing, (len(log.lengths), 1)), np.zeros(len(log.lengths))
         hidden = world.start(rng, len(seen)) if world else np.zeros(len(seen), dtype=np.int64)
-        signals = world_tables(world)[1].cumsum(axis=-1) if world else np.empty(0)
+        signals = world.signals.cumsum(axis=-1) if world else np.empty(0)
         agent.reset(rules.task, log.session_person, rng)  # type: ignore[arg-type]
         for sessions, rows in _steps(log):
             played = log.actions[rows] != MISSED
@@ -111,9 +115,10 @@ class Schedule:
     def _offers(self, rng: np.random.Generator) -> FloatArray:
         """Return what each arm would pay [event, arm]. One that a session never tried pays as any trial might."""
         log, events = self.log, np.arange(len(self.log))
-        offers = rng.choice(log.pay[log.actions != MISSED], (len(log), self.rules.actions))
+        counted = followed_by_choice(log)
+        offers = rng.choice(log.pay[counted], (len(log), self.rules.actions))
         for arm in range(self.rules.actions):
-            pulls = np.flatnonzero(log.actions == arm)
+            pulls = np.flatnonzero(counted & (log.actions == arm))
             bounds = np.searchsorted(pulls, log.offsets)
             first, stop = np.repeat(bounds[:-1], log.lengths), np.repeat(bounds[1:], log.lengths)
             near = np.searchsorted(pulls, events) + rng.integers(-_NEIGHBOURS, _NEIGHBOURS, len(log))
@@ -158,7 +163,7 @@ def read_states(log: BeliefLog, column: str, count: int) -> IntArray:
     if log.precedent and len(arms := log.precedent.codings[0].numbers) == count:
         codes = dict(arms)
     cells = log.table[log.label_named(column)].astype(object).ffill().bfill()
-    states = cells.map({cell: codes.get(folded(str(cell)).removesuffix(".0")) for cell in cells.unique()})
+    states = cells.map({cell: codes.get(code(str(cell))) for cell in cells.unique()})
     if states.isna().any():
         raise ValueError(
             f"The schedule column {column!r} has {cells[states.isna()].iloc[0]!r}, but must give each trial's best "

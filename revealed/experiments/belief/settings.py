@@ -86,13 +86,18 @@ class _TaskSettings:
         elif self.task in NAMED_TASKS or world:
             task = _MAKERS[self.task](**world)
         elif Path(self.task).exists():
-            task = BeliefTask.read(self.task)
+            task = self._file
         else:
             raise ValueError(
                 f"There is no task file {str(self.task)!r}. Give a task.json, a .POMDP file, "
                 f"or one of {', '.join(NAMED_TASKS)}."
             )
         return task if self.discount is None else replace(task, discount=self.discount)
+
+    @cached_property
+    def _file(self) -> BeliefTask:
+        assert not isinstance(self.task, BeliefTask)
+        return BeliefTask.read(self.task)
 
     def plans(self, player: str, task: BeliefTask) -> bool:
         """Whether a discount makes any difference to this model or agent."""
@@ -256,7 +261,8 @@ class FitSettings(_TaskSettings, PoolingSettings):
         if model == LATENT or LATENT in (self.named_rivals or ()):
             if name_of(task) == BANDIT:
                 raise ValueError("The model latent needs a task file. A bandit is known only by its log.")
-            check_fittable(task)
+            if obstacle := obstacle_to_tables(task):
+                raise ValueError(obstacle)
         if model == LATENT and self.pooling_files:
             raise ValueError(
                 "by and segments need a model with named parameters. Add believed to the task, or choose a model."
@@ -282,16 +288,19 @@ class ValidationSettings(CohortSettings, FitSettings):
         return LATENT if self.agent is None and self.method != "conditional" else super().player
 
 
-def fittable(task: BeliefTask) -> bool:
-    return task.transition.size + task.emission.size <= MAX_ENTRIES
-
-
-def check_fittable(task: BeliefTask) -> None:
-    if not fittable(task):
-        raise ValueError(
-            f"This task's transition and emission have {task.transition.size + task.emission.size:,} entries, and "
-            f"the limit for a fit is {MAX_ENTRIES:,}. Use fewer states."
+def obstacle_to_tables(task: BeliefTask) -> str | None:
+    """Say why the model ``latent`` cannot be fitted on a task, if it cannot."""
+    if (entries := task.actions * task.states**2 + task.emission.size) > MAX_ENTRIES:
+        return (
+            f"This task's transition and emission have {entries:,} entries, and the limit for a fit is "
+            f"{MAX_ENTRIES:,} under the model latent. Use fewer states, or choose a learner with --model."
         )
+    if task.discount > MAX_DISCOUNT:
+        return (
+            f"The model latent cannot be fitted with a discount of {task.discount:g}. Give --discount, of at most "
+            f"{MAX_DISCOUNT}."
+        )
+    return None
 
 
 def fitted_task(task: BeliefTask) -> BeliefTask | None:

@@ -1,5 +1,6 @@
 """``revealed simulate belief``: a world, people with known beliefs, and their log."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,10 @@ from revealed.agents.belief.learners.reversal import Reversal
 from revealed.agents.belief.learners.tiger import Tiger
 from revealed.agents.belief.protocol import BeliefAgent, check_agent
 from revealed.agents.belief.recurrent import recurrent_agent
+from revealed.core.checks import check_count
 from revealed.core.options import gather, takes
 from revealed.core.plugins import is_plugin, load_plugin
+from revealed.envs.belief.arrays import MAX_HELD
 from revealed.envs.belief.task import BeliefTask
 from revealed.experiments.belief.settings import (
     LATENT,
@@ -26,13 +29,17 @@ from revealed.experiments.belief.settings import (
     CohortSettings,
     Rows,
     TaskChoice,
+    fitted_task,
 )
+from revealed.logs.pay import PayScale
 
 POPULATIONS = {
     Reversal: ((1.1, -1.1, -2.2, 1.8, 0.4), (0.5, 0.5, 0.6, 0.4, 0.4)),
     Tiger: ((0.7, -0.7, 0.3), (0.5, 0.4, 0.4)),
 }
 """The mean and the spread of simulated people's scores. Other learners' are those that their priors favour."""
+
+_REHEARSED = 10_000
 
 
 @takes(CohortSettings)
@@ -92,6 +99,9 @@ def _make_agent(
         shared = BeliefModel.of_world(task).blend(
             BeliefModel.random(task, settings.rows, rng), settings.mismatch
         )
+        if settings.individuality:
+            entries = people * (shared.transition.size + task.signals.size)
+            check_count("With individuality, people × the entries of their tables", entries, 1, 10 * MAX_HELD)
         own = (
             BeliefModel.random(task, settings.rows, rng)
             for _ in range(people if settings.individuality else 0)
@@ -105,7 +115,18 @@ def _make_agent(
             raise ValueError(f"lapse applies only to the learners, and {player} is an agent.")
         return agent  # type: ignore[no-any-return]
     model = learner_model(player, Rules.of_task(task))
-    return LearnerAgent(model, _draw_people(model, people, settings.lapse, rng))
+    learners = LearnerAgent(model, _draw_people(model, people, settings.lapse, rng))
+    return learners if fitted_task(task) else _on_own_scale(learners, task, settings.size[2], rng)
+
+
+def _on_own_scale(
+    agent: LearnerAgent, task: BeliefTask, steps: int, rng: np.random.Generator
+) -> LearnerAgent:
+    """A fit takes a bandit's scale of pay from its log, so its players take theirs from a rehearsal of that log."""
+    model, people, steps = agent.model, min(len(agent.parameters), 100), min(steps, 500)
+    pay = play(task, agent, people, -(-_REHEARSED // (people * steps)), steps, 0, rng)[1]
+    rules = replace(model.rules, **PayScale.of(pay)._asdict())
+    return LearnerAgent(LearnerModel(model.name, model.source, rules), agent.parameters)
 
 
 def _draw_people(

@@ -4,10 +4,13 @@ The slopes of log p(a block of actions | what came before) are uncorrelated and 
 their outer products estimates the information.
 """
 
+from itertools import product
+
 import numpy as np
 from scipy.linalg.blas import dsyrk
 from threadpoolctl import threadpool_limits
 
+from revealed.agents.belief.codes import Codes
 from revealed.agents.belief.latent import BeliefModel
 from revealed.core.arrays import FloatArray
 from revealed.core.threads import in_threads, pieces
@@ -19,15 +22,16 @@ from revealed.irl.belief.trials import Trials, spans
 _BLOCKS, _BATCH, _BATCHES = 20_000, 64, 16
 _MEMORY = 100
 """How many earlier trials a block is conditioned on."""
+_AXES = {"transition": ("action", "state", "state"), "emission": ("action", "state", "observation")}
 
 
-def model_information(task: BeliefTask, model: BeliefModel, trials: Trials) -> Information:
+def model_information(task: BeliefTask, model: BeliefModel, trials: Trials, codes: Codes) -> Information:
     """Analyse the information at ``model``. With no data, a row is uniform over its simplex."""
     tables = model.to_dict()
     names = [
-        name + "".join(f"[{index}]" for index in place)
+        name + "".join(f"[{label}]" for label in place)
         for name, table in tables.items()
-        for place in np.ndindex(table.shape)
+        for place in product(*codes.along(_AXES[name][-table.ndim :], table.shape))
     ]
     lengths = np.concatenate([np.full(table[..., 0].size, table.shape[-1]) for table in tables.values()])
     vague = np.repeat((lengths * (lengths + 1.0)) ** -0.5, lengths)

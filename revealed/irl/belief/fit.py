@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
+from revealed.agents.belief.codes import Codes
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.protocol import BeliefAgent
 from revealed.core.arrays import FloatArray
@@ -123,6 +124,10 @@ class BeliefFit(ABC):
         """Who was in the fitted log, how it was read, and where each session stopped."""
         return self.log.outline()
 
+    def codes(self, log: BeliefLog | None = None) -> Codes:
+        """Return what the fitted log, or else ``log``, calls the ``actions`` and ``observations``, in order."""
+        return Codes.of((log and log.precedent) or self.outline.precedent, self.rules)
+
     @cached_property
     def baselines(self) -> Baselines:
         """The simple predictors that the model is scored beside."""
@@ -156,7 +161,8 @@ class BeliefFit(ABC):
     def trialwise(self) -> pd.DataFrame:
         """The table of ``trialwise.csv``: values, prediction errors, surprise and entropy, in nats."""
         chances, own = self._replayed
-        columns = {name: column for name, column in own.items() if name not in self.beliefs}
+        held = self.beliefs.columns.drop([*KEYS, "action"])
+        columns = {name: column for name, column in own.items() if name not in held}
         states = self.beliefs.filter(regex=r"^(state_\d+|belief)$").to_numpy().clip(0, 1)
         if states.size:
             columns["entropy"] = entr(np.c_[states, 1 - states] if states.shape[1] == 1 else states).sum(
@@ -166,7 +172,9 @@ class BeliefFit(ABC):
         columns["choice_surprise"] = np.where(
             self.log.actions == MISSED, np.nan, surprises(chances, self.log.actions)
         )
-        return by_event(self.log, np.column_stack(list(columns.values())).astype(np.float32), list(columns))
+        return self.codes().by_trial(
+            self.log, {name: own.astype(np.float32) for name, own in columns.items()}
+        )
 
     def summary(self) -> dict[str, Any]:
         """The diagnostics, for ``summary.json``."""
@@ -175,6 +183,8 @@ class BeliefFit(ABC):
             "method": self.method,
             "converged": self.converged,
             "stop_reason": self.stop_reason,
+            **self.codes()._asdict(),
+            "pay": self.rules.scale._asdict() if self.rules.span else None,
             "information": self.information.summary(),
             "comparison": self.comparison.summary(self.name),
         }
@@ -225,8 +235,3 @@ def read_for_task(source: BeliefLog | Source, task: BeliefTask | None) -> Belief
             f"Session {session!r} of {person!r} is longer than the limit of {MAX_STEPS:,} trials."
         )
     return log
-
-
-def by_event(log: BeliefLog, values: np.ndarray, columns: list[str]) -> pd.DataFrame:
-    """Put the keys of ``log`` before ``values`` [event, column]."""
-    return pd.concat([log.table[list(KEYS)], pd.DataFrame(values, columns=columns, copy=False)], axis=1)

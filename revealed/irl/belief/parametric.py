@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from revealed.agents.belief.learner_model import LearnerAgent, LearnerModel
+from revealed.agents.belief.learners.reversal import Reversal
 from revealed.core.arrays import BoolArray, FloatArray
-from revealed.irl.belief.fit import BeliefFit, by_event, read_for_task
+from revealed.irl.belief.fingerprint import fingerprint
+from revealed.irl.belief.fit import BeliefFit, read_for_task
 from revealed.irl.belief.information import NARROWED, Information
 from revealed.irl.inference import Posterior
 from revealed.logs.events import MISSED, BeliefLog
@@ -118,6 +120,7 @@ class ParameterFit(BeliefFit):
             "posterior": self.posterior.stored(),
             "parameters": self.parameters,
             "population": self.population,
+            "fingerprint": fingerprint(self.model, self.posterior),
         }
 
     def _analyse(self) -> Information:
@@ -149,11 +152,11 @@ class ParameterFit(BeliefFit):
         levels, level = np.unique(posterior.design.session_levels(log), return_inverse=True)
         count = int(np.clip(_REPLAYED_EVENTS // len(log), _FEWEST_REPLAYS, _MOST_REPLAYS))
         draws = np.stack([posterior.scores(count, each) for each in levels], axis=1)
-        strangers = posterior.new_people(count, np.random.default_rng(0))
+        strangers, codes = posterior.new_people(count, np.random.default_rng(0)), self.codes(log)
         chances, means = np.zeros((len(log), self.rules.actions)), dict[str, FloatArray]()
         for scores, stranger in zip(draws, strangers, strict=True):
             values = model.values(np.where(known[:, None] < 0, stranger, scores[level, known]))
-            own, columns = model.trace(sequences, values)
+            own, columns = model.trace(sequences, values, codes)
             if "belief" in columns:
                 columns["belief_sd"] = columns["belief"] ** 2
             chances += own / len(draws)
@@ -165,8 +168,13 @@ class ParameterFit(BeliefFit):
     def _beliefs(self, log: BeliefLog, columns: dict[str, FloatArray]) -> pd.DataFrame:
         held = [name for name in columns if name not in ("prediction_error", "surprise")]
         names = [name for name in held if name.startswith(("belief", "state_"))] or held
-        values = np.array([columns[name] for name in names], dtype=np.float32).reshape(len(names), len(log))
-        return by_event(log, values.T, names)
+        codes, beliefs = self.codes(log), {name: columns[name].astype(np.float32) for name in names}
+        if isinstance(self.model.learner, Reversal):
+            better = np.array([1 - beliefs["belief"], beliefs["belief"]])
+            beliefs |= {f"belief_{code}": column for code, column in zip(codes.actions, better, strict=True)}
+            chosen = better[log.actions, np.arange(len(log))]
+            beliefs["belief_in_choice"] = np.where(log.actions == MISSED, np.nan, chosen)
+        return codes.by_trial(log, beliefs)
 
 
 def score_information(model: LearnerModel, sequences: Sequences, scores: FloatArray) -> FloatArray:

@@ -15,7 +15,7 @@ from revealed.envs.belief.arrays import checked_rows
 from revealed.envs.belief.task import BeliefTask
 from revealed.irl.belief.comparison import LATENT
 from revealed.irl.belief.fisher import model_information
-from revealed.irl.belief.fit import BeliefFit, by_event, read_for_task
+from revealed.irl.belief.fit import BeliefFit, read_for_task
 from revealed.irl.belief.information import Information
 from revealed.irl.belief.likelihood import Likelihood
 from revealed.irl.belief.trials import Trials, by_person
@@ -55,7 +55,7 @@ class TabularFit(BeliefFit):
         for own, trials in self._parts(log):
             latents[done : done + len(trials.symbols)] = own.latents(trials, smoothed=smoothed)
             done += len(trials.symbols)
-        return by_event(log, latents, [f"state_{state}" for state in range(self.task.states)])
+        return self.codes(log).by_trial(log, {f"state_{state}": own for state, own in enumerate(latents.T)})
 
     def agent(self, people: int | None = None, seed: int | np.random.Generator = 0) -> LatentAgent:
         return LatentAgent(list(self.people.values()) if self.people and people is None else [self.model])
@@ -90,10 +90,10 @@ class TabularFit(BeliefFit):
         return super().summary() | dict(self.details)
 
     def files(self) -> dict[str, Any]:
-        content = self._described(self.model, self.information)
+        content = self.codes()._asdict() | self._described(self.model, self.information)
         if self.people and self.fitted_log is not None:
             content["people"] = {
-                person: self._described(model, model_information(self.task, model, trials))
+                person: self._described(model, model_information(self.task, model, trials, self.codes()))
                 for (person, model), trials in zip(
                     self.people.items(), by_person(self.log, self.task), strict=True
                 )
@@ -101,7 +101,7 @@ class TabularFit(BeliefFit):
         return {"belief.json": content} | super().files()
 
     def _analyse(self) -> Information:
-        return model_information(self.task, self.model, Trials.of(self.log, self.task))
+        return model_information(self.task, self.model, Trials.of(self.log, self.task), self.codes())
 
     def replay(self, log: BeliefLog) -> tuple[FloatArray, dict[str, FloatArray]]:
         return self._predict(log, np.tile(self.task.initial, (len(log.lengths), 1))), {}

@@ -11,12 +11,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from revealed.agents.belief.latent import BeliefModel
-from revealed.core.arrays import IntArray
 from revealed.experiments.belief.recovery import BeliefValidation
 from revealed.irl.belief.fit import BeliefFit
 from revealed.irl.belief.parametric import ParameterFit
 from revealed.irl.belief.tabular import TabularFit
-from revealed.logs.events import MISSED, BeliefLog
+from revealed.logs.events import KEYS, MISSED, BeliefLog
 from revealed.report.style import BLUE, COLOURS, GREY, ORANGE, RED, check_drawn, new_figure, plain
 
 MOST_ACTIONS, MOST_PEOPLE, MOST_TRIALS = 4, 200, 200
@@ -35,7 +34,8 @@ def plot_matrices(fit: TabularFit, truth: BeliefModel | None = None) -> Figure:
     check_drawn(fit, TabularFit, "a fit of the model latent")
     task, known = fit.task, fit.identified().to_dict()
     reference = (truth or BeliefModel.of_world(task)).to_dict()
-    actions = [plain(name, 12) for name in task.action_names] or [f"action {a}" for a in range(task.actions)]
+    actions = [f"action {plain(code, 12)}" for code in fit.codes().actions]
+    shown_codes = [plain(code, 8) for code in fit.codes().observations]
     pairs = [
         (
             f"{name}, {actions[place[0]]}" if place else name,
@@ -60,6 +60,9 @@ def plot_matrices(fit: TabularFit, truth: BeliefModel | None = None) -> Figure:
                 axes.set(title=f"{side}\n{title}", xlabel=across, ylabel="State")
                 for axis in (axes.xaxis, axes.yaxis):
                     axis.set_major_locator(MaxNLocator(6, integer=True))
+                if across == "Observation":
+                    step, long = -(-len(shown_codes) // 6), max(map(len, shown_codes)) > 3
+                    axes.set_xticks(range(0, len(shown_codes), step), shown_codes[::step], rotation=45 * long)
             size = min(20, 900 / max(found.shape) ** 2)
             right.scatter(*np.nonzero(~shown.T), s=size, marker="x", color=RED, linewidths=0.3 + size / 40)
         for axes in grid.flat[2 * len(pairs) :]:
@@ -132,19 +135,19 @@ def plot_beliefs(
     inferred, log = (fit.beliefs, fit.log) if log is None else (fit.infer(log), log)
     start, stop = log.offsets[session : session + 2]
     rows = slice(start, min(stop, start + MOST_TRIALS))
-    beliefs, (person, name) = inferred.iloc[rows, 3:], log.sessions.iloc[session]
+    beliefs, (person, name) = inferred.iloc[rows].drop(columns=[*KEYS, "action"]), log.sessions.iloc[session]
     trials = np.arange(len(beliefs))
     with new_figure(9, 3) as figure:
         axes = figure.subplots()
         if "belief" in beliefs:
-            _draw_belief(axes, fit, beliefs, log.actions[rows], fit.rules.outcomes(log)[0][rows])
+            _draw_belief(axes, fit, beliefs, log, rows)
         elif "state_0" in beliefs:
             image = axes.imshow(beliefs.T, cmap=_SHADES, vmin=0, vmax=1, aspect="auto")
             figure.colorbar(image, label="Probability")
             axes.set(ylabel="State")
             axes.yaxis.set_major_locator(MaxNLocator(integer=True))
         else:
-            values = beliefs.filter(regex="^value") if "value_0" in beliefs else beliefs
+            values = beliefs if (values := beliefs.filter(regex="^value_")).empty else values
             for column in values.columns[: len(COLOURS)]:
                 axes.plot(trials, values[column], label=plain(column))
             axes.set(ylabel="Held by the learner")
@@ -156,28 +159,22 @@ def plot_beliefs(
     return figure
 
 
-def _draw_belief(
-    axes: Axes, fit: BeliefFit, beliefs: pd.DataFrame, actions: IntArray, seen: IntArray
-) -> None:
+def _draw_belief(axes: Axes, fit: BeliefFit, beliefs: pd.DataFrame, log: BeliefLog, rows: slice) -> None:
     """Draw a belief that is one probability, and on two arms each choice with its outcome."""
     mean, deviation, trials = beliefs["belief"], beliefs["belief_sd"], np.arange(len(beliefs))
     axes.fill_between(trials, mean - deviation, mean + deviation, alpha=0.25, linewidth=0)
     axes.plot(trials, mean, label="inferred")
-    two_arms = fit.rules.actions == 2 and fit.rules.binary
-    for paid, (label, face) in enumerate(
-        {"chosen, unpaid": "none", "chosen, paid": GREY}.items() if two_arms else ()
-    ):
-        marked = (seen == paid) & (actions != MISSED)
-        axes.scatter(
-            trials[marked],
-            1.14 * actions[marked] - 0.07,
-            11,
-            face,
-            edgecolors=GREY,
-            linewidths=0.7,
-            label=label,
+    about = "that the tiger is right"
+    if fit.rules.actions == 2 and fit.rules.binary:
+        actions, seen, codes = log.actions[rows], fit.rules.outcomes(log)[0][rows], fit.codes(log)
+        heights, about = np.array([-0.07, 1.07]), f"that action {plain(codes.actions[1], 12)} is better"
+        for number, (code, face) in enumerate(zip(codes.observations, ("none", GREY), strict=False)):
+            marked, label = (seen == number) & (actions != MISSED), f"outcome {plain(code, 12)}"
+            places = trials[marked], heights[actions[marked]]
+            axes.scatter(*places, 11, face, edgecolors=GREY, linewidths=0.7, label=label)
+        axes.secondary_yaxis("right").set_ticks(
+            heights, [f"chose {plain(code, 12)}" for code in codes.actions]
         )
-    about = "that arm 1 is better" if two_arms else "that the tiger is right"
     axes.set(ylabel=f"Belief {about}" if fit.name == "bayes" else "Belief")
 
 

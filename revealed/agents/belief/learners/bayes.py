@@ -13,9 +13,10 @@ from revealed.agents.belief.gauge import Gauge
 from revealed.agents.belief.grid import locate, plan_on_grid, regular_grid
 from revealed.agents.belief.grid_gradient import grid_likelihood
 from revealed.agents.belief.learner import STICKINESS, Learner, Rules, UnsuitedError
-from revealed.agents.belief.planner import EXACT, NEVER, ROUGH, belief_points, plan, world_tables
+from revealed.agents.belief.planner import NEVER, ROUGH, belief_points, ideal_plan, plan, world_tables
 from revealed.agents.model import Likelihood, Parameter
 from revealed.core.arrays import FloatArray
+from revealed.envs.belief.arrays import usual_gap, widest_range
 from revealed.envs.belief.believed import Free
 from revealed.envs.belief.task import BeliefTask
 from revealed.logs.sequences import Sequences
@@ -42,9 +43,7 @@ class IdealObserver(Learner):
         self._plan(task)
 
     def _plan(self, task: BeliefTask) -> None:
-        points = belief_points([(self.transition, self.emission)], task.initial)
-        self.vectors = np.empty((task.actions, *points.shape))
-        plan(self.transition, self.emission, self.reward, task.discount, points, self.vectors, EXACT)
+        self.vectors = ideal_plan(task)
 
     def start(self) -> None:
         self.state, self.value = self.initial.copy(), np.zeros(self.actions)
@@ -106,8 +105,8 @@ class Believer(IdealObserver):
 
     def _plan(self, task: BeliefTask) -> None:
         assert task.believed
-        free = task.believed.parameters
-        own = [_parameter(name, item, task.reward) for name, item in free.items()]
+        free, met = task.believed.parameters, task.reward[task.reachable]
+        own, self.widest = [_parameter(name, item, met) for name, item in free.items()], widest_range(met)
         self.gauge, self.crowded = Gauge.of(task.believed), task.believed.crowded_rows()
         own = self.gauge.bounded(own) if self.gauge else own
         self.parameters, self.positional = (*own, *self.parameters), tuple(free)
@@ -140,7 +139,8 @@ class Believer(IdealObserver):
 
     def prepare(self) -> None:
         if _believe_anew(self):
-            plan(self.transition, self.emission, self.reward, self.discount, self.points, self.vectors, ROUGH)
+            tables = self.transition, self.emission, self.reward
+            plan(*tables, self.discount, self.points, self.vectors, ROUGH, self.widest)
 
 
 class GridBeliever(Believer):
@@ -158,9 +158,8 @@ class GridBeliever(Believer):
 
     def prepare(self) -> None:
         if _believe_anew(self):
-            plan_on_grid(
-                self.transition, self.emission, self.reward, self.discount, self.points, self.ranks, self.q
-            )
+            tables = self.transition, self.emission, self.reward
+            plan_on_grid(*tables, self.discount, self.points, self.ranks, self.q, self.widest)
 
     def start(self) -> None:
         self.state, self.value = self.initial.copy(), np.zeros(self.actions)
@@ -212,5 +211,6 @@ def _parameter(name: str, free: Free, reward: FloatArray) -> Parameter:
     """Centre a prior on the world's value. A reward's is as wide as half its size, or as rewards usually differ."""
     if free.most is not None:
         return Parameter(name, float(np.clip(free.world, 0.02 * free.most, 0.98 * free.most)), 0, free.most)
-    unit = max(abs(free.world) / 2, np.median(np.abs(reward - np.median(reward))) or reward.std()) or 1.0
+    usual = np.median(np.abs(reward - np.median(reward))) or min(reward.std(), usual_gap(reward))
+    unit = max(abs(free.world) / 2, usual) or 1.0
     return Parameter(name, free.world, width=1.5 * float(unit), spread=0.55 * float(unit))

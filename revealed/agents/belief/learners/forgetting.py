@@ -9,7 +9,7 @@ from revealed.agents.model import Parameter
 
 
 class Forgetting(PaidLearner):
-    """Values start at the lowest pay, and those of the arms not chosen fade back to it."""
+    """Values start at no pay, and those of the arms not chosen fade back to it."""
 
     parameters: tuple[Parameter, ...] = (
         LEARNING_RATE,
@@ -20,7 +20,7 @@ class Forgetting(PaidLearner):
     )
 
     def start(self) -> None:
-        self.value, self.trace = np.full(self.actions, self.middle - self.span / 2), np.zeros(self.actions)
+        self.value, self.trace = np.full(self.actions, self.unpaid), np.zeros(self.actions)
 
     def choose(self, action: int) -> float:
         habit = self.trace_weight * self.trace[action] + self.stickiness * (action == self.last)
@@ -29,7 +29,7 @@ class Forgetting(PaidLearner):
     def update(self, action: int, observation: int, pay: float) -> None:
         own = self.value[action]
         for arm in range(len(self.value)):
-            self.value[arm] += self.forgetting * (self.middle - self.span / 2 - self.value[arm])
+            self.value[arm] += self.forgetting * (self.unpaid - self.value[arm])
             self.trace[arm] += self.trace_rate * ((arm == action) - self.trace[arm])
         self.prediction_error = pay - own
         self.value[action] = own + self.learning_rate * self.prediction_error

@@ -41,12 +41,15 @@ class GaussianFilter(PaidLearner):
 
     def update(self, action: int, observation: int, pay: float) -> None:
         self.prediction_error = pay - self.value[action]
+        if self.binary:  # a rare amount beyond the two is a win or a loss like any other
+            pay = min(max(pay, self.middle - self.span / 2), self.middle + self.span / 2)
+        error = (pay - self.value[action]) / self.span
         if len(self.tendency) == 1:
-            _step(self, 0, self.prediction_error / self.span * (2 * action - 1), True)
+            _step(self, 0, error * (2 * action - 1), True)
             self.value[0], self.value[1] = 2 * self.middle - self.value[0], self.value[0]
         else:
             for arm in range(len(self.tendency)):
-                _step(self, arm, self.prediction_error / self.span, arm == action)
+                _step(self, arm, error, arm == action)
 
     def miss(self) -> None:
         for own in range(len(self.tendency)):

@@ -31,7 +31,7 @@ class Routine(PaidLearner):
     nanoseconds = (0, 16)
 
     def start(self) -> None:
-        self.value, self.trace = np.full(self.actions, self.middle - self.span / 2), np.zeros(self.actions)
+        self.value, self.trace = np.full(self.actions, self.unpaid), np.zeros(self.actions)
         self.after_outcome, self.after_run = np.zeros(2), np.zeros(_LONGEST_RUN)
         self.stay, self.won, self.run = 0.0, 0, 0
 

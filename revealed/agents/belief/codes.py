@@ -1,0 +1,44 @@
+"""What a log calls its actions and observations. Every table and figure uses these codes, and no numbers of ours."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from revealed.agents.belief.learner import Rules
+from revealed.logs.events import KEYS, BeliefLog
+from revealed.logs.outline import Precedent
+from revealed.logs.symbols import Coding
+
+
+class Codes(NamedTuple):
+    """The codes in the task's order."""
+
+    actions: list[str]
+    observations: list[str]
+
+    @classmethod
+    def of(cls, precedent: Precedent | None, rules: Rules) -> Self:
+        """A log that was never read, such as a simulated one, has the task's numbers."""
+        acting, observing = precedent.codings if precedent else (Coding("action"), Coding("observation"))
+        amounts = rules.task is None and len(observing.numbers) != 2
+        return cls(
+            acting.labels(rules.actions),
+            ["low pay", "high pay"] if amounts else observing.labels(rules.observations),
+        )
+
+    def along(self, axes: Sequence[str], shape: Sequence[int]) -> list[list[str]]:
+        """Return the labels of each axis of an array: codes along an ``action`` or ``observation``, else numbers."""
+        codes = {"action": self.actions, "observation": self.observations}
+        return [
+            codes.get(axis) or list(map(str, range(size))) for axis, size in zip(axes, shape, strict=True)
+        ]
+
+    def by_trial(self, log: BeliefLog, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
+        """Put the keys of ``log`` and its ``action``, which is empty on a missed trial, before ``columns`` [event]."""
+        numbers = pd.to_numeric(pd.Series(self.actions), errors="coerce", dtype_backend="numpy_nullable")
+        codes = numbers.array if numbers.notna().all() else pd.Categorical(self.actions, self.actions)
+        keys = log.table[list(KEYS)].assign(action=codes.take(log.actions, allow_fill=True))
+        held = {f"held_{name}" if name in keys else name: column for name, column in columns.items()}
+        return pd.concat([keys, pd.DataFrame(held, keys.index, copy=False)], axis=1)
