@@ -54,7 +54,7 @@ def simulate(
     from revealed.experiments.planning.simulation import simulate_planning
 
     folder = OutputFolder(out, *_COHORT_FILES, _REDESIGN)
-    cohort = simulate_planning(seed=seed, **vars(settings) | {"task": _own_task(settings, moves)})
+    cohort = simulate_planning(seed=seed, **vars(replace(settings, task=_own_task(settings, moves))))
     say(f"Simulated {cohort.log.describe()}, in a task of {cohort.task.describe()}.", "bold")
     show_table(Table("Terms", cohort.rewards.mean().rename("mean reward").reset_index()))
     summary = {"command": "simulate planning", "seed": seed, "settings": vars(settings) | vars(moves)}
@@ -75,7 +75,7 @@ def validate(
     folder = OutputFolder(out, *_COHORT_FILES, *_fit_files(settings), _REDESIGN, _CHANGES, "forecasts.csv")
     task = _own_task(settings, moves)
     with progress_bars() as progress:
-        result = validate_planning(seed=seed, progress=progress, **vars(settings) | {"task": task})
+        result = validate_planning(seed=seed, progress=progress, **vars(replace(settings, task=task)))
     if settings.what_if:
         _say_changed(settings.what_if, result.cohort.task, result.changed)
     summary = {
@@ -134,7 +134,7 @@ def fit_clicks(
     what_if: Sequence[str] | None,
     out: Path,
     seed: int,
-    moves: MovesOptions = MovesOptions(),  # noqa: B008
+    moves: MovesOptions,
     **others: object,
 ) -> None:
     """``revealed fit shopping --reward planning``. ``others`` are options that only the other rewards take."""

@@ -189,3 +189,13 @@ def test_pauses_split_a_log_only_where_they_are_the_exception():
     assert sessions([0, 100, 200, 201], idle_minutes=60) == [1, 1, 2]
     with pytest.raises(ValueError, match="2 of the 3 pauses"):
         sessions([0, 100, 200, 201])
+
+
+def test_a_state_that_loses_its_exit_or_its_pay_does_not_become_an_end():
+    fit = revealed.fit_planning(panel(LIVES), SCHOOL, shared=True, discount=0.95, horizon=4)
+    no_school = SCHOOL.to_frame().drop(index=0)
+    np.testing.assert_allclose(revealed.what_if_planning(fit, no_school).visits["after"], [4, 0, 0])
+    unpaid = {"transition": np.eye(3)[NEXT], "features": FEATURES * np.array([1, 1, 0])[:, None, None]}
+    assert set(revealed.what_if_planning(fit, unpaid).changes.table["change"]) == {"value changed"}
+    unpaid["transition"][1], unpaid["features"][1] = np.eye(3)[1], 0
+    assert revealed.what_if_planning(fit, unpaid).changes.dead_ends == ["1"]

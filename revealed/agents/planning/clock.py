@@ -47,4 +47,4 @@ def places(log: PlanningLog, task: FiniteMDP) -> IntArray:
     """Return how many steps have passed before each row, indexed [event]."""
     if task.horizon is None or task.first_step is None:
         return log.positions
-    return log.table["step"].to_numpy(dtype=np.int64) - task.first_step
+    return np.asarray(log.table["step"], dtype=np.int64) - task.first_step

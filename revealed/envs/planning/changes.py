@@ -13,6 +13,7 @@ from revealed.envs.planning.names import some, spelled_like
 from revealed.logs.spelling import column_key
 
 DEAD_END = "new dead end"
+_KEPT = ("categories", "horizon", "start", "reward", "grid", "source")
 _COLUMNS = ["change", "state", "action", "next", "term", "before", "after"]
 
 
@@ -20,7 +21,7 @@ def as_version_of(task: FiniteMDP, like: FiniteMDP) -> FiniteMDP:
     """Return ``task`` with the spellings, terms and horizon of ``like``. It must have each of that one's features."""
     own, theirs = _columns(task), _columns(like)
     found = {column_key(name): name for name in own} | {name: name for name in own}
-    terms = {}
+    terms: dict[str, str] = {}
     for column, values in theirs.items():
         if ours := own.get(found.get(column) or found.get(column_key(column), "")):
             spelled = spelled_like(pd.Index(list(ours)), pd.Index(list(values)))
@@ -46,7 +47,33 @@ def as_version_of(task: FiniteMDP, like: FiniteMDP) -> FiniteMDP:
         terms=tuple(terms.get(term, term) for term in task.terms),
         categories=categories,
     )
-    return task.with_terms(like.terms).with_horizon(like.horizon)
+    return _with_old_loops(task, like).with_terms(like.terms).with_horizon(like.horizon)
+
+
+def _with_old_loops(task: FiniteMDP, like: FiniteMDP) -> FiniteMDP:
+    """A state that is left with only the loops that it had in ``like`` has lost its exits or its pay, and is no end."""
+    state, action = task.end_loops
+    choice = like.find_choices(
+        like.states.get_indexer(task.states[state]), like.actions.get_indexer(task.actions[action])
+    )
+    leaves = like.expected(1.0 * (like.move_next != like.choice_state[like.move_choice])) > 0
+    state, action = np.unique(
+        task.end_loops[:, ~np.isin(state, state[np.append(leaves, True)[choice]])], axis=1
+    )
+    if not len(state):
+        return task
+    whole = FiniteMDP.from_moves(
+        task.states,
+        np.append(task.choice_state[task.move_choice], state),
+        np.append(task.move_next, state),
+        sparse.vstack([task.move_features, sparse.csr_array((len(state), len(task.terms)))]),
+        task.terms,
+        actions=None if task.links else task.actions,
+        action=np.append(task.choice_action[task.move_choice], action),
+        probability=np.append(task.move_probability, np.ones(len(state))),
+        keep_loops=True,
+    )
+    return replace(whole, **{name: getattr(task, name) for name in _KEPT})
 
 
 def _columns(task: FiniteMDP) -> dict[str, dict[str, str]]:

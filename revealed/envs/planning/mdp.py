@@ -66,6 +66,8 @@ class FiniteMDP:
     """The task's own coefficient for each term, if it has any. No estimator reads it."""
     grid: tuple[int, int] | None = None
     """The rows and columns, if the states are the cells of a grid, row by row."""
+    end_loops: IntArray = field(default_factory=lambda: np.empty((2, 0), dtype=np.int64))
+    """The states and the actions of the loops that were taken to mark an end, and dropped."""
     source: Mapping[str, Any] = field(default_factory=dict)
     """How its table was read: the rows used and left out, notes, and the ``columns`` that were named."""
 
@@ -85,10 +87,12 @@ class FiniteMDP:
         actions: Sequence[str] | pd.Index | None = None,
         action: ArrayLike | None = None,
         probability: ArrayLike | None = None,
+        keep_loops: bool = False,
     ) -> Self:
         """Sort and check moves that are given in any order, as positions in ``states`` and ``actions``.
 
         ``following`` is the next state, or −1 for the end. ``features`` is a dense or sparse [move, term].
+        Unless ``keep_loops``, a state whose every move leads back to it and has no feature becomes an end.
         """
         names = pd.Index(states, name="state")
         source, target = np.asarray(state, dtype=np.int64), np.asarray(following, dtype=np.int64)
@@ -127,10 +131,13 @@ class FiniteMDP:
             move = order[np.searchsorted(matrix.indptr, entry, side="right") - 1]
             raise ValueError(f"At {place(move)}, {terms[matrix.indices[entry]]!r} is not a finite number.")
         # Left as they are, the loops of an end state would be a choice for ever, worth log(actions) a step.
-        matters = (target[order] != source[order]) | (np.diff(matrix.indptr) > 0) | (len(terms) == 0)
+        matters = (
+            (target[order] != source[order]) | (np.diff(matrix.indptr) > 0) | (keep_loops or not len(terms))
+        )
         kept = np.bincount(source[order], matters)[source[order]] > 0
         if not kept.any():
             raise ValueError("Every move of the task leads back to its own state, and has no feature.")
+        loops = np.array([source[order[~kept]], taken[order[~kept]]])
         if not kept.all():
             order, scaled, matrix = order[kept], scaled[kept], matrix[kept]
         first = np.flatnonzero(np.diff(key[order], prepend=-1))
@@ -145,6 +152,7 @@ class FiniteMDP:
             move_probability=scaled,
             move_features=matrix,
             links=actions is None,
+            end_loops=loops,
         )
 
     def __repr__(self) -> str:
