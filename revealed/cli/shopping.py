@@ -10,6 +10,7 @@ from revealed.cli.options import Logs, Out, Seed, Tests
 from revealed.cli.output import OutputFolder
 from revealed.cli.reading import load_shopping_log, load_test_log
 from revealed.cli.terminal import progress_bars, say, show_table
+from revealed.envs.planning.options import MovesOptions
 from revealed.experiments.shopping.settings import CohortSettings, PooledFitSettings, ValidationSettings
 from revealed.logs.options import LogOptions
 from revealed.report.tables import Table
@@ -78,6 +79,7 @@ def fit(
     logs: Logs,
     settings: PooledFitSettings,
     reading: LogOptions,
+    moves: MovesOptions,
     goal: Goal = None,
     test: Tests = None,
     what_if: WhatIfs = None,
@@ -86,8 +88,10 @@ def fit(
     seed: Seed = 0,
 ) -> None:
     """Estimate what draws each person's clicks, where sessions are lost, and what a change would do."""
+    if moves != MovesOptions() and not (links and settings.reward == "planning"):
+        raise ValueError("The options for reading the moves belong to --links, under --reward planning.")
     if settings.reward == "planning":
-        planning.fit_clicks(logs, reading, settings, links, what_if, out, seed, test=test, goal=goal)
+        planning.fit_clicks(logs, reading, settings, links, what_if, out, seed, moves, test=test, goal=goal)
         return
     if links:
         raise ValueError("--links belongs to the planning reward: add --reward planning.")

@@ -17,7 +17,7 @@ from revealed.logs.missing import MISSING
 from revealed.logs.sheets import Sheet
 from revealed.logs.text import Text
 
-MAX_TITLE_ROWS = 100
+MAX_TITLE_ROWS, MAX_COLUMNS = 100, 3000
 _SEPARATORS = ",;\t| "
 _QUOTED_NOTHING = re.compile(f'"(?:{"|".join(map(re.escape, MISSING))})"')
 _SAMPLE = 20
@@ -62,6 +62,11 @@ def delimited_sheet(db: Database, text: Text, wanted: Wanted) -> Sheet:
 
     used = row_names + len(header)
     cells = [f"c{number}" for number in range(max([used, *map(len, sample)]) + 1)]
+    if len(cells) > MAX_COLUMNS + 1:
+        raise ValueError(
+            f"{text.name} has {len(cells) - 1:,} columns, and the limit is {MAX_COLUMNS:,}. Delete any stray cells "
+            "on the right, and give each event one row."
+        )
     skip = titles + (below[0][0] - 1 if below else len(top))
 
     def scan(dialect: _Dialect, nulls: str = r"nullstr=chr(13)") -> str:

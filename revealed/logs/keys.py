@@ -89,7 +89,12 @@ def read_ids(rows: Rows, role: str, literally: bool = False) -> pd.Categorical:
     ids = rows.text(role, literally=literally)
     if len(found := rows.values("clean", f"words WHERE {is_rounded('clean')}")):
         rows.refuse(np.asarray(ids.isin(found)), role, ROUNDED_PROBLEM)
-    return ids
+    if "".join(ids.categories.tolist()).isascii():
+        return ids
+    # An accent may be part of its letter or follow it.
+    same = pd.factorize(ids.categories.str.normalize("NFC"))[0]
+    names = ids.categories[np.unique(same, return_index=True)[1]]
+    return pd.Categorical.from_codes(np.append(same, -1)[ids.codes], names)
 
 
 def _is_written_log(rows: Rows, step: Integers) -> bool:

@@ -42,7 +42,7 @@ def as_numbers(names: Sequence[str]) -> NDArray[np.float64]:
     )
     commas = text[text.str.contains(",")]
     if (~commas.str.fullmatch(r"[+-]?[1-9]\d?\d?(,\d{3})+(\.\d*)?")).any():
-        text = text.str.replace(r"\.(?=\d{3}[.,])", "", regex=True).str.replace(",", ".")
+        text = text.str.replace(r"(?<!\b0)\.(?=\d{3}\b)", "", regex=True).str.replace(",", ".")
     elif text.str.contains(r"\.|,.*,").any():
         text = text.str.replace(",", "")
     numbers = pd.to_numeric(text, errors="coerce").to_numpy(dtype=np.float64)

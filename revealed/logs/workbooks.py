@@ -100,8 +100,11 @@ def _uncomputed(archive: ZipFile, part: str) -> str | None:
     Programs that compute nothing store no value, or store 0 for every formula and ask for a calculation.
     """
     with archive.open(part) as xml:
-        if not any(map(_FORMULA.search, iter(lambda: xml.read(BLOCK) + xml.peek(16)[:16], b""))):
-            return None
+        block = b""
+        while not _FORMULA.search(block):  # most sheets have none, and need not be parsed twice
+            if not (more := xml.read(BLOCK)):
+                return None
+            block = block[-16:] + more
         xml.seek(0)
         first, computed = None, False
         for _, row in iterparse(xml):

@@ -100,7 +100,7 @@ def test_numbers_are_worded_for_a_manager():
 
 
 def test_the_command_answers_and_its_saved_fit_predicts_the_same(cli, shop):
-    frame = shop(800, 2).replace("list", "<b>$x$")
+    frame = shop(800, 2).replace("list", "<b>$x$").assign(currency="EUR")
     frame.loc[frame.index[1], "device"] = "tablet"  # a label that changes within one person
     continues = (frame["person"] == "v2-799") & (frame["page"] != "home")
     frame[~continues].to_csv("log.csv", index=False)
@@ -112,6 +112,10 @@ def test_the_command_answers_and_its_saved_fit_predicts_the_same(cli, shop):
     assert "From 6 May 2024 to 19 May 2024, 800 visitors" in result.out
     assert "no look-ahead" in result.out
     summary, report = json.loads(Path("fit/summary.json").read_text()), Path("fit/report.html").read_text()
+    assert summary["goal"]["currency"] == "EUR"
+    for text in (result.out, report):
+        assert f"{frame['revenue'].sum():,.0f} EUR" in text
+        assert "(revenue, EUR)" in text
     phone = summary["groups"]["by device"][1]
     assert phone["group"] == "phone"
     assert abs(phone["difference"] + 0.1) < 2.5 * (phone["difference_upper"] - phone["difference"])

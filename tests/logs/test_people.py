@@ -69,6 +69,15 @@ def test_a_copy_is_counted_and_left_out(save, copy):
     assert (log.source["rows_read"], log.source["left_out"]) == (6, {"in a copy of another file": 2})
 
 
+def test_an_accent_typed_either_way_is_one_person(save):
+    assert read_shopping_log(save("person,page\nZo\u00eb,a\nZoe\u0308,b\nZoe,c\n")).lengths.tolist() == [1, 2]
+
+
+def test_a_person_may_be_called_total(save):
+    log = read_shopping_log(save("person,page,note\nTotal,a,\nTotal,b,x\nSum,2,\n"))
+    assert (len(log), log.source["left_out"]) == (2, {"totals": 1})
+
+
 def test_a_copy_that_was_edited_is_refused(save):
     with pytest.raises(
         ValueError, match=r"Copy\.csv is named as a copy of .*P01\.csv, but their cells differ"

@@ -118,6 +118,11 @@ def test_only_purchases_are_sales(rows, revenue):
         assert (None if found is None else found.sum()) == revenue
 
 
+def test_points_mark_thousands_beside_decimal_commas(save):
+    text = "person;page;revenue\na;x;1.250,5\nb;x;2.400\nc;x;0,5\nd;x;0.125\n"
+    assert read_shopping_log(save(text)).detail("revenue").tolist() == [1250.5, 2400, 0.5, 0.125]
+
+
 def test_the_items_of_an_order_are_added():
     rows = ["0,page_view,,", "5,purchase,25,T1", "5,purchase,15,T1", "9,purchase,25,T1", "9,purchase,15,T1"]
     table = frame("time,event,revenue,transaction_id", *rows).assign(person="a", page="x")

@@ -97,6 +97,11 @@ def test_a_small_file_that_stands_for_very_much_is_refused(workbook, monkeypatch
         read_shopping_log(workbook(lambda xml: xml.replace(old, new), data=DATA))
 
 
+def test_a_stray_cell_far_to_the_right_is_refused(workbook):
+    with pytest.raises(ValueError, match="16,384 columns, and the limit is 3,000"):
+        read_shopping_log(workbook(lambda xml: xml.replace('r="B3"', 'r="XFD3"'), data=DATA))
+
+
 def test_a_damaged_workbook_is_called_one(workbook):
     with pytest.raises(ValueError, match="not a workbook that can be read"):
         read_shopping_log(workbook(lambda xml: xml.replace('<row r="3"', '<row r="x"'), data=DATA))
