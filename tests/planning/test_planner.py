@@ -31,7 +31,7 @@ from tests.planning.oracles import (
 @pytest.fixture(params=["complete", "incomplete"])
 def factors(request, monkeypatch):
     if request.param == "incomplete":
-        monkeypatch.setattr(linear, "_MOST_STATES_TO_FACTOR", 0)
+        monkeypatch.setattr(linear, "ITERATIVE_COST", 0)
         monkeypatch.setattr(linear, "_HUB_DEGREE", 4)
 
 

@@ -10,15 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
+from revealed.agents.planning.elimination import ITERATIVE_COST, link_matrix, lu_factors, worth_factoring
 from revealed.core.compiled import vector_kernel
 from revealed.envs.planning.mdp import FiniteMDP
 
-_MOST_STATES_TO_FACTOR = 10_000
-"""Finding the complete factors' pattern can take the square of this in memory."""
-_FACTORING_BUDGET = 60
-"""Complete factors may cost this many multiplications per entry of the matrix: about one iterative solve."""
 _HUB_DEGREE = 64
 """States with more successors go last, where incomplete factoring does not read their rows again and again."""
 _MOST_ITERATIONS = 5_000
@@ -45,11 +41,10 @@ def make_pattern(task: FiniteMDP) -> Pattern:
     """Choose the order of elimination and the entries to keep. A finite horizon needs no factors."""
     size, going = task.end, task.move_next < task.end
     rows, columns = task.choice_state[task.move_choice][going], task.move_next[going]
-    links = sparse.csr_array((np.ones(len(rows), dtype=np.float32), (rows, columns)), shape=(size, size))
-    position, complete = np.arange(size), None
+    links, position, complete = link_matrix(task), np.arange(size), None
     kept = links + sparse.eye_array(size, dtype=np.float32, format="csr")
     if task.horizon is None:
-        if size <= _MOST_STATES_TO_FACTOR and (complete := _complete_pattern(links)):
+        if complete := _complete_pattern(links):
             position, kept = complete
         elif (hubs := np.diff(links.indptr) > _HUB_DEGREE).any():
             order = np.argsort(hubs, kind="stable")
@@ -66,13 +61,13 @@ def make_pattern(task: FiniteMDP) -> Pattern:
 
 
 def _complete_pattern(links: Any) -> tuple[Any, Any] | None:
-    """Return a minimum-degree order and the pattern of the factors, unless they would cost too much."""
-    dominant = sparse.diags_array(links.sum(axis=1) + 1.0) - links
-    options = {"SymmetricMode": True}
-    factors = splu(dominant.tocsc().astype(float), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
+    """Return a minimum-degree order and the pattern of the factors, unless they cost more than an iterative solve."""
+    if not worth_factoring(links, 1):
+        return None
+    factors = lu_factors(sparse.diags_array(links.sum(axis=1) + 1.0) - links)
     lower, upper = factors.L, factors.U.tocsr()
     work = np.diff(lower.indptr).astype(float) @ np.diff(upper.indptr)
-    if work > _FACTORING_BUDGET * (links.nnz + links.shape[0]):
+    if work > ITERATIVE_COST * (links.nnz + links.shape[0]):
         return None
     return factors.perm_c.astype(np.int64), sparse.csr_array(abs(lower) + abs(upper))
 

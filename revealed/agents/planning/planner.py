@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from revealed.agents.planning import bellman
-from revealed.agents.planning.linear import factor, make_pattern, solve
+from revealed.agents.planning.linear import Pattern, factor, make_pattern, solve
 from revealed.core.arrays import BoolArray, FloatArray
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.envs.planning.reach import NO_GOAL, Reach
@@ -34,16 +34,22 @@ class Planner:
 
     def __init__(self, task: FiniteMDP) -> None:
         self.task = task
-        indices, matrix = (task.choice_offsets, task.move_offsets, task.move_next), task.features
+        indices, matrix = (
+            (task.choice_offsets, task.move_offsets, task.move_next),
+            task.features.sorted_indices(),
+        )
         self.graph = bellman.Graph._make(
             [*(part.astype(np.uint32) for part in indices), task.move_probability]
         )
         self.features = bellman.Features(
             matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data
         )
-        self.pattern = make_pattern(task)
         self.steps = task.horizon or 1
         """The number of rows in a policy."""
+
+    @cached_property
+    def pattern(self) -> Pattern:
+        return make_pattern(self.task)
 
     @cached_property
     def reach(self) -> Reach:

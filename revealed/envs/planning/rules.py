@@ -15,6 +15,8 @@ Masked = Literal["replace", "refuse"]
 RENDER_MODES = ["ansi", "rgb_array"]
 MAX_STEPS = 1_000_000
 _LARGEST_TABLE = 100_000_000
+_FEW_OUTCOMES = 8
+"""Up to this many outcomes of a choice are drawn by comparing with each, and more by bisection."""
 
 
 class ActionNumbers:
@@ -86,7 +88,7 @@ class Rules:
         self._next = np.where(task.move_next == task.end, task.choice_state[task.move_choice], task.move_next)
         # The chance of each choice's first move, its first two, and so on, padded with 2.
         outcomes = np.diff(task.move_offsets)
-        self._narrow = outcomes.max() <= 8
+        self._narrow = outcomes.max() <= _FEW_OUTCOMES
         self._totals = np.cumsum(task.move_probability)
         if self._narrow:
             moves = np.minimum(

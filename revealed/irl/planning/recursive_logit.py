@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
+from revealed.agents.planning.elimination import link_matrix, lu_factors, worth_factoring
 from revealed.core.arrays import FloatArray
 from revealed.core.simd import aligned_zeros
 from revealed.envs.planning.mdp import FiniteMDP
 
-_MOST_STATES = 200_000
+_NEWTON_STEPS = 10
+"""About how many solves it takes to plan for one goal without these factors, besides one for each term."""
 _FEWEST_GOALS = 4
 _GOALS_AT_ONCE = 16
 """Few enough that their solutions stay in the processor's cache."""
@@ -27,7 +28,13 @@ SMALLEST_VALUE = -600.0
 def applies(task: FiniteMDP, goals: list[int]) -> bool:
     """Whether the undiscounted values of ``goals`` are linear, and worth finding together."""
     linear = task.deterministic and task.horizon is None and not (task.move_next == task.end).any()
-    return linear and min(goals) >= 0 and len(goals) >= _FEWEST_GOALS and task.end <= _MOST_STATES
+    solves = len(goals) * (len(task.terms) + _NEWTON_STEPS)
+    return (
+        linear
+        and min(goals) >= 0
+        and len(goals) >= _FEWEST_GOALS
+        and worth_factoring(link_matrix(task), solves)
+    )
 
 
 class RecursiveLogit:
@@ -36,10 +43,8 @@ class RecursiveLogit:
     def __init__(self, task: FiniteMDP, reward: FloatArray) -> None:
         self.task, self.weights = task, np.exp(np.minimum(reward, -SMALLEST_VALUE))
         matrix = sparse.eye_array(task.end + 1) - self._on_moves(self.weights)
-        # Without pivoting nothing is subtracted off the diagonal, so even tiny values keep their digits.
-        options = {"SymmetricMode": True}
         try:
-            self.factors = splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
+            self.factors = lu_factors(matrix)
         except RuntimeError:  # singular
             self.convergent = False
         else:
