@@ -1,6 +1,12 @@
 """The Gymnasium ids. A change to a released environment's behaviour gets a new ``-vN``."""
 
+import re
+from pathlib import Path
+from typing import Any
+
 import gymnasium
+
+from revealed.core.plugins import current_folder_on_path
 
 # id: (single environment, vector environment), both below ``revealed.envs``
 ENVIRONMENTS = {
@@ -18,3 +24,17 @@ def register_environments() -> None:
         gymnasium.register(
             name, entry_point=f"revealed.envs.{single}", vector_entry_point=f"revealed.envs.{vector}"
         )
+
+
+def is_environment_id(name: str) -> bool:
+    """Whether ``name`` is like ``Env-v0``, ``package.module:Env-v0`` or ``package.module:Env``, and no file."""
+    return bool(re.fullmatch(r"([\w.]+:)?[\w/.-]+-v\d+|[\w.]+:\w[\w/-]*", name)) and not Path(name).exists()
+
+
+def make_environment(name: str) -> gymnasium.Env[Any, Any]:
+    """Make an environment by its id. A ``module:`` before it is imported, so never pass a name from stored data."""
+    try:
+        with current_folder_on_path():
+            return gymnasium.make(name)
+    except (gymnasium.error.Error, ImportError, SyntaxError) as error:
+        raise ValueError(f"{name} is not a file, and Gymnasium cannot make it: {error}") from None

@@ -13,9 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 from revealed.agents.extras import require
 from revealed.agents.shopping.cohort import ShoppingCohort
 from revealed.core.documents import parse_json, read_json
-from revealed.envs.belief.task import BeliefTask
 from revealed.envs.registration import ENVIRONMENTS
-from revealed.envs.shopping.task import ShoppingTask
 from revealed.exchange.environments import Cohort, replay
 from revealed.exchange.episodes import Episode, identities, log_of
 from revealed.exchange.truth import belief_cohort, describe_truth, shopping_cohort
@@ -24,6 +22,8 @@ from revealed.logs.events import BeliefLog, ShoppingLog
 if TYPE_CHECKING:
     from minari import MinariDataset  # type: ignore[import-untyped, unused-ignore]
 
+_READABLE = [name for name, (single, _) in ENVIRONMENTS.items() if single.startswith(("shopping", "belief"))]
+"""The environments that give a log. A planning one is never made, since its task can name a module to import."""
 _METADATA = "data/metadata.json"
 _TRUTH = "revealed_truth"
 _IDENTITY = "identity"
@@ -172,14 +172,14 @@ def _check_harmless(dataset_id: str, metadata: Any) -> None:
         return
     try:
         spec = parse_json(metadata["env_spec"], f"The env_spec of {dataset_id}")
-        ours = spec["id"] in ENVIRONMENTS and spec["entry_point"] == gymnasium.spec(spec["id"]).entry_point
+        ours = spec["id"] in _READABLE and spec["entry_point"] == gymnasium.spec(spec["id"]).entry_point
         if ours and not spec["additional_wrappers"]:
             return
     except (KeyError, TypeError):
         pass
     raise ValueError(
         f"The dataset {dataset_id} lacks its spaces, and Minari would import the code that it names to find them. "
-        f"It is damaged, or is not from one of {', '.join(ENVIRONMENTS)}."
+        f"It is damaged, or is not from one of {', '.join(_READABLE)}."
     )
 
 
@@ -219,14 +219,9 @@ def _buffers(cohort: Cohort, episodes: list[Episode]) -> Iterator[Any]:
 def _environment(dataset: "MinariDataset") -> Any:
     """Make the environment by its id: ``recover_environment`` would import whatever the file names."""
     spec = dataset.env_spec
-    if spec is None or spec.id not in ENVIRONMENTS:
-        raise ValueError(f"The dataset {dataset.id} is not from one of {', '.join(ENVIRONMENTS)}.")
-    env: Any = gymnasium.make(spec.id, **spec.kwargs).unwrapped
-    if not isinstance(getattr(env, "task", None), ShoppingTask | BeliefTask):
-        raise ValueError(
-            f"The dataset {dataset.id} is from {spec.id}; only shopping and belief tasks give a log."
-        )
-    return env
+    if spec is None or spec.id not in _READABLE:
+        raise ValueError(f"The dataset {dataset.id} is not from one of {', '.join(_READABLE)}.")
+    return gymnasium.make(spec.id, **spec.kwargs).unwrapped
 
 
 def _read(dataset: "MinariDataset") -> tuple[list[Any], list[Any]]:

@@ -311,6 +311,24 @@ def test_a_dataset_without_its_spaces_imports_nothing_that_it_names(datasets, mo
     assert part or len(log_from_minari(ID).people) == 3
 
 
+@pytest.mark.parametrize("has_spaces", [False, True])
+def test_a_dataset_s_planning_task_is_not_imported(datasets, monkeypatch, has_spaces):
+    (datasets / "named_by_the_file.py").write_text("raise SystemExit('imported')")
+    monkeypatch.syspath_prepend(datasets)
+
+    def change(metadata):
+        spec = replace(gymnasium.spec("revealed/FiniteMDP-v0"), kwargs={"task": "named_by_the_file:Thing-v0"})
+        metadata["env_spec"] = spec.to_json()
+        if not has_spaces:
+            del metadata["action_space"]
+
+    to_minari(revealed.simulate_shopping(people=3), ID)
+    rewrite_metadata(datasets, change)
+    for read in from_minari, log_from_minari:
+        with pytest.raises(ValueError, match="is not from one of"):
+            read(ID)
+
+
 def test_a_dataset_that_lost_its_people_in_combining_is_refused(datasets):
     dataset = to_minari(revealed.simulate_shopping(people=3), "tests/part-v0")
     assert len(log_from_minari(minari.combine_datasets([dataset], ID)).people) == 3

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from revealed.core.checks import check_count, check_number
-from revealed.envs.planning.mdp import FiniteMDP
+from revealed.envs.planning.mdp import MAX_STATES, FiniteMDP
 
 SHOP_REWARD = {
     "home": -0.2,
@@ -23,7 +23,6 @@ SHOP_REWARD = {
 }
 """What arriving on each type of page is worth. Leaving is worth 0."""
 ATTRIBUTES = ("price", "rating")
-MAX_STATES = 5_000_000
 _FEWEST_PAGES = 12
 _SHARES = {"search": 0.05, "category": 0.12, "reviews": 0.12, "help": 0.05, "cart": 0.02, "checkout": 0.02}
 _LINKS: dict[str, dict[str, float]] = {
@@ -143,6 +142,7 @@ def redesign(task: FiniteMDP, changes: int = 12, *, seed: int = 0) -> FiniteMDP:
         actions=None if task.links else task.actions,
         action=task.choice_action[task.move_choice[moves]],
         probability=task.move_probability[moves],
+        keep_loops=True,
     )
     kept = ("categories", "horizon", "start", "reward", "grid")
     return replace(changed, **{name: getattr(task, name) for name in kept})
@@ -195,7 +195,7 @@ def grid_task(
         action=action,
         probability=slip / 4 + (1 - slip) * (action == direction),
     )
-    start = np.bincount(cells, minlength=size**2) / len(cells)
-    own = {terms[-1]: 1.0} if reward is None else reward
+    start = (task.degrees > 0) / np.count_nonzero(task.degrees)
+    own = {terms[-1]: 1.0} if reward is None else dict(reward)
     task.coefficients(own)
     return replace(task, horizon=horizon, start=start, reward=own, grid=(size, size))

@@ -1,6 +1,5 @@
 """Tasks from arrays, and from Gymnasium's toy-text environments."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -14,6 +13,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from revealed.envs.planning.mdp import FiniteMDP
+from revealed.envs.planning.toy_text import check_table, unwrapped
+from revealed.envs.registration import is_environment_id, make_environment
 
 TaskSource: TypeAlias = (
     FiniteMDP | str | PathLike[str] | pd.DataFrame | Mapping[str, Any] | gymnasium.Env[Any, Any]
@@ -32,27 +33,23 @@ def mdp_from_arrays(
     """Make a task whose states and actions are numbered from 0.
 
     Args:
-        transition: The chances [state, action, next state], or a list of one SciPy sparse matrix
-            [state, next state] for each action. A row of zeros means that the state does not have the action.
+        transition: The chances [state, action, next state], or a list of one matrix [state, next state] for each
+            action, dense or sparse. A row of zeros means that the state does not have the action.
         features: Indexed [state, action, term], or [state, term] if they depend on the state left alone.
         terms: The features' names; by default ``term-0`` and so on.
         start: The chance of starting in each state; by default the first state.
         horizon: The number of steps in a session, if there is a last one.
     """
-    if isinstance(transition, Sequence) and len(transition) and all(map(sparse.issparse, transition)):
-        by_action: Any = transition
-    elif (dense := np.asarray(transition, dtype=float)).ndim == 3:
-        by_action = dense.transpose(1, 0, 2)
-    else:
-        raise ValueError(
-            f"transition must be indexed [state, action, next state], not of shape {dense.shape}."
-        )
+    by_action = _by_action(transition)
     states, actions = by_action[0].shape[0], len(by_action)
     if any(matrix.shape != (states, states) for matrix in by_action):
         raise ValueError(
-            f"transition must be indexed [state, action, next state], with {states} of each state."
+            "transition must be indexed [state, action, next state], or list one square matrix for each action, "
+            "all of one size. For an array [action, state, next state], give transition.swapaxes(0, 1)."
         )
-    moves = sparse.vstack([sparse.coo_array(matrix) for matrix in by_action], format="coo")
+    moves = sparse.vstack([sparse.coo_array(matrix) for matrix in by_action], format="coo", dtype=float)
+    moves.sum_duplicates()
+    moves.eliminate_zeros()
     action, state = np.divmod(moves.row, states)
     values = np.asarray(features, dtype=float)
     if values.shape[:-1] not in ((states,), (states, actions)):
@@ -77,14 +74,10 @@ def mdp_from_gymnasium(env: gymnasium.Env[Any, Any] | str) -> FiniteMDP:
     such as ``pays -10``, and ``task.reward`` has its worth. A state in which episodes only ever end has no moves.
 
     Args:
-        env: The environment or its id. It must list its moves in ``env.unwrapped.P``.
+        env: The environment or its id. It must list its moves in ``env.unwrapped.P``, and step by them.
     """
-    try:
-        inner: Any = (gymnasium.make(env) if isinstance(env, str) else env).unwrapped
-    except gymnasium.error.Error as error:
-        raise ValueError(f"Gymnasium cannot make {env!r}: {error}") from None
-    if not isinstance(getattr(inner, "P", None), dict):
-        raise ValueError(f"{env} does not list its moves in P, as the toy-text environments do.")
+    inner = unwrapped(make_environment(env) if isinstance(env, str) else env)
+    check_table(inner)
     listed = [
         (state, action, *outcome)
         for state, by_action in inner.P.items()
@@ -119,17 +112,10 @@ def load_task(
     source: TaskSource, *, horizon: int | None = None, like: FiniteMDP | None = None, encoding: str = "utf-8"
 ) -> FiniteMDP:
     """Return the task that ``source`` is or describes, as ``read_moves`` does. Text is a path, or a Gymnasium id."""
-    if (
-        isinstance(source, str | Path)
-        and re.fullmatch(r"[\w/-]+-v\d+", str(source))
-        and not Path(source).exists()
-    ):
-        try:
-            source = gymnasium.make(str(source))
-        except gymnasium.error.Error as error:
-            raise ValueError(f"{source} is not a file, and Gymnasium cannot make it: {error}") from None
+    if isinstance(source, str | Path) and is_environment_id(name := Path(source).as_posix()):
+        source = make_environment(name)
     if isinstance(source, gymnasium.Env):
-        own = getattr(source.unwrapped, "task", None)
+        own = getattr(unwrapped(source), "task", None)
         source = own if isinstance(own, FiniteMDP) else mdp_from_gymnasium(source)
     elif isinstance(source, Mapping):
         source = mdp_from_arrays(**source)
@@ -140,6 +126,26 @@ def load_task(
     return read_moves(source, horizon=horizon, like=like, encoding=encoding)
 
 
+def _by_action(transition: Any) -> Any:
+    """Return one matrix [state, next state] for each action."""
+    shapes = (
+        [getattr(matrix, "shape", ()) for matrix in transition] if isinstance(transition, Sequence) else []
+    )
+    if shapes and all(len(shape) == 2 and shape[0] == shape[1] for shape in shapes):
+        if len(shapes) == shapes[0][0] > 1 and not any(map(sparse.issparse, transition)):
+            raise ValueError(
+                f"With {len(shapes)} states and as many actions, a list of dense matrices could have one for each "
+                "action or one for each state. Give an array [state, action, next state]: np.stack(transition, "
+                "axis=1) if they are the actions', and np.stack(transition) if they are the states'."
+            )
+        return transition
+    if (dense := np.asarray(transition, dtype=float)).ndim != 3:
+        raise ValueError(
+            f"transition must be indexed [state, action, next state], not of shape {dense.shape}."
+        )
+    return dense.swapaxes(0, 1)
+
+
 def _numbers(count: int) -> list[str]:
     return list(map(str, range(count)))
 
@@ -148,6 +154,8 @@ def _checked_start(start: ArrayLike, task: FiniteMDP) -> Any:
     chances = np.asarray(start, dtype=float)
     if chances.shape != (task.end,) or not (chances >= 0).all() or abs(chances.sum() - 1) > 1e-6:
         raise ValueError(f"start must be {task.end} chances that sum to 1, one for each state.")
-    for state in np.flatnonzero((chances > 0) & (task.degrees == 0))[:1]:
-        raise ValueError(f"Sessions cannot start in the state {task.states[state]!r}, which has no moves.")
+    if not (chances := chances * (task.degrees > 0)).any():
+        raise ValueError(
+            "Sessions can start only in states that have moves, and start gives those no chance."
+        )
     return chances / chances.sum()

@@ -1,6 +1,5 @@
 """``revealed simulate planning``."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +8,8 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from revealed.agents.planning.cohort import People, PlanningCohort, simulate_people
-from revealed.core.arrays import FloatArray
+from revealed.agents.planning.scales import feature_scales, steps_from
+from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.options import gather, takes
 from revealed.envs.planning.catalogue import SHOP_REWARD, site_task
 from revealed.envs.planning.conversion import load_task
@@ -36,7 +36,7 @@ def simulate_planning(
     steps: int = 200,
     agent: Agent = "soft-optimal",
     depth: int = 2,
-    reward: Mapping[str, float] | str | None = None,
+    reward: Any = None,
     spread: float = 0.35,
     effect: float = 0.0,
     interaction: float = 0.0,
@@ -49,7 +49,15 @@ def simulate_planning(
     """Simulate people who plan, with known rewards. Each has the label ``group``, a or b.
 
     In Python, ``task`` may also be a ``FiniteMDP``, a DataFrame of moves or a Gymnasium environment.
+    ``reward`` may be a DataFrame [person, term] of each person's own rewards, as ``cohort.rewards`` is. It then
+    takes the place of ``people`` and ``spread``.
     """
+    if isinstance(reward, pd.DataFrame):
+        if people not in (CohortSettings.people, len(reward)):
+            raise ValueError(
+                f"The table of rewards has {len(reward):,} rows, one a person, but people is {people}."
+            )
+        people = len(reward)
     settings = gather(CohortSettings, locals())
     mdp = site_task(pages, attributes=bool(interaction), seed=seed) if task is None else task
     mdp, rng = load_task(mdp, horizon=horizon), np.random.default_rng([seed, 3])
@@ -60,11 +68,8 @@ def simulate_planning(
     target = None if goal is None else mdp.state_named(goal, "goal")
     starts, chances = starting_states(mdp, start, target)
 
-    mean, in_b = _mean_reward(mdp, settings, rng), np.arange(people) % 2
-    coefficients = mean + spread * rng.standard_normal((people, len(mean))) / mdp.feature_scales
-    coefficients[:, -1] += effect * (in_b - 0.5)
-    if rationality_spread:
-        coefficients *= rng.lognormal(0, rationality_spread, (people, 1))
+    in_b, personal = np.arange(people) % 2, isinstance(reward, pd.DataFrame)
+    coefficients = _own_rewards(mdp, settings) if personal else _drawn_rewards(mdp, starts, settings, rng)
     discounts = np.full(people, float(discount))
     if discount_spread and 0 < discount < 1:
         discounts = np.minimum(expit(rng.normal(logit(discount), discount_spread, people)), HIGHEST_DISCOUNT)
@@ -80,14 +85,44 @@ def simulate_planning(
     )
     cohort = simulate_people(mdp, truth, starts, chances, sessions, steps, rng)
     table = cohort.log.table
+    if personal:
+        table = table.assign(person=table["person"].cat.rename_categories(reward.index.astype(str)))
     group = pd.Categorical.from_codes(in_b[table["person"].array.codes], ["a", "b"])
     return replace(cohort, log=replace(cohort.log, table=table.assign(group=group)))
 
 
-def _mean_reward(task: FiniteMDP, settings: CohortSettings, rng: np.random.Generator) -> FloatArray:
+def _own_rewards(task: FiniteMDP, settings: CohortSettings) -> FloatArray:
+    """Return the table ``settings.reward`` as an array [person, term]."""
+    table = settings.reward
+    if settings.spread not in (0, CohortSettings.spread) or settings.effect or settings.rationality_spread:
+        raise ValueError(
+            "The table has each person's own rewards: leave out spread, effect and rationality_spread."
+        )
+    if table.index.astype(str).has_duplicates or table.index.hasnans or table.columns.has_duplicates:
+        raise ValueError(
+            "A table of rewards needs a row for each person and a column for each term, each named once."
+        )
+    return np.array([task.coefficients(row) for row in table.to_dict("records")])
+
+
+def _drawn_rewards(
+    task: FiniteMDP, starts: IntArray, settings: CohortSettings, rng: np.random.Generator
+) -> FloatArray:
+    scales = feature_scales(task, np.isfinite(steps_from(task, starts))[task.choice_state])
+    mean, in_b = _mean_reward(task, settings, scales, rng), np.arange(settings.people) % 2
+    coefficients = mean + settings.spread * rng.standard_normal((len(in_b), len(mean))) / scales
+    coefficients[:, -1] += settings.effect * (in_b - 0.5)
+    if settings.rationality_spread:
+        coefficients *= rng.lognormal(0, settings.rationality_spread, (len(in_b), 1))
+    return np.asarray(coefficients)
+
+
+def _mean_reward(
+    task: FiniteMDP, settings: CohortSettings, scales: FloatArray, rng: np.random.Generator
+) -> FloatArray:
     given = settings.mean_reward()
     if given is None and settings.task is None and settings.agent not in MAXIMISERS:
         given = {kind: worth - CLICK_COST for kind, worth in SHOP_REWARD.items()}
     if given is None and task.reward is None:
-        return np.asarray(rng.standard_normal(len(task.terms)) / task.feature_scales)
+        return np.asarray(rng.standard_normal(len(task.terms)) / scales)
     return task.coefficients(given)

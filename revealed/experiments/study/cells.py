@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from revealed.core.plugins import is_plugin
 from revealed.core.threads import one_thread
-from revealed.experiments.study.plan import Plan
+from revealed.experiments.study.plan import Plan, names_module
 from revealed.experiments.study.sources import load_exactly, source_file, user_code
 from revealed.experiments.study.tasks import floor_options, validator
 
@@ -65,7 +64,7 @@ def make_cells(plan: Plan) -> list[Cell]:
     firsts: dict[object, int] = {}
     for place, (columns, options) in enumerate(conditions):
         files = {name: path.read_bytes() for name, path in plan.files(options).items()}
-        plugins = [value for value in options.values() if is_plugin(value)]
+        plugins = [value for value in options.values() if names_module(value)]
         own = {module: digest for plugin in plugins for module, digest in code[plugin].items()}
         cohort = place if of_floor is None else repr([options.get(name, ...) for name in sorted(of_floor)])
         prepared.append(

@@ -12,6 +12,7 @@ from typing import Any, Self
 from revealed.core.checks import check_count, check_number
 from revealed.core.documents import read_toml
 from revealed.core.plugins import is_plugin, load_plugin
+from revealed.envs.registration import is_environment_id, make_environment
 from revealed.experiments.study.sources import load_exactly, user_code
 from revealed.experiments.study.tasks import settings_class
 
@@ -61,7 +62,7 @@ class Plan:
             raise ValueError(f"This plan has {size:,} cells; the limit is {MAX_CELLS:,}.")
         for name in self.plugins():
             load_exactly(user_code(name))
-            load_plugin(name)
+            (load_plugin if is_plugin(name) else make_environment)(name)
         for _, options in self.conditions():
             kind(**options | {name: str(path) for name, path in self.files(options).items()})
 
@@ -103,7 +104,9 @@ class Plan:
 
     def plugins(self) -> set[str]:
         """Return the ``module:Name`` of each piece of the user's code that the plan runs."""
-        return {value for _, options in self.conditions() for value in options.values() if is_plugin(value)}
+        return {
+            value for _, options in self.conditions() for value in options.values() if names_module(value)
+        }
 
     def adding(self, option: str, values: Sequence[Any]) -> Self:
         """Return this plan with ``values`` of ``option`` run beside those that it has."""
@@ -139,6 +142,11 @@ class Plan:
 
 def shipped_plans() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.toml"))
+
+
+def names_module(value: object) -> bool:
+    """Whether an option's value is ``module:Name``, or an environment's ``module:id``."""
+    return is_plugin(value) or (isinstance(value, str) and ":" in value and is_environment_id(value))
 
 
 def plan_file(source: str | PathLike[str]) -> Path:
