@@ -1,8 +1,11 @@
 """Adversarial inverse reinforcement learning (Fu, Luo and Levine, 2018), for moves that can only be sampled.
 
-A discriminator tells people's transitions from those of a PPO policy π, by the log odds f − log π, where
-f = g(features) + γ h(s') − h(s). The policy is trained to earn those log odds. The free potential h absorbs
+A discriminator tells people's choices from those of a PPO policy π, by the log odds f − log π, where
+f(s, a) = E[g(features) + γ h(s')] − h(s). The policy is trained to earn those log odds. The free potential h absorbs
 shaping, which leaves g as a reward that can be planned on afresh. Here g is linear, and h and π are tables.
+
+The paper puts the sampled s' in place of the expectation. That is right only for certain moves: a soft planner's
+log π is its advantage, which does not depend on how a move turns out. We average over all the outcomes seen so far.
 """
 
 from collections import deque
@@ -10,8 +13,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-import torch
 from gymnasium.vector import VectorEnv
+from scipy import sparse
+from scipy.optimize import minimize
+from scipy.special import expit
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 
@@ -24,9 +29,10 @@ from revealed.core.progress import Progress
 ENVIRONMENTS = 128
 _STEPS_A_ROUND = 32
 _ROUNDS_REMEMBERED = 4
-"""The discriminator sees the policy's transitions of this many rounds."""
-_DISCRIMINATOR_STEPS = 20
-_POLICY_RATE, _DISCRIMINATOR_RATE = 0.03, 0.02
+"""The discriminator sees the policy's choices of this many rounds."""
+_DISCRIMINATOR_STEPS = 100
+"""Of L-BFGS. A reward and the potential that nearly cancels it move slowly, so fewer leave the reward short."""
+_POLICY_RATE = 0.03
 _ROUNDS_AVERAGED = 0.25
 """The reward returned is the mean over this last share of training, since the two players circle their balance."""
 
@@ -40,107 +46,134 @@ class Transitions(NamedTuple):
     terminated: BoolArray
 
 
-Describe: TypeAlias = Callable[[Transitions], FloatArray]
-"""Gives the features [transition, term]."""
+Describe: TypeAlias = Callable[[Transitions], Any]
+"""Gives the features, as a sparse matrix [transition, term]."""
 
 
-class _Discriminator(torch.nn.Module):
-    def __init__(self, states: int, terms: int, discount: float, describe: Describe) -> None:
-        super().__init__()
-        self.reward, self.potential = (
-            torch.nn.Parameter(torch.zeros(terms)),
-            torch.nn.Parameter(torch.zeros(states)),
+class Outcomes:
+    """How often the policy has made each transition. A *pair* is a state and an action, as state × actions + action."""
+
+    def __init__(self, states: int, actions: int, describe: Describe, discount: float) -> None:
+        self.states, self.actions, self.describe, self.discount = states, actions, describe, discount
+        self.counts = sparse.csr_array((states * actions, 2 * states))
+        """Indexed [pair, following state], with the terminating transitions in a second block of columns."""
+
+    def shares(self, state: IntArray, action: IntArray, weights: FloatArray | None = None) -> FloatArray:
+        """Return each pair's share of these decisions."""
+        counts = np.bincount(state * self.actions + action, weights, self.states * self.actions)
+        return np.asarray(counts / counts.sum())
+
+    def add(self, seen: Transitions) -> None:
+        places = (seen.state * self.actions + seen.action, seen.following + self.states * seen.terminated)
+        self.counts += sparse.csr_array((np.ones(len(seen.state)), places), self.counts.shape)
+
+    def regressors(self) -> tuple[IntArray, Any]:
+        """Return the pairs seen, and the matrix [pair, term or state] that takes g's coefficients and h to their f."""
+        counts = self.counts.tocoo()
+        pairs, row = np.unique(counts.row, return_inverse=True)
+        terminated, following = np.divmod(counts.col, self.states)
+        seen = Transitions(*np.divmod(counts.row, self.actions), following, terminated > 0)
+        one_hot = sparse.eye_array(self.states, format="csr")
+        shaping = one_hot[following] * (self.discount * ~seen.terminated)[:, None] - one_hot[seen.state]
+        mean = sparse.csr_array(
+            (counts.data / np.bincount(row, counts.data)[row], (row, np.arange(len(row))))
         )
-        self.discount, self.describe = discount, describe
-
-    def prepare(self, seen: Transitions) -> tuple[torch.Tensor, ...]:
-        weights = (self.describe(seen), self.discount * ~seen.terminated)
-        return *(torch.tensor(part, dtype=torch.float32) for part in weights), *map(torch.tensor, seen[:3])
-
-    def forward(self, prepared: tuple[torch.Tensor, ...], log_policy: torch.Tensor) -> torch.Tensor:
-        """Return the log odds that each transition is a person's."""
-        features, discount, state, action, following = prepared
-        shaping = discount * self.potential[following] - self.potential[state]
-        return features @ self.reward + shaping - log_policy[state, action]
+        return pairs, mean @ sparse.hstack([self.describe(seen), shaping], format="csr")
 
 
 class _Arena(Repaid):
-    """Pays the policy the discriminator's log odds, and remembers what it did."""
+    """Pays the policy the discriminator's ``log_odds`` [state, action], and remembers what it did."""
 
-    def __init__(self, env: VectorEnv[Any, Any, Any], discriminator: _Discriminator) -> None:
+    def __init__(self, env: VectorEnv[Any, Any, Any], observed: FloatArray) -> None:
         super().__init__(to_sb3(env))
-        self.discriminator, self.log_policy = discriminator, torch.zeros(0)
+        self.observed, self.log_odds = observed, np.zeros((0, 0))
+        self.steps_done = np.zeros(self.num_envs, dtype=int)
         self.recent: deque[Any] = deque(maxlen=_STEPS_A_ROUND * _ROUNDS_REMEMBERED)
 
+    def renew(self, which: IntArray) -> None:
+        self.steps_done[which] = 0
+
     def pay(self, states: IntArray, actions: IntArray, following: IntArray, terminated: Any) -> FloatArray:
-        seen = Transitions(states, actions, following, terminated)
-        self.recent.append(np.array(seen))
-        with torch.no_grad():
-            return np.asarray(self.discriminator(self.discriminator.prepare(seen), self.log_policy))
+        self.recent.append(np.array([states, actions, following, terminated, self.steps_done]))
+        self.steps_done += 1
+        return self.log_odds[states, actions]
 
 
-class _Rounds(BaseCallback):
-    """Trains the discriminator before each of the policy's rollouts."""
+class _Discriminator(BaseCallback):
+    """A logistic regression of whose each pair is, which is fitted again before each of the policy's rollouts."""
 
-    def __init__(self, arena: _Arena, people: Transitions, timesteps: int, progress: Progress) -> None:
+    def __init__(
+        self, arena: _Arena, people: FloatArray, outcomes: Outcomes, timesteps: int, progress: Progress
+    ) -> None:
         super().__init__()
-        self.arena, self.timesteps, self.progress = arena, timesteps, progress
-        self.people = self._tally(np.array(people))
-        self.optimiser = torch.optim.Adam(arena.discriminator.parameters(), _DISCRIMINATOR_RATE)
+        self.arena, self.outcomes, self.timesteps, self.progress = arena, outcomes, timesteps, progress
+        self.people = people
+        self.weights: FloatArray | float = 0.0
         self.rewards: list[FloatArray] = []
 
-    def _tally(self, transitions: IntArray) -> tuple[Any, torch.Tensor]:
-        """Return the different transitions, ready for the discriminator, and the share of each."""
-        shape = tuple(transitions.max(axis=1) + 1)
-        keys, counts = np.unique(np.ravel_multi_index(tuple(transitions), shape), return_counts=True)
-        state, action, following, terminated = np.unravel_index(keys, shape)
-        seen = Transitions(state, action, following, terminated > 0)
-        return self.arena.discriminator.prepare(seen), torch.tensor(
-            counts / counts.sum(), dtype=torch.float32
-        )
-
     def _on_rollout_start(self) -> None:
-        arena, discriminator, policy = self.arena, self.arena.discriminator, self.model.policy
+        arena, outcomes, policy = self.arena, self.outcomes, self.model.policy
         assert isinstance(policy, MaskedPolicy)
         self.progress("Training AIRL", self.num_timesteps, self.timesteps)
-        arena.log_policy = torch.tensor(policy.log_chances(np.empty(0)), dtype=torch.float32)
+        arena.log_odds = -policy.log_chances(np.empty(0))
         if not arena.recent:
             return
-        sides = ((-1, self.people), (1, self._tally(np.hstack(arena.recent))))
-        self.optimiser.param_groups[0]["lr"] = _DISCRIMINATOR_RATE * (
-            1.05 - self.num_timesteps / self.timesteps
+        *recent, step = np.hstack(arena.recent)
+        outcomes.add(Transitions._make(part[-_STEPS_A_ROUND * arena.num_envs :] for part in recent))
+        pairs, regressors = outcomes.regressors()
+        own = outcomes.shares(recent[0], recent[1], arena.observed.take(step, mode="clip"))
+        self.weights = discriminate(
+            regressors, arena.log_odds.flat[pairs], self.people[pairs], own[pairs], self.weights
         )
-        for _ in range(_DISCRIMINATOR_STEPS):
-            self.optimiser.zero_grad()
-            for sign, (seen, shares) in sides:
-                (
-                    shares @ torch.nn.functional.softplus(sign * discriminator(seen, arena.log_policy))
-                ).backward()  # type: ignore[no-untyped-call]
-            self.optimiser.step()
-        self.rewards.append(discriminator.reward.detach().double().numpy())
+        arena.log_odds.flat[pairs] += regressors @ self.weights
+        self.rewards.append(self.weights[: -outcomes.states].copy())
 
     def _on_step(self) -> bool:
         return True
 
 
+def discriminate(
+    regressors: Any, offset: FloatArray, people: FloatArray, policy: FloatArray, start: FloatArray | float
+) -> FloatArray:
+    """Return the weights whose log odds best tell the ``people``'s share of each pair from the ``policy``'s."""
+    both = people + policy
+    sizes = np.sqrt(both @ regressors.power(2))
+    sizes[sizes == 0] = 1
+    scaled = (regressors / sizes).tocsr()
+    transposed = scaled.T
+
+    def cross_entropy(weights: FloatArray) -> tuple[float, FloatArray]:
+        log_odds = scaled @ weights + offset
+        return both @ np.logaddexp(0, log_odds) - people @ log_odds, transposed @ (
+            both * expit(log_odds) - people
+        )
+
+    options = {"maxiter": _DISCRIMINATOR_STEPS, "ftol": 0, "gtol": 1e-9}
+    return np.asarray(
+        minimize(cross_entropy, start * sizes, jac=True, method="L-BFGS-B", options=options).x / sizes
+    )
+
+
 def train_airl(
     env: VectorEnv[Any, Any, Any],
-    people: Transitions,
+    people: tuple[IntArray, IntArray],
     describe: Describe,
     masks: BoolArray,
     discount: float,
     *,
+    observed: FloatArray,
     timesteps: int,
     seed: int,
     progress: Progress,
 ) -> FloatArray:
-    """Return the reward's coefficients. ``env`` is only ever stepped, and ``masks`` [state, action] are its own."""
-    sizes = np.abs(describe(people)).max(axis=0)
-    sizes[sizes == 0] = 1
+    """Return the reward's coefficients. ``env`` is only ever stepped, and ``masks`` [state, action] are its own.
+
+    ``people`` are the states and actions of the log's decisions, and ``observed[t]`` is the chance that a record
+    still runs at step ``t``. The policy's steps are weighted by that, or cut records alone would tell the two apart.
+    """
+    outcomes = Outcomes(len(masks), masks.shape[1], describe, discount)
     with seeded(seed):
-        arena = _Arena(
-            env, _Discriminator(len(masks), len(sizes), discount, lambda seen: describe(seen) / sizes)
-        )
+        arena = _Arena(env, observed)
         model = PPO(
             MaskedPolicy,
             arena,
@@ -153,9 +186,8 @@ def train_airl(
             policy_kwargs={"masks": masks, "net_arch": []},
             device="cpu",
         )
-        rounds = _Rounds(arena, people, timesteps, progress)
-        learn(model, timesteps, rounds)
+        discriminator = _Discriminator(arena, outcomes.shares(*people), outcomes, timesteps, progress)
+        learn(model, timesteps, discriminator)
     progress("Training AIRL", timesteps, timesteps)
-    return np.asarray(
-        np.mean(rounds.rewards[int((1 - _ROUNDS_AVERAGED) * len(rounds.rewards)) :], axis=0) / sizes
-    )
+    rewards = discriminator.rewards
+    return np.asarray(np.mean(rewards[int((1 - _ROUNDS_AVERAGED) * len(rewards)) :], axis=0))
