@@ -12,7 +12,7 @@ from revealed.agents.planning.walking import with_lapses
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.ranges import joined_ranges
 from revealed.envs.planning.mdp import FiniteMDP
-from revealed.irl.planning.baselines import Counts
+from revealed.irl.planning.baselines import FEWEST_UNITS, Counts, independent_units
 from revealed.irl.planning.estimate import Estimate
 from revealed.irl.planning.fit import PlanningFit
 from revealed.irl.planning.likelihood import Likelihood
@@ -26,7 +26,6 @@ from revealed.logs.sources import Source
 
 PLANNER, SHORT_SIGHTED = "planner", "short-sighted"
 _HELD_OUT = 0.2
-_FEWEST_UNITS = 10
 _MOST_WORK = 2_000_000
 """Above this ``Likelihood.work``, fitting twice more for a held-out check would take longer than it is worth."""
 _LEAST_CHANCE = 1e-6
@@ -41,9 +40,11 @@ class PlanningPredictions:
     """The table of ``predictions.csv``: ``person, session, step, action, chance, taken``."""
     scores: pd.DataFrame
     """``model, loss, difference, standard_error``: nats a decision, and the gap to the fit, paired by person."""
+    notes: tuple[str, ...] = ()
+    """What was left out of the test log."""
 
     def __repr__(self) -> str:
-        return str(self.scores.round(4).to_string(index=False))
+        return "\n".join([self.scores.round(4).to_string(index=False), *self.notes])
 
     @property
     def losses(self) -> pd.Series:
@@ -51,7 +52,7 @@ class PlanningPredictions:
         return self.scores.set_index("model")["loss"]
 
     def summary(self) -> dict[str, Any]:
-        return {"losses": self.losses, "decisions": int(self.table["taken"].sum())}
+        return {"losses": self.losses, "decisions": int(self.table["taken"].sum()), "notes": list(self.notes)}
 
 
 def read_planning_test(
@@ -64,7 +65,7 @@ def read_planning_test(
             "pages. Its report scores held-out people. To predict new clicks, fit another reward."
         )
     log = source if isinstance(source, PlanningLog) else read_events(PlanningLog, source, fitted=fitted)
-    if (continued_from(log, fitted) >= 0).any() and task.horizon:
+    if (continued_from(log, fitted) >= 0).any() and task.horizon and task.first_step is None:
         raise ValueError(
             "With a horizon, a test log must have whole sessions, and not go on with fitted ones."
         )
@@ -95,7 +96,7 @@ def predict_planning(fit: PlanningFit, test: PlanningLog | Source) -> PlanningPr
     ).remove_unused_categories()
     models = {fit.method: chances[taken], **fit.counts.chances(fit.planner, decisions)}
     return PlanningPredictions(
-        table.assign(chance=chances, taken=taken.astype(int)), _scores(models, decisions)
+        table.assign(chance=chances, taken=taken.astype(int)), _scores(models, decisions), decisions.notes
     )
 
 
@@ -105,9 +106,9 @@ def held_out_scores(fit: PlanningFit, log: PlanningLog, seed: int = 0) -> pd.Dat
     A log with few people is split by session. Returns None if the log is too small or the task too large.
     """
     planner, rng = fit.planner, np.random.default_rng(seed)
-    unit = log.session_person if len(log.people) >= _FEWEST_UNITS else np.arange(len(log.lengths))
+    unit = log.session_person if len(log.people) >= FEWEST_UNITS else np.arange(len(log.lengths))
     work = len(fit.task.move_next) * planner.steps * fit.sessions.starts["goal"].nunique()
-    if unit[-1] + 1 < _FEWEST_UNITS or work > _MOST_WORK:
+    if unit[-1] + 1 < FEWEST_UNITS or work > _MOST_WORK:
         return None
     held_out = (rng.permutation(unit[-1] + 1) < _HELD_OUT * (unit[-1] + 1))[unit]
     try:
@@ -123,7 +124,7 @@ def held_out_scores(fit: PlanningFit, log: PlanningLog, seed: int = 0) -> pd.Dat
     models = {
         name: _chances(planner, each, test, everything, test.choice) for name, each in estimates.items()
     }
-    return _scores(models | Counts.of(fit.task, train).chances(planner, test), test)
+    return _scores(models | Counts.of(planner, train).chances(planner, test), test)
 
 
 def short_sighted(likelihood: Likelihood) -> Estimate:
@@ -139,10 +140,10 @@ def _chances(
 ) -> FloatArray:
     """Return the chance of each ``choice`` at its ``decision``, under a shared reward."""
     reward = planner.task.features @ estimate.coefficients + estimate.extra_reward(planner.task)
-    chances, goals = np.empty(len(choice)), decisions.goal[decision]
-    for goal in decisions.by_goal:
+    chances, goals = np.empty(len(choice)), pd.Series(decisions.goal[decision])
+    for goal, rows in goals.groupby(goals).indices.items():
         plan = planner.solve(reward, estimate.discount, goal=goal, soft=estimate.soft)
-        policy, rows = with_lapses(planner, plan.policy, estimate.lapse, goal), goals == goal
+        policy = with_lapses(planner, plan.policy, estimate.lapse, goal)
         chances[rows] = policy[decisions.step[decision[rows]], choice[rows]]
     return chances
 
@@ -153,8 +154,7 @@ def _scores(models: dict[str, FloatArray], decisions: Decisions) -> pd.DataFrame
         {name: -np.log(np.maximum(chances, _LEAST_CHANCE)) for name, chances in models.items()}
     )
     gaps = losses.sub(losses.iloc[:, 0], axis=0)
-    cluster = decisions.person if len(np.unique(decisions.person)) >= _FEWEST_UNITS else decisions.session
-    totals = (gaps - gaps.mean()).groupby(cluster).sum()
+    totals = (gaps - gaps.mean()).groupby(independent_units(decisions)).sum()
     errors = totals.std() * np.sqrt(len(totals)) / len(gaps)
     table = pd.DataFrame({"loss": losses.mean(), "difference": gaps.mean(), "standard_error": errors})
     return table.rename_axis("model").reset_index()

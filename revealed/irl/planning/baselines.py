@@ -1,52 +1,148 @@
-"""Forecasts that need no reward: behaviour cloning, and choosing states by their share of visits."""
+"""Forecasts that need no reward: behaviour cloning, and choosing states by their share of visits.
 
-from dataclasses import dataclass
-from typing import Self
+They are told what a planner is told: the state, the goal and, with a horizon, the step. Counts in a narrow context
+back off to the next wider one, as in a hierarchical Dirichlet model (MacKay and Peto, 1995):
+p = (n + α p_wider) / (Σ n + α), with one concentration α for the goal and one for the step.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.optimize import minimize
 
 from revealed.agents.planning.decisions import Decisions
 from revealed.agents.planning.planner import Planner
-from revealed.core.arrays import FloatArray
+from revealed.core.arrays import FloatArray, IntArray
 from revealed.envs.planning.mdp import FiniteMDP
+from revealed.envs.planning.reach import NO_GOAL
 
-CLONING, SHARES, UNIFORM = "behaviour cloning", "visit shares", "uniform guess"
+_BASELINES = CLONING, SHARES, UNIFORM = "behaviour cloning", "visit shares", "uniform guess"
+FEWEST_UNITS = 10
 _SMOOTHING = 0.5
-"""Added to every count, as Jeffreys' prior has it."""
+"""Added to every count of the widest context, as Jeffreys' prior has it."""
+_LOG_CONCENTRATIONS = (-5.0, 15.0)
+
+
+def independent_units(decisions: Decisions) -> IntArray:
+    """Return each decision's person or, in a log of few people, its session."""
+    return decisions.person if len(np.unique(decisions.person)) >= FEWEST_UNITS else decisions.session
 
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """How often each of ``task``'s choices was made."""
+    """How often each of ``task``'s choices was made: in all, and in each context."""
 
     task: FiniteMDP
     choices: FloatArray
+    tallies: IntArray = field(default_factory=lambda: np.empty((4, 0), dtype=np.int64))
+    """Rows of goals, steps, choices and their counts, in the order of the goals."""
+    concentrations: Mapping[str, float] = field(default_factory=dict)
+    """α for ``goal`` and then ``step``, if the log has more than one of them."""
 
     @classmethod
-    def of(cls, task: FiniteMDP, decisions: Decisions) -> Self:
-        return cls(task, np.bincount(decisions.choice, minlength=task.choices).astype(float))
+    def of(cls, planner: Planner, decisions: Decisions) -> Self:
+        planner = planner if isinstance(planner, Planner) else Planner(planner)  # TEMPORARY
+        task = planner.task
+        choices = np.bincount(decisions.choice, minlength=task.choices).astype(float)
+        contexts = [name for name in ("goal", "step") if np.ptp(getattr(decisions, name))]
+        if not contexts:
+            return cls(task, choices)
+        table = pd.DataFrame({name: getattr(decisions, name) for name in ("goal", "step", "choice", "state")})
+        tallies = table.groupby(["goal", "step", "choice"]).size().reset_index().to_numpy().T
+        table["unit"] = independent_units(decisions)
+        return cls(task, choices, tallies, _cross_validated(planner, decisions, table, contexts))
 
     def log_weights(self, task: FiniteMDP) -> dict[str, FloatArray]:
-        """Return each baseline's preferences [choice] in any version of the task. Its policy is their softmax."""
-        own = self.task
-        state = np.append(own.states.get_indexer(task.states), own.end)
-        action = own.actions.get_indexer(task.actions)
-        same = own.find_choices(state[task.choice_state], action[task.choice_action])
-        arrivals = np.bincount(
-            own.move_next, self.choices[own.move_choice] * own.move_probability, own.end + 1
-        )
-        shares = task.expected(np.append(arrivals, 0)[state][task.move_next])
-        return {
-            CLONING: np.log(np.append(self.choices, 0)[same] + _SMOOTHING),
-            SHARES: np.log(shares + _SMOOTHING),
-            UNIFORM: np.zeros(task.choices),
-        }
+        """Return each baseline's preferences [choice] over all goals and steps, in any version of the task."""
+        counts = sparse.csr_array(self.choices[None])
+        return {name: np.log(self._evidence(name, task, counts)[0] + _SMOOTHING) for name in _BASELINES}
+
+    def policy(self, name: str, planner: Planner, goal: int) -> FloatArray:
+        """Return a baseline's policy [step, choice] on the way to ``goal``, in any version of the task."""
+        task, own = planner.task, self.task
+        policy = planner.look_ahead(self.log_weights(task)[name], 0, 1, goal)
+        same = NO_GOAL if goal == NO_GOAL else own.state_named(task.states[goal], "goal")
+        _, step, choice, count = self.tallies[:, slice(*self.tallies[0].searchsorted([same, same + 1]))]
+        for context, concentration in self.concentrations.items():
+            row, rows = (step, planner.steps) if context == "step" else (np.zeros_like(step), 1)
+            counts = sparse.csr_array((count, (row, choice)), shape=(rows, own.choices))
+            seen = self._evidence(name, task, counts) * planner.open_choices(goal)
+            policy = (seen + concentration * policy) / (_by_state(np.add, task, seen) + concentration)
+        return policy
 
     def chances(self, planner: Planner, decisions: Decisions) -> dict[str, FloatArray]:
         """Return each baseline's chance of each decision."""
-        result = {}
-        for name, weights in self.log_weights(planner.task).items():
-            result[name] = np.empty(len(decisions))
-            for goal, chosen in decisions.by_goal.items():
-                result[name][chosen] = planner.look_ahead(weights, 0, 1, goal)[0, decisions.choice[chosen]]
+        result = {name: np.empty(len(decisions)) for name in _BASELINES}
+        for name, chances in result.items():
+            for goal, rows in decisions.by_goal.items():
+                chances[rows] = self.policy(name, planner, goal)[decisions.step[rows], decisions.choice[rows]]
         return result
+
+    def _evidence(self, name: str, task: FiniteMDP, counts: Any) -> FloatArray:
+        """Return what a baseline counts for each of ``task``'s choices, from sparse ``counts`` [row, own choice]."""
+        own = self.task
+        if name == UNIFORM:
+            return np.zeros((counts.shape[0], task.choices))
+        state = np.append(own.states.get_indexer(task.states), own.end)
+        if name == CLONING:
+            action = own.actions.get_indexer(task.actions)
+            same = own.find_choices(state[task.choice_state], action[task.choice_action])
+            return np.pad(counts.toarray(), ((0, 0), (0, 1)))[:, same].astype(float)
+        moves = (own.move_probability, own.move_next, own.move_offsets)
+        arrivals = (counts @ sparse.csr_array(moves, shape=(own.choices, own.end + 2))).toarray()
+        return np.asarray(task.expected(arrivals.T[state[task.move_next]]).T)
+
+
+def likeliest(task: FiniteMDP, policy: FloatArray) -> FloatArray:
+    """Return the policy [step, choice] that shares each state equally among the likeliest choices of ``policy``."""
+    best = 1.0 * (policy > (1 - 1e-9) * _by_state(np.maximum, task, policy))
+    return best / np.maximum(_by_state(np.add, task, best), 1)
+
+
+def _by_state(reduction: np.ufunc, task: FiniteMDP, values: FloatArray) -> FloatArray:
+    """Replace each of ``values`` [row, choice] by their ``reduction`` over its state's choices."""
+    has_choices = task.degrees > 0
+    reduced = reduction.reduceat(values, task.choice_offsets[:-1][has_choices], axis=1)
+    return np.asarray(reduced.repeat(task.degrees[has_choices], axis=1))
+
+
+def _cross_validated(
+    planner: Planner, decisions: Decisions, table: pd.DataFrame, contexts: list[str]
+) -> dict[str, float]:
+    """Return the concentrations under which cloning best predicts each unit's decisions from the others'."""
+
+    def others(*keys: str) -> FloatArray:
+        everybody, own = (table.groupby(by).transform("size") for by in (list(keys), [*keys, "unit"]))
+        return np.asarray(everybody - own, dtype=float)
+
+    task, unit, widest = planner.task, table["unit"].to_numpy(), others("choice") + _SMOOTHING
+    by_unit = sparse.csr_array((np.ones(len(unit)), (unit, decisions.choice)), (unit.max() + 1, task.choices))
+    smoothed = by_unit.sum(axis=0) + _SMOOTHING
+    for (
+        goal,
+        rows,
+    ) in decisions.by_goal.items():  # each state's total is over the choices that the goal leaves open
+        is_open = np.flatnonzero(planner.open_choices(goal))
+        states = sparse.csr_array(
+            (np.ones(len(is_open)), (is_open, task.choice_state[is_open])), (task.choices, task.end)
+        )
+        units, place = np.unique(unit[rows], return_inverse=True)
+        own = (by_unit[units] @ states).sorted_indices()[place, decisions.state[rows]]
+        widest[rows] /= (smoothed @ states)[decisions.state[rows]] - own
+    levels = [
+        (others(*contexts[: depth + 1], "choice"), others(*contexts[: depth + 1], "state"))
+        for depth in range(len(contexts))
+    ]
+
+    def loss(logs: FloatArray) -> float:
+        chance = widest
+        for (same, total), concentration in zip(levels, np.exp(logs), strict=True):
+            chance = (same + concentration * chance) / (total + concentration)
+        return float(-np.log(chance).sum())
+
+    best = minimize(loss, np.zeros(len(contexts)), bounds=[_LOG_CONCENTRATIONS] * len(contexts))
+    return dict(zip(contexts, np.exp(best.x).tolist(), strict=True))
