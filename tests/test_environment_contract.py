@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
+from revealed import grid_task
 from revealed.envs.registration import ENVIRONMENTS
 
 each_environment = pytest.mark.parametrize("name", ENVIRONMENTS)
@@ -60,3 +61,27 @@ def test_the_long_id_needs_no_import_and_loads_nothing_heavy():
         "print(sorted({'torch', 'matplotlib', 'numba', 'pandas'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+@each_environment
+@pytest.mark.parametrize("mode", ["vector_entry_point", "sync", "async"])
+def test_max_episode_steps_truncates_as_time_limit_does(name, mode):
+    env, single = gym.make_vec(name, 1, mode, max_episode_steps=3), gym.make(name, max_episode_steps=3)
+    env.reset(seed=0), single.reset(seed=0)
+    for _ in range(2):
+        ends = [tuple(np.concatenate(env.step(np.zeros(1, int))[2:4])) for _ in range(4)]
+        assert ends[:3] == [single.step(0)[2:4] for _ in range(3)] == [(False, False)] * 2 + [(False, True)]
+        assert ends[3] == (False, False)  # the step that resets
+        single.reset()
+    env.close()
+
+
+@pytest.mark.parametrize("limit", [-1, 2, 3, 4])
+def test_max_episode_steps_is_no_horizon(limit):
+    options = {"task": grid_task(horizon=3), "max_episode_steps": limit}
+    ends = []
+    for mode in ("vector_entry_point", "sync"):
+        env = gym.make_vec("revealed/FiniteMDP-v0", 2, mode, **options)
+        env.reset(seed=0)
+        ends.append([env.step(np.zeros(2, int))[2:4] for _ in range(9)])
+    np.testing.assert_equal(*ends)

@@ -6,7 +6,7 @@ import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers.vector import FlattenObservation
-from sb3_contrib import RecurrentPPO
+from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -130,3 +130,15 @@ def test_an_environment_that_ignores_the_reset_mask_is_refused():
     env.seed(0), env.reset()
     with pytest.raises(ValueError, match="reset_mask"):
         [env.step(taken) for taken in np.random.default_rng(0).integers(2, size=(100, 8))]
+
+
+@pytest.mark.parametrize("mode", ["vector_entry_point", "sync", "async"])
+def test_maskable_ppo_takes_only_open_actions(mode):
+    env = to_sb3(gymnasium.make_vec("revealed/SiteGraph-v0", 4, mode, masked="refuse"))
+    with seeded(0):
+        model = MaskablePPO("MlpPolicy", env, n_steps=16, batch_size=64, n_epochs=1)
+        model.set_logger(Logger(None, []))
+        buffer = model.learn(64).rollout_buffer
+    degrees = gymnasium.make("revealed/SiteGraph-v0").unwrapped.task.degrees
+    assert (buffer.action_masks.sum(axis=1) == degrees[buffer.observations.ravel().astype(int)]).all()
+    env.close()

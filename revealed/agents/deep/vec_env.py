@@ -83,8 +83,12 @@ class SB3VecEnv(VecEnv):
     def env_method(
         self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **method_kwargs: Any
     ) -> list[Any]:
+        method = getattr(self.env.unwrapped, method_name)
+        if method_name == "action_masks":  # sb3-contrib asks each environment for its own row
+            masks = method(*method_args, **method_kwargs)
+            return [masks[index] for index in self._get_indices(indices)]
         self._check_all(indices)
-        return [getattr(self.env.unwrapped, method_name)(*method_args, **method_kwargs)] * self.num_envs
+        return [method(*method_args, **method_kwargs)] * self.num_envs
 
     def env_is_wrapped(
         self, wrapper_class: type[Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None

@@ -20,7 +20,7 @@ class FiniteMDPVectorEnv(VectorEnv[IntArray, Any, Any]):
     """``FiniteMDPEnv`` in arrays, with one task for all.
 
     The step after a session's last one ignores its action, pays nothing and starts the next session.
-    ``reset`` takes the option ``reset_mask``.
+    ``reset`` takes the option ``reset_mask``. ``max_episode_steps`` truncates sessions, as ``TimeLimit`` would.
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": 4, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
@@ -35,8 +35,14 @@ class FiniteMDPVectorEnv(VectorEnv[IntArray, Any, Any]):
         steps: int = 200,
         masked: Masked = "replace",
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
     ) -> None:
         check_count("num_envs", num_envs)
+        self._limit = (
+            None if max_episode_steps == -1 else max_episode_steps
+        )  # Gymnasium's two ways to say none
+        if self._limit is not None:
+            check_count("max_episode_steps", self._limit)
         if render_mode is not None:
             check_choice("render_mode", render_mode, RENDER_MODES)
         self.rules, self.render_mode = Rules(task, reward, start, goal, steps, masked), render_mode
@@ -72,7 +78,11 @@ class FiniteMDPVectorEnv(VectorEnv[IntArray, Any, Any]):
         self._ended = terminated | (self._steps_done == self.rules.steps)
         if self.task.horizon:
             terminated = self._ended.copy()
-        return self._states.copy(), rewards, terminated, self._ended ^ terminated, self._info()
+        truncated = self._ended ^ terminated
+        if self._limit is not None:
+            truncated |= self._steps_done == self._limit
+            self._ended |= truncated
+        return self._states.copy(), rewards, terminated, truncated, self._info()
 
     def action_masks(self) -> BoolArray:
         """Whether each action is open, indexed [environment, action]."""
@@ -105,6 +115,9 @@ def site_graph(
     steps: int = 200,
     masked: Masked = "replace",
     render_mode: str | None = None,
+    max_episode_steps: int | None = None,
 ) -> FiniteMDPVectorEnv:
     task = chosen_site(links, pages, task_seed)
-    return FiniteMDPVectorEnv(num_envs, task, reward, start, goal, steps, masked, render_mode)
+    return FiniteMDPVectorEnv(
+        num_envs, task, reward, start, goal, steps, masked, render_mode, max_episode_steps
+    )
