@@ -33,8 +33,8 @@ def write_table(table: pd.DataFrame, path: str | PathLike[str]) -> None:
         Path(path).write_text(header + "\n", encoding="utf-8")
         return
     with database() as db:
-        # it would fill a part of any limit with waiting rows
-        db.connection.execute("SET memory_limit = '256MB'")
+        # DuckDB fills a part of any limit with waiting rows, and needs room for a batch of them however wide.
+        db.connection.execute(f"SET memory_limit = '{256 + 8 * len(columns)}MB'")
         db.connection.register("rows", pd.DataFrame(columns, copy=False))
         # DuckDB would rename columns whose names differ only in case, so the header is our own prefix.
         prefix = literal(header + "\n")

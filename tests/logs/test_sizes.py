@@ -82,3 +82,10 @@ def test_starter_rules_match_a_rare_form_of_url_among_few_or_many(count):
     urls = [f"https://a.example/shop/{n}" for n in range(count)] + ["www.a.example/shop/1"]
     log = read_shopping_log(pd.DataFrame({"person": range(len(urls)), "page": urls}), page_rules={"any": "."})
     assert starter_rules(log, {}).pages["views"].tolist() == [count + 1]
+
+
+def test_a_wide_table_is_written_whole(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).random((100_000, 66)))
+    write_table(table, tmp_path / "wide.csv")
+    last = pd.read_csv(tmp_path / "wide.csv", skiprows=len(table), header=None)
+    assert last.to_numpy() == pytest.approx(table.tail(1).to_numpy())
