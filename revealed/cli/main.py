@@ -4,7 +4,6 @@ import atexit
 import gc
 import io
 import os
-import signal
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -12,6 +11,7 @@ from typing import Annotated
 import typer
 
 from revealed.cli.commands import Verbs, add_command
+from revealed.cli.interrupts import interruptible
 from revealed.cli.terminal import say
 
 app = typer.Typer(
@@ -64,13 +64,13 @@ def _global_options(
 
 def main() -> None:
     """Run the command. Bad input ends in a short message; ``REVEALED_TRACEBACK=1`` shows where it arose."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows cannot take every page name
     gc.set_threshold(200_000)  # loading the libraries makes many objects and no garbage
     atexit.register(gc.freeze)  # nor need they be searched for garbage once more, on the way out
     try:
-        app()
+        with interruptible():
+            app()
     except (ValueError, OSError, ImportError, MemoryError) as error:
         if os.environ.get("REVEALED_TRACEBACK"):
             raise
