@@ -20,6 +20,7 @@ from revealed.experiments.shopping.settings import FitSettings
 from revealed.irl.shopping.baselines import visit_shares
 from revealed.irl.shopping.pooled import PooledFit
 from revealed.logs.events import MISSED, BeliefLog, ShoppingLog
+from revealed.logs.pay import PayScale
 from revealed.logs.reading import Source, read_shopping_log
 
 Log = ShoppingLog | BeliefLog
@@ -127,7 +128,7 @@ def choice_rates(log: BeliefLog) -> pd.DataFrame:
     person, actions, seen = np.repeat(log.session_person, log.lengths), log.actions, log.observations
     played = actions != MISSED
     if log.detail("pay") is not None:
-        seen = (log.pay > np.nanmean(log.pay)).astype(np.int64)
+        seen = (log.pay > PayScale.of(log.pay[played]).middle).astype(np.int64)
     follows = played & np.roll(played, 1) & (log.positions > 0)
 
     def rate(hits: Any, chances: Any) -> FloatArray:
