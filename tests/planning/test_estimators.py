@@ -107,10 +107,14 @@ def test_a_free_reward_for_each_page_leaves_the_discount_open(alike):
     assert fit.discount is None
     assert fit.identification.discount_range[0] == 0
     assert np.ptp([each.log_likelihood for each in fit.alternatives]) < 1e-3
-    across = fit.terms_by_discount.groupby("term")["coefficient"]
-    rewards = fit.rewards.drop_duplicates("term").set_index("term").dropna()
-    assert (rewards["lower"] <= across.min()[rewards.index]).all()
-    assert (rewards["upper"] >= across.max()[rewards.index]).all()
+    terms = fit.terms.set_index("term").dropna()
+    across = fit.terms_by_discount.pivot(index="term", columns="discount", values="coefficient").loc[
+        terms.index
+    ]
+    assert len(terms) > 30
+    assert (
+        across.sub(terms["coefficient"], axis=0).abs().max(axis=1) <= 1.645 * terms["standard_error"]
+    ).all()
     answer = revealed.what_if_planning(fit, changed.assign(type=changed["next"]))
     each, visits = answer.by_discount.groupby("state")["after"], answer.visits.set_index("state")
     assert (visits["lower"] <= each.min()[visits.index]).all()

@@ -66,6 +66,7 @@ class PlanningModel(Model):
         highest_discount: The top of its range, or None to hold everybody's at ``discount``.
         noiseless: Count only a person's first few decisions in each state. That is still a likelihood, and spares
             it the hundreds of repeats that add nothing but how ties are broken.
+        scales: The typical size of each feature [term], which sets the priors. By default, that over all moves.
     """
 
     def __init__(
@@ -75,6 +76,7 @@ class PlanningModel(Model):
         discount: float,
         highest_discount: float | None,
         noiseless: bool = False,
+        scales: FloatArray | None = None,
     ) -> None:
         task = planner.task
         self.planner, self.task, self.discount = planner, task, discount
@@ -83,9 +85,12 @@ class PlanningModel(Model):
             "discount": discount,
             "highest_discount": highest_discount,
             "noiseless": noiseless,
+            "scales": scales,
         }
         columns = [task.terms.index(term) for term in centre]
-        scales = task.feature_scales[columns] / (_NOISELESS_UNIT if noiseless else 1)
+        scales = (task.feature_scales if scales is None else scales)[columns] / (
+            _NOISELESS_UNIT if noiseless else 1
+        )
         parameters = [
             Parameter(
                 term,

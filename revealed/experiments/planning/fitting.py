@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from revealed.agents.extras import require
+from revealed.agents.planning.clock import with_first_step
 from revealed.agents.planning.decisions import observe
 from revealed.agents.planning.planner import NoSolutionError, Planner
 from revealed.core.options import gather, takes
@@ -43,6 +44,7 @@ def fit_planning(
     shared: bool = False,
     discount: float | None = None,
     horizon: int | None = None,
+    first_step: Literal["each"] | int | None = None,
     by: str | None = None,
     segments: Literal["auto"] | int = 1,
     timesteps: int = AIRL_TIMESTEPS,
@@ -55,12 +57,13 @@ def fit_planning(
     and ``fit.notes`` says so.
     """
     settings = gather(FitSettings, locals())
-    log, planner = read_planning_log(log), Planner(replace(load_task(task, horizon=horizon), reward=None))
+    log, mdp = read_planning_log(log), replace(load_task(task, horizon=horizon), reward=None)
+    planner = Planner(with_first_step(mdp, log, first_step))
     settings.check_pooling(log)
     if not planner.task.terms:
         raise ValueError("The moves have no features, so there is no reward to fit. Add a column for each.")
     decisions = observe(log, planner)
-    likelihood, notes = Likelihood(planner, decisions), []
+    likelihood, notes = Likelihood(planner, decisions), list(decisions.notes)
     name: str = "shared" if method == "maxent" else method
     if settings.pools:
         if not (obstacle := obstacle_to_pooling(likelihood)):
@@ -79,14 +82,15 @@ def fit_planning(
         if settings.pools and likelihood.work <= QUICK_WORK:
             result = allow_for_no_noise(likelihood, result, log if name == "pooled" else None, seed)
         if name == "pooled":
-            result = _pooled(planner, log, result, settings, seed, progress)
+            result = _pooled(likelihood, log, result, settings, seed, progress)
     return PlanningFit(
         method=name,
         planner=planner,
         estimate=result.estimate,
         alternatives=result.alternatives,
-        identification=result.identification,
+        identification=replace(result.identification, unbounded=result.unbounded(planner.task.terms)),
         profile=result.profile,
+        scales=likelihood.scales,
         outline=log.outline(),
         sessions=decisions.sessions,
         counts=Counts.of(planner.task, decisions),
@@ -95,7 +99,7 @@ def fit_planning(
 
 
 def _pooled(
-    planner: Planner,
+    likelihood: Likelihood,
     log: PlanningLog,
     shared: SharedResult,
     settings: FitSettings,
@@ -106,14 +110,14 @@ def _pooled(
     found = shared.identification
     learn = found.discount == "identified"
     estimate = fit_pooled(
-        planner, log, shared.estimate, found, learn_discount=learn,
+        likelihood, log, shared.estimate, found, learn_discount=learn,
         by=settings.by, segments=settings.segments, seed=seed, progress=progress,
     )  # fmt: skip
     alternatives = []
     for done, other in enumerate(shared.alternatives):
         brief = other is not shared.estimate
         alternatives.append(
-            fit_pooled(planner, log, other, found, brief=True, seed=seed) if brief else estimate
+            fit_pooled(likelihood, log, other, found, brief=True, seed=seed) if brief else estimate
         )
         progress("Fitting across the discount's range", done + 1, len(shared.alternatives))
     if learn:
@@ -143,7 +147,7 @@ def _neural(likelihood: Likelihood, settings: FitSettings, seed: int, progress: 
         discounts, central = list(_SOME_DISCOUNTS), _SOME_DISCOUNTS[2]
     linear = {discount: fit_shared(likelihood, discount) for discount in discounts}
     estimates = {key: fit_neural(likelihood, each.estimate, seed, progress) for key, each in linear.items()}
-    found = replace(linear[central].identification, unbounded=[])
+    found = linear[central].identification
     if free:
         found = replace(
             found, discount=free.identification.discount, discount_range=free.identification.discount_range

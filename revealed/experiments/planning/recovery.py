@@ -1,18 +1,19 @@
 """``revealed validate planning``: simulate, recover, change the moves, and score against the truth."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from revealed.agents.planning.cohort import PlanningCohort
+from revealed.agents.planning.cohort import PlanningCohort, Policies
 from revealed.agents.planning.decisions import observe
 from revealed.core.arrays import FloatArray
 from revealed.core.options import gather, share, takes
 from revealed.core.progress import Progress, silent
 from revealed.envs.planning.catalogue import redesign
+from revealed.envs.planning.changes import Changes
 from revealed.envs.planning.conversion import TaskSource, load_task
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.experiments.planning import metrics
@@ -30,7 +31,7 @@ from revealed.experiments.planning.settings import (
 from revealed.experiments.planning.simulation import simulate_planning
 from revealed.experiments.planning.what_if import DRAWS, FEWEST_DRAWS, what_if_planning
 from revealed.experiments.planning.world import Guess, World
-from revealed.irl.planning.baselines import CLONING, SHARES
+from revealed.irl.planning.baselines import CLONING, SHARES, likeliest
 from revealed.irl.planning.estimate import Estimate
 from revealed.irl.planning.fit import PlanningFit
 from revealed.irl.planning.likelihood import Likelihood
@@ -55,10 +56,15 @@ class PlanningValidation:
     visits: pd.DataFrame
     """Visits in a session after the change, indexed [state]: the truth, then each forecast."""
     coverage: float
-    """The share of true rewards inside the fit's 90% intervals; NaN if it has none."""
+    """The share of true rewards inside the fit's personal 90% intervals; NaN if it has none."""
 
     def __repr__(self) -> str:
-        return str(self.table.round(3).to_string(index_names=False, na_rep="–"))
+        return f"{self.table.round(3).to_string(index_names=False, na_rep='–')}\n{self.changes.describe()}"
+
+    @cached_property
+    def changes(self) -> Changes:
+        """How the changed moves differ from the cohort's."""
+        return Changes.between(self.cohort.task, self.changed)
 
     @property
     def true_discount(self) -> float:
@@ -106,9 +112,10 @@ def score_planning(
     changed = redesign(task, seed=seed) if what_if is None else load_task(what_if, like=task)
     before, after = World(cohort, task), World(cohort, changed)
     decisions = observe(log, before.planner)
-    myopic = short_sighted(Likelihood(before.planner, decisions))
+    likelihood = Likelihood(before.planner, decisions)
+    myopic = short_sighted(likelihood)
     if fit.posterior is not None:
-        myopic = fit_pooled(before.planner, log, myopic, fit.identification, brief=True, seed=seed)
+        myopic = fit_pooled(likelihood, log, myopic, fit.identification, brief=True, seed=seed)
     fits = {fit.method: fit, SHORT_SIGHTED: replace(fit, estimate=myopic, alternatives=())}
 
     coefficients = {
@@ -116,12 +123,18 @@ def score_planning(
     }
     shares = pd.DataFrame(task.features[decisions.choice].toarray()).groupby(decisions.person).mean()
     coefficients[SHARES] = shares.reindex(range(len(truth)), fill_value=0.0).to_numpy()
-    cloned = {id(version): fit.counts.log_weights(version) for version in (task, changed)}
+    cloned = fit.counts.log_weights(task)[CLONING]
     guesses: dict[str, Guess] = {
         name: _guess(each.estimate, coefficients[name]) for name, each in fits.items()
     }
     guesses[SHARES] = _guess(Estimate(coefficients=truth[0] * 0, discount=0), coefficients[SHARES])
-    guesses[CLONING] = lambda version, person: (cloned[id(version)][CLONING], 0.0)
+    guesses[CLONING] = lambda *_: (cloned, 0.0)
+
+    def policies(world: World, name: str) -> Policies:
+        if name != CLONING:
+            return world.optimal(guesses[name])
+        policy = likeliest(world.task, fit.counts.policy(CLONING, world.planner, world.goal))
+        return lambda _: policy
 
     forecasts = {TRUTH: after.true_visits()}
     for name, each in fits.items():
@@ -135,7 +148,7 @@ def score_planning(
         )
         forecasts[name] = answer.visits.set_index("state")["after"]
     for name in (SHARES, CLONING):
-        forecasts[name] = after.visits(after.planner.look_ahead(cloned[id(changed)][name], 0, 1, after.goal))
+        forecasts[name] = after.visits(fit.counts.policy(name, after.planner, after.goal))
     forecasts[UNCHANGED] = log.table["state"].value_counts() / len(log.lengths)
     states = task.states.append(changed.states).unique()
     visits = pd.DataFrame({name: each.reindex(states, fill_value=0.0) for name, each in forecasts.items()})
@@ -151,8 +164,11 @@ def score_planning(
         if name in fits and name != "lp" and known.sum() > (cohort.people.agent in MAXIMISERS):
             table.loc[name, "rmse"] = np.sqrt(np.mean((values - truth)[:, known] ** 2))
     for name, guess in guesses.items():
-        table.loc[name, ["distance", "regret"]] = before.distance(guess), before.regret(guess)[0]
-        table.loc[name, ["regret_after", "return_after"]] = after.regret(guess)
+        table.loc[name, ["distance", "regret"]] = (
+            before.distance(guess),
+            before.regret(policies(before, name))[0],
+        )
+        table.loc[name, ["regret_after", "return_after"]] = after.regret(policies(after, name))
     lower, upper = (
         units[fit.method] * fit.rewards[side].to_numpy().reshape(truth.shape) for side in ("lower", "upper")
     )
@@ -199,7 +215,7 @@ def validate_planning(
     steps: int = 200,
     agent: Agent = "soft-optimal",
     depth: int = 2,
-    reward: Mapping[str, float] | str | None = None,
+    reward: Any = None,
     spread: float = 0.35,
     effect: float = 0.0,
     interaction: float = 0.0,

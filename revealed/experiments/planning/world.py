@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from revealed.agents.planning.cohort import PlanningCohort
+from revealed.agents.planning.cohort import PlanningCohort, Policies
 from revealed.agents.planning.planner import Planner
 from revealed.agents.planning.walking import expected_visits
 from revealed.core.arrays import FloatArray
@@ -41,8 +41,10 @@ class World:
         extra = self.people.extra_reward(task)
         self.rewards = [task.features @ own + extra for own in self.people.coefficients[:count]]
         self.discounts = [metrics.finite_discount(self.planner, own) for own in self.people.discounts[:count]]
-        self.best = self._returns(lambda _, person: (self.rewards[person], self.discounts[person]))
-        self.aimless = self._returns(lambda *_: (np.zeros(task.choices), 0.0))
+        self.best = self._returns(
+            self.optimal(lambda _, person: (self.rewards[person], self.discounts[person]))
+        )
+        self.aimless = self._returns(self.optimal(lambda *_: (np.zeros(task.choices), 0.0)))
 
     def visits(self, policy: FloatArray) -> pd.Series:
         return pd.Series(expected_visits(self.planner, policy, self.start, self.observed), self.task.states)
@@ -60,19 +62,26 @@ class World:
         ]
         return float(np.mean(each))
 
-    def regret(self, guess: Guess) -> tuple[float, float]:
-        """Return the true return lost by planning on ``guess``, over that lost at random; and the share kept."""
-        earned, room = self._returns(guess), self.best - self.aimless
+    def optimal(self, guess: Guess) -> Policies:
+        """Return each person's optimal policy for ``guess``."""
+
+        def policy(person: int) -> FloatArray:
+            reward, discount = guess(self.task, person)
+            discount = metrics.finite_discount(self.planner, discount)
+            return self.planner.solve(reward, discount, goal=self.goal, soft=False).policy
+
+        return policy
+
+    def regret(self, policy: Policies) -> tuple[float, float]:
+        """Return the true return lost by following ``policy``, over that lost at random; and the share kept."""
+        earned, room = self._returns(policy), self.best - self.aimless
         return (
             self.best - earned
         ) / room if room > 1e-9 else np.nan, earned / self.best if self.best > 1e-9 else np.nan
 
-    def _returns(self, guess: Guess) -> float:
-        planner, total = self.planner, 0.0
-        for person, truth in enumerate(self.rewards):
-            reward, discount = guess(self.task, person)
-            plan = planner.solve(
-                reward, metrics.finite_discount(planner, discount), goal=self.goal, soft=False
-            )
-            total += self.start @ planner.evaluate(plan.policy, truth, self.discounts[person])[:-1]
-        return total / len(self.rewards)
+    def _returns(self, policy: Policies) -> float:
+        returns = [
+            self.start @ self.planner.evaluate(policy(person), truth, self.discounts[person])[:-1]
+            for person, truth in enumerate(self.rewards)
+        ]
+        return float(np.mean(returns))

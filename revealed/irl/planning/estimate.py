@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from revealed.core.arrays import FloatArray
+from revealed.core.arrays import BoolArray, FloatArray
 from revealed.envs.planning.mdp import FiniteMDP
 
 Z90 = 1.6448536269514722
@@ -45,6 +45,8 @@ class Estimate:
     """Of the coefficients and the discount. Empty if the estimator gives none."""
     least_variances: FloatArray | float = 0.0
     """Under the covariance's diagonal. Kept apart, since raising that alone would spoil the correlations."""
+    open_sides: BoolArray | bool = False
+    """Whether the log sets no lower limit, or no upper one, indexed [side, term]."""
     highest_discount: float = 1.0
     log_likelihood: float = np.nan
     converged: bool = True
@@ -55,8 +57,15 @@ class Estimate:
 
     @property
     def standard_errors(self) -> FloatArray:
-        """Indexed [term]; NaN if the estimator gives none."""
-        return self._errors[:-1]
+        """Indexed [term]; NaN if the estimator gives none, and ∞ for a term with no limit on some side."""
+        return np.where(np.atleast_2d(self.open_sides).any(axis=0), np.inf, self._errors[:-1])
+
+    @property
+    def limits(self) -> FloatArray:
+        """The coefficients' 90% intervals, indexed [side, term]. Of a term with no maximum, only the sign is known."""
+        sides, errors = np.array([[-1], [1]]), self._errors[:-1]
+        closed = np.where(np.isinf(errors), 0, self.coefficients + sides * Z90 * errors)
+        return np.where(self.open_sides, sides * np.inf, closed)
 
     @property
     def discount_error(self) -> float:

@@ -38,6 +38,8 @@ class PlanningFit:
     identification: Identification
     profile: Mapping[float, float] = field(default_factory=dict)
     """The highest log-likelihood of a shared reward at each discount tried."""
+    scales: FloatArray
+    """The typical size of each feature where people went, indexed [term]."""
     outline: LogOutline
     sessions: Sessions
     counts: Counts
@@ -106,7 +108,10 @@ class PlanningFit:
 
     @cached_property
     def terms(self) -> pd.DataFrame:
-        """``term, coefficient, standard_error``: the shared reward, or the population's mean."""
+        """``term, coefficient, standard_error``: the shared reward, or the population's mean.
+
+        The error is ∞ for a term to which the log sets no limit, and NaN for one that is not identified.
+        """
         coefficients, errors = self.estimate.coefficients, self._errors(self.estimate)
         for other in self.alternatives:
             errors = np.maximum(errors, np.abs(other.coefficients - coefficients) / Z90 + self._errors(other))
@@ -127,7 +132,7 @@ class PlanningFit:
 
     @cached_property
     def rewards(self) -> pd.DataFrame:
-        """``person, term, reward, lower, upper``. Unless people were pooled, they all have the same."""
+        """``person, term, reward, lower, upper``. People who were not pooled have the same, and no intervals."""
         shape = (len(self.outline.people), len(self.task.terms))
         lower, upper = zip(*map(self._bounds, [self.estimate, *self.alternatives]), strict=True)
         columns = {
@@ -209,8 +214,10 @@ class PlanningFit:
 
     def _bounds(self, estimate: Estimate) -> FloatArray:
         """Return the lower and the upper bounds, indexed [side, person, term]."""
-        errors, posterior = self._errors(estimate), estimate.posterior
-        if posterior is None:
-            return np.asarray(estimate.coefficients + Z90 * np.array([[-errors], [errors]]))
-        bounds = posterior.model.spread_out(np.array([posterior.lower, posterior.upper]))[..., :-2]
-        return np.where(np.isnan(errors), np.nan, bounds)
+        if posterior := estimate.posterior:
+            bounds = posterior.model.spread_out(np.array([posterior.lower, posterior.upper]))[..., :-2]
+            limits = estimate.limits[:, None]
+            bounds = np.where(np.isinf(limits), limits, bounds)
+        else:  # the doubt about a shared reward says nothing of how far one person among several is from it
+            bounds = estimate.limits[:, None] * (1 if len(self.outline.people) == 1 else np.nan)
+        return np.where(np.isnan(self._errors(estimate)), np.nan, bounds)

@@ -1,19 +1,23 @@
 """What the choices can and cannot tell (docs/planning.md, "What the data cannot tell").
 
-A change of the coefficients that moves no choice's chance lies in the null space of the Fisher information.
-Only the likelihood is consulted, so a prior cannot make anything look identified.
+A change of the coefficients that moves no choice's chance lies in the null space of the Fisher information. Values
+are not linear in the reward, so that null space turns as the reward changes: a term may be held at 0 only if no
+choice within reach could show it. Only the likelihood is consulted, so a prior cannot make anything look identified.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from revealed.core.arrays import BoolArray, FloatArray
+from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.irl.planning.likelihood import Expansion, Likelihood
+from revealed.irl.planning.scoring import OPEN, inverse
 
+RULED_OUT = 3.317
+"""The fall in log-likelihood that a likelihood-ratio test rejects at the 1% level."""
 _NULL = 1e-11
-"""Information below this, for each decision and in units of the feature's size, is rounding error."""
+"""Information below this, for each choice and in units of the feature's size, is rounding error."""
 _INVOLVED = 1e-4
 
 
@@ -27,10 +31,13 @@ class Identification:
     """Terms held at 0 because only the differences between their column's values matter."""
     confounded: list[list[str]] = field(default_factory=list)
     """Sets of terms of which only a combination matters. The first of each is held at 0."""
+    entangled: list[str] = field(default_factory=list)
+    """Terms that act only together, through states where nobody chose. None is held: that would limit the others."""
     unbounded: list[str] = field(default_factory=list)
-    """Terms whose likelihood rises for ever, as when a move is always taken or never."""
+    """Terms that the log does not limit on at least one side, as when a move is always taken or never."""
     null_space: FloatArray = field(default_factory=lambda: np.empty((0, 0)))
-    """Changes of the coefficients that move no choice in the log, indexed [direction, term]."""
+    """Changes of the coefficients that move no choice in the log, indexed [direction, term]. Those of the held
+    terms come first, in their order."""
     noiseless: bool = False
     """Whether choices have too little noise to give the rewards a scale."""
     discount: str = "given"
@@ -46,58 +53,83 @@ class Identification:
     def pinned(self, coefficients: FloatArray, terms: Sequence[str]) -> FloatArray:
         """Return the equivalent ``coefficients`` [..., term] whose held terms are 0."""
         held = np.isin(terms, self.held)
-        return np.where(held, 0.0, coefficients - coefficients[..., held] @ self.null_space)
+        return np.where(held, 0.0, coefficients - coefficients[..., held] @ self.null_space[: held.sum()])
 
     @property
     def unidentified(self) -> list[str]:
         """The terms whose own coefficient means nothing."""
-        return list(dict.fromkeys([*self.silent, *(term for terms in self.confounded for term in terms)]))
+        confounded = (term for terms in self.confounded for term in terms)
+        return list(dict.fromkeys([*self.silent, *confounded, *self.entangled]))
 
 
-def feature_sizes(likelihood: Likelihood) -> FloatArray:
-    """Return the largest size of each feature, or 1 for one that is always 0."""
-    features, sizes = likelihood.task.features, np.zeros(len(likelihood.task.terms))
-    np.maximum.at(sizes, features.indices, np.abs(features.data))
-    return np.where(sizes > 0, sizes, 1.0)
+def open_terms(information: FloatArray, scales: FloatArray, free: BoolArray) -> BoolArray:
+    """Return which of the ``free`` parameters have a standard error that stands for infinity."""
+    variances = np.zeros(len(free))
+    variances[free] = np.diag(inverse(information[np.ix_(free, free)], scales[free]))
+    return np.asarray(variances * scales**2 > OPEN**2)
 
 
-def independent(likelihood: Likelihood, information: FloatArray) -> tuple[BoolArray, FloatArray]:
-    """Return the terms that add information to those after them, and the null space [other term, term].
+def flat_sides(height: Callable[[FloatArray], float], scales: FloatArray, errors: FloatArray) -> BoolArray:
+    """Return whether each term [side, term] can fall, or rise, without limit and not be ruled out.
 
-    This is Gaussian elimination that skips zero pivots. Each row of the null space has a 1 for its own term.
+    ``height`` is the log-likelihood after a change of the coefficients. Such a term rests on a few decisions at
+    most, so one with a standard error below a third of a nat is not tried.
     """
-    sizes = feature_sizes(likelihood)
-    terms = len(sizes)
-    left = information[:terms, :terms] / np.outer(sizes, sizes) / len(likelihood.decisions)
-    floor = _NULL * np.maximum(np.diag(left), 1)
-    free, directions = np.zeros(terms, dtype=bool), np.eye(terms)
-    for term in reversed(range(terms)):
-        if left[term, term] > floor[term]:
-            free[term], share = True, left[:term, term] / left[term, term]
-            directions[:term] -= np.outer(share, directions[term])
-            left[:term, :term] -= np.outer(share, left[term, :term])
-    null = np.where(np.abs(directions[~free]) > _INVOLVED, directions[~free], 0)
-    return free, null / sizes * sizes[~free, None]
+    sides, here = np.zeros((2, len(scales)), dtype=bool), height(0 * scales)
+    for term in np.flatnonzero(errors * scales > 1 / 3):
+        change = OPEN / scales * (np.arange(len(scales)) == term)
+        sides[:, term] = [here - height(sign * change) < RULED_OUT for sign in (-1, 1)]
+    return sides
+
+
+def independent(
+    information: FloatArray, scales: FloatArray, floor: FloatArray | float, order: IntArray
+) -> tuple[BoolArray, FloatArray]:
+    """Return the terms that add more information than ``floor`` to those before them in ``order``.
+
+    Also returns the null space [other term, term], each row of which has a 1 for its own term. This is Gaussian
+    elimination that skips zero pivots.
+    """
+    order, floor = order[::-1], np.broadcast_to(floor, len(scales))
+    left = (information / np.outer(scales, scales))[np.ix_(order, order)]
+    free, directions = np.zeros(len(scales), dtype=bool), np.eye(len(scales))[order]
+    for place, term in reversed(list(enumerate(order))):
+        if left[place, place] > floor[term]:
+            free[term], share = True, left[:place, place] / left[place, place]
+            directions[:place] -= np.outer(share, directions[place])
+            left[:place, :place] -= np.outer(share, left[place, :place])
+    others = np.sort(order[~free[order]])
+    null = directions[np.argsort(order)][~free[np.sort(order)]]
+    return free, np.where(np.abs(null) > _INVOLVED, null, 0) / scales * scales[others, None]
 
 
 def identify_terms(likelihood: Likelihood, point: Expansion) -> Identification:
-    """Name what the null space at ``point`` means."""
-    task = likelihood.task
-    free, null_space = independent(likelihood, point.information)
-    if not free.all():  # perhaps only because some choices are unlikely at this point
-        point = likelihood.expand(point.coefficients, point.discount, in_full=True)
-        free, null_space = independent(likelihood, point.information)
-    found = Identification(null_space=null_space)
+    """Say what the log leaves open at ``point``, apart from unbounded terms."""
+    task, scales, terms = likelihood.task, likelihood.scales, np.array(likelihood.task.terms)
+    if not open_terms(
+        point.information[: len(terms), : len(terms)], scales, np.ones(len(terms), dtype=bool)
+    ).any():
+        return Identification(null_space=np.empty((0, len(terms))))
+    # The first term that people met is the one to hold: nothing could be measured against one that they did not.
+    met = np.bincount(task.features[likelihood.made].indices, minlength=len(terms)) > 0
+    order = np.argsort(~met, kind="stable")[::-1]
+    information = likelihood.full_information(point, everywhere=True)
+    floor = _NULL * np.maximum(np.diag(information) / scales**2, task.choices)
+    free, exact = independent(information, scales, floor, order)
+    information = likelihood.full_information(point, everywhere=False)
+    entangled = open_terms(information, scales, free)
+    local = independent(information, scales, OPEN**-2, order[free[order]])[1]
+    null_space = np.vstack([exact, local])
+    found = Identification(null_space=null_space, entangled=terms[entangled].tolist())
     columns = [set(values.values()) for values in task.categories.values()]
-    for term, direction in zip(np.flatnonzero(~free), null_space, strict=True):
-        involved = np.flatnonzero(direction)
-        names = [task.terms[other] for other in involved]
+    for term, direction in zip(terms[~free].tolist(), null_space, strict=False):
+        names = list(dict.fromkeys([term, *terms[direction != 0].tolist()]))
         if len(names) == 1:
-            found.silent.append(task.terms[term])
-        elif np.allclose(direction[involved], 1, atol=1e-3) and any(
+            found.silent.append(term)
+        elif np.allclose(direction[direction != 0], 1, atol=1e-3) and any(
             column >= set(names) for column in columns
         ):
-            found.references.append(task.terms[term])
+            found.references.append(term)
         else:
             found.confounded.append(names)
     return found

@@ -3,8 +3,9 @@
 Maximum causal entropy IRL, Rust's nested fixed point and the recursive logit all maximise this.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from scipy import sparse
 
 from revealed.agents.planning import bellman
 from revealed.agents.planning.decisions import Decisions
-from revealed.agents.planning.planner import Planner, Solution
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.agents.planning.planner import NoSolutionError, Planner, Solution
+from revealed.agents.planning.scales import feature_scales, steps_from
+from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.irl.planning import recursive_logit
 from revealed.irl.planning.sensitivities import BLOCK, Situations, score, value_derivatives
 
@@ -73,33 +75,82 @@ class Likelihood:
         """The number of moves that one Bellman backup for every goal and step goes through."""
         return len(self.task.move_next) * len(self.goals) * self.planner.steps
 
-    def expand(
-        self, coefficients: FloatArray, discount: float, *, by_discount: bool = False, in_full: bool = False
-    ) -> Expansion:
-        """Return the log-likelihood and its derivatives. Raises ``NoSolutionError`` where there is no plan.
+    @cached_property
+    def made(self) -> BoolArray:
+        """Whether anybody made each choice."""
+        return np.bincount(self.decisions.choice, minlength=self.task.choices) > 0
 
-        With ``in_full``, the information counts every open choice however unlikely it is. Its null space then
-        holds the changes of the reward that no choice in the log's states could show.
+    @cached_property
+    def scales(self) -> FloatArray:
+        """The typical size of each feature, where people went."""
+        return feature_scales(self.task, self.made)
+
+    def height(self, coefficients: FloatArray, discount: float) -> float:
+        """Return the log-likelihood alone, or −∞ where there is no plan."""
+        decisions, total = self.decisions, 0.0
+        try:
+            for goal, plan, _ in self._plans(self.task.features @ coefficients, discount, 0):
+                rows = decisions.by_goal[goal]
+                made = decisions.step[rows], decisions.choice[rows], decisions.state[rows]
+                total += bellman.log_chances(
+                    self.planner.graph, plan.reward, discount, plan.values, *made
+                ).sum()
+        except NoSolutionError:
+            return -np.inf
+        return total
+
+    def expand(self, coefficients: FloatArray, discount: float, *, by_discount: bool = False) -> Expansion:
+        """Return the log-likelihood and its derivatives. Raises ``NoSolutionError`` where there is no plan."""
+        self._scored = None
+        self._scored = self._expand(coefficients, discount, by_discount, None)
+        return self._scored
+
+    def full_information(self, point: Expansion, *, everywhere: bool) -> FloatArray:
+        """Return the coefficients' information if every open choice counted, however unlikely it is.
+
+        Its null space holds the changes of the reward that no choice in the log's states shows at ``point``. With
+        ``everywhere``, the states that those lead to count too, and no choice shows them at any reward.
         """
+        task, planner = self.task, self.planner
+
+        def situations(goal: int, plan: Solution) -> Situations:
+            own, is_open = self.situations[goal], planner.open_choices(goal)
+            if not everywhere or point.discount == 0:
+                return own
+            choosing = (np.bincount(task.choice_state, is_open, task.end) > 0) & np.isfinite(
+                plan.values[0, :-1]
+            )
+            steps = np.arange(planner.steps)[:, None] if task.horizon else np.array([[task.end]])
+            step, state = np.nonzero(choosing & (steps_from(task, own.state, is_open) <= steps))
+            return own._replace(step=step.copy(), state=state.copy(), visits=np.ones(len(step), np.int64))
+
+        return self._expand(point.coefficients, point.discount, False, situations).information
+
+    def _expand(
+        self,
+        coefficients: FloatArray,
+        discount: float,
+        by_discount: bool,
+        in_full: Callable[[int, Solution], Situations] | None,
+    ) -> Expansion:
         planner, terms = self.planner, len(coefficients)
         reward, width = self.task.features @ coefficients, terms + by_discount
         padded = -(-width // BLOCK) * BLOCK
-        if self._scores.shape[1] != padded:
+        if self._scores.shape[1] != padded and not in_full:
             self._scores = np.empty((len(self.counts), padded))
-        log_chance, self._scored = np.empty(len(self.counts)), None
-        results = log_chance, self._scores, np.zeros((padded + 1, padded))
+        log_chance, totals = np.zeros(len(self.counts)), np.zeros((padded + 1, padded))
         for goal, plan, slopes in self._plans(reward, discount, width):
             score(
                 planner.graph, planner.features, terms if by_discount else -1,
                 (plan.reward, float(discount), plan.values, plan.policy), slopes,
-                self.situations[goal], self.counts, in_full, results,
+                in_full(goal, plan) if in_full else self.situations[goal], self.counts, bool(in_full),
+                (log_chance, self._scores, totals),
             )  # fmt: skip
-        gradient, information = results[2][-1, :width], np.tril(results[2][:width, :width])
+        information = np.tril(totals[:width, :width])
         information += np.tril(information, -1).T
-        self._scored = Expansion(
-            coefficients, discount, float(self.counts @ log_chance), gradient, information
+        return Expansion(
+            coefficients, discount, float(self.counts @ log_chance), totals[-1, :width], information
         )
-        return self._scored
 
     def outer_products(self, point: Expansion, clusters: IntArray | None = None) -> FloatArray:
         """Return Σ score scoreᵀ at ``point``, over the decisions or over the totals of their ``clusters``."""
@@ -152,9 +203,9 @@ class Likelihood:
         logit = self.linear and discount == 1 and recursive_logit.RecursiveLogit(self.task, reward)
         # Loops that pass through every goal, or that lead to none, do no harm: only a plan can tell.
         if logit and logit.convergent:
-            for goal, (values, slopes) in zip(self.goals, logit.solve(self.goals, width), strict=True):
+            for goal, (values, slopes) in zip(self.goals, logit.solve(self.goals, width or 1), strict=True):
                 if (np.abs(values[self.situations[goal].state]) < -recursive_logit.SMALLEST_VALUE).all():
                     del left[goal]
                     yield goal, Solution(reward, discount, values[None], np.empty((0, 0))), slopes
         for goal, plan in self.solutions(reward, discount, left):
-            yield goal, plan, value_derivatives(self.planner, plan, width)
+            yield goal, plan, width and value_derivatives(self.planner, plan, width)

@@ -17,6 +17,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from revealed.agents.deep.training import seeded
 from revealed.agents.planning.planner import NoSolutionError
+from revealed.agents.planning.scales import OUTLYING
 from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress
 from revealed.irl.planning.estimate import Estimate, RewardNetwork
@@ -55,12 +56,12 @@ class _Reward(torch.nn.Module):
         if rows.shape[0] * rows.shape[1] > MAX_INPUTS:
             raise ValueError(f"The neural reward takes up to {MAX_INPUTS:,} different moves × terms.")
         dense = rows.toarray()
-        self.centre, self.scale = (
-            dense.mean(axis=0),
-            np.where(np.ptp(dense, axis=0) > 0, dense.std(axis=0), 1),
-        )
-        binary = np.isin(dense, (0, 1)).all(axis=0)
-        self.centre[binary], self.scale[binary] = 0, 1
+        # Only the moves that people made set the inputs' centre and scale, and outliers among those do not.
+        seen = dense[np.unique(kind[likelihood.made[task.move_choice]])]
+        seen = np.ma.masked_where(np.abs(seen) > OUTLYING * likelihood.scales, seen)
+        varies = ~np.isin(seen.filled(0), (0, 1)).all(axis=0) & (seen.ptp(axis=0) > 0).filled(False)
+        self.centre = np.where(varies, seen.mean(axis=0).filled(0), 0)
+        self.scale = np.where(varies, seen.std(axis=0).filled(1), likelihood.scales)
         self.rows, self.inputs = torch.from_numpy(dense), torch.from_numpy((dense - self.centre) / self.scale)
         self.kind, self.choice = torch.from_numpy(kind), torch.from_numpy(task.move_choice)
         self.probability, self.choices = torch.tensor(task.move_probability), task.choices
@@ -110,8 +111,11 @@ def fit_neural(likelihood: Likelihood, linear: Estimate, seed: int, progress: Pr
         _train(reward, weights, likelihood, discount, np.ones(len(decisions)), penalty)
         progress("Training the neural reward", 1, 1)
         network, by_choice = reward.network(), reward().detach().numpy()
-    weighted = sparse.diags_array(np.bincount(decisions.choice, minlength=task.choices) + 1.0) @ task.features
-    nearest = np.linalg.lstsq((weighted.T @ task.features).toarray(), weighted.T @ by_choice)[0]
+    made = task.features[likelihood.made] / likelihood.scales
+    weighted = sparse.diags_array(1.0 * np.bincount(decisions.choice)[np.unique(decisions.choice)]) @ made
+    beyond = (by_choice - task.features @ linear.coefficients)[likelihood.made]
+    change = np.linalg.lstsq((weighted.T @ made).toarray(), weighted.T @ beyond)[0]
+    nearest = linear.coefficients + change / likelihood.scales
     return Estimate(
         coefficients=nearest,
         discount=discount,

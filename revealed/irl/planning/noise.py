@@ -48,13 +48,13 @@ def allow_for_no_noise(
         decisions = replace(decisions, person=0 * decisions.person)
     else:
         log = _pilot(log, decisions, rng)
-        decisions, found = observe(log, planner), replace(found, unbounded=[])  # pooling's intervals say more
+        decisions = observe(log, planner)
 
     def as_optimal(estimate: Estimate) -> tuple[Estimate, FloatArray, float]:
         """Also returns each person's log probability, and the total gain over soft planners."""
         behaviours = estimate.behaviour()
         if log is not None:
-            pilot = fit_pooled(planner, log, estimate, found, brief=True, seed=seed)
+            pilot = fit_pooled(likelihood, log, estimate, found, brief=True, seed=seed)
             behaviours = rng.permutation(np.concatenate(pilot.draws(_PILOT_DRAWS, rng)))
         behaviours = behaviours[: int(_MOST_WORK / likelihood.work) + 1]
         hard, soft = (_evidence(planner, decisions, behaviours, soft=soft) for soft in (False, True))
@@ -67,7 +67,8 @@ def allow_for_no_noise(
     # With huge rewards the soft planner is all but the optimal one, and neither gains much.
     loss, guessing = -optimal.log_likelihood, np.log(planner.task.degrees[decisions.state]).sum()
     alike = log is not None and abs(gain) < _ALIKE * loss and loss + 10 * _CLEAR < _PREDICTABLE * guessing
-    if not (gain > _CLEAR or alike or (gain > -_CLEAR and found.unbounded and not optimal.lapse)):
+    flawless = log is None and shared.unbounded(planner.task.terms) and not optimal.lapse
+    if not (gain > _CLEAR or alike or (gain > -_CLEAR and flawless)):
         return shared
     if found.discount == "given":
         return replace(shared, estimate=optimal, identification=found)

@@ -1,14 +1,16 @@
 """The default estimator: maximum causal entropy, with each person's rewards pooled on the engine."""
 
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from revealed.agents.planning.model import PlanningModel, plan_cost
-from revealed.agents.planning.planner import Planner
+from revealed.core.arrays import FloatArray
 from revealed.irl.inference import fit_model
 from revealed.irl.planning.estimate import Estimate
-from revealed.irl.planning.identification import Identification
+from revealed.irl.planning.identification import Identification, flat_sides
 from revealed.irl.planning.likelihood import Likelihood
 from revealed.logs.planning import PlanningLog
 
@@ -38,7 +40,7 @@ def obstacle_to_pooling(likelihood: Likelihood) -> str | None:
 
 
 def fit_pooled(
-    planner: Planner,
+    likelihood: Likelihood,
     log: PlanningLog,
     shared: Estimate,
     found: Identification,
@@ -50,36 +52,44 @@ def fit_pooled(
 
     With ``learn_discount`` each person has their own discount, and else everybody has that of ``shared``.
     """
-    task, centre = planner.task, shared.coefficients
+    task, centre, scales = likelihood.task, shared.coefficients, likelihood.scales
     if found.noiseless:  # only the ratios mean anything, and clipping would lose them
-        centre = centre / max(np.abs(centre * task.feature_scales).max() / _LARGEST, 1)
+        centre = centre / max(np.abs(centre * scales).max() / _LARGEST, 1)
     else:
-        limit = _VAGUE / task.feature_scales
+        limit = _VAGUE / scales
         centre = np.where(shared.standard_errors > limit, np.clip(centre, -limit, limit), centre)
+    fitted = ~np.isin(task.terms, found.held) | (
+        centre != 0
+    )  # a term held at one discount may matter at another
     model = PlanningModel(
-        planner,
-        {
-            term: float(value)
-            for term, value in zip(task.terms, centre, strict=True)
-            if term not in found.held
-        },
+        likelihood.planner,
+        dict(compress(zip(task.terms, centre.tolist(), strict=True), fitted)),
         shared.discount,
         shared.highest_discount if learn_discount else None,
         found.noiseless,
+        scales,
     )
     posterior = fit_model(model, log, **options)
     typical = model.behaviour(posterior.typical_scores)
     # The mean of a log-normal rationality lies above its median.
     typical[:, :-2] *= np.exp(posterior.spreads[:, [model.rationality]] ** 2 / 2)
-    own = model.scores(posterior.mean.to_numpy())
+    own, heights = model.scores(posterior.mean.to_numpy()), model.likelihood(model.sequences(log))
+
+    def height(change: FloatArray) -> float:
+        moved = own + np.pad(change[fitted], (0, own.shape[1] - fitted.sum()))
+        return float(heights(moved[None])[0].sum())
+
     *coefficients, discount, lapse = typical.mean(axis=0)
-    return Estimate(
+    estimate = Estimate(
         coefficients=np.array(coefficients),
         discount=float(discount) if learn_discount else shared.discount,
         lapse=float(lapse),
         covariance=np.cov(typical[:, :-1].T),
         highest_discount=shared.highest_discount,
-        log_likelihood=float(model.likelihood(model.sequences(log))(own[None])[0].sum()),
+        log_likelihood=height(0 * centre),
         converged=posterior.converged,
         posterior=posterior,
     )
+    # Where the likelihood sets no limit, the posterior's is the prior's. Lapses can explain a rare move away.
+    sides = flat_sides(height, scales, estimate.standard_errors)
+    return replace(estimate, open_sides=sides if found.noiseless else sides | shared.open_sides)

@@ -22,7 +22,6 @@ BLOCK = 8
 _STATES_FOR_THREADS = 20_000
 """Below this, a solve is quicker than handing it to a thread."""
 _ROWS_AT_ONCE = 128
-_SURPRISING = -16.0
 
 load, full = vectors(BLOCK)
 
@@ -77,7 +76,8 @@ def score(
     ``plan`` is a solution's reward, discount, values and policy; an empty policy is worked out from the rest.
     ``later`` is dV after the last step; with a horizon, one backward pass finds it at every other.
     The totals are the information, of which only the lower triangle is right, and in a last row the gradient.
-    ``by_discount`` is the discount's column, or −1. With ``in_full``, every open choice counts as if it were certain.
+    ``by_discount`` is the discount's column, or −1. With ``in_full`` only the information is wanted, and every open
+    choice counts in it: by 1 / (1 + log² π), so that a huge feature on an unlikely move does not drown the others.
     """
     offsets, move_offsets, following, probability = graph
     (reward, discount, values, policy), (log_chance, scores, totals) = plan, results
@@ -116,12 +116,10 @@ def score(
             if situation == stop or visited[situation] != state:
                 continue
             for place in range(degree):
-                weight = visits[situation] * (1.0 * (logs[place] > -np.inf) if in_full else chances[place])
-                tally = tallies[first_row[situation] + place]
+                weight = visits[situation] * (1 / (1 + logs[place] ** 2) if in_full else chances[place])
+                tally = -1 if in_full else tallies[first_row[situation] + place]
                 if tally >= 0:
                     log_chance[tally] = logs[place]
-                    # A choice that seems impossible has no expected information, yet must steer the search.
-                    weight += counts[tally] if logs[place] < _SURPRISING else 0.0
                 for column in range(0, width, BLOCK):
                     total = load(rows, used, column) - load(now, own, column)
                     store(rows, used, column, np.sqrt(weight) * total)

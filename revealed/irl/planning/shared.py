@@ -1,17 +1,30 @@
 """One reward for everybody, by maximum likelihood, with the discount's profile likelihood."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from revealed.agents.planning.planner import NoSolutionError
-from revealed.core.arrays import BoolArray, FloatArray
+from revealed.agents.planning.planner import NoSolutionError, Planner
+from revealed.core.arrays import BoolArray
 from revealed.core.progress import Progress, silent
 from revealed.irl.planning.estimate import Z90, Estimate
-from revealed.irl.planning.identification import Identification, feature_sizes, identify_terms
+from revealed.irl.planning.identification import (
+    RULED_OUT,
+    Identification,
+    flat_sides,
+    identify_terms,
+    independent,
+    open_terms,
+)
 from revealed.irl.planning.likelihood import Expansion, Likelihood
 from revealed.irl.planning.scoring import (
+    CLOSE,
+    HIGHEST_DISCOUNT,
+    OPEN,
     QUICK_WORK,
     Maximum,
     first_point,
@@ -24,17 +37,18 @@ DISCOUNTS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 """Where the profile likelihood is worked out, besides the top of the range."""
 PINNED_WITHIN = 0.2
 """The discount is identified if the log rules out every value further than this from the estimate."""
-_RULED_OUT = 3.317
-"""The fall in log-likelihood that a likelihood-ratio test rejects at the 1% level."""
 _MOST_ALTERNATIVES = 5
+_LEVEL = 0.01
+"""Fits within this many nats of one another are as good."""
 _FIRST_DISCOUNT = 0.9
 _SURE = 0.02
 """In a large task, the profile is worked out only if the discount's standard error is above this."""
 _FEWEST_CLUSTERS = 10
 """Beyond the number of parameters. With fewer, errors clustered by person are too noisy to use."""
-_LARGEST_ERROR = 1e5
-_UNBOUNDED_ERROR = 300.0
-"""A standard error of this many nats is where the search gives up on a maximum at infinity."""
+_EXTREME = 30.0
+"""A feature this many times its typical size can make a local maximum where its coefficient is all but 0."""
+_MOST_SIGNS = 8
+"""With more unbounded terms than this, their signs are not tested, which takes a search for each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,55 +60,87 @@ class SharedResult:
     profile: dict[float, float]
     """The highest log-likelihood at each discount tried."""
 
+    def unbounded(self, terms: Sequence[str]) -> list[str]:
+        """Return the identified terms to which the log sets no limit on some side, at any discount shown."""
+        errors = np.array([each.standard_errors for each in (self.estimate, *self.alternatives)])
+        known = ~np.isin(terms, self.identification.unidentified)
+        return list(compress(terms, np.isinf(errors).any(axis=0) & known))
+
 
 def fit_shared(likelihood: Likelihood, discount: float | None, progress: Progress = silent) -> SharedResult:
-    """Maximise ``likelihood`` at ``discount``, or over the discount too."""
-    point = _start(likelihood, discount)
-    found = identify_terms(likelihood, point)
-    free = ~np.isin(likelihood.task.terms, found.held)
-    if not free.any():
+    """Maximise ``likelihood`` at ``discount``, or over the discount too.
+
+    Every term is free in the search. Only at its end are those that make no difference moved to 0.
+    """
+    if discount is not None:
+        result = _result(likelihood, _search(likelihood, discount, None, progress))
+    else:
+        try:
+            rough = _search(likelihood, 1.0 if likelihood.linear else _FIRST_DISCOUNT, 1.0, progress)
+        except NoSolutionError:
+            rough = _search(likelihood, _FIRST_DISCOUNT, 1.0, progress)
+        result = _with_discount(likelihood, rough, progress)
+    if len(result.identification.silent) == len(likelihood.task.terms) and not any(
+        each.coefficients.any() for each in result.alternatives
+    ):
         raise ValueError(
             "No choice in the log bears on any reward term: wherever people chose, every action promised the "
             "same features. Add features that differ between actions."
         )
-    if point.coefficients[~free].any():
-        point = likelihood.expand(found.pinned(point.coefficients, likelihood.task.terms), point.discount)
-    best = maximise(likelihood, point, free, close=None if discount is not None else 1.0, progress=progress)
-    if discount is None:
-        result = _with_discount(likelihood, best, free, found, progress)
-    else:
-        result = SharedResult(_estimate(likelihood, best, free), [], found, {})
-    errors = result.estimate.standard_errors * feature_sizes(likelihood)
-    found.unbounded.extend(np.array(likelihood.task.terms)[errors > _UNBOUNDED_ERROR].tolist())
     return result
 
 
-def _start(likelihood: Likelihood, discount: float | None) -> Expansion:
-    if discount is not None:
-        return first_point(likelihood, discount)
+def _search(
+    likelihood: Likelihood,
+    discount: float,
+    close: float | None,
+    progress: Progress = silent,
+    near: Expansion | None = None,
+) -> Maximum:
+    """Maximise at ``discount``, from a neutral reward and from the one that is best ``near`` it.
+
+    The likelihood is not concave, so a small task climbs from each. A large one climbs from the higher.
+    """
+    starts = []
+    if near:
+        with suppress(NoSolutionError):
+            starts.append(likelihood.expand(near.coefficients, discount))
     try:
-        return first_point(likelihood, 1.0 if likelihood.linear else _FIRST_DISCOUNT)
+        starts.append(_start(likelihood, discount))
     except NoSolutionError:
-        return first_point(likelihood, _FIRST_DISCOUNT)
+        if not starts:
+            raise
+    starts.sort(key=lambda start: -start.log_likelihood)
+    climbs = starts if likelihood.work <= QUICK_WORK else starts[:1]
+    return _highest([maximise(likelihood, start, close=close, progress=progress) for start in climbs])
 
 
-def _with_discount(
-    likelihood: Likelihood, rough: Maximum, free: BoolArray, found: Identification, progress: Progress
-) -> SharedResult:
+def _highest(maxima: list[Maximum]) -> Maximum:
+    """Among those that are level, prefer one that converged."""
+    return max(maxima, key=lambda maximum: maximum.at.log_likelihood + CLOSE * maximum.converged)
+
+
+def _start(likelihood: Likelihood, discount: float) -> Expansion:
+    """If features have extremes, start from the fit in which they are clipped."""
+    task, features = likelihood.task, likelihood.task.move_features
+    limits = _EXTREME * likelihood.scales[features.indices]
+    if (np.abs(features.data) > limits).any():
+        clipped = features.copy()
+        clipped.data = features.data.clip(-limits, limits)
+        tame = Likelihood(Planner(replace(task, move_features=clipped)), likelihood.decisions)
+        tame.scales = likelihood.scales
+        with suppress(NoSolutionError):
+            return likelihood.expand(_search(tame, discount, CLOSE).at.coefficients, discount)
+    return first_point(likelihood, discount)
+
+
+def _with_discount(likelihood: Likelihood, rough: Maximum, progress: Progress) -> SharedResult:
     quick = likelihood.work <= QUICK_WORK
-    profile = _profile(likelihood, rough.at, free, progress) if quick else []
-    start = max([rough, *profile], key=lambda maximum: maximum.at.log_likelihood).at
-    point = likelihood.expand(start.coefficients, start.discount, by_discount=True)
-    best, inflation, error = Maximum(point, True), 1.0, np.inf
-    if _informs_discount(point, free):
-        best = maximise(likelihood, point, free, progress=progress)
-    if _informs_discount(best.at, free):
-        estimate = _estimate(likelihood, best, free)
-        error = estimate.discount_error
-        # Where people differ, decisions are not independent, and the likelihood ratio overstates the evidence.
-        inflation = max(1.0, error**2 / inverse(_part(best.at.information, free))[-1, -1])
+    profile = _profile(likelihood, rough.at, progress) if quick else []
+    best, error, inflation = _jointly(likelihood, [rough, *profile], progress)
     if not quick and not error < _SURE:
-        profile = _profile(likelihood, best.at, free, progress)
+        profile = _profile(likelihood, best.at, progress)
+        best, error, inflation = _jointly(likelihood, [best, *profile], progress)
     heights = {maximum.at.discount: maximum.at.log_likelihood for maximum in [*profile, best]}
     top, heights = max(heights.values()), dict(sorted(heights.items()))
     here = float(best.at.discount)
@@ -103,34 +149,59 @@ def _with_discount(
     plausible = [
         each
         for each in profile
-        if top - each.at.log_likelihood < _RULED_OUT * inflation or abs(each.at.discount - here) <= reach
+        if top - each.at.log_likelihood < RULED_OUT * inflation or abs(each.at.discount - here) <= reach
     ]
     if all(abs(each.at.discount - here) <= PINNED_WITHIN + 1e-9 for each in plausible) and np.isfinite(error):
-        interval = (max(here - Z90 * error, 0.0), min(here + Z90 * error, highest_discount(likelihood)))
-        found = replace(found, discount="identified", discount_range=interval)
-        return SharedResult(estimate, [], found, heights)
-
-    alternatives = [
-        _estimate(likelihood, _at(likelihood, each.at, each.at.discount, free, None), free)
-        for each in spread_over(plausible or [best])
-    ]
-    span = (alternatives[0].discount, alternatives[-1].discount)
-    levels = [each.log_likelihood for each in alternatives]
-    central = alternatives[len(levels) // 2 if np.ptp(levels) < 0.01 else int(np.argmax(levels))]
+        span = (max(here - Z90 * error, 0.0), min(here + Z90 * error, highest_discount(likelihood)))
+        central, results = _result(likelihood, best), []
+    else:
+        points = [each.at for each in spread_over(plausible or [best])]
+        if max(each.log_likelihood for each in points) < top - _LEVEL:
+            others = spread_over(
+                [each.at for each in plausible if each.at.discount != here], _MOST_ALTERNATIVES - 1
+            )
+            points = sorted([*others, best.at], key=lambda each: each.discount)
+        starts = (likelihood.expand(each.coefficients, each.discount) for each in points)
+        results = [_result(likelihood, maximise(likelihood, start)) for start in starts]
+        span = (results[0].estimate.discount, results[-1].estimate.discount)
+        levels = [each.estimate.log_likelihood for each in results]
+        central = results[len(levels) // 2 if np.ptp(levels) < _LEVEL else int(np.argmax(levels))]
+    converged = all(
+        each.converged for each in [*profile, central.estimate, *(each.estimate for each in results)]
+    )
+    estimate = replace(central.estimate, converged=converged)
     return SharedResult(
-        central, alternatives, replace(found, discount="not identified", discount_range=span), heights
+        estimate,
+        [estimate if each is central else each.estimate for each in results],
+        replace(central.identification, discount="not " * bool(results) + "identified", discount_range=span),
+        heights,
     )
 
 
-def spread_over(fits: list[Any]) -> list[Any]:
+def _jointly(
+    likelihood: Likelihood, maxima: list[Maximum], progress: Progress
+) -> tuple[Maximum, float, float]:
+    """Climb in the discount too, from the best of ``maxima``.
+
+    Also returns its standard error, and how far that exceeds the model's own, in variance. Where people differ,
+    decisions are not independent, and the likelihood ratio overstates the evidence by as much.
+    """
+    start, scales = _highest(maxima), np.append(likelihood.scales, 1)
+    best = replace(start, at=likelihood.expand(start.at.coefficients, start.at.discount, by_discount=True))
+    if inverse(best.at.information, scales)[-1, -1] < OPEN**2:
+        best = maximise(likelihood, best.at, progress=progress)
+    if (variance := inverse(best.at.information, scales)[-1, -1]) >= OPEN**2:
+        return start, np.inf, 1.0
+    error = _estimate(likelihood, best, np.zeros(len(scales) - 1, dtype=bool)).discount_error
+    return best, error, max(1.0, error**2 / variance)
+
+
+def spread_over(fits: list[Any], most: int = _MOST_ALTERNATIVES) -> list[Any]:
     """Return a few of the ``fits`` across the discount's range, with both ends."""
-    return [
-        fits[each]
-        for each in np.unique(np.linspace(0, len(fits) - 1, _MOST_ALTERNATIVES).round().astype(int))
-    ]
+    return [fits[each] for each in np.linspace(0, len(fits) - 1, min(most, len(fits))).round().astype(int)]
 
 
-def _profile(likelihood: Likelihood, start: Expansion, free: BoolArray, progress: Progress) -> list[Maximum]:
+def _profile(likelihood: Likelihood, start: Expansion, progress: Progress) -> list[Maximum]:
     """Maximise at each discount, working outwards from ``start``."""
     discounts = [*DISCOUNTS, highest_discount(likelihood)]
     above = [discount for discount in discounts if discount >= start.discount]
@@ -139,66 +210,74 @@ def _profile(likelihood: Likelihood, start: Expansion, free: BoolArray, progress
         near = start
         for discount in side:
             progress("Profiling the discount", len(found), len(discounts))
-            try:
-                maximum = _at(likelihood, near, discount, free, 1e-3)
-            except NoSolutionError:
-                continue
-            near = maximum.at
-            found.append(maximum)
+            with suppress(NoSolutionError):
+                maximum = _search(likelihood, discount, CLOSE, near=near)
+                # Undiscounted, the likelihood can rise right up to the rewards that have no plan.
+                if discount == 1 and not maximum.converged:
+                    maximum = _search(likelihood, HIGHEST_DISCOUNT, CLOSE, near=near)
+                found.append(maximum)
+                near = maximum.at
     progress("Profiling the discount", len(discounts), len(discounts))
     return sorted(found, key=lambda maximum: maximum.at.discount)
 
 
-def _at(
-    likelihood: Likelihood, near: Expansion, discount: float, free: BoolArray, close: float | None
-) -> Maximum:
-    """Maximise at ``discount``, in those terms that matter there: with no look-ahead, some may not."""
-    try:
-        point = likelihood.expand(near.coefficients, discount)
-    except NoSolutionError:
-        point = None
-    # Close to 1, a neighbour's reward can make some choices all but certain, which leaves nothing to steer by.
-    if point is None or point.log_likelihood < 2 * near.log_likelihood:
-        point = first_point(likelihood, discount)
-        if point.coefficients[~free].any():
-            point = likelihood.expand(point.coefficients * free, discount)
-    free = free & (np.diag(point.information) > 1e-18 * feature_sizes(likelihood) ** 2)
-    return maximise(likelihood, point, free, close=close)
+def _result(likelihood: Likelihood, maximum: Maximum) -> SharedResult:
+    """Hold at 0 the terms that make no difference, and say what the log leaves open."""
+    point, terms, scales = maximum.at, np.array(likelihood.task.terms), likelihood.scales
+    found = identify_terms(likelihood, point)
+    held = np.isin(terms, found.held)
+    if held.any():
+        step = np.zeros(len(point.gradient)) + maximum.last_step
+        pinned, step[: len(terms)] = found.pinned(
+            np.array([point.coefficients, step[: len(terms)]]), list(terms)
+        )
+        again = likelihood.expand(pinned, point.discount, by_discount=len(step) > len(terms))
+        maximum = Maximum(
+            again, maximum.converged and again.log_likelihood > point.log_likelihood - CLOSE, step
+        )
+    estimate = _estimate(likelihood, maximum, held)
+    coefficients, discount, errors = estimate.coefficients, estimate.discount, estimate.standard_errors
+    known = ~np.isin(terms, found.unidentified)
+    sides = np.isinf(errors) | flat_sides(
+        lambda change: likelihood.height(coefficients + change, discount),
+        scales,
+        np.where(known & np.isfinite(errors), errors, 0),
+    )
+    if (unbounded := np.isinf(errors) & known).sum() <= _MOST_SIGNS:
+        for term in np.flatnonzero(unbounded):
+            without = held | (np.arange(len(terms)) == term)
+            with suppress(NoSolutionError):
+                null = maximise(
+                    likelihood, likelihood.expand(coefficients * ~without, discount), without, close=1.0
+                )
+                if null.converged and estimate.log_likelihood - null.at.log_likelihood > RULED_OUT:
+                    sides[int(coefficients[term] < 0), term] = False
+    return SharedResult(replace(estimate, open_sides=sides | np.isin(terms, found.silent)), [], found, {})
 
 
-def _informs_discount(point: Expansion, free: BoolArray) -> bool:
-    """Whether a change of the discount does something that no change of the reward can."""
-    information = _part(point.information, free)
-    own, shared = information[-1, -1], information[-1, :-1]
-    return bool(own - shared @ inverse(information[:-1, :-1]) @ shared > 1e-8 * max(own, 1e-3))
+def _estimate(likelihood: Likelihood, maximum: Maximum, held: BoolArray) -> Estimate:
+    """Take each standard error as the largest of three: outer-product, Fisher, and clustered by person.
 
-
-def _part(matrix: FloatArray, free: BoolArray) -> FloatArray:
-    kept = np.append(free, True)[: len(matrix)]
-    return np.asarray(matrix[np.ix_(kept, kept)])
-
-
-def _estimate(likelihood: Likelihood, maximum: Maximum, free: BoolArray) -> Estimate:
-    """Take each standard error as the largest of three: outer-product, Fisher, and clustered by person."""
-    point, decisions = maximum.at, likelihood.decisions
-    kept = np.flatnonzero(np.append(free, True)[: len(point.gradient)])
-    # Where choices have become certain there is no information, which a pseudo-inverse would read as no error.
-    least = np.diag(np.append(feature_sizes(likelihood), 1)[kept] / _LARGEST_ERROR) ** 2
-    bread = inverse(_part(point.information, free) + least)
-    candidates = [inverse(_part(likelihood.outer_products(point), free) + least), bread]
+    The covariance leaves out the directions that the log leaves open, so that draws keep to the estimate in them.
+    """
+    point, decisions, width = maximum.at, likelihood.decisions, len(maximum.at.gradient)
+    free, scales = np.append(~held, True)[:width], np.append(likelihood.scales, 1)[:width]
+    kept = np.flatnonzero(independent(point.information, scales, OPEN**-2, np.flatnonzero(free)[::-1])[0])
+    part = np.ix_(kept, kept)
+    bread = inverse(point.information[part], scales[kept])
+    candidates = [inverse(likelihood.outer_products(point)[part], scales[kept]), bread]
     for clusters in (decisions.person, decisions.session):
         count = np.count_nonzero(np.bincount(clusters))
         if count >= len(kept) + _FEWEST_CLUSTERS:
-            meat = _part(likelihood.outer_products(point, clusters), free)
+            meat = likelihood.outer_products(point, clusters)[part]
             candidates.append(bread @ meat @ bread * count / (count - 1))
             break
-    variances = np.zeros(len(free) + 1)
+    variances, step = np.zeros((2, len(held) + 1))
     variances[kept] = np.max([np.diag(candidate) for candidate in candidates], axis=0)
-    widest = max(candidates, key=lambda candidate: np.linalg.slogdet(candidate)[1])
-    covariance = np.zeros((len(free) + 1,) * 2)
-    covariance[np.ix_(kept, kept)] = widest
-    step = np.zeros(len(free) + 1)
-    step[: len(point.gradient)] = maximum.last_step
+    variances[:width][open_terms(point.information, scales, free)] = np.inf
+    covariance = np.zeros((len(held) + 1,) * 2)
+    covariance[part] = max(candidates, key=lambda candidate: np.linalg.slogdet(candidate)[1])
+    step[:width] = maximum.last_step
     return Estimate(
         coefficients=point.coefficients + step[:-1],
         discount=float(
@@ -207,6 +286,6 @@ def _estimate(likelihood: Likelihood, maximum: Maximum, free: BoolArray) -> Esti
         covariance=covariance,
         least_variances=variances,
         highest_discount=highest_discount(likelihood),
-        log_likelihood=point.log_likelihood + float(step[: len(point.gradient)] @ point.gradient) / 2,
+        log_likelihood=point.log_likelihood + float(step[:width] @ point.gradient) / 2,
         converged=maximum.converged,
     )

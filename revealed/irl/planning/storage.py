@@ -27,9 +27,11 @@ def stored(fit: PlanningFit) -> dict[str, Any]:
         "estimates": [_stored_estimate(estimate) for estimate in (fit.estimate, *fit.alternatives)],
         "identification": _fields(fit.identification),
         "profile": list(fit.profile.items()),
+        "scales": fit.scales,
         "outline": fit.outline.stored(),
         "sessions": _fields(fit.sessions),
         "counts": fit.counts.choices,
+        "contexts": {"tallies": fit.counts.tallies, "concentrations": fit.counts.concentrations},
         "notes": list(fit.notes),
     }
 
@@ -45,9 +47,10 @@ def restored(content: Mapping[str, Any]) -> PlanningFit:
         alternatives=alternatives,
         identification=Identification(**found | {"discount_range": _tuple(found["discount_range"])}),
         profile=dict(content["profile"]),
+        scales=content.get("scales", planner.task.feature_scales),
         outline=LogOutline.restore(content["outline"]),
         sessions=Sessions(**content["sessions"]),
-        counts=Counts(planner.task, content["counts"]),
+        counts=Counts(planner.task, content["counts"], **content.get("contexts", {})),
         notes=content["notes"],
     )
 

@@ -48,7 +48,8 @@ def plot_discounts(fit: PlanningFit) -> Figure:
     """
     if not (fit.profile or fit.alternatives):
         raise ValueError("The discount of this fit was given, so there is no range to draw.")
-    table = fit.terms_by_discount[~fit.terms_by_discount["term"].isin(fit.identification.held)]
+    table, found = fit.terms_by_discount, fit.identification
+    table = table[~table["term"].isin(found.held + found.entangled)]
     terms = list(table["term"].unique())[: MOST_PANELS - 1] if fit.alternatives else []
     columns = min(len(terms) + bool(fit.profile), 4)
     lines = -(-(len(terms) + bool(fit.profile)) // columns)
@@ -61,6 +62,7 @@ def plot_discounts(fit: PlanningFit) -> Figure:
             axes.set_ylim(min(1.05 * np.min(heights - heights.max()), -4), max(0.4, 0.05 * np.ptp(heights)))
         for term in terms:
             axes, rows = panels.pop(0), table[table["term"] == term]
+            rows = rows[~np.isinf(rows["standard_error"])]
             errors = Z90 * rows["standard_error"].fillna(0)
             axes.axhline(0, color=GREY, linewidth=0.8)
             axes.errorbar(rows["discount"], rows["coefficient"], errors, fmt="o-", color=BLUE, markersize=3)

@@ -9,7 +9,6 @@ import pandas as pd
 from revealed.experiments.planning.prediction import PLANNER, SHORT_SIGHTED, PlanningPredictions
 from revealed.experiments.planning.what_if import WhatIf
 from revealed.irl.planning.baselines import CLONING
-from revealed.irl.planning.estimate import Z90
 from revealed.irl.planning.fit import PlanningFit
 from revealed.report.page import Panel, Report
 from revealed.report.planning.figures import MOST_ROWS, plot_discounts, plot_planning_terms, plot_visits
@@ -94,13 +93,14 @@ def fit_parts(fit: PlanningFit) -> tuple[list[Panel], list[Table]]:
     whose = "The population's mean" if pooled else "The reward that everybody shares"
     if fit.method == "neural":
         whose = "The linear reward nearest to the network's"
-    panels, tables = [], [Table("Rewards", fit.terms, f"{whose}. Positive is liked.")]
+    note = f"{whose}. Positive is liked."
+    if not pooled and len(fit.outline.people) > 1 and fit.estimate.covariance.size:
+        note += " The errors do not say how far a person may be from it, so rewards.csv has no intervals."
+    panels, tables = [], [Table("Rewards", fit.terms, note)]
     if fit.alternatives:
         wide = fit.terms_by_discount.pivot(index="term", columns="discount", values="coefficient")
         wide = wide.loc[list(fit.task.terms)].rename(columns=lambda discount: f"discount {discount:.4g}")
-        tables = [
-            Table("Rewards across the discount's range", wide.reset_index(), f"{whose}. Positive is liked.")
-        ]
+        tables = [Table("Rewards across the discount's range", wide.reset_index(), note)]
         caption = "The log does not choose between these discounts. Bars are 90% intervals at each one."
         panels.append(Panel("Rewards across the discount's range", plot_discounts(fit), caption))
     elif len(fit.task.terms) > len({*found.unidentified, *found.unbounded}):
@@ -120,6 +120,10 @@ def fit_cautions(fit: PlanningFit) -> list[str]:
     found, cautions = fit.identification, list(fit.notes)
     if not fit.converged:
         reason = f"it {fit.stop_reason}" if fit.posterior else "the search stopped short of a maximum"
+        if short := [
+            f"{each.discount:g}" for each in fit.alternatives if not (each.converged or fit.posterior)
+        ]:
+            reason += f" at the discount {', '.join(short)}"
         cautions.append(f"The fit did not converge, so treat its figures as rough: {reason}.")
     if found.noiseless:
         cautions.append(
@@ -148,10 +152,15 @@ def fit_cautions(fit: PlanningFit) -> list[str]:
         f"{_listed(terms[:1])} is held at 0, so the others' rewards include its own."
         for terms in found.confounded[:5]
     ]
-    if found.unbounded and not found.noiseless:
+    if found.entangled:
+        cautions.append(
+            f"{_listed(found.entangled)} act only together, through states in which nobody chose: not identified. "
+            "Their rewards are one set of many that fit equally well."
+        )
+    if found.unbounded:
         cautions.append(
             f"The log sets no limit to the reward of {_listed(found.unbounded)}, as when a move is always taken or "
-            "never. Read the sign, and not the size."
+            "never. The size that is shown means nothing, and its standard error is infinite."
         )
     if fit.method == "lp":
         cautions.append(
@@ -187,16 +196,13 @@ def loss_table(predictions: PlanningPredictions) -> Table:
 
 def _reward_sentence(fit: PlanningFit) -> str:
     """Name the terms whose sign holds at every discount shown, the clearest for their size first."""
-    table = fit.terms_by_discount[~fit.terms_by_discount["term"].isin(fit.identification.unidentified)]
-    margin = Z90 * table["standard_error"].fillna(0).where(
-        ~table["term"].isin(fit.identification.unbounded), 0
-    )
-    scales = pd.Series(fit.task.feature_scales, fit.task.terms)
+    shown, terms = fit.alternatives or [fit.estimate], list(fit.task.terms)
+    limits = np.array([np.where(np.isnan(each.limits), each.coefficients, each.limits) for each in shown])
+    signed = ~np.isin(terms, fit.identification.unidentified) & (fit.estimate.coefficients != 0)
     parts = []
-    for verb, sign in (("seek", 1), ("avoid", -1)):
-        least = (sign * table["coefficient"] - margin).groupby(table["term"]).min()
-        if (least > 0).any():
-            clear = (least * scales)[least.index[least > 0]].sort_values(ascending=False)
+    for verb, least in (("seek", limits[:, 0].min(axis=0)), ("avoid", -limits[:, 1].max(axis=0))):
+        clear = pd.Series(least * fit.scales, terms)[signed & (least >= 0)].sort_values(ascending=False)
+        if len(clear):
             parts.append(f"{verb} {_listed(list(clear.index), 4)}")
     start = "At every discount that fits, these" if fit.alternatives else "These"
     if not parts:
