@@ -31,10 +31,10 @@ def is_environment_id(name: str) -> bool:
     return bool(re.fullmatch(r"([\w.]+:)?[\w/.-]+-v\d+|[\w.]+:\w[\w/-]*", name)) and not Path(name).exists()
 
 
-def make_environment(name: str) -> gymnasium.Env[Any, Any]:
+def make_environment(name: str, **options: Any) -> gymnasium.Env[Any, Any]:
     """Make an environment by its id. A ``module:`` before it is imported, so never pass a name from stored data."""
     try:
         with current_folder_on_path():
-            return gymnasium.make(name)
+            return gymnasium.make(name, **options)
     except (gymnasium.error.Error, ImportError, SyntaxError) as error:
         raise ValueError(f"{name} is not a file, and Gymnasium cannot make it: {error}") from None

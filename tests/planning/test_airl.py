@@ -40,7 +40,7 @@ def test_the_slippery_lake_s_reward_comes_back(bare):
     cohort = revealed.simulate_planning(**LAKE, sessions=3_000, steps=12)
     options = {"discount": 0.9, "timesteps": 120_000}
     if bare:
-        features = pd.DataFrame({"goal": 1_000 * (np.arange(16) == 15)})
+        features = pd.DataFrame({"goal": 1_000 * (np.arange(16) == 15)})[::-1]
         found = 1_000 * revealed.fit_airl(cohort.log, "FrozenLake-v1", features=features, **options)["goal"]
     else:
         table = cohort.log.to_frame()

@@ -38,7 +38,7 @@ def worth_factoring(links: Any, solves: int) -> bool:
 
 
 def lu_factors(matrix: Any) -> Any:
-    """Return SuperLU's factors. With no pivoting nothing is subtracted off the diagonal, so tiny values stay accurate."""
+    """Return SuperLU's factors. With no pivoting nothing cancels off the diagonal, so tiny values keep their digits."""
     columns = sparse.csc_array(matrix, dtype=float)
     return splu(columns, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
 

@@ -128,7 +128,7 @@ def load_task(
 
 def _by_action(transition: Any) -> Any:
     """Return one matrix [state, next state] for each action."""
-    shapes = (
+    shapes: list[Any] = (
         [getattr(matrix, "shape", ()) for matrix in transition] if isinstance(transition, Sequence) else []
     )
     if shapes and all(len(shape) == 2 and shape[0] == shape[1] for shape in shapes):

@@ -13,7 +13,7 @@ _OBSERVERS = {
 }  # fmt: skip
 """The wrappers of Gymnasium and Stable-Baselines3 that leave actions, states and rewards as they are."""
 _STEPS_TRIED, _EPISODE_STEPS = 2_000, 200
-_ADVICE = "Write its moves as a table, or use fit_airl, which needs none."
+_ADVICE = "Otherwise write its moves as a table, or use fit_airl, which needs none."
 
 
 def unwrapped(env: gymnasium.Env[Any, Any]) -> Any:
@@ -22,7 +22,7 @@ def unwrapped(env: gymnasium.Env[Any, Any]) -> Any:
         if type(env).step is not gymnasium.Wrapper.step and env.class_name() not in _OBSERVERS:
             raise ValueError(
                 f"The wrapper {env.class_name()} may change actions, states or rewards, which the environment's table "
-                f"of moves would not show. If it does not, give env.unwrapped. If it does: {_ADVICE}"
+                f"of moves would not show. If it does not, give env.unwrapped. {_ADVICE}"
             )
         env = env.env
     return env
@@ -31,11 +31,13 @@ def unwrapped(env: gymnasium.Env[Any, Any]) -> Any:
 def check_table(env: Any) -> None:
     """Refuse an environment with no table ``P``, or a copy of which leaves that table on a random walk."""
     if not isinstance(getattr(env, "P", None), dict):
-        raise ValueError(f"{env} does not list its moves in P, as the toy-text environments do. {_ADVICE}")
+        raise ValueError(
+            f"{env} does not list its moves in P, as the toy-text environments do. Give one that does. {_ADVICE}"
+        )
     if getattr(env, "fickle_passenger", False):  # too rare for the walk to be sure of meeting
         raise ValueError(
             "With fickle_passenger=True the destination can change, which is not in Taxi's table of moves. "
-            f"Leave that option out. Or: {_ADVICE}"
+            f"Leave that option out if you can. {_ADVICE}"
         )
     numbered = isinstance(getattr(env, "observation_space", None), gymnasium.spaces.Discrete)
     if not numbered or type(env).step is gymnasium.Env.step:  # nothing to hold the table against
@@ -56,6 +58,6 @@ def check_table(env: Any) -> None:
         ):
             raise ValueError(
                 f"In {env}, the action {action} led from the state {state} to {following}, paid {paid:g} and "
-                f"{'ended' if terminated else 'went on'}, which is not in its table of moves, P. {_ADVICE}"
+                f"{'ended' if terminated else 'went on'}, which is not in its table of moves. Correct P. {_ADVICE}"
             )
         state, ended = following, terminated or truncated

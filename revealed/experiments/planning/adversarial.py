@@ -96,9 +96,9 @@ def fit_airl(
     check_count("steps", limit)
 
     def limited() -> gymnasium.Env[Any, Any]:
-        return gymnasium.wrappers.TimeLimit(
-            make_environment(make_env) if isinstance(make_env, str) else make_env(), limit
-        )
+        if isinstance(make_env, str):
+            return make_environment(make_env, max_episode_steps=limit)
+        return gymnasium.wrappers.TimeLimit(make_env(), limit)
 
     env = gymnasium.vector.SyncVectorEnv([limited] * airl.ENVIRONMENTS)
     spaces: Any = (env.single_observation_space, env.single_action_space)
@@ -106,6 +106,8 @@ def fit_airl(
         raise ValueError(f"AIRL needs Discrete observations and actions that count from 0, not {spaces}.")
     states, actions = (int(space.n) for space in spaces)
     table = pd.DataFrame(np.eye(states) if features is None else features)
+    if set(table.index.astype(str)) == set(map(str, range(states))):  # rows named by state, in any order
+        table = table.sort_index(key=lambda names: names.astype(int))
     values = table.to_numpy(dtype=float)
     if len(table) != states or not np.isfinite(values).all():
         raise ValueError(f"features must have a row of finite numbers for each of the {states:,} states.")

@@ -72,7 +72,8 @@ class Outcomes:
         counts = self.counts.tocoo()
         pairs, row = np.unique(counts.row, return_inverse=True)
         terminated, following = np.divmod(counts.col, self.states)
-        seen = Transitions(*np.divmod(counts.row, self.actions), following, terminated > 0)
+        state, action = np.divmod(counts.row, self.actions)
+        seen = Transitions(state, action, following, terminated > 0)
         one_hot = sparse.eye_array(self.states, format="csr")
         shaping = one_hot[following] * (self.discount * ~seen.terminated)[:, None] - one_hot[seen.state]
         mean = sparse.csr_array(
@@ -121,7 +122,7 @@ class _Discriminator(BaseCallback):
         *recent, step = np.hstack(arena.recent)
         outcomes.add(Transitions._make(part[-_STEPS_A_ROUND * arena.num_envs :] for part in recent))
         pairs, regressors = outcomes.regressors()
-        own = outcomes.shares(recent[0], recent[1], arena.observed.take(step, mode="clip"))
+        own = outcomes.shares(recent[0], recent[1], np.asarray(arena.observed.take(step, mode="clip")))
         self.weights = discriminate(
             regressors, arena.log_odds.flat[pairs], self.people[pairs], own[pairs], self.weights
         )

@@ -99,8 +99,8 @@ class Counts:
 
 def likeliest(task: FiniteMDP, policy: FloatArray) -> FloatArray:
     """Return the policy [step, choice] that shares each state equally among the likeliest choices of ``policy``."""
-    best = 1.0 * (policy > (1 - 1e-9) * _by_state(np.maximum, task, policy))
-    return best / np.maximum(_by_state(np.add, task, best), 1)
+    best = (policy > (1 - 1e-9) * _by_state(np.maximum, task, policy)).astype(float)
+    return np.asarray(best / np.maximum(_by_state(np.add, task, best), 1))
 
 
 def _by_state(reduction: np.ufunc, task: FiniteMDP, values: FloatArray) -> FloatArray:
@@ -119,20 +119,7 @@ def _cross_validated(
         everybody, own = (table.groupby(by).transform("size") for by in (list(keys), [*keys, "unit"]))
         return np.asarray(everybody - own, dtype=float)
 
-    task, unit, widest = planner.task, table["unit"].to_numpy(), others("choice") + _SMOOTHING
-    by_unit = sparse.csr_array((np.ones(len(unit)), (unit, decisions.choice)), (unit.max() + 1, task.choices))
-    smoothed = by_unit.sum(axis=0) + _SMOOTHING
-    for (
-        goal,
-        rows,
-    ) in decisions.by_goal.items():  # each state's total is over the choices that the goal leaves open
-        is_open = np.flatnonzero(planner.open_choices(goal))
-        states = sparse.csr_array(
-            (np.ones(len(is_open)), (is_open, task.choice_state[is_open])), (task.choices, task.end)
-        )
-        units, place = np.unique(unit[rows], return_inverse=True)
-        own = (by_unit[units] @ states).sorted_indices()[place, decisions.state[rows]]
-        widest[rows] /= (smoothed @ states)[decisions.state[rows]] - own
+    widest = (others("choice") + _SMOOTHING) / _open_totals(planner, decisions, table["unit"].to_numpy())
     levels = [
         (others(*contexts[: depth + 1], "choice"), others(*contexts[: depth + 1], "state"))
         for depth in range(len(contexts))
@@ -146,3 +133,18 @@ def _cross_validated(
 
     best = minimize(loss, np.zeros(len(contexts)), bounds=[_LOG_CONCENTRATIONS] * len(contexts))
     return dict(zip(contexts, np.exp(best.x).tolist(), strict=True))
+
+
+def _open_totals(planner: Planner, decisions: Decisions, unit: IntArray) -> FloatArray:
+    """Return the other units' smoothed counts, summed over the choices that were open at each decision."""
+    task, totals = planner.task, np.empty(len(unit))
+    by_unit = sparse.csr_array((np.ones(len(unit)), (unit, decisions.choice)), (unit.max() + 1, task.choices))
+    smoothed = by_unit.sum(axis=0) + _SMOOTHING
+    for goal, rows in decisions.by_goal.items():
+        entries = (planner.open_choices(goal).astype(float), task.choice_state, np.arange(task.choices + 1))
+        to_state, state = sparse.csr_array(entries, (task.choices, task.end)), decisions.state[rows]
+        units, place = np.unique(unit[rows], return_inverse=True)
+        totals[rows] = (smoothed @ to_state)[state] - (by_unit[units] @ to_state).sorted_indices()[
+            place, state
+        ]
+    return totals
