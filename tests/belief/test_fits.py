@@ -142,9 +142,9 @@ def test_best_takes_the_winner_on_many_arms_with_numeric_pay():
 
 def test_hidden_states_are_drawn_from_their_posterior():
     task = reversal_task(0.9, 0.3, 0.2)
-    log = BeliefLog.from_arrays([1, MISSED, 0] * 4000, [1, MISSED, 1] * 4000, [3] * 4000, [0] * 4000)
+    log = BeliefLog.from_arrays([1, MISSED, 0, 0] * 4000, [1, MISSED, 1, 1] * 4000, [4] * 4000, [0] * 4000)
     plan = Schedule(log, Rules.of_task(task), task, None)
-    paths = plan.draw_states(np.random.default_rng(0)).reshape(-1, 3) @ [4, 2, 1]
+    paths = plan.draw_states(np.random.default_rng(0)).reshape(-1, 4) @ [4, 2, 1, 0]
     joint = np.einsum("i,ij,jk,k->ijk", [0.3, 0.9], task.transition[0], task.transition[0], [0.9, 0.3])
     assert np.bincount(paths) / 4000 == pytest.approx(
         joint.ravel() / joint.sum(), abs=4 * 0.5 / np.sqrt(4000)

@@ -35,8 +35,7 @@ def test_a_sessions_last_pay_changes_nothing(trials):
         lambda fit: fit.comparison.table,
     ):
         pd.testing.assert_frame_equal(*map(table, fits))
-    if not fits[0].rules.binary:
-        pd.testing.assert_frame_equal(*(revealed.compare_behaviour(fit) for fit in fits))
+    pd.testing.assert_frame_equal(*(revealed.compare_behaviour(fit).drop(columns="at") for fit in fits))
 
 
 @pytest.mark.parametrize("amount", [3000, -3000])

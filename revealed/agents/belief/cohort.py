@@ -113,7 +113,7 @@ class BeliefCohort:
             )
         if self.parameters is not None:
             files["truth.csv"] = self.parameters.stack().rename("value").reset_index()
-        held = {}
+        held: dict[str, Any] = {}
         if self.beliefs is not None:
             held = {"state": self.beliefs.astype(int)} if self.models else {"belief": self.beliefs}
         elif isinstance(self.agent, LearnerAgent):

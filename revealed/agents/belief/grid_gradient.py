@@ -41,13 +41,17 @@ def grid_likelihood(
     def likelihood(scores: FloatArray) -> tuple[FloatArray, FloatArray]:
         size = scores.shape[2]
         probes = values(scores[:, :, None] + _STEP * np.eye(size + 1, size))
-        return _differentiate(probes, recipe, shape, *task, *log)
+        totals, slopes = np.zeros(scores.shape[:2]), np.zeros(scores.shape)
+        _differentiate(totals, slopes, probes, recipe, shape, *task, *log)
+        return totals, slopes
 
     return likelihood
 
 
 @kernel
 def _differentiate(
+    totals: FloatArray,
+    slopes: FloatArray,
     probes: FloatArray,
     recipe: tuple[IntArray, FloatArray, FloatArray],
     sizes: tuple[int, int],
@@ -60,14 +64,15 @@ def _differentiate(
     offsets: IntArray,
     choices: IntArray,
     observations: IntArray,
-) -> tuple[FloatArray, FloatArray]:
-    """``probes`` [draw, person, probe, parameter] are the values after a step in each score, and then after none.
+) -> None:
+    """Fill ``totals`` and ``slopes``. Were they returned as a tuple, Numba would turn Ctrl-C into a SystemError.
+
+    ``probes`` [draw, person, probe, parameter] are the values after a step in each score, and then after none.
 
     ``sizes`` counts actions and observations. As ``start`` is a tuple, the number of states is known when this is
     compiled, and the loops over states unroll.
     """
     (actions, symbols), states, count = sizes, len(start), len(points)
-    totals, slopes = np.zeros(probes.shape[:2]), np.zeros((*probes.shape[:2], probes.shape[3]))
     tables, moved = _tables(actions, states, symbols), _tables(actions, states, symbols)
     q, best = np.empty((actions, count)), np.empty(count, np.int64)
     for draw, person in np.ndindex(totals.shape):
@@ -103,7 +108,6 @@ def _differentiate(
             for last in range(-3, 0):
                 change += by_style[last] * (probes[draw, person, score, last] - values[last])
             slopes[draw, person, score] = change / _STEP
-    return totals, slopes
 
 
 @inlined

@@ -88,7 +88,11 @@ def followed_by_choice(log: BeliefLog) -> BoolArray:
 
 def _seen(task: BeliefTask) -> FloatArray:
     """Return how often each observation follows a random action, in a session's first trials."""
-    moves, state, visits = sum(task.transition).T / task.actions, task.initial, np.zeros(task.states)
+    moves, state, visits = (
+        sum(each.T for each in task.transition) / task.actions,
+        task.initial,
+        np.zeros(task.states),
+    )
     for _ in range(_RANDOM_TRIALS):
         visits, state = visits + state, moves @ state
     return np.asarray(visits @ task.outcomes.sum(axis=0))

@@ -186,7 +186,7 @@ class LearnerModel(Model):
         return words.view(self.layout.memory)[:, 0]
 
     def _columns(self, words: IntArray, names: Sequence[str], codes: Codes) -> dict[str, FloatArray]:
-        columns = {}
+        columns: dict[str, FloatArray] = {}
         for name in names:
             field = self._memory(words)[name]
             labels = product(*codes.along(self._axes(name, field.shape[1:]), field.shape[1:]))

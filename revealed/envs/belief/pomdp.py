@@ -126,7 +126,7 @@ class _Problem:
         emission = np.zeros(shape)
         emission[*shown] = shares
         paid = chances * self._mean_rewards(moves, emission)
-        reward = np.bincount(moves[1] * actions + moves[0], paid).reshape(states, actions)
+        reward = np.bincount(moves[1] * actions + moves[0], paid).astype(float).reshape(states, actions)
         stacked = sparse().csr_array(
             (chances, (moves[0] * states + moves[1], moves[2])), (actions * states, states)
         )

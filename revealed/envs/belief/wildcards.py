@@ -54,7 +54,7 @@ class WildcardTable:
         """Return the entries at ``indices``, one for each axis."""
         turn = np.zeros(np.shape(indices[0]), dtype=np.int64)
         for pattern, (keys, turns) in self._latest.items():
-            wanted = sum(map(math.prod, zip(indices, self._strides, pattern, strict=True)))  # type: ignore[arg-type]
+            wanted = sum(map(math.prod, zip(indices, self._strides, pattern, strict=True)))
             found = keys.searchsorted(wanted).clip(max=len(keys) - 1)
             turn = np.maximum(turn, np.where(keys[found] == wanted, turns[found], 0))
         return np.asarray(self._values)[turn]

@@ -1,7 +1,8 @@
 """Playing an agent through the sessions of a real log (docs/belief.md, "The log's own schedule").
 
 The copy has the log's people, session lengths and missed trials. Where the world moves whatever people do, it also
-has the log's hidden states, given by a column or else drawn from their posterior given the outcomes.
+has the log's hidden states, given by a column or else drawn from their posterior given the outcomes that
+a choice follows.
 """
 
 from dataclasses import dataclass, replace
@@ -69,7 +70,7 @@ class Schedule:
             return self.states
         log, transition, emission = self.log, self.world.transition, self.world.signals
         evidence = emission[log.actions, :, self.rules.outcomes(log)[0]] + 1e-12
-        evidence[log.actions == MISSED] = 1
+        evidence[~followed_by_choice(log)] = 1
         moves, steps = transition[0] + 1e-12, _steps(log)
         for step, (_, rows) in enumerate(steps):
             joint = evidence[rows] * ((evidence[rows - 1] if step else self.world.initial) @ moves)
@@ -145,14 +146,14 @@ def _steps(log: BeliefLog) -> list[tuple[IntArray, IntArray]]:
 def _likeliest_reversal(log: BeliefLog, rules: Rules) -> BeliefTask:
     """Estimate a two-armed world's pay rates and switch rate from the outcomes, by maximum likelihood."""
     model = LearnerModel("bayes", Reversal(), rules)
-    sequences = model.sequences(log)
+    sequences, counted = model.sequences(log), followed_by_choice(log)
 
     def values(scores: FloatArray) -> FloatArray:
         return model.values(np.concatenate([scores, model.centre[3:]]))
 
     def loss(scores: FloatArray) -> float:
         surprise = model.trace(sequences, np.tile(values(scores), (len(sequences), 1)))[1]["surprise"]
-        return float(np.nansum(surprise) + ((scores - model.centre[:3]) ** 2).sum() / 8)
+        return float(surprise[counted].sum() + ((scores - model.centre[:3]) ** 2).sum() / 8)
 
     high, low, switch = values(minimize(loss, model.centre[:3], method="L-BFGS-B", tol=1e-6).x)[:3]
     return reversal_task(high, low, switch)
