@@ -45,7 +45,6 @@ class Counts:
 
     @classmethod
     def of(cls, planner: Planner, decisions: Decisions) -> Self:
-        planner = planner if isinstance(planner, Planner) else Planner(planner)  # TEMPORARY
         task = planner.task
         choices = np.bincount(decisions.choice, minlength=task.choices).astype(float)
         contexts = [name for name in ("goal", "step") if np.ptp(getattr(decisions, name))]
