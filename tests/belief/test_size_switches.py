@@ -9,7 +9,7 @@ import pytest
 from revealed import compare_behaviour, fit_belief, simulate_belief, tiger_task
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learners import catalogue
-from revealed.experiments.belief import behaviour
+from revealed.experiments.belief import behaviour, design
 from revealed.irl.belief import contest, fisher, parametric, trials
 from revealed.irl.belief.likelihood import Likelihood
 from tests.belief.oracles import random_problem
@@ -35,6 +35,15 @@ def test_a_long_logs_behaviour_is_that_of_its_first_trials(fit, monkeypatch):
     monkeypatch.setattr(behaviour, "_MOST_STEPS", 30)
     monkeypatch.setattr(behaviour, "_MOST_EVENTS", 90)
     pd.testing.assert_frame_equal(compare_behaviour(fit), expected)
+
+
+def test_a_long_logs_models_are_recovered_as_those_of_its_first_people(fit, monkeypatch):
+    rivals = (*fit.contest.learners, catalogue.learner_model("habit", fit.rules))
+    fit = replace(fit, contest=replace(fit.contest, learners=rivals))
+    first = fit.log.select(fit.log.table["person"].isin(fit.log.people[:2]).to_numpy())
+    expected = design.recover_models(replace(fit, fitted_log=first))
+    monkeypatch.setattr(design, "MOST_TRIALS", 160)
+    pd.testing.assert_frame_equal(design.recover_models(fit), expected)
 
 
 def test_beliefs_from_few_draws_are_those_from_many(fit, monkeypatch):

@@ -10,7 +10,7 @@ from revealed.agents.belief.learner_model import LearnerAgent
 from revealed.agents.belief.protocol import BeliefAgent
 from revealed.core.progress import Progress, silent
 from revealed.experiments.belief.fitting import fit_tables
-from revealed.experiments.belief.schedule import Schedule
+from revealed.experiments.belief.schedule import Schedule, first_trials
 from revealed.experiments.belief.settings import FitSettings
 from revealed.experiments.correlation import column_correlations
 from revealed.irl.belief.fit import BeliefFit
@@ -20,6 +20,8 @@ from revealed.irl.inference import Posterior, fit_model
 
 MOST_MODELS = 4
 """The confusion matrix has the fitted model and its nearest rivals, since its cost grows with the square."""
+MOST_TRIALS = 200_000
+"""It fits every model to every copy, so a longer log is copied only for its first people."""
 
 
 def parameter_scores(truth: pd.DataFrame, posterior: Posterior, guess: np.ndarray) -> pd.DataFrame:
@@ -68,7 +70,7 @@ def recover_models(
 
     Each rival's people are drawn from its own population, as fitted to the log. Returns ``confusion.csv``: the
     ``simulated`` model, the ``winner`` on its copy, whether that win is ``clear``, and under each model's name the
-    share of people for whom it is the best.
+    share of people for whom it is the best. A copy has the log's first 200,000 trials or so.
 
     Args:
         fit: What ``fit_belief`` returned.
@@ -85,12 +87,13 @@ def recover_models(
     contest = replace(contest, learners=tuple(models[name] for name in names if name in models), tables=None)
     if isinstance(fit, TabularFit):
         contest.tables = partial(fit_tables, FitSettings(task=fit.task, method=fit.method), fit.task, seed)
-    plan, rng, rows = Schedule.of(fit.log, fit.rules, schedule), np.random.default_rng([seed, 3]), []
+    log = first_trials(fit.log, MOST_TRIALS, MOST_TRIALS)
+    plan, rng, rows = Schedule.of(log, fit.rules, schedule), np.random.default_rng([seed, 3]), []
     for done, name in enumerate(names if names[1:] else ()):
         progress("Recovering models", done, len(names))
-        agent: BeliefAgent = fit.agent(len(fit.log.people), rng)
+        agent: BeliefAgent = fit.agent(len(log.people), rng)
         if name != fit.name:
-            values = models[name].values(comparison.posteriors[name].new_people(len(fit.log.people), rng))
+            values = models[name].values(comparison.posteriors[name].new_people(len(log.people), rng))
             agent = LearnerAgent(models[name], pd.DataFrame(values, columns=models[name].names))
         result = replace(contest, log=plan.play(agent, plan.draw_states(rng), rng)).result()
         winner, second = result.losses[names].sort_values().index[:2]
