@@ -64,6 +64,16 @@ def test_an_end_written_as_loops_is_an_end(task):
     assert revealed.simulate_planning(task=task, people=2, reward={}).log.lengths.min() > 1
 
 
+def test_the_environment_plays_an_end_s_loops_as_written_and_a_rollout_ends_there():
+    env = gymnasium.make("revealed/FiniteMDP-v0", task=CORRIDOR, reward={"move": -1}, steps=4)
+    env.reset(seed=0)
+    steps = [env.step(1)[:4] for _ in range(4)]
+    assert steps == [(1, -1, False, False), (2, -1, False, False), (2, 0, False, False), (2, 0, False, True)]
+    assert env.unwrapped.task.terminal[2]
+    log = revealed.rollout_planning(lambda states, _: np.ones_like(states), CORRIDOR, sessions=1)
+    assert log.table["state"].tolist() == ["0", "1", "2"]
+
+
 def test_rows_that_pad_a_session_in_its_end_state_change_nothing():
     logs = log_of(*WALKS), log_of(*((walk + " 2" * 4)[:11] for walk in WALKS))
     plain, padded = (revealed.fit_planning(log, CORRIDOR, shared=True, discount=0.95) for log in logs)

@@ -48,7 +48,11 @@ def train_people(
     if task.horizon:
         raise ValueError("The ppo agent does not see the step, so it cannot take a task with a horizon.")
     env = FiniteMDPVectorEnv(
-        _ENVIRONMENTS, task, reward={}, goal=task.states[goal] if goal >= 0 else None, steps=50
+        _ENVIRONMENTS,
+        task.with_loops(False),
+        reward={},
+        goal=task.states[goal] if goal >= 0 else None,
+        steps=50,
     )
     actions, cohort = env.rules.actions, _Cohort(env, coefficients, extra, seed)
     with seeded(seed):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from revealed.core.checks import check_count
-from revealed.envs.planning.conversion import TaskSource
+from revealed.envs.planning.conversion import TaskSource, load_task
 from revealed.envs.planning.vector import FiniteMDPVectorEnv
 from revealed.logs.planning import PlanningLog
 
@@ -33,7 +33,7 @@ def rollout_planning(
         seed: Fixes the environment's draws. The agent's are its own.
     """
     check_count("sessions", sessions)
-    env = FiniteMDPVectorEnv(sessions, task, {}, start, goal, steps)
+    env = FiniteMDPVectorEnv(sessions, load_task(task).with_loops(False), {}, start, goal, steps)
     mdp, rules, going = env.task, env.rules, np.ones(sessions, dtype=bool)
     states, rows = env.reset(seed=seed)[0], []
     while going.any():

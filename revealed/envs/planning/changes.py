@@ -13,7 +13,6 @@ from revealed.envs.planning.names import some, spelled_like
 from revealed.logs.spelling import column_key
 
 DEAD_END = "new dead end"
-_KEPT = ("categories", "horizon", "start", "reward", "grid", "source")
 _COLUMNS = ["change", "state", "action", "next", "term", "before", "after"]
 
 
@@ -57,23 +56,7 @@ def _with_old_loops(task: FiniteMDP, like: FiniteMDP) -> FiniteMDP:
         like.states.get_indexer(task.states[state]), like.actions.get_indexer(task.actions[action])
     )
     leaves = like.expected(1.0 * (like.move_next != like.choice_state[like.move_choice])) > 0
-    state, action = np.unique(
-        task.end_loops[:, ~np.isin(state, state[np.append(leaves, True)[choice]])], axis=1
-    )
-    if not len(state):
-        return task
-    whole = FiniteMDP.from_moves(
-        task.states,
-        np.append(task.choice_state[task.move_choice], state),
-        np.append(task.move_next, state),
-        sparse.vstack([task.move_features, sparse.csr_array((len(state), len(task.terms)))]),
-        task.terms,
-        actions=None if task.links else task.actions,
-        action=np.append(task.choice_action[task.move_choice], action),
-        probability=np.append(task.move_probability, np.ones(len(state))),
-        keep_loops=True,
-    )
-    return replace(whole, **{name: getattr(task, name) for name in _KEPT})
+    return task.with_loops(~np.isin(state, state[np.append(leaves, True)[choice]]))
 
 
 def _columns(task: FiniteMDP) -> dict[str, dict[str, str]]:

@@ -280,6 +280,26 @@ class FiniteMDP:
         """Return the task with sessions of ``horizon`` steps. None leaves it as it is."""
         return self if horizon in (None, self.horizon) else replace(self, horizon=horizon)
 
+    def with_loops(self, restored: BoolArray | bool) -> Self:
+        """Make moves again of the ``restored`` ones among ``end_loops``, and forget the others."""
+        loops = np.unique(self.end_loops[:, np.broadcast_to(restored, self.end_loops.shape[1])], axis=1)
+        state, action = loops
+        if not len(state):
+            return replace(self, end_loops=loops) if self.end_loops.size else self
+        whole = self.from_moves(
+            self.states,
+            np.append(self.choice_state[self.move_choice], state),
+            np.append(self.move_next, state),
+            sparse.vstack([self.move_features, sparse.csr_array((len(state), len(self.terms)))]),
+            self.terms,
+            actions=None if self.links else self.actions,
+            action=np.append(self.choice_action[self.move_choice], action),
+            probability=np.append(self.move_probability, np.ones(len(state))),
+            keep_loops=True,
+        )
+        kept = "categories", "horizon", "first_step", "start", "reward", "grid", "source"
+        return replace(whole, **{name: getattr(self, name) for name in kept})
+
     def with_terms(self, terms: Sequence[str]) -> Self:
         """Order the features as ``terms``, which must have every term that some move has."""
         if tuple(terms) == self.terms:

@@ -69,7 +69,9 @@ class Rules:
     ) -> None:
         check_count("steps", steps, 1, MAX_STEPS)
         check_choice("masked", masked, get_args(Masked))
-        self.task = task = grid_task() if task is None else load_task(task)
+        self.given = grid_task() if task is None else load_task(task)
+        self.task = task = self.given.with_loops(True)
+        """An environment plays the moves as they were written, so a state of loops does not terminate it."""
         if reward is None and task.reward is None and task.terms:
             if "reward" not in task.terms:
                 raise ValueError(

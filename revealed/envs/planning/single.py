@@ -49,7 +49,7 @@ class FiniteMDPEnv(gymnasium.Env[Any, Any]):
         if render_mode is not None:
             check_choice("render_mode", render_mode, RENDER_MODES)
         self.rules, self.render_mode = Rules(task, reward, start, goal, steps, masked), render_mode
-        self.task = self.rules.task
+        self.task = self.rules.given
         self.action_space = gymnasium.spaces.Discrete(self.rules.actions.count)
         self.observation_space = gymnasium.spaces.Discrete(self.task.end)
         self._state, self._steps_done, self._under_way = self.rules.starts[:1], 0, False

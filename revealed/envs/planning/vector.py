@@ -46,7 +46,7 @@ class FiniteMDPVectorEnv(VectorEnv[IntArray, Any, Any]):
         if render_mode is not None:
             check_choice("render_mode", render_mode, RENDER_MODES)
         self.rules, self.render_mode = Rules(task, reward, start, goal, steps, masked), render_mode
-        self.num_envs, self.task = num_envs, self.rules.task
+        self.num_envs, self.task = num_envs, self.rules.given
         self.single_action_space = Discrete(self.rules.actions.count)
         self.single_observation_space = Discrete(self.task.end)
         self.action_space = batch_space(self.single_action_space, num_envs)

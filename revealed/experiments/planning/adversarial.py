@@ -36,7 +36,7 @@ def airl_on_task(
     start = np.bincount(starts["state"], starts["sessions"], task.end) * (task.degrees > 0)
     env = FiniteMDPVectorEnv(
         airl.ENVIRONMENTS,
-        replace(task, start=start / start.sum()),
+        replace(task.with_loops(False), start=start / start.sum()),
         reward={},
         goal=task.states[goal] if goal != NO_GOAL else None,
         steps=int(np.bincount(decisions.session).max()),
