@@ -7,8 +7,8 @@ parameters on unbounded scales, on which priors and populations are stated. Scor
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -118,6 +118,16 @@ class Weight(Parameter):
     def score(self, value: FloatArray | float) -> FloatArray:
         root = ROOT_SCALE * np.sqrt(value)
         return np.asarray(root + np.log(-np.expm1(-root)))
+
+
+def changed_parameter(parameters: Sequence[Parameter], stored: Sequence[Mapping[str, Any]]) -> str | None:
+    """Say how ``parameters`` differ in their bounds or priors from the ``stored`` fields, if they do."""
+    for item, then in zip(parameters, stored, strict=True):
+        for key, now in asdict(item).items():
+            if now != then[key] and (None in (now, then[key]) or not np.isclose(now, then[key], 1e-9, 0)):
+                what = {"low": "lower bound", "high": "upper bound", "typical": "typical value"}.get(key, key)
+                return f"the {what} of {item.name} was {then[key]}, and is now {now}"
+    return None
 
 
 def _softplus(scores: FloatArray) -> FloatArray:

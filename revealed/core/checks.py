@@ -1,5 +1,6 @@
 """Checks of arguments, with messages that name the argument."""
 
+import errno
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
@@ -47,3 +48,9 @@ def checked_actions(actions: ArrayLike, count: int, shape: tuple[int, ...] = ())
 
 def _span(low: float, high: float) -> str:
     return f"of at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
+
+
+def raise_if_of_the_disk(error: Exception) -> None:
+    """Raise ``error`` again unless a file's content may have caused it. A damaged zip makes an invalid seek."""
+    if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+        raise error

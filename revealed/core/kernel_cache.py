@@ -30,11 +30,11 @@ class KernelCache(FunctionCache):
         self._name = f"{self._impl.filename_base}-{hashlib.sha256(b''.join(parts)).hexdigest()[:16]}"
         self._cache_file = IndexDataCacheFile(self.cache_path, self._name, None)
         with suppress(OSError):
-            return super().load_overload(sig, target_context)
+            return super().load_overload(sig, target_context)  # type: ignore[no-untyped-call]
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):
-            super().save_overload(sig, data)
+            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
             for path in Path(self.cache_path).glob(f"{self._impl.filename_base}*.nb[ci]"):
                 if not path.name.startswith(self._name):
                     path.unlink()

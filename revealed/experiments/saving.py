@@ -46,11 +46,17 @@ def restore_fit(archive: Archive, place: str | PathLike[str], **given: Any) -> A
 
 
 def _restore_posterior(content: Mapping[str, Any], model: Any = None) -> Any:
-    from revealed.agents.model import Model
+    from revealed.agents.model import Model, changed_parameter
     from revealed.irl.inference import Posterior
 
     if not isinstance(model, Model):
         raise ValueError(
             "This is a result of fit_model. Open it in Python, as load_fit(folder, model=YourModel())."
         )
-    return Posterior.restore(model, content)
+    posterior = Posterior.restore(model, content)
+    # Release 0.2.0 stored only the parameters' names.
+    if "declared" in content and (change := changed_parameter(model.parameters, content["declared"])):
+        raise ValueError(
+            f"This is not the model that was fitted: {change}. Give that one, or fit the log again."
+        )
+    return posterior

@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from revealed.core.checks import raise_if_of_the_disk
 from revealed.core.staging import staging
 
 FIT_FILE = "fit.npz"
@@ -76,6 +77,7 @@ class Archive:
                     return cls(header["task"], _decode(header["content"], archive))
                 newer = f"revealed {header['revealed']}, in format {header['format']}"
             except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, *DAMAGE) as error:
+                raise_if_of_the_disk(error)
                 raise damaged(path, error) from error
         raise ValueError(
             f"{path} was saved by {newer}. This release reads up to format {FORMAT}: upgrade it."

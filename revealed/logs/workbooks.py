@@ -1,7 +1,6 @@
 """A workbook's visible sheets as CSV, so that titles and headers are found as in any other file."""
 
 import csv
-import errno
 import re
 import warnings
 import zlib
@@ -11,6 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import iterparse
 from zipfile import BadZipFile, ZipFile
+
+from revealed.core.checks import raise_if_of_the_disk
 
 MAX_MEGABYTES = 300
 """Unpacked. That is about a million rows of six columns."""
@@ -76,8 +77,7 @@ def _parsing(name: str) -> Iterator[None]:
         ValueError,
         OSError,
     ) as error:
-        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-            raise
+        raise_if_of_the_disk(error)
         raise ValueError(f"{name} is not a workbook that can be read. Save it as .xlsx or CSV.") from None
 
 

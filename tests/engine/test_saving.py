@@ -60,6 +60,10 @@ def test_a_posterior_of_any_model_is_saved(cli):
     loaded = revealed.load_fit(posterior.save("fit"), model=Coin())
     np.testing.assert_array_equal(loaded.probabilities(later), posterior.probabilities(later))
     assert "Open it in Python" in cli("predict", "fit", "log.csv").err
+    edited = Coin()
+    edited.parameters = (Coin.parameters[0], revealed.Parameter("idle", 0.5, 0, 2), Coin.parameters[2])
+    with pytest.raises(ValueError, match="upper bound of idle was 1, and is now 2"):
+        revealed.load_fit("fit", model=edited)
 
 
 def test_baselines_see_the_end_of_a_continued_session():

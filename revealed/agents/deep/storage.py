@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from revealed.core.caches import is_writable
+from revealed.core.checks import raise_if_of_the_disk
 from revealed.core.staging import staging
 
 SAFE_TORCH = "2.10"
@@ -48,9 +49,8 @@ def _load(network: torch.nn.Module, path: Path, wanted: Mapping[str, Any]) -> No
         with warnings.catch_warnings(action="ignore"):
             saved = torch.load(path, map_location="cpu", weights_only=True)
         trained_for, weights = dict(saved["trained_for"]), saved["weights"]
-    except PermissionError:
-        raise
     except Exception as error:  # torch raises many types on foreign bytes
+        raise_if_of_the_disk(error)
         raise ValueError(unreadable) from error
     for name, value in wanted.items():
         if (found := trained_for.get(name)) != value:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from revealed.agents.belief.learner_model import LearnerModel
+from revealed.agents.model import changed_parameter
 from revealed.core.arrays import FloatArray
 from revealed.irl.belief.baselines import surprises
 from revealed.irl.inference import Posterior
@@ -61,11 +62,8 @@ def changed_bounds(model: LearnerModel, posterior: Posterior, population: pd.Dat
 
 def changed_learner(model: LearnerModel, stored: Mapping[str, Any]) -> str | None:
     """Say how ``model`` differs from its ``fingerprint``, if it does."""
-    for item, then in zip(model.parameters, stored["parameters"], strict=True):
-        for key, now in asdict(item).items():
-            if now != then[key] and (None in (now, then[key]) or not np.isclose(now, then[key], 1e-9, 0)):
-                what = {"low": "lower bound", "high": "upper bound", "typical": "typical value"}.get(key, key)
-                return f"the {what} of {item.name} was {then[key]}, and is now {now}"
+    if change := changed_parameter(model.parameters, stored["parameters"]):
+        return change
     behaviour = _behaviour(model, stored["probe"], stored["scores"])
     if np.allclose(behaviour, stored["behaviour"], _TOLERANCE / 100, _TOLERANCE, equal_nan=True):
         return None

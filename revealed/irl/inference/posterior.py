@@ -280,7 +280,8 @@ class Posterior:
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write ``fit.npz`` in ``folder``, for ``load_fit(folder, model=…)``."""
-        return Archive("model", self.stored()).save(folder)
+        declared = [asdict(parameter) for parameter in self.model.parameters]
+        return Archive("model", self.stored() | {"declared": declared}).save(folder)
 
     def stored(self) -> dict[str, Any]:
         """Return everything but the model, for an ``Archive``."""
