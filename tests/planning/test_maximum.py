@@ -225,3 +225,13 @@ def test_a_network_with_many_kinds_of_move_claims_no_discount(monkeypatch):
     many = revealed.fit_planning(cohort.log, cohort.task, method="neural")
     assert many.discount is None
     assert many.identification.discount_range[0] < few.discount < many.identification.discount_range[1]
+
+
+def test_a_few_people_s_errors_are_clustered_by_session(shop):
+    moves, log = shop[0], shop[1].to_frame()
+    sessions = log["person"].astype(str) + " " + log["session"].astype(str)
+    one, many = (
+        revealed.fit_planning(log.assign(person=person, session=sessions), moves, shared=True, discount=0.8)
+        for person in ("all", sessions)
+    )
+    pd.testing.assert_frame_equal(one.terms, many.terms)

@@ -145,8 +145,10 @@ def test_optimal_people_who_differ_are_not_taken_for_noisy_ones(cohort, fit, bri
 def test_flawless_play_has_no_scale_and_yet_bounds_the_discount():
     world = {"task": "FrozenLake-v1", "people": 1, "sessions": 100, "spread": 0, "discount": 0.95}
     cohort = revealed.simulate_planning(**world, agent="optimal")
-    classical = revealed.fit_planning(cohort.log, cohort.task, shared=True, discount=0.95)
-    assert classical.identification.unbounded == list(cohort.task.terms)
+    for discount in (0.85, 0.95):
+        classical = revealed.fit_planning(cohort.log, cohort.task, shared=True, discount=discount)
+        assert classical.identification.unbounded == list(cohort.task.terms)
+        assert classical.rewards[["lower", "upper"]].to_numpy().tolist() == [[0, np.inf]]
     fit = revealed.fit_planning(cohort.log, cohort.task)
     assert fit.identification.noiseless
     assert 0.5 < fit.identification.discount_range[0] <= 0.95 <= fit.identification.discount_range[1]

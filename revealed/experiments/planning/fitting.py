@@ -82,6 +82,8 @@ def fit_planning(
         if settings.pools and likelihood.work <= QUICK_WORK:
             result = allow_for_no_noise(likelihood, result, log if name == "pooled" else None, seed)
         if name == "pooled":
+            if not result.estimate.converged:
+                notes.append("The shared fit, which settles what is identified, stopped short of a maximum.")
             result = _pooled(likelihood, log, result, settings, seed, progress)
     return PlanningFit(
         method=name,
@@ -93,7 +95,7 @@ def fit_planning(
         scales=likelihood.scales,
         outline=log.outline(),
         sessions=decisions.sessions,
-        counts=Counts.of(planner.task, decisions),
+        counts=Counts.of(planner, decisions),
         notes=notes,
     )
 

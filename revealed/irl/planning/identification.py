@@ -110,6 +110,8 @@ def identify_terms(likelihood: Likelihood, point: Expansion) -> Identification:
         point.information[: len(terms), : len(terms)], scales, np.ones(len(terms), dtype=bool)
     ).any():
         return Identification(null_space=np.empty((0, len(terms))))
+    # A huge coefficient makes choices certain, and only a change in proportion to it would show.
+    scales = scales / np.maximum(1, 10 * np.abs(point.coefficients) * scales / OPEN)
     # The first term that people met is the one to hold: nothing could be measured against one that they did not.
     met = np.bincount(task.features[likelihood.made].indices, minlength=len(terms)) > 0
     order = np.argsort(~met, kind="stable")[::-1]

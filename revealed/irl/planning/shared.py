@@ -166,9 +166,8 @@ def _with_discount(likelihood: Likelihood, rough: Maximum, progress: Progress) -
         span = (results[0].estimate.discount, results[-1].estimate.discount)
         levels = [each.estimate.log_likelihood for each in results]
         central = results[len(levels) // 2 if np.ptp(levels) < _LEVEL else int(np.argmax(levels))]
-    converged = all(
-        each.converged for each in [*profile, central.estimate, *(each.estimate for each in results)]
-    )
+    estimates = [each.estimate for each in (central, *results)]
+    converged = all(each.converged for each in profile) and all(each.converged for each in estimates)
     estimate = replace(central.estimate, converged=converged)
     return SharedResult(
         estimate,

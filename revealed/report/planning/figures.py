@@ -49,10 +49,10 @@ def plot_discounts(fit: PlanningFit) -> Figure:
     if not (fit.profile or fit.alternatives):
         raise ValueError("The discount of this fit was given, so there is no range to draw.")
     table, found = fit.terms_by_discount, fit.identification
-    table = table[~table["term"].isin(found.held + found.entangled)]
+    table = table[~table["term"].isin(found.held + found.entangled) & ~np.isinf(table["standard_error"])]
     terms = list(table["term"].unique())[: MOST_PANELS - 1] if fit.alternatives else []
-    columns = min(len(terms) + bool(fit.profile), 4)
-    lines = -(-(len(terms) + bool(fit.profile)) // columns)
+    count = max(len(terms) + bool(fit.profile), 1)
+    columns, lines = min(count, 4), -(-count // 4)
     with new_figure(9 if terms else 6, 0.4 + 2.2 * lines) as figure:
         panels = list(figure.subplots(lines, columns, squeeze=False).flat)
         if fit.profile:
@@ -62,7 +62,6 @@ def plot_discounts(fit: PlanningFit) -> Figure:
             axes.set_ylim(min(1.05 * np.min(heights - heights.max()), -4), max(0.4, 0.05 * np.ptp(heights)))
         for term in terms:
             axes, rows = panels.pop(0), table[table["term"] == term]
-            rows = rows[~np.isinf(rows["standard_error"])]
             errors = Z90 * rows["standard_error"].fillna(0)
             axes.axhline(0, color=GREY, linewidth=0.8)
             axes.errorbar(rows["discount"], rows["coefficient"], errors, fmt="o-", color=BLUE, markersize=3)

@@ -102,7 +102,8 @@ def fit_parts(fit: PlanningFit) -> tuple[list[Panel], list[Table]]:
         wide = wide.loc[list(fit.task.terms)].rename(columns=lambda discount: f"discount {discount:.4g}")
         tables = [Table("Rewards across the discount's range", wide.reset_index(), note)]
         caption = "The log does not choose between these discounts. Bars are 90% intervals at each one."
-        panels.append(Panel("Rewards across the discount's range", plot_discounts(fit), caption))
+        if (figure := plot_discounts(fit)).axes:
+            panels.append(Panel("Rewards across the discount's range", figure, caption))
     elif len(fit.task.terms) > len({*found.unidentified, *found.unbounded}):
         caption = f"{whose}, with 90% intervals if the method has them." + " Small dots are people." * pooled
         panels.append(Panel("Rewards", plot_planning_terms(fit), caption))
