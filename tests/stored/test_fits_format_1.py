@@ -1,23 +1,31 @@
-"""The first fits that were saved still open, and predict as they did."""
+"""Every kind of fit that release 0.2.0 saved still opens, and predicts as it did."""
 
-import shutil
+import zipfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import revealed
+from tests.stored.make_fits import OWN_CODE, predictions
 
-FITS = "shopping-bayes shopping-maxent shopping-browsing shopping-grid belief-bayes belief-latent planning-shared"
+with zipfile.ZipFile(SAVED := Path(__file__).with_name("fits-format-1.zip")) as archive:
+    FITS = sorted({name.partition("/")[0] for name in archive.namelist()})
 
 
-@pytest.mark.parametrize("name", FITS.split())
+@pytest.mark.parametrize("name", FITS)
 def test_a_saved_fit_predicts_as_it_did(name, tmp_path):
-    shutil.unpack_archive(Path(__file__).with_name("fits-format-1.zip"), tmp_path)
-    fit, predict = revealed.load_fit(tmp_path / name), getattr(revealed, f"predict_{name.partition('-')[0]}")
+    with zipfile.ZipFile(SAVED) as archive:
+        archive.extractall(tmp_path, [each for each in archive.namelist() if each.startswith(f"{name}/")])
+    fit = revealed.load_fit(tmp_path / name, **OWN_CODE.get(name, {}))
     saved = pd.read_csv(tmp_path / name / "predictions.csv").select_dtypes(float)
-    gaps = (predict(fit, tmp_path / name / "test.csv").table[saved.columns] - saved).abs()
-    assert gaps.to_numpy().mean() < 0.02  # other importance draws would differ by about half of this
-    assert fit.files()
+    found = predictions(name, fit, tmp_path / name / "test.csv")[saved.columns]
+    assert saved.size
+    # On another processor, rounding can change an importance draw's component, which is 1 draw in 256.
+    np.testing.assert_allclose(found, saved, atol=0.02)
+    assert np.abs(found - saved).to_numpy().mean() < 0.002
+    assert fit.summary()
+    assert fit.files() or name == "model-own"
     if fit.effects is not None:
         assert revealed.plot_effects(fit).axes
