@@ -54,6 +54,23 @@ def test_two_stages_give_the_joint_posterior_with_segments_and_a_label(settings,
     assert_same_people(in_two_stages(monkeypatch, log, settings, **options), joint)
 
 
+def test_two_stages_give_the_joint_posterior_of_a_sum_over_people(plain, monkeypatch):
+    log, joint = plain
+    fit = in_two_stages(monkeypatch, log, {"BATCH_SCORES": 30, "LINKED_DRAWS": 200})
+    ours, theirs = (each.scores(200)[..., 0].mean(axis=1) for each in (fit, joint))
+    # With 100 effective draws on each side, their standard deviations differ by 10%.
+    assert ours.std() == pytest.approx(theirs.std(), rel=0.4)
+    assert ours.mean() == pytest.approx(theirs.mean(), abs=theirs.std())
+
+
+def test_a_large_fit_of_release_0_2_0_gets_draws_from_its_approximation(plain, monkeypatch):
+    fit = in_two_stages(monkeypatch, plain[0], {})
+    stored = {name: value for name, value in fit.stored().items() if name != "linked"}
+    draws = revealed.Posterior.restore(Coin(), stored).scores(20)[..., 0]
+    z = (draws - fit.mean["bias"].to_numpy()) / fit.score_sd["bias"].to_numpy()
+    assert (z.mean(), z.std()) == pytest.approx((0, 1), abs=0.2)
+
+
 def test_predictions_do_not_depend_on_the_batches(plain, monkeypatch):
     fit, rng = plain[1], np.random.default_rng(2)
     log = toss(rng.normal(0.5, 1, (20, 1)), 10, rng)

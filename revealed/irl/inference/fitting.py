@@ -70,13 +70,15 @@ def fit_model(
                 replace(everyone, population=target.population),
             )
         run = sample_jointly(target, start, rng, brief=brief, most=max_iterations, progress=progress)
-        first = like = np.arange(len(everyone))
+        like, linked = np.arange(len(everyone)), None
         if joint:
             summaries, quadratic = Summaries.of_chains(target, design.values, run.draws), run.quadratic
         else:
             level = everyone.levels[everyone.sequences.event_person]
             first, like = everyone.sequences.with_columns(group=level).distinct()
-            summaries, quadratic = fit_people(everyone.take(first), design.values, run.draws, seed, progress)
+            summaries, quadratic, linked = fit_people(
+                everyone.take(first), design.values, run.draws, seed, progress
+            )
         states = design.extended.final_states(everyone.sequences, summaries.score_mean[like])
     codes = design.levels.codes if design.levels and design.levels.within else everyone.levels
     return Posterior(
@@ -88,6 +90,7 @@ def fit_model(
         draws=run.draws.thinned(tuning.PARTICLES // tuning.CHAINS),
         summaries=summaries,
         quadratic=quadratic,
+        linked=linked,
         like=like,
         convergence=Convergence.of(run, design.hyperparameter_names(), summaries.r_hat[like]),
     )

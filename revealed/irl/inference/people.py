@@ -1,12 +1,13 @@
 """What is kept of people's posteriors, and how a large log's people are fitted given the population."""
 
+import zlib
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import softmax
 
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.progress import Progress
 from revealed.core.threads import pieces
 from revealed.irl.inference import tuning
@@ -69,27 +70,34 @@ class Summaries(NamedTuple):
 
 def fit_people(
     target: Target, values: Values, population: Draws, seed: int, progress: Progress
-) -> tuple[Summaries, Quadratic]:
+) -> tuple[Summaries, Quadratic, Singles]:
     """Fit each person under the ``population``'s mean: by importance draws, or by chains where too few of those count.
 
-    Each draw is then carried to one draw of the population, so that intervals hold its uncertainty too.
+    Each draw is then carried to one draw of the population, so that intervals hold its uncertainty too. Also
+    returns a few of these draws [person, draw, parameter], for forecasts that sum over people.
     """
     given = Given.of(target.population, population)
     most = max(tuning.PARTICLES, tuning.CHAINS * tuning.PEOPLE_DRAWS)
     vectors = np.random.default_rng(seed).choice(end_to_end(population.vector), most)
 
-    def summarise(some: Target, quadratic: Quadratic, scores: FloatArray, components: IntArray) -> Summaries:
+    def summarise(
+        some: Target, quadratic: Quadratic, scores: FloatArray, components: IntArray
+    ) -> tuple[Summaries, Singles]:
         transport = Transport.around(some, quadratic, given.vector)
         carried = transport.carried(some, vectors[: len(scores)], scores, components)
-        return Summaries.of_draws(some, values, carried, components)
+        # Everybody's draws come from the same random numbers, so each person keeps other ones.
+        rng = np.random.default_rng([seed, zlib.crc32(some.sequences["choice"].tobytes())])
+        kept = rng.integers(len(scores), size=(tuning.LINKED_DRAWS, len(some))), np.arange(len(some))
+        linked = transport.carried(some, vectors[: tuning.LINKED_DRAWS], scores[kept], components[kept])
+        return Summaries.of_draws(some, values, carried, components), linked.swapaxes(0, 1).astype(np.float32)
 
-    def fit(people: UnderPopulation) -> list[FloatArray]:
+    def fit(people: UnderPopulation) -> list[FloatArray | Singles]:
         particles, some, quadratic = people.posterior(), people.target, people.quadratic
         weights = softmax(np.fmax(particles.log_weights, -1e9), axis=0)
         marks = (np.arange(len(weights)) + 0.5) / len(weights)
         chosen = np.column_stack([column.searchsorted(marks) for column in weights.cumsum(axis=0).T])
         picked = chosen, np.arange(len(some))
-        found = summarise(some, quadratic, particles.scores[picked], particles.components[picked])
+        found, linked = summarise(some, quadratic, particles.scores[picked], particles.components[picked])
         found.effective_draws[:] = 1 / (weights**2).sum(axis=0)
         if len(hard := np.flatnonzero(found.effective_draws < tuning.ENOUGH_PARTICLES)):
             sampler = sample_people(
@@ -97,15 +105,17 @@ def fit_people(
             )
             draws = sampler.advance(tuning.PEOPLE_DRAWS)
             flat = end_to_end(draws.all_scores(some.population.shared)), end_to_end(draws.components)
-            found.put(hard, summarise(sampler.target, sampler.quadratic, *flat))
+            theirs, linked[hard] = summarise(sampler.target, sampler.quadratic, *flat)
+            found.put(hard, theirs)
             found.r_hat[hard], found.effective_draws[hard] = diagnose_people(draws.scores)
             quadratic.put(hard, sampler.quadratic)
-        return [*found, quadratic.information, quadratic.shift]
+        return [*found, quadratic.information, quadratic.shift, linked]
 
     at_once = max(tuning.BATCH_SCORES // len(target.population.parameters), 1)
     batches = np.split(np.arange(len(target)), range(at_once, len(target), at_once))
-    *summaries, information, shift = UnderPopulation.strangers(target, given).each(fit, progress, batches)
-    return Summaries(*summaries), Quadratic(information, shift)
+    strangers = UnderPopulation.strangers(target, given)
+    *summaries, information, shift, linked = strangers.each(fit, progress, batches)
+    return Summaries(*summaries), Quadratic(information, shift), linked
 
 
 def sample_people(target: Target, given: Given, rng: np.random.Generator) -> Sampler:

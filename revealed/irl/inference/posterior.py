@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 from threadpoolctl import threadpool_limits
 
 from revealed.agents.model import Model
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.notebook import as_html
 from revealed.irl.archive import Archive
 from revealed.irl.inference import tables, tuning
@@ -45,8 +45,10 @@ class Posterior:
     """Of the population, and of the people who were sampled with it."""
     summaries: Summaries
     quadratic: Quadratic
+    linked: Singles | None
+    """A few draws [person, draw, parameter] of everybody in a large log. None if ``draws`` has everybody's."""
     like: IntArray
-    """Each person's row of ``summaries`` and ``quadratic``. In a large log, people who chose alike share one."""
+    """Each person's row of ``summaries``, ``quadratic`` and ``linked``. In a large log, people who chose alike share one."""
     convergence: Convergence
 
     def __repr__(self) -> str:
@@ -197,16 +199,15 @@ class Posterior:
         )
 
     def scores(self, draws: int = tuning.PARTICLES, level: int = -1) -> FloatArray:
-        """Return posterior draws [draw, person, parameter]. A large log gives independent normal ones.
+        """Return joint posterior draws [draw, person, parameter]. A large log keeps 20, which repeat.
 
         Under a label that varies within people they are for its ``level``, or by default the average over levels.
         """
-        if self._joint:
-            rows = np.linspace(0, len(self._scores) - 1, draws).astype(int)
-            return self.design.own_scores(self._scores[rows], level)
-        normals = np.random.default_rng(0).standard_normal((draws, *self.summaries.score_mean.shape))
-        scores = self.summaries.score_mean + normals * self.summaries.score_sd
-        return self.design.own_scores(scores, level)[:, self.like]
+        if self.linked is not None:
+            kept = self.linked[self.like, np.arange(draws)[:, None] % self.linked.shape[1]]
+            return self.design.own_scores(kept.astype(float), level)
+        rows = np.linspace(0, len(self._scores) - 1, draws).astype(int)
+        return self.design.own_scores(self._scores[rows], level)
 
     def new_people(self, count: int, rng: np.random.Generator, draw: int | None = None) -> FloatArray:
         """Return the scores [person, parameter] of new people from the population.
@@ -295,7 +296,10 @@ class Posterior:
             "summaries": self.summaries._asdict(),
             "quadratic": vars(self.quadratic),
             "convergence": asdict(self.convergence),
-            **{name: getattr(self, name) for name in ("segmented", "level_shares", "states", "like")},
+            **{
+                name: getattr(self, name)
+                for name in ("segmented", "level_shares", "states", "like", "linked")
+            },
         }
 
     @classmethod
@@ -306,7 +310,8 @@ class Posterior:
                 f"The fit has the parameters {stored['parameters']}, and this model has {model.names}."
             )
         levels = stored["levels"] and Levels(**{"codes": np.empty(0, dtype=np.int64)} | stored["levels"])
-        return cls(
+        posterior = cls(
+            linked=stored.get("linked"),
             design=Design(model, levels, stored["segments"]),
             outline=LogOutline.restore(stored["outline"]),
             draws=Draws(**stored["draws"]),
@@ -315,6 +320,21 @@ class Posterior:
             convergence=Convergence(**stored["convergence"]),
             **{name: stored[name] for name in ("segmented", "level_shares", "states", "like")},
         )
+        if posterior.linked is None and not posterior._joint:
+            return replace(posterior, linked=posterior._normal_draws())
+        return posterior
+
+    def _normal_draws(self) -> Singles:
+        """Stand in for ``linked``, which release 0.2.0 did not save, by each person's normal approximation."""
+        population, rng = self.design.population, np.random.default_rng(0)
+        mean, count = self.summaries.score_mean, tuning.LINKED_DRAWS
+        scores = mean[:, None].repeat(count, axis=1)
+        precision = population.moments(population.classes(self._given.vector))[1][0]
+        own = slice(population.personal)
+        root = np.linalg.inv(np.linalg.cholesky(self.quadratic.information[:, own, own] + np.diag(precision)))
+        scores[..., own] += rng.standard_normal(scores[..., own].shape) @ root
+        typical = population.typical_scores(self._vectors).mean(axis=(1, 2))
+        return np.asarray(scores + rng.choice(typical, count) - typical.mean(axis=0), dtype=np.float32)
 
     @property
     def _joint(self) -> bool:

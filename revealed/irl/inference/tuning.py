@@ -44,6 +44,8 @@ PEOPLE_WARM_UP = ((3, 1.0), (4, 0.75), (5, 0.5), (6, 0.25), (8, 0.0))
 """The same for people who are fitted given the population."""
 PEOPLE_DRAWS, ENOUGH_PARTICLES = 60, 60
 """Their chains' draws, and the effective importance draws that make chains needless."""
+LINKED_DRAWS = 20
+"""The draws of each such person that a fit keeps. All people's n-th draws are under one draw of the population."""
 BATCH_CELLS, BATCH_EVENTS, BATCH_SCORES = 4_000_000, 2_000, 2_500
 """The probabilities, the events and the people × parameters that are handled together. They bound the memory."""
 

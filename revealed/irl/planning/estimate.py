@@ -86,7 +86,9 @@ class Estimate:
     def draws(self, count: int, rng: np.random.Generator) -> FloatArray:
         """Return behaviours [draw, person, parameter] from the posterior or the sampling distribution, if any."""
         if self.posterior is not None:
-            return self._posterior_draws(count, rng)
+            if (linked := self.posterior.linked) is not None:
+                count = min(count, linked.shape[1])
+            return np.asarray(self.posterior.model.behaviour(self.posterior.scores(count)))
         draws = np.tile(self.behaviour(), (count if self.covariance.size else 0, 1, 1))
         if len(draws):
             zero = np.zeros(len(self.covariance))
@@ -97,25 +99,6 @@ class Estimate:
                 draws[:, 0, :-1] -= np.outer(excess, self.covariance[-1] / self.covariance[-1, -1])
                 draws[:, 0, -2] = np.clip(draws[:, 0, -2], 0, 1)
         return draws
-
-    def _posterior_draws(self, count: int, rng: np.random.Generator) -> FloatArray:
-        posterior = self.posterior
-        if posterior.draws.scores.shape[2] == len(posterior.like):
-            return np.asarray(posterior.model.behaviour(posterior.scores(count)))
-        # A large log keeps only each person's normal approximation. Its correlations matter: apart, the rewards
-        # and the discount would stray off the ridge on which they trade off, and make sessions far too long.
-        log_spreads = posterior.draws.vector[..., posterior.design.population.log_spreads].mean(axis=(0, 1))
-        precision = posterior.quadratic.information + np.diag(np.exp(-2 * log_spreads))
-        root, mean = np.linalg.inv(np.linalg.cholesky(precision)), posterior.summaries.score_mean
-        noise = (rng.standard_normal((len(mean), count, mean.shape[1])) @ root).swapaxes(0, 1)
-        scores, typical = (
-            posterior.design.own_scores(mean + noise)[:, posterior.like],
-            posterior.typical_scores,
-        )
-        scores += rng.choice(typical, count)[:, None] - typical.mean(
-            axis=0
-        )  # the doubt that all people share
-        return np.asarray(posterior.model.behaviour(scores))
 
     def extra_reward(self, task: FiniteMDP) -> FloatArray:
         """Return the reward beyond the linear one, indexed [choice]."""
