@@ -114,11 +114,16 @@ def _cross_validated(
 ) -> dict[str, float]:
     """Return the concentrations under which cloning best predicts each unit's decisions from the others'."""
 
-    def others(*keys: str) -> FloatArray:
-        everybody, own = (table.groupby(by).transform("size") for by in (list(keys), [*keys, "unit"]))
-        return np.asarray(everybody - own, dtype=float)
+    unit = table["unit"].to_numpy()
 
-    widest = (others("choice") + _SMOOTHING) / _open_totals(planner, decisions, table["unit"].to_numpy())
+    def others(*keys: str) -> FloatArray:
+        group = np.zeros(len(table), dtype=np.int64)
+        for key in keys:
+            group = pd.factorize(group * (np.ptp(table[key]) + 1) + table[key].to_numpy())[0]
+        own = pd.factorize(group * (unit.max() + 1) + unit)[0]
+        return np.asarray(np.bincount(group)[group] - np.bincount(own)[own], dtype=float)
+
+    widest = (others("choice") + _SMOOTHING) / _open_totals(planner, decisions, unit)
     levels = [
         (others(*contexts[: depth + 1], "choice"), others(*contexts[: depth + 1], "state"))
         for depth in range(len(contexts))
