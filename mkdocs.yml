@@ -57,6 +57,7 @@ nav:
       - studies.md
       - agents.md
       - development.md
+      - sizes.md
   - Methods:
       - The shopping task: shopping.md
       - Pooled estimates: pooled.md
@@ -84,4 +85,5 @@ nav:
       - Deep agents: results/deep.md
       - Studies: results/studies.md
       - Logs: results/logs.md
+      - Sizes: results/sizes.md
       - Start-up: results/startup.md

@@ -92,7 +92,8 @@ def cases():
     named = {"reversal": "reversal", "tiger": "tiger", "bandit": "bandit", "believed": "hints.json"}
     trials = {name: revealed.simulate_belief(task=task, steps=12, **size).log for name, task in named.items()}
     for name, task in named.items():
-        yield f"belief-{name}", trials[name], alone | {"task": task, "model": "kalman" if name == "bandit" else None}
+        model = "kalman" if name == "bandit" else None
+        yield f"belief-{name}", trials[name], alone | {"task": task, "model": model}
     reversal, alone = trials["reversal"], alone | {"task": "reversal"}
     within = reversal.to_frame().assign(drug=lambda table: table["session"].astype(str))
     yield "belief-within", within, alone | {"model": "rescorla-wagner", "by": "drug", "rivals": "habit"}
