@@ -48,7 +48,7 @@ class Posterior:
     linked: Singles | None
     """A few draws [person, draw, parameter] of everybody in a large log. None if ``draws`` has everybody's."""
     like: IntArray
-    """Each person's row of ``summaries``, ``quadratic`` and ``linked``. In a large log, people who chose alike share one."""
+    """Each person's row of the three above. In a large log, people who chose alike share one."""
     convergence: Convergence
 
     def __repr__(self) -> str:
