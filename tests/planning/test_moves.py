@@ -168,6 +168,12 @@ def test_a_cell_that_lists_values_has_each_term(cell):
         )
 
 
+@pytest.mark.parametrize("cell", ["[1e+03,2.5e+03]", "[-Inf,0]", "[-0.5, 5]"])
+def test_a_range_is_one_value(cell):
+    task = revealed.read_moves(ROADS.assign(road=["main", cell, "main", cell, "main"]))
+    assert set(task.terms) == {"length", "main", cell}
+
+
 def test_repeated_states_are_merged_on_request():
     trace = pd.DataFrame({"person": "a", "state": [1, 1, 2, 2, 2, 4, 4], "goal": [None] * 6 + [4]})
     with pytest.raises(ValueError, match="give --merge-repeats"):

@@ -187,6 +187,18 @@ def test_a_dated_panel_has_one_session_for_each_person(unit, dropped):
     assert set(revealed.predict_planning(fit, log[~early]).table["step"]) == {3}
 
 
+def test_dates_alone_do_not_give_late_entrants_the_whole_horizon():
+    log = dated(panel(LIVES | LATE), "365D")
+    with pytest.raises(ValueError, match="2 of its people are first seen after"):
+        coefficients(log.drop(columns="step"), SCHOOL, horizon=4)
+    np.testing.assert_allclose(coefficients(log, SCHOOL, horizon=4), best(LIVES | LATE), atol=1e-3)
+    each = coefficients(log.drop(columns="step"), SCHOOL, horizon=4, first_step="each")
+    renumbered = log.assign(step=log.groupby("person").cumcount())
+    sittings = dated(panel(LIVES | LATE), "1min").drop(columns="step")
+    for fresh in (renumbered, sittings):
+        np.testing.assert_allclose(coefficients(fresh, SCHOOL, horizon=4), each)
+
+
 def test_pauses_split_a_log_only_where_they_are_the_exception():
     def sessions(minutes, **options):
         log = pd.DataFrame(

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,6 +42,14 @@ def fit():
 def test_moves_without_a_feature_are_refused(fit, moves, column):
     with pytest.raises(ValueError, match=f"no values of '{column}'"):
         revealed.what_if_planning(fit, moves)
+
+
+def test_only_an_environment_may_lack_a_payment():
+    lake = revealed.mdp_from_gymnasium("FrozenLake-v1")
+    with pytest.raises(ValueError, match="no values of 'pays 1'"):
+        revealed.read_moves(lake.to_frame().drop(columns="pays 1"), like=lake)
+    unpaid = revealed.mdp_from_gymnasium(gymnasium.make("FrozenLake-v1", desc=["SF", "FH"]))
+    assert revealed.read_moves(unpaid, like=lake).terms == lake.terms
 
 
 def test_other_spellings_and_orders_are_no_change(fit):

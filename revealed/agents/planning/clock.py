@@ -21,6 +21,12 @@ def with_first_step(
     if first_step is not None:
         return replace(task, first_step=int(first_step))
     steps, horizon = log.table["step"].to_numpy(), task.horizon
+    if late := _late_by_date(log, horizon):
+        raise ValueError(
+            f"The log has dates but no steps, and {late:,} of its people are first seen after others have moved on. "
+            f"Dates do not show how much of a horizon of {horizon} they have left. Add a column 'step', such as the "
+            "age or the year. If everybody starts with the whole horizon ahead, give --first-step each."
+        )
     low, high, starts = int(steps.min()), int(steps.max()), steps[log.offsets[:-1]]
     fits = not past_horizon(log, steps - low, horizon).any()
     if not fits and (log.lengths >= horizon).all():
@@ -35,6 +41,17 @@ def with_first_step(
             "with the whole horizon ahead, give --first-step each."
         )
     return replace(task, first_step=low)
+
+
+def _late_by_date(log: PlanningLog, horizon: int) -> int:
+    """Count the people of a panel with no step numbers who join after its first wave, and lack some steps."""
+    times, second = log.detail("time"), log.positions == 1
+    unnumbered = "equal times" in log.source.get("order", "")
+    if times is None or not unnumbered or len(log.lengths) > len(log.people):
+        return 0
+    is_panel = times.diff()[second].median() >= np.timedelta64(1, "D")
+    late = (times.iloc[log.offsets[:-1]] >= times[second].min()) & (log.lengths < horizon)
+    return int(late.sum()) if is_panel else 0
 
 
 def past_horizon(log: PlanningLog, place: IntArray, horizon: int) -> BoolArray:

@@ -29,8 +29,10 @@ def as_version_of(task: FiniteMDP, like: FiniteMDP) -> FiniteMDP:
                 for term, value in zip(ours.values(), spelled, strict=True)
                 if value in values
             }
-        # A toy-text environment has no term for a payment that it never makes.
-        elif not (set(values.values()) & set(task.terms) or column.startswith("pays ")):
+        # A toy-text environment has no term for a payment that it never makes. No table has a reward of its own.
+        elif not (
+            set(values.values()) & set(task.terms) or (task.reward is not None and column.startswith("pays "))
+        ):
             raise ValueError(
                 f"The changed moves have no values of {column!r}, a feature of the first ones. Keep every feature's "
                 "column, and write 0 where a move has none of it."

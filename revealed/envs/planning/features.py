@@ -15,6 +15,7 @@ from revealed.logs.tables import Table
 
 SWITCH = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
 _LIST = re.compile(r"""\[(.*)\]|\{(.*)\}|c?\((["'].*)\)""")
+_RANGE = re.compile(r"(?i)\[{0},{0}\]".format(r" ?[-+]?(inf|[\d.]+(e[-+]?\d+)?) ?"))
 _ITEM = re.compile(r""""([^"]*)"|'([^']*)'|([^,\s][^,]*)""")
 
 
@@ -63,7 +64,7 @@ def _indicators(cells: pd.Categorical) -> tuple[Any, list[str]]:
 
 def _items(cell: str, known: Collection[str]) -> list[str]:
     """Split a list such as ``['main', 'side']``, or ``main;side`` if both are ``known``. ``[0, 5]`` is a range."""
-    if (found := _LIST.fullmatch(cell)) and not re.fullmatch(r"\[[-+\d. ]+,[-+\d. ]+\]", cell):
+    if (found := _LIST.fullmatch(cell)) and not _RANGE.fullmatch(cell):
         return [
             item for parts in _ITEM.findall("".join(found.groups(""))) if (item := "".join(parts).strip())
         ]
