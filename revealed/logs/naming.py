@@ -21,20 +21,21 @@ _RUN = re.compile(
 )
 _MAYBE_PEOPLE = re.compile(r"user|visitor|customer|client|subj|particip|person|worker|player|prolific|^.?id$")
 
-_GROUP = re.compile(r"patients?|healthy|hc|(group|grp|cohort)([a-z]|\d+)")
+_GROUP = re.compile(r"patients?|hc|(group|grp|cohort)([a-z]|\d+)")
 """Nobody is in two groups."""
 _MAYBE_GROUP = re.compile(
     r"controls?|ctrl|ctl|cases?|clinical|treatment|treated|experimental|intervention|young(er)?|older|elderly"
     r"|child(ren)?|adults?|(fe)?males?|(wo)?men|site([a-z]|\d+)"
+    r"|healthy|adhd|asd|autism|autistic|mdd|depressed|ocd|ptsd|gad|bpd|bipolar|scz|sz|schizophrenia|pd|mci|td"
 )
-"""These name a condition as often as a group."""
+"""These name a group, but may also name a condition."""
 _OCCASION = re.compile(
     r"(pre|post|re)?(test)?|before|after|baseline|followup|follow|up|practice|training|main|first|second|\d+"
-    r"|(s|t|v|w|time|wave|week|part|phase|round)\d+"
+    r"|(s|t|v|w|time|wave|week|part|phase|round)\d+|session[a-z]"
 )
 _WORD = re.compile(r"[^\W_]+")
 _NUMBERED = re.compile(
-    r"(?i)(?<![a-z])(group|grp|cohort|site|time|wave|week|part|phase|round)[-_ ](?=\d|[a-z](?![a-z\d]))"
+    r"(?i)(?<![a-z])(group|grp|cohort|site|session|time|wave|week|part|phase|round)[-_ ](?=\d|[a-z](?![a-z\d]))"
 )
 
 

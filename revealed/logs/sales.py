@@ -16,7 +16,8 @@ UNPLACED = "Purchases that could not be placed in a session, and are left out"
 """How the notes start that a report shows as cautions."""
 
 _AMOUNTS = ("revenue", "purchase_revenue", "transaction_revenue")
-_ORDERS = ("transaction_id", "ecommerce.transaction_id", "order_id")
+_ORDERS = ("transaction_id", "ecommerce.transaction_id", "order_id", "order_number")
+_ITEMS = ("item_id", "product_id", "sku", "item_name", "product_name")
 _CURRENCIES = ("currency", "currency_code", "revenue_currency", "transaction_currency")
 
 _PURCHASE = r"(inapp|ecommerce)?purchased?"
@@ -24,6 +25,8 @@ _ORDER = (
     r"order|transaction|sale|(completed?|placed?)(order|purchase|payment|checkout)"
     r"|(order|purchase|payment|checkout|transaction)(completed?|placed|confirmed|success)"
 )
+_CONFIRMATION = rf"{_ORDER}|.*(thank|confirm|receipt|success|complete).*"
+"""Pages that follow a sale."""
 _REFUND = r".*(refund|chargeback).*"
 _UNPAID = (
     r".*(refund|chargeback|return|cancel|fail|cart|basket|bag|checkout|wish|item|product|content|promo|info"
@@ -45,11 +48,25 @@ def read_sales(
     void = np.zeros_like(chosen)
     if not rows.find(*_AMOUNTS, *_ORDERS):
         return void, None
-    amount, order, currency = (_cells(rows, columns) for columns in (_AMOUNTS, _ORDERS, _CURRENCIES))
+    currencies = _CURRENCIES + tuple(  # such as ecommerce.currency, and not currency_rate
+        name
+        for column, name in rows.others.items()
+        if "currency" in column_key(name) and np.isnan(as_numbers(rows.text(column).categories)).all()
+    )
+    amount, order, currency = (_cells(rows, columns) for columns in (_AMOUNTS, _ORDERS, currencies))
     paid = chosen & np.append(as_numbers(amount.categories) != 0, False)[amount.codes]
     if names is None and (_named(pages := rows.text("page"), _PURCHASE) & paid).any():
         names = pages
-    sold = paid if names is None else _purchases(rows, names, chosen, paid)
+    if names is None:  # a cart's page may show an amount too
+        sold = confirmed if (confirmed := paid & _named(pages, _CONFIRMATION)).any() else paid
+    else:
+        sold = _purchases(names, chosen, paid)
+    refunded = np.zeros_like(sold) if names is None else chosen & _named(names, _REFUND)
+    if others := int((paid & ~sold & ~refunded).sum()):
+        advice = "" if (sold & paid).any() else " For amounts to count, call their event purchase."
+        rows.notes.append(
+            f"Amounts on events other than purchases, which are no revenue: {others:,}.{advice}"
+        )
     amount = amount[sold].remove_unused_categories()
     sign = pd.Series(amount, dtype=object).str.normalize("NFKC").str.extract("([$€£¥])")[0]
     order = order.set_categories(order.categories[~order.categories.str.fullmatch(_ROUNDED)])
@@ -59,6 +76,7 @@ def read_sales(
             "amount": np.append(as_numbers(amount.categories), 0)[amount.codes],
             "currency": pd.Series(currency[sold], dtype=object).str.upper().str[:20].combine_first(sign),
             "order": order.codes[sold],
+            "item": _cells(rows, _ITEMS).codes[sold],
         }
     ).set_axis(np.flatnonzero(sold))
     refund = sales["amount"] < 0
@@ -66,8 +84,7 @@ def read_sales(
     placed = orders[orders["view"] >= 0]
     priced = placed[placed["amount"] != 0]
     counts = {
-        "Refunds, which are neither added nor taken off": refund.sum()
-        + (0 if names is None else (chosen & _named(names, _REFUND)).sum()),
+        "Refunds, which are neither added nor taken off": refund.sum() + refunded.sum(),
         "Purchases that repeat an order, which counts once": (~refund).sum() - len(orders),
         UNPLACED: len(orders) - len(placed),
         "Purchases with no amount": len(placed) - len(priced) if len(priced) else 0,
@@ -87,13 +104,15 @@ def in_currency(currency: str | None) -> str:
 
 
 def _cells(rows: Rows, names: tuple[str, ...]) -> pd.Categorical:
-    """The first of the columns ``names``. Here 0, (not set) and the like are missing even in quotes."""
-    if (column := rows.find(*names)) is None or column not in rows.others:
-        return pd.Categorical.from_codes(np.full(len(rows.kept), -1), pd.Index([], dtype=str))
-    cells = rows.text(column, literally=True)
-    words = cells.categories.str.lower()
-    nothing = words.isin(NO_SESSION) | words.str.fullmatch(r"[0-]+|\(\D*\)|not.set")
-    return cells.set_categories(cells.categories[~nothing])
+    """The first of the columns ``names`` that is in use. 0, (not set) and the like are missing even in quotes."""
+    for column in dict.fromkeys(map(rows.find, names)):
+        if column in rows.others:
+            cells = rows.text(column, literally=True)
+            words = cells.categories.str.lower()
+            nothing = words.isin(NO_SESSION) | words.str.fullmatch(r"[0-]+|\(\D*\)|not.set")
+            if not nothing.all():
+                return cells.set_categories(cells.categories[~nothing])
+    return pd.Categorical.from_codes(np.full(len(rows.kept), -1), pd.Index([], dtype=str))
 
 
 def _named(names: pd.Categorical, pattern: str) -> Mask:
@@ -102,7 +121,7 @@ def _named(names: pd.Categorical, pattern: str) -> Mask:
     return found
 
 
-def _purchases(rows: Rows, names: pd.Categorical, chosen: Mask, paid: Mask) -> Mask:
+def _purchases(names: pd.Categorical, chosen: Mask, paid: Mask) -> Mask:
     """The events called purchase; failing those, the one kind that is an order, or else that could be a sale."""
     sold = chosen & _named(names, _PURCHASE)
     if not sold.any():
@@ -110,11 +129,6 @@ def _purchases(rows: Rows, names: pd.Categorical, chosen: Mask, paid: Mask) -> M
         sold = ordered if ordered.any() else paid & ~_named(names, _UNPAID)
         kinds = {column_key(name) for name in names[sold & paid if paid.any() else sold].dropna().unique()}
         sold = chosen & _named(names, re.escape(*kinds)) if len(kinds) == 1 else np.zeros_like(sold)
-    if others := int((paid & ~sold & ~_named(names, _REFUND)).sum()):
-        advice = "" if (sold & paid).any() else " For amounts to count, call their event purchase."
-        rows.notes.append(
-            f"Amounts on events other than purchases, which are no revenue: {others:,}.{advice}"
-        )
     return sold
 
 
@@ -129,10 +143,12 @@ def _orders(rows: Rows, timeline: Timeline, sales: pd.DataFrame) -> pd.DataFrame
         doubtful=(sales["view"] < 0) | (sales["amount"] == 0),
         is_click=rows.kept[row],
     ).sort_values(["doubtful", "when"], kind="stable")
-    # An order's first moment may have a row for each item. Another person's row with its id and amount is the same
-    # order on a second device.
+    # An order's first moment may have a row for each item, with the item's price or else all with the total. Another
+    # person's row with its id and amount is the same order on a second device.
+    has_prices = sales.groupby(["order", "person", "when"])["amount"].transform("nunique") > 1
+    sales["item"] = sales["item"].where(has_prices, -1)
     first = sales.groupby(["order", "person"])["when"].transform("first")
-    again = (sales["when"] != first) | sales.duplicated(["order", "amount"])
+    again = (sales["when"] != first) | sales.duplicated(["order", "amount", "item"])
     sales = sales[~(again & (sales["order"] >= 0))]
     # With no id, a second order needs a page between it and the first. Exports also repeat a total in every click.
     sales = sales.sort_values(["view", "order"], ascending=[True, False], kind="stable")

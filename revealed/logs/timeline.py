@@ -163,19 +163,19 @@ def for_panel(rows: Rows, keys: Keys, options: LogOptions) -> LogOptions:
     order = np.lexsort((times, person))
     pauses = np.diff(times[order])[np.diff(person[order]) == 0]
     long = pauses >= options.idle_minutes * MICROSECONDS["minutes"]
-    if long.any() and (long.all() or not (pauses % MICROSECONDS["days"]).any()):
+    if 2 * long.sum() <= len(long):  # as where each day's trials bear only its date
+        return options
+    if long.all() or not (pauses % MICROSECONDS["days"]).any():
         rows.notes.append(
             "The log is read as a panel, since its rows are days apart or all follow a long pause."
         )
         return replace(options, idle_minutes=_NEVER)
-    if 2 * long.sum() > len(long):
-        raise ValueError(
-            f"{rows.name} has no session column, and {long.sum():,} of the {len(long):,} pauses between a person's "
-            f"rows last {options.idle_minutes:g} minutes or more, so the usual rule would leave most sessions one "
-            f"row. If each person has one session, as in a panel, give --idle-minutes {_NEVER:.0f}. Otherwise "
-            "name the sessions, or give the pause that ends one, such as --idle-minutes 60."
-        )
-    return options
+    raise ValueError(
+        f"{rows.name} has no session column, and {long.sum():,} of the {len(long):,} pauses between a person's "
+        f"rows last {options.idle_minutes:g} minutes or more, so the usual rule would leave most sessions one "
+        f"row. If each person has one session, as in a panel, give --idle-minutes {_NEVER:.0f}. Otherwise "
+        "name the sessions, or give the pause that ends one, such as --idle-minutes 60."
+    )
 
 
 def batch_places(rows: Rows) -> dict[str, NDArray[np.float64]]:

@@ -28,6 +28,7 @@ def read(save):
         ("group_A/7,group_A/8,group_B/7", "groupA_7 0,groupA_8 0,groupB_7 0"),
         ("pre_P01,post_P01", "P01 post_P01,P01 pre_P01"),
         ("P01_easy,P01_hard", "P01 P01_easy,P01 P01_hard"),
+        ("session_A_P01,session_B_P01", "P01 session_A_P01,P01 session_B_P01"),
         ("day1/101,day2/101", "101 day1,101 day2"),
         ("sub-1_task-control,sub-1_task-x", "sub-1 sub-1_task-control,sub-1 sub-1_task-x"),
     ],
@@ -36,7 +37,16 @@ def test_a_group_s_name_makes_another_person_and_an_occasion_s_does_not(read, na
     assert sessions(read(names)) == expected
 
 
-@pytest.mark.parametrize("names", ["drug_P01,placebo_P01", "P01_control,P01_stress", "a/P01_run1,b/P01_run2"])
+@pytest.mark.parametrize(
+    "names",
+    [
+        "drug_P01,placebo_P01",
+        "P01_adhd,P01_asd",
+        "P01_healthy,P01_tasty",
+        "P01_control,P01_stress",
+        "a/P01_run1,b/P01_run2",
+    ],
+)
 def test_a_word_that_could_be_either_is_refused_until_an_option_settles_it(read, names):
     with pytest.raises(ValueError, match="one person's or several people's"):
         read(names)
@@ -67,6 +77,13 @@ def test_a_copy_is_counted_and_left_out(save, copy):
     log = read_belief_log(paths)
     assert (sessions(log), log.source["files_left_out"]) == ("P01 0,P02 0", [paths[0].name])
     assert (log.source["rows_read"], log.source["left_out"]) == (6, {"in a copy of another file": 2})
+
+
+@pytest.mark.parametrize("steps", [True, False])
+def test_trials_that_bear_only_their_date_have_a_session_for_each_day(save, steps):
+    rows = [f"a,2024-01-0{day},0,1{f',{n}' * steps}\n" for day in (1, 8) for n in (1, 2, 3)]
+    log = read_belief_log(save(f"person,timestamp,choice,outcome{',trial' * steps}\n{''.join(rows)}"))
+    assert log.lengths.tolist() == [3, 3]
 
 
 def test_an_accent_typed_either_way_is_one_person(save):

@@ -129,6 +129,30 @@ def test_the_items_of_an_order_are_added():
     assert outcome(read_shopping_log(table, time_unit="seconds"))[0] == [40]
 
 
+@pytest.mark.parametrize(
+    ("header", "rows", "revenue"),
+    [
+        ("revenue,order_id,ecommerce.currency", ["40,1,USD", "4000,2,JPY"], None),
+        ("revenue,order_id,Presentment Currency", ["40,1,USD", "4000,2,JPY"], None),
+        ("revenue,order_id,currency_rate", ["40,1,1.1", "30,2,0.9"], 70),
+        ("revenue,transaction_id,order_number", ["40,,1", "40,,2"], 80),
+        ("revenue,order_id,sku", ["20,1,x", "20,1,y", "30,1,z", "30,1,z"], 70),
+        ("revenue,order_id,sku", ["70,1,x", "70,1,y", "70,1,z"], 70),
+    ],
+)
+def test_a_shop_s_own_columns_tell_orders_items_and_currencies_apart(header, rows, revenue):
+    table = frame(f"event,{header}", "page_view,,,", *(f"purchase,{row}" for row in rows))
+    found = read_shopping_log(table.assign(person="a", page="x")).detail("revenue")
+    assert (None if found is None else found.sum()) == revenue
+
+
+def test_with_no_events_the_amounts_on_a_cart_s_page_are_no_sales():
+    rows = ["a,cart,20", "a,checkout,40", "a,thank-you,45", "b,cart,9"]
+    log = read_shopping_log(frame("person,page,revenue", *rows))
+    assert log.detail("revenue").tolist() == [0, 0, 45, 0]
+    assert "no revenue: 3." in notes(log)
+
+
 def test_amounts_on_views_count_once_for_each_run_even_on_a_reload():
     rows = ["a,/x,9", "a,/y,9", "a,/z,9", "b,/z,9", "b,/x,", "b,/z,9", "c,/z,", "c,/z,€9"]
     table = frame("person,page,revenue", *rows).assign(currency="EUR")
