@@ -27,7 +27,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
-@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError("No space left on device")])
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError(28, "No space left on device")])
 def test_a_run_that_stops_while_writing_leaves_earlier_output_intact(cli, monkeypatch, failure):
     assert cli("simulate", "shopping", "--out", "out").code == 0
     before, write_table = contents("out"), writing.write_table
@@ -38,7 +38,8 @@ def test_a_run_that_stops_while_writing_leaves_earlier_output_intact(cli, monkey
             raise failure
 
     monkeypatch.setattr(writing, "write_table", fail_on_the_second_file)
-    assert cli("simulate", "shopping", "--out", "out", "--seed", 1).code != 0
+    result = cli("simulate", "shopping", "--out", "out", "--seed", 1)
+    assert result.code == 130 or "No space left on device: 'out'" in result.err
     assert contents("out") == before
 
 

@@ -19,7 +19,14 @@ def staging(folder: Path) -> Iterator[Path]:
         for left in folder.glob(f"{_PREFIX}{'[a-z0-9_]' * 8}"):  # as tempfile names them
             shutil.rmtree(left, ignore_errors=True)
         with tempfile.TemporaryDirectory(prefix=_PREFIX, dir=folder) as name:
-            yield Path(name)
+            try:
+                yield Path(name)
+            except OSError as error:
+                if error.errno is None:
+                    raise
+                raise OSError(
+                    error.errno, error.strerror, str(folder)
+                ) from error  # the hidden one will be gone
 
 
 def replace_together(staged: Path, names: Sequence[str]) -> None:

@@ -253,7 +253,10 @@ class Rows:
         gap = r"[\s_\-\x{feff}]*"
         spelled = (gap.join(rf"\x{{{ord(character):x}}}" for character in key) for key in keys)
         pattern = literal(f'(?i){gap}"?({"|".join(spelled)})"?{gap}')
-        tests = " AND ".join(f"regexp_full_match({role}, {pattern})" for role in roles)
+        named = {column: f"regexp_full_match({column}, {pattern})" for column in [*roles, *self.others]}
+        # A row with a number is data, even if its states are named after columns.
+        words = [f"({named[other]} OR try_cast({other} AS DOUBLE) IS NULL)" for other in self.others]
+        tests = " AND ".join([*(named[role] for role in roles), *words])
         repeated, reordered = np.zeros((2, len(self.kept)), dtype=bool)
         for row, *cells in self.db.records(f"SELECT rowid, {', '.join(roles)} FROM rows WHERE {tests}"):
             header = [column_key(self._header(row, role)) for role in roles]

@@ -228,3 +228,8 @@ def test_names_are_kept_whatever_the_width_of_their_codes(states):
     pd.testing.assert_frame_equal(task.to_frame()[ring.columns].astype(object).astype(ring.dtypes), ring)
     log = revealed.read_planning_log(ring.assign(person="a")[["person", "state", "action"]])
     np.testing.assert_array_equal(observed(log, task).choice, range(states))
+
+
+def test_states_may_be_named_after_feature_columns(tmp_path):
+    (tmp_path / "moves.csv").write_text("state,next,home,cart\nhome,cart,0,1\ncart,home,1,0\n")
+    assert revealed.read_moves(tmp_path / "moves.csv").describe() == "2 states, 2 moves, 2 reward terms"

@@ -116,7 +116,7 @@ def score(
             if situation == stop or visited[situation] != state:
                 continue
             for place in range(degree):
-                weight = visits[situation] * (1 / (1 + logs[place] ** 2) if in_full else chances[place])
+                weight = visits[situation] * (1 / (1 + np.square(logs[place])) if in_full else chances[place])
                 tally = -1 if in_full else tallies[first_row[situation] + place]
                 if tally >= 0:
                     log_chance[tally] = logs[place]
