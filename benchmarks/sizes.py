@@ -1,6 +1,6 @@
 """Each task's ``validate`` at 1, 10 and 100 times its default number of people.
 
-Run as ``python -m benchmarks.sizes [SEED]``. It takes about half an hour. Each command runs in a new
+Run as ``python -m benchmarks.sizes [SEED]``. It takes about 20 minutes. Each command runs in a new
 process, after one run that compiles its kernels.
 """
 
