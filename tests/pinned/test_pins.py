@@ -1,0 +1,33 @@
+"""Every command still writes the numbers that it did, within their Monte Carlo error."""
+
+import contextlib
+
+import numpy as np
+import pytest
+
+from tests.pinned.make import EXACT, PINS, SAMPLED, distance, run
+
+INPUTS = ("clicks", "browsed", "trials", "paths")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    with contextlib.chdir(path := tmp_path_factory.mktemp("pinned")):
+        for name in INPUTS:
+            run(name)
+    return path
+
+
+@pytest.mark.parametrize("name", EXACT | SAMPLED)
+def test_a_command_writes_its_pinned_numbers(name, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    found = run(name)
+    with np.load(PINS) as stored:
+        pins = {key: stored[key] for key in stored if key.startswith(f"{name}/")}
+    assert pins
+    for key, (error, *values) in pins.items():
+        pinned = np.array(values, dtype=float)
+        size = np.abs(pinned[np.isfinite(pinned)]).max(initial=0)
+        # The error is that of a difference between two runs. For a lone number it has only five degrees of freedom.
+        errors = 3 + 8 / np.sqrt(len(pinned))
+        assert distance(found[key], pinned) <= errors * error + 1e-3 * size + 1e-9, key
