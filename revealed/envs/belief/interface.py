@@ -14,8 +14,6 @@ from revealed.envs.drawing import bars
 
 TaskSource: TypeAlias = BeliefTask | Mapping[str, Any] | str | PathLike[str] | None
 
-RENDER_MODES = ["ansi", "rgb_array"]
-
 
 def chosen_task(task: TaskSource, task_seed: int | None, generator: Mapping[str, Any]) -> BeliefTask:
     """Return the task as given, or else the one that ``random_task`` draws."""

@@ -10,7 +10,6 @@ from revealed.core.arrays import IntArray
 from revealed.core.checks import check_choice, check_count, checked_actions
 from revealed.envs.belief.catalogue import reversal_task, tiger_task
 from revealed.envs.belief.interface import (
-    RENDER_MODES,
     TaskSource,
     chosen_task,
     frame,
@@ -18,6 +17,7 @@ from revealed.envs.belief.interface import (
     observation_space,
 )
 from revealed.envs.belief.task import MAX_STEPS
+from revealed.envs.vector import RENDER_MODES
 
 
 class BeliefEnv(gymnasium.Env[IntArray, Any]):

@@ -12,7 +12,6 @@ from revealed.envs.planning.conversion import TaskSource, load_task
 from revealed.envs.planning.mdp import FiniteMDP
 
 Masked = Literal["replace", "refuse"]
-RENDER_MODES = ["ansi", "rgb_array"]
 MAX_STEPS = 1_000_000
 _LARGEST_TABLE = 100_000_000
 _FEW_OUTCOMES = 8

@@ -11,7 +11,8 @@ from revealed.core.arrays import BoolArray
 from revealed.core.checks import check_choice, checked_actions
 from revealed.envs.planning.conversion import TaskSource
 from revealed.envs.planning.frames import frame
-from revealed.envs.planning.rules import RENDER_MODES, Masked, Rules, chosen_site
+from revealed.envs.planning.rules import Masked, Rules, chosen_site
+from revealed.envs.vector import RENDER_MODES
 
 
 class FiniteMDPEnv(gymnasium.Env[Any, Any]):

@@ -17,8 +17,6 @@ from revealed.envs.shopping.task import PAGES, REWARDS, ShoppingTask, page_names
 Weights: TypeAlias = ArrayLike | Mapping[str, float] | None
 Reward: TypeAlias = str | BrowsingReward | Mapping[str, Any]
 
-RENDER_MODES = ["ansi", "rgb_array"]
-
 
 def make_rules(
     reward: Reward, pages: int | Sequence[str] | None, max_views: int, steps: int | None

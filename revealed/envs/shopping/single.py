@@ -10,7 +10,6 @@ from gymnasium.error import ResetNeeded
 from revealed.core.checks import check_choice, checked_actions
 from revealed.envs.shopping.browsing_sessions import BrowsingSessions
 from revealed.envs.shopping.interface import (
-    RENDER_MODES,
     Reward,
     Weights,
     frame,
@@ -20,6 +19,7 @@ from revealed.envs.shopping.interface import (
 )
 from revealed.envs.shopping.recording import Recordable
 from revealed.envs.shopping.task import ShoppingTask
+from revealed.envs.vector import RENDER_MODES
 
 Observation = dict[str, Any]
 
