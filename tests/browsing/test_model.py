@@ -1,7 +1,6 @@
 """The browsing person as a model: its likelihood, and the Laplace method beside the engine's sampler."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,8 +12,6 @@ from revealed.agents.shopping.browsing_replay import replay
 from revealed.core.progress import silent
 from revealed.irl.inference.prediction import People
 from revealed.irl.shopping.browsing.people import estimate_people
-
-STORED = Path(__file__).parents[1] / "stored"
 
 
 @pytest.fixture(scope="module")
@@ -68,11 +65,3 @@ def test_the_laplace_method_agrees_with_the_sampler(monkeypatch):
     assert np.mean((given_terms.upper - given_terms.lower) / deviation) == pytest.approx(3.29, rel=0.04)
     strangers = log.select_people(np.arange(80) < 5)  # since their fitted clicks are in it
     assert np.abs(fit.probabilities(strangers) - sampled.probabilities(strangers)).mean() < 0.01
-
-
-def test_a_fit_that_was_saved_without_its_points_predicts_as_it_did():
-    """Person 0 goes on with a fitted session, person 1 starts another, and person 9 is new."""
-    fit = revealed.load_fit(STORED / "browsing-fit.npz")
-    test = revealed.read_shopping_log(STORED / "browsing-predictions.csv")
-    expected = test.table[[f"p {page}" for page in fit.model.pages]].to_numpy(dtype=float)
-    assert fit.probabilities(test) == pytest.approx(expected, abs=1e-5)

@@ -30,13 +30,11 @@ SAMPLE_PEOPLE = 40
 """Enough to tell the rules apart, whose evidence differs by about a nat in a person's 80 clicks."""
 
 
-def rule_model(
-    rule: Rule, log: ShoppingLog | LogOutline, max_views: int | None, lapses: bool = True
-) -> Satiation:
+def rule_model(rule: Rule, log: ShoppingLog | LogOutline, max_views: int | None) -> Satiation:
     return (
         Satiation(log.pages, max_views)
         if rule == "softmax"
-        else SoftOptimal(log.pages, max_views, log.lengths, lapses)
+        else SoftOptimal(log.pages, max_views, log.lengths)
     )
 
 

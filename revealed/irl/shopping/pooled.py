@@ -174,8 +174,7 @@ class PooledFit(ShoppingFit):
     @classmethod
     def restored(cls, stored: Mapping[str, Any], features: object, **common: Any) -> Self:
         method, views, origin = common["method"], stored["given_views"], common["origin"]
-        lapses = "lapse" in stored["posterior"]["parameters"][len(origin.outline.pages) :]
-        model = rule_model(stored["rule"], origin.outline, views, lapses)
+        model = rule_model(stored["rule"], origin.outline, views)
         posterior = Posterior.restore(model, stored["posterior"])
         return cls.of(posterior, method, views, origin=origin)
 

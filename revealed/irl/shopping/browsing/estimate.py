@@ -13,7 +13,7 @@ from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.browsing_features import Feature
 from revealed.irl.inference.labels import Levels
-from revealed.irl.inference.marginal.people import Past, UnderMixture, fixed_normals, whitened
+from revealed.irl.inference.marginal.people import Past, UnderMixture, fixed_normals
 from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.shopping.browsing.layout import Layout
 from revealed.logs.events import ShoppingLog
@@ -93,9 +93,7 @@ class Estimate:
         free, outlier_share = stored["tastes"]
         tastes = Mixture(free, len(pages), outlier_share)
         estimate = cls(layout, stored["table"], tastes, levels, stored["leave"], stored["longest"])
-        vars(estimate)["normals"] = (
-            stored["normals"] if "normals" in stored else _sobol_normals(estimate.normals)
-        )
+        vars(estimate)["normals"] = stored["normals"]
         return estimate
 
 
@@ -103,11 +101,3 @@ def click_sequences(log: ShoppingLog, levels: Levels | None = None) -> Sequences
     """Index the clicks of ``log``, and with ``levels`` the ``group`` of each click's session."""
     labelled = {"group": np.repeat(levels.codes.astype(np.int8), log.lengths)} if levels else {}
     return Sequences.of(log, choice=log.clicks, **labelled)
-
-
-def _sobol_normals(like: Singles) -> Singles:
-    """Return the points of a fit that was saved without them."""
-    from scipy.stats import norm, qmc  # slow to import
-
-    points = qmc.Sobol(len(like), seed=np.random.default_rng(0)).random(like.shape[1] // 2)
-    return whitened(norm.ppf(points + 2.0**-31))
