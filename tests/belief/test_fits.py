@@ -12,7 +12,6 @@ from revealed import BeliefLog, fit_belief, predict_belief, reversal_task, simul
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learners.catalogue import suited_models
 from revealed.experiments.belief.schedule import Schedule
-from revealed.irl.belief.comparison import Comparison
 from revealed.logs.events import MISSED
 from revealed.report.belief.findings import cautions, finding
 from tests.belief.oracles import hint_task
@@ -159,14 +158,6 @@ def test_a_schedule_column_is_replayed_as_it_is(lapsing):
     played = fit.log.actions != MISSED
     assert ((copy.actions != MISSED) == played).all()
     assert (copy.observations == (copy.actions == best))[played].all()
-
-
-def test_a_gap_is_paired_and_a_small_one_is_no_win():
-    gaps = np.random.default_rng(0).normal(0, 2, 20)
-    nats = pd.DataFrame({"a": 10.0 * np.arange(20), "b": 10.0 * np.arange(20) + gaps - gaps.mean() + 0.2})
-    comparison = Comparison(nats.assign(c=nats["b"] + 3), pd.Series([100] * 20), None, "")
-    assert comparison.gap("b", "a") == pytest.approx((0.002, gaps.std(ddof=1) / np.sqrt(20) / 100))
-    assert (comparison.winner_over("b"), comparison.winner_over("c")) == (None, "a")
 
 
 @pytest.mark.parametrize("task", ["reversal", "random"])

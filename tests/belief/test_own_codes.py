@@ -113,7 +113,7 @@ def test_many_arms_and_amounts_keep_their_codes(amounts):
     steps = np.arange(600)
     trials = pd.DataFrame({"person": "a", "action": 1 + steps % 100, "observation": steps % amounts + 0.5})
     log = revealed.read_belief_log(trials, bandit=True)
-    assert list(Codes.of(log.precedent, Rules.of_bandit(log)).by_trial(log, {})["action"]) == list(
+    assert list(Codes.of(log.reader_state, Rules.of_bandit(log)).by_trial(log, {})["action"]) == list(
         trials["action"]
     )
     assert list(log.pay) == list(trials["observation"])

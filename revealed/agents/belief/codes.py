@@ -8,7 +8,7 @@ import pandas as pd
 
 from revealed.agents.belief.learner import Rules
 from revealed.logs.events import KEYS, BeliefLog
-from revealed.logs.outline import Precedent
+from revealed.logs.outline import ReaderState
 from revealed.logs.symbols import Coding
 
 
@@ -19,9 +19,11 @@ class Codes(NamedTuple):
     observations: list[str]
 
     @classmethod
-    def of(cls, precedent: Precedent | None, rules: Rules) -> Self:
+    def of(cls, reader_state: ReaderState | None, rules: Rules) -> Self:
         """A log that was never read, such as a simulated one, has the task's numbers."""
-        acting, observing = precedent.codings if precedent else (Coding("action"), Coding("observation"))
+        acting, observing = (
+            reader_state.codings if reader_state else (Coding("action"), Coding("observation"))
+        )
         amounts = rules.task is None and len(observing.numbers) != 2
         return cls(
             acting.labels(rules.actions),

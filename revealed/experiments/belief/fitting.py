@@ -27,7 +27,7 @@ from revealed.experiments.belief.settings import (
     obstacle_to_tables,
 )
 from revealed.irl.belief.conditional import fit_conditional, refit
-from revealed.irl.belief.contest import Contest
+from revealed.irl.belief.contest import ModelComparison
 from revealed.irl.belief.em import fit_em
 from revealed.irl.belief.fit import BeliefFit, read_for_task
 from revealed.irl.belief.parametric import ParameterFit
@@ -70,7 +70,7 @@ def fit_belief(
     settings.check_pooling(trials)
     rules = Rules.of_task(world) if world else Rules.of_bandit(trials)
     learners = _entrants(choice, settings, rules, trials)
-    contest, tabular = Contest(trials, rules, learners, seed=seed, whole=choice == BEST), None
+    contest, tabular = ModelComparison(trials, rules, learners, seed=seed, whole=choice == BEST), None
     if world and _enters_tables(choice, settings, world):
         tabular = fit_tables(settings, world, seed, trials, progress=progress)
         again = partial(fit_tables, replace(settings, per_person=False), world, seed)

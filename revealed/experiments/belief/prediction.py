@@ -38,7 +38,9 @@ def predict_belief(fit: BeliefFit, test: BeliefLog | Source) -> BeliefPrediction
         test: A log, a DataFrame or files, read with the fitted log's codes. A session of the fitted log continues
             where it stopped.
     """
-    log = read_for_task(read_test_log(test, fit.outline) if fit.outline.precedent else test, fit.rules.task)
+    log = read_for_task(
+        read_test_log(test, fit.outline) if fit.outline.reader_state else test, fit.rules.task
+    )
     losses = baseline_losses(fit, log)
     chances = fit.probabilities(log)
     table = pd.concat([log.table[list(KEYS)], pd.DataFrame(chances, columns=fit.codes(log).actions)], axis=1)

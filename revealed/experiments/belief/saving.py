@@ -11,8 +11,8 @@ from revealed.agents.belief.learners.catalogue import learner_model
 from revealed.envs.belief.task import BeliefTask
 from revealed.experiments.belief.settings import LATENT, MODELS
 from revealed.irl.belief.baselines import Baselines
-from revealed.irl.belief.comparison import Comparison
-from revealed.irl.belief.contest import Contest
+from revealed.irl.belief.comparison import BeliefComparison
+from revealed.irl.belief.contest import ModelComparison
 from revealed.irl.belief.fingerprint import changed_bounds, changed_learner
 from revealed.irl.belief.fit import BeliefFit
 from revealed.irl.belief.information import Information
@@ -27,8 +27,10 @@ def restore(content: Mapping[str, Any], model: LearnerChoice | None = None) -> B
     name, task = content["name"], content["rules"]["task"]
     lowest = content["rules"]["middle"] - content["rules"]["span"] / 2  # what release 0.2.0 took for no pay
     rules = Rules(**{"unpaid": lowest} | content["rules"] | {"task": task and BeliefTask.read(task)})
-    contest = Contest(None, rules)
-    contest.done = Comparison(**content["comparison"])
+    contest = ModelComparison(None, rules)
+    contest.done = BeliefComparison(
+        *map(content["comparison"].get, ("nats", "trials", "covariance", "held_out"))
+    )
     shared = {key: content[key] for key in ("method", "converged", "stop_reason")}
     shared |= {"fitted_log": None, "rules": rules, "contest": contest}
     if model is not None and name in MODELS and model != name:

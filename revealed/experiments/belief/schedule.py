@@ -161,7 +161,7 @@ def _likeliest_reversal(log: BeliefLog, rules: Rules) -> BeliefTask:
 
 def read_states(log: BeliefLog, column: str, count: int) -> IntArray:
     codes = {str(number): number for number in range(count)}
-    if log.precedent and len(arms := log.precedent.codings[0].numbers) == count:
+    if log.reader_state and len(arms := log.reader_state.codings[0].numbers) == count:
         codes = dict(arms)
     cells = log.table[log.label_named(column)].astype(object).ffill().bfill()
     states = cells.map({cell: codes.get(code(str(cell))) for cell in cells.unique()})

@@ -12,7 +12,8 @@ from revealed.agents.planning.walking import with_lapses
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.ranges import joined_ranges
 from revealed.envs.planning.mdp import FiniteMDP
-from revealed.irl.planning.baselines import FEWEST_UNITS, Counts, independent_units
+from revealed.irl.comparison import Comparison
+from revealed.irl.planning.baselines import FEWEST_UNITS, Counts
 from revealed.irl.planning.estimate import Estimate
 from revealed.irl.planning.fit import PlanningFit
 from revealed.irl.planning.likelihood import Likelihood
@@ -153,8 +154,4 @@ def _scores(models: dict[str, FloatArray], decisions: Decisions) -> pd.DataFrame
     losses = pd.DataFrame(
         {name: -np.log(np.maximum(chances, _LEAST_CHANCE)) for name, chances in models.items()}
     )
-    gaps = losses.sub(losses.iloc[:, 0], axis=0)
-    totals = (gaps - gaps.mean()).groupby(independent_units(decisions)).sum()
-    errors = totals.std() * np.sqrt(len(totals)) / len(gaps)
-    table = pd.DataFrame({"loss": losses.mean(), "difference": gaps.mean(), "standard_error": errors})
-    return table.rename_axis("model").reset_index()
+    return Comparison.of(losses, decisions.person, decisions.session).gaps(models, next(iter(models)))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from revealed.agents.belief.learners import HABIT
 from revealed.irl.belief.baselines import CHANCE, FREQUENCIES, LAST_TRIAL
+from revealed.irl.comparison import DECISIVE, Comparison
 
 LATENT = "latent"
 SWAPPED = "codes swapped"
@@ -18,24 +19,11 @@ BASELINES = (LAST_TRIAL, FREQUENCIES, CHANCE)
 BLIND = (HABIT, FREQUENCIES, CHANCE)
 """The models that ignore observations."""
 
-DECISIVE = 3.0
-"""A lead of this many nats is a Bayes factor of 20."""
-CLEAR = 2.0
-"""A clear win is decisive, and also this many standard errors."""
-_FEW_PEOPLE = 8
-"""Below this the spread between people is too rough a guide alone, so that between trials is a floor."""
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
-    """Held-out losses of each model, person by person."""
+class BeliefComparison(Comparison):
+    """With the belief task's baselines, and its checks that people learn at all."""
 
-    nats: pd.DataFrame
-    """The total of −log p, indexed [person, model]."""
-    trials: pd.Series
-    """How many of each person's trials were scored."""
-    covariance: pd.DataFrame
-    """Of the models' totals, if trials were independent [model, model]."""
     held_out: str
     """What was held out, in words."""
     posteriors: dict[str, Any] = field(default_factory=dict)
@@ -45,16 +33,9 @@ class Comparison:
         return str(self.table.round(4).to_string(index=False))
 
     @cached_property
-    def losses(self) -> pd.Series:
-        """Nats a trial, best first."""
-        return (self.nats.sum() / max(self.trials.sum(), 1)).sort_values(kind="stable")
-
-    @cached_property
     def table(self) -> pd.DataFrame:
         """The table of ``models.csv``: ``model, loss, difference, standard_error``, against the best."""
-        best = self.losses.index[0]
-        rows = [(name, loss, *self.gap(name, best)) for name, loss in self.losses.items()]
-        return pd.DataFrame(rows, columns=["model", "loss", "difference", "standard_error"])
+        return self.gaps(self.losses.index, self.losses.index[0])
 
     @property
     def best(self) -> str:
@@ -66,37 +47,16 @@ class Comparison:
         """The table of ``best_models.csv``: ``person, model, loss, above_chance``, then every model's loss."""
         nats = self.nats.drop(columns=SWAPPED, errors="ignore")
         above = nats[CHANCE] - nats.min(axis=1) > DECISIVE
-        losses = nats.div(self.trials.replace(0, np.nan), axis=0)
+        losses = nats.div(self.events.replace(0, np.nan), axis=0)
         best = nats.idxmin(axis=1).where(above, CHANCE)
         own = losses.min(axis=1).where(above, losses[CHANCE])
         table = pd.DataFrame({"model": best, "loss": own, "above_chance": above})
         return table.join(losses.add_prefix("loss_")).rename_axis("person").reset_index()
 
-    def gap(self, model: str, other: str) -> tuple[float, float]:
-        """Return how many more nats a trial ``model`` loses than ``other``, and the standard error of that."""
-        gaps = self.nats[model] - self.nats[other]
-        total = max(self.trials.sum(), 1)
-        people = (self.trials > 0).sum()
-        mean = gaps.sum() / total
-        variance = ((gaps - mean * self.trials) ** 2).sum() * people / max(people - 1, 1)
-        if people < _FEW_PEOPLE:
-            pair = self.covariance.loc[[model, other], [model, other]].to_numpy()
-            variance = max(variance, pair.trace() - 2 * pair[0, 1])
-        return float(mean), float(np.sqrt(variance) / total)
-
     def against(self, model: str, other: str) -> str:
         """Say what the two lose, with the standard error of the gap."""
         ours, theirs, error = self.losses[model], self.losses[other], self.gap(model, other)[1]
         return f"{ours:.3f} nats a held-out trial, against {theirs:.3f} (gap ± {error:.3f})"
-
-    def beats(self, model: str, other: str) -> bool:
-        """Whether ``model`` clearly predicts better than ``other``."""
-        lead, error = self.gap(other, model)
-        return lead > CLEAR * error and lead * int(self.trials.sum()) > DECISIVE
-
-    def winner_over(self, model: str) -> str | None:
-        """Return the best of the rivals that clearly beat ``model``, if any does."""
-        return next((name for name in self.losses.index if self.beats(name, model)), None)
 
     def best_blind(self, model: str) -> str:
         """Return the best model, other than ``model``, that ignores observations."""
@@ -126,7 +86,7 @@ class Comparison:
     def summary(self, model: str) -> dict[str, Any]:
         return {
             "held_out": self.held_out,
-            "trials": int(self.trials.sum()),
+            "trials": int(self.events.sum()),
             "best": self.best,
             "clear_winner": self.winner_over(model),
             "supported": self.supports(model),
@@ -136,4 +96,9 @@ class Comparison:
         }
 
     def stored(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("nats", "trials", "covariance", "held_out")}
+        return {
+            "nats": self.nats,
+            "trials": self.events,
+            "covariance": self.covariance,
+            "held_out": self.held_out,
+        }

@@ -1,7 +1,7 @@
 """Fitting rival models to a log, and scoring each on trials that it has not seen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from revealed.agents.belief.learners import HABIT
 from revealed.agents.belief.learners.catalogue import learner_model
 from revealed.core.progress import Progress, silent
 from revealed.irl.belief.baselines import Baselines, held_out_surprises, surprises
-from revealed.irl.belief.comparison import LATENT, SWAPPED, Comparison
+from revealed.irl.belief.comparison import LATENT, SWAPPED, BeliefComparison
+from revealed.irl.comparison import Comparison
 from revealed.irl.inference import Posterior, fit_model
 from revealed.logs.continuation import continued_from
 from revealed.logs.events import MISSED, BeliefLog
@@ -34,7 +35,7 @@ class Swapped(LearnerModel):
 
 
 @dataclass(eq=False)
-class Contest:
+class ModelComparison:
     """The models to compare. ``tables`` fits the sampled-latent agent to a log, if that is among them."""
 
     log: BeliefLog | None
@@ -44,9 +45,9 @@ class Contest:
     seed: int = 0
     whole: bool = False
     """Whether every trial must count, however long the log."""
-    done: Comparison | None = field(default=None, init=False)
+    done: BeliefComparison | None = field(default=None, init=False)
 
-    def result(self, progress: Progress = silent) -> Comparison:
+    def result(self, progress: Progress = silent) -> BeliefComparison:
         """Hold out each person in turn, or else, as tables learn nothing of a new person, everyone's last trials."""
         if self.done is None:
             assert self.log
@@ -56,24 +57,25 @@ class Contest:
 
     def _on_other_people(
         self, log: BeliefLog, learners: list[LearnerModel], progress: Progress
-    ) -> Comparison:
+    ) -> BeliefComparison:
         words = "each person in turn, with every trial predicted from the other people and their own earlier trials"
         ranks, most = Sequences.of(log).ranks, max(ENOUGH_EACH, ENOUGH_TRIALS // len(log.people))
         if not self.whole and ranks.max() >= most and len(log) > ENOUGH_TRIALS:
             log, words = log.select(ranks < most), f"{words}, up to {most:,} trials a person"
         posteriors, by_trial = self._fit(log, learners, progress), held_out_surprises(log, self.rules)
-        nats = _by_person(log, by_trial)
         for model in learners:
-            nats[model.name] = -posteriors[model.name].held_out_evidence(log).to_numpy()
             values = posteriors[model.name].median.to_numpy()[None]
             by_trial[model.name] = surprises(
                 model.probabilities_at(model.sequences(log), values)[0], log.actions
             )
-        return _comparison(log, nats, by_trial, words, posteriors)
+        # These losses at the estimates give only the floor of an error. A learner's own are its held-out evidence.
+        comparison = _comparison(log, by_trial, words, posteriors)
+        nats = {name: -posterior.held_out_evidence(log).to_numpy() for name, posterior in posteriors.items()}
+        return replace(comparison, nats=comparison.nats.assign(**nats))
 
     def _on_later_trials(
         self, log: BeliefLog, learners: list[LearnerModel], progress: Progress
-    ) -> Comparison:
+    ) -> BeliefComparison:
         assert self.tables
         played = pd.Series(log.actions != MISSED).groupby(np.repeat(log.session_person, log.lengths))
         total = played.transform("sum")
@@ -85,7 +87,7 @@ class Contest:
         for name, fit in ({LATENT: self.tables(early)} | posteriors).items():
             by_trial[name] = surprises(fit.probabilities(late), late.actions)
         words = f"the last {LATER_SHARE:.0%} of each person's trials, each predicted from earlier trials"
-        return _comparison(late, _by_person(late, by_trial), by_trial, words, posteriors)
+        return _comparison(late, by_trial, words, posteriors)
 
     def _fit(self, log: BeliefLog, learners: list[LearnerModel], progress: Progress) -> dict[str, Posterior]:
         posteriors = {}
@@ -112,17 +114,15 @@ class Contest:
         return [pair[1]] if entered else [pair[1], learner_model(HABIT, self.rules)]
 
 
-def _by_person(log: BeliefLog, by_trial: pd.DataFrame | pd.Series) -> pd.DataFrame:
-    return by_trial.groupby(np.repeat(log.session_person, log.lengths)).sum().set_axis(log.people)
-
-
 def _comparison(
-    log: BeliefLog,
-    nats: pd.DataFrame,
-    by_trial: pd.DataFrame,
-    held_out: str,
-    posteriors: dict[str, Posterior],
-) -> Comparison:
-    played = pd.Series(log.actions != MISSED)
-    centred = by_trial[played] - by_trial[played].mean()
-    return Comparison(nats, _by_person(log, played), centred.T @ centred, held_out, posteriors)
+    log: BeliefLog, by_trial: pd.DataFrame, held_out: str, posteriors: dict[str, Posterior]
+) -> BeliefComparison:
+    """Score the trials that were played. Everybody has a row, even with none."""
+    played = log.actions != MISSED
+    session = np.arange(len(log.lengths)).repeat(log.lengths)[played]
+    found = Comparison.of(by_trial[played], log.session_person[session], session)
+    nats, trials = (
+        part.reindex(range(len(log.people)), fill_value=0).set_axis(log.people)
+        for part in (found.nats, found.events)
+    )
+    return BeliefComparison(nats, trials, found.covariance, held_out, posteriors)

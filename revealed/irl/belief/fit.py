@@ -21,8 +21,8 @@ from revealed.core.progress import Progress, silent
 from revealed.envs.belief.task import MAX_STEPS, BeliefTask
 from revealed.irl.archive import Archive
 from revealed.irl.belief.baselines import Baselines, surprises
-from revealed.irl.belief.comparison import Comparison
-from revealed.irl.belief.contest import Contest
+from revealed.irl.belief.comparison import BeliefComparison
+from revealed.irl.belief.contest import ModelComparison
 from revealed.irl.belief.information import Information
 from revealed.irl.inference import Posterior
 from revealed.logs.events import KEYS, MISSED, BeliefLog
@@ -43,7 +43,7 @@ class BeliefFit(ABC):
     method: str
     converged: bool | None
     stop_reason: str
-    contest: Contest | None = None
+    contest: ModelComparison | None = None
     """The rivals, and how to score them."""
     posterior: Posterior | None = None
     """The draws, if the model has named parameters."""
@@ -126,7 +126,7 @@ class BeliefFit(ABC):
 
     def codes(self, log: BeliefLog | None = None) -> Codes:
         """Return what the fitted log, or else ``log``, calls the ``actions`` and ``observations``, in order."""
-        return Codes.of((log and log.precedent) or self.outline.precedent, self.rules)
+        return Codes.of((log and log.reader_state) or self.outline.reader_state, self.rules)
 
     @cached_property
     def baselines(self) -> Baselines:
@@ -139,11 +139,11 @@ class BeliefFit(ABC):
         return self._analyse()
 
     @property
-    def comparison(self) -> Comparison:
+    def comparison(self) -> BeliefComparison:
         """The held-out losses of this model, its rivals and the baselines."""
         return self.compare()
 
-    def compare(self, progress: Progress = silent) -> Comparison:
+    def compare(self, progress: Progress = silent) -> BeliefComparison:
         """Return ``comparison``, telling ``progress`` of the work if it is yet to be done."""
         assert self.contest
         return self.contest.result(progress)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from revealed.core.arrays import BoolArray, FloatArray
+from revealed.irl.comparison import Comparison
 from revealed.irl.shopping.markov import MarkovChain, fit_chains
 from revealed.logs.events import ShoppingLog
 
@@ -35,7 +36,7 @@ class HeldOutLoss:
     losses: pd.Series
     """Indexed [model]: the models first, then the three trivial predictors."""
     errors: pd.Series
-    """The standard error of each model's difference from the best: across people, or one person's clicks."""
+    """The standard error of each model's difference from the best."""
     clicks: int
     description: str
 
@@ -95,9 +96,9 @@ def score_clicks(
         return None
     chances = chances | {name: chain.chances(test) for name, chain in chains.items()}
     each = -np.log(pd.DataFrame(chances)[scored].clip(lower=1e-300))
-    losses = each.mean()
-    gaps = each.sub(each[losses.idxmin()], axis=0)
-    person = np.repeat(test.session_person, test.lengths)[scored]
-    totals = (gaps - gaps.mean()).groupby(person if np.ptp(person) else np.arange(len(person))).sum()
-    errors = np.sqrt(totals.var() * len(totals)) / len(each)
-    return HeldOutLoss(losses, errors, len(each), description)
+    session = np.arange(len(test.lengths)).repeat(test.lengths)[scored]
+    comparison = Comparison.of(each, test.session_person[session], session)
+    table = comparison.gaps(each.columns, comparison.losses.index[0]).set_index(each.columns)
+    return HeldOutLoss(
+        table["loss"].rename(None), table["standard_error"].rename(None), len(each), description
+    )
