@@ -8,7 +8,7 @@ import pandas as pd
 
 from revealed.logs.continuation import Log, continued_sessions
 from revealed.logs.labels import label_columns
-from revealed.logs.outline import LogOutline, Precedent
+from revealed.logs.outline import LogOutline, ReaderState
 from revealed.logs.rows import Rows
 from revealed.logs.timeline import Timeline
 
@@ -17,7 +17,7 @@ def assemble(
     kind: type[Log],
     rows: Rows,
     timeline: Timeline,
-    precedent: Precedent,
+    reader_state: ReaderState,
     fitted: LogOutline | None,
     values: Mapping[str, Any],
     details: Mapping[str, Any],
@@ -27,11 +27,11 @@ def assemble(
     sessions, keys = timeline.sessions(), timeline.keys
     if keys.time:
         sessions = sessions.assign(**timeline.spans)
-        precedent = replace(
-            precedent, options=replace(precedent.options, dates=keys.time.dates), ends=sessions
+        reader_state = replace(
+            reader_state, options=replace(reader_state.options, dates=keys.time.dates), ends=sessions
         )
     if fitted:
-        idle = precedent.options.idle_minutes * 60e6 if keys.time and keys.session is None else None
+        idle = reader_state.options.idle_minutes * 60e6 if keys.time and keys.session is None else None
         sessions = continued_sessions(sessions, fitted, idle)
     columns = {name: column[timeline.order] for name, column in values.items()}
     labels, varied = label_columns(rows, timeline.order, (*kind.columns, *kind.optional))
@@ -43,4 +43,4 @@ def assemble(
             source["dates"] = f"{times.min():%Y-%m-%d %H:%M} to {times.max():%Y-%m-%d %H:%M} UTC"
     source |= {**account, **({"columns_not_kept": varied} if varied else {})}
     table = pd.DataFrame({**timeline.table(sessions), **columns, **labels}, copy=False)
-    return kind(table, source, precedent, pd.DataFrame(details, copy=False) if details else None)
+    return kind(table, source, reader_state, pd.DataFrame(details, copy=False) if details else None)

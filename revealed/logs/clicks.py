@@ -13,7 +13,7 @@ from revealed.logs.events import ShoppingLog
 from revealed.logs.goals import goal_details
 from revealed.logs.keys import Keys
 from revealed.logs.options import LogOptions
-from revealed.logs.outline import LogOutline, Precedent
+from revealed.logs.outline import LogOutline, ReaderState
 from revealed.logs.pages import (
     are_urls,
     check_page_count,
@@ -61,8 +61,8 @@ def read_clicks(source: Source, options: LogOptions, fitted: LogOutline | None =
             pages = following(pages, fitted.pages)
         details = goal_details(rows, with_reloads, names, chosen, events, options.idle_minutes * 60e6)
         details |= {"url": cells[timeline.order]} if rules else {}
-        precedent = Precedent(replace(options, page_rules=rules))
-        return assemble(ShoppingLog, rows, timeline, precedent, fitted, {"page": pages}, details, account)
+        reader_state = ReaderState(replace(options, page_rules=rules))
+        return assemble(ShoppingLog, rows, timeline, reader_state, fitted, {"page": pages}, details, account)
 
 
 def _copies(rows: Rows, keys: Keys, cells: pd.Categorical) -> Mask:

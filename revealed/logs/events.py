@@ -7,23 +7,20 @@ A log is a table with one row per event, ordered by person, then session, then s
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from revealed.logs.outline import LogOutline
+from revealed.logs.spelling import MISSED as MISSED
 from revealed.logs.spelling import folded as folded
 from revealed.logs.spelling import one_spelling
 from revealed.logs.urls import url_paths
 
-if TYPE_CHECKING:
-    from revealed.logs.outline import LogOutline
-
 Integers = NDArray[np.int64]
 
-MISSED = -1
-"""The action and the observation of a missed trial."""
 
 KEYS = ("person", "session", "step")
 _PERIODS = {"day": "D", "week": "W", "month": "M"}
@@ -41,7 +38,7 @@ class EventLog:
     table: pd.DataFrame
     source: Mapping[str, Any] = field(default_factory=dict)
     """How the log was read: rows read, used and left out. Empty for a simulated log."""
-    precedent: Any = None
+    reader_state: Any = None
     """What reading the log settled, for ``read_test_log`` to follow."""
     details: pd.DataFrame | None = None
     """What else is known of each event, such as its ``time`` or ``pay``. It is no label, and is never written."""
@@ -170,7 +167,7 @@ class EventLog:
                 starts.categories.strftime("%Y-%m" if period == "M" else "%Y-%m-%d")
             )
             return pd.Series(days.repeat(self.lengths), name=folded(name))
-        sessions = "session", (self.precedent and self.precedent.options.session_column) or "session"
+        sessions = "session", (self.reader_state and self.reader_state.options.session_column) or "session"
         if folded(name) in set(map(folded, sessions)) - set(map(folded, self.labels)):
             values = pd.Categorical(self.table["session"])
         else:
@@ -193,11 +190,10 @@ class EventLog:
         """Keep the people where the mask ``people`` is true."""
         return self.select_sessions(np.asarray(people)[self.session_person])
 
-    def outline(self) -> "LogOutline":
+    def outline(self) -> LogOutline:
         """What is needed to read a later log as a test of this one."""
-        from revealed.logs.outline import LogOutline
-
-        return LogOutline.of(self)
+        last_steps = self.table["step"].to_numpy()[self.offsets[1:] - 1]
+        return LogOutline(self.sessions, self.lengths, last_steps, reader_state=self.reader_state)
 
     def to_frame(self) -> pd.DataFrame:
         """The log in the form of ``events.csv``."""
@@ -218,6 +214,9 @@ class ShoppingLog(EventLog):
         table = _numbered_keys(lengths, session_person)
         table["page"] = pd.Categorical.from_codes(clicks, list(pages))
         return cls(table)
+
+    def outline(self) -> LogOutline:
+        return replace(super().outline(), pages=self.pages)
 
     def describe(self) -> str:
         """Say in a few words how large the log is."""
@@ -293,19 +292,21 @@ class BeliefLog(EventLog):
     @property
     def arms(self) -> int:
         """The number of actions that there were to choose from."""
-        return int((self.precedent and self.precedent.codings[0].count) or max(self.actions.max() + 1, 2))
+        return int(
+            (self.reader_state and self.reader_state.codings[0].count) or max(self.actions.max() + 1, 2)
+        )
 
     @property
     def binary(self) -> bool:
         """Whether an outcome is just a reward or none. If it is an amount, an observation is a high or low one."""
-        if self.precedent:
-            return self.precedent.codings[1].threshold is None
+        if self.reader_state:
+            return self.reader_state.codings[1].threshold is None
         return len(np.unique(self.pay[self.actions != MISSED])) <= 2
 
     def to_frame(self) -> pd.DataFrame:
         symbols = self.table[["action", "observation"]].astype("Int64")
         frame = self.table.assign(**symbols.mask(symbols == MISSED))
-        amounts = self.detail("pay") is not None and not (self.precedent and self.binary)
+        amounts = self.detail("pay") is not None and not (self.reader_state and self.binary)
         return frame.assign(observation=self.pay) if amounts else frame
 
 

@@ -24,7 +24,7 @@ class PlanningLog(EventLog):
     optional: ClassVar[tuple[str, ...]] = ("action", "goal")
 
     def outline(self) -> LogOutline:
-        return replace(LogOutline.of(self), pages=self.page_types)
+        return replace(super().outline(), pages=self.page_types)
 
     @classmethod
     def from_columns(cls, lengths: ArrayLike, session_person: ArrayLike, **columns: pd.Categorical) -> Self:

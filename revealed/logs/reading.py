@@ -17,7 +17,7 @@ from revealed.logs.keys import Keys, read_ids
 from revealed.logs.labels import labels_by_person
 from revealed.logs.options import Codes, DateOrder, Keep, Rules, TimeUnit
 from revealed.logs.options import LogOptions as LogOptions
-from revealed.logs.outline import LogOutline, Precedent
+from revealed.logs.outline import LogOutline, ReaderState
 from revealed.logs.pages import check_page_count
 from revealed.logs.rows import Rows, opened_rows
 from revealed.logs.sources import Source as Source
@@ -161,10 +161,10 @@ def read_test_log(
     ``fitted`` lacks is numbered after its pages.
     """
     outline = fitted.outline()
-    precedent = outline.precedent or Precedent(LogOptions())
+    reader_state = outline.reader_state or ReaderState(LogOptions())
     task = "shopping" if outline.pages else "belief"
-    options = _overridden(options or precedent.options, locals(), task)
-    codings = precedent.codings or (Coding("action"), Coding("observation"))
+    options = _overridden(options or reader_state.options, locals(), task)
+    codings = reader_state.codings or (Coding("action"), Coding("observation"))
     log: EventLog
     if outline.pages and isinstance(source, ShoppingLog):
         pages = following(one_spelling(source.table["page"].array), outline.pages)
@@ -228,8 +228,8 @@ def read_events(
     With ``fitted``, it is read and numbered on as a test log.
     """
     outline = None if fitted is None else fitted.outline()
-    if options is None and outline and outline.precedent:
-        options = outline.precedent.options
+    if options is None and outline and outline.reader_state:
+        options = outline.reader_state.options
     options = _overridden(options, {}, "planning")
     with opened_rows(
         source, Wanted.for_log(options, *required, optional=optional, test=bool(outline)), options
@@ -249,7 +249,7 @@ def read_events(
             role: cells.set_categories(cells[rows.kept].remove_unused_categories().categories)
             for role, cells in values.items()
         }
-        return assemble(kind, rows, timeline, Precedent(options), outline, values, {}, {})
+        return assemble(kind, rows, timeline, ReaderState(options), outline, values, {}, {})
 
 
 def _without_repeats(rows: Rows, timeline: Timeline, values: dict[str, pd.Categorical]) -> Timeline:

@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+MISSED = -1
+"""The code of a missed trial's action and observation."""
+
 
 def folded(name: str) -> str:
     """A name without its case and stray spaces: the form in which names are compared."""

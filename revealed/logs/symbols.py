@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from revealed.logs.events import MISSED
 from revealed.logs.missing import NOTHING
 from revealed.logs.pay import PayScale
 from revealed.logs.rows import Mask, Rows
-from revealed.logs.spelling import as_numbers, code
+from revealed.logs.spelling import MISSED, as_numbers, code
 
 MAX_ARMS = 100
 _NO_CHOICE = re.compile(r"time ?out|(too )?late|too slow|no response|miss(ed|ing)?")

@@ -14,7 +14,7 @@ from revealed.logs.events import MISSED, BeliefLog, Integers
 from revealed.logs.keys import Keys
 from revealed.logs.missing import is_nothing
 from revealed.logs.options import LogOptions
-from revealed.logs.outline import LogOutline, Precedent
+from revealed.logs.outline import LogOutline, ReaderState
 from revealed.logs.rows import Mask, Rows, opened_rows
 from revealed.logs.skips import skipped_since, skipped_trials, with_missed_trials
 from revealed.logs.sources import Source
@@ -65,8 +65,8 @@ def read_trials(
         account = {"actions": acting.account(), "observations": observing.account(), "missed_trials": missed}
         values = {"action": actions, "observation": observations}
         details = {} if pay is None else {"pay": pay[timeline.order]}
-        precedent = Precedent(options, (acting, observing))
-        log = assemble(BeliefLog, rows, timeline, precedent, fitted, values, details, account)
+        reader_state = ReaderState(options, (acting, observing))
+        log = assemble(BeliefLog, rows, timeline, reader_state, fitted, values, details, account)
     before = np.zeros_like(skipped)
     # we cannot tell what a filter took from ``fitted``
     if fitted and keys.step is not None and not options.keep:

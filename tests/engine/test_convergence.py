@@ -1,14 +1,21 @@
+from dataclasses import replace
+
 import numpy as np
+import pytest
 from scipy.signal import lfilter
 
 from revealed import fit_model, to_arviz
 from revealed.experiments.calibration.recovery import validate_calibration
 from revealed.irl.inference import tuning
-from revealed.irl.inference.convergence import Diagnostics, diagnose_people
+from revealed.irl.inference.chains import PeopleChains
+from revealed.irl.inference.convergence import Convergence, Diagnostics, diagnose_people
+from revealed.irl.inference.design import Design
 from revealed.irl.inference.population_moves import PopulationMoves
+from revealed.irl.inference.sampler import Sampler, sample_jointly
 from tests.engine.coins import Coin, toss
 
 LOG = toss([[0.0], [1.0], [2.0]], 10, np.random.default_rng(0))
+TARGET = Design(Coin()).target(LOG)
 
 
 def test_peoples_effective_draws_match_those_of_an_autoregression():
@@ -41,6 +48,41 @@ def test_divergences_are_counted_and_deny_convergence(monkeypatch):
     posterior = fit_model(Coin(), LOG)
     assert posterior.convergence.divergences > 100
     assert "diverged" in posterior.stop_reason
+
+
+def test_a_fit_has_not_converged_while_the_chains_disagree_about_a_tenth_of_the_people():
+    run = sample_jointly(TARGET, TARGET.population.start, np.random.default_rng(0), brief=True)
+    run = replace(run, diagnostics=Diagnostics(np.ones(1), np.full(1, 1e3), np.full(1, 1e3)))
+    verdicts = [Convergence.of(run, ["mean"], np.where(np.arange(100) < bad, 1.2, 1.05)) for bad in (9, 11)]
+    assert [verdict.converged for verdict in verdicts] == [True, False]
+    assert "disagree about 11% of the people" in verdicts[1].stop_reason
+
+
+class TwoPeaks(Coin):
+    """Each person's likelihood has a peak at a bias of 0, and one 50 nats lower at 8, with a gulf between."""
+
+    def likelihood(self, sequences):
+        def likelihood(scores):
+            bias = scores[..., 0]
+            far, gradient = bias > 4, np.zeros(scores.shape)
+            gradient[..., 0] = -50 * (bias - 8 * far)
+            return -25 * (bias - 8 * far) ** 2 - 50 * far, gradient
+
+        return likelihood
+
+
+@pytest.mark.parametrize("restarts", [True, False])
+def test_the_warm_up_restarts_a_chain_that_is_stuck_on_a_poor_peak(restarts, monkeypatch):
+    monkeypatch.setattr(PeopleChains, "move_people", lambda *_: None)  # or a lucky jump could free it
+    if not restarts:
+        monkeypatch.setattr(Sampler, "_restart_stuck_chains", lambda _: None)
+    target = Design(TwoPeaks()).target(LOG)
+    sampler = Sampler(target, target.population.start, np.ones(1), np.random.default_rng(0), learn=False)
+    (chains,) = sampler.groups
+    chains.point.scores[..., 0] = 0
+    chains.point.scores[2, 1, 0] = 8
+    sampler.adapt(6, 0.0)
+    assert (chains.point.scores[..., 0] > 4).sum() == (not restarts)
 
 
 def test_arviz_finds_the_same_diagnostics():

@@ -34,19 +34,21 @@ def log_likelihood(log, biases, habit):
     return total
 
 
-@pytest.mark.parametrize("moves", ["gradient", "differences", "blind", "walls", "two threads", "thinned"])
+@pytest.mark.parametrize(
+    "moves", ["gradient", "differences", "gradient-free", "walls", "two threads", "thinned"]
+)
 def test_every_kind_of_move_gives_the_posterior_of_brute_force(moves, monkeypatch):
-    monkeypatch.setattr(tuning, "LEAST_LEAPS", np.inf if moves == "blind" else 1)
+    monkeypatch.setattr(tuning, "MIN_AFFORDABLE_STEPS", np.inf if moves == "gradient-free" else 1)
     if moves == "walls":
         monkeypatch.setattr(tuning, "WALLED_STEP", np.inf)
-        monkeypatch.setattr(tuning, "JUMPS", 2)
+        monkeypatch.setattr(tuning, "DE_PROPOSALS", 2)
     if moves == "two threads":
         monkeypatch.setattr(tuning, "THREADED_WORK", 0)
     if moves == "thinned":
         monkeypatch.setattr(tuning, "KEPT_DRAWS", 48)
     rng = np.random.default_rng(0)
     log = toss([[2], [1], [1], [-3]], 8, rng)
-    posterior = fit_model(Coin(moves not in ("differences", "blind")), log)
+    posterior = fit_model(Coin(moves not in ("differences", "gradient-free")), log)
     mean, spread, habit, outlier, biases = prior(rng, 4)
     weights = importance(log_likelihood(log, biases, habit).sum(axis=1))
 

@@ -11,7 +11,7 @@ import revealed
 from revealed import BrowsingReward, History
 from revealed.experiments.goals.correction import match_conversion, match_reach
 from revealed.experiments.goals.forecast import Change, forecast, forecast_small
-from revealed.experiments.goals.simulator import Doubt, Simulator
+from revealed.experiments.goals.simulator import PosteriorDeviation, Simulator
 from revealed.irl.shopping.browsing.goal import FittedGoal
 
 PAGES = ("a", "b", "c")
@@ -72,7 +72,7 @@ def test_a_factor_of_one_changes_nothing_and_a_link_after_the_goal_gains_no_conv
 def test_the_interval_is_the_delta_methods():
     """With one doubt, the standard error is the derivative of the change along it."""
     doubt = BrowsingReward(pages=PAGES, page=[0, 0, 0.4], leave={"leave": -0.3})
-    answer = forecast(replace(SIMULATOR, doubts=[Doubt(doubt, np.zeros(3))]), Change("c", 2))
+    answer = forecast(replace(SIMULATOR, deviations=[PosteriorDeviation(doubt, np.zeros(3))]), Change("c", 2))
     up, down = (
         outcomes(SITE.plus(doubt, s).scaled("c", 2)) - outcomes(SITE.plus(doubt, s)) for s in (0.01, -0.01)
     )

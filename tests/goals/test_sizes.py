@@ -14,7 +14,9 @@ from revealed.experiments.shopping import twin
 from revealed.irl.shopping.browsing import goal
 from tests.goals.test_forecast import PAGES, SIMULATOR, SITE, enumerate_sessions, outcomes
 
-DOUBT = simulator.Doubt(BrowsingReward(pages=PAGES, page=[0, 0, 0.4], leave={"leave": -0.3}), np.zeros(3))
+DOUBT = simulator.PosteriorDeviation(
+    BrowsingReward(pages=PAGES, page=[0, 0, 0.4], leave={"leave": -0.3}), np.zeros(3)
+)
 
 
 @pytest.mark.parametrize(
@@ -27,7 +29,7 @@ def test_a_forecast_and_its_error_are_the_enumerated_ones(monkeypatch, most, par
     monkeypatch.setattr(simulator, "PART_CELLS", part)
     monkeypatch.setattr(forecast, "REPLAYED_CELLS", replayed)
     change = forecast.Change("c", 2)
-    answer = forecast.forecast(replace(SIMULATOR, doubts=[DOUBT]), change).loc["c"]
+    answer = forecast.forecast(replace(SIMULATOR, deviations=[DOUBT]), change).loc["c"]
     noise = forecast.forecast(replace(SIMULATOR), change).loc["c", "standard_error"]
     up, exact, down = (
         (outcomes(site.scaled("c", 2)) - outcomes(site))[2]
@@ -39,7 +41,7 @@ def test_a_forecast_and_its_error_are_the_enumerated_ones(monkeypatch, most, par
 
 def test_a_part_of_which_no_session_is_replayed_adds_nothing(monkeypatch):
     monkeypatch.setattr(forecast, "REPLAYED_CELLS", 30)
-    answer = forecast.forecast(replace(SIMULATOR, doubts=[DOUBT]), forecast.Change("c", 2))
+    answer = forecast.forecast(replace(SIMULATOR, deviations=[DOUBT]), forecast.Change("c", 2))
     assert np.isfinite(answer).all(axis=None)
 
 

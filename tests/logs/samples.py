@@ -42,4 +42,4 @@ def with_history(test, earlier):
             parts += [events[log.offsets[number] : log.offsets[number + 1]]] if number >= 0 else []
     events = pd.concat(parts, ignore_index=True).astype(test.table.dtypes[["person", "session"]])
     table = events[list(test.columns)]
-    return type(test)(table, precedent=test.precedent, details=events), events["new"].to_numpy()
+    return type(test)(table, reader_state=test.reader_state, details=events), events["new"].to_numpy()

@@ -73,10 +73,10 @@ def change_table(
 def _forecasts(
     simulator: Simulator, changes: Sequence[Change], sessions: int, played: bool, intervals: bool
 ) -> list[pd.DataFrame]:
-    site, goal, doubts = simulator.site, simulator.goal, simulator.doubts if intervals else ()
+    site, goal, deviations = simulator.site, simulator.goal, simulator.deviations if intervals else ()
     odds = [np.ones((len(site.pages) + 1,) * 2), *(change.odds(site.pages) for change in changes)]
     sites = [site, *(site.scaled(page, factor, source=source) for page, factor, source in changes if played)]
-    nearby = [BrowsingPolicy(site.plus(doubt.terms, STEP)) for doubt in doubts]
+    nearby = [BrowsingPolicy(site.plus(doubt.terms, STEP)) for doubt in deviations]
     share = REPLAYED_CELLS / (sessions * simulator.session_cells)
 
     def work(weights: FloatArray, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
@@ -85,7 +85,7 @@ def _forecasts(
         chances, hazard = part.chances(simulator.policy), simulator.hazard(part.states)
         proposal, ones = part.proposal(chances, odds[: len(sites)]), np.ones(len(part.starts))
         flows = np.array([part.flows(chances, each, proposal, hazard, ones) for each in odds])
-        if not doubts:
+        if not deviations:
             return flows, flows[None]
         kept = _inclusion(part, chances[:, :-1] @ goal.pages if goal else 0 * hazard, share)
         rows = np.flatnonzero((rng.random(len(kept)) < kept)[part.session])
@@ -97,7 +97,7 @@ def _forecasts(
                 some.chances(policy, some.preference + STEP * doubt.log_spread * tastes),
                 simulator.hazard(some.states, draw, STEP),
             )
-            for draw, (policy, doubt) in enumerate(zip(nearby, doubts, strict=True))
+            for draw, (policy, doubt) in enumerate(zip(nearby, deviations, strict=True))
         ]
         return flows, np.array(
             [[some.flows(p, each, proposal, h, 1 / kept) for each in odds] for p, h in versions]
@@ -115,7 +115,7 @@ def _forecasts(
     change[:, -2] = change[:, :-2].sum(axis=1)
     noise = (len(parts) - 1) * _changes(total - np.array(parts)).var(axis=0)  # the jackknife
     under = _changes(replayed)
-    variance = noise + (((under[1:] - under[0]) / STEP) ** 2).sum(axis=0) / max(len(doubts), 1)
+    variance = noise + (((under[1:] - under[0]) / STEP) ** 2).sum(axis=0) / max(len(deviations), 1)
 
     rows = [*site.pages, ALL_PAGES, *([CONVERSIONS] if goal else [])]
     if goal and goal.revenue is not None:
@@ -127,7 +127,7 @@ def _forecasts(
         change = np.column_stack([change, goal.revenue * change[:, -1]])
     shown = slice(len(rows))
     return [
-        change_table(rows, before[shown], each[shown], doubt[shown], len(doubts))
+        change_table(rows, before[shown], each[shown], doubt[shown], len(deviations))
         for each, doubt in zip(change, variance, strict=True)
     ]
 

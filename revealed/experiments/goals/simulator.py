@@ -35,7 +35,7 @@ PART_CELLS = 1_000_000
 """It runs in independent parts, which bound its memory."""
 
 
-class Doubt(NamedTuple):
+class PosteriorDeviation(NamedTuple):
     """One posterior draw less the estimate."""
 
     terms: BrowsingReward
@@ -74,7 +74,7 @@ class Simulator:
     tastes: Tastes
     lengths: IntArray
     goal: FittedGoal | None = None
-    doubts: Sequence[Doubt] = ()
+    deviations: Sequence[PosteriorDeviation] = ()
     seed: int = 0
     rarest: float = 1.0
 

@@ -123,7 +123,7 @@ def _given_site(log: ShoppingLog, links: FiniteMDP) -> Site:
 
 
 def _rules(log: ShoppingLog) -> Mapping[str, str] | None:
-    source = log.precedent and log.precedent.options.page_rules
+    source = log.reader_state and log.reader_state.options.page_rules
     return read_rules(source) if source else None
 
 
@@ -158,4 +158,4 @@ def _planning_log(log: ShoppingLog, state: IntArray, names: pd.Index) -> Plannin
     table = log.table.drop(columns="page").rename(columns={label: f"{label} (label)" for label in taken})
     details = None if log.details is None else log.details.drop(columns="url", errors="ignore")
     table = table.assign(state=pd.Categorical.from_codes(state, names))
-    return PlanningLog(table, log.source, log.precedent, details, tuple(log.pages))
+    return PlanningLog(table, log.source, log.reader_state, details, tuple(log.pages))

@@ -18,7 +18,7 @@ from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.task import ShoppingTask
 from revealed.experiments.goals.correction import Correction, match_conversion, match_reach
 from revealed.experiments.goals.forecast import ALL_PAGES, Change, change_table, forecast
-from revealed.experiments.goals.simulator import Doubt, Simulator
+from revealed.experiments.goals.simulator import PosteriorDeviation, Simulator
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.browsing.goal import LEAST_CONVERSIONS, FittedGoal
 from revealed.irl.shopping.crawlers import crawlers
@@ -48,7 +48,7 @@ class ShoppingTwin:
     goal: FittedGoal | None = None
     correction: Correction | None = None
     """What ``site`` adds to the fit's terms, so that pages are reached as often as in the log."""
-    doubts: Sequence[Doubt] = ()
+    deviations: Sequence[PosteriorDeviation] = ()
     """Posterior draws of ``site`` and its people."""
     rarest: float = 1.0
     """The least share of sessions that reach a page or the goal, which a simulation must be large enough to show."""
@@ -75,7 +75,7 @@ class ShoppingTwin:
             raise ValueError("The satiation reward has no links and no leaving. Fit the browsing reward.")
         people = self.population
         fresh = Simulator(
-            self.site, people.tastes, people.session_lengths, self.goal, self.doubts, seed, self.rarest
+            self.site, people.tastes, people.session_lengths, self.goal, self.deviations, seed, self.rarest
         )
         return self._simulators.setdefault(seed, fresh)
 
@@ -211,8 +211,8 @@ def _browsing_twin(fit: BrowsingFit) -> ShoppingTwin:
     rarest = fit.reach[fit.reach >= min(LEAST_CONVERSIONS, fit.reach[-1])].min() / fit.reach[-1]
     twin = replace(_like_log(fit.checked_origin(), estimate.draw), site=fit.model.site, rarest=rarest)
     correction = match_reach(twin.simulator(), fit.reach[:-1], int(fit.reach[-1]))
-    doubts = list(map(Doubt, deviations.sites(estimate.layout), deviations.log_spreads))
-    twin = replace(twin, site=correction.site, correction=correction, doubts=doubts)
+    drawn = list(map(PosteriorDeviation, deviations.sites(estimate.layout), deviations.log_spreads))
+    twin = replace(twin, site=correction.site, correction=correction, deviations=drawn)
     if fit.goal is None:
         return twin
     twin = replace(twin, rarest=min(rarest, fit.goal.rate))

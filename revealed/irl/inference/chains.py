@@ -56,10 +56,10 @@ class PeopleChains:
         self.point = Point.at(target, normal.scores(rng.normal(0, 0.5, normal.centre.shape), self.shared))
         self.angles = np.full((target.population.components, len(target)), tuning.FIRST_STEP)
         """The step size of each person in each component."""
-        self.leaps, self.divergences = 2, 0
+        self.num_steps, self.divergences = 2, 0
         self.past = self.point.scores[..., : target.population.personal].copy()
         """Draws from the last window of the warm-up, indexed [draw, person, parameter]."""
-        self.strides = np.full(len(target), tuning.FIRST_STEP)
+        self.de_scales = np.full(len(target), tuning.FIRST_STEP)
         self.usual_angle, self.walled = tuning.FIRST_STEP, False
         """The median step, and whether steps have had to shrink far, as at the walls that greedy choices make."""
 
@@ -83,15 +83,15 @@ class PeopleChains:
     @property
     def evaluations(self) -> int:
         """Of the likelihood, in one ``move_people``."""
-        own = tuning.BLIND_MOVES if self.point.gradient is None else self.leaps
-        return 1 + bool(self.target.population.weights) + own + tuning.JUMPS * self.walled
+        own = tuning.GRADIENT_FREE_MOVES if self.point.gradient is None else self.num_steps
+        return 1 + bool(self.target.population.weights) + own + tuning.DE_PROPOSALS * self.walled
 
     def move_people(self, rate: float = 0.0) -> None:
         """Move everyone's scores, and then their component. A ``rate`` above 0 also tunes the steps."""
         normal = self._normal(self.components)
         residuals, exact = normal.residuals(self.point.scores), self.point.gradient is not None
         weight, force = self._excess(self.point, self.components, normal, residuals)
-        for _ in range(1 if exact else tuning.BLIND_MOVES):
+        for _ in range(1 if exact else tuning.GRADIENT_FREE_MOVES):
             point, there, excess, gain = (
                 self._split_hamiltonian(normal, residuals, force)
                 if exact
@@ -108,17 +108,17 @@ class PeopleChains:
                 visits = within.sum(axis=1)
                 mean = (within * chance).sum(axis=1) / np.maximum(visits, 1)
                 self.angles = np.where(
-                    visits, tuning.tuned(self.angles, mean, rate, exact=exact), self.angles
+                    visits, tuning.adapt_step_size(self.angles, mean, rate, exact=exact), self.angles
                 )
         if rate:
             self.usual_angle = _quantile(self.angles[0], 0.5)
             self.walled = _quantile(self.angles[0], 0.25) < tuning.WALLED_STEP
         if rate and exact:
-            self.leaps = tuning.leaps(_quantile(self.angle, 0.25))
+            self.num_steps = tuning.num_steps(_quantile(self.angle, 0.25))
         if self.target.population.components > 1:
             self._switch_component(normal, residuals, weight)
         if self.walled:
-            self._jump(rate)
+            self._differential_evolution(rate)
 
     def _normal(self, components: IntArray) -> Normal:
         return self.quadratic.posterior(self.target, self.classes, self.shared, components)
@@ -139,12 +139,12 @@ class PeopleChains:
         self, normal: Normal, residuals: FloatArray, force: FloatArray | float
     ) -> Proposal:
         """Propose by split HMC (Shahbaba and others, 2014): the normal part is a rotation, and the rest kicks."""
-        angle = np.minimum(self.angle, tuning.TRAJECTORY / self.leaps)
+        angle = np.minimum(self.angle, tuning.TRAJECTORY / self.num_steps)
         angle = (angle * self.rng.uniform(0.5, 1.3, angle.shape))[..., None]
         cosine, sine, momentum = np.cos(angle), np.sin(angle), self.rng.standard_normal(residuals.shape)
         before = _squares(residuals, momentum)
-        for leap in range(self.leaps):
-            momentum += (angle if leap else angle / 2) * force
+        for step_number in range(self.num_steps):
+            momentum += (angle if step_number else angle / 2) * force
             residuals, momentum = cosine * residuals + sine * momentum, cosine * momentum - sine * residuals
             point = Point.at(self.target, normal.scores(residuals, self.shared))
             excess, force = self._excess(point, self.components, normal, residuals)
@@ -156,8 +156,8 @@ class PeopleChains:
         It keeps Student's t in place of the normal, under which chains would stick in a posterior's tails.
         """
         angle = (self.angle * self.rng.uniform(0.5, 1.3, self.angle.shape))[..., None]
-        freedom, before = tuning.BLIND_FREEDOM + residuals.shape[2], _squares(residuals)
-        scale = np.sqrt((tuning.BLIND_FREEDOM + before) / self.rng.chisquare(freedom, before.shape))
+        freedom, before = tuning.GRADIENT_FREE_FREEDOM + residuals.shape[2], _squares(residuals)
+        scale = np.sqrt((tuning.GRADIENT_FREE_FREEDOM + before) / self.rng.chisquare(freedom, before.shape))
         residuals = np.cos(angle) * residuals + np.sin(angle) * self.rng.normal(
             0, scale[..., None], residuals.shape
         )
@@ -165,16 +165,20 @@ class PeopleChains:
         gain = (
             before
             - after
-            + freedom * np.log((tuning.BLIND_FREEDOM + after) / (tuning.BLIND_FREEDOM + before))
+            + freedom
+            * np.log((tuning.GRADIENT_FREE_FREEDOM + after) / (tuning.GRADIENT_FREE_FREEDOM + before))
         )
         return point, residuals, self._excess(point, self.components, normal, residuals)[0], gain / 2
 
-    def _jump(self, rate: float) -> None:
+    def _differential_evolution(self, rate: float) -> None:
         """Step along differences of earlier draws, which fit between the walls (ter Braak and Vrugt, 2008)."""
         prior = self.target.density(self.point.scores, self.components, self.classes).value
-        for _ in range(tuning.JUMPS):
+        for _ in range(tuning.DE_PROPOSALS):
             one, other = self.past[self.rng.integers(len(self.past), size=(2, len(prior)))]
-            scores, length = self.point.scores.copy(), self.strides * self.rng.uniform(0.3, 1.7, prior.shape)
+            scores, length = (
+                self.point.scores.copy(),
+                self.de_scales * self.rng.uniform(0.3, 1.7, prior.shape),
+            )
             scores[..., : one.shape[2]] += length[..., None] * (one - other)
             point = Point.at(self.target, scores)
             there = self.target.density(scores, self.components, self.classes).value
@@ -182,7 +186,9 @@ class PeopleChains:
             accepted = self.rng.random(chance.shape) < chance
             self.point.accept(point, accepted)
             prior[accepted] = there[accepted]
-            self.strides = tuning.tuned(self.strides, chance.mean(axis=0), rate / 3, exact=False)
+            self.de_scales = tuning.adapt_step_size(
+                self.de_scales, chance.mean(axis=0), rate / 3, exact=False
+            )
 
     def _switch_component(self, normal: Normal, residuals: FloatArray, weight: FloatArray) -> None:
         """Propose another component with the scores that have the same residuals there, and then the same values.

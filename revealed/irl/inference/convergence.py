@@ -1,15 +1,14 @@
 """The one policy on convergence (docs/inference.md, "Convergence"; Vehtari and others, 2021)."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import fft
 
 from revealed.core.arrays import FloatArray
-
-if TYPE_CHECKING:
-    from revealed.irl.inference.sampler import Run
+from revealed.irl.inference.draws import Draws
+from revealed.irl.inference.quadratic import Quadratic
 
 MOST_R_HAT, FEWEST_DRAWS = 1.01, 400
 _FROZEN = 99.0  # the R-hat of chains that never moved
@@ -56,6 +55,19 @@ class Diagnostics:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class Run:
+    """What the sampler drew, with its counts and diagnostics."""
+
+    draws: Draws
+    quadratic: Quadratic
+    warm_up: int
+    diagnostics: Diagnostics | None = None
+    """None after a brief run, and if the population was given."""
+    divergences: int = 0
+    person_divergences: int = 0
+
+
 @dataclass(frozen=True)
 class Convergence:
     """How a run went. The diagnostics are the worst among the population's parameters; a brief run has none."""
@@ -72,7 +84,7 @@ class Convergence:
     people_settled: float | None = None
 
     @classmethod
-    def of(cls, run: "Run", names: list[str], people_r_hat: FloatArray) -> Self:
+    def of(cls, run: Run, names: list[str], people_r_hat: FloatArray) -> Self:
         """Judge a run whose monitored quantities have these ``names``."""
         (chains, draws, _), checks = run.draws.vector.shape, run.diagnostics
         sampling = {

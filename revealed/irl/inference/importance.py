@@ -37,8 +37,8 @@ class Given(NamedTuple):
         return cls(vectors[rows], population.log_shares(shares[rows]))
 
 
-class Acquaintance(NamedTuple):
-    """What a fit knows of some people. The last row of each array stands for a stranger."""
+class CachedPosteriors(NamedTuple):
+    """The fitted posteriors of some people. The last row of each array stands for an unseen person."""
 
     events: IntArray
     quadratic: Quadratic
@@ -49,7 +49,7 @@ class Acquaintance(NamedTuple):
 class UnderPopulation(People):
     """The people of ``target`` under the ``given`` population. ``rows`` has each one's row of ``known``, or -1."""
 
-    def __init__(self, target: Target, given: Given, known: Acquaintance, rows: IntArray) -> None:
+    def __init__(self, target: Target, given: Given, known: CachedPosteriors, rows: IntArray) -> None:
         self.target, self.given, self.known, self.rows = target, given, known, rows
         self.model, self.sequences, self.earlier = target.model, target.sequences, known.events[rows]
         self.kinds = rows * target.population.levels + target.levels
@@ -58,7 +58,9 @@ class UnderPopulation(People):
 
     @classmethod
     def strangers(cls, target: Target, given: Given) -> Self:
-        nobody = Acquaintance(np.zeros(1, np.int64), Quadratic.flat(1, len(target.model.parameters)), None)
+        nobody = CachedPosteriors(
+            np.zeros(1, np.int64), Quadratic.flat(1, len(target.model.parameters)), None
+        )
         return cls(target, given, nobody, np.full(len(target), -1))
 
     def take(self, people: IntArray) -> Self:

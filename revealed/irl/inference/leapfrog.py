@@ -1,4 +1,6 @@
-"""The compiled halves of a leapfrog step: moving, and then finding the forces. The likelihood comes between them.
+"""The compiled halves of a leapfrog (velocity Verlet) step: the drift, then the gradient (Neal, 2011).
+
+The model's likelihood is evaluated between them.
 
 People's arrays end in [lane], a person in a chain, so that loops vectorise.
 """
@@ -23,10 +25,8 @@ class Phase(NamedTuple):
     root: FloatArray
     """Turns a row of momenta into a row of velocities."""
     step_size: FloatArray
-    slope: FloatArray
-    """The gradient of the log density."""
-    height: FloatArray
-    """The log density."""
+    gradient: FloatArray
+    log_density: FloatArray
 
 
 class Flow(NamedTuple):
@@ -61,10 +61,10 @@ class Lanes(NamedTuple):
 
 
 @kernel
-def stride(phase: Phase, first: bool) -> FloatArray:
-    """Kick the hyperparameters, by half if this is the ``first`` step, and move them. Return how far."""
-    vector, momentum, root, step_size, slope, _ = phase
-    force = slope @ root.T
+def position_step(phase: Phase, first: bool) -> FloatArray:
+    """Update the hyperparameters' momentum, by half on the ``first`` step, then their position. Return its change."""
+    vector, momentum, root, step_size, gradient, _ = phase
+    force = gradient @ root.T
     for chain in range(len(vector)):
         for k in range(vector.shape[1]):
             momentum[chain, k] += step_size[chain] / (1 + first) * force[chain, k]
@@ -98,7 +98,7 @@ def drift(phase: Phase, flow: Flow, lanes: Lanes, first: bool, backward: bool, s
     position, velocity, acceleration, offset, widened, scale, log_jacobian, _ = lanes
     (size, count), every, (chains, people) = velocity.shape, len(position), scores.shape[:2]
     slots, response = flow.slots, flow.response
-    changes = (stride(phase, first) @ flow.jacobian.T).reshape(-1, size + every)
+    changes = (position_step(phase, first) @ flow.jacobian.T).reshape(-1, size + every)
     amount, widening, half, volume = np.empty(count), np.empty(count), np.empty(count), np.ones(count)
     for chain in range(chains):
         for lane in range(chain * people, (chain + 1) * people):
@@ -142,21 +142,21 @@ def drift(phase: Phase, flow: Flow, lanes: Lanes, first: bool, backward: bool, s
 
 
 @kernel
-def hold(form: Form, phase: Phase, counts: FloatArray, sums: FloatArray) -> None:
-    """Find the ``height`` and ``slope`` with people held still, from their ``counts`` and ``sums`` in each class."""
+def centred_value_and_grad(form: Form, phase: Phase, counts: FloatArray, sums: FloatArray) -> None:
+    """Update ``phase`` with people held still, from their ``counts`` and ``sums`` in each class."""
     people, by_people = class_density(form, classes_at(form, phase.vector), counts, sums)
     prior, by_prior = log_prior(form, phase.vector)
     for chain in range(len(prior)):
-        phase.height[chain] = prior[chain] + people[chain]
+        phase.log_density[chain] = prior[chain] + people[chain]
         for k in range(by_prior.shape[1]):
-            phase.slope[chain, k] = by_prior[chain, k] + by_people[chain, k]
+            phase.gradient[chain, k] = by_prior[chain, k] + by_people[chain, k]
 
 
 @kernel
-def weigh(form: Form, phase: Phase, flow: Flow, lanes: Lanes, of_likelihood: FloatArray) -> None:
-    """Find all the forces, given the gradient [chain, person, parameter] of the likelihood.
+def value_and_grad(form: Form, phase: Phase, flow: Flow, lanes: Lanes, of_likelihood: FloatArray) -> None:
+    """Update ``phase`` and people's accelerations, given the gradient [chain, person, parameter] of the likelihood.
 
-    ``height`` gets the log density with the flow's log determinant, but without the likelihood.
+    ``log_density`` includes the flow's log determinant, but not the likelihood.
     """
     position, _, acceleration, offset, _, scale, log_jacobian, terms = lanes
     slots, counts, jacobian, response, mobility = flow
@@ -193,9 +193,9 @@ def weigh(form: Form, phase: Phase, flow: Flow, lanes: Lanes, of_likelihood: Flo
     for chain in range(chains):
         for lane in range(chain * people, (chain + 1) * people):
             prior[chain] += density[lane] + log_jacobian[lane]
-        phase.height[chain] = prior[chain]
+        phase.log_density[chain] = prior[chain]
         for k in range(by_prior.shape[1]):
-            phase.slope[chain, k] = by_prior[chain, k] + held[chain, k] + carried[chain, k]
+            phase.gradient[chain, k] = by_prior[chain, k] + held[chain, k] + carried[chain, k]
 
 
 @kernel

@@ -84,11 +84,11 @@ def fit_people(
         some: Target, quadratic: Quadratic, scores: FloatArray, components: IntArray
     ) -> tuple[Summaries, Singles]:
         transport = Transport.around(some, quadratic, given.vector)
-        carried = transport.carried(some, vectors[: len(scores)], scores, components)
+        carried = transport.apply(some, vectors[: len(scores)], scores, components)
         # Everybody's draws come from the same random numbers, so each person keeps other ones.
         rng = np.random.default_rng([seed, zlib.crc32(some.sequences["choice"].tobytes())])
         kept = rng.integers(len(scores), size=(tuning.LINKED_DRAWS, len(some))), np.arange(len(some))
-        linked = transport.carried(some, vectors[: tuning.LINKED_DRAWS], scores[kept], components[kept])
+        linked = transport.apply(some, vectors[: tuning.LINKED_DRAWS], scores[kept], components[kept])
         return Summaries.of_draws(some, values, carried, components), linked.swapaxes(0, 1).astype(np.float32)
 
     def fit(people: UnderPopulation) -> list[FloatArray | Singles]:

@@ -20,7 +20,13 @@ from revealed.irl.inference import tables, tuning
 from revealed.irl.inference.convergence import Convergence, Diagnostics
 from revealed.irl.inference.design import Design
 from revealed.irl.inference.draws import Draws, end_to_end
-from revealed.irl.inference.importance import Acquaintance, Given, UnderPopulation, evidence_under, propose
+from revealed.irl.inference.importance import (
+    CachedPosteriors,
+    Given,
+    UnderPopulation,
+    evidence_under,
+    propose,
+)
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.people import Summaries
 from revealed.irl.inference.quadratic import Quadratic
@@ -248,7 +254,7 @@ class Posterior:
             self._scores[:, fitted][np.arange(tuning.PARTICLES) % len(self._scores)] if self._joint else None
         )
         with threadpool_limits(1):
-            known = Acquaintance(self._events[fitted] * (fitted >= 0), quadratic, draws)
+            known = CachedPosteriors(self._events[fitted] * (fitted >= 0), quadratic, draws)
             return UnderPopulation(target, self._given, known, rows[:-1] - 1).probabilities()
 
     def evidence(self, log: EventLog) -> pd.Series:

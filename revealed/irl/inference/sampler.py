@@ -1,6 +1,5 @@
 """Running the chains: the start, the warm-up, and drawing until they converge or the budget is spent."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,25 +9,14 @@ from revealed.core.progress import Progress, silent
 from revealed.core.threads import in_threads
 from revealed.irl.inference import tuning
 from revealed.irl.inference.chains import PeopleChains, Point
-from revealed.irl.inference.convergence import MOST_DIVERGENT, Diagnostics
+from revealed.irl.inference.convergence import MOST_DIVERGENT, Diagnostics, Run
 from revealed.irl.inference.draws import Draws, end_to_end
 from revealed.irl.inference.population_moves import PopulationMoves, joint_move
 from revealed.irl.inference.quadratic import Quadratic, first_approximation, over_draws
 from revealed.irl.inference.target import Target
 from revealed.irl.inference.transport import Transport
 
-_STRIDE = 32  # iterations between reports of progress
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    draws: Draws
-    quadratic: Quadratic
-    warm_up: int
-    diagnostics: Diagnostics | None = None
-    """None after a brief run, and if the population was given."""
-    divergences: int = 0
-    person_divergences: int = 0
+_PROGRESS_PERIOD = 32  # iterations between reports of progress
 
 
 class Sampler:
@@ -52,8 +40,8 @@ class Sampler:
         transport = Transport.around(target, self.quadratic, vector) if learn else None
         self.moves = [PopulationMoves(group, transport) if transport else None for group in self.groups]
         self.tuned = 0
-        self.period = 1
-        """In how many iterations the other moves support the joint one once."""
+        self.auxiliary_period = 1
+        """The moves other than the joint one are made once in this many iterations."""
 
     def advance(self, iterations: int, *, thinning: int = 1, rate: float = 0.0) -> Draws:
         """Run every chain. A ``rate`` above 0 tunes the moves, and falls as it goes."""
@@ -70,8 +58,8 @@ class Sampler:
         draws = self.advance(iterations, rate=1.0 if refit else 0.4).after(iterations // 3)
         if refit:
             self.refit(draws, rough=softness > tuning.ROUGH_SOFTNESS)
-            self._restart_stragglers()
-            self._tune_duration(draws.vector)
+            self._restart_stuck_chains()
+            self._adapt_trajectory_length(draws.vector)
 
     def refit(self, draws: Draws, *, rough: bool = False, by_component: bool = False) -> None:
         """Fit the approximation to each person's ``draws`` in their usual component.
@@ -99,16 +87,19 @@ class Sampler:
         """Allow whole joint trajectories: by differences if the model has no gradient and the budget can bear it."""
         work = tuning.CHAINS * (len(self.target.population.parameters) + 1) * self.target.work().sum()
         for moves in filter(None, self.moves):
-            if not moves.joint.exact and work < tuning.BUDGET / tuning.LEAST_LEAPS:
-                blind, moves.joint = moves.joint, joint_move(moves.chains, exact=True)
-                moves.joint.information, moves.joint.duration = blind.information, 2 * tuning.LONGEST_STEP
-            moves.joint.most_leaps = tuning.MOST_JOINT_LEAPS
-            moves.repeats = 1 if moves.joint.exact else tuning.BLIND_JOINT_MOVES
+            if not moves.joint.exact and work < tuning.BUDGET / tuning.MIN_AFFORDABLE_STEPS:
+                rough, moves.joint = moves.joint, joint_move(moves.chains, exact=True)
+                moves.joint.information, moves.joint.trajectory_length = (
+                    rough.information,
+                    2 * tuning.LONGEST_STEP,
+                )
+            moves.joint.max_steps = tuning.MAX_JOINT_STEPS
+            moves.repeats = 1 if moves.joint.exact else tuning.GRADIENT_FREE_JOINT_MOVES
 
-    def hasten(self) -> None:
+    def thin_auxiliary_moves(self) -> None:
         """Leave most iterations to the joint move, if it follows the exact gradient and meets no walls."""
         if all(moves and moves.joint.exact and not moves.chains.walled for moves in self.moves):
-            self.period = tuning.SUPPORT_PERIOD
+            self.auxiliary_period = tuning.AUXILIARY_PERIOD
 
     def shorten_steps(self) -> None:
         for moves in filter(None, self.moves):
@@ -117,9 +108,9 @@ class Sampler:
 
     def iteration_work(self) -> float:
         group, moves = self.groups[0], self.moves[0]
-        rounds = _rounds(group, moves) / self.period
+        rounds = _rounds(group, moves) / self.auxiliary_period
         evaluations = rounds * group.evaluations + (moves.evaluations if moves else 0)
-        steps = rounds * group.evaluations + (moves.joint.leaps + 2 if moves else 0)
+        steps = rounds * group.evaluations + (moves.joint.num_steps + 2 if moves else 0)
         likelihood = self.target.model.cost(self.target.sequences).sum()
         rest = self.target.work().sum() - likelihood + tuning.WORK_PER_STEP
         factoring = rounds * len(self.target) * self.target.population.personal**3 / 10
@@ -136,12 +127,12 @@ class Sampler:
         with np.errstate(all="ignore"):  # a trajectory that flies off is refused
             for iteration in range(iterations):
                 falling = rate / np.sqrt(1 + iteration / 4)
-                thorough = iteration % self.period == 0
-                for _ in range(thorough * _rounds(chains, moves)):
+                auxiliary = iteration % self.auxiliary_period == 0
+                for _ in range(auxiliary * _rounds(chains, moves)):
                     chains.move_people(falling)
                 if moves:
                     # The masses remember about the last third of the warm-up.
-                    moves.move(falling, 3 / (self.tuned + iteration + 3) if rate else 0, thorough=thorough)
+                    moves.move(falling, 3 / (self.tuned + iteration + 3) if rate else 0, auxiliary=auxiliary)
                     for _ in range(moves.repeats - 1):
                         moves.move(falling)
                 vector.append(chains.vector)
@@ -152,7 +143,7 @@ class Sampler:
                     at.append(np.full(len(chains.vector), iteration))
         return Draws(*(np.stack(part, axis=1) for part in (vector, shares, scores, components, at)))
 
-    def _tune_duration(self, vectors: FloatArray) -> None:
+    def _adapt_trajectory_length(self, vectors: FloatArray) -> None:
         """Make joint trajectories long enough to cross the widest direction of the hyperparameters' posterior.
 
         Widths are measured against those with people carried along. The direction is found in half of the chains
@@ -164,9 +155,9 @@ class Sampler:
                 halves = [scaled[start::2].reshape(-1, scaled.shape[2]) for start in range(2)]
                 widest = [np.linalg.svd(half, full_matrices=False)[2][0] for half in halves]
                 variance = (np.mean((halves[0] @ widest[1]) ** 2) + np.mean((halves[1] @ widest[0]) ** 2)) / 2
-                moves.joint.duration = tuning.LONGEST_STEP * np.sqrt(max(variance, 1.0))
+                moves.joint.trajectory_length = tuning.LONGEST_STEP * np.sqrt(max(variance, 1.0))
 
-    def _restart_stragglers(self) -> None:
+    def _restart_stuck_chains(self) -> None:
         """Move a chain that is stuck at a far poorer explanation of a person to the person's best chain."""
         likelihood = np.concatenate([group.point.likelihood for group in self.groups])
         best, size = (likelihood.argmax(axis=0), np.arange(len(self.target))), self.target.population.personal
@@ -211,46 +202,46 @@ def sample_jointly(
     if brief:
         return Run(sampler.advance(most or tuning.BRIEF_DRAWS), sampler.quadratic, sampler.tuned)
 
-    sampler.hasten()
+    sampler.thin_auxiliary_moves()
     allowed = max(int(tuning.BUDGET / sampler.iteration_work()), tuning.LEAST_BUDGET)
     allowed = most or min(allowed, tuning.MOST_DRAWS)
     for _ in range(0 if most else tuning.RESTARTS):
-        if run := _draw(sampler, allowed, progress, patient=False):
+        if run := _draw(sampler, allowed, progress, may_restart=True, early_stop=True):
             return run
         sampler.shorten_steps()
         allowed = int(allowed * tuning.SHORTER)  # each iteration now takes more of them
-    run = _draw(sampler, allowed, progress, patient=True, hopeful=bool(most))
+    run = _draw(sampler, allowed, progress, may_restart=False, early_stop=not most)
     assert run is not None
     return run
 
 
 def _draw(
-    sampler: Sampler, allowed: int, progress: Progress, *, patient: bool, hopeful: bool = False
+    sampler: Sampler, allowed: int, progress: Progress, *, may_restart: bool, early_stop: bool
 ) -> Run | None:
     """Draw until the chains converge, or have made the draws ``allowed``.
 
-    Unless ``hopeful``, stop as soon as it is clear that those will be far too few.
-    Unless ``patient``, give up if too many trajectories diverge while there is still time to start again.
+    With ``early_stop``, stop as soon as it is clear that those will be far too few.
+    With ``may_restart``, return None if too many trajectories diverge while there is still time to start again.
     """
     before, wanted, thinning = sampler.divergences(), min(tuning.FIRST_DRAWS, allowed), 1
-    draws, refit_at = sampler.advance(min(_STRIDE, allowed)), tuning.LATE_REFIT
+    draws, refit_at = sampler.advance(min(_PROGRESS_PERIOD, allowed)), tuning.LATE_REFIT
     while True:
         while (done := draws.vector.shape[1]) < wanted:
             progress("Sampling", done, wanted + 1)
-            iterations = min(_STRIDE, allowed - done)
+            iterations = min(_PROGRESS_PERIOD, allowed - done)
             draws = draws.then(sampler.advance(iterations, thinning=min(thinning, iterations)))
             if draws.scores.shape[1] >= 2 * tuning.KEPT_DRAWS:
                 draws, thinning = draws.thinned(tuning.KEPT_DRAWS), 2 * thinning
         divergences = np.subtract(sampler.divergences(), before).tolist()
-        if not patient and divergences[0] > MOST_DIVERGENT * tuning.CHAINS * done and 4 * done <= allowed:
+        if may_restart and divergences[0] > MOST_DIVERGENT * tuning.CHAINS * done and 4 * done <= allowed:
             sampler.tuned += done
             return None
         checks = Diagnostics.of_suspect(draws.monitored)
         if whole := checks.shortfall.max() <= 1:
             checks = Diagnostics.of(draws.monitored)
         shortfall, reachable = checks.shortfall.max(), checks.effective_draws.min() * allowed / done
-        hopeless = done >= tuning.LEAST_BUDGET and reachable < tuning.HOPELESS_DRAWS and not hopeful
-        if shortfall <= 1 or done >= allowed or hopeless:
+        futile = early_stop and done >= tuning.LEAST_BUDGET and reachable < tuning.EARLY_STOP_DRAWS
+        if shortfall <= 1 or done >= allowed or futile:
             progress("Sampling", done, done)
             checks = checks if whole else Diagnostics.of(draws.monitored)
             return Run(draws, sampler.quadratic, sampler.tuned, checks, *divergences)

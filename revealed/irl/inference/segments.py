@@ -8,9 +8,10 @@ from scipy.special import logsumexp
 from revealed.agents.population_model import PopulationModel
 from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress
+from revealed.irl.inference.convergence import Run
 from revealed.irl.inference.importance import Given, evidence_under
 from revealed.irl.inference.quadratic import first_approximation
-from revealed.irl.inference.sampler import Run, sample_jointly
+from revealed.irl.inference.sampler import sample_jointly
 from revealed.irl.inference.tables import choose_segments
 from revealed.irl.inference.target import Target
 from revealed.logs.events import counted

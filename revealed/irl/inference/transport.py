@@ -62,7 +62,7 @@ class Transport:
         """Return the changes [chain × class, change] that ``step`` [chain, hyperparameter] makes."""
         return (step @ self.jacobian.T).reshape(len(step) * len(self.mean), -1)
 
-    def carried(
+    def apply(
         self, target: Target, vectors: FloatArray, scores: FloatArray, components: IntArray
     ) -> FloatArray:
         """Carry ``scores`` [draw, person, parameter] to the hyperparameters ``vectors`` [draw, ...], to first order."""
@@ -78,8 +78,8 @@ class Transport:
         return np.asarray(scores + np.concatenate([steps, shared], axis=2))
 
 
-class Passengers:
-    """People's part of Hamiltonian trajectories: they are carried, and also move by momenta of their own.
+class PersonState:
+    """Person-level state in the partially non-centred Hamiltonian move: transported, and with momenta of its own.
 
     Their mass is C⁻¹, rescaled as the spreads change. This serves for as long as their components stay the same.
     """
@@ -126,17 +126,19 @@ class Passengers:
         )
         self._backward = chains.rng.random() < 0.5
         leapfrog.rescale(self.lanes, self.flow.response)
-        self._weigh(phase)
+        self._update_gradients(phase)
         return np.asarray(self.point.likelihood.sum(axis=1) - kinetic)
 
-    def travel(self, phase: leapfrog.Phase, leaps: int) -> FloatArray:
+    def integrate(self, phase: leapfrog.Phase, num_steps: int) -> FloatArray:
         """Make so many leapfrog steps, and return the same at their end."""
-        for leap in range(leaps):
+        for step_number in range(num_steps):
             scores = np.empty(self.point.scores.shape)
-            leapfrog.drift(phase, self.flow, self.lanes, leap == 0, self._backward ^ bool(leap % 2), scores)
-            needed = self.exact or leap == leaps - 1
+            leapfrog.drift(
+                phase, self.flow, self.lanes, step_number == 0, self._backward ^ bool(step_number % 2), scores
+            )
+            needed = self.exact or step_number == num_steps - 1
             self.point = self._evaluate(scores) if needed else Point(scores, self.point.likelihood, None)
-            self._weigh(phase)
+            self._update_gradients(phase)
         velocity, acceleration = (self.by_person(rows) for rows in self.lanes[1:3])
         velocity = (velocity + phase.step_size[:, None, None] / 2 * acceleration) / self._speed
         momentum = velocity[:, :, None] @ self._root
@@ -148,12 +150,12 @@ class Passengers:
         """Return ``rows`` [row, lane], indexed [chain, person, row]."""
         return rows.T.reshape(*self.chains.components.shape, -1)
 
-    def _weigh(self, phase: leapfrog.Phase) -> None:
+    def _update_gradients(self, phase: leapfrog.Phase) -> None:
         scores, _, gradient = self.point
         if gradient is None:
             gradient = self._quadratic.gradient(scores.reshape(1, -1, scores.shape[2])).reshape(scores.shape)
         gradient = np.ascontiguousarray(gradient)
-        leapfrog.weigh(self.chains.target.population.form, phase, self.flow, self.lanes, gradient)
+        leapfrog.value_and_grad(self.chains.target.population.form, phase, self.flow, self.lanes, gradient)
 
     def _evaluate(self, scores: FloatArray) -> Point:
         if self.exact and self.chains.point.gradient is None:

@@ -13,7 +13,7 @@ WORK_PER_STEP = 40_000
 """And for each chain, whatever the number of people."""
 BUDGET = 5e10
 """The work after which sampling stops unconverged: 15 to 40 s of one core."""
-LEAST_LEAPS = 3_000
+MIN_AFFORDABLE_STEPS = 3_000
 """Gradients are taken by differences only if the budget allows each chain this many."""
 THREADED_WORK = 150_000
 """Below this work in a step, two threads lose more in handing over Python's lock than they gain."""
@@ -27,7 +27,7 @@ BRIEF_WARM_UP, BRIEF_DRAWS = ((6, 1.0), (8, 0.6), (10, 0.0)), 16
 """Enough to find a population that predicts as well as the converged one."""
 FIRST_DRAWS, LEAST_BUDGET, MOST_DRAWS = 128, 192, 6_000
 """A chain's draws before the first check, and the bounds on what the budget allows it."""
-HOPELESS_DRAWS = 100
+EARLY_STOP_DRAWS = 100
 """Sampling stops early if the whole budget would give fewer effective draws than this."""
 RESTARTS, SHORTER = 2, 0.6
 """If too many trajectories diverge, sampling starts again so often, with steps this much shorter."""
@@ -60,23 +60,23 @@ LIGHTNESS = 1.5
 """In the joint move the hyperparameters go this much faster than people. Being few, they add little error."""
 SLOW_STEP = 0.8
 """People whose own steps are below both this and the median go more slowly in the joint move."""
-MOST_LEAPS, MOST_JOINT_LEAPS = 6, 32
+MAX_STEPS, MAX_JOINT_STEPS = 6, 32
 """Where more would be needed, the posterior has walls, and more iterations serve better than longer ones."""
-EARLY_LEAPS = 6
+EARLY_MAX_STEPS = 6
 """The limit in a brief run and early in the warm-up, where finding a good population matters, and not mixing."""
-WALLED_STEP, JUMPS = 0.15, 12
-"""Where people's steps fall below this, gradients give no warning of walls, and so many jumps are added."""
+WALLED_STEP, DE_PROPOSALS = 0.15, 12
+"""Below this step size, add 12 differential-evolution proposals (ter Braak, 2006). Near-greedy choices need them."""
 ACCEPTANCE = 0.75
 """Near the best rate for Hamiltonian moves, and on its safe side."""
-BLIND_ACCEPTANCE = 0.35
+GRADIENT_FREE_ACCEPTANCE = 0.35
 """The same for moves without an exact gradient, which behave more like a random walk."""
-BLIND_MOVES, BLIND_JOINT_MOVES = 2, 4
+GRADIENT_FREE_MOVES, GRADIENT_FREE_JOINT_MOVES = 2, 4
 """Such moves take one likelihood each, so several are made in an iteration."""
-BLIND_FREEDOM = 5.0
+GRADIENT_FREE_FREEDOM = 5.0
 """The degrees of freedom of the t distribution that people's moves without a gradient keep."""
 PEOPLE_SHARE = 0.2
 """The likelihoods spent on people's own moves, for each one in the joint move. Only these change a component."""
-SUPPORT_PERIOD = 4
+AUXILIARY_PERIOD = 4
 """A joint move that follows the exact gradient moves everything well, so the others are made only once in so many."""
 DIVERGENCE = 1_000.0
 """The error in energy at which a trajectory counts as divergent, as in Stan."""
@@ -114,13 +114,16 @@ HELD_OUT_DRAWS, HELD_OUT_PEOPLE = 128, 5
 """The draws of the population behind held-out evidence, and the fewest people of whom one can be left out."""
 
 
-def leaps(step: float) -> int:
+def num_steps(step: float) -> int:
     """Return how many leapfrog steps of this size come near a whole trajectory."""
-    return min(max(math.ceil(0.8 * TRAJECTORY / step), 3), MOST_LEAPS)
+    return min(max(math.ceil(0.8 * TRAJECTORY / step), 3), MAX_STEPS)
 
 
-def tuned(step: FloatArray | float, chance: FloatArray, rate: float, *, exact: bool) -> FloatArray:
-    """Nudge a ``step`` size toward the best ``chance`` of acceptance for moves with or without ``exact`` slopes."""
+def adapt_step_size(step: FloatArray | float, chance: FloatArray, rate: float, *, exact: bool) -> FloatArray:
+    """Return a ``step`` size after a Robbins-Monro update at this ``rate``, given its ``chance`` of acceptance.
+
+    The target acceptance rate depends on whether the move has an ``exact`` gradient.
+    """
     return np.minimum(
-        step * np.exp(rate * (chance - (ACCEPTANCE if exact else BLIND_ACCEPTANCE))), LONGEST_STEP
+        step * np.exp(rate * (chance - (ACCEPTANCE if exact else GRADIENT_FREE_ACCEPTANCE))), LONGEST_STEP
     )

@@ -19,6 +19,7 @@ from revealed.irl.archive import Archive
 from revealed.irl.planning.baselines import Counts
 from revealed.irl.planning.estimate import Z90, Estimate
 from revealed.irl.planning.identification import Identification
+from revealed.irl.planning.storage import stored
 from revealed.logs.outline import LogOutline
 
 
@@ -199,8 +200,6 @@ class PlanningFit:
 
     def archive(self) -> Archive:
         """Return what ``save`` writes."""
-        from revealed.irl.planning.storage import stored
-
         return Archive("planning", stored(self))
 
     def save(self, folder: str | PathLike[str]) -> Path:

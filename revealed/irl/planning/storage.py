@@ -14,12 +14,12 @@ from revealed.envs.planning.mdp import FiniteMDP
 from revealed.irl.inference import Posterior
 from revealed.irl.planning.baselines import Counts
 from revealed.irl.planning.estimate import Estimate, RewardNetwork
-from revealed.irl.planning.fit import PlanningFit
 from revealed.irl.planning.identification import Identification
 from revealed.logs.outline import LogOutline
 
 
-def stored(fit: PlanningFit) -> dict[str, Any]:
+def stored(fit: Any) -> dict[str, Any]:
+    """Return what a ``PlanningFit`` saves."""
     matrix = fit.task.move_features
     return {
         "method": fit.method,
@@ -36,23 +36,24 @@ def stored(fit: PlanningFit) -> dict[str, Any]:
     }
 
 
-def restored(content: Mapping[str, Any]) -> PlanningFit:
+def restored(content: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields of the ``PlanningFit`` that saved ``content``."""
     planner = Planner(_restored_task(content["task"]))
     estimate, *alternatives = (_restored_estimate(each, planner) for each in content["estimates"])
     found = content["identification"]
-    return PlanningFit(
-        method=content["method"],
-        planner=planner,
-        estimate=estimate,
-        alternatives=alternatives,
-        identification=Identification(**found | {"discount_range": _tuple(found["discount_range"])}),
-        profile=dict(content["profile"]),
-        scales=content.get("scales", planner.task.feature_scales),
-        outline=LogOutline.restore(content["outline"]),
-        sessions=Sessions(**content["sessions"]),
-        counts=Counts(planner.task, content["counts"], **content.get("contexts", {})),
-        notes=content["notes"],
-    )
+    return {
+        "method": content["method"],
+        "planner": planner,
+        "estimate": estimate,
+        "alternatives": alternatives,
+        "identification": Identification(**found | {"discount_range": _tuple(found["discount_range"])}),
+        "profile": dict(content["profile"]),
+        "scales": content.get("scales", planner.task.feature_scales),
+        "outline": LogOutline.restore(content["outline"]),
+        "sessions": Sessions(**content["sessions"]),
+        "counts": Counts(planner.task, content["counts"], **content.get("contexts", {})),
+        "notes": content["notes"],
+    }
 
 
 def _fields(value: Any) -> dict[str, Any]:
