@@ -62,10 +62,16 @@ def run(name, seed=0):
     }
 
 
+def differences(one, other):
+    """The size of each difference. It is infinite for a cell that is empty or infinite on only one side."""
+    differ, sizes = (one != other) & ~(np.isnan(one) & np.isnan(other)), np.zeros(len(one))
+    sizes[differ] = np.abs(one[differ] - other[differ])
+    return np.where(np.isnan(sizes), np.inf, sizes)
+
+
 def distance(one, other):
-    """The root mean square difference. A cell that is empty or infinite on only one side makes it NaN or infinite."""
-    differ = (one != other) & ~(np.isnan(one) & np.isnan(other))
-    return np.sqrt(np.square(one[differ] - other[differ]).sum() / len(one))
+    """The root mean square difference."""
+    return np.sqrt(np.square(differences(one, other)).mean())
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 import pytest
 
-from tests.pinned.make import EXACT, PINS, SAMPLED, distance, run
+from tests.pinned.make import EXACT, PINS, SAMPLED, differences, distance, run
 
 INPUTS = ("clicks", "browsed", "trials", "paths")
 
@@ -31,8 +31,7 @@ def test_a_command_writes_its_pinned_numbers(name, folder, monkeypatch):
         # The error is that of a difference between two runs. For a lone number it has only five degrees of freedom.
         errors = 3 + 8 / np.sqrt(len(pinned))
         gap = distance(found[key], pinned)
-        if error and np.isfinite(
-            gap
-        ):  # one person with a second mode can move far, so take the upper quartile
-            gap = np.quantile(np.nan_to_num(np.abs(found[key] - pinned)), 0.75, method="lower")
+        # One person with a second mode can move far, so a sampled column is judged by its upper quartile.
+        if error and np.isfinite(gap):
+            gap = np.quantile(differences(found[key], pinned), 0.75, method="lower")
         assert gap <= errors * error + 1e-3 * size + 1e-9, key
