@@ -15,7 +15,7 @@ import revealed
 from benchmarks.timing import best_times, run_command
 from revealed.irl.shopping.grid.search import search_sessions
 from revealed.logs.writing import write_table
-from tests.shopping.literal_search import literal_distances
+from tests.irl.shopping.literal_search import literal_distances
 
 SESSIONS = 20_000
 
