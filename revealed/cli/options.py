@@ -1,18 +1,17 @@
 """Options that commands share, and settings dataclasses spread into options."""
 
 import dataclasses
-import functools
 import inspect
 import itertools
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, get_origin, get_type_hints
+from typing import Annotated, Any, get_origin
 
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from revealed.core.options import alternatives, choices
+from revealed.core.options import Seeded, alternatives, annotations, choices, command_options
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")]
 Seed = Annotated[int, typer.Option(min=0, help="Fixes every random draw.")]
@@ -64,46 +63,45 @@ class Command(TyperCommand):
         return super().parse_args(ctx, words)
 
 
-def spread_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Give ``command`` one option for each field of each dataclass that it takes.
+def spread_settings(command: Callable[..., None], **kinds: type) -> Callable[..., None]:
+    """Give ``command`` one option for each field of each settings class that it takes.
 
-    A field's ``metadata["help"]`` is its help, and the first line of the class's docstring heads its group.
-    So the command line, Python and study plans share one list of settings, defaults and checks.
+    ``kinds`` gives by name the classes of those of its parameters that depend on the task.
     """
     parameters, groups = [], {}
-    for parameter in inspect.signature(command).parameters.values():
-        kind = parameter.annotation
-        if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-            groups[parameter.name] = kind
-            parameters += [_option(kind, field) for field in dataclasses.fields(kind)]
+    for name, parameter in inspect.signature(command).parameters.items():
+        if dataclasses.is_dataclass(kind := kinds.get(name, parameter.annotation)):
+            groups[name] = kind
+            parameters += [_option(kind, field) for field in command_options(kind).values()]
         else:
             parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
 
-    @functools.wraps(command)
     def gathered(**values: Any) -> None:
         for name, kind in groups.items():
-            values[name] = kind(**{field.name: values.pop(field.name) for field in dataclasses.fields(kind)})
+            values[name] = kind(**{each: values.pop(each) for each in command_options(kind)})
         command(**values)
 
-    vars(gathered)["__signature__"] = inspect.Signature(parameters)
+    gathered.__doc__, vars(gathered)["__signature__"] = command.__doc__, inspect.Signature(parameters)
     gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return gathered
 
 
-def _option(kind: type, field: dataclasses.Field[Any]) -> inspect.Parameter:
-    """``metadata["type"]`` is the option's type where Python takes more than a command line can give."""
-    heading = (kind.__doc__ or "").splitlines()[0].rstrip(".")
+def _option(kind: Any, field: dataclasses.Field[Any]) -> inspect.Parameter:
+    """Return the flag of a ``field``. ``--help`` lists it under the docstring of the class that declares it."""
+    owner = next(base for base in kind.__mro__ if field.name in inspect.get_annotations(base))
+    heading = None if owner is Seeded else (owner.__doc__ or "").splitlines()[0].rstrip(".")
     flag = "--" + field.name.replace("_", "-")  # named, so that a switch gets no --no- twin
-    hint = get_type_hints(kind)[field.name]
-    typed_as = field.metadata.get("type") or (str if choices(hint) else hint)  # the dataclass checks a choice
-    option = typer.Option(
-        flag, metavar=_metavar(field, hint), help=field.metadata["help"], rich_help_panel=heading
-    )
+    hint = annotations(kind)[field.name]
+    typed_as = field.metadata.get("type") or (str if choices(hint) else hint)  # the settings check a choice
+    metavar = field.metadata.get("metavar") or _metavar(field, hint)
     return inspect.Parameter(
         field.name,
         inspect.Parameter.KEYWORD_ONLY,
         default=inspect.Parameter.empty if field.default is dataclasses.MISSING else field.default,
-        annotation=Annotated[typed_as, option],
+        annotation=Annotated[
+            typed_as,
+            typer.Option(flag, metavar=metavar, help=field.metadata["help"], rich_help_panel=heading),
+        ],
     )
 
 

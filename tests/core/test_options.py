@@ -1,71 +1,91 @@
-"""Python, the commands and plans take the same options, with the same types and defaults."""
+"""An option is declared once, and Python, the commands and plans all follow the declaration."""
 
 import inspect
-import re
-from dataclasses import MISSING, dataclass, fields
-from typing import Literal, get_type_hints
+from typing import Any, Literal
 
 import pytest
 import typer
 from typer.testing import CliRunner
 
-import revealed
 from revealed.cli.options import spread_settings
-from revealed.core.options import gather, option, takes
-
-PUBLIC = {name: getattr(revealed, name) for name in revealed.__all__}
-MARKED = {
-    name: item for name, item in PUBLIC.items() if inspect.isfunction(item) and hasattr(item, "settings")
-}
+from revealed.core.options import PYTHON_ONLY, Seeded, option, takes
 
 
-def unequal_keywords(function):
-    """The lines that the signature should have, and lacks."""
-    parameters, wanted = inspect.signature(function).parameters, get_type_hints(function.settings)
-    lines = []
-    for field in fields(function.settings):
-        default = inspect.Parameter.empty if field.default is MISSING else field.default
-        found, hint = parameters.get(field.name), wanted[field.name]
-        if found is None or found.default != default or found.annotation != hint:
-            lines.append(f"{field.name}: {inspect.formatannotation(hint)} = {default!r},")
-    return lines
-
-
-def test_each_public_signature_equals_its_settings():
-    assert {name: lines for name, item in MARKED.items() if (lines := unequal_keywords(item))} == {}
-
-
-def test_each_parameter_is_in_the_docstring():
-    for name, function in MARKED.items():
-        described = re.findall(r"^    (\w+): ", function.__doc__.partition("\nArgs:")[2], re.MULTILINE)
-        assert described == list(inspect.signature(function).parameters), name
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+class Brewing(Seeded):
     """Brewing."""
 
     leaf: Literal["green", "black"] | str = option("green", "The tea.")
     cup: Literal["mug", "bowl"] | None = option(None, "What it is served in.")
-    minutes: int = option(3, "How long it stands.")
+    minutes: Literal["auto"] | int = option(3, "How long it stands.", high=10)
+    milk: float = option(0.0, "Its share.", high=1, needs=("leaf", "black"))
+    iced: bool = option(False, "Whether it is cold.")
+    name: str | None = option(None, "What the menu calls it.")
+    kettle: Any = option(None, "What boils the water.", PYTHON_ONLY)
+
+    def check(self):
+        if self.iced and self.cup == "bowl":
+            raise ValueError("Iced tea needs a mug.")
 
 
-def test_a_signature_that_drifts_from_its_settings_is_noticed():
-    @takes(Settings)
-    def brew(*, leaf: Literal["green", "black"] | str = "green", minutes: int = 4):
+class Serving(Brewing):
+    """Serving."""
+
+    def check(self):
+        if self.minutes == 9:
+            raise ValueError("That is stewed.")
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"leaf": "white"}, "leaf must be one of green, black, or package.module:Name"),
+        ({"leaf": 3}, "leaf must be one of"),
+        ({"cup": "my.own:Cup"}, "cup must be one of mug, bowl; not"),
+        ({"minutes": 11}, "minutes, if not auto, must be a whole number from 1 to 10"),
+        ({"minutes": 2.5}, "whole number"),
+        ({"minutes": True}, "whole number"),
+        ({"minutes": None}, "whole number"),
+        ({"leaf": "black", "milk": float("nan")}, "milk must be a finite number from 0 to 1"),
+        ({"milk": 0.2}, "milk is a setting of the leaf black: choose that leaf too"),
+        ({"iced": "no"}, "iced must be true or false"),
+        ({"name": 3}, "name must be text"),
+        ({"seed": -1}, "seed must be a whole number of at least 0"),
+        ({"iced": True, "cup": "bowl"}, "needs a mug"),
+        ({"minutes": 9}, "stewed"),
+    ],
+)
+def test_a_value_is_held_to_its_declaration(given, message):
+    with pytest.raises(ValueError, match=message):
+        Serving(**given)
+
+
+def test_good_values_pass_and_a_number_may_come_as_text():
+    settings = Serving(leaf="my.own:Leaf", minutes="4", milk=0, kettle=print)
+    assert settings.minutes == 4
+    assert settings.as_settings(Brewing, minutes="auto") == Brewing(
+        leaf="my.own:Leaf", minutes="auto", kettle=print
+    )
+    assert list(settings.shown()) == ["leaf", "cup", "minutes", "milk", "iced", "name"]
+
+
+def test_a_function_spells_its_options_out():
+    @takes(Brewing, pot="What it is made in.")
+    def brew(pot: str, **options):
         """Make tea."""
-        return gather(Settings, locals())
 
-    assert [line.partition(":")[0] for line in unequal_keywords(brew)] == ["cup", "minutes"]
-    assert brew(leaf="black") == Settings(leaf="black", minutes=4)
-    assert brew.__doc__ == "Make tea.\n\nArgs:\n    leaf: The tea.\n    minutes: How long it stands."
+    parameters = inspect.signature(brew).parameters
+    assert list(parameters) == ["pot", "leaf", "cup", "minutes", "milk", "iced", "name", "kettle", "seed"]
+    assert (parameters["milk"].default, parameters["milk"].annotation) == (0.0, float)
+    assert brew.__doc__.startswith("Make tea.\n\nArgs:\n    pot: What it is made in.\n    leaf: The tea.\n")
 
 
-@pytest.mark.parametrize("shown", ["green | black | MODULE:NAME", "mug | bowl"])
+@pytest.mark.parametrize("shown", ["green | black | MODULE:NAME", "mug | bowl", "auto | N"])
 def test_help_lists_the_choices(shown):
-    def brew(settings: Settings):
+    def brew(settings: Brewing):
         pass
 
     app = typer.Typer()
     app.command()(spread_settings(brew))
-    assert shown in CliRunner().invoke(app, ["--help"], env={"COLUMNS": "200"}).output
+    printed = CliRunner().invoke(app, ["--help"], env={"COLUMNS": "200"}).output
+    assert shown in printed
+    assert "kettle" not in printed

@@ -16,7 +16,7 @@ from revealed.experiments.correlation import column_correlations
 from revealed.irl.belief.fit import BeliefFit
 from revealed.irl.belief.parametric import ParameterFit
 from revealed.irl.belief.tabular import TabularFit
-from revealed.irl.inference import Posterior, fit_model
+from revealed.irl.inference import Posterior, sample_posterior
 
 MOST_MODELS = 4
 """The confusion matrix has the fitted model and its nearest rivals, since its cost grows with the square."""
@@ -57,7 +57,7 @@ def recover_parameters(
         )
     plan, rng = Schedule.of(fit.log, fit.rules, schedule), np.random.default_rng([seed, 2])
     agent = fit.agent(len(fit.log.people), rng)
-    posterior = fit_model(
+    posterior = sample_posterior(
         fit.model, plan.play(agent, plan.draw_states(rng), rng), seed=seed, progress=progress
     )
     return parameter_scores(agent.parameters, posterior, fit.model.values(fit.model.centre)).reset_index()

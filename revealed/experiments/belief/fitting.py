@@ -32,7 +32,7 @@ from revealed.irl.belief.em import fit_em
 from revealed.irl.belief.fit import BeliefFit, read_for_task
 from revealed.irl.belief.parametric import ParameterFit
 from revealed.irl.belief.tabular import TabularFit, fit_with
-from revealed.irl.inference import fit_model
+from revealed.irl.inference import sample_posterior
 from revealed.logs.events import MISSED, BeliefLog
 from revealed.logs.reading import Source
 
@@ -80,7 +80,7 @@ def fit_belief(
     if tabular and name == LATENT:
         return replace(tabular, contest=contest)
     chosen = next(learner for learner in learners if learner.name == name)
-    posterior = fit_model(
+    posterior = sample_posterior(
         chosen,
         trials,
         by=by,

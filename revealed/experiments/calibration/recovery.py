@@ -11,7 +11,7 @@ from revealed.agents.shopping.satiation import Satiation
 from revealed.core.options import gather, takes
 from revealed.envs.shopping.task import page_names
 from revealed.experiments.calibration.settings import Method, ValidationSettings
-from revealed.irl.inference import fit_model
+from revealed.irl.inference import sample_posterior
 from revealed.logs.events import ShoppingLog
 
 
@@ -47,7 +47,7 @@ def validate_calibration(
         so_far = model.sequences(ShoppingLog.from_arrays(names, clicks.ravel(), lengths, owners))
         clicks[:, step] = choice.draw(model.probabilities(so_far, scores)[0, step::steps], rng)
     log = ShoppingLog.from_arrays(names, clicks.ravel(), lengths, owners)
-    posterior = fit_model(model, log, max_iterations=draws, seed=seed)
+    posterior = sample_posterior(model, log, max_iterations=draws, seed=seed)
 
     shared = (posterior.draws.vector < vector).mean(axis=(0, 1))
     own = (model.values(posterior.scores()) < model.values(scores)).mean(axis=0)[:, : population.personal]

@@ -15,7 +15,7 @@ from revealed.core.progress import Progress, silent
 from revealed.irl.belief.baselines import Baselines, held_out_surprises, surprises
 from revealed.irl.belief.comparison import LATENT, SWAPPED, BeliefComparison
 from revealed.irl.comparison import Comparison
-from revealed.irl.inference import Posterior, fit_model
+from revealed.irl.inference import Posterior, sample_posterior
 from revealed.logs.continuation import continued_from
 from revealed.logs.events import MISSED, BeliefLog
 from revealed.logs.sequences import Sequences
@@ -93,7 +93,7 @@ class ModelComparison:
         posteriors = {}
         for done, model in enumerate(learners):
             progress(_STAGE, done, len(learners))
-            posteriors[model.name] = fit_model(model, log, brief=True, seed=self.seed)
+            posteriors[model.name] = sample_posterior(model, log, brief=True, seed=self.seed)
         progress(_STAGE, len(learners), len(learners))
         return posteriors
 

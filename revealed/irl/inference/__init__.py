@@ -1,6 +1,7 @@
 """Inference for any model that pools people (docs/inference.md). It knows no task."""
 
-from revealed.irl.inference.fitting import fit_model
+from revealed.irl.inference.fitting import sample_posterior
 from revealed.irl.inference.posterior import Posterior
 
-__all__ = ["Posterior", "fit_model"]
+__all__ = ["Posterior", "fit_model", "sample_posterior"]
+fit_model = sample_posterior

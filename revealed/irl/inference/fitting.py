@@ -25,7 +25,7 @@ MAX_SCORES = 250
 """The most personal parameters, contrasts included. The work for each person grows with their cube."""
 
 
-def fit_model(
+def sample_posterior(
     model: Model,
     log: EventLog,
     *,

@@ -8,7 +8,7 @@ import numpy as np
 
 from revealed.agents.planning.model import PlanningModel, plan_cost
 from revealed.core.arrays import FloatArray
-from revealed.irl.inference import fit_model
+from revealed.irl.inference import sample_posterior
 from revealed.irl.planning.estimate import Estimate
 from revealed.irl.planning.identification import Identification, flat_sides
 from revealed.irl.planning.likelihood import Likelihood
@@ -69,7 +69,7 @@ def fit_pooled(
         found.noiseless,
         scales,
     )
-    posterior = fit_model(model, log, **options)
+    posterior = sample_posterior(model, log, **options)
     typical = model.behaviour(posterior.typical_scores)
     # The mean of a log-normal rationality lies above its median.
     typical[:, :-2] *= np.exp(posterior.spreads[:, [model.rationality]] ** 2 / 2)

@@ -11,7 +11,7 @@ import numpy as np
 from revealed.agents.shopping.maxent import MAX_SESSION, SoftOptimal
 from revealed.agents.shopping.satiation import Satiation
 from revealed.core.arrays import IntArray
-from revealed.irl.inference import fit_model
+from revealed.irl.inference import sample_posterior
 from revealed.logs.events import ShoppingLog
 from revealed.logs.outline import LogOutline
 
@@ -46,7 +46,9 @@ def choose_rule(log: ShoppingLog, max_views: int | None, seed: int) -> Rule:
     sample = log.select_people(np.random.default_rng(seed).permutation(len(log.people)) < SAMPLE_PEOPLE)
     # The rules have equally many parameters. Leaving people out of brief fits would add more noise than they differ by.
     softmax, planned = (
-        fit_model(rule_model(rule, sample, max_views), sample, brief=True, seed=seed).fitted_evidence(sample)
+        sample_posterior(rule_model(rule, sample, max_views), sample, brief=True, seed=seed).fitted_evidence(
+            sample
+        )
         for rule in ("softmax", "soft-optimal")
     )
     gains = planned - softmax

@@ -13,7 +13,7 @@ from revealed.agents.shopping.satiation import SHARPEST
 from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress, silent
 from revealed.envs.shopping.task import MAX_VIEWS, ShoppingTask
-from revealed.irl.inference import Posterior, fit_model
+from revealed.irl.inference import Posterior, sample_posterior
 from revealed.irl.shopping.choice_rule import Rule, choose_rule, rule_model
 from revealed.irl.shopping.fit import ShoppingFit
 from revealed.logs.events import ShoppingLog
@@ -202,7 +202,7 @@ def fit_pooled(
     if method != "maxent" and not brief:
         rule = choose_rule(log, max_views, seed)
     model = rule_model(rule, log, max_views)
-    posterior = fit_model(
+    posterior = sample_posterior(
         model,
         log,
         by=by,
