@@ -37,19 +37,25 @@ class Wanted:
 
     @classmethod
     def for_log(
-        cls, options: LogOptions, *values: str, optional: Sequence[str] = (), test: bool = False
+        cls,
+        options: LogOptions,
+        *values: str,
+        optional: Sequence[str] = (),
+        test: bool = False,
+        inputs: Sequence[str] = (),
     ) -> Self:
         """The columns of a log whose events are described by the roles ``values``, and perhaps ``optional``.
 
         A ``test`` log is read with the fitted one's options.
         """
-        extra = _USUAL_FOR_TRIALS if "observation" in values else {}
+        extra = _USUAL_FOR_TRIALS if "action" in values else {}
         roles = ("person", *values, *optional, "session", "step", "time")
         usual = {role: (role, *_USUAL.get(role, ()), *extra.get(role, ())) for role in roles}
         given = {role: [name] for role in usual if (name := getattr(options, f"{role}_column"))}
         keys = [column_key(name) for (name,) in given.values()]
         if len(set(keys)) < len(keys):
             raise ValueError("Two of the column options name the same column.")
+        keys += map(column_key, inputs)
         free = {role: [name for name in usual[role] if column_key(name) not in keys] for role in usual}
         advice = " It is read as the fitted log was, so it needs the same columns." if test else cls.advice
         return cls(free | given, ("person", *values, *given), values, advice)
@@ -62,7 +68,7 @@ class Wanted:
 
     @property
     def trials(self) -> bool:
-        return "observation" in self.values
+        return "action" in self.values
 
     def found(self, header: Sequence[str]) -> set[str]:
         """The roles that ``header`` has."""

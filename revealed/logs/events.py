@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from revealed.core.arrays import IntArray
+from revealed.core.ranges import joined_ranges
 from revealed.logs.outline import LogOutline
 from revealed.logs.spelling import MISSED as MISSED
 from revealed.logs.spelling import folded as folded
@@ -62,6 +64,11 @@ class EventLog:
         person = self.table["person"].array.codes
         if (person[1:] < person[:-1]).any():
             raise ValueError("A log's rows must be ordered by person; the readers do this for you.")
+
+    @classmethod
+    def from_columns(cls, lengths: ArrayLike, session_person: ArrayLike, **columns: Any) -> Self:
+        """Make a log from each session's length and person number [session], and its columns [event]."""
+        return cls(_numbered_keys(lengths, session_person).assign(**columns))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -189,6 +196,24 @@ class EventLog:
     def select_people(self, people: ArrayLike) -> Self:
         """Keep the people where the mask ``people`` is true."""
         return self.select_sessions(np.asarray(people)[self.session_person])
+
+    def regrouped(self, sessions: IntArray, owners: IntArray) -> Self:
+        """Keep ``sessions``, in this order, and give them to the people whom ``owners`` numbers in rising order.
+
+        Both are indexed [kept session]. The result has all that a model reads, and nothing that tells who is who:
+        its ids are new, and it has no labels, times or URLs.
+        """
+        lengths = self.lengths[sessions]
+        events = joined_ranges(self.offsets[sessions], lengths)
+        own = self.table.drop(columns=["person", "session", *self.labels]).iloc[events]
+        pay = self.detail("pay")
+        return replace(
+            self,
+            table=_numbered_keys(lengths, owners).assign(**own.reset_index(drop=True)),
+            source={},
+            reader_state=self.reader_state and replace(self.reader_state, ends=None),
+            details=None if pay is None else pay.iloc[events].reset_index(drop=True).to_frame(),
+        )
 
     def outline(self) -> LogOutline:
         """What is needed to read a later log as a test of this one."""

@@ -1,12 +1,9 @@
 """The log of people who move through a finite MDP: a state in each row, and perhaps an action and a goal."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar
 
-import pandas as pd
-from numpy.typing import ArrayLike
-
-from revealed.logs.events import KEYS, EventLog, _numbered_keys
+from revealed.logs.events import KEYS, EventLog
 from revealed.logs.options import LogOptions
 from revealed.logs.outline import LogOutline
 from revealed.logs.reading import read_events
@@ -25,11 +22,6 @@ class PlanningLog(EventLog):
 
     def outline(self) -> LogOutline:
         return replace(super().outline(), pages=self.page_types)
-
-    @classmethod
-    def from_columns(cls, lengths: ArrayLike, session_person: ArrayLike, **columns: pd.Categorical) -> Self:
-        """Make a log from each session's length and person number [session], and its columns [event]."""
-        return cls(_numbered_keys(lengths, session_person).assign(**columns))
 
 
 def read_planning_log(source: PlanningLog | Source, options: LogOptions | None = None) -> PlanningLog:

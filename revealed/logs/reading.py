@@ -32,6 +32,7 @@ MAX_CLICKS = 100_000
 _OWN_OPTIONS = {
     "shopping": {"page_column", "page_rules", "keep_reloads"},
     "belief": {"action_column", "observation_column", "action_codes", "observation_codes"},
+    "choice": {"action_column", "action_codes"},
     "planning": {"action_column", "state_column", "goal_column", "merge_repeats"},
 }
 _documented = takes(

@@ -175,6 +175,7 @@ class Coding:
             if guess is None:  # blame the rare codes if the common ones make sense without them
                 common = counts.nlargest(self.count or 0).index
                 guess = self._evident({*common, *numbers}) or self._literal(found)
+                guess = guess or {word: n for n, word in enumerate(map(code, self.names)) if word in found}
             if numbers.items() <= guess.items():
                 numbers = guess
         return dict(sorted(numbers.items(), key=lambda item: item[1]))
