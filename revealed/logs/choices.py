@@ -10,19 +10,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from revealed.core.arrays import IntArray
-from revealed.logs.assembly import assemble
-from revealed.logs.choosing import keep_rows
-from revealed.logs.columns import Wanted
+from revealed.logs.choosing import Removed
 from revealed.logs.events import KEYS, MISSED, EventLog
-from revealed.logs.keys import Keys
+from revealed.logs.keys import read_keys
 from revealed.logs.options import LogOptions
 from revealed.logs.outline import LogOutline, ReaderState
-from revealed.logs.reading import _overridden
-from revealed.logs.rows import opened_rows
+from revealed.logs.pipeline import Reader, takes_log_options
+from revealed.logs.rows import Rows
 from revealed.logs.sources import Source
-from revealed.logs.spelling import as_numbers
-from revealed.logs.symbols import Coding
-from revealed.logs.timeline import Timeline, for_panel
+from revealed.logs.spelling import numbers_in
+from revealed.logs.symbols import Coding, check_counting
+from revealed.logs.timeline import ordered_events
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +30,8 @@ class ChoiceLog(EventLog):
     inputs: tuple[str, ...] = ()
     """The float columns that are the task's own numbers, such as offers and pay. They are no labels."""
 
-    columns: ClassVar[tuple[str, ...]] = (*KEYS, "action")
+    name = "choice"
+    columns = (*KEYS, "action")
 
     @classmethod
     def from_columns(cls, lengths: ArrayLike, session_person: ArrayLike, **columns: Any) -> Self:
@@ -50,7 +49,39 @@ class ChoiceLog(EventLog):
         """Each choice as a position among the task's actions, or ``MISSED``, indexed [event]."""
         return np.asarray(self.table["action"].array.codes, dtype=np.int64)
 
+    def outline(self) -> LogOutline:
+        """What is needed to read a later log as a test of this one, even if this one was simulated."""
+        codings = _codings(self.table["action"].cat.categories, self.inputs)
+        return replace(
+            super().outline(), reader_state=self.reader_state or ReaderState(LogOptions(), codings)
+        )
 
+
+class ChoiceReader(Reader[ChoiceLog]):
+    """Each row is a choice. One with no action is missed, and keeps its place."""
+
+    kind = ChoiceLog
+    own_options: ClassVar = {"action_codes"}
+
+    def from_rows(self, rows: Rows, removed: Removed) -> ChoiceLog:
+        coding, inputs = self.codings
+        actions, _, coding = coding.read(rows, rows.kept)
+        self.codings, acted = (coding, inputs), actions != MISSED
+        check_counting(rows, coding)
+        values = {"action": pd.Categorical.from_codes(actions, coding.names)}
+        for name in inputs.names:
+            values[name] = numbers_in(rows.text(column := rows.column(name, "The task's inputs")))
+            rows.refuse(acted & np.isnan(values[name]), column, "is not a number")
+            rows.others.pop(column, None)
+        events = ordered_events(rows, read_keys(rows, needed=acted))
+        rows.findings |= {"actions": coding.account(), "missed_trials": int((rows.kept & ~acted).sum())}
+        log = self.assembled(
+            rows, events, {name: column[events.index] for name, column in values.items()}, {}
+        )
+        return replace(log, inputs=inputs.names)
+
+
+@takes_log_options
 def read_choice_log(
     source: ChoiceLog | Source,
     options: LogOptions | None = None,
@@ -58,42 +89,17 @@ def read_choice_log(
     actions: Sequence[str],
     inputs: Sequence[str] = (),
     fitted: LogOutline | None = None,
+    **keywords: Any,
 ) -> ChoiceLog:
     """Read choices with the columns ``person, session, step, action``, and the task's inputs.
 
-    Args:
-        source: A path, a list of paths or a DataFrame. A log is returned as it is.
-        options: How to read it, such as other names for the columns.
-        actions: The names of the task's actions. The log may give each by its name or by its number.
-        inputs: The columns of numbers that the task reads. They may be empty only where a choice was missed.
-        fitted: The outline of a fitted log. This one is read as that was, and numbered on from it.
+    The log may give an action by its name or by its number. With ``fitted``, it is read as that log was, and
+    numbered on from it. A log is returned as it is.
     """
-    if isinstance(source, ChoiceLog):
-        return source
-    state = fitted and fitted.reader_state
-    options = _overridden(options or (state.options if state else None), {}, "choice")
-    coding = state.codings[0] if state else Coding.of("action", actions)
-    numeric = any(name.isdecimal() for name in actions)  # then 1 is a name, and no position
-    coding = coding.with_codes(options.action_codes or (actions if numeric else None))
-    with opened_rows(
-        source, Wanted.for_log(options, "action", test=bool(fitted), inputs=inputs), options
-    ) as rows:
-        keep_rows(rows, options, bool(fitted))
-        keys = Keys.read(rows, options)
-        keys.refuse_bad_steps(rows, rows.kept)
-        chosen, _, coding = coding.read(rows, rows.kept)
-        values: dict[str, Any] = {"action": pd.Categorical.from_codes(chosen, list(actions))}
-        for name in inputs:
-            cells = rows.text(column := rows.column(name, "The task's inputs"))
-            values[name] = np.append(as_numbers(cells.categories), np.nan)[cells.codes]
-            rows.refuse(np.isnan(values[name]) & (chosen != MISSED), column, "is not a number")
-            rows.others.pop(column, None)
-        for role, gap in keys.gaps().items():
-            rows.refuse(gap & (chosen != MISSED), role, "leaves this choice without a place in the log")
-            rows.leave_out(gap, f"no {role} and no action", role)
-        options = options if fitted else for_panel(rows, keys, options)
-        account = {"actions": coding.account(), "missed_trials": int((chosen[rows.kept] == MISSED).sum())}
-        timeline, state = Timeline.of(rows, keys, options), ReaderState(options, (coding,))
-        return replace(
-            assemble(ChoiceLog, rows, timeline, state, fitted, values, {}, account), inputs=(*inputs,)
-        )
+    return ChoiceReader(fitted, _codings(actions, inputs)).read(source, options, keywords)
+
+
+def _codings(actions: Sequence[str], inputs: Sequence[str]) -> tuple[Coding, Coding]:
+    """The names of a task's actions and inputs. Where actions are called 1, 2 and so on, a number is no position."""
+    numeric = any(map(str.isdecimal, actions))
+    return Coding.of("action", actions).with_codes(actions if numeric else None), Coding.of("input", inputs)

@@ -1,70 +1,76 @@
 """Which rows are a log's events: those that ``--keep`` asks for, and a site's page views."""
 
-import re
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from revealed.logs.missing import NOTHING
-from revealed.logs.options import LogOptions
-from revealed.logs.rows import Mask, Rows
-from revealed.logs.spelling import code, column_key
+from revealed.core.arrays import BoolArray
+from revealed.logs.rows import Rows
+from revealed.logs.spelling import NOTHING, code, matching
 
-_EVENT_COLUMNS = ("event_name", "event", "event_type")
-_VIEW = re.compile(r"(\$|\[\w+\])?(page|screen)view(ed)?|pv")
+_VIEW = r"(\$|\[\w+\])?(page|screen)view(ed)?|pv"
+
+Removed = dict[str, BoolArray]
+"""By column, the rows that ``--keep`` left out for their cell in it."""
 
 
-def keep_rows(rows: Rows, options: LogOptions, test: bool) -> dict[str, Mask]:
-    """Leave out the rows that fail ``--keep``. Returns those that fail it in each column."""
-    failing: dict[str, Mask] = {}
-    for (name, wanted), values in options.conditions().items():
-        column = rows.column(name, "--keep")
-        cells = rows.text(column, literally=True)
-        codes = pd.Index([*map(code, cells.categories), ""])
+def keep_rows(rows: Rows) -> Removed:
+    """Leave out the rows that fail ``--keep``."""
+    whole, removed = rows.kept, Removed()
+    for (name, wanted), values in rows.options.conditions().items():
+        cells = rows.text(column := rows.column(name, "--keep"), literally=True)
+        codes = pd.Index([*map(code, cells.categories), ""])  # the last is that of an empty cell
         asked = {
             code(part) for value in values for part in ([value] if code(value) in codes else value.split(","))
         }
-        if "" in asked:  # COLUMN= asks for the cells that are missing, however they are spelled
-            asked |= set(codes) & NOTHING
-        if (absent := sorted(asked - set(codes))) and wanted and not test:
+        if (absent := asked.difference(codes)) and wanted and not rows.schema.test:
             common = ", ".join(repr(value[:40]) for value in cells.value_counts().nlargest(10).index)
-            raise ValueError(f"--keep: no row has {absent[0]!r} in the column {name!r}. It has {common}.")
-        fails = (codes.isin(asked) != wanted)[cells.codes]
-        failing[column] = failing.get(column, fails) | fails
+            raise ValueError(f"--keep: no row has {min(absent)!r} in the column {name!r}. It has {common}.")
+        if "" in asked:  # COLUMN= asks for the cells that are missing, however they are spelled
+            asked |= NOTHING
+        fails = whole & (codes.isin(asked) != wanted)[cells.codes]
+        removed[column] = removed.get(column, False) | fails
         rows.leave_out(fails, f"by --keep, for its {rows.headers[column]!r}")
-    return failing
+    return removed
 
 
-def keep_views(rows: Rows, options: LogOptions, test: bool) -> tuple[pd.Categorical | None, Mask, Mask]:
-    """Apply ``--keep``, and leave out a site's events that are no page views, unless it chose among them.
+class SiteEvents(NamedTuple):
+    """What a site logs beside its page views. Each is indexed [row]."""
 
-    Returns each row's event, if a column names it; the rows that pass ``--keep`` in every other column; and those
-    of them that are other events, which may be goals.
-    """
-    whole = rows.kept
-    failing = keep_rows(rows, options, test)
-    column = rows.find(*_EVENT_COLUMNS)
+    names: pd.Categorical | None
+    """Each row's event, if a column names it."""
+    chosen: BoolArray
+    """The rows that pass ``--keep`` in every other column."""
+    goals: BoolArray
+    """Those of them that are no page views."""
+
+
+def keep_views(rows: Rows, removed: Removed) -> SiteEvents:
+    """Leave out a site's events that are no page views, unless ``--keep`` chose among them."""
+    column = rows.find("event_name", "event", "event_type")
     if column not in rows.others:
-        return rows.text("page") if column == "page" else None, rows.kept, np.zeros_like(whole)
-    names = rows.text(column, literally=True)
-    views = np.array([*(bool(_VIEW.fullmatch(column_key(name))) for name in names.categories), False])[
-        names.codes
-    ]
-    if failing.pop(column, None) is None and (views & rows.kept).any():
+        return SiteEvents(
+            rows.text("page") if column == "page" else None, rows.kept, np.zeros_like(rows.kept)
+        )
+    names, chosen = rows.text(column, literally=True), rows.kept
+    views = matching(names, _VIEW)
+    if column in removed:
+        chosen = chosen | (removed[column] & (sum(removed.values()) == 1))
+    elif views[chosen].any():
         rows.leave_out(~views, "not a page view")
         rows.notes.append(
             f"The clicks are the page views in {rows.others.pop(column)!r}; --keep chooses others."
         )
-    chosen = whole & ~np.any(list(failing.values()), axis=0)
-    return names, chosen, chosen & ~views & (names.codes >= 0)
+    return SiteEvents(names, chosen, chosen & ~views & names.notna())
 
 
-def keep_advice(rows: Rows, trials: Mask) -> str:
-    """How to choose the ``trials`` among a file's screens, with a condition that does so if there is one."""
+def keep_advice(rows: Rows, trials: BoolArray) -> str:
+    """A condition that chooses the ``trials`` among a file's screens, or else the form of one."""
     for column, header in rows.others.items():
         cells = rows.text(column, literally=True)
-        if len(values := np.unique(cells.codes[trials & rows.kept])) == 1 and values[0] >= 0:
-            same = cells.codes[rows.kept & ~trials] == values[0]
-            if same.size and same.mean() < 0.5:
-                return f"choose the trials with --keep {header}={cells.categories[values[0]][:60]}"
-    return "choose the trials with --keep COLUMN=VALUE"
+        value, *more = cells[rows.kept & trials].unique().tolist() or [None]
+        screens = cells[rows.kept & ~trials]
+        if isinstance(value, str) and not more and 2 * (screens == value).sum() < len(screens):
+            return f"{header}={value[:60]}"
+    return "COLUMN=VALUE"

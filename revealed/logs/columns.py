@@ -1,20 +1,22 @@
-"""Which of a table's columns holds the person, the session and so on."""
+"""Which of a table's columns holds the person, the session and so on. Each of those is a *role*."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+
+import pandas as pd
 
 from revealed.logs.options import LogOptions
+from revealed.logs.sheets import Sheet
 from revealed.logs.spelling import column_key
 
-_USUAL = {
+USUAL_NAMES = {
     "person": ("user_pseudo_id", "participant", "participant_id", "subjID", "subject_id", "subject_nr"),
     "page": ("page_location",),
     "session": ("session_id", "ga_session_id"),
     "time": ("timestamp", "datetime", "event_time", "event_timestamp", "created_at"),
 }
-_USUAL_FOR_TRIALS = {
-    "person": ("subject",),
+USUAL_FOR_TRIALS = USUAL_NAMES | {
+    "person": (*USUAL_NAMES["person"], "subject"),
     "step": ("trial", "trial_number", "trial_index", "trial_nr", "trial_no", "trial_num"),
     "action": ("choice",),
     "observation": ("outcome", "reward"),
@@ -22,81 +24,60 @@ _USUAL_FOR_TRIALS = {
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """The names that each role's column may have, best first, and the roles that must be found."""
+class Schema:
+    """What is asked of a table."""
 
     names: Mapping[str, Sequence[str]]
+    """The names that each role's column may have, best first."""
     required: Sequence[str]
+    options: LogOptions
+    advice: str = ""
+    """What to do if the role ``{}`` has no column."""
     values: Sequence[str] = ()
     """In a log, the roles that say what happened."""
-    advice: str = " Name the right one with --{}-column."
-    """What to do if a role's column is missing."""
-    people: Collection[str] = ()
-    sessions: Collection[str] = ()
-    """For a test log, the fitted log's people and sessions, which its files may be named after."""
+    fitted: pd.DataFrame | None = None
+    """For a test log, the ``person`` and ``session`` ids of the fitted log, which its files may be named after."""
 
-    @classmethod
-    def for_log(
-        cls,
-        options: LogOptions,
-        *values: str,
-        optional: Sequence[str] = (),
-        test: bool = False,
-        inputs: Sequence[str] = (),
-    ) -> Self:
-        """The columns of a log whose events are described by the roles ``values``, and perhaps ``optional``.
-
-        A ``test`` log is read with the fitted one's options.
-        """
-        extra = _USUAL_FOR_TRIALS if "action" in values else {}
-        roles = ("person", *values, *optional, "session", "step", "time")
-        usual = {role: (role, *_USUAL.get(role, ()), *extra.get(role, ())) for role in roles}
-        given = {role: [name] for role in usual if (name := getattr(options, f"{role}_column"))}
-        keys = [column_key(name) for (name,) in given.values()]
-        if len(set(keys)) < len(keys):
-            raise ValueError("Two of the column options name the same column.")
-        keys += map(column_key, inputs)
-        free = {role: [name for name in usual[role] if column_key(name) not in keys] for role in usual}
-        advice = " It is read as the fitted log was, so it needs the same columns." if test else cls.advice
-        return cls(free | given, ("person", *values, *given), values, advice)
-
-    @classmethod
-    def for_labels(cls, options: LogOptions, column: str) -> Self:
-        """The columns of a table of labels, which may call the person as the log does or by a usual name."""
-        person = [name for name in (options.person_column, "person", *_USUAL["person"], "subject") if name]
-        return cls({"person": person, "label": [column]}, ("person", "label"))
+    @property
+    def test(self) -> bool:
+        """Whether the table is a test log, which is read as the fitted log was."""
+        return self.fitted is not None
 
     @property
     def trials(self) -> bool:
+        """Whether the table is an experiment's trials."""
         return "action" in self.values
 
-    def found(self, header: Sequence[str]) -> set[str]:
-        """The roles that ``header`` has."""
-        keys = set(map(column_key, header))
-        return {role for role, names in self.names.items() if keys & set(map(column_key, names))}
+    def roles(self, header: Collection[str]) -> dict[str, str]:
+        """The name in ``header`` of each role that it has. One that is spelled exactly comes first."""
+        spelled = {column_key(name): name for name in reversed(list(header))}
+        return {
+            role: name if name in header else spelled[column_key(name)]
+            for role, names in self.names.items()
+            for name in reversed(names)  # so that the best is written last
+            if column_key(name) in spelled
+        }
 
-    def locate(self, header: Sequence[str], source: str, lists: Sequence[str] = ()) -> dict[str, int]:
-        """The position in ``header`` of each role that it has. ``lists`` are the columns that hold lists."""
-        keys, found = list(map(column_key, header)), {}
-        for role, names in self.names.items():
-            if name := next((name for name in names if column_key(name) in keys), None):
-                places = [place for place, key in enumerate(keys) if key == column_key(name)]
-                if len(places) > 1 and (len({header[place] for place in places}) < len(places)):
-                    raise ValueError(f"{source} has more than one column called {name!r}. Rename one.")
-                found[role] = header.index(name) if name in header else places[0]
-            elif role in self.required:
-                advice = self.advice.format(role).replace("--label-column", "--label")
-                if not (self.found(header) or set(keys) & set(self.names)):
+    def check(self, sheet: Sheet) -> dict[str, str]:
+        """Return the ``roles`` of ``sheet``, and refuse it if one that is required is missing, or one is doubled."""
+        roles = self.roles(sheet.header)
+        for name in roles.values():
+            if sheet.header.count(name) > 1:
+                raise ValueError(f"{sheet.name} has more than one column called {name!r}. Rename one.")
+        for role in self.required:
+            if role not in roles:
+                advice = self.advice.format(role)
+                if not (roles or self.names.keys() & map(column_key, sheet.header)):
                     advice += " If the file has no header, add a first line that names its columns."
                 if role == "person" and self.values:
                     advice += " If each file is one person's, give --person-column file."
-                if lists:
+                if sheet.lists:
                     advice += (
-                        f" Columns that hold a list cannot be read ({', '.join(map(repr, lists[:10]))}): "
+                        f" Columns that hold a list cannot be read ({', '.join(map(repr, [*sheet.lists][:10]))}): "
                         "unnest the list, so that each event has one row."
                     )
-                raise ValueError(no_column(source, (names or [role])[0], header) + advice)
-        return found
+                raise ValueError(no_column(sheet.name, [*self.names[role], role][0], sheet.header) + advice)
+        return roles
 
 
 def no_column(source: str, name: str, header: Sequence[str]) -> str:

@@ -4,16 +4,15 @@ from typing import TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from revealed.core.arrays import BoolArray
+from revealed.core.arrays import BoolArray, IntArray
 from revealed.logs.events import KEYS, EventLog
 from revealed.logs.outline import LogOutline
 
 Log = TypeVar("Log", bound=EventLog)
 
 
-def shared_sessions(log: EventLog, fitted: LogOutline) -> tuple[NDArray[np.intp], BoolArray]:
+def shared_sessions(log: EventLog, fitted: LogOutline) -> tuple[IntArray, BoolArray]:
     """Return each session's place in ``fitted``, or -1, and whether it starts before it ends there."""
     known = np.flatnonzero(np.isin(fitted.session_person, fitted.people.get_indexer(log.people)))
     theirs, ours = (
@@ -24,7 +23,7 @@ def shared_sessions(log: EventLog, fitted: LogOutline) -> tuple[NDArray[np.intp]
     return places, (places >= 0) & (first_steps <= fitted.last_steps[places])
 
 
-def continued_from(test: EventLog, earlier: EventLog | LogOutline) -> NDArray[np.intp]:
+def continued_from(test: EventLog, earlier: EventLog | LogOutline) -> IntArray:
     """Return the session of ``earlier`` that each session of ``test`` continues, or -1.
 
     A session that is in both, and does not start in ``test`` after it ends in ``earlier``, is refused.
@@ -42,7 +41,7 @@ def continued_from(test: EventLog, earlier: EventLog | LogOutline) -> NDArray[np
 def continued_sessions(sessions: pd.DataFrame, fitted: LogOutline, idle: float | None) -> pd.DataFrame:
     """Number a test log's ``sessions`` on from those of ``fitted``, and give each its ``next_step``.
 
-    ``sessions`` has the columns ``person`` and ``session``, and ``start`` if the log has times. With ``idle``,
+    ``sessions`` has each session's first event, as ``ordered_events`` gives it. With ``idle``, in microseconds,
     they were told apart by pauses that long. One that starts sooner after the end of the person's fitted
     sessions continues the last of them, and the others get numbers that ``fitted`` has not used.
     """
@@ -60,7 +59,7 @@ def continued_sessions(sessions: pd.DataFrame, fitted: LogOutline, idle: float |
         ours["session"] = last["session"].where(continues, fresh.astype(str))
         sessions = sessions.assign(session=pd.Categorical(ours["session"], ours["session"].unique()))
     shared = ours.merge(earlier, "left", on=names)
-    if "start" in sessions and (early := sessions["start"] < shared["end"]).any():
+    if "time" in sessions and (early := sessions["start"] < shared["end"]).any():
         person, name = ours.iloc[int(early.argmax())]
         raise ValueError(
             f"Session {name!r} of {person!r} is in both logs, but starts in the test log before it ends in "

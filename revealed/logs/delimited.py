@@ -2,103 +2,100 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, islice, tee
+from typing import NamedTuple
 
 import duckdb
-import numpy as np
-from numpy.typing import NDArray
 
-from revealed.logs.columns import Wanted
+from revealed.core.arrays import BoolArray
+from revealed.logs.columns import Schema
 from revealed.logs.database import Database, listed, literal
-from revealed.logs.missing import MISSING
 from revealed.logs.sheets import Sheet
+from revealed.logs.spelling import MISSING
 from revealed.logs.text import Text
 
 MAX_TITLE_ROWS, MAX_COLUMNS = 100, 3000
-_SEPARATORS = ",;\t| "
 _QUOTED_NOTHING = re.compile(f'"(?:{"|".join(map(re.escape, MISSING))})"')
 _SAMPLE = 20
 """How many rows under the header are looked at for their width and their likeness to the rows above it."""
 
 
-@dataclass(frozen=True)
-class _Dialect:
+class _Dialect(NamedTuple):
     separator: str
     quote: str = '"'
     escape: str = '"'
 
-    def records(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-        """The line on which each record starts, and its cells. An empty line has none."""
-        csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
+    def records(self, lines: Iterable[str]) -> Iterator[tuple[int, int, list[str]]]:
+        """Yield the number of lines before each record and up to its end, and its cells. An empty line has none."""
+        csv.field_size_limit(2**31 - 1)
         records = csv.reader(
             lines,
             delimiter=self.separator,
-            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
-            escapechar=self.escape if self.escape == "\\" else None,
+            quotechar=self.quote or None,
+            escapechar=self.escape.strip('"') or None,
             skipinitialspace=self.separator != " ",
         )
-        line = 1
+        start = 0
         for record in records:
-            yield line, record
-            line = records.line_num + 1
+            yield start, records.line_num, record
+            start = records.line_num
+
+    def cells(self, line: str) -> list[str]:
+        return [cell.strip() for cell in next(self.records([line]))[-1]]
 
 
-def delimited_sheet(db: Database, text: Text, wanted: Wanted) -> Sheet:
+def delimited_sheet(db: Database, text: Text, schema: Schema) -> Sheet:
     """The header is the first line that names most of our columns, with the separator that makes it so."""
-    with text.open() as file:
-        top = [line[: 2**21] for line in islice(file, MAX_TITLE_ROWS + _SAMPLE)]
-    dialect, titles = _find_header(top, wanted)
-    (_, header), *below = islice(dialect.records(top[titles:]), _SAMPLE)
-    header = [cell.strip() for cell in header]
-    sample = [row for _, row in below if row]
+    if not text.start.strip(' \t\n,;"'):
+        return Sheet(text.name)
+    top = [line[: 2**21] for line in islice(text, MAX_TITLE_ROWS + _SAMPLE)]
+    dialect, titles = _find_header(top, schema)
+    (_, header_lines, header), *below = islice(dialect.records(top[titles:]), _SAMPLE)
+    skip, sample = titles + header_lines, [row for *_, row in below if row]
     row_names = _has_row_names(top[titles], header, sample, dialect)
+    header = list(map(str.strip, header))
     while header and not header[-1]:
         header.pop()
-    above = [_cells(line, dialect) for line in top[:titles]]
-    _check_header(text, header, above, sample, wanted)
+    above = list(map(dialect.cells, top[:titles]))
+    _check_header(text.name, header, above, sample, schema)
 
-    used = row_names + len(header)
-    cells = [f"c{number}" for number in range(max([used, *map(len, sample)]) + 1)]
+    width = row_names + len(header)
+    cells = [f"c{number}" for number in range(max([width, *map(len, sample)]) + 1)]
     if len(cells) > MAX_COLUMNS + 1:
         raise ValueError(
             f"{text.name} has {len(cells) - 1:,} columns, and the limit is {MAX_COLUMNS:,}. Delete any stray cells "
             "on the right, and give each event one row."
         )
-    skip = titles + (below[0][0] - 1 if below else len(top))
 
-    def scan(dialect: _Dialect, nulls: str = r"nullstr=chr(13)") -> str:
+    def scan(dialect: _Dialect, nulls: str = "chr(13)") -> str:
         """No cell equals the default ``nulls``, so NULL marks a cell that the row lacks, and '' an empty one."""
-        records = sum(1 for _ in dialect.records(top[:skip]))
+        records = len(list(dialect.records(top[:skip])))
         return (
-            f"read_csv({text.arguments}, auto_detect=false, header=false, skip={records}, {nulls}, "
+            f"read_csv({text.arguments}, auto_detect=false, header=false, skip={records}, nullstr={nulls}, "
             f"delim={literal(dialect.separator)}, quote={literal(dialect.quote)}, escape={literal(dialect.escape)}, "
             f"null_padding=true, parallel={not text.quotes}, columns={dict.fromkeys(cells, 'VARCHAR')})"
         )
 
     if text.quotes:
-        options = [dialect, replace(dialect, escape="\\")]
-        dialect = _quoting(db, text, skip, used, {option: scan(option) for option in options})
+        dialect = _quoting(db, text, dialect, skip, width, scan)
     # A file that does not quote may still have cells in quotes, as from two programs.
     values = cells if dialect.quote else [f"""regexp_replace({c}, '^"([^"]*)"$', '\\1')""" for c in cells]
 
     def place(row: int) -> str:
-        with text.open() as file:
-            lines = (line for line, record in dialect.records(islice(file, skip, None)) if record)
-            return f"line {skip + next(islice(lines, row, None), 0)}"
+        starts = (start for start, _, record in dialect.records(islice(text, skip, None)) if record)
+        return f"line {skip + next(islice(starts, row, None), 0) + 1}"
 
     @cache
-    def any_quoted() -> bool:
-        with text.open() as file:
-            return any(map(_QUOTED_NOTHING.search, iter(lambda: "".join(file.readlines(2**20)), "")))
+    def quotes_nothing() -> bool:
+        return text.quotes > 0 and any(map(_QUOTED_NOTHING.search, text))
 
-    def quoted(cell: str) -> NDArray[np.bool_] | bool:
-        if cell not in values or not (text.quotes and any_quoted()):
-            return cell not in values
-        bare_is_null = scan(dialect, f"nullstr={listed(MISSING)}, allow_quoted_nulls=false")
-        return db.arrays(f"SELECT coalesce({cell} IN {listed(MISSING)}, false) FROM {bare_is_null}")[0]
+    def bare(cell: str) -> BoolArray | bool:
+        if cell in values and quotes_nothing():
+            bare_is_null = scan(dialect, f"{listed(MISSING)}, allow_quoted_nulls=false")
+            return db.select(f"coalesce({cell} NOT IN {listed(MISSING)}, true)", bare_is_null)
+        return cell in values
 
     skipped = sum(map(any, above))
     return Sheet(
@@ -106,36 +103,32 @@ def delimited_sheet(db: Database, text: Text, wanted: Wanted) -> Sheet:
         scan(dialect),
         list(zip(header, values[row_names:], strict=False)),
         place,
-        ragged=f"{cells[used - 1]} IS NULL OR trim(concat({', '.join(cells[used:])})) != ''",
-        remark=r"c1 IS NULL AND NOT regexp_matches(c0, '[,;\t|\n]')" if used > 2 else "false",
-        quoted=quoted,
+        ragged=f"{cells[width - 1]} IS NULL OR trim(concat({', '.join(cells[width:])})) != ''",
+        remark=r"c1 IS NULL AND NOT regexp_matches(c0, '[,;\t|\n]')" if width > 2 else "false",
+        bare=bare,
         as_written=text.start.startswith("person,session,step,"),
         notes=(f"Title lines above the header were passed over: {skipped}.",) if skipped else (),
     )
 
 
-def _cells(line: str, dialect: _Dialect) -> list[str]:
-    return [cell.strip() for cell in next(dialect.records([line]))[1]]
+def _find_header(top: Sequence[str], schema: Schema) -> tuple[_Dialect, int]:
+    """Return the dialect and the number of the header's line.
 
-
-def _find_header(top: Sequence[str], wanted: Wanted) -> tuple[_Dialect, int]:
-    """If no line names a column of ours, the first of the fullest is the one to show in the error."""
-    named = {"person"} if wanted.trials else set()  # the file's name may give it
-    best, found = (-1, 0), (_Dialect(","), 0)
-    for number, line in enumerate(top[: MAX_TITLE_ROWS + 1]):
-        for dialect in (_Dialect(separator) for separator in _SEPARATORS if separator in line + ","):
-            cells = _cells(line, dialect)
-            roles = wanted.found(cells)
-            # Any sentence has spaces, so they separate cells only if the next line has as many.
-            if dialect.separator == " ":
-                following = _cells("".join(top[number + 1 : number + 2]), dialect)
-                if len(roles) < 2 or len(following) - len(cells) not in (0, 1):
+    If no line names a column of ours, the first of the fullest is the one to show in the error.
+    """
+    needed = set(schema.required) - ({"person"} if schema.trials else set())  # the file's name may give that
+    scores = {}
+    for number, (line, after) in enumerate(zip(top[: MAX_TITLE_ROWS + 1], [*top[1:], ""], strict=False)):
+        for dialect in (_Dialect(separator) for separator in ",;\t| " if separator in line + ","):
+            cells = dialect.cells(line)
+            roles = set(schema.roles(cells))
+            if dialect.separator == " ":  # any sentence has spaces, so the next line must have as many
+                if len(roles) < 2 or len(dialect.cells(after)) - len(cells) not in (0, 1):
                     continue
-            if (score := (len(roles), 0 if roles else sum(map(bool, cells)))) > best:
-                best, found = score, (dialect, number)
-            if dialect.separator != " " and len(roles) > 1 and roles >= set(wanted.required) - named:
+            elif len(roles) > 1 and roles >= needed:
                 return dialect, number
-    return found
+            scores[dialect, number] = len(roles), 0 if roles else sum(map(bool, cells))
+    return max(scores, key=scores.__getitem__)
 
 
 def _has_row_names(line: str, header: Sequence[str], sample: Sequence[list[str]], dialect: _Dialect) -> bool:
@@ -154,45 +147,47 @@ def _shape(cells: Sequence[str]) -> list[bool]:
 
 
 def _check_header(
-    text: Text, header: Sequence[str], above: Sequence[list[str]], sample: Sequence[list[str]], wanted: Wanted
+    name: str, header: list[str], above: Sequence[list[str]], sample: Sequence[list[str]], schema: Schema
 ) -> None:
-    if not wanted.found(header) and any(
+    """Refuse a header that is data, that is all in one cell, or that has data ``above`` it."""
+    if not schema.roles(header) and any(
         re.fullmatch(r"-?\d[-+\d.,/e ]*|.*\d:\d\d.*", cell) for cell in header
     ):
         raise ValueError(
-            f"{text.name} has no header: its first row holds data. Add a first line that names the columns, "
-            f"which must include {', '.join(dict.fromkeys(wanted.required))}."
+            f"{name} has no header: its first row holds data. Add a first line that names the columns, "
+            f"which must include {', '.join(schema.required)}."
         )
-    if len(header) == 1 and len(wanted.found(header[0].split())) > 1:
-        raise ValueError(f"{text.name} has its columns lined up with spaces. Save it with commas or tabs.")
-    shapes = [_shape(row) for row in sample]
+    if len(header) == 1 and len(schema.roles(header[0].split())) > 1:
+        raise ValueError(f"{name} has its columns lined up with spaces. Save it with commas or tabs.")
     full = [_shape(row) for row in above if sum(map(bool, row)) >= len(header) > 2 and any(_shape(row))]
-    if any(shape in shapes or full.count(shape) > 2 for shape in full):
-        wanted.locate(header, text.name)
+    if any(shape in map(_shape, sample) or full.count(shape) > 2 for shape in full):
+        schema.check(Sheet(name, named=dict.fromkeys(header, "")))
         raise ValueError(
-            f"{text.name}, line {len(above) + 1}: the header has rows of data above it. Move it to the top."
+            f"{name}, line {len(above) + 1}: the header has rows of data above it. Move it to the top."
         )
 
 
-def _quoting(db: Database, text: Text, skip: int, width: int, scans: dict[_Dialect, str]) -> _Dialect:
+def _quoting(
+    db: Database, text: Text, dialect: _Dialect, skip: int, width: int, scan: Callable[[_Dialect], str]
+) -> _Dialect:
     """The first way of quoting under which no row is lost. With tabs or bars, quotes may be plain text."""
     faults = []
-    for dialect, scan in scans.items():
+    for option in (dialect, dialect._replace(escape="\\")):
         try:
             # With no cell asked for, DuckDB counts a last row with an open quote, which it drops otherwise.
-            ((rows, _),) = db.records(f"SELECT count(*), count(c{width - 1}) + count(c{width}) FROM {scan}")
+            (rows,), _ = db.run(f"SELECT count(*), count(c{width - 1}) + count(c{width}) FROM {scan(option)}")
         except duckdb.InvalidInputException as error:
             if "unterminated quote" not in str(error):
-                return dialect
-            faults.append(int(re.findall(r"Line: (\d+)", str(error))[0]))
+                raise
+            faults += re.findall(r"Line: (\d+)", str(error))
             continue
-        whole = rows == text.lines - skip and not text.quotes % 2
-        if whole or not (line := _stray_quote(text, dialect, skip, width, rows)):
-            return dialect
+        whole = rows == text.line_count - skip and not text.quotes % 2
+        if whole or not (line := _stray_quote(text, option, skip, width, rows)):
+            return option
         faults.append(line)
         break
     if dialect.separator in "\t|":
-        return replace(dialect, quote="", escape="")
+        return _Dialect(dialect.separator, "", "")
     raise ValueError(
         f"{text.name}, line {faults[0]}: the row has an unpaired quote, which would swallow the rows after it. "
         "Remove it, or put the cell in quotes and double the quotes inside."
@@ -204,25 +199,25 @@ def _stray_quote(text: Text, dialect: _Dialect, skip: int, width: int, rows: int
 
     Failing those, if the file has not the number of ``rows`` that DuckDB found, the first with an odd quote.
     """
-    lines: list[str] = []
-    records, odd = 0, None
-
-    def remembered(line: str) -> str:
-        lines.append(line)
-        return line
-
-    with text.open() as file:
-        for line, record in dialect.records(map(remembered, chain(islice(file, skip, None), ["\n"]))):
-            first, *rest = ([each.split(dialect.separator) for each in lines if each.strip()]) or [[]]
-            unclosed = bool(record) and lines[-1] == "\n"
-            if unclosed or (len(first) >= width and any(_is_row(other, first, width) for other in rest)):
-                return skip + line
-            records += bool(record)
-            odd = odd or (skip + line if lines[0].count('"') % 2 else None)
-            lines.clear()
-    return None if records == rows else odd or skip + 1
+    parsed, copy = tee(
+        chain(islice(text, skip, None), "\n")
+    )  # only an unclosed record ends with that empty line
+    odd = None
+    for start, end, record in dialect.records(parsed):
+        lines = list(islice(copy, end - start))
+        if record:
+            first, *rest = [line.split(dialect.separator) for line in lines]
+            if lines[-1] == "\n" or (
+                len(first) >= width and any(_is_row(other, first, width) for other in rest)
+            ):
+                return skip + start + 1
+            rows -= 1
+            if odd is None and lines[0].count('"') % 2:
+                odd = start
+    return skip + (odd or 0) + 1 if rows else None
 
 
 def _is_row(cells: Sequence[str], like: Sequence[str], width: int) -> bool:
+    """Whether a line has a row's width, and digits in most of the cells in which the row ``like`` has them."""
     numeric = [ours for ours, theirs in zip(_shape(cells), _shape(like), strict=False) if theirs]
     return len(cells) >= width and 2 * sum(numeric) >= len(numeric)

@@ -11,18 +11,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from revealed.core.arrays import IntArray
+from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.ranges import joined_ranges
 from revealed.logs.outline import LogOutline
 from revealed.logs.spelling import MISSED as MISSED
 from revealed.logs.spelling import folded as folded
 from revealed.logs.spelling import one_spelling
 from revealed.logs.urls import url_paths
-
-Integers = NDArray[np.int64]
-
 
 KEYS = ("person", "session", "step")
 _PERIODS = {"day": "D", "week": "W", "month": "M"}
@@ -35,7 +32,7 @@ def counted(count: int, one: str, many: str = "") -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EventLog:
-    """What shopping logs and belief logs share: people, their sessions, and labels."""
+    """What every kind of log has: people, their sessions, and labels."""
 
     table: pd.DataFrame
     source: Mapping[str, Any] = field(default_factory=dict)
@@ -45,24 +42,25 @@ class EventLog:
     details: pd.DataFrame | None = None
     """What else is known of each event, such as its ``time`` or ``pay``. It is no label, and is never written."""
 
+    name: ClassVar[str]
+    """What messages call this kind of log."""
     columns: ClassVar[tuple[str, ...]] = KEYS
     optional: ClassVar[tuple[str, ...]] = ()
     """Columns that a log of this kind may have, and that are no labels."""
 
     def __post_init__(self) -> None:
-        missing = [name for name in self.columns if name not in self.table]
-        if missing:
-            raise ValueError(f"The log has no column {missing[0]!r}; it needs {', '.join(self.columns)}.")
+        for name in self.columns:
+            if name not in self.table:
+                raise ValueError(f"The log has no column {name!r}; it needs {', '.join(self.columns)}.")
         if self.table.empty:
             raise ValueError("The log is empty: it has no events.")
-        if not all(isinstance(self.table[name].dtype, pd.CategoricalDtype) for name in KEYS[:2]):
+        if any(self.table[name].dtype != "category" for name in KEYS[:2]):
             raise ValueError("Make a log from a DataFrame with read_shopping_log or read_belief_log.")
         if self.details is not None and len(self.details) != len(self.table):
             raise ValueError(
                 "A log's details must have one row for each event. Use select() to keep some events."
             )
-        person = self.table["person"].array.codes
-        if (person[1:] < person[:-1]).any():
+        if not self.table["person"].cat.codes.is_monotonic_increasing:
             raise ValueError("A log's rows must be ordered by person; the readers do this for you.")
 
     @classmethod
@@ -86,31 +84,31 @@ class EventLog:
         return self.table["person"].cat.categories.rename("person")
 
     @cached_property
-    def offsets(self) -> Integers:
+    def offsets(self) -> IntArray:
         """Session ``s`` is the rows from ``offsets[s]`` up to ``offsets[s + 1]``."""
         person, session = self.table["person"].array.codes, self.table["session"].array.codes
-        starts = np.flatnonzero((person[1:] != person[:-1]) | (session[1:] != session[:-1])) + 1
+        starts = np.flatnonzero(np.diff(person) | np.diff(session)) + 1
         return np.concatenate([[0], starts, [len(self)]])
 
     @cached_property
-    def lengths(self) -> Integers:
+    def lengths(self) -> IntArray:
         """The number of events, indexed [session]."""
         return np.diff(self.offsets)
 
     @cached_property
-    def session_person(self) -> Integers:
+    def session_person(self) -> IntArray:
         """Whose each session is, as a position in ``people``, indexed [session]."""
-        return np.asarray(self.table["person"].array.codes[self.offsets[:-1]], dtype=np.int64)
+        return np.asarray(self.sessions["person"].array.codes, np.int64)
 
     @cached_property
-    def person_offsets(self) -> Integers:
+    def person_offsets(self) -> IntArray:
         """Person ``p`` has the sessions from ``person_offsets[p]`` up to ``person_offsets[p + 1]``."""
         return np.searchsorted(self.session_person, np.arange(len(self.people) + 1))
 
     @property
-    def positions(self) -> Integers:
+    def positions(self) -> IntArray:
         """How many events of its session come before each event, indexed [event]."""
-        return np.arange(len(self)) - np.repeat(self.offsets[:-1], self.lengths)
+        return joined_ranges(np.zeros_like(self.lengths), self.lengths)
 
     @property
     def sessions(self) -> pd.DataFrame:
@@ -134,9 +132,8 @@ class EventLog:
 
     def label_named(self, name: str) -> str:
         """The label column called ``name``, whatever its case and spacing."""
-        for label in sorted(self.labels, key=lambda label: label != name):
-            if folded(label) == folded(name):
-                return label
+        if same := [label for label in self.labels if folded(label) == folded(name)]:
+            return name if name in same else same[0]
         if folded(name) in map(folded, self.source.get("columns_not_kept", ())):
             raise ValueError(f"The column {name!r} has too many different values to be a label.")
         known = ", ".join(map(repr, self.labels)) or "none"
@@ -148,46 +145,50 @@ class EventLog:
         A tie goes to the value that came first. The categories are sorted. In a log with dates, ``day``,
         ``week`` and ``month`` are labels too: those in which the session starts. So is the session's own name.
         """
-        label = self._label(name)
-        return _commonest(label, np.repeat(np.arange(len(self.lengths)), self.lengths), len(self.lengths))
+        return _commonest(self._label(name), self._event_session)
 
     def person_labels(self, name: str) -> pd.Series:
         """The value that most of each person's sessions have, indexed by ``people``; NaN where none has one."""
-        sessions = self.session_labels(name)
-        return _commonest(sessions, self.session_person, len(self.people)).set_axis(self.people)
+        best = _commonest(self.session_labels(name), self.session_person)
+        return best.reindex(range(len(self.people))).set_axis(self.people)
 
     def label_changes(self, name: str) -> tuple[int, int]:
         """Within how many people, and within how many sessions, a label has more than one value."""
-        label = self._label(name)
-        session = np.repeat(np.arange(len(self.lengths)), self.lengths)
+        label, session = self._label(name), self._event_session
         people, sessions = (
             label.groupby(key).nunique() > 1 for key in (self.session_person[session], session)
         )
         return int(people.sum()), int(sessions.sum())
 
+    @property
+    def _event_session(self) -> IntArray:
+        return np.arange(len(self.lengths)).repeat(self.lengths)
+
     def _label(self, name: str) -> pd.Series:
         """A label as a categorical of text, indexed [event], even if it was added to ``table`` by hand."""
-        period, times = _PERIODS.get(folded(name)), self.detail("time")
-        if period and times is not None and folded(name) not in map(folded, self.labels):
-            starts = pd.Categorical(times.iloc[self.offsets[:-1]].dt.to_period(period).dt.start_time)
-            days = starts.rename_categories(
-                starts.categories.strftime("%Y-%m" if period == "M" else "%Y-%m-%d")
-            )
-            return pd.Series(days.repeat(self.lengths), name=folded(name))
-        sessions = "session", (self.reader_state and self.reader_state.options.session_column) or "session"
-        if folded(name) in set(map(folded, sessions)) - set(map(folded, self.labels)):
-            values = pd.Categorical(self.table["session"])
+        key, times = folded(name), self.detail("time")
+        is_column = key in map(folded, self.labels)
+        if key in _PERIODS and times is not None and not is_column:
+            starts = pd.Categorical(times.iloc[self.offsets[:-1]].dt.to_period(_PERIODS[key]).dt.start_time)
+            days = starts.categories.strftime("%Y-%m" if key == "month" else "%Y-%m-%d")
+            return pd.Series(starts.rename_categories(days).repeat(self.lengths), name=key)
+        own_name = self.reader_state and self.reader_state.options.session_column
+        if key in ("session", folded(own_name or "session")) and not is_column:
+            values = self.table["session"]
         else:
-            values = pd.Categorical(self.table[name := self.label_named(name)])
-        return pd.Series(one_spelling(values.rename_categories(str)), name=name)
+            values = self.table[name := self.label_named(name)]
+        return pd.Series(one_spelling(pd.Categorical(values).rename_categories(str)), name=name)
+
+    def take(self, events: IntArray) -> Self:
+        """Keep the events at these positions, which must not fall. People left without any are dropped."""
+        table = self.table.take(events).reset_index(drop=True)
+        details = None if self.details is None else self.details.take(events).reset_index(drop=True)
+        table["person"] = table["person"].cat.remove_unused_categories()
+        return replace(self, table=table, source={}, details=details)
 
     def select(self, events: ArrayLike) -> Self:
         """Keep the events where the mask ``events`` is true. People left without any are dropped."""
-        mask = np.asarray(events, dtype=bool)
-        table = self.table[mask].reset_index(drop=True)
-        details = None if self.details is None else self.details[mask].reset_index(drop=True)
-        table["person"] = table["person"].cat.remove_unused_categories()
-        return replace(self, table=table, source={}, details=details)
+        return self.take(np.arange(len(self))[np.asarray(events, bool)])
 
     def select_sessions(self, sessions: ArrayLike) -> Self:
         """Keep the sessions where the mask ``sessions`` is true."""
@@ -229,16 +230,15 @@ class EventLog:
 class ShoppingLog(EventLog):
     """Clicks on page types. ``page`` is a categorical, and may have pages that nobody viewed."""
 
-    columns: ClassVar[tuple[str, ...]] = (*KEYS, "page")
+    name = "shopping"
+    columns = (*KEYS, "page")
 
     @classmethod
     def from_arrays(
         cls, pages: Sequence[str], clicks: ArrayLike, lengths: ArrayLike, session_person: ArrayLike
     ) -> Self:
         """Make a log from page numbers [event], and each session's length and person number [session]."""
-        table = _numbered_keys(lengths, session_person)
-        table["page"] = pd.Categorical.from_codes(clicks, list(pages))
-        return cls(table)
+        return cls.from_columns(lengths, session_person, page=pd.Categorical.from_codes(clicks, list(pages)))
 
     def outline(self) -> LogOutline:
         return replace(super().outline(), pages=self.pages)
@@ -253,7 +253,7 @@ class ShoppingLog(EventLog):
         return tuple(self.table["page"].cat.categories)
 
     @cached_property
-    def clicks(self) -> Integers:
+    def clicks(self) -> IntArray:
         """The page clicked, as a position in ``pages``, indexed [event]."""
         return np.asarray(self.table["page"].array.codes, dtype=np.int64)
 
@@ -263,7 +263,7 @@ class ShoppingLog(EventLog):
         urls = self.detail("url")
         return None if urls is None else url_paths(pd.Categorical(urls))
 
-    def visits(self) -> Integers:
+    def visits(self) -> IntArray:
         """The number of views, indexed [person, page]."""
         shape = len(self.people), len(self.pages)
         cells = np.repeat(self.session_person, self.lengths) * shape[1] + self.clicks
@@ -271,9 +271,8 @@ class ShoppingLog(EventLog):
 
     def with_pages(self, pages: Sequence[str]) -> Self:
         """Number the pages as ``pages`` does, which must have every page that was viewed."""
-        unknown = sorted(set(self.table["page"].unique()) - set(pages))
-        if unknown:
-            raise ValueError(f"The log has the page {unknown[0]!r}, which is not among {list(pages)}.")
+        if unknown := set(self.table["page"].unique()).difference(pages):
+            raise ValueError(f"The log has the page {min(unknown)!r}, which is not among {list(pages)}.")
         return replace(self, table=self.table.assign(page=self.table["page"].cat.set_categories(list(pages))))
 
 
@@ -281,7 +280,8 @@ class ShoppingLog(EventLog):
 class BeliefLog(EventLog):
     """Trials: an action, then the observation that followed it. Both are ``MISSED`` on a missed trial."""
 
-    columns: ClassVar[tuple[str, ...]] = (*KEYS, "action", "observation")
+    name = "belief"
+    columns = (*KEYS, "action", "observation")
 
     @classmethod
     def from_arrays(
@@ -299,17 +299,17 @@ class BeliefLog(EventLog):
         )
 
     @cached_property
-    def actions(self) -> Integers:
+    def actions(self) -> IntArray:
         """Each trial's action, counted from 0, or ``MISSED``."""
         return np.array(self.table["action"], dtype=np.int64)
 
     @cached_property
-    def observations(self) -> Integers:
+    def observations(self) -> IntArray:
         """Each trial's observation, counted from 0, or ``MISSED``."""
         return np.array(self.table["observation"], dtype=np.int64)
 
     @cached_property
-    def pay(self) -> NDArray[np.float64]:
+    def pay(self) -> FloatArray:
         """The outcome as a number [event]: the log's own, or else the observation. NaN on a missed trial."""
         pay = self.detail("pay")
         return np.where(self.actions == MISSED, np.nan, self.observations if pay is None else pay)
@@ -335,15 +335,11 @@ class BeliefLog(EventLog):
         return frame.assign(observation=self.pay) if amounts else frame
 
 
-def _commonest(label: pd.Series, group: Integers, groups: int) -> pd.Series:
-    """The commonest value of ``label`` in each group. A tie goes to the one that came first."""
-    pairs = pd.DataFrame({"group": group, "code": label.array.codes})[label.notna().to_numpy()]
-    counts = pairs.groupby(["group", "code"], sort=False).size().sort_values(ascending=False, kind="stable")
-    best = counts.index.to_frame(index=False).drop_duplicates("group")
-    codes = np.full(groups, -1)
-    codes[best["group"]] = best["code"]
-    values = pd.Categorical.from_codes(codes, label.array.categories)
-    return pd.Series(values.remove_unused_categories(), name=label.name)
+def _commonest(label: pd.Series, group: IntArray) -> pd.Series:
+    """The commonest value of ``label`` in each ``group``, or NaN. A tie goes to the one that came first."""
+    counts = label.groupby([group, label.array.codes]).transform("size").to_numpy()
+    order = np.argsort(-counts, kind="stable")
+    return label.take(order).groupby(group[order]).first().cat.remove_unused_categories()
 
 
 def _numbered_keys(lengths: ArrayLike, session_person: ArrayLike) -> pd.DataFrame:
@@ -356,7 +352,7 @@ def _numbered_keys(lengths: ArrayLike, session_person: ArrayLike) -> pd.DataFram
     width = len(str(people - 1))
     ids = pd.Categorical.from_codes(person, [f"p{p:0{width}}" for p in range(people)])
     names = pd.Categorical.from_codes(session, [str(s) for s in range(session.max() + 1)])
-    step = np.arange(length.sum()) - np.repeat(np.cumsum(length) - length, length)
+    step = joined_ranges(np.zeros_like(length), length)
     return pd.DataFrame(
         {"person": ids.repeat(length), "session": names.repeat(length), "step": step}, copy=False
     )

@@ -1,7 +1,5 @@
 """Google Analytics 4's raw export to BigQuery, which nests the page and the session in a list of parameters."""
 
-from dataclasses import replace
-
 from revealed.logs.database import literal
 from revealed.logs.options import LogOptions
 from revealed.logs.sheets import Sheet
@@ -9,35 +7,38 @@ from revealed.logs.spelling import column_key
 
 BATCH = ("batch_page_id", "batch_ordering_id", "batch_event_index")
 """The events of a batch share a timestamp, and these columns order them."""
-
 PARAMETERS = '[{"key": "VARCHAR", "value": {"string_value": "VARCHAR", "int_value": "VARCHAR"}}]'
 """The shape of ``event_params`` in JSON. It is the only list that a log is read from."""
 
-_MARKS = ("event_name", "event_timestamp")
+_MARKS = {"event_name", "event_timestamp"}
 _KEPT = (*_MARKS, *BATCH, "user_pseudo_id", "user_id", "platform", "device.", "geo.", "traffic_source.")
 _PAGES = ("page_location", "firebase_screen", "firebase_screen_class")
 
 
-def flattened(sheet: Sheet, options: LogOptions) -> Sheet:
+def flatten(sheet: Sheet, options: LogOptions) -> None:
     """If ``sheet`` is such an export, give it columns for the page, the session and the sales."""
     every, parameters = dict(sheet.cells), sheet.lists.get("event_params")
-    if not (parameters and all(name in every for name in _MARKS)):
-        return sheet
+    if not (parameters and _MARKS.issubset(every)):
+        return
 
     def parameter(name: str) -> str:
         value = f"to_json(list_filter({parameters}, lambda p: p.key = {literal(name)})[1].value)"
         return f"coalesce(nullif({value}->>'string_value', ''), {value}->>'int_value')"
 
-    named = [value for name, value in vars(options).items() if name.endswith("_column") and value]
-    asked = {column_key(name) for name in (*named, *(column for column, _ in options.conditions()))}
+    asked = {
+        column_key(name)
+        for name in (*options.columns().values(), *(name for name, _ in options.conditions()))
+    }
     cells = {name: sql for name, sql in every.items() if name.startswith(_KEPT) or column_key(name) in asked}
     cells.setdefault("user_pseudo_id", "NULL::TEXT")  # JSON omits it where nobody consented
-    # A view that lacks its page still counts, so that everyone with a view gets an estimate.
-    cells["page_location"] = f"coalesce({', '.join(map(parameter, _PAGES))}, '(not set)')"
+    if (page := options.page_column) and column_key(page) not in map(
+        column_key, [*cells, "page_location", "ga_session_id"]
+    ):
+        cells[page] = parameter(page)
+    else:  # a view that lacks its page still counts, so that everyone with a view gets an estimate
+        cells["page_location"] = f"coalesce({', '.join(map(parameter, _PAGES))}, '(not set)')"
     cells["ga_session_id"] = parameter("ga_session_id")
-    if options.page_column and column_key(options.page_column) not in map(column_key, cells):
-        cells[options.page_column] = parameter(options.page_column)
-        del cells["page_location"]
+
     dollars, local, order = (
         every.get(f"ecommerce.{name}", "(NULL::TEXT)")
         for name in ("purchase_revenue_in_usd", "purchase_revenue", "transaction_id")
@@ -50,5 +51,5 @@ def flattened(sheet: Sheet, options: LogOptions) -> Sheet:
     }
     sold = f"contains(lower({every['event_name']}), 'purchase') OR coalesce({dollars}, {local}) IS NOT NULL"
     cells |= {name: f"CASE WHEN {sold} THEN {sql} END" for name, sql in sale.items()}
-    notes = (*sheet.notes, "This is a Google Analytics 4 export.")
-    return replace(sheet, cells=list(cells.items()), lists={}, notes=notes)
+    sheet.cells, sheet.lists = list(cells.items()), {}
+    sheet.notes += ("This is a Google Analytics 4 export.",)

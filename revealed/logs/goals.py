@@ -5,23 +5,22 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from revealed.logs.events import Integers, ShoppingLog
-from revealed.logs.keys import EMPTY, placeholders
-from revealed.logs.rows import Mask, Rows
-from revealed.logs.sales import read_sales
+from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.logs.choosing import SiteEvents
+from revealed.logs.events import KEYS, ShoppingLog
+from revealed.logs.rows import Rows
+from revealed.logs.sales import has_sales, read_sales
 from revealed.logs.spelling import code, folded
-from revealed.logs.timeline import Timeline
 
 
 @dataclass(frozen=True, eq=False)
 class Goal:
     name: str
     kind: Literal["page", "event"]
-    reached: Mask
+    reached: BoolArray
     """Indexed [event]: the views of the page, or the last view at or before each such event."""
-    revenue: NDArray[np.float64] | None
+    revenue: FloatArray | None
     """Indexed [session], and 0 where the goal was not reached. None if the log has no revenue."""
     currency: str | None
 
@@ -40,8 +39,9 @@ def find_goal(log: ShoppingLog, name: str, *, required: bool = True) -> Goal:
             raise ValueError(
                 f"The goal {name!r} never occurs in the log. Its pages: {', '.join(log.pages)}.{others}"
             )
-        has = [code(name) in map(code, names.split("\n")) for names in sets.categories]
-        reached = np.array([*has, False])[sets.codes]
+        reached = sets.isin(
+            [names for names in sets.categories if code(name) in map(code, names.split("\n"))]
+        )
     revenue, starts = log.detail("revenue"), log.offsets[:-1]
     if revenue is not None:
         revenue = np.add.reduceat(revenue.fillna(0).to_numpy(), starts) * np.logical_or.reduceat(
@@ -53,75 +53,72 @@ def find_goal(log: ShoppingLog, name: str, *, required: bool = True) -> Goal:
     )
 
 
-def goal_details(
-    rows: Rows, timeline: Timeline, names: pd.Categorical | None, chosen: Mask, events: Mask, idle: float
-) -> dict[str, Any]:
+def goal_details(rows: Rows, keys: pd.DataFrame, events: pd.DataFrame, site: SiteEvents) -> dict[str, Any]:
     """Each click's ``events``, ``revenue`` and ``currency``, from its own row and those up to the next click.
 
-    The masks are those of ``keep_views``. ``timeline`` still has the reloads, which belong to the click before them.
+    ``events`` still has the reloads, which belong to the click before them.
     """
-    view = np.full(len(chosen), -1)
-    view[timeline.order] = np.arange(len(timeline.order))
-    if len(others := np.flatnonzero(chosen & (view < 0))):
-        view[others] = _last_views(timeline, others, idle)
-    view = np.append(np.cumsum(rows.kept[timeline.order]) - 1, -1)[view]
-    timeline = timeline.without(~rows.kept)
-    void, sales = read_sales(rows, timeline, names, chosen, view)
-    if lost := int((events & ~void & (view < 0)).sum()):
+    if not (site.goals.any() or has_sales(rows)):
+        return {}
+    is_click = rows.kept[events.index]
+    keys = keys.assign(view=pd.Series(is_click.cumsum() - 1, events.index))
+    keys["view"] = (
+        keys["view"].fillna(_last_views(rows, keys, events.index, site.chosen)).fillna(-1).astype(int)
+    )
+    view, goals, clicks, details = keys["view"].to_numpy(), site.goals, is_click.sum(), {}
+    if has_sales(rows):
+        repeated, sales = read_sales(rows, keys, events["first"].cumsum().to_numpy()[is_click], site)
+        goals[repeated] = False
+        if len(sales):
+            details["revenue"] = np.bincount(sales["view"], sales["amount"], clicks)
+            if sales["currency"].count():
+                details["currency"] = pd.Categorical(sales["currency"].iloc[:1]).repeat(clicks)
+    if lost := (view[goals] < 0).sum():
         rows.notes.append(f"Events in no session that has a page view, which meet no goal: {lost:,}.")
-    clicks = len(timeline.order)
-    details: dict[str, Any] = {}
-    if names is not None and (placed := events & ~void & (view >= 0)).any():
-        details["events"] = _name_sets(rows, view[placed], names[placed], clicks)
-    if sales is not None:
-        details["revenue"] = np.bincount(sales["view"], sales["amount"], clicks)
-        if sales["currency"].notna().any():
-            details["currency"] = pd.Categorical(sales["currency"].iloc[:1]).repeat(clicks)
+    if site.names is not None and (placed := goals & (view >= 0)).any():
+        details["events"] = _name_sets(rows, view[placed], site.names[placed], clicks)
     return details
 
 
-def _last_views(timeline: Timeline, others: Integers, idle: float) -> Integers:
-    """The view to which each of the rows ``others`` belongs, or -1. One that names no session is placed by time."""
-    keys, order = timeline.keys, timeline.order
+def _last_views(rows: Rows, keys: pd.DataFrame, order: pd.Index, chosen: BoolArray) -> pd.Series:
+    """The ``view`` to which each ``chosen`` row that has none belongs, or NaN. The views are the rows ``order``.
 
-    def nearest(rows: Integers, group: Integers, when: NDArray[Any], reach: float | None) -> Integers:
-        """The last view of the group at or before each row, or else the first, if it is within reach."""
-        views, events = (
-            pd.DataFrame({"group": group[each], "when": when[each]})
-            .dropna()
-            .sort_values("when", kind="stable")
-            for each in (order, rows)
+    That is the last view of its session at or before it, or else the first. A row that names no session is placed
+    by its time.
+    """
+
+    def nearest(others: pd.DataFrame, by: list[str], when: str, reach: float | None) -> pd.Series:
+        views, others = (
+            each.dropna(subset=when).sort_values(when, kind="stable") for each in (keys.loc[order], others)
         )
-        views = views.reset_index(names="view")
         earlier, later = (
-            pd.merge_asof(events, views, on="when", by="group", direction=direction, tolerance=reach)["view"]
+            pd.merge_asof(others[[*by, when]], views, when, by=by, direction=direction, tolerance=reach)[
+                "view"
+            ]
             for direction in ("backward", "forward")
         )
-        found = np.full(len(rows), -1)
-        found[events.index] = earlier.fillna(later).fillna(-1)
-        return found
+        return earlier.fillna(later).set_axis(others.index)
 
-    clock = keys.time.values if keys.time and keys.time.measured else keys.moments
-    when = np.arange(len(keys.person), dtype=float)
-    if keys.time:
-        when = keys.time.values
-    elif keys.step is not None:
-        when = np.where(keys.step > EMPTY, keys.step, np.nan)
-        when = clock if clock is not None and np.isnan(when[others]).any() else when
-    # A row with no time or step comes at the end of its session.
-    reach = idle if keys.session is None and keys.time else None
-    found = nearest(others, keys.group, np.nan_to_num(when, nan=np.finfo(float).max), reach)
-    if keys.session is not None and clock is not None:
-        nameless = (found < 0) & np.append(placeholders(keys.session), True)[keys.session.codes[others]]
-        found[nameless] = nearest(others[nameless], keys.person.codes, clock, idle)
+    loose = chosen & keys["view"].isna()
+    when = keys.get("time", keys.get("step", keys.index.to_series()))
+    if "clock" in keys and when[loose].hasnans:
+        when = keys["clock"]
+    keys = keys.assign(
+        when=when.astype(float).fillna(np.finfo(float).max)
+    )  # with none, a row ends its session
+    reach = rows.options.idle if "time" in keys and "session" not in keys else None
+    found = nearest(keys[loose], list(keys.columns.intersection(KEYS[:2])), "when", reach)
+    if "session" in keys and "clock" in keys:
+        return found.fillna(
+            nearest(keys[loose & keys["session"].isna()], ["person"], "clock", rows.options.idle)
+        )
     return found
 
 
-def _name_sets(rows: Rows, view: Integers, names: pd.Categorical, views: int) -> pd.Categorical:
-    """The ``names`` that each view has, one to a line."""
-    pairs = pd.DataFrame({"view": view, "name": names.remove_unused_categories()})
-    rows.db.connection.register("pairs", pairs)
-    view, sets = rows.db.arrays(
+def _name_sets(rows: Rows, view: IntArray, names: pd.Categorical, views: int) -> pd.Categorical:
+    """The ``names`` that each of so many ``views`` has, one to a line."""
+    rows.db.register("pairs", {"view": view, "name": names.remove_unused_categories()})
+    view, sets = rows.db.run(
         "SELECT view, array_to_string(list_sort(list(DISTINCT name)), chr(10)) FROM pairs GROUP BY view"
     )
     return pd.Series(sets, view, "category").reindex(range(views)).array

@@ -2,10 +2,9 @@
 
 from collections.abc import Collection
 
-import numpy as np
 import pandas as pd
 
-from revealed.logs.events import Integers
+from revealed.logs.database import trimmed
 from revealed.logs.keys import read_ids
 from revealed.logs.rows import Rows
 from revealed.logs.spelling import one_spelling
@@ -14,38 +13,37 @@ MAX_LABEL_VALUES = 10_000
 """A column with more holds ids or free text, and could take more memory than the rest of the log."""
 
 
-def label_columns(
-    rows: Rows, order: Integers, taken: Collection[str]
-) -> tuple[dict[str, pd.Categorical], list[str]]:
-    """The other columns in the rows ``order``, and the names of those too varied to keep."""
+def label_columns(rows: Rows, order: pd.Index, taken: Collection[str]) -> dict[str, pd.Categorical]:
+    """The other columns in the rows ``order``, under names that are not ``taken``. Some are too varied to keep."""
     labels: dict[str, pd.Categorical] = {}
-    varied = []
     for column, name in rows.others.items():
         while name in taken or name in labels:
             name += "_2"
-        if len(rows.kept) > MAX_LABEL_VALUES and rows.distinct(column) > MAX_LABEL_VALUES:
-            varied.append(name)
+        values = (
+            f"count(DISTINCT nullif({trimmed('raw')}, ''))",
+            f"(SELECT DISTINCT {column} AS raw FROM rows)",
+        )
+        if len(rows.kept) > MAX_LABEL_VALUES and rows.db.select(*values) > MAX_LABEL_VALUES:
+            rows.findings.setdefault("columns_not_kept", []).append(name)
         else:
             labels[name] = one_spelling(rows.text(column)[order])
-    return labels, varied
+    return labels
 
 
 def labels_by_person(rows: Rows) -> pd.Series:
     """Each person's label. A person may have several rows if they agree."""
-    person, label = read_ids(rows, "person"), rows.text("label")
-    rows.leave_out(person.codes < 0, "no person", "person")
-    rows.leave_out(label.codes < 0, "no label", "label")
-    label = one_spelling(label, rows.kept)
-    kept = np.flatnonzero(rows.kept)
-    _, first, owner = np.unique(person.codes[kept], return_index=True, return_inverse=True)
-    earliest = np.arange(len(person))
-    earliest[kept] = kept[first][owner]
-    if (differs := label.codes != label.codes[earliest]).any():
-        row = int(earliest[differs.argmax()])
+    table = pd.DataFrame({"person": read_ids(rows, "person"), "label": rows.text("label")})
+    for role in table:
+        rows.leave_out(table[role].isna(), f"no {role}", role)
+    table = table[rows.kept].assign(label=lambda kept: one_spelling(kept["label"].array))
+    first = table.drop_duplicates("person")
+    differs = table["label"] != table.groupby("person", observed=True)["label"].transform("first")
+    if differs.any():
+        row = (first["person"] == table["person"][differs.idxmax()]).idxmax()
+        person, label = first.loc[row]
         rows.refuse(
-            differs, "label", f"contradicts {rows.place(row)}, where {person[row]!r} is {label[row]!r}"
+            table.index[differs], "label", f"contradicts {rows.place(row)}, where {person!r} is {label!r}"
         )
-    index = pd.Index(person[kept[first]], dtype=str, name="person")
-    labels = pd.Series(label[kept[first]], index, dtype=str, name=rows.roles["label"])
+    labels = first.sort_values("person").astype(str).set_index("person")["label"].rename(rows.roles["label"])
     labels.attrs = rows.account()
     return labels

@@ -1,13 +1,12 @@
 """How to read a log: the options that the command line and Python share. Light to import."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
-from numbers import Real
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, Self
 
-from revealed.core.options import option
+from revealed.core.options import Settings, option
 
 DateOrder = Literal["day-first", "month-first", "year-first"]
 TimeUnit = Literal["days", "minutes", "seconds", "milliseconds"]
@@ -17,8 +16,7 @@ Rules = str | PathLike[str] | Mapping[str, str]
 MICROSECONDS = {"days": 86_400e6, "minutes": 60e6, "seconds": 1e6, "milliseconds": 1e3}
 
 
-@dataclass(frozen=True, kw_only=True)
-class LogOptions:
+class LogOptions(Settings):
     """Reading the log.
 
     Column names are matched whatever their case and spacing. docs/logs.md has the rules.
@@ -61,26 +59,33 @@ class LogOptions:
     )
     dates: DateOrder | None = option(None, "How to read dates such as 01/02/2024 or 24-02-01.")
     time_unit: TimeUnit | None = option(None, "The unit of times that are plain numbers.")
-    idle_minutes: float = option(30.0, "Where no session is named, a pause this long starts one.")
+    idle_minutes: float = option(
+        30.0, "Where no session is named, a pause this long starts one.", low=0.001, high=10**9
+    )
     encoding: str = option("utf-8", "The encoding of a text file, such as cp1252 or utf-16.")
 
-    def __post_init__(self) -> None:
-        for name in (item.name for item in fields(self) if item.name.endswith("_column")):
-            if not isinstance(getattr(self, name), str | None):
-                raise ValueError(f"{name} must be a column's name, not {getattr(self, name)!r}.")
+    def check(self) -> None:
         self.conditions()
-        if self.dates not in (None, *get_args(DateOrder)):
-            raise ValueError(f"dates must be day-first, month-first or year-first, not {self.dates!r}.")
-        if self.time_unit not in (None, *MICROSECONDS):
-            raise ValueError(f"time_unit must be one of {', '.join(MICROSECONDS)}; not {self.time_unit!r}.")
-        if not isinstance(self.idle_minutes, Real) or not 0 < float(self.idle_minutes) <= 1e9:
-            raise ValueError(f"idle_minutes must be a positive number, not {self.idle_minutes!r}.")
         try:
             "a".encode(self.encoding)
-        except (LookupError, TypeError):
+        except LookupError:
             raise ValueError(
                 f"{self.encoding!r} is not a text encoding. Try --encoding cp1252, latin-1 or utf-16."
             ) from None
+
+    @property
+    def idle(self) -> float:
+        """The pause that starts a session, in microseconds."""
+        return self.idle_minutes * MICROSECONDS["minutes"]
+
+    def overridden(self, keywords: Mapping[str, Any]) -> Self:
+        """Return these options, with those of a reader's ``keywords`` that are not None."""
+        return replace(self, **{name: value for name, value in keywords.items() if value is not None})
+
+    def columns(self) -> dict[str, str]:
+        """Return the columns that the options name, by role."""
+        named = {name: value for name, value in vars(self).items() if name.endswith("_column") and value}
+        return {name.removesuffix("_column"): value for name, value in named.items()}
 
     def conditions(self) -> dict[tuple[str, bool], list[str]]:
         """The values that ``keep`` lists, by column and by whether rows with them are wanted."""

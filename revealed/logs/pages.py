@@ -11,10 +11,11 @@ import pandas as pd
 import regex
 from numpy.typing import NDArray
 
+from revealed.core.arrays import IntArray
 from revealed.core.documents import read_toml
 from revealed.logs.options import Rules
-from revealed.logs.rows import Mask, Rows
-from revealed.logs.spelling import one_spelling
+from revealed.logs.rows import Rows
+from revealed.logs.spelling import renamed
 from revealed.logs.urls import public_patterns, redacted
 
 MAX_PAGES = 100
@@ -61,82 +62,72 @@ def are_urls(names: pd.Index) -> bool:
     return 2 * sum(bool(_URL.search(name[:500])) for name in sample) >= len(sample)
 
 
-def names_in_use(rows: Rows, cells: pd.Categorical) -> pd.Index:
-    return cells.categories[np.flatnonzero(_counts(rows, cells))]
+def refuse_urls(rows: Rows, events: pd.DataFrame, pages: pd.Categorical) -> None:
+    """A page's name goes into every output, so even one URL among ``pages`` that could hold a secret is refused."""
+    telling = _URL if are_urls(pages.categories) else _PRIVATE
+    for name in pages.categories:
+        if telling.search(name[:500]):
+            raise ValueError(
+                f"{rows.place(events.index[pages == name].min(), 'page')}: {redacted(name)!r} is a URL, not a page "
+                f"type. To give URLs types, {_USE_RULES}."
+            )
 
 
-def page_types(rows: Rows, cells: pd.Categorical, rules: Mapping[str, str] | None) -> pd.Categorical:
-    """Each row's page type, which is missing where ``cells`` is, or where no rule matches."""
-    used = np.flatnonzero(_counts(rows, cells))
-    if rules is None:
-        # A page's name goes into every output, so even one URL that could hold a secret is refused.
-        telling = _URL if are_urls(cells.categories[used]) else _PRIVATE
-        if (url := next((n for n in used if telling.search(cells.categories[n][:500])), None)) is not None:
-            where = rows.place(int((rows.kept & (cells.codes == url)).argmax()), "page")
-            problem = f"{redacted(cells.categories[url])!r} is a URL, not a page type"
-            raise ValueError(f"{where}: {problem}. To give URLs types, {_USE_RULES}.")
-        return one_spelling(cells, rows.kept)
+def page_types(
+    rows: Rows, events: pd.DataFrame, urls: pd.Categorical, rules: Mapping[str, str]
+) -> pd.Categorical:
+    """Give each of ``urls`` [event] its type, and add an account of those that no rule matches, fit to send on."""
     check_page_count(len(rules))
-    first = np.full(len(cells.categories) + 1, -1, dtype=np.int32)
-    first[used] = first_matches(cells.categories.to_numpy()[used], rules)
-    return pd.Categorical.from_codes(first[cells.codes], list(rules))
+    first = first_matches(urls.categories.to_numpy(), rules)
+    unmatched = first[urls.codes] < 0
+    if unmatched.all() and not rows.schema.test:
+        where = rows.place(events.index.min(), "page")
+        raise ValueError(f"{where}: the URL matches none of the page rules, and nor does any other row.")
+    if unused := [page for number, page in enumerate(rules) if number not in first]:
+        rows.notes.append(f"No view was matched by the rule for: {', '.join(unused)}.")
+    patterns = public_patterns(urls[unmatched], events["person"].array.codes[unmatched], depth=1)
+    views = pd.Series(patterns[urls.codes[unmatched]]).value_counts()
+    rows.findings |= {"unmatched_views": int(views.sum()), "commonest_unmatched": views.head().to_dict()}
+    return renamed(urls, np.array([*rules, OTHER], object)[first].tolist())
 
 
-def first_matches(urls: NDArray[Any], rules: Mapping[str, str]) -> NDArray[np.int32]:
-    """The number of the first rule that matches each of ``urls``, or -1."""
-    first = np.full(len(urls), -1, dtype=np.int32)
-    for number, (page, pattern) in enumerate(rules.items()):
-        unmatched = np.flatnonzero(first < 0)
-        first[unmatched[_matches(page, pattern, urls[unmatched])]] = number
+def first_matches(urls: NDArray[Any], rules: Mapping[str, str]) -> IntArray:
+    """The number of the first rule that matches each of ``urls``, or -1.
+
+    Unlike ``re``, ``regex`` can be stopped when it backtracks for ever.
+    """
+    first, (allowed, for_each) = np.full(len(urls), -1), _RULE_SECONDS
+    for rule, (page, pattern) in enumerate(rules.items()):
+        search, start = regex.compile(pattern, regex.IGNORECASE).search, time.process_time()
+        try:
+            for tried, url in enumerate(np.flatnonzero(first < 0).tolist()):
+                if search(urls[url], timeout=allowed):
+                    first[url] = rule
+                if tried % 8 == 0 and time.process_time() - start > allowed + for_each * tried:
+                    raise TimeoutError
+        except TimeoutError:
+            raise ValueError(
+                f"The page rule for {page!r} takes too long to match. Remove any repeat inside a repeat, as in (a+)+."
+            ) from None
     return first
 
 
-def _matches(page: str, pattern: str, urls: NDArray[Any]) -> Mask:
-    """Which of ``urls`` a rule matches. Unlike ``re``, ``regex`` can be stopped when it backtracks for ever."""
-    search, found = regex.compile(pattern, regex.IGNORECASE).search, np.zeros(len(urls), dtype=bool)
-    (first, each), start = _RULE_SECONDS, time.process_time()
-    try:
-        for number, url in enumerate(urls):
-            found[number] = search(url, timeout=first) is not None
-            if number % 8 == 0 and time.process_time() - start > first + each * number:
-                raise TimeoutError
-    except TimeoutError:
-        raise ValueError(
-            f"The page rule for {page!r} takes too long to match. Remove any repeat inside a repeat, as in (a+)+."
-        ) from None
-    return found
-
-
-def refuse_whole_paths(rows: Rows, cells: pd.Categorical, lone: float) -> None:
-    """Refuse cells that list a session's pages. ``lone`` is the share of sessions that have one row.
+def refuse_whole_paths(rows: Rows, events: pd.DataFrame, pages: pd.Categorical) -> None:
+    """Refuse ``pages`` [event] that list a session's pages, as they do if nearly every session has one row.
 
     A breadcrumb such as Men > Shoes is one page, but it never comes back to a name.
     """
-    names = names_in_use(rows, cells)[:2000]
-    lists, returns = [], False
+    names, lists, returns = pages.categories[:2000], [], False
     for name in names:
-        pages = re.split(_BETWEEN_URLS if _URL.search(name[:500]) else _BETWEEN_PAGES, name)
-        if len(pages) > 1 and all(pages):
+        parts = re.split(_BETWEEN_URLS if _URL.search(name[:500]) else _BETWEEN_PAGES, name)
+        if len(parts) > 1 and all(parts):
             lists.append(name)
-            returns |= len(set(pages)) < len(pages) > 2
-    if 2 * len(lists) >= len(names) and (lone > 0.9 or returns):
-        problem = "is a whole path in one cell. Split it, so that the log has one row for each view"
-        rows.refuse(np.asarray(cells.isin(lists)), "page", problem)
-
-
-def with_other(
-    rows: Rows, urls: pd.Categorical, pages: pd.Categorical, person: pd.Categorical
-) -> tuple[pd.Categorical, dict[str, Any]]:
-    """Give the views that no rule matched the type ``OTHER``. Also returns an account of them, fit to send on."""
-    if unused := list(pages.categories[_counts(rows, pages) == 0]):
-        rows.notes.append(f"No view was matched by the rule for: {', '.join(unused)}.")
-    unmatched = (pages.codes < 0) & rows.kept
-    patterns = public_patterns(urls[unmatched], person.codes[unmatched], depth=1)
-    views = pd.Series(patterns[urls.codes[unmatched]]).value_counts()
-    account = {"unmatched_views": int(unmatched.sum()), "commonest_unmatched": views.head(5).to_dict()}
-    if OTHER not in pages.categories:
-        pages = pages.add_categories([OTHER])
-    return pages.fillna(OTHER), account
+            returns |= len(set(parts)) < len(parts) > 2
+    if 2 * len(lists) >= len(names):
+        lone = (events["first"].cumsum().value_counts() == 1).mean()
+        if lone > 0.9 or returns:
+            problem = "is a whole path in one cell. Split it, so that the log has one row for each view"
+            rows.refuse(events.index[pages.isin(lists)], "page", problem)
 
 
 def check_page_count(count: int) -> None:
@@ -144,7 +135,3 @@ def check_page_count(count: int) -> None:
         raise ValueError(
             f"The log has {count:,} page types, and the limit is {MAX_PAGES}. To merge some, {_USE_RULES}."
         )
-
-
-def _counts(rows: Rows, names: pd.Categorical) -> np.ndarray:
-    return np.bincount(names.codes[rows.kept & (names.codes >= 0)], minlength=len(names.categories))

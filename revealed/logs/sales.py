@@ -5,11 +5,11 @@ import re
 import numpy as np
 import pandas as pd
 
-from revealed.logs.events import Integers, counted
-from revealed.logs.missing import NO_SESSION, is_nothing
-from revealed.logs.rows import Mask, Rows
-from revealed.logs.spelling import as_numbers, column_key
-from revealed.logs.timeline import Timeline
+from revealed.core.arrays import BoolArray, IntArray
+from revealed.logs.choosing import SiteEvents
+from revealed.logs.events import counted
+from revealed.logs.rows import Rows
+from revealed.logs.spelling import NO_SESSION, as_numbers, column_key, matching, numbers_in
 
 UNUSED = "The revenue is not used"
 UNPLACED = "Purchases that could not be placed in a session, and are left out"
@@ -33,69 +33,63 @@ _UNPAID = (
     r"|shipping|lead|quote).*"
 )
 """Events whose amount nobody has paid."""
-_ROUNDED = r"\d([.,]\d{1,5})?[Ee]\+\d\d"
+_ROUNDED = r"\d([.,]\d{1,5})?e\+\d\d"
 """What a spreadsheet makes of a long id. It no longer tells orders apart."""
 
 
-def read_sales(
-    rows: Rows, timeline: Timeline, names: pd.Categorical | None, chosen: Mask, view: Integers
-) -> tuple[Mask, pd.DataFrame | None]:
-    """Return the purchases that are no new order [row], and the ``view, amount, currency`` of the sales.
+def has_sales(rows: Rows) -> bool:
+    """Whether the log has a column of amounts or of orders."""
+    return bool(rows.find(*_AMOUNTS, *_ORDERS))
 
-    ``names`` are the rows' events, ``chosen`` marks the rows that pass ``--keep``, and ``view`` is the click to
-    which each belongs, or -1. The notes say what became of every purchase.
+
+def read_sales(
+    rows: Rows, keys: pd.DataFrame, sessions: IntArray, site: SiteEvents
+) -> tuple[pd.Index, pd.DataFrame]:
+    """Return the rows of the purchases that are no new order, and the ``view, amount, currency`` of the sales.
+
+    ``keys`` has the ``view``, which is the click to which each row belongs or -1, and ``sessions`` numbers each
+    click's session. There are no sales unless they can be added. The notes say what became of every purchase.
     """
-    void = np.zeros_like(chosen)
-    if not rows.find(*_AMOUNTS, *_ORDERS):
-        return void, None
-    currencies = _CURRENCIES + tuple(  # such as ecommerce.currency, and not currency_rate
+    currencies = [  # such as ecommerce.currency, and not currency_rate
         name
         for column, name in rows.others.items()
         if "currency" in column_key(name) and np.isnan(as_numbers(rows.text(column).categories)).all()
-    )
-    amount, order, currency = (_cells(rows, columns) for columns in (_AMOUNTS, _ORDERS, currencies))
-    paid = chosen & np.append(as_numbers(amount.categories) != 0, False)[amount.codes]
-    if names is None and (_named(pages := rows.text("page"), _PURCHASE) & paid).any():
-        names = pages
-    if names is None:  # a cart's page may show an amount too
-        sold = confirmed if (confirmed := paid & _named(pages, _CONFIRMATION)).any() else paid
-    else:
-        sold = _purchases(names, chosen, paid)
-    refunded = np.zeros_like(sold) if names is None else chosen & _named(names, _REFUND)
-    if others := int((paid & ~sold & ~refunded).sum()):
-        advice = "" if (sold & paid).any() else " For amounts to count, call their event purchase."
+    ]
+    amount, order = _cells(rows, *_AMOUNTS), _cells(rows, *_ORDERS)
+    paid = site.chosen & amount.notna() & (numbers_in(amount) != 0)
+    sold, refunded = _purchases(rows, site, paid)
+    if others := (paid & ~sold & ~refunded).sum():
+        advice = "" if paid[sold].any() else " For amounts to count, call their event purchase."
         rows.notes.append(
             f"Amounts on events other than purchases, which are no revenue: {others:,}.{advice}"
         )
+
     amount = amount[sold].remove_unused_categories()
     sign = pd.Series(amount, dtype=object).str.normalize("NFKC").str.extract("([$€£¥])")[0]
-    order = order.set_categories(order.categories[~order.categories.str.fullmatch(_ROUNDED)])
-    sales = pd.DataFrame(
-        {
-            "view": view[sold],
-            "amount": np.append(as_numbers(amount.categories), 0)[amount.codes],
-            "currency": pd.Series(currency[sold], dtype=object).str.upper().str[:20].combine_first(sign),
-            "order": order.codes[sold],
-            "item": _cells(rows, _ITEMS).codes[sold],
-        }
-    ).set_axis(np.flatnonzero(sold))
+    currency = pd.Series(_cells(rows, *_CURRENCIES, *currencies)[sold], dtype=object)
+    sales = keys[sold].assign(
+        amount=np.where(amount.isna(), 0, numbers_in(amount)),
+        currency=currency.str.upper().str[:20].combine_first(sign).array,
+        order=np.where(matching(order[sold].remove_unused_categories(), _ROUNDED), -1, order.codes[sold]),
+        item=_cells(rows, *_ITEMS).codes[sold],
+        is_click=rows.kept[sold],
+    )
     refund = sales["amount"] < 0
-    orders = _orders(rows, timeline, sales[~refund])
+    orders = _orders(sales[~refund], sessions)
     placed = orders[orders["view"] >= 0]
     priced = placed[placed["amount"] != 0]
     counts = {
         "Refunds, which are neither added nor taken off": refund.sum() + refunded.sum(),
         "Purchases that repeat an order, which counts once": (~refund).sum() - len(orders),
         UNPLACED: len(orders) - len(placed),
-        "Purchases with no amount": len(placed) - len(priced) if len(priced) else 0,
+        "Purchases with no amount": len(priced) and len(placed) - len(priced),
     }
     rows.notes += [f"{what}: {count:,}." for what, count in counts.items() if count]
-    void[sales.index.difference(orders.index)] = True
     usable = len(priced) and _can_be_added(rows, priced)
-    for column in filter(None, (rows.find(*columns) for columns in (_AMOUNTS, _ORDERS, _CURRENCIES))):
-        if rows.values(is_nothing(column))[rows.kept].all():
-            rows.others.pop(column, None)  # it would be an empty label
-    return void, priced if usable else None
+    for names in (_AMOUNTS, _ORDERS, _CURRENCIES):
+        if (column := rows.find(*names)) in rows.others and rows.empty(column)[rows.kept].all():
+            del rows.others[column]  # it would be an empty label
+    return sales.index.difference(orders.index), priced if usable else priced[:0]
 
 
 def in_currency(currency: str | None) -> str:
@@ -103,7 +97,7 @@ def in_currency(currency: str | None) -> str:
     return currency or "in the log's currency"
 
 
-def _cells(rows: Rows, names: tuple[str, ...]) -> pd.Categorical:
+def _cells(rows: Rows, *names: str) -> pd.Categorical:
     """The first of the columns ``names`` that is in use. 0, (not set) and the like are missing even in quotes."""
     for column in dict.fromkeys(map(rows.find, names)):
         if column in rows.others:
@@ -115,33 +109,35 @@ def _cells(rows: Rows, names: tuple[str, ...]) -> pd.Categorical:
     return pd.Categorical.from_codes(np.full(len(rows.kept), -1), pd.Index([], dtype=str))
 
 
-def _named(names: pd.Categorical, pattern: str) -> Mask:
-    matches = [bool(re.fullmatch(pattern, column_key(name))) for name in names.categories]
-    found: Mask = np.array([*matches, False])[names.codes]
-    return found
+def _purchases(rows: Rows, site: SiteEvents, paid: BoolArray) -> tuple[BoolArray, BoolArray]:
+    """Return which rows are purchases and which are refunds, given those that have an amount.
 
-
-def _purchases(names: pd.Categorical, chosen: Mask, paid: Mask) -> Mask:
-    """The events called purchase; failing those, the one kind that is an order, or else that could be a sale."""
-    sold = chosen & _named(names, _PURCHASE)
+    Purchases are the events called so; failing those, the one kind that is an order, or else that could be a sale.
+    With no events they are the views that have an amount, on the pages that follow a sale if those have any.
+    """
+    names, chosen, _ = site
+    if names is None:
+        names = rows.text("page")
+        if not matching(names, _PURCHASE)[paid].any():
+            confirmed = paid & matching(names, _CONFIRMATION)
+            return confirmed if confirmed.any() else paid, np.zeros_like(paid)
+    sold = chosen & matching(names, _PURCHASE)
     if not sold.any():
-        ordered = chosen & _named(names, _ORDER)
-        sold = ordered if ordered.any() else paid & ~_named(names, _UNPAID)
-        kinds = {column_key(name) for name in names[sold & paid if paid.any() else sold].dropna().unique()}
-        sold = chosen & _named(names, re.escape(*kinds)) if len(kinds) == 1 else np.zeros_like(sold)
-    return sold
+        ordered = chosen & matching(names, _ORDER)
+        likely = ordered if ordered.any() else paid & ~matching(names, _UNPAID)
+        kinds = set(map(column_key, names[likely & paid if paid.any() else likely].dropna().unique()))
+        if len(kinds) == 1:
+            sold = chosen & matching(names, re.escape(*kinds))
+    return sold, chosen & matching(names, _REFUND)
 
 
-def _orders(rows: Rows, timeline: Timeline, sales: pd.DataFrame) -> pd.DataFrame:
+def _orders(sales: pd.DataFrame, sessions: IntArray) -> pd.DataFrame:
     """Drop the ``sales`` that were sent again, as when a confirmation is reopened."""
-    keys, row = timeline.keys, sales.index
-    when = keys.time.values if keys.time else keys.moments
     sales = sales.assign(
-        person=keys.person.codes[row],
-        session=np.append(np.cumsum(timeline.first), -1)[sales["view"]],
-        when=sales["view"] if when is None else np.nan_to_num(when[row], nan=np.inf),
+        person=sales["person"].array.codes,
+        session=np.append(sessions, -1)[sales["view"]],
+        when=sales.get("time", sales.get("date", sales["view"])).fillna(np.inf),
         doubtful=(sales["view"] < 0) | (sales["amount"] == 0),
-        is_click=rows.kept[row],
     ).sort_values(["doubtful", "when"], kind="stable")
     # An order's first moment may have a row for each item, with the item's price or else all with the total. Another
     # person's row with its id and amount is the same order on a second device.
@@ -160,7 +156,7 @@ def _can_be_added(rows: Rows, sales: pd.DataFrame) -> bool:
     """Whether the amounts are numbers in one currency. A note gives their sum, or says why there is none."""
     currencies = sales["currency"].fillna("").value_counts().index
     if (wrong := sales["amount"].isna()).any():
-        where = rows.public_place(wrong.idxmax(), rows.find(*_AMOUNTS))
+        where = rows.place(wrong.idxmax(), rows.find(*_AMOUNTS), public=True)
         rows.notes.append(f"{UNUSED}, as it is not all numbers: see {where}.")
     elif len(currencies) > 1:
         found = ", ".join(name or "one with no name" for name in currencies[:5])

@@ -3,66 +3,56 @@
 import codecs
 import gzip
 import shutil
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
-from revealed.logs.database import one_file
+from revealed.logs.database import Database, one_file
 
-_ENCODING = "Name its encoding with --encoding: cp1252 or utf-16 for most files saved on Windows."
+_ADVICE = "Name its encoding with --encoding: cp1252 or utf-16 for most files saved on Windows."
+_BLOCK = 2**20
 
 
-@dataclass(frozen=True)
 class Text:
-    name: str
-    path: Path
-    start: str
-    """The first few thousand characters."""
-    lines: int
-    """The number of lines, without the empty ones at the end."""
-    quotes: int
+    """A checked file. It is copied only if it has another encoding, or mixed line ends.
 
-    @property
-    def arguments(self) -> str:
-        """The file, as DuckDB's readers take it."""
-        return f"{one_file(self.path)}, compression='{'gzip' if _is_gzip(self.path) else 'uncompressed'}'"
+    Attributes:
+        start: The first few thousand characters.
+        line_count: The number of lines, without the empty ones at the end.
+        quotes: The number of double quotes.
+        arguments: The file, as DuckDB's readers take it.
+    """
 
-    def open(self) -> TextIO:
-        return _opened(self.path, "utf-8-sig")
+    def __init__(self, db: Database, name: str, path: Path, encoding: str = "utf-8") -> None:
+        self.name, self._path = name, path
+        with path.open("rb") as file:
+            self._gzipped = file.read(2) == b"\x1f\x8b"
+        try:
+            with self._open(encoding) as file:
+                block = last = file.read(_BLOCK).removeprefix("\ufeff")
+                self.start, self.line_count, self.quotes = block[:4096], 1, 0
+                if "\0" in self.start:  # as UTF-16 has
+                    raise UnicodeError
+                while block:
+                    self.line_count += block.count("\n")
+                    self.quotes += block.count('"')
+                    last, block = block, file.read(_BLOCK)
+                self.line_count -= len(last) - len(last.rstrip("\n"))
+                if file.newlines not in (None, "\n", "\r\n") or "utf-8" not in codecs.lookup(encoding).name:
+                    file.seek(0)
+                    self._path, self._gzipped = db.scratch(), False
+                    with self._path.open("w", encoding="utf-8") as copy:
+                        shutil.copyfileobj(file, copy)
+        except UnicodeError:
+            raise ValueError(f"{name} is not {encoding.upper()} text. {_ADVICE}") from None
+        self.arguments = (
+            f"{one_file(self._path)}, compression='{'gzip' if self._gzipped else 'uncompressed'}'"
+        )
 
+    def __iter__(self) -> Iterator[str]:
+        """Yield the lines."""
+        with self._open("utf-8-sig") as file:
+            yield from file
 
-def plain_text(name: str, path: Path, encoding: str, scratch: Callable[[], Path]) -> Text:
-    """Check a file. It is copied to ``scratch()`` only if it has another encoding, or mixed line ends."""
-    try:
-        with _opened(path, encoding) as file:
-            start = chunk = last = file.read(2**20).removeprefix("\ufeff")
-            if "\0" in start[:4096]:
-                raise ValueError(
-                    f"{name} has NUL characters, so it is not {encoding.upper()} text. {_ENCODING}"
-                )
-            lines = quotes = 0
-            while chunk:
-                lines, quotes = lines + chunk.count("\n"), quotes + chunk.count('"')
-                last, chunk = chunk, file.read(2**20)
-            lines += 1 - (len(last) - len(last.rstrip("\n")))
-            if file.newlines not in (None, "\n", "\r\n") or not codecs.lookup(encoding).name.startswith(
-                "utf-8"
-            ):
-                file.seek(0)
-                with (path := scratch()).open("w", encoding="utf-8") as copy:
-                    shutil.copyfileobj(file, copy)
-    except UnicodeError:
-        raise ValueError(f"{name} is not {encoding.upper()} text. {_ENCODING}") from None
-    return Text(name, path, start[:4096], lines, quotes)
-
-
-def _is_gzip(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
-
-
-def _opened(path: Path, encoding: str) -> TextIO:
-    opener: Any = gzip.open if _is_gzip(path) else open
-    file: TextIO = opener(path, "rt", encoding=encoding)
-    return file
+    def _open(self, encoding: str) -> Any:
+        return (gzip.open if self._gzipped else open)(self._path, "rt", encoding=encoding)

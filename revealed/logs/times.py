@@ -1,18 +1,16 @@
 """Times as people write them, turned into microseconds."""
 
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from revealed.logs.database import listed, trimmed
-from revealed.logs.missing import is_nothing
-from revealed.logs.options import MICROSECONDS, DateOrder, LogOptions
-from revealed.logs.rows import Mask, Rows
-
-Numbers = NDArray[np.float64]
+from revealed.core.arrays import BoolArray, FloatArray
+from revealed.logs.database import is_nothing, listed, trimmed
+from revealed.logs.options import MICROSECONDS, DateOrder, TimeUnit
+from revealed.logs.rows import Rows
 
 ROUNDED_PROBLEM = (
     "is a number that a spreadsheet has rounded. Export the log again, and do not save it from one"
@@ -57,11 +55,10 @@ _HOURS_AHEAD = (
 """Zones by their usual meaning. DuckDB's own table takes BST for Bangladesh."""
 
 
-@dataclass(frozen=True)
-class Times:
+class Times(NamedTuple):
     """``values`` [row] is NaN where the cell is empty, and in no known unit unless ``measured``."""
 
-    values: Numbers
+    values: FloatArray
     measured: bool = True
     dated: bool = True
     """Whether they count from 1970."""
@@ -79,58 +76,63 @@ def is_rounded(cell: str) -> str:
     return f"CASE WHEN contains({cell}, '+') THEN coalesce({short}, false) ELSE false END"
 
 
-def read_times(rows: Rows, options: LogOptions, column: str = "time") -> Times:
-    """Read a column of times, with the column of dates if it has only times of day. With no zone, it is UTC."""
-    cell = _with_date(rows, options) if column == "time" else trimmed(column)
-    rows.db.records(f"CREATE OR REPLACE TABLE times AS SELECT {cell} AS cell FROM rows")
-    filled = ~rows.values(is_nothing("cell"), "times") & rows.kept
-    numbers = _numbers(rows, options, column)
-    values = numbers * _epoch_scale(numbers)
+def read_times(rows: Rows, column: str, unit: TimeUnit | None) -> Times:
+    """Read a column of times, with the column of dates if it has only times of day. With no zone, it is UTC.
+
+    ``unit`` is that of plain numbers, which are otherwise epoch times or in no known unit.
+    """
+    joined = column == "time" and _with_date(rows)
+    rows.db.run(f"CREATE OR REPLACE TABLE times AS SELECT {joined or trimmed(column)} AS cell FROM rows")
+    filled = ~rows.db.select(is_nothing("cell"), "times") & rows.kept
+    numbers = _numbers(rows, column, unit)
+    scales = [1e6, 1e3, 1.0, 1e-3]  # one of these puts an epoch time between 1980 and 2100
+    values = numbers * np.select(
+        [(numbers >= 3.15e14 / s) & (numbers < 4.11e15 / s) for s in scales], scales, np.nan
+    )
     if not np.isnan(numbers[filled]).any():
-        if options.time_unit:
-            given = numbers * MICROSECONDS[options.time_unit]
+        if unit:
+            given = numbers * MICROSECONDS[unit]
             return Times(given, dated=np.array_equal(given[filled], values[filled]))
         return (
             Times(numbers, measured=False, dated=False) if np.isnan(values[filled]).any() else Times(values)
         )
 
     iso = f"try_cast(CASE WHEN regexp_full_match(cell, '{_ISO}') THEN cell END AS TIMESTAMPTZ)"
-    values, dates = np.fmax(values, _microseconds(rows, iso)), options.dates
-    if np.isnan(values[filled]).any():
-        unread = np.isnan(values)
+    values, dates = np.fmax(values, _microseconds(rows, iso)), rows.options.dates
+    if (unread := np.isnan(values) & filled).any():
         days, hours = _cut_into_parts(rows, column, unread)
-        dates = dates or _date_order(rows, column, days, unread & filled)
-        values[unread] = (_midnights(rows, days, dates or "day-first") + hours)[unread]
-    hint = f" read {dates}" if dates else ""
-    subject = "is not" if cell == trimmed(column) else "and the column beside it are not"
+        dates = dates or _date_order(rows, column, days, unread)
+        values = np.where(np.isnan(values), _midnights(rows, days, dates or "day-first") + hours, values)
+    subject, hint = "and the column beside it are" if joined else "is", f" read {dates}" if dates else ""
     rows.refuse(
-        np.isnan(values) & filled, column, f"{subject} a time{hint}. Write it as in 2024-03-31 14:05:00"
+        np.isnan(values) & filled, column, f"{subject} not a time{hint}. Write it as in 2024-03-31 14:05:00"
     )
     return Times(values, dates=dates)
 
 
-def times_if_any(rows: Rows, options: LogOptions, column: str) -> Times | None:
+def times_if_any(rows: Rows, column: str, unit: TimeUnit | None = None) -> Times | None:
     """The times in a column that may hold something else, or nothing."""
-    try:
-        times = read_times(rows, options, column)
-    except ValueError:
-        return None
-    return None if np.isnan(times.values).all() else times
+    with suppress(ValueError):
+        times = read_times(rows, column, unit)
+        if not np.isnan(times.values).all():
+            return times
+    return None
 
 
-def _with_date(rows: Rows, options: LogOptions) -> str:
-    """SQL for the text of each row's time, which may be in two columns."""
-    date: str | None = "time"
-    clock = "time" if _only_clocks(rows, "time") else rows.find("time") or "time"
-    if not _only_clocks(rows, clock):
-        return trimmed("time")
-    if clock == "time":
-        named = options.date_column and rows.column(options.date_column, "--date-column")
-        date = named or rows.find("date", "event_date", "day")
-    if date is None:
-        problem = "is a time of day with no date. Name the column of dates with --date-column"
-        rows.refuse(~rows.values(is_nothing("time")), "time", problem)
-        return "''"
+def _with_date(rows: Rows) -> str:
+    """SQL for the text of each row's time, if its date and its time of day are in two columns; or else ''."""
+    date, clock = "time", rows.find("time")
+    if _only_clocks(rows, "time"):
+        named = rows.options.date_column
+        date, clock = (
+            rows.column(named, "--date-column") if named else rows.find("date", "event_date", "day"),
+            "time",
+        )
+        if not date:
+            problem = "is a time of day with no date. Name the column of dates with --date-column"
+            rows.refuse(~rows.empty("time"), "time", problem)
+    if not (date and clock and _only_clocks(rows, clock)):
+        return ""
     hour = f"regexp_replace({trimmed(clock)}, '^{_NO_DAY}', '')"
     day = rf"regexp_replace({trimmed(date)}, '[T ]\d\d?:.*', '')"
     return f"CASE WHEN {is_nothing(date)} OR {is_nothing(clock)} THEN '' ELSE {day} || ' ' || {hour} END"
@@ -138,47 +140,41 @@ def _with_date(rows: Rows, options: LogOptions) -> str:
 
 def _only_clocks(rows: Rows, column: str) -> bool:
     """Whether the column has times of day, with no date."""
-    first = rows.values(trimmed(column), f"rows WHERE regexp_matches({column}, '\\d') LIMIT 20")
-    return len(first) > 0 and all(re.fullmatch(_CLOCK, cell) for cell in first)
+    first = rows.db.select(trimmed(column), f"rows WHERE regexp_matches({column}, '\\d') LIMIT 20")
+    return first.size > 0 and all(re.fullmatch(_CLOCK, cell) for cell in first)
 
 
-def _numbers(rows: Rows, options: LogOptions, column: str) -> Numbers:
+def _numbers(rows: Rows, column: str, unit: TimeUnit | None) -> FloatArray:
     """The times that are plain numbers, and NaN for the others. Dates such as 2024031409 are no numbers."""
     number = "CASE WHEN NOT contains(cell, ':') THEN try_cast(replace(cell, ',', '.') AS DOUBLE) END"
-    numbers = rows.values(f"coalesce({number}, 'nan')", "times")
+    numbers, short, capital, compact = rows.db.run(
+        f"""SELECT coalesce({number}, 'nan') AS number, {is_rounded("cell")} AND length(cell) < 13 AS short,
+        contains(cell, 'E') AS capital, regexp_full_match(cell, '{_COMPACT}') AS compact FROM times"""
+    )
     numeric = np.isfinite(numbers)
-    if numeric.any():
-        # A float of full precision loses under a second, and R writes the odd round time as 1.7e+12.
-        rounded = rows.values(f"{is_rounded('cell')} AND length(cell) < 13", "times") & (numbers > 1e8)
-        if rounded[numeric].all() or rows.values("contains(cell, 'E')", "times")[rounded].any():
-            rows.refuse(rounded, column, ROUNDED_PROBLEM)
-        compact = rows.values(f"regexp_full_match(cell, '{_COMPACT}')", "times")
-        if not options.time_unit and 2 * compact[rows.kept].sum() > numeric[rows.kept].sum():
-            numeric[:] = False
-    return np.where(numeric, numbers, np.nan)
+    # A float of full precision loses under a second, and R writes the odd round time as 1.7e+12.
+    rounded = short & (numbers > 1e8)
+    if rounded[numeric].all() or capital[rounded].any():
+        rows.refuse(rounded, column, ROUNDED_PROBLEM)
+    are_dates = not unit and 2 * compact[rows.kept].sum() > numeric[rows.kept].sum()
+    return np.where(numeric & (not are_dates), numbers, np.nan)
 
 
-def _epoch_scale(numbers: Numbers) -> Numbers:
-    """Microseconds per unit, for the one unit that puts each number between 1980 and 2100; else NaN."""
-    scales = [1e6, 1e3, 1.0, 1e-3]
-    return np.select([(numbers >= 3.15e14 / s) & (numbers < 4.11e15 / s) for s in scales], scales, np.nan)
-
-
-def _cut_into_parts(rows: Rows, column: str, unread: Mask) -> tuple[pd.Categorical, Numbers]:
+def _cut_into_parts(rows: Rows, column: str, unread: BoolArray) -> tuple[pd.Categorical, FloatArray]:
     """Each row's date as it is written, and its time of that day in UTC."""
     cell = "cell"
     for pattern, replacement in _TIDYING:
         cell = f"regexp_replace({cell}, '{pattern}', '{replacement}', 'g')"
     parts = f"regexp_extract({cell}, '{_PARTS}', ['date', 'clock', 'half', 'zone'])"
-    rows.db.records(f"CREATE OR REPLACE TABLE times AS SELECT unnest({parts}) FROM times")
-    days = pd.Categorical(rows.values("date", "times"))
-    zone, names = pd.factorize(rows.values("upper(zone)", "times"))
-    ahead: Numbers = np.array([_hours_ahead(name) for name in names])[zone]
-    named = np.array([bool(re.fullmatch("[A-Z]{3,4}", name)) for name in names])[zone]
+    rows.db.run(f"CREATE OR REPLACE TABLE times AS SELECT unnest({parts}) FROM times")
+    days = pd.Categorical(rows.db.select("date", "times"))
+    zone, names = pd.factorize(rows.db.select("upper(zone)", "times"))
+    ahead: FloatArray = np.array([_hours_ahead(name) for name in names])[zone]
+    unknown = np.isnan(ahead) & pd.Index(names).str.fullmatch("[A-Z]{3,4}")[zone]
     if len(np.unique(zone[days != ""])) > 1:
         problem = "has a zone whose name is ambiguous. Write its offset, as in +05:30"
-        rows.refuse(named & np.isnan(ahead) & unread, column, problem)
-    ahead[named & np.isnan(ahead)] = 0  # a single zone changes no pause
+        rows.refuse(unknown & unread, column, problem)
+    ahead[unknown] = 0  # a single zone changes no pause
     clock = f"""CASE WHEN clock = '' THEN TIME '00:00'
         WHEN half = '' THEN try_strptime(clock, {listed(_24_HOURS)})::TIME
         ELSE try_strptime(clock || half || 'm', {listed(_12_HOURS)})::TIME END"""
@@ -191,7 +187,7 @@ def _hours_ahead(zone: str) -> float:
     return _HOURS_AHEAD.get(zone, np.nan)
 
 
-def _date_order(rows: Rows, column: str, days: pd.Categorical, among: Mask) -> DateOrder | None:
+def _date_order(rows: Rows, column: str, days: pd.Categorical, among: BoolArray) -> DateOrder | None:
     """The order in which the whole log allows dates such as 31/03/2024 to be read, if it matters."""
     # Those who put a short year first write hyphens, as ISO does.
     short = days.categories.str.fullmatch(r"\d\d-\d\d?-\d\d?")[days.codes] & among
@@ -207,16 +203,16 @@ def _date_order(rows: Rows, column: str, days: pd.Categorical, among: Mask) -> D
     return None
 
 
-def _midnights(rows: Rows, days: pd.Categorical, dates: DateOrder) -> Numbers:
+def _midnights(rows: Rows, days: pd.Categorical, dates: DateOrder) -> FloatArray:
     """When each of ``days`` starts. A full year in front or a month's name overrides ``dates``."""
     tidy = days.categories.str.replace("(?i)(?<=[a-z]{3})[a-z]+", "", regex=True)
     tidy = tidy.str.replace("[-/.,_ ]+", " ", regex=True)
-    rows.db.connection.register("days", pd.DataFrame({"date": tidy}, dtype=object))
+    rows.db.register("days", {"date": pd.Series(tidy, dtype=object)})
     day = rf"""CASE WHEN regexp_matches(date, '^\d{{4}}') THEN try_strptime(date, {listed(_YEAR_FIRST)})
         ELSE try_strptime(date, {listed(_ORDERED[dates] + _NAMED_MONTH)}) END"""
     starts = _microseconds(rows, day, "days")[days.codes]
     return np.where(starts > -3e16, starts, np.nan)  # a year of three digits has lost one
 
 
-def _microseconds(rows: Rows, time: str, table: str = "times") -> Numbers:
-    return rows.values(f"coalesce(epoch_us({time})::DOUBLE, 'nan')", table)
+def _microseconds(rows: Rows, time: str, table: str = "times") -> FloatArray:
+    return rows.db.select(f"coalesce(epoch_us({time})::DOUBLE, 'nan')", table)

@@ -1,112 +1,148 @@
-"""Reading a belief log's rows."""
+"""Reading a belief log's rows. Time passed in the trials whose numbers it skips, so those are missed trials."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from revealed.logs.assembly import assemble
-from revealed.logs.choosing import keep_advice, keep_rows
-from revealed.logs.columns import Wanted
-from revealed.logs.events import MISSED, BeliefLog, Integers
-from revealed.logs.keys import Keys
-from revealed.logs.missing import is_nothing
-from revealed.logs.options import LogOptions
-from revealed.logs.outline import LogOutline, ReaderState
-from revealed.logs.rows import Mask, Rows, opened_rows
-from revealed.logs.skips import skipped_since, skipped_trials, with_missed_trials
-from revealed.logs.sources import Source
-from revealed.logs.symbols import Coding
-from revealed.logs.timeline import Timeline, for_panel
+from revealed.core.arrays import BoolArray, IntArray
+from revealed.core.ranges import joined_ranges
+from revealed.logs.choosing import Removed, keep_advice
+from revealed.logs.continuation import continued_from
+from revealed.logs.events import KEYS, MISSED, BeliefLog
+from revealed.logs.keys import by_session, read_keys, read_steps
+from revealed.logs.outline import LogOutline
+from revealed.logs.pipeline import Reader
+from revealed.logs.rows import Rows
+from revealed.logs.symbols import Coding, check_counting
+from revealed.logs.timeline import ordered_events
 
 
-def read_trials(
-    source: Source, options: LogOptions, codings: Sequence[Coding], fitted: LogOutline | None = None
-) -> BeliefLog:
-    if fitted:  # a test log's outputs are named as the fitted log's were
-        codings = [
-            replace(own, spellings={w: own.spellings.get(w, w) for w in own.numbers}) for own in codings
-        ]
-    acting, observing = (coding.with_codes(getattr(options, f"{coding.role}_codes")) for coding in codings)
-    wanted = Wanted.for_log(options, "action", "observation", test=fitted is not None)
-    if fitted:
-        wanted = replace(wanted, people=fitted.people, sessions=set(fitted.sessions["session"]))
-    with opened_rows(source, wanted, options) as rows:
-        whole = rows.kept
-        keep_rows(rows, options, fitted is not None)
-        removed = whole & ~rows.kept
-        keys = Keys.read(rows, options)
-        if keys.step is not None:  # instructions and the like, whose key presses are no actions
-            pressed, paid = (~rows.values(is_nothing(role)) for role in ("action", "observation"))
-            rows.leave_out(keys.gaps()["step"] & pressed & ~paid, "no step and no observation", "step")
-            keys.refuse_bad_steps(rows, pressed)
+@dataclass
+class TrialReader(Reader[BeliefLog]):
+    """Each row is a trial. One with no action is missed, and keeps its place."""
+
+    codings: tuple[Coding, ...] = (Coding("action"), Coding("observation"))
+
+    kind = BeliefLog
+    own_options: ClassVar = {"action_codes", "observation_codes"}
+
+    def from_rows(self, rows: Rows, removed: Removed) -> BeliefLog:
+        if "step" in rows.roles:  # instructions and the like, whose key presses are no actions
+            screens = read_steps(rows).isna() & ~rows.empty("action") & rows.empty("observation")
+            rows.leave_out(screens, "no step and no observation", "step")
+        acting, observing = self.codings
         actions, _, acting = acting.read(rows, rows.kept)
-        acted = actions != MISSED
-        rows.leave_out_files(acted)
+        rows.leave_out_files(acted := actions != MISSED)
         observations, pay, observing = observing.read(rows, acted)
-        _check_counting(rows, acting, observing)
-        if acting.bandit and not (fitted or options.action_codes):
+        self.codings = acting, observing
+        check_counting(rows, acting, observing)
+        if acting.bandit and not (self.fitted or rows.options.action_codes):
             _refuse_unpaid_zero(rows, acting, actions, observations if pay is None else pay)
         advice = "Choose the trials with --keep COLUMN=VALUE, or name the code for no action with --missing"
         rows.refuse(acted & (observations == MISSED), "observation", f"is half of a trial. {advice}")
-        for role, empty in keys.gaps().items():  # to drop a trial would change every belief after it
-            advice = "Fill it in" + (
-                "" if role in ("step", "time") else ", or put an id such as NA in quotes"
-            )
-            rows.refuse(empty & acted, role, f"leaves this trial without a place in the log. {advice}")
-            rows.leave_out(empty, f"no {role} and no action", role)
-        options = options if fitted else for_panel(rows, keys, options)
-        timeline = Timeline.of(rows, keys, options)
-        skipped, stride = skipped_trials(timeline, removed)
-        _refuse_mostly_missed(rows, timeline, acted, skipped)
-        missed = int((~acted)[rows.kept].sum())
-        account = {"actions": acting.account(), "observations": observing.account(), "missed_trials": missed}
-        values = {"action": actions, "observation": observations}
-        details = {} if pay is None else {"pay": pay[timeline.order]}
-        reader_state = ReaderState(options, (acting, observing))
-        log = assemble(BeliefLog, rows, timeline, reader_state, fitted, values, details, account)
-    before = np.zeros_like(skipped)
-    # we cannot tell what a filter took from ``fitted``
-    if fitted and keys.step is not None and not options.keep:
-        before[log.offsets[:-1]] = skipped_since(fitted, log, stride)
-    return with_missed_trials(log, before, skipped, stride)
+
+        keys = read_keys(rows, needed=acted)
+        events = ordered_events(rows, keys)
+        skipped, stride = _skipped_trials(events, keys[np.any([rows.kept, *removed.values()], axis=0)])
+        _refuse_mostly_missed(rows, events, acted, skipped)
+        rows.findings |= {"actions": acting.account(), "observations": observing.account()}
+        values = {"action": actions[events.index], "observation": observations[events.index]}
+        log = self.assembled(rows, events, values, {} if pay is None else {"pay": pay[events.index]})
+        before = np.zeros_like(skipped)
+        if (
+            self.fitted and "step" in keys and not removed
+        ):  # we cannot tell what a filter took from the fitted log
+            before[log.offsets[:-1]] = _skipped_since(self.fitted, log, stride)
+        return _with_missed_trials(log, before, skipped, stride)
+
+    def checked(self, log: BeliefLog) -> BeliefLog:
+        for coding in self.codings:
+            symbols = log.table[coding.role]
+            any_amounts = coding.bandit and coding.rewarding
+            if (
+                coding.count
+                and not any_amounts
+                and (wrong := ~symbols.between(MISSED, coding.count - 1)).any()
+            ):
+                person, session, step, symbol = log.table[wrong][[*KEYS, coding.role]].iloc[0]
+                raise ValueError(
+                    f"Step {step} of session {session!r} of {person!r} has the {coding.role} {symbol}, which "
+                    f"is out of range: the task's {coding.role}s run from 0 to {coding.count - 1}."
+                )
+        return log
 
 
-def _check_counting(rows: Rows, *codings: Coding) -> None:
-    for coding in (coding for coding in codings if coding.maybe_from_one):
-        doubt = f"No {coding.role} is 0. If they count from 1, list them with --{coding.role}-codes"
-        if any(other.from_one for other in codings):
-            raise ValueError(
-                f"{rows.name} counts from 1 in one column, and is ambiguous in the other. {doubt}."
-            )
-        rows.notes.append(f"{doubt}.")
-
-
-def _refuse_unpaid_zero(rows: Rows, acting: Coding, actions: Integers, pay: NDArray[Any]) -> None:
+def _refuse_unpaid_zero(rows: Rows, acting: Coding, actions: IntArray, pay: NDArray[Any]) -> None:
     """Beside arms 1, 2 and so on, a rare 0 that never pays is how many programs write no response."""
-    counts = np.bincount(actions[actions != MISSED], minlength=acting.count or 0)
-    if acting.numbers.get("0") == 0 and len(counts) > 2 and 2 * counts[0] < counts[1:].min():
-        zero = actions == 0
+    zeros, *others = np.bincount(actions[actions != MISSED], minlength=acting.count or 1)
+    amounts = np.unique(np.nan_to_num(pay[actions == 0]))
+    rare = acting.numbers.get("0") == 0 and len(others) > 1 and 2 * zeros < min(others)
+    if rare and len(amounts) == 1 and amounts[0] <= 0:
         advice = "If it is no response, give --missing 0. If it is an arm, list the arms with --action-codes"
-        amounts = np.unique(np.nan_to_num(pay[zero]))
-        rows.refuse(
-            zero & (len(amounts) == 1 and amounts[0] <= 0), "action", f"is rare and never pays. {advice}"
-        )
+        rows.refuse(actions == 0, "action", f"is rare and never pays. {advice}")
 
 
-def _refuse_mostly_missed(rows: Rows, timeline: Timeline, acted: Mask, skipped: Integers) -> None:
+def _refuse_mostly_missed(rows: Rows, events: pd.DataFrame, acted: BoolArray, skipped: IntArray) -> None:
     """If half of a log would be missed trials, its rows are not all trials."""
-    made, gaps = int(acted[rows.kept].sum()), int(skipped.sum(dtype=float))
-    empty = int(rows.kept.sum()) - made
-    if empty + gaps < made + (made < 4):
-        return
-    problem = f"Most trials would count as missed: {empty + gaps:,} of {made + empty + gaps:,}"
-    if gaps > empty:
-        where = rows.place(int(timeline.order[skipped.argmax() + 1]), "step")
+    made, gaps = acted[events.index].sum(), int(skipped.sum(dtype=float))
+    empty = len(events) - made
+    if empty + gaps >= made + (made < 4):
+        problem = f"Most trials would count as missed: {empty + gaps:,} of {len(events) + gaps:,}"
+        if gaps > empty:
+            raise ValueError(
+                f"{rows.place(events.index[skipped.argmax() + 1], 'step')}: the steps jump. {problem}. Number each "
+                "session's trials in turn, or give the whole log and choose its trials with --keep COLUMN=VALUE."
+            )
         raise ValueError(
-            f"{where}: the steps jump. {problem}. Number each session's trials in turn, or give the whole log "
-            "and choose its trials with --keep COLUMN=VALUE."
+            f"{rows.name}: {problem}. If it has rows for other screens, choose the trials with --keep "
+            f"{keep_advice(rows, acted)}."
         )
-    raise ValueError(f"{rows.name}: {problem}. If it has rows for other screens, {keep_advice(rows, acted)}.")
+
+
+def _skipped_trials(events: pd.DataFrame, unfiltered: pd.DataFrame) -> tuple[IntArray, int]:
+    """Return how many trials were skipped just after each event [event], and the stride of the steps.
+
+    The stride is the commonest difference between steps, as where every third screen is a trial. The numbers
+    that the keys have before ``--keep``, which are ``unfiltered``, were not skipped. Steps with no usual stride
+    count no trials.
+    """
+    skipped, later = np.zeros(len(events), np.int64), ~events["first"].to_numpy()
+    if "step" not in events or not later.any():
+        return skipped, 1
+    gaps = pd.Series(np.diff(events["step"], prepend=0)[later])
+    counts = gaps.value_counts().sort_index()
+    stride = 1 if 4 * counts.get(1, 0) >= counts.max() else int(counts.idxmax())
+    if stride > 1 and 2 * counts.max() < len(gaps):
+        return skipped, 1
+    ranks = by_session(unfiltered)["step"].rank("dense")[events.index].to_numpy(np.int64)
+    absent = gaps - np.diff(ranks, prepend=0)[later]
+    missed = np.minimum(gaps // stride - 1, -(-absent // stride)).clip(0)
+    sessions = gaps.groupby((~later).cumsum()[later])
+    own_stride = (sessions.transform("nunique") == 1) & (sessions.transform("size") > 2)
+    skipped[:-1][later[1:]] = missed.mask(own_stride, 0)
+    return skipped, stride
+
+
+def _skipped_since(fitted: LogOutline, test: BeliefLog, stride: int) -> IntArray:
+    """How many trials each session of ``test`` skips after its end in ``fitted`` [session].
+
+    A jump as long as the session's rest is a new numbering, and no run of missed trials.
+    """
+    origin = continued_from(test, fitted)
+    skipped = (test.table["step"].to_numpy()[test.offsets[:-1]] - fitted.last_steps[origin]) // stride - 1
+    return np.where((origin >= 0) & (skipped > 0) & (skipped < test.lengths), skipped, 0)
+
+
+def _with_missed_trials(log: BeliefLog, before: IntArray, after: IntArray, stride: int) -> BeliefLog:
+    """Add so many missed trials ``before`` and ``after`` each event [event], with its labels, and count them all."""
+    source = {**log.source}
+    if count := int((before + after).sum()):
+        copies = before + 1 + after
+        log, later = log.take(np.arange(len(log)).repeat(copies)), joined_ranges(-before, copies)
+        source["skipped_trials"] = count
+        log.table["step"] += later * stride
+        log.table.loc[later != 0, ["action", "observation"]] = MISSED
+    return replace(log, source=source | {"missed_trials": int((log.actions == MISSED).sum())})

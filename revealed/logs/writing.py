@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from revealed.logs.database import database, literal
-from revealed.logs.missing import MISSING
+from revealed.logs.database import database, identifier, literal
+from revealed.logs.spelling import MISSING
 
 FORMULA = r"'*[=+\-@\t\r]"
 """How text starts that a spreadsheet would run. It is written after an apostrophe, which reading removes.
@@ -25,36 +25,33 @@ def write_table(table: pd.DataFrame, path: str | PathLike[str]) -> None:
         name for name, column in columns.items() if column.dtype == "category" and _needs_quotes(column)
     ]
     force = f", FORCE_QUOTE ({', '.join(quoted)})" if quoted else ""
-    names = [_guarded(str(name)) for name in table.columns]
-    header = ",".join(
-        '"' + name.replace('"', '""') + '"' if re.search('[",;\t\r\n]', name) else name for name in names
-    )
+    names = map(_guarded, table)
+    header = ",".join(identifier(name) if re.search('[",;\t\r\n]', name) else name for name in names) + "\n"
     if table.empty:
-        Path(path).write_text(header + "\n", encoding="utf-8")
+        Path(path).write_text(header, encoding="utf-8")
         return
     with database() as db:
         # DuckDB fills a part of any limit with waiting rows, and needs room for a batch of them however wide.
-        db.connection.execute(f"SET memory_limit = '{256 + 8 * len(columns)}MB'")
-        db.connection.register("rows", pd.DataFrame(columns, copy=False))
+        db.run(f"SET memory_limit = '{256 + 8 * len(columns)}MB'")
+        db.register("rows", columns)
         # DuckDB would rename columns whose names differ only in case, so the header is our own prefix.
-        prefix = literal(header + "\n")
-        db.records(
+        db.run(
             f"COPY rows TO {literal(str(Path(path).absolute()))} "
-            f"(FORMAT csv, HEADER false, PREFIX {prefix}, SUFFIX '\n', USE_TMP_FILE false{force})"
+            f"(FORMAT csv, HEADER false, PREFIX {literal(header)}, SUFFIX '\n', USE_TMP_FILE false{force})"
         )
 
 
 def _writable(column: pd.Series) -> pd.Series:
     """Numbers and times as they are, and anything else as a categorical of guarded text."""
     column = column.reset_index(drop=True)
-    if column.dtype.kind in "biufM" or column.empty:
+    if column.dtype.kind in "biufM":
         return column
     if column.dtype == object:
         column = column.astype("string")
     text = pd.Categorical(column)
     if text.categories.empty:
         return pd.Series(float("nan"), index=column.index)
-    guarded = pd.Index([_guarded(str(value)) for value in text.categories.tolist()], dtype=object)
+    guarded = pd.Index(map(_guarded, text.categories.tolist()), object)
     return pd.Series(text.rename_categories(guarded))
 
 
@@ -64,5 +61,5 @@ def _needs_quotes(column: pd.Series) -> bool:
     return bool(names.isin(MISSING).any() or re.search("[;\t]", "".join(names.tolist())))
 
 
-def _guarded(text: str) -> str:
-    return f"'{text}" if _UNSAFE.match(text) else text
+def _guarded(value: object) -> str:
+    return f"'{text}" if _UNSAFE.match(text := str(value)) else text

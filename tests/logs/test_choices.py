@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from revealed import BeliefLog, LogOptions, read_belief_log
+from revealed import BeliefLog, LogOptions, PlanningLog, read_belief_log, read_test_log
 from revealed.logs.choices import ChoiceLog, read_choice_log
 from revealed.logs.writing import write_table
 from tests.logs.samples import frame, lines
@@ -71,3 +71,22 @@ def test_regrouping_keeps_what_a_model_reads_and_nothing_that_names_a_person():
     log = paid.regrouped(np.array([1]), np.array([0]))
     assert (type(log), log.pay.tolist(), log.arms, log.dates) == (BeliefLog, [9], 3, None)
     assert log.outline().ends is None
+
+
+def test_an_outline_of_any_kind_reads_its_test_log():
+    action = pd.Categorical.from_codes([1], TASK["actions"])
+    test = frame("person,session,action,observation,state,offer,time", "p0,0,1,0,hall,2,3")
+    for fitted, row in (
+        (ChoiceLog.from_columns([1], [0], action=action, offer=[1], time=[1]), "p0,0,1,accept"),
+        (read_choice_log(test, **TASK), "p0,0,1,accept"),
+        (BeliefLog.from_arrays([1], [1], [1], [0]), "p0,0,1,1,0"),
+        (PlanningLog.from_columns([1], [0], state=pd.Categorical(["porch"])), "p0,0,1,hall"),
+    ):
+        log = read_test_log(test, fitted.outline())
+        assert (type(log), lines(log)) == (type(fitted), [row])
+        assert getattr(log, "inputs", None) == getattr(fitted, "inputs", None)
+
+
+def test_numbers_that_may_count_from_one_are_noted():
+    log = read_choice_log(frame("person,action", "a,1", "a,2"), actions=("x", "y", "z"))
+    assert any("count from 1" in note for note in log.source["notes"])

@@ -13,7 +13,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from revealed import read_belief_log, read_shopping_log, read_test_log
-from revealed.logs import files
+from revealed.logs.database import Database
 from tests.logs.samples import CLEAN, ROWS, frame, lines
 
 BANDIT = {"actions": 2, "observations": ("none", "reward")}
@@ -144,7 +144,7 @@ def test_a_breadcrumb_is_one_page():
 
 
 def test_plain_utf8_is_not_copied(save, monkeypatch):
-    monkeypatch.delattr(files, "_scratch")
+    monkeypatch.delattr(Database, "scratch")
     for path in (save("\ufeff" + CLEAN.replace("\n", "\r\n")), save(gzip.compress(CLEAN.encode()), "a.gz")):
         assert lines(read_shopping_log(path)) == ROWS
 

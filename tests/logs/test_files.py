@@ -5,6 +5,7 @@ import json
 import re
 import signal
 import threading
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -12,8 +13,7 @@ import pandas as pd
 import pytest
 
 from revealed import LogOptions, read_labels, read_shopping_log
-from revealed.logs.database import database
-from revealed.logs.missing import is_nothing
+from revealed.logs.database import database, is_nothing
 from tests.logs.samples import CLEAN, HEADER, ROWS, frame, lines
 
 FORMS = {
@@ -106,12 +106,10 @@ def test_the_database_never_fetches_an_extension():
 def test_ctrl_c_in_a_query_is_an_interrupt_and_leaves_no_files():
     def wait():
         with database() as db:
-            folders.append(db.folder)
+            folders.append(Path(db.folder))
             timer = threading.Timer(0.02, signal.raise_signal, [signal.SIGINT])
             timer.start()
-            db.records(
-                "SELECT count(md5(i::TEXT)) FROM range(1000000000000) AS numbers(i)"
-            )  # would take days
+            db.run("SELECT count(md5(i::TEXT)) FROM range(1000000000000) AS numbers(i)")  # would take days
             timer.join()
 
     folders, handler = [], signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -237,5 +235,15 @@ def test_rows_keep_their_order_when_two_threads_read_them(tmp_path):
     )
     assert log.detail("time").is_monotonic_increasing
     with database() as db:
-        plan = db.records(f"EXPLAIN SELECT {is_nothing('(cell::TEXT)')} FROM range(9) AS cells(cell)")
-    assert "join" not in plan[0][1].lower()
+        plan = db.run(f"EXPLAIN SELECT {is_nothing('(cell::TEXT)')} FROM range(9) AS cells(cell)")
+    assert "join" not in plan[1][0].lower()
+
+
+def test_a_keyword_overrides_the_options_and_an_unknown_one_is_refused():
+    table, options = frame("a,b,page", "x,y,home"), LogOptions(person_column="a")
+    assert list(read_shopping_log(table, options, person_column="b").people) == ["y"]
+    assert list(read_shopping_log(table, options, person_column=None).people) == ["x"]
+    with pytest.raises(TypeError, match="persons"):
+        read_shopping_log(table, persons="a")
+    with pytest.raises(ValueError, match="--state-column does not apply to a shopping log"):
+        read_shopping_log(table, options, state_column="b")

@@ -10,8 +10,8 @@ import pytest
 from revealed import LogOptions, read_shopping_log, read_test_log
 from revealed.cli.reading import load_shopping_log
 from revealed.envs.shopping import task
+from revealed.logs.clicks import MAX_CLICKS
 from revealed.logs.pages import MAX_PAGES
-from revealed.logs.reading import MAX_CLICKS
 from tests.logs.samples import frame, ga4_event, lines
 
 RULES = "\ufeffcart = '/basket'\n'item list' = '^/shop/?$'\nproduct = '/shop'\nreviews = '/reviews'\n"

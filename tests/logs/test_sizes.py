@@ -1,5 +1,7 @@
 """Where reading changes with size, both sides give the same log."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,14 +60,14 @@ def test_a_log_that_spills_to_disk_is_the_same(monkeypatch):
     number = np.arange(60_000)
     table = pd.DataFrame({"person": number % 997, "page": number % 7, "note": "x" * 1000})
     usual, spilled = read_shopping_log(table), []
-    records = database.Database.records
+    run = database.Database.run
 
     def watched(db, sql):
-        spilled.extend(db.folder.iterdir())
-        return records(db, sql)
+        spilled.extend(Path(db.folder).iterdir())
+        return run(db, sql)
 
     monkeypatch.setattr(database, "MEMORY_LIMIT", "48MB")
-    monkeypatch.setattr(database.Database, "records", watched)
+    monkeypatch.setattr(database.Database, "run", watched)
     pd.testing.assert_frame_equal(read_shopping_log(table).table, usual.table)
     assert spilled
 

@@ -1,23 +1,23 @@
 """Tables that are no logs, planning logs, and a log's outline."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 
-from revealed import LogOptions, read_belief_log, read_shopping_log, read_test_log
+from revealed import LogOptions, read_belief_log, read_planning_log, read_shopping_log, read_test_log
+from revealed.logs.columns import Schema
 from revealed.logs.continuation import continued_from
-from revealed.logs.events import KEYS, EventLog
 from revealed.logs.outline import LogOutline
-from revealed.logs.reading import read_events
-from revealed.logs.tables import opened_table
+from revealed.logs.rows import opened_rows
+from revealed.logs.tables import Table
 from tests.logs.samples import frame, lines
 
 MOVES = "Moves\nState;Next;Probability;minutes;kind\ns10;s2;0,25;1,250;left\n\ns2;NA;1;0,5;\n"
+SCHEMA = Schema({role: [role] for role in ("state", "next", "probability")}, ("state", "next"), LogOptions())
 
 
 def test_a_table_has_text_and_numbers(save):
-    with opened_table(save(MOVES), ("state", "next"), ("action", "probability"), ("probability",)) as table:
+    with opened_rows(save(MOVES), SCHEMA) as rows:
+        table = Table(rows, ["probability"])
         assert list(table.frame) == ["state", "next", "probability", "minutes", "kind"]
         assert table.frame.iloc[0].tolist() == ["s10", "s2", 0.25, 1.25, "left"]
         assert table.frame.iloc[1].isna().tolist() == [False, True, False, False, True]
@@ -35,24 +35,18 @@ def test_a_table_has_text_and_numbers(save):
     ],
 )
 def test_a_faulty_table_is_refused(save, text, message):
-    with pytest.raises(ValueError, match=message), opened_table(save(text), ("state", "next")):
-        pass
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Walks(EventLog):
-    columns = (*KEYS, "state")
-    optional = ("action", "goal")
+    with pytest.raises(ValueError, match=message), opened_rows(save(text), SCHEMA) as rows:
+        Table(rows, ["probability"])
 
 
 def test_a_planning_log_is_read_like_any_other():
     walks = frame("id,step,room,goal,sex", "a,1,hall,,f", "a,0,porch,hall,f")
-    log = read_events(Walks, walks, LogOptions(person_column="id", state_column="room"))
+    log = read_planning_log(walks, LogOptions(person_column="id"), state_column="room")
     assert (lines(log), log.labels) == (["a,0,0,porch", "a,0,1,hall"], ["sex"])
     assert log.table["goal"].tolist() == ["hall", np.nan]
-    assert lines(read_events(Walks, frame("id,room", "a,attic"), fitted=log)) == ["a,0,2,attic"]
+    assert lines(read_test_log(frame("id,room", "a,attic"), log.outline())) == ["a,0,2,attic"]
     with pytest.raises(ValueError, match="column 'state': the empty cell leaves a gap"):
-        read_events(Walks, frame("person,state", "a,hall", "a,"))
+        read_planning_log(frame("person,state", "a,hall", "a,"))
 
 
 def test_a_stored_outline_reads_a_test_log_as_its_log_does():

@@ -209,3 +209,9 @@ def test_a_spreadsheet_s_time_of_day_takes_the_date_beside_it():
 def test_a_time_or_an_id_that_has_lost_something_is_refused(table, message):
     with pytest.raises(ValueError, match=message):
         read_shopping_log(table)
+
+
+def test_a_test_log_can_be_continued_in_its_turn():
+    first = read_shopping_log(timed(["2024-01-01 10:00"]))
+    second = read_test_log(timed(["2024-01-02 10:00"]), first)
+    assert lines(read_test_log(timed(["2024-01-02 10:10"]), second)) == ["p,1,1,a"]

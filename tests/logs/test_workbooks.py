@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from revealed import read_shopping_log
-from revealed.logs import database, files, workbooks
+from revealed.logs import database, workbooks
 from revealed.logs.writing import write_table
 from tests.logs.samples import CLEAN, lines
 
@@ -111,7 +111,7 @@ def test_a_damaged_workbook_is_called_one(workbook):
 def test_a_full_disk_is_called_one(workbook, save, monkeypatch):
     with pytest.raises(OSError, match=rf"{os.strerror(errno.ENOSPC)}: '/dev/full'$"):
         write_table(pd.DataFrame({"a": [1]}), "/dev/full")
-    monkeypatch.setattr(files, "_scratch", lambda db: Path("/dev/full"))
+    monkeypatch.setattr(database.Database, "scratch", lambda db: Path("/dev/full"))
     for path, encoding in ((workbook(data=DATA), "utf-8"), (save(CLEAN.encode("cp1252")), "cp1252")):
         with pytest.raises(OSError, match=r"temporary folder.*TMPDIR") as caught:
             read_shopping_log(path, encoding=encoding)
@@ -124,4 +124,4 @@ def test_a_database_that_runs_out_of_room_does_not_blame_the_file(save, monkeypa
         read_shopping_log(save(CLEAN + "".join(f"p{n},0,0,home\n" for n in range(100_000))))
     monkeypatch.setattr(database, "MEMORY_LIMIT", "10MB")
     with pytest.raises(OSError, match="TMPDIR"), database.database() as db:
-        db.records("SET max_temp_directory_size = '1KB'; CREATE TABLE t AS FROM range(9000000)")
+        db.run("SET max_temp_directory_size = '1KB'; CREATE TABLE t AS FROM range(9000000)")

@@ -1,6 +1,6 @@
 """Reading a task from a table of moves (docs/planning.md, "The moves")."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,17 +9,19 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
-from revealed.core.options import gather, takes
+from revealed.core.options import takes
 from revealed.envs.planning.changes import as_version_of
 from revealed.envs.planning.features import SWITCH, read_features
 from revealed.envs.planning.mdp import END, FiniteMDP
-from revealed.envs.planning.names import one_name, plain_names, renamed
+from revealed.envs.planning.names import one_name, plain_names
 from revealed.envs.planning.options import MovesOptions
+from revealed.logs.columns import Schema
 from revealed.logs.events import counted
 from revealed.logs.options import LogOptions
+from revealed.logs.rows import opened_rows
 from revealed.logs.sources import Source
-from revealed.logs.spelling import code, column_key, folded
-from revealed.logs.tables import Table, opened_table
+from revealed.logs.spelling import code, column_key, folded, renamed
+from revealed.logs.tables import Table
 
 _OPTIONS = {"state": "from_column", "next": "to_column", "directed": "directed_column"}
 _ADVICE = " Name the moves' columns with --from-column and --to-column, and choose their --features."
@@ -37,17 +39,14 @@ _ADVICE = " Name the moves' columns with --from-column and --to-column, and choo
 def read_moves(
     source: FiniteMDP | Source,
     *,
-    from_column: str | None = None,
-    to_column: str | None = None,
-    directed_column: str | None = None,
-    features: str | Sequence[str] | None = None,
     horizon: int | None = None,
     like: FiniteMDP | None = None,
     encoding: str = "utf-8",
+    **options: Any,
 ) -> FiniteMDP:
     """Read a task from its moves. The result's ``source`` says what became of the rows."""
-    given = {name: value for name, value in vars(gather(MovesOptions, locals())).items() if value is not None}
-    if features is not None:
+    given = {name: value for name, value in vars(MovesOptions(**options)).items() if value is not None}
+    if (features := given.get("features")) is not None:
         names = features.split(",") if isinstance(features, str) else features
         given["features"] = [name.strip() for name in names if name.strip()]
     if isinstance(source, FiniteMDP) and given:
@@ -67,11 +66,9 @@ def read_table(source: Source, given: Mapping[str, Any], like: FiniteMDP | None,
         if name in columns:  # another version may also have our own names, as the moves that we write do
             names[role] = [columns[name], *names[role] * (name not in given)]
     required = ["state", "next", *["directed"] * ("directed_column" in given)]
-    with opened_table(
-        source, required, (), ["probability"], LogOptions(encoding=encoding),
-        names=names, features=columns.get("features"), advice=_ADVICE,
-    ) as table:  # fmt: skip
-        return replace(_task(table), source={**table.rows.account(), "columns": columns})
+    with opened_rows(source, Schema(names, required, LogOptions(encoding=encoding), _ADVICE)) as rows:
+        task = _task(Table(rows, ["probability"], columns.get("features")))
+        return replace(task, source={**rows.account(), "columns": columns})
 
 
 def _task(table: Table) -> FiniteMDP:

@@ -6,19 +6,13 @@ import numpy as np
 import pandas as pd
 
 from revealed.core.arrays import IntArray
-from revealed.logs.spelling import folded, one_spelling
+from revealed.logs.spelling import folded, one_spelling, renamed
 
 
 def plain_names(names: pd.Index) -> pd.Index:
     """Return ``names`` as text, with accents composed, and 7.0 as 7: pandas saves it so beside an empty cell."""
     text = names.astype(str).str.normalize("NFC")
     return text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True) if text.str.endswith(".0").any() else text
-
-
-def renamed(cells: pd.Categorical, names: pd.Index) -> pd.Categorical:
-    """Give the categories of ``cells`` the ``names``. Those that get the same become one, in the first's place."""
-    codes, unique = pd.factorize(names)
-    return pd.Categorical.from_codes(np.append(codes, -1)[cells.codes], unique)
 
 
 def one_name(cells: pd.Categorical, apart: Collection[str] = ()) -> pd.Categorical:

@@ -1,13 +1,11 @@
 """How to read a table of moves: the options that the command line and Python share. Light to import."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from revealed.core.options import option
+from revealed.core.options import Settings, option
 
 
-@dataclass(frozen=True, kw_only=True)
-class MovesOptions:
+class MovesOptions(Settings):
     """Reading the moves."""
 
     from_column: str | None = option(None, "The column of the state that a move starts in, if not 'state'.")

@@ -21,8 +21,7 @@ from revealed.irl.planning.shared import fit_shared
 from revealed.logs.continuation import continued_from
 from revealed.logs.events import KEYS
 from revealed.logs.outline import LogOutline
-from revealed.logs.planning import PlanningLog
-from revealed.logs.reading import read_events
+from revealed.logs.planning import PlanningLog, StateReader
 from revealed.logs.sources import Source
 
 PLANNER, SHORT_SIGHTED = "planner", "short-sighted"
@@ -65,7 +64,7 @@ def read_planning_test(
             "This is a planning fit of clicks, which cannot read another log: it keeps no URLs by which to match the "
             "pages. Its report scores held-out people. To predict new clicks, fit another reward."
         )
-    log = source if isinstance(source, PlanningLog) else read_events(PlanningLog, source, fitted=fitted)
+    log = StateReader(fitted.outline()).read(source, None, {})
     if (continued_from(log, fitted) >= 0).any() and task.horizon and task.first_step is None:
         raise ValueError(
             "With a horizon, a test log must have whole sessions, and not go on with fitted ones."
