@@ -13,9 +13,9 @@ import numpy as np
 
 import revealed
 from benchmarks.timing import best_times, run_command
+from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.learner import RATIONALITY, STICKINESS, Rules
-from revealed.agents.belief.learners.catalogue import learner_model
-from revealed.experiments.belief.prediction import log_loss
+from revealed.experiments.belief.recovery import log_loss
 
 DRAWS = 32
 """Of each chain, on the two large logs. That is enough to predict."""

@@ -11,12 +11,12 @@ import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
 import revealed
+from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learner_model import LearnerAgent
-from revealed.agents.belief.learners.catalogue import learner_model
 from revealed.agents.belief.learners.reversal import Reversal
-from revealed.experiments.belief.design import parameter_scores
-from revealed.experiments.belief.simulation import POPULATIONS
+from revealed.agents.belief.simulation import POPULATIONS
+from revealed.experiments.validation import parameter_scores
 
 
 def door_task(*, scaled: bool = True) -> revealed.BeliefTask:

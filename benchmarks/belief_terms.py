@@ -16,8 +16,8 @@ from scipy.optimize import minimize
 import revealed
 from benchmarks.belief_real import held_out
 from revealed import Parameter
+from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.learner import Rules
-from revealed.agents.belief.learners.catalogue import learner_model
 from revealed.agents.belief.learners.routine import Routine
 
 START = ["learning_rate", "rationality", "stickiness", "lapse"]

@@ -13,9 +13,9 @@ from scipy.optimize import minimize
 
 import revealed
 import revealed.agents.deep  # loads torch before anything is timed
+from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learner_model import LearnerAgent
-from revealed.agents.belief.learners.catalogue import learner_model
 from revealed.agents.shopping import shoppers
 from revealed.experiments.shopping.metrics import optimality
 

@@ -46,9 +46,9 @@ def python_reference():
 def command_reference(command=None, name="revealed"):
     """Yield, for each command, its description and a table of each group of its options."""
     command = command or typer.main.get_command(app)
-    if hasattr(command, "commands"):
+    if hasattr(command, "list_commands"):
         for word in command.list_commands(None):
-            yield from command_reference(command.commands[word], f"{name} {word}")
+            yield from command_reference(command.get_command(None, word), f"{name} {word}")
         return
     command = command.load()
     yield f"## {name}\n\n{command.help}\n"

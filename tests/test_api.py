@@ -12,7 +12,7 @@ import revealed
 TASKS = ("shopping", "belief", "planning")
 FITS = (revealed.ShoppingFit, revealed.BeliefFit, revealed.PlanningFit)
 # Users get these from a function, and never call the class.
-RESULTS = {"Posterior", "Sequences", "History", "FiniteMDP"} | {
+RESULTS = {"Posterior", "Sequences", "History", "FiniteMDP", "Fit", "Report"} | {
     f"{task.title()}{kind}" for task in TASKS for kind in ("Fit", "Log")
 }
 
@@ -39,7 +39,7 @@ def class_gaps(kind):
         for name, member in vars(kind).items()
         if not name.startswith("_")
         and (inspect.isfunction(member) or isinstance(member, property | cached_property | classmethod))
-        and not inspect.getdoc(getattr(kind, name))
+        and not any(inspect.getdoc(vars(base)[name]) for base in kind.__mro__ if name in vars(base))
     ]
     if is_dataclass(kind) and kind.__name__ not in RESULTS:
         docstring, source = inspect.getdoc(kind), inspect.getsource(kind)

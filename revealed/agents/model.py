@@ -6,15 +6,16 @@ parameters on unbounded scales, on which priors and populations are stated. Scor
 """
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.sparse import csr_array
+from scipy.special import expit, logit, softmax
 
 from revealed.core.arrays import FloatArray
+from revealed.core.plugins import check_name, load_plugin
 from revealed.logs.sequences import Sequences
 
 Likelihood: TypeAlias = Callable[[FloatArray], tuple[FloatArray, FloatArray | None]]
@@ -122,12 +123,36 @@ class Weight(Parameter):
 
 def changed_parameter(parameters: Sequence[Parameter], stored: Sequence[Mapping[str, Any]]) -> str | None:
     """Say how ``parameters`` differ in their bounds or priors from the ``stored`` fields, if they do."""
+    if (names := [item.name for item in parameters]) != (fitted := [then["name"] for then in stored]):
+        return f"the fit has the parameters {fitted}, and this model has {names}"
     for item, then in zip(parameters, stored, strict=True):
-        for key, now in asdict(item).items():
-            if now != then[key] and (None in (now, then[key]) or not np.isclose(now, then[key], 1e-9, 0)):
+        for key, was in then.items():
+            if (now := getattr(item, key)) != was and (
+                None in (now, was) or not np.isclose(now, was, 1e-9, 0)
+            ):
                 what = {"low": "lower bound", "high": "upper bound", "typical": "typical value"}.get(key, key)
-                return f"the {what} of {item.name} was {then[key]}, and is now {now}"
+                return f"the {what} of {item.name} was {was}, and is now {now}"
     return None
+
+
+def model_name(model: object) -> str:
+    """Return what tables and options call a model: its ``name``, or else its class's in lower case."""
+    return str(getattr(model, "name", getattr(model, "__name__", type(model).__name__).lower()))
+
+
+def find_model(choice: Any, known: Sequence[Any]) -> "Model":
+    """Return the model that is given as itself, as its class, as ``package.module:Name``, or by its name in ``known``.
+
+    None stands for the first of ``known``.
+    """
+    if isinstance(choice, str):
+        check_name("model", choice, named := {model_name(model): model for model in known})
+        choice = named.get(choice) or load_plugin(choice)
+    found = known[0] if choice is None and known else choice
+    found = found() if isinstance(found, type) else found
+    if not isinstance(found, Model):
+        raise ValueError(f"{choice!r:.80} is no model: make it a subclass of revealed.Model.")
+    return found
 
 
 def _softplus(scores: FloatArray) -> FloatArray:
@@ -135,8 +160,12 @@ def _softplus(scores: FloatArray) -> FloatArray:
     return np.asarray(np.log1p(np.exp(scores.clip(-299, 700))))
 
 
-class Model(ABC):
-    """How one person chooses. Everything else in a fit is the same for all models."""
+class Model:
+    """How one person chooses. It both acts and is fitted, and everything else is the same for all models.
+
+    List ``parameters`` and write ``preferences``. A model with a memory writes ``probabilities`` in its place, and
+    ``likelihood`` is an optional speed-up.
+    """
 
     parameters: Sequence[Parameter]
     """Any weights first, then the other personal parameters, then the shared ones."""
@@ -146,17 +175,40 @@ class Model(ABC):
     Its curvature then comes from the gradient, which spares a model whose probabilities cost far more.
     """
 
-    @abstractmethod
+    def preferences(self, events: Sequences, /, *args: Any, **values: Any) -> Sequence[FloatArray | float]:
+        """Return one preference [draw, event] for each action. Its chance is in proportion to ``exp(preference)``.
+
+        ``events`` has the log's columns [event], and each parameter comes by name, with its values [draw, event].
+        """
+        raise NotImplementedError(f"{type(self).__name__} needs the method preferences, or probabilities.")
+
     def sequences(self, log: Any) -> Sequences:
-        """Return what the model needs of ``log``, with the column ``choice``."""
+        """Return what the model needs of ``log``, with the column ``choice``: by default its actions and inputs."""
+        inputs = {name: log.table[name].to_numpy() for name in getattr(log, "inputs", ())}
+        return Sequences.of(log, **inputs, choice=log.actions)
 
-    @abstractmethod
-    def likelihood(self, sequences: Sequences) -> Likelihood:
-        """Return the likelihood of each person's choices. Prepare here whatever does not depend on the scores."""
-
-    @abstractmethod
     def probabilities(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
         """Return p(choice | the earlier events, the scores), indexed [draw, event, choice]."""
+        values = np.moveaxis(self.values(scores), 2, 0)[..., sequences.event_person]
+        preferences = self.preferences(sequences, **dict(zip(self.names, values, strict=True)))
+        each = [np.broadcast_to(preference, values.shape[1:]) for preference in preferences]
+        return np.asarray(np.moveaxis(softmax(each, axis=0), 0, 2))
+
+    def likelihood(self, sequences: Sequences) -> Likelihood:
+        """Return the likelihood of each person's choices. Prepare here whatever does not depend on the scores."""
+        made = np.flatnonzero(sequences["choice"] >= 0)
+        shape = len(made), len(sequences)
+        by_person = csr_array(
+            (np.ones(len(made)), (np.arange(len(made)), sequences.event_person[made])), shape
+        )
+
+        def log_likelihood(scores: FloatArray) -> tuple[FloatArray, None]:
+            with np.errstate(all="ignore"):
+                return np.log(
+                    self.probabilities(sequences, scores)[:, made, sequences["choice"][made]]
+                ) @ by_person, None
+
+        return log_likelihood
 
     def final_states(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
         """Return what it takes to go on with each session, indexed [session, component].
@@ -185,6 +237,11 @@ class Model(ABC):
         """The names of the parameters, in the order of their scores."""
         return [parameter.name for parameter in self.parameters]
 
+    @property
+    def centre(self) -> FloatArray:
+        """The scores on which the prior is centred."""
+        return np.array([parameter.score(parameter.typical) for parameter in self.parameters])
+
     def values(self, scores: FloatArray) -> FloatArray:
         """Return the parameters' values at ``scores`` [..., parameter]."""
         values = np.empty(scores.shape)
@@ -195,3 +252,8 @@ class Model(ABC):
         for column in range(weights, len(self.parameters)):
             values[..., column] = self.parameters[column].value(scores[..., column])
         return values
+
+    def unconstrained(self, values: FloatArray) -> FloatArray:
+        """Undo ``values``. A value on one of its bounds is taken to lie just inside it."""
+        inside = values + 1e-12 * (self.values(self.centre) - values)
+        return np.stack([each.score(inside[..., at]) for at, each in enumerate(self.parameters)], axis=-1)

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from revealed.cli.options import Logs, Out, Seed
+from revealed.cli.options import Logs, Out
 from revealed.cli.output import OutputFolder
-from revealed.cli.reading import load_belief_log, load_labels, load_shopping_log
-from revealed.cli.terminal import progress_bars
+from revealed.cli.terminal import progress_bars, show
+from revealed.core.registry import find_task
 from revealed.experiments.identity.settings import ConsistencySettings, EstimateSettings, IdentitySettings
 from revealed.logs.options import LogOptions
+from revealed.report.accounts import account
+from revealed.report.page import Report
 
 if TYPE_CHECKING:
     from revealed.experiments.identity.estimates import Log
@@ -29,23 +31,22 @@ def identify(
     reading: LogOptions,
     labels: LabelFile = None,
     out: Out = Path("results/identify"),
-    seed: Seed = 0,
 ) -> None:
     """Test how well people's rewards or beliefs predict a label, on people held out."""
     from revealed.experiments.identity import identification
+    from revealed.logs.reading import read_labels
     from revealed.report.identity import identity_report
 
     folder = OutputFolder(out, "scores.csv", "woe.csv")
-    table = None if labels is None else load_labels(labels, label, reading)
+    table = None if labels is None else read_labels(labels, label, reading)
+    if table is not None:
+        show(account([labels], table.attrs, f"labels for {len(table):,} people").printed)
     log = _load(logs, settings, reading)
-    with progress_bars() as progress:
-        result = identification.identify(
-            log, label, labels=table, seed=seed, progress=progress, **vars(settings)
-        )
-    used = {"labels": labels, **vars(settings)}
-    summary = {"command": "identify", "seed": seed, "settings": used | vars(reading), "log": log.source}
-    report = identity_report(result, {"log": log.describe(), **log.source, **used, "seed": seed})
-    folder.write(summary | result.summary(), result.files(), report)
+    with progress_bars(settings) as running:
+        result = identification.identify(log, label, labels=table, **running.given())
+    report = identity_report(result, {"log": log.describe(), **log.source, "labels": labels})
+    report += Report(summary={"log": log.source} | result.summary(), files=result.files())
+    folder.write("identify", [settings], report, reading)
 
 
 def consistency(
@@ -53,7 +54,6 @@ def consistency(
     settings: ConsistencySettings,
     reading: LogOptions,
     out: Out = Path("results/consistency"),
-    seed: Seed = 0,
 ) -> None:
     """Measure how stable each person's rewards or beliefs are across their sessions."""
     from revealed.experiments.consistency import consistency
@@ -61,21 +61,16 @@ def consistency(
 
     folder = OutputFolder(out)
     log = _load(logs, settings, reading)
-    with progress_bars() as progress:
-        result = consistency(log, seed=seed, progress=progress, **vars(settings))
-    summary = {
-        "command": "consistency",
-        "seed": seed,
-        "settings": vars(settings) | vars(reading),
-        "log": log.source,
-    }
-    report = consistency_report(result, {"log": log.describe(), **log.source, **vars(settings), "seed": seed})
-    folder.write(summary | result.summary(), {}, report)
+    with progress_bars(settings) as running:
+        result = consistency(log, **running.given())
+    report = consistency_report(result, {"log": log.describe(), **log.source})
+    folder.write(
+        "consistency", [settings], report + Report(summary={"log": log.source} | result.summary()), reading
+    )
 
 
 def _load(logs: list[Path], settings: EstimateSettings, reading: LogOptions) -> "Log":
-    if settings.task is None:
-        return load_shopping_log(logs, reading)
-    from revealed.irl.belief.fit import task_symbols
-
-    return load_belief_log(logs, reading, **task_symbols(settings.belief_task()))
+    name, options = ("shopping", {}) if settings.task is None else ("belief", {"task": settings.task})
+    log: Log = find_task(name).read(logs, reading, **options)
+    show(account(logs, log.source, log.describe()).printed)
+    return log

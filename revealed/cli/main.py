@@ -10,43 +10,24 @@ from typing import Annotated
 
 import typer
 
-from revealed.cli.commands import Verbs, add_command
+from revealed.cli.commands import Root, Verb
 from revealed.cli.interrupts import interruptible
 from revealed.cli.terminal import say
 
 app = typer.Typer(
-    cls=Verbs,
+    cls=Root,
     help="Inverse reinforcement learning on human behaviour, checked against ground truth.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 
-_TASKS = {
-    "shopping": "Clicks on a site, and what each person wants from its pages.",
-    "belief": "Trials of an experiment, and what each person believes.",
-    "planning": "Paths through a finite MDP, and the rewards that people plan for.",
-}
-
 for verb, purpose in {
     "simulate": "Simulate a cohort with known parameters.",
     "validate": "Simulate a cohort, recover its parameters and score them against the truth.",
     "fit": "Estimate rewards or beliefs from a log.",
 }.items():
-    group = typer.Typer(help=purpose, no_args_is_help=True)
-    app.add_typer(group, name=verb)
-    for task, subject in _TASKS.items():
-        add_command(group, task, f"{task}:{verb}", subject)
-
-add_command(app, "predict", "predict:predict", "Predict each row of a new log from a saved fit.")
-
-for name, module, purpose in (
-    ("identify", "identity", "Test how well people's rewards or beliefs predict a label."),
-    ("consistency", "identity", "Test how stable each person's rewards or beliefs are."),
-    ("pages", "pages", "List a log's commonest URL patterns, and write first page rules."),
-    ("study", "study", "Run many validations from a plan."),
-):
-    add_command(app, name, f"{module}:{name}", purpose, "Further analyses")
+    app.add_typer(typer.Typer(cls=Verb, help=purpose, no_args_is_help=True), name=verb)
 
 
 def _print_version(asked: bool) -> None:

@@ -3,22 +3,18 @@
 import json
 import math
 import signal
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from revealed.cli.terminal import say, show_table
+from revealed.cli.terminal import say, show
 from revealed.core.caches import is_writable
 from revealed.core.documents import read_json
+from revealed.core.options import NoOptions
 from revealed.core.staging import replace_together, staging
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from revealed.irl.archive import Archive
-    from revealed.report.page import Report
+from revealed.report.page import Caution, Report
 
 SUMMARY, REPORT = "summary.json", "report.html"
 _LIBRARIES = ("revealed", "gymnasium", "numpy", "scipy", "pandas", "numba", "scikit-learn")
@@ -31,28 +27,36 @@ class OutputFolder:
         self.path = path
         if not is_writable(path):
             raise ValueError(f"Cannot write to {path}: it is not in a writable folder. Choose another --out.")
-        self._refuse_others_files([*names, REPORT, SUMMARY])
+        self.reserve([*names, REPORT, SUMMARY])
 
-    def write(
-        self,
-        summary: Mapping[str, Any],
-        files: Mapping[str, "pd.DataFrame | Mapping[str, Any] | Archive"],
-        report: "Report | None" = None,
-    ) -> None:
-        """Write tables as CSV, mappings as JSON, a saved fit, the report and the summary; then print the result."""
+    def write(self, command: str, settings: Sequence[Any], report: Report, reading: Any = None) -> None:
+        """Write the files of ``report``, its page if it has a title, and the summary; then print the result.
+
+        ``settings`` are the command's groups of options, and ``reading`` its ``LogOptions``, which the page leaves out.
+        """
         import pandas as pd
 
         from revealed.logs.writing import write_table
 
-        names = [*([REPORT] if report else []), *files, SUMMARY]
+        shown = {name: value for group in settings for name, value in group.shown().items()}
+        seed = {"seed": settings[0].seed} if settings else {}
+        report = (
+            Report(
+                settings=shown,
+                summary={"command": command, **seed, "settings": shown | vars(reading or NoOptions())},
+            )
+            + report
+            + Report(settings=seed)
+        )
+        names = [*([REPORT] if report.title else []), *report.files, SUMMARY]
         versions = {name: version(name) for name in _LIBRARIES}
         with staging(self.path) as staged:  # no other run writes here until the block ends
-            self._refuse_others_files(names)
+            self.reserve(names)
             earlier = sorted(self._our_files() - set(names))
-            summary = {**summary, "versions": versions, "files": names, "earlier_files": earlier}
-            if report:
+            summary = {**report.summary, "versions": versions, "files": names, "earlier_files": earlier}
+            if report.title:
                 Path(staged, REPORT).write_text(report.html(), encoding="utf-8")
-            for name, content in {**files, SUMMARY: summary}.items():
+            for name, content in {**report.files, SUMMARY: summary}.items():
                 if isinstance(content, pd.DataFrame):
                     write_table(content, Path(staged, name))
                 elif isinstance(content, Mapping):
@@ -62,14 +66,9 @@ class OutputFolder:
                     content.write(Path(staged, name))
             with _uninterrupted():
                 replace_together(staged, names)
-        if report:
-            say(report.finding, "bold")
-            if report.support:
-                say(report.support)
-            for table in report.tables[:1]:
-                show_table(table)
-            for caution in report.cautions:
-                say(f"Caution: {caution}", "yellow")
+        say(report.finding, "bold")
+        cautions = [Caution(f"Caution: {caution}") for caution in report.cautions]
+        show(filter(None, [report.support, *report.tables[:1], *report.printed, report.trust, *cautions]))
         say(f"Wrote {', '.join(names)} to {self.path}")
         if earlier:
             say(f"Still there from an earlier run, and no part of this one: {', '.join(earlier)}")
@@ -83,7 +82,8 @@ class OutputFolder:
             return set()
         return {name for name in names if isinstance(name, str) and (self.path / name).is_file()}
 
-    def _refuse_others_files(self, names: list[str]) -> None:
+    def reserve(self, names: list[str]) -> None:
+        """Refuse to write files of these ``names``, if one would replace a file that no earlier run wrote."""
         ours = self._our_files()
         for name in names:
             if name not in ours and (self.path / name).exists():

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from revealed.cli.options import Logs, Out
 from revealed.cli.output import SUMMARY, OutputFolder
-from revealed.cli.reading import say_account
-from revealed.cli.terminal import say, show_table
+from revealed.cli.terminal import show
 from revealed.core.documents import read_json, read_toml
 from revealed.logs.options import LogOptions
+from revealed.report.accounts import account
+from revealed.report.page import Report
 from revealed.report.tables import Table
 
 _RULES, _PATTERNS = "rules.toml", "patterns.csv"
@@ -25,16 +26,22 @@ def pages(logs: Logs, reading: LogOptions, out: Out = Path("results/pages")) -> 
     given = {} if reading.page_rules is None else read_rules(reading.page_rules)
     _refuse_edited_rules(out)
     log = read_shopping_log(logs, replace(reading, page_rules={"any": "."}))
-    account = {name: value for name, value in log.source.items() if "unmatched" not in name}
-    say_account(logs, account, log.describe().rpartition(", ")[0])
+    source = {name: value for name, value in log.source.items() if "unmatched" not in name}
+    show(account(logs, source, log.describe().rpartition(", ")[0]).printed)
     starter = starter_rules(log, given)
-    say("The commonest patterns, with * for what is rare or may be personal:", "bold")
-    show_table(Table("Patterns", starter.patterns.head(_SHOWN)))
-    say("The page types that the rules give:", "bold")
-    show_table(Table("Pages", starter.pages))
-    summary = {"command": "pages", "log": account, "rules": starter.rules, "pages": starter.pages}
-    folder.write(summary, {_RULES: starter, _PATTERNS: starter.patterns})
-    say(f"Edit the rules, or use them as they are: revealed fit shopping LOG --page-rules {out / _RULES}")
+    report = Report(
+        finding=f"Edit the rules, or use them as they are: revealed fit shopping LOG --page-rules {out / _RULES}",
+        printed=[
+            Table(
+                "The commonest patterns, with * for what is rare or may be personal",
+                starter.patterns.head(_SHOWN),
+            ),
+            Table("The page types that the rules give", starter.pages),
+        ],
+        summary={"log": source, "rules": starter.rules, "pages": starter.pages},
+        files={_RULES: starter, _PATTERNS: starter.patterns},
+    )
+    folder.write("pages", [], report)
 
 
 def _refuse_edited_rules(out: Path) -> None:

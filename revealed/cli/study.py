@@ -8,7 +8,9 @@ import typer
 
 from revealed.cli.output import OutputFolder
 from revealed.cli.terminal import progress_bars, say
+from revealed.core.options import Running
 from revealed.experiments.study.plan import plan_file, read_plan, shipped_plans
+from revealed.report.page import Report
 
 Added = Annotated[
     list[str] | None,
@@ -49,15 +51,14 @@ def study(
     for option, values in {"method": method, "agent": agent}.items():
         asked = asked.adding(option, values) if values else asked
     folder = OutputFolder(out or Path(f"results/study-{path.stem}"), "results.csv")
-    with progress_bars() as progress:
-        result = run_study(asked, out=folder.path, jobs=jobs, scheduler=scheduler, progress=progress)
+    with progress_bars(Running()) as running:
+        result = run_study(asked, out=folder.path, jobs=jobs, scheduler=scheduler, progress=running.progress)
     if result.resumed:
         say(f"Resumed: {result.resumed:,} of {len(result.results):,} cells were already finished.")
 
     from revealed.report.study.page import study_report
 
     summary = {
-        "command": "study",
         "seed": asked.seed,
         "settings": {name: value for name, value in vars(asked).items() if name != "folder"},
         "made_by": result.version,
@@ -65,6 +66,8 @@ def study(
         "failed": len(result.failures),
         "means": {score: result.means(score) for score in result.scores},
     }
-    folder.write(summary, {"results.csv": result.results}, study_report(result))
+    folder.write(
+        "study", [], study_report(result) + Report(summary=summary, files={"results.csv": result.results})
+    )
     if not result.scores:
         raise typer.Exit(1)

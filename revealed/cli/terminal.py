@@ -1,8 +1,9 @@
 """What commands print. Users' text is never read as markup or as control codes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import rich.box
@@ -11,7 +12,7 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from revealed.core.progress import Progress
+from revealed.report.page import Caution
 from revealed.report.tables import Table
 
 
@@ -19,7 +20,17 @@ def say(message: str, style: str = "", *, error: bool = False) -> None:
     Console(stderr=error).print(_inert(message, style), soft_wrap=True)
 
 
-def show_table(table: Table) -> None:
+def show(lines: Iterable[str | Table]) -> None:
+    """Print lines, and tables under their titles."""
+    for line in lines:
+        if isinstance(line, Table):
+            say(f"{line.title}:", "bold")
+            _show_table(line)
+        else:
+            say(line, "yellow" if isinstance(line, Caution) else "")
+
+
+def _show_table(table: Table) -> None:
     shown = rich.table.Table(box=rich.box.SIMPLE_HEAD)
     for name, numeric in zip(table.frame.columns, table.numeric, strict=True):
         shown.add_column(_inert(str(name)), justify="right" if numeric else "left", overflow="fold")
@@ -29,8 +40,8 @@ def show_table(table: Table) -> None:
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
-    """Give a progress callback that draws one bar per stage, on standard error."""
+def progress_bars(settings: Any) -> Iterator[Any]:
+    """Give ``settings`` with a ``progress`` that draws one bar per stage, on standard error."""
     columns = (
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(),
@@ -47,7 +58,7 @@ def progress_bars() -> Iterator[Progress]:
         bars.update(stages[stage], completed=done, total=total)
 
     try:
-        yield advance
+        yield replace(settings, progress=advance)
     finally:
         if stages:
             bars.stop()

@@ -2,13 +2,31 @@
 
 import errno
 import math
-from collections.abc import Collection
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from revealed.core.arrays import IntArray
+
+
+class StoppedShort(RuntimeWarning):
+    """A search ran out of steps, in a result that has no ``converged`` of its own."""
+
+
+@contextmanager
+def stopped_short() -> Iterator[list[str]]:
+    """Give a list that, once the block ends, has what its ``StoppedShort`` warnings said. Others are shown as usual."""
+    messages: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", StoppedShort)
+        yield messages
+    messages += sorted({str(each.message) for each in caught if each.category is StoppedShort})
+    for other in (each for each in caught if each.category is not StoppedShort):
+        warnings.showwarning(other.message, other.category, other.filename, other.lineno)
 
 
 def check_count(name: str, value: object, low: int = 1, high: float = math.inf) -> None:

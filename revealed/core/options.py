@@ -14,7 +14,7 @@ import inspect
 import math
 import re
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import Field, dataclass, field, fields
 from functools import cache
 from types import NoneType, UnionType
@@ -107,6 +107,10 @@ class Settings:
         """Return the options that a summary or a report lists: those that a command takes, but for the seed."""
         return {name: getattr(self, name) for name in command_options(type(self)) if name != "seed"}
 
+    def given(self) -> dict[str, Any]:
+        """Return every option, as the keywords that would make these settings again."""
+        return {item.name: getattr(self, item.name) for item in fields(self)}
+
     def outputs(self) -> list[str]:
         """Return the files that a command may write under these options. It checks its folder for them at once."""
         return []
@@ -115,6 +119,10 @@ class Settings:
         """Return the settings ``kind``, with every option that these have too, and then ``changes``."""
         shared = (name for name in inspect.signature(kind).parameters if name in self.__dataclass_fields__)
         return kind(**{name: getattr(self, name) for name in shared} | changes)
+
+
+class NoOptions(Settings):
+    """Stands where a task has no options."""
 
 
 class Seeded(Settings):
@@ -160,16 +168,6 @@ def takes(kind: Any, /, **others: str) -> Callable[[Function], Function]:
         return function
 
     return spelled_out
-
-
-def gather(kind: type[Kind], arguments: Mapping[str, Any]) -> Kind:
-    """Make the dataclass ``kind`` from those of a function's ``arguments`` that are its fields."""
-    return kind(**{item.name: arguments[item.name] for item in fields(kind) if item.name in arguments})  # type: ignore[arg-type]
-
-
-def share(settings: object, kind: type) -> dict[str, Any]:
-    """Return the values in ``settings`` of the fields that the dataclass ``kind`` has."""
-    return {item.name: getattr(settings, item.name) for item in fields(kind) if hasattr(settings, item.name)}
 
 
 def command_options(kind: Any) -> dict[str, Field[Any]]:

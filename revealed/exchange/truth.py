@@ -3,23 +3,22 @@
 It is kept by person and session, so that any subset of the sessions makes a cohort too.
 """
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
+from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.cohort import BeliefCohort
 from revealed.agents.belief.latent import BeliefModel, LatentAgent
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learner_model import LearnerAgent
 from revealed.agents.belief.learners import BAYES, LEARNERS
-from revealed.agents.belief.learners.catalogue import learner_model
 from revealed.agents.shopping import shoppers
 from revealed.agents.shopping.cohort import ShoppingCohort
 from revealed.agents.shopping.population import Population
 from revealed.core.arrays import FloatArray
-from revealed.core.options import share
 from revealed.envs.belief.task import BeliefTask
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.task import ShoppingTask
@@ -55,7 +54,10 @@ def describe_truth(cohort: Cohort) -> dict[str, Any]:
     agent = cohort.shopper if isinstance(cohort, ShoppingCohort) else cohort.agent
     truth: dict[str, Any] = {"people": list(cohort.log.people), "agent": _name(agent)}
     if isinstance(cohort, ShoppingCohort):
-        truth["population"], truth["steps"] = share(cohort.population, Population), cohort.task.steps
+        truth["population"], truth["steps"] = (
+            {item.name: getattr(cohort.population, item.name) for item in fields(Population)},
+            cohort.task.steps,
+        )
         truth["concentration"], truth["table"] = cohort.concentration, cohort.people.to_dict("list")
     else:
         truth["models"] = [model.to_dict() for model in cohort.models]
@@ -85,7 +87,7 @@ def shopping_cohort(
         task=replace(task, steps=truth["steps"]),
         population=Population(**truth["population"] | {"groups": groups}),
         shopper=_SHOPPERS.get(truth["agent"]) or UnrecordedAgent(truth["agent"]),
-        weights=pd.DataFrame(means, log.people, pd.Index(task.pages, name="page")),
+        truth=pd.DataFrame(means, log.people, pd.Index(task.pages, name="page")),
         session_weights=weights,
         people=people,
         concentration=np.array(truth["concentration"])[rows],
@@ -101,7 +103,7 @@ def belief_cohort(
     kept = [truth["models"][row] for row in rows] if truth["models"][1:] else truth["models"]
     models = tuple(BeliefModel(np.array(model["transition"]), np.array(model["emission"])) for model in kept)
     agent: Any = LatentAgent(models) if truth["agent"] == "LatentAgent" else UnrecordedAgent(truth["agent"])
-    parameters = None
+    parameters = pd.DataFrame(index=log.people)
     if truth["table"]:
         parameters = (
             pd.DataFrame(truth["table"]).iloc[rows].set_axis(log.people).rename_axis(columns="parameter")
@@ -117,7 +119,7 @@ def belief_cohort(
         task=task,
         agent=agent,
         models=models,
-        parameters=parameters,
+        truth=parameters,
         beliefs=beliefs,
         rewards=rewards,
     )

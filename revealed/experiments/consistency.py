@@ -8,16 +8,13 @@ import pandas as pd
 from scipy import special, stats
 
 from revealed.core.arrays import BoolArray, FloatArray
-from revealed.core.checks import check_count
-from revealed.core.options import gather, takes
-from revealed.core.progress import Progress, silent
-from revealed.experiments.belief.settings import ModelChoice, TaskChoice
+from revealed.core.options import takes
+from revealed.core.progress import Progress
 from revealed.experiments.identity.decisiveness import decisiveness
 from revealed.experiments.identity.estimates import Kind, Log, fit_units, read_log
 from revealed.experiments.identity.halves import Agreement, compare_halves
 from revealed.experiments.identity.reliability import correlation_by_gap, intraclass_correlations
 from revealed.experiments.identity.settings import LEAST_PEOPLE, ConsistencySettings
-from revealed.experiments.shopping.settings import Method, Reward
 from revealed.logs.events import ShoppingLog
 from revealed.logs.reading import Source
 
@@ -68,25 +65,13 @@ class Consistency:
     ConsistencySettings,
     log="A log, a DataFrame or files. It is a belief log if task is given, and otherwise a shopping log.",
 )
-def consistency(
-    log: Log | Source,
-    *,
-    permutations: int | None = None,
-    reward: Reward | None = None,
-    method: Method | str = "bayes",
-    max_views: int | None = None,
-    granularity: int = 20,
-    task: TaskChoice | None = None,
-    model: ModelChoice | None = None,
-    seed: int = 0,
-    progress: Progress = silent,
-) -> Consistency:
+def consistency(log: Log | Source, **options: Any) -> Consistency:
     """Measure how stable people's weights or parameters are across their sessions.
 
     No fit knows which sessions or halves are one person's, so pooling cannot make them agree.
     """
-    settings = gather(ConsistencySettings, locals())
-    check_count("seed", seed, 0)
+    settings = ConsistencySettings(**options)
+    permutations, seed, progress = settings.permutations, settings.seed, settings.progress
     log, kind = read_log(log, settings)
     returning = np.diff(log.person_offsets) > 1
     if returning.sum() < LEAST_PEOPLE:

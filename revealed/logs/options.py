@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from revealed.core.options import Settings, option
+from revealed.core.storable import storable
 
 DateOrder = Literal["day-first", "month-first", "year-first"]
 TimeUnit = Literal["days", "minutes", "seconds", "milliseconds"]
@@ -16,6 +17,7 @@ Rules = str | PathLike[str] | Mapping[str, str]
 MICROSECONDS = {"days": 86_400e6, "minutes": 60e6, "seconds": 1e6, "milliseconds": 1e3}
 
 
+@storable()
 class LogOptions(Settings):
     """Reading the log.
 

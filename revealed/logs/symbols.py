@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.storable import storable
 from revealed.logs.pay import PayScale
 from revealed.logs.rows import Rows
 from revealed.logs.spelling import MISSED, NOTHING, as_numbers, code, matching, numbers_in, per_cell, renamed
@@ -24,6 +25,7 @@ _NO_REWARD = re.compile(
 )
 
 
+@storable()
 @dataclass(frozen=True)
 class Coding:
     """The task's actions, observations or inputs (``role``), and the log's codes for them, as far as known."""

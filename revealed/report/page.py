@@ -1,15 +1,18 @@
-"""The self-contained page that every command writes: the finding, figures, tables, then settings."""
+"""What a command writes and prints, and the self-contained page that shows it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
-import jinja2
-from matplotlib.figure import Figure
-
-from revealed.report.style import data_url
 from revealed.report.tables import Table, cell_text
+
+if TYPE_CHECKING:  # --help loads this module, and should not wait for matplotlib
+    from matplotlib.figure import Figure
+
+
+class Caution(str):
+    """A line that the terminal shows in yellow."""
 
 
 @dataclass(frozen=True)
@@ -17,11 +20,11 @@ class Panel:
     """A figure, with a caption that says how to read it."""
 
     title: str
-    figure: Figure
+    figure: "Figure"
     caption: str = ""
 
 
-Parts: TypeAlias = tuple[list[Panel], list[Table]]
+Parts = tuple[list[Panel], list[Table]]
 
 
 @dataclass(frozen=True)
@@ -33,26 +36,63 @@ class Section:
     parts: Sequence[Panel | Table] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Report:
-    """A command's result for people to read. The terminal shows the finding, cautions and first table."""
+    """A command's result, or a part of it: ``one + other`` has the texts, figures, tables and files of both.
 
-    title: str
-    finding: str
-    panels: Sequence[Panel] = ()
-    tables: Sequence[Table] = ()
-    cautions: Sequence[str] = ()
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    support: str = ""
-    """Why to believe the finding."""
+    The page shows the fields in this order. The terminal shows the finding and its support, the first table,
+    ``printed``, ``trust`` and the cautions.
+    """
+
+    title: str = ""
+    finding: str = ""
     key_figures: Mapping[str, str] = field(default_factory=dict)
     """Shown large under the finding, each above its name."""
+    support: str = ""
+    """Why to believe the finding."""
+    cautions: Sequence[str] = ()
+    panels: Sequence[Panel] = ()
+    tables: Sequence[Table] = ()
     sections: Sequence[Section] = ()
-    """They come before ``panels`` and ``tables``, which then belong to the last."""
+    trust: str = ""
+    """The text of the last section, "How far to trust it"."""
+    checks: Sequence[Panel | Table] = ()
+    """Its figures and tables."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    printed: Sequence[str | Table] = ()
+    """Lines and tables for the terminal alone."""
+    summary: Mapping[str, Any] = field(default_factory=dict)
+    """The keys of ``summary.json``."""
+    files: Mapping[str, Any] = field(default_factory=dict)
+    """By name: a table for a CSV file, a mapping for a JSON one, or a fit."""
+
+    def __add__(self, other: "Report") -> "Report":
+        return Report(**{name: _joined(part, getattr(other, name)) for name, part in vars(self).items()})
+
+    def without(self, name: str) -> "Report":
+        """Return this report with the field ``name`` empty."""
+        return replace(self, **{name: getattr(Report(), name)})
 
     def html(self) -> str:
+        """Return the page."""
+        import jinja2
+
+        from revealed.report.style import data_url
+
         environment = jinja2.Environment(
             loader=jinja2.PackageLoader("revealed.report", "."), autoescape=True, trim_blocks=True
         )
         environment.filters.update(cell=cell_text, image=data_url)
-        return environment.get_template("page.html").render(report=self, version=version("revealed"))
+        sections = [*self.sections, Section("How far to trust it", self.trust, self.checks)]
+        return environment.get_template("page.html").render(
+            report=self,
+            sections=[each for each in sections if each.text or each.parts],
+            version=version("revealed"),
+        )
+
+
+def _joined(one: Any, other: Any) -> Any:
+    if isinstance(one, str):
+        return f"{one} {other}".strip()
+    return {**one, **other} if isinstance(one, Mapping) else [*one, *other]

@@ -1,16 +1,16 @@
 """What a report says of any pooled fit: the effects of a label, its segments, and its convergence."""
 
 from collections.abc import Iterator
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from revealed.irl.fit import Fit
 from revealed.irl.inference import Posterior, convergence
 from revealed.logs.events import counted
-from revealed.report.page import Panel, Parts
+from revealed.report.page import Panel, Report, Section
 from revealed.report.style import COLOURS, GREY, new_figure, plain
 from revealed.report.tables import Table
 
@@ -18,17 +18,7 @@ _MOST_ROWS, _MOST_LISTED = 16, 5
 _BOUNDS = {"lower": "5%", "upper": "95%"}
 
 
-class Pooled(Protocol):
-    """A fit with the tables of ``effects.csv`` and ``segment_profiles.csv``, where it has them."""
-
-    @property
-    def effects(self) -> pd.DataFrame | None: ...
-
-    @property
-    def segment_profiles(self) -> pd.DataFrame | None: ...
-
-
-def plot_effects(fit: Pooled) -> Figure:
+def plot_effects(fit: Fit) -> Figure:
     """Each level's difference from the first, with its 90% interval."""
     if fit.effects is None:
         raise ValueError("This fit has no effects. Fit the log with by= a label column.")
@@ -36,7 +26,7 @@ def plot_effects(fit: Pooled) -> Figure:
     return _forest(fit.effects, "level", "estimate", "lower", "upper", title)
 
 
-def plot_segments(fit: Pooled) -> Figure:
+def plot_segments(fit: Fit) -> Figure:
     """How each segment's typical person differs from the mean of everyone, with 90% intervals."""
     if (profiles := fit.segment_profiles) is None:
         raise ValueError('This fit has no segments. Fit the log with segments= a number or "auto".')
@@ -45,44 +35,39 @@ def plot_segments(fit: Pooled) -> Figure:
     return _forest(named, "segment", *bounds, "Difference from the mean of everyone")
 
 
-def population_finding(fit: Pooled) -> str:
-    """Say which effects are clear, and how many kinds of people there are, where these were asked for."""
-    sentences = []
+def population_report(fit: Fit) -> Report:
+    """Say which effects are clear and how many kinds of people there are, where these were asked for, and show them."""
+    sentences, parts = [], list[Panel | Table]()
     if (effects := fit.effects) is not None:
-        clear = effects.query("lower > 0 or upper < 0")
+        label, reference, clear = (
+            effects["label"].iloc[0],
+            _reference(effects),
+            effects.query("lower > 0 or upper < 0"),
+        )
         listed = "; ".join(
             f"{row.parameter} in {row.level}, {row.estimate:+.3g}, from {row.lower:+.3g} to {row.upper:+.3g}"
             for row in clear[:_MOST_LISTED].itertuples()
         )
         sentences.append(
-            f"Effects of {effects['label'].iloc[0]}, against {_reference(effects)}: of {len(effects)} intervals of "
-            f"90%, {len(clear)} {'leaves' if len(clear) == 1 else 'leave'} out 0{listed and f' ({listed})'}."
+            f"Effects of {label}, against {reference}: of {len(effects)} intervals of 90%, {len(clear)} "
+            f"{'leaves' if len(clear) == 1 else 'leave'} out 0{listed and f' ({listed})'}."
         )
-    if (profiles := fit.segment_profiles) is not None:
-        sentences.append(f"The fit has {counted(profiles['segment'].nunique(), 'kind')} of people.")
-    return " ".join(sentences)
-
-
-def population_parts(fit: Pooled) -> Parts:
-    """Return the figures and the tables of whatever effects and segments ``fit`` has."""
-    panels, tables = [], []
-    if (effects := fit.effects) is not None:
-        label, clear = effects["label"].iloc[0], (effects["lower"] > 0) | (effects["upper"] < 0)
         caption = (
-            f"{clear.sum()} of these {len(effects)} intervals leave out 0. Each holds 90%, so about one in ten "
-            f"would do so with no effect at all. Each level is compared with {_reference(effects)}."
+            f"{len(clear)} of these {len(effects)} intervals leave out 0. Each holds 90%, so about one in ten "
+            f"would do so with no effect at all. Each level is compared with {reference}."
         )
-        panels.append(Panel(f"Effects of {label}", plot_effects(fit), caption))
-        note = f"Each level less {_reference(effects)}, estimated inside the population model. effects.csv has all."
-        tables.append(
+        note = f"Each level less {reference}, estimated inside the population model. effects.csv has all."
+        parts.append(Panel(f"Effects of {label}", plot_effects(fit), caption))
+        parts.append(
             Table(f"Effects of {label}", effects.drop(columns="label").rename(columns=_BOUNDS), note)
         )
     if (profiles := fit.segment_profiles) is not None:
+        sentences.append(f"The fit has {counted(profiles['segment'].nunique(), 'kind')} of people.")
         if profiles["segment"].nunique() > 1:
             caption = "Bars are 90% intervals. segments.csv has each person's chance of belonging."
-            panels.append(Panel("Kinds of people", plot_segments(fit), caption))
-        tables.append(Table("Kinds of people", pd.DataFrame(describe_segments(profiles))))
-    return panels, tables
+            parts.append(Panel("Kinds of people", plot_segments(fit), caption))
+        parts.append(Table("Kinds of people", pd.DataFrame(describe_segments(profiles))))
+    return Report(support=" ".join(sentences), sections=[Section("Groups and kinds of people", parts=parts)])
 
 
 def describe_segments(profiles: pd.DataFrame) -> Iterator[dict[str, object]]:

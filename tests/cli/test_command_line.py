@@ -58,8 +58,11 @@ def test_an_ambiguous_line_is_refused(line, message):
 
 def test_every_command_parses_in_this_way():
     def leaves(command):
-        inner = getattr(command, "commands", {}).values()
-        return [leaf for part in inner for leaf in leaves(part)] or [command]
+        if not hasattr(command, "list_commands"):
+            return [command]
+        return [
+            leaf for name in command.list_commands(None) for leaf in leaves(command.get_command(None, name))
+        ]
 
     commands = [leaf.load() for leaf in leaves(typer.main.get_command(app))]
     assert [command.name for command in commands if not isinstance(command, Command)] == []

@@ -53,7 +53,9 @@ def test_a_users_own_file_is_never_overwritten(cli, tmp_path):
 
 def test_files_of_earlier_runs_are_kept_named_and_may_be_replaced(tmp_path):
     for name in ("a.csv", "b.csv", "a.csv"):
-        OutputFolder(tmp_path, name).write({"score": np.nan}, {name: pd.DataFrame({"x": [1]})})
+        OutputFolder(tmp_path, name).write(
+            "fit", [], Report(summary={"score": np.nan}, files={name: pd.DataFrame({"x": [1]})})
+        )
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert summary["score"] is None
     assert (summary["files"], summary["earlier_files"]) == (["a.csv", "summary.json"], ["b.csv"])
@@ -64,11 +66,11 @@ def test_a_run_that_waited_for_another_lists_the_others_files(tmp_path, monkeypa
 
     def after_another_run(folder):
         monkeypatch.undo()
-        OutputFolder(tmp_path).write({}, {"first.csv": table})
+        OutputFolder(tmp_path).write("fit", [], Report(summary={}, files={"first.csv": table}))
         return staging(folder)
 
     monkeypatch.setattr(output, "staging", after_another_run)
-    OutputFolder(tmp_path).write({}, {"second.csv": table})
+    OutputFolder(tmp_path).write("fit", [], Report(summary={}, files={"second.csv": table}))
     assert json.loads((tmp_path / "summary.json").read_text())["earlier_files"] == ["first.csv"]
     OutputFolder(tmp_path, "first.csv", "second.csv")
 
@@ -76,7 +78,11 @@ def test_a_run_that_waited_for_another_lists_the_others_files(tmp_path, monkeypa
 @pytest.mark.parametrize("locked", ["a.csv", "c.csv", "summary.json"])
 def test_a_file_that_cannot_be_replaced_leaves_both_runs_whole_and_apart(tmp_path, monkeypatch, locked):
     def run(value, *names):
-        OutputFolder(tmp_path).write({"value": value}, dict.fromkeys(names, pd.DataFrame({"x": [value]})))
+        OutputFolder(tmp_path).write(
+            "fit",
+            [],
+            Report(summary={"value": value}, files=dict.fromkeys(names, pd.DataFrame({"x": [value]}))),
+        )
 
     def as_on_windows(source, target, replace=Path.replace):
         if tmp_path / locked in (source, target):
@@ -101,8 +107,15 @@ def test_users_text_stays_text(tmp_path, capsys):
     with new_figure() as figure:
         figure.subplots().set_xticks(range(4), map(plain, names))
     table = Table(names[0], pd.DataFrame({names[2]: names}))
-    report = Report(names[0], " ".join(names), [Panel(names[0], figure)], [table], names, {names[0]: names})
-    OutputFolder(tmp_path).write({}, {}, report)
+    report = Report(
+        title=names[0],
+        finding=" ".join(names),
+        panels=[Panel(names[0], figure)],
+        tables=[table],
+        cautions=names,
+        settings={names[0]: names},
+    )
+    OutputFolder(tmp_path).write("fit", [], report)
     page, printed = (tmp_path / "report.html").read_text(), capsys.readouterr().out
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
@@ -116,7 +129,7 @@ def test_the_next_run_clears_what_a_killed_run_left_and_nothing_else(tmp_path):
     subprocess.run([sys.executable, "-c", f"{imports}\n{killed}"], cwd=tmp_path, check=False)
     assert len(list(tmp_path.glob(".partial-*/a.csv"))) == 1
     (tmp_path / ".partial-notes").mkdir()
-    OutputFolder(tmp_path).write({}, {})
+    OutputFolder(tmp_path).write("fit", [], Report(summary={}, files={}))
     assert {path.name for path in tmp_path.iterdir()} == {".partial-notes", "summary.json"}
 
 

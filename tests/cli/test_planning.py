@@ -117,8 +117,8 @@ def test_clicks_off_the_given_links_are_no_decisions():
     site = revealed.site_from_clicks(revealed.read_shopping_log(clicks(), page_rules=RULES), links)
     assert site.task.terms == ("cart", "product")
     fit = revealed.fit_planning(site.log, site.task, shared=True, discount=0.5)
-    made = site.task.to_frame()[fit.counts.choices == 6][["state", "next"]]
-    assert fit.counts.choices.sum() == 18
+    made = site.task.to_frame()[fit.baselines.choices == 6][["state", "next"]]
+    assert fit.baselines.choices.sum() == 18
     assert set(made.to_csv(index=False, header=False).split()) == {
         "https://shop.example/,/basket/",
         "https://shop.example/,",

@@ -6,14 +6,17 @@ import pytest
 from scipy.stats import sem
 
 from revealed.irl.comparison import Comparison
+from revealed.logs.events import ShoppingLog
 
 
 def compared(gaps):
     """Two models whose losses differ by ``gaps`` [person, session, event], beside much that they share."""
-    _, sessions, events = gaps.shape
-    shared, number = np.random.default_rng(0).exponential(5, gaps.size), np.arange(gaps.size)
+    people, sessions, events = gaps.shape
+    shared = np.random.default_rng(0).exponential(5, gaps.size)
+    owners = np.arange(people).repeat(sessions)
+    log = ShoppingLog.from_arrays(["a"], np.zeros(gaps.size, int), np.full(len(owners), events), owners)
     losses = pd.DataFrame({"a": shared, "b": shared + gaps.ravel()})
-    return Comparison.of(losses, number // (sessions * events), number // events)
+    return Comparison.of(np.exp(-losses), log, "these")
 
 
 @pytest.mark.parametrize(

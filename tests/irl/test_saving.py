@@ -48,7 +48,7 @@ def test_a_loaded_fit_does_what_the_original_does(options, tmp_path):
     clicks = [revealed.make_twin(each).simulate(20).log.clicks for each in (fit, loaded)]
     np.testing.assert_array_equal(*clicks)
     assert revealed.plot_weights(loaded).axes
-    assert "estimated weights" in loaded._repr_html_()
+    assert "item list" in loaded._repr_html_()
     with pytest.raises(ValueError, match="holds no copy"):
         revealed.assess_shopping(loaded)
 
@@ -59,7 +59,7 @@ def test_a_posterior_of_any_model_is_saved(cli):
     later = toss(np.ones((6, 1)), 5, rng)
     loaded = revealed.load_fit(posterior.save("fit"), model=Coin())
     np.testing.assert_array_equal(loaded.probabilities(later), posterior.probabilities(later))
-    assert "Open it in Python" in cli("predict", "fit", "log.csv").err
+    assert "Give it again" in cli("predict", "fit", "log.csv").err
     edited = Coin()
     edited.parameters = (Coin.parameters[0], revealed.Parameter("idle", 0.5, 0, 2), Coin.parameters[2])
     with pytest.raises(ValueError, match="upper bound of idle was 1, and is now 2"):
@@ -68,7 +68,7 @@ def test_a_posterior_of_any_model_is_saved(cli):
 
 def test_baselines_see_the_end_of_a_continued_session():
     fit = revealed.fit_shopping(TRAIN, method="grid")
-    chain, scored = fit.origin.digest.chains["Markov, order 2"], (LATE & (LOG.positions > 0)).to_numpy()
+    chain, scored = fit.baselines.chains["Markov, order 2"], (LATE & (LOG.positions > 0)).to_numpy()
     expected = -np.log(chain.chances(LOG)[scored]).mean()
     assert revealed.predict_shopping(fit, TEST).losses["Markov, order 2"] == pytest.approx(expected)
 
@@ -117,14 +117,21 @@ def pickled(header, members):
         (lambda path: rewritten(path, lambda _, members: members.pop("0.npy")), "is damaged"),
         (lambda path: rewritten(path, pickled), "is damaged"),
         (
-            lambda path: rewritten(path, lambda header, _: header["content"]["dict"].pop("origin")),
+            lambda path: rewritten(path, lambda header, _: header["parts"][-1]["object"][1]["pairs"].clear()),
             "is damaged",
         ),
         (
-            lambda path: rewritten(path, lambda header, _: header.update(format=2, revealed="9.0")),
+            lambda path: rewritten(path, lambda header, _: header.update(format=3, revealed="9.0")),
             "revealed 9.0",
         ),
         (lambda path: rewritten(path, lambda header, _: header.update(task="os")), "does not know"),
+        (lambda path: rewritten(path, lambda header, _: header.update(task="os:getcwd")), "does not know"),
+        (
+            lambda path: rewritten(
+                path, lambda header, _: header["parts"][-1]["object"].__setitem__(0, "Path")
+            ),
+            "is damaged",
+        ),
     ],
 )
 def test_a_missing_damaged_or_newer_fit_is_refused(spoil, message, cli):
@@ -139,8 +146,9 @@ def test_an_archive_keeps_tables_text_and_numbers(tmp_path):
         {"text": ["NA", None, "日"], "kind": pd.Categorical(["b", "a", "b"]), "x": [1.0, np.nan, np.inf]}
     )
     series = pd.Series([1, 2], pd.MultiIndex.from_arrays([["a", "b"], [3, 4]], names=["p", "q"]), name="s")
-    Archive("task", {"table": table, "series": series, "array": {"text": None}}).save(tmp_path)
-    content = Archive.read(tmp_path).content
+    others = {"array": {"text": None}, 0.5: (1, [2]), "large": np.array([10**30], dtype=object)}
+    Archive.of("task", {"table": table, "series": series, **others}).write(tmp_path / "fit.npz")
+    content = Archive.read(tmp_path).decoded(None)
     pd.testing.assert_frame_equal(content["table"], table)
     pd.testing.assert_series_equal(content["series"], series)
-    assert content["array"] == {"text": None}
+    assert {key: content[key] for key in others} == others

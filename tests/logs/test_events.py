@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from revealed import BeliefLog, ShoppingLog, read_shopping_log
-from revealed.cli.reading import load_test_log
+from revealed.logs.reading import read_test_log
+from revealed.report.accounts import account
 from tests.logs.samples import HEADER, frame, lines, with_history
 
 
@@ -75,5 +76,6 @@ def test_a_session_and_a_person_take_their_commonest_label():
 def test_a_test_log_may_be_several_files(save, capsys):
     fitted = read_shopping_log(frame("person,page", "a,x"))
     files = [save("person,page\na,x\n", "day2.csv"), save("person,page\nb,x\n", "day3.csv")]
-    assert lines(load_test_log(files, fitted)) == ["a,0,1,x", "b,0,0,x"]
-    assert "from 2 files" in capsys.readouterr().out
+    log = read_test_log(files, fitted)
+    assert lines(log) == ["a,0,1,x", "b,0,0,x"]
+    assert "from 2 files" in account(files, log.source, "").printed[0]

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from revealed import LogOptions, read_shopping_log, read_test_log
-from revealed.cli.reading import load_shopping_log
 from revealed.envs.shopping import task
 from revealed.logs.clicks import MAX_CLICKS
 from revealed.logs.pages import MAX_PAGES
+from revealed.report.accounts import account
 from tests.logs.samples import frame, ga4_event, lines
 
 RULES = "\ufeffcart = '/basket'\n'item list' = '^/shop/?$'\nproduct = '/shop'\nreviews = '/reviews'\n"
@@ -47,8 +47,8 @@ def test_a_repeat_stays_if_it_starts_a_session_or_is_of_a_type():
 
 def test_the_command_line_says_what_became_of_the_rows(save, capsys):
     path = save(visits(URLS).to_csv(index=False))
-    load_shopping_log([path], LogOptions(page_rules=save(RULES, "rules.toml")))
-    printed = capsys.readouterr().out
+    log = read_shopping_log(paths := [path], LogOptions(page_rules=save(RULES, "rules.toml")))
+    printed = "\n".join(account(paths, log.source, log.describe()).printed) + "\n"
     for words in (
         "Read 8 rows",
         "7 used, 1 left out",

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from revealed import BeliefLog, LogOptions, read_belief_log, read_test_log
-from revealed.cli.reading import load_belief_log
+from revealed.report.accounts import account
 from tests.logs.samples import frame, lines, with_history
 
 BANDIT = {"actions": 2, "observations": ("none", "reward")}
@@ -87,8 +87,8 @@ def test_a_log_in_memory_is_checked_against_the_task():
 
 
 def test_the_mapping_is_shown(save, capsys):
-    load_belief_log([save(trials("left,right,", "+1,-1,").to_csv())], LogOptions(), **BANDIT)
-    printed = capsys.readouterr().out
+    log = read_belief_log(paths := [save(trials("left,right,", "+1,-1,").to_csv())], LogOptions(), **BANDIT)
+    printed = "\n".join(account(paths, log.source, log.describe()).printed)
     for words in (
         "left -> 0, right -> 1",
         "-1 -> 0 (none), 1 -> 1 (reward)",

@@ -7,7 +7,7 @@ from typing import get_args
 import pandas as pd
 import pytest
 
-from revealed.experiments.belief.settings import MODELS
+from revealed.agents.belief.learners import MODELS
 from revealed.experiments.planning import settings as planning
 from revealed.experiments.shopping import settings as shopping
 from revealed.irl.inference import tuning

@@ -49,7 +49,7 @@ def test_sessions_are_compared_by_name_and_the_report_names_the_first(cli):
 
 def test_a_figure_names_the_kind_of_fit_that_it_takes():
     fit = revealed.fit_shopping(CLICKS, method="grid")
-    for plot in revealed.plot_pooling, revealed.plot_terms, revealed.plot_matrices, revealed.plot_parameters:
+    for plot in revealed.plot_pooling, revealed.plot_terms, revealed.plot_matrices:
         with pytest.raises(ValueError, match="This figure takes"):
             plot(fit)
 

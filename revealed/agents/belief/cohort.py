@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from revealed.agents.belief.codes import Codes
-from revealed.agents.belief.latent import BeliefModel
+from revealed.agents.belief.latent import BeliefModel, LatentAgent
 from revealed.agents.belief.learner_model import LearnerAgent
 from revealed.agents.belief.protocol import BeliefAgent as BeliefAgent
 from revealed.agents.belief.protocol import check_agent
+from revealed.agents.cohort import Cohort
 from revealed.core.arrays import FloatArray
 from revealed.core.checks import check_count, check_number, checked_actions
 from revealed.envs.belief.interface import nothing_seen
@@ -85,7 +86,7 @@ def play(
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class BeliefCohort:
+class BeliefCohort(Cohort):
     """A simulated log, with the truth that made it. A user's own agent has no known parameters."""
 
     log: BeliefLog
@@ -95,24 +96,22 @@ class BeliefCohort:
     """What each trial paid [event]."""
     models: tuple[BeliefModel, ...] = ()
     """What sampled-latent agents believe: one model for all, or one for each person."""
-    parameters: pd.DataFrame | None = None
-    """The parameters of learners, indexed [person, parameter]."""
     beliefs: FloatArray | None = None
     """The latent state, or the probability of state 1, at each choice [event]."""
 
-    def __repr__(self) -> str:
-        return f"<BeliefCohort: {self.log.describe()}>"
+    @property
+    def parameters(self) -> pd.DataFrame | None:
+        """The parameters of learners, indexed [person, parameter]."""
+        return self.truth if self.truth.size else None
 
-    def files(self) -> dict[str, pd.DataFrame | dict[str, Any]]:
+    def files(self) -> dict[str, Any]:
         """What the command line writes, by file name. ``task.json`` holds the world, and no belief."""
-        files: dict[str, Any] = {"events.csv": self.log.to_frame(), "task.json": self.task.to_dict()}
+        files = super().files() | {"task.json": self.task.to_dict()}
         if self.models:
             own = [model.to_dict() for model in self.models]
             files["truth.json"] = (
                 {"people": dict(zip(self.log.people, own, strict=True))} if own[1:] else own[0]
             )
-        if self.parameters is not None:
-            files["truth.csv"] = self.parameters.stack().rename("value").reset_index()
         held: dict[str, Any] = {}
         if self.beliefs is not None:
             held = {"state": self.beliefs.astype(int)} if self.models else {"belief": self.beliefs}
@@ -122,3 +121,31 @@ class BeliefCohort:
             codes = Codes(list(map(str, range(self.task.actions))), [])
             files["true_beliefs.csv"] = codes.by_trial(self.log, held)
         return files
+
+
+def played_cohort(
+    task: BeliefTask,
+    agent: BeliefAgent,
+    people: int,
+    sessions: int,
+    steps: int,
+    missed: float,
+    rng: np.random.Generator,
+) -> BeliefCohort:
+    """Return what ``play`` records, with whatever truth the ``agent`` has."""
+    log, rewards, beliefs = play(task, agent, people, sessions, steps, missed, rng)
+    models, parameters = (
+        tuple(agent.models) if isinstance(agent, LatentAgent) else (),
+        pd.DataFrame(index=log.people),
+    )
+    if isinstance(agent, LearnerAgent):
+        parameters = agent.parameters.iloc[:people].set_axis(log.people).rename_axis(columns="parameter")
+    return BeliefCohort(
+        log=log,
+        task=task,
+        agent=agent,
+        rewards=rewards,
+        beliefs=beliefs,
+        models=models,
+        truth=parameters,
+    )

@@ -15,6 +15,7 @@ from scipy.special import softmax
 
 from revealed.agents.belief.planner import MAX_HORIZON
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.storable import storable
 from revealed.envs.belief.catalogue import random_rows
 from revealed.envs.belief.moves import pick_sparse
 from revealed.envs.belief.task import MAX_DISCOUNT, BeliefTask, pick
@@ -25,6 +26,7 @@ NEVER = 1e-12
 _MAX_NEWTON_STEPS = 500
 
 
+@storable()
 @dataclass(frozen=True, eq=False)
 class BeliefModel:
     """What an agent believes about the world, shaped as in the task."""

@@ -12,9 +12,11 @@ import numpy as np
 
 from revealed.agents.model import Parameter
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.storable import storable
 from revealed.envs.belief.task import BeliefTask
 from revealed.logs.events import MISSED, BeliefLog
 from revealed.logs.pay import PayScale
+from revealed.logs.sequences import Sequences
 
 RATIONALITY = Parameter("rationality", 3.0, 0)
 STICKINESS = Parameter("stickiness", 0.0)
@@ -23,6 +25,7 @@ LAPSE = Parameter("lapse", 0.03, 0, 1)
 _RANDOM_TRIALS = 200
 
 
+@storable()
 @dataclass(frozen=True, eq=False)
 class Rules:
     """What a learner is told about the task before it plays."""
@@ -66,6 +69,17 @@ class Rules:
             return (log.pay > self.middle).astype(np.int64), np.nan_to_num(log.pay)
         observations = np.maximum(log.observations, 0)
         return observations, self.pay(observations)
+
+    def trials(self, log: BeliefLog) -> Sequences:
+        """Return each trial's ``choice``, ``observation`` and ``pay``."""
+        observations, pay = self.outcomes(log)
+        if log.actions.max() >= self.actions:
+            raise ValueError(
+                f"This log has more arms or actions than the {self.actions} of the task or the fitted log."
+            )
+        if observations.max() >= self.observations:
+            raise ValueError("This log has an observation that is out of range for the task.")
+        return Sequences.of(log, choice=log.actions, observation=observations, pay=pay)
 
     def pay(self, observations: IntArray) -> FloatArray:
         """Return what ``observations`` pay. In a bandit with no task they stand for low and high pay."""

@@ -15,6 +15,7 @@ from revealed.agents.belief.codes import Codes
 from revealed.agents.belief.kernel import METHODS, Course, Record, compiled, trial_indices
 from revealed.agents.belief.layout import Layout
 from revealed.agents.belief.learner import LAPSE, Learner, Rules
+from revealed.agents.belief.learners import MODELS
 from revealed.agents.model import Likelihood, Model, Parameter
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.envs.belief.task import BeliefTask, pick
@@ -42,6 +43,11 @@ class LearnerModel(Model):
         learner.setup(rules)
         self.parameters = _checked_parameters(learner)
 
+    @property
+    def own(self) -> Learner | None:
+        """The learner, if it is a user's."""
+        return None if self.name in MODELS else self.source
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.name, self.source, self.rules)
 
@@ -59,11 +65,6 @@ class LearnerModel(Model):
         return compiled(self.learner, self.layout, self.rules.actions)
 
     @property
-    def centre(self) -> FloatArray:
-        """The scores on which the prior is centred."""
-        return np.array([parameter.score(parameter.typical) for parameter in self.parameters])
-
-    @property
     def memory_size(self) -> int:
         """How many numbers the learner holds between trials."""
         return int(structured_to_unstructured(np.zeros(1, self.layout.memory)).size)
@@ -72,10 +73,7 @@ class LearnerModel(Model):
         return self.learner.tidy(super().values(scores))
 
     def sequences(self, log: BeliefLog) -> Sequences:
-        observations, pay = self.rules.outcomes(log)
-        if log.actions.max() >= self.rules.actions or observations.max() >= self.rules.observations:
-            raise ValueError("This log has an action or an observation that is out of range for the task.")
-        return Sequences.of(log, choice=log.actions, observation=observations, pay=pay)
+        return self.rules.trials(log)
 
     def likelihood(self, sequences: Sequences) -> Likelihood:
         """Use the learner's own likelihood ``with_gradient`` if its class has one. That is not inherited."""

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from revealed.agents.cohort import Cohort
 from revealed.agents.planning.planner import Planner
 from revealed.agents.planning.walking import sample_sessions, with_lapses
 from revealed.core.arrays import FloatArray, IntArray
@@ -75,8 +76,10 @@ class People:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PlanningCohort:
-    """A simulated log, its task, and the truth. Give an estimator ``log`` and ``task`` only."""
+class PlanningCohort(Cohort):
+    """Planners, whose ``truth`` is their rewards."""
+
+    value_name = "reward"
 
     log: PlanningLog
     task: FiniteMDP
@@ -92,17 +95,11 @@ class PlanningCohort:
     @property
     def rewards(self) -> pd.DataFrame:
         """The true coefficients, indexed [person, term]."""
-        return pd.DataFrame(self.people.coefficients, self.log.people, pd.Index(self.task.terms, name="term"))
+        return self.truth
 
     def files(self) -> dict[str, Any]:
-        truth = self.rewards.stack().rename("reward").reset_index()
         traits = {"person": self.log.people, "discount": self.people.discounts, "lapse": self.people.lapses}
-        return {
-            "events.csv": self.log.to_frame(),
-            "moves.csv": self.task.to_frame(),
-            "truth.csv": truth,
-            "true_people.csv": pd.DataFrame(traits),
-        }
+        return super().files() | {"moves.csv": self.task.to_frame(), "true_people.csv": pd.DataFrame(traits)}
 
 
 def simulate_people(
@@ -131,4 +128,7 @@ def simulate_people(
         columns["goal"] = pd.Categorical.from_codes(np.zeros(len(state), int), [task.states[people.goal]])
     log = PlanningLog.from_columns(lengths, np.repeat(np.arange(len(people)), sessions), **columns)
     start = np.asarray(np.bincount(starts, chances, task.end), dtype=float)
-    return PlanningCohort(log=log, task=replace(task, reward=None), people=people, start=start, steps=steps)
+    truth = pd.DataFrame(people.coefficients, log.people, pd.Index(task.terms, name="term"))
+    return PlanningCohort(
+        log=log, truth=truth, task=replace(task, reward=None), people=people, start=start, steps=steps
+    )

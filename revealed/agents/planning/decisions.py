@@ -12,6 +12,7 @@ import pandas as pd
 from revealed.agents.planning.clock import past_horizon, places
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.storable import storable
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.envs.planning.names import positions, some
 from revealed.envs.planning.reach import NO_GOAL
@@ -23,6 +24,7 @@ _NONE, _SEVERAL, _UNKNOWN = -1, -2, -2
 _MERGE = "If repeated rows are one visit, as in a GPS trace, give --merge-repeats"
 
 
+@storable()
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sessions:
     """How sessions start and stop: all that a forecast needs of a log."""

@@ -13,6 +13,7 @@ from revealed.agents.planning.decisions import observe
 from revealed.agents.planning.planner import NoSolutionError, Planner
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.ranges import joined_ranges
+from revealed.core.storable import storable
 from revealed.logs.planning import PlanningLog
 from revealed.logs.sequences import Sequences
 
@@ -53,6 +54,7 @@ class _LapseRate(Parameter):
         return np.asarray(np.log(np.expm1(-np.log1p(-value) / _LAPSE_SLOPE)))
 
 
+@storable()
 class PlanningModel(Model):
     """A soft-optimal planner who sometimes takes an open choice at random.
 
@@ -61,7 +63,7 @@ class PlanningModel(Model):
 
     Args:
         planner: Of the task.
-        centre: The coefficient on which each fitted term's wide prior is centred. Other terms are worth 0.
+        means: The coefficient on which each fitted term's wide prior is centred. Other terms are worth 0.
         discount: Its value, or where its prior is centred.
         highest_discount: The top of its range, or None to hold everybody's at ``discount``.
         noiseless: Count only a person's first few decisions in each state. That is still a likelihood, and spares
@@ -72,7 +74,7 @@ class PlanningModel(Model):
     def __init__(
         self,
         planner: Planner,
-        centre: Mapping[str, float],
+        means: Mapping[str, float],
         discount: float,
         highest_discount: float | None,
         noiseless: bool = False,
@@ -80,14 +82,13 @@ class PlanningModel(Model):
     ) -> None:
         task = planner.task
         self.planner, self.task, self.discount = planner, task, discount
-        self.arguments: dict[str, Any] = {
-            "centre": dict(centre),
-            "discount": discount,
-            "highest_discount": highest_discount,
-            "noiseless": noiseless,
-            "scales": scales,
-        }
-        columns = [task.terms.index(term) for term in centre]
+        self.means, self.highest_discount, self.noiseless, self.scales = (
+            means,
+            highest_discount,
+            noiseless,
+            scales,
+        )
+        columns = [task.terms.index(term) for term in means]
         scales = (task.feature_scales if scales is None else scales)[columns] / (
             _NOISELESS_UNIT if noiseless else 1
         )
@@ -98,7 +99,7 @@ class PlanningModel(Model):
                 width=max(_WIDTH / scale, abs(value) / 2),
                 spread=_SPREAD / scale,
             )
-            for (term, value), scale in zip(centre.items(), scales, strict=True)
+            for (term, value), scale in zip(means.items(), scales, strict=True)
         ]
         parameters.append(
             Parameter(
@@ -129,7 +130,7 @@ class PlanningModel(Model):
             _LapseRate(self._name("lapse"), _LAPSE, 0, 1, width=_LAPSE_WIDTH, spread=_LAPSE_SPREAD),
         ]
         self._columns = [*columns, len(task.terms) + 1]
-        self.rationality = len(centre)
+        self.rationality = len(means)
         """Its place among the parameters, after the terms."""
         self.concave = bool(task.degrees.max() > _WIDE)
         self._tangents: dict[int, FloatArray] = {}
@@ -139,9 +140,8 @@ class PlanningModel(Model):
         values[..., : self.rationality] *= values[..., self.rationality, None]
         return values
 
-    def scores(self, values: FloatArray) -> FloatArray:
-        """Undo ``values``."""
-        scores = np.stack([each.score(values[..., at]) for at, each in enumerate(self.parameters)], axis=-1)
+    def unconstrained(self, values: FloatArray) -> FloatArray:
+        scores = super().unconstrained(values)
         scores[..., : self.rationality] /= values[..., self.rationality, None]
         return scores
 
@@ -169,7 +169,7 @@ class PlanningModel(Model):
 
     def likelihood(self, sequences: Sequences) -> Likelihood:
         events = np.flatnonzero(sequences["choice"] >= 0)
-        if self.arguments["noiseless"]:
+        if self.noiseless:
             keys = (sequences.event_person, *(sequences[name] for name in ("goal", "step", "state")))
             earlier = pd.Series(events).groupby([key[events] for key in keys]).cumcount()
             events = events[earlier < _NOISELESS_VISITS]

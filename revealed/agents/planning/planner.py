@@ -8,6 +8,7 @@ import numpy as np
 from revealed.agents.planning import bellman
 from revealed.agents.planning.linear import Pattern, factor, make_pattern, solve
 from revealed.core.arrays import BoolArray, FloatArray
+from revealed.core.storable import storable
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.envs.planning.reach import NO_GOAL, Reach
 
@@ -29,6 +30,11 @@ class Solution:
     """Indexed [step, choice]."""
 
 
+HIGHEST_DISCOUNT = 0.9999
+"""Where sessions need not end, an estimated discount stops here."""
+
+
+@storable()
 class Planner:
     """Plans in ``task``. What depends on the moves alone is worked out once."""
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from revealed.agents.cohort import Cohort
 from revealed.agents.shopping import shoppers
 from revealed.agents.shopping.browsing import browse
 from revealed.agents.shopping.browsing_terms import term_table
@@ -17,15 +18,15 @@ from revealed.logs.events import ShoppingLog
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ShoppingCohort:
-    """Give an estimator ``log`` and ``task``. The rest is the truth."""
+class ShoppingCohort(Cohort):
+    """Shoppers, whose ``truth`` is their weights. Under drift, it is the mean over the person's sessions."""
+
+    value_name = "weight"
 
     log: ShoppingLog
     task: ShoppingTask
     population: Population
     shopper: shoppers.Shopper
-    weights: pd.DataFrame
-    """Indexed [person, page]. Under drift, the mean over the person's sessions."""
     session_weights: FloatArray
     """Indexed [session, page]."""
     people: pd.DataFrame
@@ -35,8 +36,10 @@ class ShoppingCohort:
     site: BrowsingReward | None = None
     """The browsing reward's terms; None under the satiation reward."""
 
-    def __repr__(self) -> str:
-        return f"<ShoppingCohort: {self.log.describe()}>"
+    @property
+    def weights(self) -> pd.DataFrame:
+        """The truth, indexed [person, page]."""
+        return self.truth
 
     def env_arguments(self) -> dict[str, Any]:
         """Return JSON-safe arguments with which ``revealed/Shopping-v0`` can replay every session."""
@@ -47,11 +50,9 @@ class ShoppingCohort:
             "reward": self.site.to_dict() if self.site else "satiation",
         }
 
-    def files(self) -> dict[str, pd.DataFrame]:
-        """The tables that the command line writes, by file name."""
-        truth = self.weights.stack().rename("weight").reset_index().join(self.people, on="person")
-        terms = {"true_terms.csv": term_table(self.site)} if self.site else {}
-        return {"events.csv": self.log.to_frame(), "truth.csv": truth, **terms}
+    def files(self) -> dict[str, Any]:
+        files = super().files() | ({"true_terms.csv": term_table(self.site)} if self.site else {})
+        return files | {"truth.csv": files["truth.csv"].join(self.people, on="person")}
 
 
 def simulate_cohort(
@@ -103,7 +104,7 @@ def simulate_cohort(
         task=task,
         population=population,
         shopper=shopper,
-        weights=pd.DataFrame(means, log.people, pd.Index(task.pages, name="page")),
+        truth=pd.DataFrame(means, log.people, pd.Index(task.pages, name="page")),
         session_weights=weights,
         people=people.assign(**truth).set_axis(log.people),
         concentration=concentration,

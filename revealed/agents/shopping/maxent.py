@@ -15,6 +15,7 @@ from revealed.agents.shopping.satiation import Satiation
 from revealed.agents.shopping.satiation_kernels import Scaled, chain_rule
 from revealed.agents.shopping.soft_optimal import last_click, path_sums
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.storable import storable
 from revealed.logs.sequences import Sequences
 
 MAX_SESSION = 1_000
@@ -29,6 +30,7 @@ def check_sessions(lengths: IntArray) -> None:
         )
 
 
+@storable()
 class SoftOptimal(Satiation):
     """Shoppers who plan a whole session of known length, and who lapse unless ``lapses`` is false.
 
@@ -41,7 +43,7 @@ class SoftOptimal(Satiation):
         self, pages: Sequence[str], max_views: float | None, lengths: IntArray, lapses: bool = True
     ) -> None:
         super().__init__(pages, max_views)
-        self.lapses = lapses
+        self.lengths, self.lapses = lengths, lapses
         if not lapses:
             self.parameters = [*self.parameters[: len(pages) + 1], *self.parameters[len(pages) + 2 :]]
         check_sessions(lengths)

@@ -12,6 +12,7 @@ import numpy as np
 from revealed.agents.model import Likelihood, Model, Parameter, Weight
 from revealed.agents.shopping import satiation_kernels as kernels
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.storable import storable
 from revealed.logs.events import ShoppingLog
 from revealed.logs.sequences import Sequences
 
@@ -25,6 +26,7 @@ SOFTEST = 15.0
 """The limit with which the warm-up starts: about twice what shoppers of ordinary rationality reach."""
 
 
+@storable()
 class Satiation(Model):
     """A softmax over what each click pays now, with lapses. M is estimated unless ``max_views`` gives it.
 

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.checks import check_count, check_number
 from revealed.core.documents import read_json
+from revealed.core.storable import storable
 from revealed.envs.belief.arrays import (
     MAX_ACTIONS,
     MAX_MAGNITUDE,
@@ -43,6 +44,7 @@ MAX_SMALL = 400_000
 _REQUIRED = ("transition", "emission", "reward", "discount", "rationality")
 
 
+@storable(by="of_content")
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class BeliefTask:
     """A partially observed Markov decision process, with the discount and rationality of its agent."""
@@ -179,6 +181,13 @@ class BeliefTask:
             return cls.read(content)
         except ValueError as error:
             raise ValueError(f"{source}: {error}") from None
+
+    @classmethod
+    def of_content(cls, content: Mapping[str, Any]) -> Self:
+        """Make a task from what a saved fit holds of it."""
+        return cls.read(content)
+
+    content = property(lambda self: self.to_dict(), doc="What a saved fit holds of the task.")
 
     def to_dict(self) -> dict[str, Any]:
         """The content of ``task.json``."""

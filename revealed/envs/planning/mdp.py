@@ -19,6 +19,7 @@ from scipy import sparse
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.checks import check_count
+from revealed.core.storable import storable
 from revealed.envs.planning.names import matches
 
 END = "(end)"
@@ -32,6 +33,7 @@ _SUM_TOLERANCE = 1e-3 + 1e-9
 """Thirds typed as 0.333 pass, and are rescaled to sum to 1."""
 
 
+@storable()
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FiniteMDP:
     """States, the actions open in each, where they lead, and the features that a reward weighs.
@@ -72,6 +74,20 @@ class FiniteMDP:
     """How its table was read: the rows used and left out, notes, and the ``columns`` that were named."""
 
     def __post_init__(self) -> None:
+        # Compiled code trusts these positions, and a saved fit may be damaged.
+        moves = len(self.move_probability)
+        for offsets, count, total in (
+            (self.choice_offsets, self.end, self.choices),
+            (self.move_offsets, self.choices, moves),
+        ):
+            if (len(offsets), offsets[0], offsets[-1]) != (count + 1, 0, total) or (
+                np.diff(offsets) < 0
+            ).any():
+                raise ValueError("The task's moves are out of order.")
+        if {len(self.move_next), self.move_features.shape[0]} != {
+            moves
+        } or not 0 <= self.move_next.min() <= self.move_next.max() <= self.end:
+            raise ValueError("The task's moves lead to no state.")
         if self.horizon is not None:
             check_count("horizon", self.horizon, 1, max(1, MAX_PLAN_SIZE // self.choices))
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.checks import check_count
+from revealed.core.storable import storable
 
 PAGES = (
     "home",
@@ -32,6 +33,7 @@ MAX_STEPS = 100_000
 MAX_VIEWS = 100_000
 
 
+@storable()
 @dataclass(frozen=True)
 class ShoppingTask:
     """The page types, the paper's M (``max_views``), and the clicks in a session (``steps``).

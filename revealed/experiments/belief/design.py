@@ -6,35 +6,23 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from revealed.agents.belief.cohort import BeliefCohort, played_cohort
 from revealed.agents.belief.learner_model import LearnerAgent
 from revealed.agents.belief.protocol import BeliefAgent
 from revealed.core.progress import Progress, silent
-from revealed.experiments.belief.fitting import fit_tables
 from revealed.experiments.belief.schedule import Schedule, first_trials
-from revealed.experiments.belief.settings import FitSettings
-from revealed.experiments.correlation import column_correlations
+from revealed.experiments.validation import parameter_scores
 from revealed.irl.belief.fit import BeliefFit
+from revealed.irl.belief.fitting import fit_tables
 from revealed.irl.belief.parametric import ParameterFit
+from revealed.irl.belief.settings import FitSettings
 from revealed.irl.belief.tabular import TabularFit
-from revealed.irl.inference import Posterior, sample_posterior
+from revealed.irl.inference import sample_posterior
 
 MOST_MODELS = 4
 """The confusion matrix has the fitted model and its nearest rivals, since its cost grows with the square."""
 MOST_TRIALS = 200_000
 """It fits every model to every copy, so a longer log is copied only for its first people."""
-
-
-def parameter_scores(truth: pd.DataFrame, posterior: Posterior, guess: np.ndarray) -> pd.DataFrame:
-    """Return each parameter's ``coverage``, ``correlation``, ``error``, and ``error_prior``, that of ``guess``."""
-    true, found = truth.to_numpy(), posterior.median.to_numpy()
-    covered = (posterior.lower.to_numpy() <= true) & (true <= posterior.upper.to_numpy())
-    columns = {
-        "coverage": covered.mean(axis=0),
-        "correlation": column_correlations(true, found),
-        "error": np.abs(found - true).mean(axis=0),
-        "error_prior": np.abs(guess - true).mean(axis=0),
-    }
-    return pd.DataFrame(columns, index=pd.Index(truth.columns, name="parameter"))
 
 
 def recover_parameters(
@@ -60,7 +48,7 @@ def recover_parameters(
     posterior = sample_posterior(
         fit.model, plan.play(agent, plan.draw_states(rng), rng), seed=seed, progress=progress
     )
-    return parameter_scores(agent.parameters, posterior, fit.model.values(fit.model.centre)).reset_index()
+    return parameter_scores(agent.parameters, posterior, fit.model).reset_index()
 
 
 def recover_models(
@@ -78,7 +66,8 @@ def recover_models(
         seed: Fixes every random draw.
         progress: Called with the name of a stage, the work done in it and its total.
     """
-    comparison, contest = fit.compare(progress), fit.contest
+    fit.compare(progress)
+    comparison, contest = fit.comparison, fit.contest
     assert contest
     models = {model.name: model for model in contest.learners}
     names = [fit.name, *(name for name in comparison.losses.index if name in models and name != fit.name)][
@@ -101,3 +90,12 @@ def recover_models(
         rows.append([name, winner, result.beats(winner, second), *shares])
     progress("Recovering models", len(names), len(names))
     return pd.DataFrame(rows, columns=["simulated", "winner", "clear", *names])
+
+
+def twin_cohort(fit: BeliefFit, people: int, seed: int) -> BeliefCohort:
+    """Let new ``people`` from the fitted population play the task, in sessions like the log's usual ones."""
+    outline, rng = fit.outline, np.random.default_rng(seed)
+    sessions, steps = (
+        round(np.median(sizes)) for sizes in (np.diff(outline.person_offsets), outline.lengths)
+    )
+    return played_cohort(fit.task, fit.agent(people, rng), people, sessions, steps, 0, rng)

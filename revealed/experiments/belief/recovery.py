@@ -1,9 +1,8 @@
 """``revealed validate belief``: a fit scored against the truth, beside guesses that need no data."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,22 +11,9 @@ from revealed.agents.belief.cohort import BeliefCohort, rollout_belief
 from revealed.agents.belief.latent import BeliefModel
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learner_model import LearnerAgent
-from revealed.core.arrays import FloatArray
-from revealed.core.options import gather, share, takes
-from revealed.core.progress import Progress, silent
-from revealed.experiments.belief.design import parameter_scores
-from revealed.experiments.belief.fitting import fit_belief
-from revealed.experiments.belief.prediction import baseline_losses, log_loss
-from revealed.experiments.belief.settings import (
-    AgentChoice,
-    FitSettings,
-    Method,
-    ModelChoice,
-    Rows,
-    TaskChoice,
-    ValidationSettings,
-)
-from revealed.experiments.belief.simulation import make_cohort
+from revealed.core.arrays import FloatArray, IntArray
+from revealed.experiments.validation import PRIOR, Validation, parameter_scores
+from revealed.irl.baselines import surprises
 from revealed.irl.belief.alignment import align, kernel_distance
 from revealed.irl.belief.fit import BeliefFit
 from revealed.irl.belief.parametric import ParameterFit
@@ -35,7 +21,7 @@ from revealed.irl.belief.tabular import TabularFit
 from revealed.irl.belief.trials import Trials
 from revealed.logs.events import KEYS, MISSED, BeliefLog
 
-TRUE, NEAR_WORLD, WORLD, UNIFORM, PRIOR = "true", "near world", "world", "uniform", "prior"
+TRUE, NEAR_WORLD, WORLD, UNIFORM = "true", "near world", "world", "uniform"
 
 PAPER_MSE = {
     (5, 3, 2): 0.078,
@@ -51,87 +37,15 @@ _TEST_TRIALS, _TEST_STEPS = 50_000, 1_000
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class BeliefValidation:
-    """A fit scored against its cohort's truth. Only the losses are known for an agent with no parameters."""
+class BeliefValidation(Validation):
+    """Only the losses are known for an agent with no parameters."""
 
-    cohort: BeliefCohort
-    fit: BeliefFit
-    table: pd.DataFrame
-    """One row for the fit, then one for each reference; a column for each score."""
     aligned: TabularFit | None = None
     """A tabular fit with its states in the truth's order."""
-    by_parameter: pd.DataFrame | None = None
-    """For a pooled fit: each parameter's ``coverage``, ``correlation``, ``error`` and ``error_prior``."""
-    extras: dict[str, float] = field(default_factory=dict)
-
-    def __repr__(self) -> str:
-        return str(self.table.round(4).to_string(index_names=False, na_rep=""))
-
-    @property
-    def scores(self) -> dict[str, float]:
-        """The scores by name: ``mse`` is the fit's, and ``mse_near_world`` is that guess's."""
-        scores = {
-            f"{score}_{name}".replace(" ", "_") if row else str(score): float(value)
-            for score, column in self.table.items()
-            for row, (name, value) in enumerate(column.items())
-            if pd.notna(value)
-        }
-        return scores | self.extras
 
 
-@takes(ValidationSettings)
-def validate_belief(
-    *,
-    task: TaskChoice = "random",
-    discount: float | None = None,
-    people: int | None = None,
-    sessions: int | None = None,
-    steps: int | None = None,
-    missed: float = 0.0,
-    agent: AgentChoice | None = None,
-    lapse: float | None = None,
-    policy: Path | None = None,
-    states: int = 5,
-    observations: int = 6,
-    actions: int = 2,
-    rows: Rows = "sparse",
-    mismatch: float = 0.3,
-    individuality: float = 0.0,
-    p_high: float = 0.8,
-    p_low: float = 0.2,
-    switch_rate: float = 0.05,
-    accuracy: float = 0.85,
-    model: ModelChoice | None = None,
-    rivals: str = "all",
-    method: Method | str = "conditional",
-    per_person: bool = False,
-    max_iterations: int | None = None,
-    by: str | None = None,
-    segments: Literal["auto"] | int = 1,
-    seed: int = 0,
-    progress: Progress = silent,
-) -> BeliefValidation:
-    """Simulate a cohort, fit its log and score the fit. Any agent can be fitted by any model."""
-    settings = gather(ValidationSettings, locals())
-    cohort = make_cohort(settings, seed)
-    options = share(settings, FitSettings)
-    options.update(task=cohort.task, discount=None)
-    fit = fit_belief(cohort.log, seed=seed, progress=progress, **options)
-    result = score_belief(cohort, fit, seed=seed)
-    size = settings.states, settings.observations, settings.actions
-    if settings.task == "random" and cohort.models and size in PAPER_MSE:
-        return replace(result, extras=result.extras | {"mse_paper": PAPER_MSE[size]})
-    return result
-
-
-def score_belief(cohort: BeliefCohort, fit: BeliefFit, *, seed: int = 0) -> BeliefValidation:
-    """Score a fit against the truth. Losses are on new sessions of the same people.
-
-    Args:
-        cohort: What ``simulate_belief`` returned.
-        fit: A fit of ``cohort.log``, by any model and under any assumptions about the task.
-        seed: Fixes the new sessions.
-    """
+def measure(cohort: BeliefCohort, fit: BeliefFit, seed: int) -> BeliefValidation:
+    """Score a fit against the truth. Losses are on new sessions of the same people, which ``seed`` fixes."""
     log = cohort.log
     task = fit.rules.task
     if not log.people.equals(fit.log.people) or (task and cohort.task.emission.shape != task.emission.shape):
@@ -158,7 +72,10 @@ def score_belief(cohort: BeliefCohort, fit: BeliefFit, *, seed: int = 0) -> Beli
             rows, parts = _score_parameters(cohort, agent, fit, test)
         rows[TRUE] = {"loss": log_loss(agent.replay(test)[0], test.actions)}
     rows[fit.method]["loss"] = log_loss(fit.replay(test)[0], test.actions)
-    rows |= {name: {"loss": loss} for name, loss in baseline_losses(fit, test).items()}
+    guesses = fit.baselines.chances(fit.sequences(test), np.full(len(test.lengths), -1))[
+        test.actions != MISSED
+    ]
+    rows |= {name: {"loss": -np.log(chances).mean()} for name, chances in guesses.items()}
     table = pd.DataFrame(rows).T.rename_axis("estimate")
     if TRUE in rows:
         table["excess_loss"] = (table["loss"] - rows[TRUE]["loss"]).drop(TRUE)
@@ -226,7 +143,7 @@ def _score_parameters(
     model = agent.model
     truth = agent.parameters.reindex(columns=fit.model.names, fill_value=0.0)[: len(test.people)]
     true, guess = truth.to_numpy(), np.tile(fit.model.values(fit.model.centre), (len(truth), 1))
-    by_parameter = parameter_scores(truth, fit.posterior, guess)
+    by_parameter = parameter_scores(truth, fit, fit.model)
     by_parameter.loc[~truth.any(), "coverage"] = np.nan  # no interval can hold a lapse of exactly 0
     sequences, held = model.sequences(test), agent.replay(cohort.log, fit.codes())[1]
     columns = [name for name in fit.beliefs.columns[len(KEYS) + 1 :] if name in held]
@@ -245,10 +162,12 @@ def _score_parameters(
         PRIOR: errors(guess, model.trace(model.sequences(cohort.log), guess, fit.codes())[1]),
     }
     rows[PRIOR]["loss"] = log_loss(predict(guess), test.actions)
-    extras = {
-        f"{name}_{score}": float(value) for (name, score), value in by_parameter.stack().dropna().items()
-    }
     return rows, {
         "by_parameter": by_parameter,
-        "extras": {"coverage": float(by_parameter["coverage"].mean())} | extras,
+        "extras": {"coverage": float(by_parameter["coverage"].mean())},
     }
+
+
+def log_loss(probabilities: FloatArray, actions: IntArray) -> float:
+    """Return the nats per trial played; NaN if every trial was missed."""
+    return float(surprises(probabilities, actions).sum() / ((actions != MISSED).sum() or np.nan))

@@ -1,6 +1,7 @@
 """Draw a population from the prior, simulate it and fit it: the truth's rank among the draws must be uniform."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,9 +9,9 @@ from revealed.agents.population_model import PopulationModel
 from revealed.agents.shopping import choice
 from revealed.agents.shopping.maxent import SoftOptimal
 from revealed.agents.shopping.satiation import Satiation
-from revealed.core.options import gather, takes
+from revealed.core.options import takes
 from revealed.envs.shopping.task import page_names
-from revealed.experiments.calibration.settings import Method, ValidationSettings
+from revealed.experiments.calibration.settings import ValidationSettings
 from revealed.irl.inference import sample_posterior
 from revealed.logs.events import ShoppingLog
 
@@ -22,22 +23,20 @@ class Calibration:
 
 
 @takes(ValidationSettings)
-def validate_calibration(
-    *,
-    method: Method = "bayes",
-    people: int = 10,
-    sessions: int = 2,
-    steps: int = 10,
-    pages: int = 4,
-    draws: int | None = None,
-    seed: int = 0,
-) -> Calibration:
+def validate_calibration(**options: Any) -> Calibration:
     """Run one repeat of simulation-based calibration."""
-    gather(ValidationSettings, locals())
+    settings = ValidationSettings(**options)
+    people, sessions, steps, pages, seed = (
+        settings.people,
+        settings.sessions,
+        settings.steps,
+        settings.pages,
+        settings.seed,
+    )
     rng = np.random.default_rng([seed, 1])
     names = page_names(pages)
     lengths = np.full(people * sessions, steps)
-    model = Satiation(names) if method == "bayes" else SoftOptimal(names, None, lengths)
+    model = Satiation(names) if settings.method == "bayes" else SoftOptimal(names, None, lengths)
     population = PopulationModel(model.parameters)
     vector, outlier = population.draw_prior(1, rng), rng.random((1, people)) < population.outlier_share
     scores = population.draw(vector, outlier.astype(np.int64), rng)
@@ -47,7 +46,7 @@ def validate_calibration(
         so_far = model.sequences(ShoppingLog.from_arrays(names, clicks.ravel(), lengths, owners))
         clicks[:, step] = choice.draw(model.probabilities(so_far, scores)[0, step::steps], rng)
     log = ShoppingLog.from_arrays(names, clicks.ravel(), lengths, owners)
-    posterior = sample_posterior(model, log, max_iterations=draws, seed=seed)
+    posterior = sample_posterior(model, log, max_iterations=settings.draws, seed=seed)
 
     shared = (posterior.draws.vector < vector).mean(axis=(0, 1))
     own = (model.values(posterior.scores()) < model.values(scores)).mean(axis=0)[:, : population.personal]
@@ -58,7 +57,7 @@ def validate_calibration(
         "weight": own[0, 0],
     }
     found = {f"rank_{name}": float(rank) for name, rank in ranks.items()} | {
-        "converged": float(posterior.converged)
+        "converged": float(posterior.convergence.converged)
     }
     for prefix, each in {"": own, "population_": shared}.items():
         found[f"{prefix}coverage"] = float((np.abs(each - 0.5) <= 0.45).mean())

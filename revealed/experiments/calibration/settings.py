@@ -1,28 +1,19 @@
 """The options of a study plan whose task is ``calibration``."""
 
-from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
-from revealed.core.checks import check_choice, check_count
-from revealed.core.options import option
+from revealed.core.options import Seeded, option
 from revealed.envs.shopping.task import MAX_PAGES
 
 Method = Literal["bayes", "maxent"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class ValidationSettings:
+class ValidationSettings(Seeded):
     """Shoppers drawn from an estimator's own prior."""
 
     method: Method = option("bayes", "The estimator.")
-    people: int = option(10, "The number of people.")
-    sessions: int = option(2, "Sessions per person.")
-    steps: int = option(10, "Clicks per session.")
-    pages: int = option(4, "The number of page types.")
-    draws: int | None = option(None, "A cap on each chain's draws.")
-
-    def __post_init__(self) -> None:
-        check_choice("method", self.method, get_args(Method))
-        for name, most in {"people": 300, "sessions": 20, "steps": 100}.items():
-            check_count(name, getattr(self, name), 1, most)
-        check_count("pages", self.pages, 2, MAX_PAGES)
+    people: int = option(10, "The number of people.", high=300)
+    sessions: int = option(2, "Sessions per person.", high=20)
+    steps: int = option(10, "Clicks per session.", high=100)
+    pages: int = option(4, "The number of page types.", low=2, high=MAX_PAGES)
+    draws: int | None = option(None, "A cap on each chain's draws.", low=4)

@@ -91,7 +91,7 @@ def analyse_goal(fit: ShoppingFit, *, seed: int = 0, progress: Progress = silent
         progress: Told how each stage is going.
     """
     fit, goal = fit_and_goal(fit)
-    log, simulator = without_crawlers(fit.checked_origin().log), make_twin(fit).simulator(seed)
+    log, simulator = without_crawlers(fit.log), make_twin(fit).simulator(seed)
     found, survey = find_goal(log, goal.name), simulator.survey
     plain = replace(simulator, site=fit.model.site, goal=goal)
     real, twin = (

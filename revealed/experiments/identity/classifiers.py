@@ -20,7 +20,7 @@ def make_scorecard(settings: ClassifierSettings) -> WeightsOfEvidence:
     if isinstance(settings.classifier, WeightsOfEvidence):
         scorecard: WeightsOfEvidence = clone(settings.classifier)
         return scorecard
-    return WeightsOfEvidence(bins=settings.bin_rule, cascade=settings.cascade)
+    return WeightsOfEvidence(bins=settings.bins, cascade=settings.cascade)
 
 
 def make_classifier(settings: ClassifierSettings, seed: int, *, logs: bool = True) -> Any:

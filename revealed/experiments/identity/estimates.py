@@ -11,14 +11,13 @@ import pandas as pd
 from scipy import special, stats
 
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.core.options import share
 from revealed.core.progress import Progress
 from revealed.core.ranges import joined_ranges
+from revealed.core.registry import find_task
 from revealed.experiments.identity.settings import EstimateSettings
-from revealed.experiments.shopping.fitting import fit_shopping
-from revealed.experiments.shopping.settings import FitSettings
 from revealed.irl.shopping.baselines import visit_shares
 from revealed.irl.shopping.pooled import PooledFit
+from revealed.irl.shopping.settings import EstimatorSettings
 from revealed.logs.events import MISSED, BeliefLog, ShoppingLog
 from revealed.logs.pay import PayScale
 from revealed.logs.reading import Source, read_shopping_log
@@ -94,7 +93,8 @@ def fit_units(
 
 
 def _weights(log: ShoppingLog, settings: EstimateSettings, seed: int, progress: Progress) -> Estimates:
-    fit = fit_shopping(log, brief=True, seed=seed, progress=progress, **share(settings, FitSettings))
+    options = settings.as_settings(EstimatorSettings).given()
+    fit = find_task("shopping").fit(log, brief=True, seed=seed, progress=progress, **options)
     shares, summary = visit_shares(log), fit.summary()
     if isinstance(fit, PooledFit):
         # Sampling noise can hide a little of a difference, but cannot make one, so the tests need no convergence.
@@ -108,10 +108,11 @@ def _weights(log: ShoppingLog, settings: EstimateSettings, seed: int, progress: 
 
 
 def _parameters(log: BeliefLog, settings: EstimateSettings, seed: int, progress: Progress) -> Estimates:
-    from revealed.experiments.belief.fitting import fit_belief
     from revealed.irl.belief.parametric import ParameterFit
 
-    fit = fit_belief(log, seed=seed, progress=progress, **vars(settings.belief_settings()))
+    fit = find_task("belief").fit(
+        log, **settings.belief_settings().given() | {"seed": seed, "progress": progress}
+    )
     if not isinstance(fit, ParameterFit):
         raise ValueError(
             "The best model is latent, which has no named parameters for each person. Choose another."

@@ -7,10 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from revealed.core.checks import check_count
-from revealed.core.options import gather, takes
-from revealed.core.progress import Progress, silent
-from revealed.experiments.belief.settings import ModelChoice, TaskChoice
+from revealed.core.options import takes
 from revealed.experiments.identity.amounts import amounts, equal_amounts
 from revealed.experiments.identity.auroc import difference_margin
 from revealed.experiments.identity.classifiers import make_classifier, make_scorecard
@@ -20,8 +17,7 @@ from revealed.experiments.identity.discriminant import LogDiscriminant
 from revealed.experiments.identity.estimates import Kind, Log, fit_units, read_log
 from revealed.experiments.identity.evidence import WeightsOfEvidence
 from revealed.experiments.identity.labels import Labels, label_people
-from revealed.experiments.identity.settings import Bins, Classifier, IdentitySettings, Unit
-from revealed.experiments.shopping.settings import Method, Reward
+from revealed.experiments.identity.settings import IdentitySettings
 from revealed.logs.reading import Source
 
 AMOUNT = "amount of data"
@@ -159,28 +155,20 @@ def identify(
     label: str,
     *,
     labels: Source | pd.Series | Mapping[Any, Any] | None = None,
-    classifier: Classifier | str | Any = "linear",
-    unit: Unit = "person",
-    bins: Bins | int = "quantile",
-    cascade: bool = False,
-    folds: int = 5,
-    permutations: int | None = None,
-    reward: Reward | None = None,
-    method: Method | str = "bayes",
-    max_views: int | None = None,
-    granularity: int = 20,
-    task: TaskChoice | None = None,
-    model: ModelChoice | None = None,
-    seed: int = 0,
-    progress: Progress = silent,
+    **options: Any,
 ) -> Identification:
     """Estimate people's weights or parameters from their choices alone, and test how well those predict a label.
 
     Classes with more data than others are first cut down to the same amounts, since estimates show how much data
     they come from.
     """
-    settings = gather(IdentitySettings, locals())
-    check_count("seed", seed, 0)
+    settings = IdentitySettings(**options)
+    permutations, folds, seed, progress = (
+        settings.permutations,
+        settings.folds,
+        settings.seed,
+        settings.progress,
+    )
     whole, kind = read_log(log, settings)
     learner, scorecard = make_classifier(settings, seed, logs=not kind.ranked), make_scorecard(settings)
     found = label_people(whole, label, labels)
@@ -189,7 +177,7 @@ def identify(
     people = np.arange(len(whole.people))
     by_amount = CrossValidation(LogDiscriminant(), found.classes, people, folds, seed)
     used = whole.select(equal_amounts(whole, by_amount.codes, seed))
-    if unit == "session":
+    if settings.unit == "session":
         units, person = np.arange(len(used.lengths)), used.session_person
         index = pd.MultiIndex.from_frame(used.sessions.astype(str))
     else:

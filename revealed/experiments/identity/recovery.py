@@ -1,15 +1,15 @@
 """Identity on a simulated cohort, beside visit shares, the paper's procedure and the true weights."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from revealed.agents.shopping.cohort import ShoppingCohort
+from revealed.agents.shopping.simulation import draw_cohort
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
-from revealed.core.options import gather, share, takes
+from revealed.core.options import takes
 from revealed.core.progress import Progress, silent
 from revealed.experiments.identity.amounts import equal_amounts
 from revealed.experiments.identity.classifiers import fitted, make_classifier
@@ -18,14 +18,9 @@ from revealed.experiments.identity.estimates import fit_units
 from revealed.experiments.identity.evidence import WeightsOfEvidence
 from revealed.experiments.identity.permutation import ALPHA, shuffles
 from revealed.experiments.identity.settings import (
-    Bins,
-    Classifier,
     EstimateSettings,
-    Unit,
     ValidationSettings,
 )
-from revealed.experiments.shopping.settings import Agent, CohortSettings, Method, Reward
-from revealed.experiments.shopping.simulation import simulate_shopping
 from revealed.irl.shopping.grid.fit import fit_grid
 
 PUBLISHED = {
@@ -71,46 +66,19 @@ class IdentityValidation:
 
 
 @takes(ValidationSettings)
-def validate_identity(
-    *,
-    reward: Reward = "satiation",
-    people: int = 30,
-    sessions: int = 4,
-    steps: int = 20,
-    pages: int = 10,
-    max_views: int = 10,
-    agent: Agent | str = "softmax",
-    policy: Path | None = None,
-    rationality: float = 3.0,
-    lapse: float | None = None,
-    concentration: float = 2.0,
-    taste_ratio: float = 1.0,
-    minority: float = 0.0,
-    bots: int = 0,
-    effect: float = 0.0,
-    drift: float = 0.0,
-    rationality_spread: float = 0.0,
-    sessions_spread: float = 0.0,
-    steps_spread: float = 0.0,
-    method: Method | str = "bayes",
-    granularity: int = 20,
-    fit_reward: Reward | Literal["auto"] | None = None,
-    fit_max_views: int | None = None,
-    classifier: Classifier | str | Any = "linear",
-    unit: Unit = "person",
-    bins: Bins | int = "quantile",
-    cascade: bool = False,
-    folds: int = 5,
-    permutations: int | None = None,
-    seed: int = 0,
-    progress: Progress = silent,
-) -> IdentityValidation:
+def validate_identity(**options: Any) -> IdentityValidation:
     """Simulate a cohort of shoppers, and predict their genders and majors as ``identify`` would."""
-    settings = gather(ValidationSettings, locals())
+    settings = ValidationSettings(**options)
+    permutations, folds, seed, progress = (
+        settings.permutations,
+        settings.folds,
+        settings.seed,
+        settings.progress,
+    )
     model = make_classifier(settings, seed)
-    cohort = simulate_shopping(seed=seed, **share(settings, CohortSettings))
+    cohort = draw_cohort(settings)
     log = cohort.log
-    grid = fit_grid(log, cohort.task, granularity=granularity, seed=seed, progress=progress)
+    grid = fit_grid(log, cohort.task, granularity=settings.granularity, seed=seed, progress=progress)
 
     results, rows, recovered = {}, {}, {}
     for label, prefix in _PREFIXES.items():
@@ -160,7 +128,7 @@ def _recover(
     log, by_session = cohort.log.select(keep), settings.unit == "session"
     person = log.session_person if by_session else np.arange(len(log.people))
     unit = np.arange(len(person)) if by_session else log.session_person
-    found = fit_units(log, unit, EstimateSettings(**settings.estimator()), seed, progress)
+    found = fit_units(log, unit, settings.fit_settings().as_settings(EstimateSettings), seed, progress)
     grid = fit_grid(log, cohort.task, granularity=settings.granularity, seed=seed)
     true = cohort.session_weights[keep[cohort.log.offsets[:-1]]] if by_session else cohort.weights.to_numpy()
     references = {

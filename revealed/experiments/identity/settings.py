@@ -1,15 +1,17 @@
 """The options of ``identify`` and ``consistency``, which Python and study plans share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
-from typing import Any, Literal, Self, get_args
+from dataclasses import fields, replace
+from typing import Any, Literal, Self
 
-from revealed.core.checks import check_choice, check_count
-from revealed.core.options import option
-from revealed.core.plugins import check_name
+from revealed.agents.belief import settings as belief
+from revealed.agents.belief.learners import LATENT
+from revealed.core.checks import check_count
+from revealed.core.options import Running, option
 from revealed.envs.belief.task import BeliefTask
-from revealed.experiments.belief import settings as belief
-from revealed.experiments.shopping import settings as shopping
+from revealed.experiments.shopping.settings import RecoverySettings
+from revealed.irl.belief.settings import FitSettings as BeliefSettings
+from revealed.irl.shopping import settings as shopping
 
 Classifier = Literal["linear", "woe"]
 Unit = Literal["person", "session"]
@@ -19,20 +21,17 @@ LEAST_PEOPLE = 5
 """In each class of a label, and in a measure of consistency."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class PermutationSettings:
+class PermutationSettings(Running):
     """The permutation test."""
 
     permutations: int | None = option(
-        None, "Shuffles in the permutation test: 999, or down to 99 where they are slow. 0 skips the test."
+        None,
+        "Shuffles in the permutation test: 999, or down to 99 where they are slow. 0 skips the test.",
+        low=0,
+        high=1_000_000,
     )
 
-    def __post_init__(self) -> None:
-        if self.permutations is not None:
-            check_count("permutations", self.permutations, 0, 1_000_000)
 
-
-@dataclass(frozen=True, kw_only=True)
 class ClassifierSettings(PermutationSettings):
     """Predicting the label."""
 
@@ -41,54 +40,41 @@ class ClassifierSettings(PermutationSettings):
     )
     unit: Unit = option("person", "Give estimates and a score to each person, or to each session.")
     bins: Bins | int = option(
-        "quantile", "Weights of evidence: how to bin. A number is that many quantile bins."
+        "quantile",
+        "Weights of evidence: how to bin. A number is that many quantile bins.",
+        low=2,
+        high=MAX_BINS,
     )
-    cascade: bool = option(False, "Weights of evidence: predict by the paper's cascade of thresholds.")
-    folds: int = option(5, "The people are split into this many folds.")
-
-    def __post_init__(self) -> None:
-        PermutationSettings.__post_init__(self)
-        if isinstance(self.classifier, str):
-            check_name("classifier", self.classifier, get_args(Classifier))
-        check_choice("unit", self.unit, get_args(Unit))
-        check_count("folds", self.folds, 2, 50)
-        if self.bins not in get_args(Bins):
-            check_count("bins, unless quantile or paper,", self.bin_rule, 2, MAX_BINS)
-        if not isinstance(self.cascade, bool):
-            raise ValueError(f"cascade must be true or false, not {self.cascade!r}.")
-        if self.cascade and self.classifier != "woe":
-            raise ValueError("cascade is a rule of the classifier woe: choose that classifier too.")
-
-    @property
-    def bin_rule(self) -> int | str:
-        """``bins``, with a number that came as text made a number."""
-        return int(self.bins) if isinstance(self.bins, str) and self.bins.isdecimal() else self.bins
+    cascade: bool = option(
+        False,
+        "Weights of evidence: predict by the paper's cascade of thresholds.",
+        needs=("classifier", "woe"),
+    )
+    folds: int = option(5, "The people are split into this many folds.", low=2, high=50)
 
 
-@dataclass(frozen=True, kw_only=True)
-class EstimateSettings(shopping.FitSettings):
+class EstimateSettings(shopping.EstimatorSettings):
     """The estimator."""
 
     task: belief.TaskChoice | None = option(None, "For a belief log: its task, as in fit belief.", str | None)
     model: belief.ModelChoice | None = option(None, "For a belief log: the model whose parameters are used.")
 
-    def __post_init__(self) -> None:
-        shopping.FitSettings.__post_init__(self)
+    def check(self) -> None:
         if self.task is None:
             if self.model is not None:
                 raise ValueError("model is for a belief log: give its task too.")
             return
         self.belief_settings()
-        for field in fields(shopping.FitSettings):
+        for field in fields(shopping.EstimatorSettings):
             if getattr(self, field.name) != field.default:
                 raise ValueError(f"{field.name} is for a shopping log, and task is for a belief log.")
 
-    def belief_settings(self) -> belief.FitSettings:
+    def belief_settings(self) -> BeliefSettings:
         """Return the settings of ``fit_belief``, which compares models only to choose the best."""
         assert self.task is not None
-        settings = belief.FitSettings(task=self.task, model=self.model)
+        settings = BeliefSettings(task=self.task, model=self.model)
         model = settings.model_for(settings.make_task())
-        if model == belief.LATENT:
+        if model == LATENT:
             raise ValueError(
                 "This needs named parameters for each person, and the model latent has none. Choose another model, "
                 "or add believed to the task."
@@ -106,31 +92,20 @@ class EstimateSettings(shopping.FitSettings):
         return self if self.belief_settings().rivals == "none" else replace(self, model=summary["model"])
 
 
-@dataclass(frozen=True, kw_only=True)
 class IdentitySettings(EstimateSettings, ClassifierSettings):
     """The estimator, and the classifier."""
 
-    def __post_init__(self) -> None:
-        EstimateSettings.__post_init__(self)
-        ClassifierSettings.__post_init__(self)
+    def check(self) -> None:
         if self.task is not None and self.bins == "paper":
             raise ValueError("The paper's bins are for shopping weights. Give a number of bins, or quantile.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class ConsistencySettings(EstimateSettings, PermutationSettings):
     """The estimator, and the permutation test."""
 
-    def __post_init__(self) -> None:
-        EstimateSettings.__post_init__(self)
-        PermutationSettings.__post_init__(self)
 
-
-@dataclass(frozen=True, kw_only=True)
-class ValidationSettings(shopping.RecoverySettings, ClassifierSettings):
+class ValidationSettings(ClassifierSettings, RecoverySettings):
     """The simulated shoppers, the estimator, and the classifier."""
 
-    def __post_init__(self) -> None:
-        shopping.RecoverySettings.__post_init__(self)
-        ClassifierSettings.__post_init__(self)
+    def check(self) -> None:
         check_count("people, to fill three majors,", self.people, max(3 * LEAST_PEOPLE, 2 * self.folds))

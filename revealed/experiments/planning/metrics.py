@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from revealed.agents.planning.planner import Planner
+from revealed.agents.planning.planner import HIGHEST_DISCOUNT, Planner
 from revealed.core.arrays import FloatArray
-from revealed.irl.planning.scoring import HIGHEST_DISCOUNT
 
 
 def finite_discount(planner: Planner, discount: float) -> float:

@@ -1,108 +1,66 @@
 """``revealed validate planning``: simulate, recover, change the moves, and score against the truth."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from revealed.agents.planning.cohort import PlanningCohort, Policies
 from revealed.agents.planning.decisions import observe
+from revealed.agents.planning.settings import MAXIMISERS
 from revealed.core.arrays import FloatArray
-from revealed.core.options import gather, share, takes
-from revealed.core.progress import Progress, silent
 from revealed.envs.planning.catalogue import redesign
 from revealed.envs.planning.changes import Changes
-from revealed.envs.planning.conversion import TaskSource, load_task
+from revealed.envs.planning.conversion import load_task
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.experiments.planning import metrics
-from revealed.experiments.planning.fitting import fit_planning
-from revealed.experiments.planning.prediction import SHORT_SIGHTED, short_sighted
-from revealed.experiments.planning.settings import (
-    AIRL_TIMESTEPS,
-    MAXIMISERS,
-    SHOP_PAGES,
-    Agent,
-    CohortSettings,
-    Method,
-    ValidationSettings,
-)
-from revealed.experiments.planning.simulation import simulate_planning
+from revealed.experiments.planning.settings import ScoreSettings
 from revealed.experiments.planning.what_if import DRAWS, FEWEST_DRAWS, what_if_planning
 from revealed.experiments.planning.world import Guess, World
+from revealed.experiments.validation import Validation
 from revealed.irl.planning.baselines import CLONING, SHARES, likeliest
 from revealed.irl.planning.estimate import Estimate
 from revealed.irl.planning.fit import PlanningFit
 from revealed.irl.planning.likelihood import Likelihood
 from revealed.irl.planning.pooled import fit_pooled
+from revealed.irl.planning.prediction import SHORT_SIGHTED, short_sighted
 
 UNCHANGED, TRUTH = "nothing changes", "truth"
-_SUFFIXES = {SHORT_SIGHTED: "_short_sighted", SHARES: "_shares", CLONING: "_cloning", UNCHANGED: "_unchanged"}
 _COLUMNS = ["rmse", "correlation", "distance", "regret", "transfer", "regret_after", "return_after"]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PlanningValidation:
-    """A fit scored against its cohort's truth. Tables have the fit first, then the baselines."""
+class PlanningValidation(Validation):
+    """docs/planning.md defines the columns of its ``table``."""
 
-    cohort: PlanningCohort
-    fit: PlanningFit
+    suffixes: ClassVar[Mapping[str, str]] = {SHARES: "shares", CLONING: "cloning", UNCHANGED: "unchanged"}
+
     changed: FiniteMDP
-    table: pd.DataFrame
-    """One row for each estimate; docs/planning.md defines the columns."""
     estimates: dict[str, pd.DataFrame]
     """The coefficients [person, term] of each estimate that has any."""
     visits: pd.DataFrame
     """Visits in a session after the change, indexed [state]: the truth, then each forecast."""
-    coverage: float
-    """The share of true rewards inside the fit's personal 90% intervals; NaN if it has none."""
 
     def __repr__(self) -> str:
-        return f"{self.table.round(3).to_string(index_names=False, na_rep='–')}\n{self.changes.describe()}"
+        return f"{super().__repr__()}\n{self.changes.describe()}"
 
     @cached_property
     def changes(self) -> Changes:
         """How the changed moves differ from the cohort's."""
         return Changes.between(self.cohort.task, self.changed)
 
-    @property
-    def true_discount(self) -> float:
-        """The median of those by which people choose, which is 0 if they are short-sighted."""
-        people = self.cohort.people
-        return 0.0 if people.agent == "short-sighted" else float(np.median(people.discounts))
 
-    @property
-    def scores(self) -> dict[str, float]:
-        """The scores by name: ``transfer`` is the fit's, and ``transfer_cloning`` that of behaviour cloning."""
-        scores = {
-            f"{score}{_SUFFIXES.get(name, '')}": float(value)
-            for score, column in self.table.items()
-            for name, value in column.items()
-            if name not in _SUFFIXES or np.isfinite(value)
-        }
-        discount = np.nan if self.fit.discount is None else self.fit.discount
-        error = abs(discount - self.true_discount)
-        return scores | {"coverage": self.coverage, "discount": discount, "discount_error": error}
+def true_discount(cohort: PlanningCohort) -> float:
+    """Return the median of the discounts by which people choose, which is 0 if they are short-sighted."""
+    return 0.0 if cohort.people.agent == "short-sighted" else float(np.median(cohort.people.discounts))
 
 
-def score_planning(
-    cohort: PlanningCohort,
-    fit: PlanningFit,
-    *,
-    what_if: TaskSource | None = None,
-    seed: int = 0,
-    progress: Progress = silent,
-) -> PlanningValidation:
-    """Score a fit of ``cohort.log``: its rewards, and its forecast of what the true people do under other moves.
-
-    Args:
-        cohort: A result of ``simulate_planning``.
-        fit: A result of ``fit_planning``.
-        what_if: The changed task; by default ``redesign(cohort.task)``.
-        seed: Fixes every random draw.
-        progress: Called with the name of a stage, the work done in it and its total.
-    """
+def measure(cohort: PlanningCohort, fit: PlanningFit, settings: ScoreSettings) -> PlanningValidation:
+    """Score a fit of ``cohort.log``: its rewards, and its forecast of what the true people do under other moves."""
+    what_if, seed, progress = settings.what_if, settings.seed, settings.progress
     task, log, truth = cohort.task, cohort.log, cohort.people.coefficients
     if (
         not (fit.outline.people.equals(log.people) and fit.task.states.equals(task.states))
@@ -123,7 +81,7 @@ def score_planning(
     }
     shares = pd.DataFrame(task.features[decisions.choice].toarray()).groupby(decisions.person).mean()
     coefficients[SHARES] = shares.reindex(range(len(truth)), fill_value=0.0).to_numpy()
-    cloned = fit.counts.log_weights(task)[CLONING]
+    cloned = fit.baselines.log_weights(task)[CLONING]
     guesses: dict[str, Guess] = {
         name: _guess(each.estimate, coefficients[name]) for name, each in fits.items()
     }
@@ -133,7 +91,7 @@ def score_planning(
     def policies(world: World, name: str) -> Policies:
         if name != CLONING:
             return world.optimal(guesses[name])
-        policy = likeliest(world.task, fit.counts.policy(CLONING, world.planner, world.goal))
+        policy = likeliest(world.task, fit.baselines.policy(CLONING, world.planner, world.goal))
         return lambda _: policy
 
     forecasts = {TRUTH: after.true_visits()}
@@ -148,7 +106,7 @@ def score_planning(
         )
         forecasts[name] = answer.visits.set_index("state")["after"]
     for name in (SHARES, CLONING):
-        forecasts[name] = after.visits(fit.counts.policy(name, after.planner, after.goal))
+        forecasts[name] = after.visits(fit.baselines.policy(name, after.planner, after.goal))
     forecasts[UNCHANGED] = log.table["state"].value_counts() / len(log.lengths)
     states = task.states.append(changed.states).unique()
     visits = pd.DataFrame({name: each.reindex(states, fill_value=0.0) for name, each in forecasts.items()})
@@ -169,10 +127,9 @@ def score_planning(
             before.regret(policies(before, name))[0],
         )
         table.loc[name, ["regret_after", "return_after"]] = after.regret(policies(after, name))
-    lower, upper = (
-        units[fit.method] * fit.rewards[side].to_numpy().reshape(truth.shape) for side in ("lower", "upper")
-    )
+    lower, upper = (units[fit.method] * side.to_numpy() for side in (fit.lower, fit.upper))
     inside = ((lower <= truth) & (truth <= upper))[upper > lower]
+    discount = np.nan if fit.discount is None else fit.discount
     return PlanningValidation(
         cohort=cohort,
         fit=fit,
@@ -182,7 +139,11 @@ def score_planning(
             name: pd.DataFrame(values, log.people, task.terms) for name, values in coefficients.items()
         },
         visits=visits,
-        coverage=float(inside.mean()) if len(inside) else np.nan,
+        extras={
+            "coverage": float(inside.mean()) if len(inside) else np.nan,
+            "discount": discount,
+            "discount_error": abs(discount - true_discount(cohort)),
+        },
     )
 
 
@@ -200,42 +161,3 @@ def _guess(estimate: Estimate, coefficients: FloatArray) -> Guess:
         return task.features @ coefficients[person] + estimate.extra_reward(task), discounts[person]
 
     return guess
-
-
-@takes(ValidationSettings)
-def validate_planning(
-    *,
-    task: Any = None,
-    pages: int = SHOP_PAGES,
-    horizon: int | None = None,
-    start: str | None = None,
-    goal: str | None = None,
-    people: int = 200,
-    sessions: int = 8,
-    steps: int = 200,
-    agent: Agent = "soft-optimal",
-    depth: int = 2,
-    reward: Any = None,
-    spread: float = 0.35,
-    effect: float = 0.0,
-    interaction: float = 0.0,
-    discount: float = 0.8,
-    discount_spread: float = 0.0,
-    rationality_spread: float = 0.0,
-    lapse: float = 0.0,
-    method: Method = "maxent",
-    shared: bool = False,
-    by: str | None = None,
-    segments: Literal["auto"] | int = 1,
-    timesteps: int = AIRL_TIMESTEPS,
-    fit_discount: float | None = None,
-    what_if: Any = None,
-    seed: int = 0,
-    progress: Progress = silent,
-) -> PlanningValidation:
-    """Simulate a cohort, fit its log, change the moves, and score the fit beside four baselines."""
-    settings = gather(ValidationSettings, locals())
-    cohort = simulate_planning(seed=seed, **share(settings, CohortSettings))
-    changed = None if what_if is None else load_task(what_if, like=cohort.task)
-    fit = fit_planning(cohort.log, cohort.task, seed=seed, progress=progress, **vars(settings.fit_settings()))
-    return score_planning(cohort, fit, what_if=changed, seed=seed, progress=progress)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from revealed.core.progress import Progress, silent
-from revealed.experiments.shopping.fitting import held_out_loss
 from revealed.experiments.shopping.twin import make_twin
 from revealed.experiments.shopping.twin_checks import (
     TwinComparison,
@@ -12,15 +11,15 @@ from revealed.experiments.shopping.twin_checks import (
     check_recovery,
     compare_twin,
 )
+from revealed.irl.comparison import Comparison
 from revealed.irl.shopping.fit import ShoppingFit
-from revealed.irl.shopping.held_out import HeldOutLoss
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ShoppingAssessment:
     """How far a fit of a real log can be trusted."""
 
-    held_out: HeldOutLoss | None
+    held_out: Comparison | None
     """None if the log is too small to hold anything out."""
     twin: TwinComparison
     recovery: TwinRecovery
@@ -33,7 +32,7 @@ class ShoppingAssessment:
 
     def summary(self) -> dict[str, Any]:
         return {
-            "held_out": self.held_out.summary() if self.held_out else None,
+            "held_out": self.held_out.summary("click") if self.held_out else None,
             "twin_distance": self.twin.distances.to_dict(),
             "twin_reach": self.twin.reach.to_dict("index"),
             "twin_exits": self.twin.exits.to_dict("index"),
@@ -46,12 +45,11 @@ def assess_shopping(fit: ShoppingFit, *, seed: int = 0, progress: Progress = sil
 
     Args:
         fit: It must have its log, which a saved fit has not.
-        seed: Of the held-out people and of the simulations.
+        seed: Of the simulations. The held-out people are drawn by the fit's own.
         progress: Told how each stage is going.
     """
-    origin = fit.checked_origin()
     return ShoppingAssessment(
-        held_out=origin.held_out or held_out_loss([origin], seed, progress),
-        twin=compare_twin(make_twin(fit), origin.log, seed=seed),
+        held_out=fit.compare(progress),
+        twin=compare_twin(make_twin(fit), fit.log, seed=seed),
         recovery=check_recovery(fit, seed=seed, progress=progress),
     )

@@ -46,7 +46,7 @@ def term_scores(terms: pd.DataFrame) -> pd.DataFrame:
 
 
 def _counted_site(fit: BrowsingFit) -> BrowsingReward:
-    log = fit.checked_origin().log
+    log = fit.log
     logits = np.log(fit_chains(log)["Markov, order 1"].table)
     entry, link, elsewhere = logits[0], logits[1:], ~np.eye(len(log.pages), dtype=bool)
     entry = entry - link.mean(axis=0, where=elsewhere)

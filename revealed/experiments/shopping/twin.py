@@ -23,7 +23,6 @@ from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.browsing.goal import LEAST_CONVERSIONS, FittedGoal
 from revealed.irl.shopping.crawlers import crawlers
 from revealed.irl.shopping.fit import ShoppingFit
-from revealed.irl.shopping.origin import Origin
 from revealed.irl.shopping.pooled import PooledFit, fit_pooled
 
 WHAT_IF_CLICKS, DRAW_CLICKS = 400_000, 60_000
@@ -163,17 +162,16 @@ def make_twin(fit: ShoppingFit) -> ShoppingTwin:
     Args:
         fit: A result of ``fit_shopping`` or ``load_fit``. The twin has its goal, if it has one.
     """
-    origin = fit.checked_origin()
     if isinstance(fit, BrowsingFit):
         if fit not in _TWINS:
             _TWINS[fit] = _browsing_twin(fit)
         return _TWINS[fit]
     if isinstance(fit, PooledFit):
-        return _pooled_twin(fit, origin)
+        return _pooled_twin(fit)
     noise, weights = fit.softmax_choices.own, fit.weights.to_numpy()
     rng = np.random.default_rng(0)
     bootstrap = [partial(_resampled, weights, int(rng.integers(2**63))) for _ in range(POPULATION_DRAWS)]
-    return replace(_like_log(origin, partial(_resampled, weights, None), **vars(noise)), plausible=bootstrap)
+    return replace(_like_log(fit, partial(_resampled, weights, None), **vars(noise)), plausible=bootstrap)
 
 
 def recovery_twin(fit: ShoppingFit, seed: int) -> ShoppingTwin:
@@ -182,17 +180,14 @@ def recovery_twin(fit: ShoppingFit, seed: int) -> ShoppingTwin:
     People's own estimates would not do as their truth: noise and all, they are just what the estimator gives
     back. So a method with no population borrows the one that hierarchical Bayes learns from the log.
     """
-    origin = fit.checked_origin()
     if isinstance(fit, BrowsingFit):
-        return replace(_like_log(origin, fit.estimate.draw), site=replace(fit.model.site, leave={}))
+        return replace(_like_log(fit, fit.estimate.draw), site=replace(fit.model.site, leave={}))
     if isinstance(fit, PooledFit):
         return make_twin(fit)
-    return _pooled_twin(
-        fit_pooled(origin.log, max_views=origin.task.max_views, brief=True, seed=seed), origin
-    )
+    return _pooled_twin(fit_pooled(fit.log, max_views=fit.task.max_views, brief=True, seed=seed))
 
 
-def _pooled_twin(fit: PooledFit, origin: Origin) -> ShoppingTwin:
+def _pooled_twin(fit: PooledFit) -> ShoppingTwin:
     """A ``Population`` takes the mean and the relative deviation of rationality, which is log-normal."""
     variance = fit.rationality_spread**2
     rationality, spread = (
@@ -200,7 +195,7 @@ def _pooled_twin(fit: PooledFit, origin: Origin) -> ShoppingTwin:
         min(np.sqrt(np.expm1(variance)), 3),
     )
     return replace(
-        _like_log(origin, fit.tastes, rationality=rationality, rationality_spread=spread, lapse=fit.lapse),
+        _like_log(fit, fit.tastes, rationality=rationality, rationality_spread=spread, lapse=fit.lapse),
         shopper=shoppers.soft_optimal if fit.rule == "soft-optimal" else shoppers.softmax,
         plausible=[partial(fit.tastes, draw=draw) for draw in range(POPULATION_DRAWS)],
     )
@@ -209,7 +204,7 @@ def _pooled_twin(fit: PooledFit, origin: Origin) -> ShoppingTwin:
 def _browsing_twin(fit: BrowsingFit) -> ShoppingTwin:
     estimate, deviations = fit.estimate, fit.deviations
     rarest = fit.reach[fit.reach >= min(LEAST_CONVERSIONS, fit.reach[-1])].min() / fit.reach[-1]
-    twin = replace(_like_log(fit.checked_origin(), estimate.draw), site=fit.model.site, rarest=rarest)
+    twin = replace(_like_log(fit, estimate.draw), site=fit.model.site, rarest=rarest)
     correction = match_reach(twin.simulator(), fit.reach[:-1], int(fit.reach[-1]))
     drawn = list(map(PosteriorDeviation, deviations.sites(estimate.layout), deviations.log_spreads))
     twin = replace(twin, site=correction.site, correction=correction, deviations=drawn)
@@ -219,8 +214,8 @@ def _browsing_twin(fit: BrowsingFit) -> ShoppingTwin:
     return replace(twin, goal=match_conversion(twin.simulator(), fit.goal))
 
 
-def _like_log(origin: Origin, tastes: Tastes, **noise: Any) -> ShoppingTwin:
-    outline = origin.outline
+def _like_log(fit: ShoppingFit, tastes: Tastes, **noise: Any) -> ShoppingTwin:
+    outline = fit.outline
     kept = ~crawlers(np.add.reduceat(outline.lengths, outline.person_offsets[:-1]))
     counts, lengths = np.diff(outline.person_offsets)[kept], outline.lengths[kept[outline.session_person]]
     population = FittedPopulation(
@@ -231,7 +226,7 @@ def _like_log(origin: Origin, tastes: Tastes, **noise: Any) -> ShoppingTwin:
         tastes=tastes,
         **noise,
     )
-    return ShoppingTwin(task=replace(origin.task, steps=round(lengths.mean())), population=population)
+    return ShoppingTwin(task=replace(fit.task, steps=round(lengths.mean())), population=population)
 
 
 def _resampled(

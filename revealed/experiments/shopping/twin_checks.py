@@ -12,7 +12,6 @@ from revealed.core.progress import Progress, silent
 from revealed.experiments.correlation import column_correlations
 from revealed.experiments.goals.traffic import exit_rates, moves, viewed
 from revealed.experiments.shopping import metrics
-from revealed.experiments.shopping.fitting import refit
 from revealed.experiments.shopping.twin import ShoppingTwin, recovery_twin
 from revealed.irl.shopping.baselines import uniform_guess, visit_shares
 from revealed.irl.shopping.crawlers import without_crawlers
@@ -120,7 +119,8 @@ def check_recovery(fit: ShoppingFit, *, seed: int = 0, progress: Progress = sile
     progress(stage, 0, 1)
     twin = recovery_twin(fit, seed)
     cohort = twin.simulate(min(twin.population.people, twin.people_for(RECOVERY_CLICKS)), seed=seed)
-    again, truth = refit(fit.checked_origin(), cohort.log, seed, brief=True), cohort.weights.to_numpy()
+    again: Any
+    again, truth = fit.refit(cohort.log, brief=True, seed=seed), cohort.weights.to_numpy()
     estimates = {
         FIT: again.weights.to_numpy(),
         MEAN: np.broadcast_to(again.weights.mean(), truth.shape),

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from revealed.core.threads import one_thread
 from revealed.experiments.study.plan import Plan, names_module
 from revealed.experiments.study.sources import load_exactly, source_file, user_code
-from revealed.experiments.study.tasks import floor_options, validator
+from revealed.experiments.study.tasks import studied
 
 # Thread limits and torch's random state belong to the whole process, so its cells take turns.
 _TURN = threading.Lock()
@@ -59,12 +59,12 @@ class Outcome:
 def make_cells(plan: Plan) -> list[Cell]:
     """List the cells, repeat by repeat. A repeat has one seed, so its methods see the same cohort."""
     code = {plugin: user_code(plugin) for plugin in plan.plugins()}
-    conditions, of_floor = plan.conditions(), floor_options(plan.task)
+    conditions, of_floor = plan.conditions(), studied(plan.task).floor_options
     prepared = []
     firsts: dict[object, int] = {}
     for place, (columns, options) in enumerate(conditions):
         files = {name: path.read_bytes() for name, path in plan.files(options).items()}
-        plugins = [value for value in options.values() if names_module(value)]
+        plugins = [value for value in (plan.task, *options.values()) if names_module(value)]
         own = {module: digest for plugin in plugins for module, digest in code[plugin].items()}
         cohort = place if of_floor is None else repr([options.get(name, ...) for name in sorted(of_floor)])
         prepared.append(
@@ -98,7 +98,7 @@ def run_cell(cell: Cell) -> Outcome:
     try:
         with _TURN, tempfile.TemporaryDirectory() as folder:
             load_exactly(cell.code)
-            validate = validator(cell.task)
+            validate = studied(cell.task).validate
             options: dict[str, Any] = cell.options | ({} if cell.floor is None else {"floor": False})
             for name, content in cell.files.items():
                 copy = Path(folder, name + Path(options[name]).suffix)

@@ -14,7 +14,7 @@ from revealed.core.documents import read_toml
 from revealed.core.plugins import is_plugin, load_plugin
 from revealed.envs.registration import is_environment_id, make_environment
 from revealed.experiments.study.sources import load_exactly, user_code
-from revealed.experiments.study.tasks import settings_class
+from revealed.experiments.study.tasks import studied
 
 MAX_CELLS = 1_000_000
 SHIPPED = Path(__file__).parents[1] / "plans"
@@ -25,7 +25,7 @@ class Plan:
     """Every one of ``cases`` is crossed with every combination of ``vary``, on top of ``fixed``."""
 
     task: str
-    """``shopping``, ``belief``, ``planning`` or ``identity``."""
+    """``shopping``, ``belief``, ``planning``, ``identity``, or a task of your own as ``package.module:Name``."""
     repeats: int = 1
     """The number of cohorts for each condition."""
     seed: int = 0
@@ -51,8 +51,9 @@ class Plan:
         check_count("repeats", self.repeats)
         check_count("seed", self.seed, 0)
         self._check_shape()
-        kind = settings_class(self.task)
-        known = [item.name for item in fields(kind)]
+        if is_plugin(self.task):
+            load_exactly(user_code(self.task))
+        kind, known = studied(self.task).settings, studied(self.task).options
         for name in (*self.vary, *self.fixed, *self.case_options):
             _check_known(name, known, f"an option of the {self.task} task")
         if both := set(self.vary) & {*self.fixed, *self.case_options}:
@@ -104,9 +105,8 @@ class Plan:
 
     def plugins(self) -> set[str]:
         """Return the ``module:Name`` of each piece of the user's code that the plan runs."""
-        return {
-            value for _, options in self.conditions() for value in options.values() if names_module(value)
-        }
+        values = (value for _, options in self.conditions() for value in (self.task, *options.values()))
+        return set(filter(names_module, values))
 
     def adding(self, option: str, values: Sequence[Any]) -> Self:
         """Return this plan with ``values`` of ``option`` run beside those that it has."""
@@ -117,7 +117,7 @@ class Plan:
         )
 
     def _default(self, option: str) -> Any:
-        return getattr(settings_class(self.task), option, None)
+        return getattr(studied(self.task).settings, option, None)
 
     def _check_shape(self) -> None:
         if not _is_list(self.cases, Mapping) or not all(

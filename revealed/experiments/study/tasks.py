@@ -1,31 +1,43 @@
 """What a plan's ``task`` can be: its options, and the function that scores one cell."""
 
-import inspect
 import pkgutil
-from dataclasses import fields
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-_TASKS = ("shopping", "belief", "planning", "identity", "calibration")
-"""A task is registered by its name here, and has ``ValidationSettings`` and ``validate_NAME`` where the others do."""
+from revealed.core.options import command_options
+from revealed.core.registry import find_task
 
-
-def settings_class(task: str) -> Any:
-    """Return the dataclass whose fields are the task's options, and which checks them when made."""
-    if task not in _TASKS:
-        raise ValueError(f"task must be one of {', '.join(_TASKS)}; not {task!r}.")
-    return pkgutil.resolve_name(f"revealed.experiments.{task}.settings:ValidationSettings")
+_CHECKS = ("identity", "calibration")
+"""These validate an analysis and the sampler. Each has ``ValidationSettings`` and ``validate_NAME``."""
 
 
-def validator(task: str) -> Any:
-    """Return the function that takes ``seed`` and the options, and gives a result with ``scores``."""
-    return pkgutil.resolve_name(f"revealed.experiments.{task}.recovery:validate_{task}")
+class Studied(NamedTuple):
+    """What a study runs."""
+
+    settings: Any
+    """The class whose fields are the options, and which checks them when made."""
+    validate: Callable[..., Any]
+    """Takes them as keywords, and gives a result with ``scores``."""
+    floor_options: set[str] | None = None
+    """Those on which the Bayes floor depends, if the option ``floor`` can skip one."""
+
+    @property
+    def options(self) -> list[str]:
+        """The options that a plan may set. Its cells have seeds of their own."""
+        return [name for name in command_options(self.settings) if name != "seed"]
 
 
-def floor_options(task: str) -> set[str] | None:
-    """Return the options on which the task's Bayes floor depends, or None if its validator has no ``floor`` to skip."""
-    if "floor" not in inspect.signature(validator(task)).parameters:
-        return None
-    return {
-        item.name
-        for item in fields(pkgutil.resolve_name(f"revealed.experiments.{task}.settings:CohortSettings"))
-    }
+def studied(name: str) -> Studied:
+    """Return what a plan's ``task`` names."""
+    if name in _CHECKS:
+        settings = pkgutil.resolve_name(f"revealed.experiments.{name}.settings:ValidationSettings")
+        return Studied(settings, lambda **options: _check(name)(**options))
+    task = find_task(name)
+    of_floor = (
+        set(command_options(task.CohortSettings)) if hasattr(task.ValidationSettings, "floor") else None
+    )
+    return Studied(task.ValidationSettings, task.validate, of_floor)
+
+
+def _check(name: str) -> Any:
+    return pkgutil.resolve_name(f"revealed.experiments.{name}.recovery:validate_{name}")

@@ -8,34 +8,24 @@ import numpy as np
 import pandas as pd
 
 from revealed.agents.belief.learners import HABIT
-from revealed.irl.belief.baselines import CHANCE, FREQUENCIES, LAST_TRIAL
+from revealed.core.storable import storable
+from revealed.irl.baselines import BASELINES, CHANCE, FREQUENCIES
 from revealed.irl.comparison import DECISIVE, Comparison
 
-LATENT = "latent"
 SWAPPED = "codes swapped"
 """The fitted learner, on the log with its two observations exchanged."""
 
-BASELINES = (LAST_TRIAL, FREQUENCIES, CHANCE)
 BLIND = (HABIT, FREQUENCIES, CHANCE)
 """The models that ignore observations."""
 
 
+@storable(without=("posteriors",))
 @dataclass(frozen=True, eq=False, repr=False)
 class BeliefComparison(Comparison):
     """With the belief task's baselines, and its checks that people learn at all."""
 
-    held_out: str
-    """What was held out, in words."""
     posteriors: dict[str, Any] = field(default_factory=dict)
     """The learners' brief fits. They are not saved."""
-
-    def __repr__(self) -> str:
-        return str(self.table.round(4).to_string(index=False))
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """The table of ``models.csv``: ``model, loss, difference, standard_error``, against the best."""
-        return self.gaps(self.losses.index, self.losses.index[0])
 
     @property
     def best(self) -> str:
@@ -83,22 +73,15 @@ class BeliefComparison(Comparison):
             and self.beats(SWAPPED, self.best_blind(model))
         )
 
-    def summary(self, model: str) -> dict[str, Any]:
+    def verdict(self, model: str) -> dict[str, Any]:
+        """What may be concluded about ``model``, for ``summary.json``."""
         return {
             "held_out": self.held_out,
-            "trials": int(self.events.sum()),
+            "trials": self.scored,
             "best": self.best,
             "clear_winner": self.winner_over(model),
             "supported": self.supports(model),
             "codes_look_swapped": self.looks_swapped(model),
             "no_better_than_chance": list(self.people.query("not above_chance")["person"]),
             "models": self.table,
-        }
-
-    def stored(self) -> dict[str, Any]:
-        return {
-            "nats": self.nats,
-            "trials": self.events,
-            "covariance": self.covariance,
-            "held_out": self.held_out,
         }

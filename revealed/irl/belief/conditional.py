@@ -19,6 +19,7 @@ from revealed.irl.belief.ascent import Ascent, Prior, ascend
 from revealed.irl.belief.likelihood import Likelihood
 from revealed.irl.belief.tabular import TabularFit
 from revealed.irl.belief.trials import Trials, by_person
+from revealed.irl.fit import Origin
 from revealed.logs.events import BeliefLog
 
 STRENGTHS = (128, 32, 8, 2, 0.5)
@@ -163,7 +164,7 @@ def refit(fit: TabularFit, max_iterations: int, log: BeliefLog) -> TabularFit:
     start = centre if fit.details["start"] == "world" else fit.model.blend(centre, 0.5)
     prior, trials = Prior(centre, fit.details["prior_strength"]), Trials.of(log, fit.task)
     end = ascend(fit.task, trials, start, prior, 10 * _FINAL_TOLERANCE, max_iterations)
-    return replace(fit, fitted_log=log, model=end.model, people={}, converged=end.converged)
+    return replace(fit, origin=Origin(log), model=end.model, people={}, converged=end.converged)
 
 
 def fit_conditional(
@@ -207,7 +208,7 @@ def fit_conditional(
         capped = stuck[0].iterations >= max_iterations
         reason = f"reached the cap of {max_iterations:,} iterations" if capped else "the line search failed"
     return TabularFit(
-        fitted_log=log,
+        origin=Origin(log),
         rules=Rules.of_task(task),
         method="conditional",
         model=model,

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learner_model import LearnerModel
-from revealed.agents.belief.learners import HABIT
-from revealed.agents.belief.learners.catalogue import learner_model
+from revealed.agents.belief.learners import HABIT, LATENT
 from revealed.core.progress import Progress, silent
-from revealed.irl.belief.baselines import Baselines, held_out_surprises, surprises
-from revealed.irl.belief.comparison import LATENT, SWAPPED, BeliefComparison
-from revealed.irl.comparison import Comparison
+from revealed.irl.baselines import Baselines, chosen, held_out_chances
+from revealed.irl.belief.comparison import SWAPPED, BeliefComparison
 from revealed.irl.inference import Posterior, sample_posterior
 from revealed.logs.continuation import continued_from
 from revealed.logs.events import MISSED, BeliefLog
@@ -38,7 +37,7 @@ class Swapped(LearnerModel):
 class ModelComparison:
     """The models to compare. ``tables`` fits the sampled-latent agent to a log, if that is among them."""
 
-    log: BeliefLog | None
+    log: BeliefLog
     rules: Rules
     learners: tuple[LearnerModel, ...] = ()
     tables: Callable[[BeliefLog], Any] | None = None
@@ -50,7 +49,6 @@ class ModelComparison:
     def result(self, progress: Progress = silent) -> BeliefComparison:
         """Hold out each person in turn, or else, as tables learn nothing of a new person, everyone's last trials."""
         if self.done is None:
-            assert self.log
             score = self._on_later_trials if self.tables else self._on_other_people
             self.done = score(self.log, [*self.learners, *self._swapped(self.log)], progress)
         return self.done
@@ -62,10 +60,13 @@ class ModelComparison:
         ranks, most = Sequences.of(log).ranks, max(ENOUGH_EACH, ENOUGH_TRIALS // len(log.people))
         if not self.whole and ranks.max() >= most and len(log) > ENOUGH_TRIALS:
             log, words = log.select(ranks < most), f"{words}, up to {most:,} trials a person"
-        posteriors, by_trial = self._fit(log, learners, progress), held_out_surprises(log, self.rules)
+        posteriors, by_trial = (
+            self._fit(log, learners, progress),
+            held_out_chances(self.rules.trials(log), self.rules.actions, self.rules.observations),
+        )
         for model in learners:
             values = posteriors[model.name].median.to_numpy()[None]
-            by_trial[model.name] = surprises(
+            by_trial[model.name] = chosen(
                 model.probabilities_at(model.sequences(log), values)[0], log.actions
             )
         # These losses at the estimates give only the floor of an error. A learner's own are its held-out evidence.
@@ -82,10 +83,11 @@ class ModelComparison:
         later = np.array(played.cumsum() > total - np.round(LATER_SHARE * total))
         later[-1] |= not later.any()
         early, late = log.select(~later), log.select(later)
-        by_trial = Baselines.of(early, self.rules).surprises(late, self.rules, continued_from(late, early))
+        baselines = Baselines.of(self.rules.trials(early), self.rules.actions, self.rules.observations)
+        by_trial = baselines.chances(self.rules.trials(late), continued_from(late, early))
         posteriors = self._fit(early, learners, progress)
         for name, fit in ({LATENT: self.tables(early)} | posteriors).items():
-            by_trial[name] = surprises(fit.probabilities(late), late.actions)
+            by_trial[name] = chosen(fit.probabilities(late), late.actions)
         words = f"the last {LATER_SHARE:.0%} of each person's trials, each predicted from earlier trials"
         return _comparison(late, by_trial, words, posteriors)
 
@@ -118,11 +120,4 @@ def _comparison(
     log: BeliefLog, by_trial: pd.DataFrame, held_out: str, posteriors: dict[str, Posterior]
 ) -> BeliefComparison:
     """Score the trials that were played. Everybody has a row, even with none."""
-    played = log.actions != MISSED
-    session = np.arange(len(log.lengths)).repeat(log.lengths)[played]
-    found = Comparison.of(by_trial[played], log.session_person[session], session)
-    nats, trials = (
-        part.reindex(range(len(log.people)), fill_value=0).set_axis(log.people)
-        for part in (found.nats, found.events)
-    )
-    return BeliefComparison(nats, trials, found.covariance, held_out, posteriors)
+    return replace(BeliefComparison.of(by_trial[log.actions != MISSED], log, held_out), posteriors=posteriors)

@@ -14,6 +14,7 @@ from revealed.envs.belief.task import BeliefTask
 from revealed.irl.belief.likelihood import Counts, Likelihood
 from revealed.irl.belief.tabular import TabularFit
 from revealed.irl.belief.trials import Trials, by_person
+from revealed.irl.fit import Origin
 from revealed.logs.events import BeliefLog
 
 _LIKELIHOOD_TOLERANCE, _POLICY_TOLERANCE = 1e-6, 1e-3
@@ -33,7 +34,7 @@ def fit_em(
         progress("Fitting each person", len(people), len(log.people))
     settled = f"the policy and the likelihood settled after {iterations} iterations"
     return TabularFit(
-        fitted_log=log,
+        origin=Origin(log),
         rules=Rules.of_task(task),
         method="em",
         model=model,

@@ -13,7 +13,7 @@ import pandas as pd
 from revealed.agents.belief.learner_model import LearnerModel
 from revealed.agents.model import changed_parameter
 from revealed.core.arrays import FloatArray
-from revealed.irl.belief.baselines import surprises
+from revealed.irl.baselines import surprises
 from revealed.irl.inference import Posterior
 from revealed.logs.events import MISSED, BeliefLog
 

@@ -1,10 +1,9 @@
 """What every belief estimator returns."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,59 +12,37 @@ from scipy.special import entr
 
 from revealed.agents.belief.codes import Codes
 from revealed.agents.belief.learner import Rules
+from revealed.agents.belief.learners import MODELS
 from revealed.agents.belief.protocol import BeliefAgent
 from revealed.core.arrays import FloatArray
-from revealed.core.notebook import as_html
-from revealed.core.options import share
-from revealed.core.progress import Progress, silent
 from revealed.envs.belief.task import MAX_STEPS, BeliefTask
-from revealed.irl.archive import Archive
-from revealed.irl.belief.baselines import Baselines, surprises
+from revealed.irl.baselines import Baselines, surprises
 from revealed.irl.belief.comparison import BeliefComparison
 from revealed.irl.belief.contest import ModelComparison
 from revealed.irl.belief.information import Information
-from revealed.irl.inference import Posterior
+from revealed.irl.fit import Fit
 from revealed.logs.events import KEYS, MISSED, BeliefLog
-from revealed.logs.outline import LogOutline
+from revealed.logs.options import LogOptions
 from revealed.logs.reading import Source, read_belief_log
+from revealed.logs.sequences import Sequences
+
+KEPT = ("baselines", "information", "comparison")
+"""What every saved belief fit keeps of its log."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class BeliefFit(ABC):
-    """A model fitted to a log. ``converged`` is None where a user's estimator does not say.
+class BeliefFit(Fit, ABC):
+    """A model of beliefs, fitted to a log. Its comparison and its tables by trial are made on first use."""
 
-    ``comparison``, ``information`` and the tables by trial are computed on first use.
-    """
+    event = "trial"
 
-    fitted_log: BeliefLog | None
-    """None in a fit that was loaded."""
     rules: Rules
-    method: str
-    converged: bool | None
-    stop_reason: str
     contest: ModelComparison | None = None
     """The rivals, and how to score them."""
-    posterior: Posterior | None = None
-    """The draws, if the model has named parameters."""
-
-    def __repr__(self) -> str:
-        return (
-            f"<{self.method} fit of {self.name} to {len(self.outline.people):,} people: {self.stop_reason}>"
-        )
-
-    def _repr_html_(self) -> str:
-        if (population := getattr(self, "population", None)) is not None:
-            return as_html(f"{repr(self)[1:-1]}. The typical person:", population)
-        return as_html(f"{repr(self)[1:-1]}. The believed tables:", self.information.parameters)
 
     @property
-    @abstractmethod
-    def name(self) -> str:
-        """The model's name, as in ``models.csv``."""
-
-    @abstractmethod
-    def probabilities(self, log: BeliefLog) -> FloatArray:
-        """Return p(action | earlier trials) [event, action] for new trials. Fitted sessions are continued."""
+    def overview(self) -> pd.DataFrame:
+        return self.information.parameters
 
     @abstractmethod
     def infer(self, log: BeliefLog) -> pd.DataFrame:
@@ -85,18 +62,6 @@ class BeliefFit(ABC):
         Every session starts afresh, and nothing more is learned about anybody.
         """
 
-    @abstractmethod
-    def _stored(self) -> dict[str, Any]: ...
-
-    @property
-    def log(self) -> BeliefLog:
-        """The fitted log. A fit that was loaded has none."""
-        if self.fitted_log is None:
-            raise ValueError(
-                "A saved fit keeps no copy of its log. Give one, as in fit.infer(log) or plot_beliefs(fit, log=log)."
-            )
-        return self.fitted_log
-
     @property
     def task(self) -> BeliefTask:
         """The world that people were in. A bandit that is known only by its log has none."""
@@ -104,49 +69,29 @@ class BeliefFit(ABC):
             raise ValueError("A bandit is known only by its log, so this fit has no task.")
         return self.rules.task
 
-    @property
-    def effects(self) -> pd.DataFrame | None:
-        """With ``by``, the table of ``effects.csv``."""
-        return self.posterior.effects if self.posterior else None
-
-    @property
-    def segments(self) -> pd.DataFrame | None:
-        """With ``segments``, the table of ``segments.csv``."""
-        return self.posterior.segments if self.posterior else None
-
-    @property
-    def segment_profiles(self) -> pd.DataFrame | None:
-        """With ``segments``, the table of ``segment_profiles.csv``."""
-        return self.posterior.segment_profiles if self.posterior else None
-
-    @cached_property
-    def outline(self) -> LogOutline:
-        """Who was in the fitted log, how it was read, and where each session stopped."""
-        return self.log.outline()
-
     def codes(self, log: BeliefLog | None = None) -> Codes:
         """Return what the fitted log, or else ``log``, calls the ``actions`` and ``observations``, in order."""
         return Codes.of((log and log.reader_state) or self.outline.reader_state, self.rules)
 
+    def sequences(self, log: BeliefLog) -> Sequences:
+        return self.rules.trials(log)
+
+    def choice_names(self, log: BeliefLog) -> Sequence[object]:
+        return self.codes(log).actions
+
     @cached_property
     def baselines(self) -> Baselines:
-        """The simple predictors that the model is scored beside."""
-        return Baselines.of(self.log, self.rules)
+        return Baselines.of(self.sequences(self.log), self.rules.actions, self.rules.observations)
 
     @cached_property
     def information(self) -> Information:
         """What the log can and cannot tell."""
         return self._analyse()
 
-    @property
+    @cached_property
     def comparison(self) -> BeliefComparison:
-        """The held-out losses of this model, its rivals and the baselines."""
-        return self.compare()
-
-    def compare(self, progress: Progress = silent) -> BeliefComparison:
-        """Return ``comparison``, telling ``progress`` of the work if it is yet to be done."""
         assert self.contest
-        return self.contest.result(progress)
+        return self.contest.result()
 
     @cached_property
     def beliefs(self) -> pd.DataFrame:
@@ -177,40 +122,21 @@ class BeliefFit(ABC):
         )
 
     def summary(self) -> dict[str, Any]:
-        """The diagnostics, for ``summary.json``."""
-        return {
+        return super().summary() | {
             "model": self.name,
-            "method": self.method,
-            "converged": self.converged,
-            "stop_reason": self.stop_reason,
             **self.codes()._asdict(),
             "pay": self.rules.scale._asdict() if self.rules.span else None,
             "information": self.information.summary(),
-            "comparison": self.comparison.summary(self.name),
+            "comparison": self.comparison.verdict(self.name),
         }
 
-    def files(self) -> dict[str, Any]:
-        """The tables that the command line writes, by file name. A loaded fit has none with a row for each trial."""
-        models = {"models.csv": self.comparison.table, "best_models.csv": self.comparison.people}
-        if self.fitted_log is None:
-            return models
-        return {"beliefs.csv": self.beliefs, "trialwise.csv": self.trialwise} | models
+    def tables(self) -> dict[str, Any]:
+        """A loaded fit has none with a row for each trial."""
+        by_trial = {"beliefs.csv": self.beliefs, "trialwise.csv": self.trialwise} if self.origin.log else {}
+        return by_trial | {"models.csv": self.comparison.table, "best_models.csv": self.comparison.people}
 
-    def archive(self) -> Archive:
-        """What ``save`` writes. It holds no trial of the log, but for the last of each session."""
-        rules = share(self.rules, Rules) | {"task": self.rules.task and self.rules.task.to_dict()}
-        content = {name: getattr(self, name) for name in ("name", "method", "converged", "stop_reason")} | {
-            "rules": rules,
-            "outline": self.outline.stored(),
-            "baselines": vars(self.baselines),
-            "information": vars(self.information),
-            "comparison": self.comparison.stored(),
-        }
-        return Archive("belief", content | self._stored())
-
-    def save(self, folder: str | PathLike[str]) -> Path:
-        """Write ``fit.npz`` in ``folder``, for ``revealed.load_fit`` and ``revealed predict``."""
-        return self.archive().save(folder)
+    def settled(self) -> dict[str, Any]:
+        return {"model": self.name, "rivals": "none"} if self.name in MODELS else {"rivals": "none"}
 
 
 def task_symbols(task: BeliefTask | None) -> dict[str, Any]:
@@ -223,9 +149,11 @@ def task_symbols(task: BeliefTask | None) -> dict[str, Any]:
     }
 
 
-def read_for_task(source: BeliefLog | Source, task: BeliefTask | None) -> BeliefLog:
+def read_for_task(
+    source: BeliefLog | Source, task: BeliefTask | None, options: LogOptions | None = None
+) -> BeliefLog:
     """Read a log, and refuse one that does not suit ``task`` or is past the limit on length."""
-    log = read_belief_log(source, **task_symbols(task))
+    log = read_belief_log(source, options, **task_symbols(task))
     if (half := (log.actions < 0) != (log.observations < 0)).any():
         person, session, step = log.table[list(KEYS)].iloc[int(half.argmax())]
         raise ValueError(f"Step {step} of session {session!r} of {person!r} has only half of a missed trial.")

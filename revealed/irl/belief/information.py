@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.linalg import eigh
 
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.storable import storable
 
 NARROWED = 0.5
 """A parameter is identified if the data leave at most this share of the spread that it has with no data."""
@@ -18,6 +19,7 @@ _FLAT, _INVOLVED = 1e-13, 1e-6
 _MOST_LISTED = 20
 
 
+@storable()
 @dataclass(frozen=True, eq=False, repr=False)
 class Information:
     """The Fisher information of a log about a model's parameters, analysed."""

@@ -10,8 +10,9 @@ import pandas as pd
 from revealed.agents.belief.learner_model import LearnerAgent, LearnerModel
 from revealed.agents.belief.learners.reversal import Reversal
 from revealed.core.arrays import BoolArray, FloatArray
-from revealed.irl.belief.fingerprint import fingerprint
-from revealed.irl.belief.fit import BeliefFit, read_for_task
+from revealed.core.storable import storable
+from revealed.irl.belief.fingerprint import changed_bounds, changed_learner, fingerprint
+from revealed.irl.belief.fit import KEPT, BeliefFit, read_for_task
 from revealed.irl.belief.information import NARROWED, Information
 from revealed.irl.inference import Posterior
 from revealed.logs.events import MISSED, BeliefLog
@@ -27,6 +28,7 @@ _STEP = 0.02
 """For differences in the scores. It is wide, because a planner's values have small kinks."""
 
 
+@storable(without=("contest",), also=(*KEPT, "parameters", "population", "fingerprint"))
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ParameterFit(BeliefFit):
     """The posterior of a learner's parameters. Estimates are medians, and intervals hold 90%."""
@@ -39,9 +41,8 @@ class ParameterFit(BeliefFit):
         return self.model.name
 
     @property
-    def estimates(self) -> pd.DataFrame:
-        """The estimates, indexed [person, parameter]."""
-        return self.posterior.median.rename_axis(columns="parameter")
+    def overview(self) -> pd.DataFrame:
+        return self.population
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
@@ -65,10 +66,7 @@ class ParameterFit(BeliefFit):
             informed & (posterior.score_sd.to_numpy() <= NARROWED * vague) & supported.to_numpy()[:, None]
         )
         identified &= self._told
-        bounds = {"estimate": posterior.median, "lower": posterior.lower, "upper": posterior.upper}
-        index = pd.MultiIndex.from_product([self.log.people, self.model.names], names=["person", "parameter"])
-        table = pd.DataFrame({name: part.to_numpy().ravel() for name, part in bounds.items()}, index)
-        return table.assign(identified=identified.ravel()).reset_index()
+        return self.long_table().assign(identified=identified.ravel())
 
     @cached_property
     def population(self) -> pd.DataFrame:
@@ -110,18 +108,29 @@ class ParameterFit(BeliefFit):
         return LearnerAgent(self.model, pd.DataFrame(values, columns=self.model.names))
 
     def summary(self) -> dict[str, Any]:
-        return self.posterior.summary() | super().summary() | {"population": self.population}
+        return super().summary() | {"population": self.population}
 
-    def files(self) -> dict[str, Any]:
-        return {"parameters.csv": self.parameters} | super().files() | self.posterior.files()
+    def tables(self) -> dict[str, Any]:
+        return {"parameters.csv": self.parameters} | super().tables()
 
-    def _stored(self) -> dict[str, Any]:
-        return {
-            "posterior": self.posterior.stored(),
-            "parameters": self.parameters,
-            "population": self.population,
-            "fingerprint": fingerprint(self.model, self.posterior),
-        }
+    @cached_property
+    def fingerprint(self) -> dict[str, Any] | None:
+        """What the learner does in some invented sessions. A fit of release 0.2.0 has none."""
+        return fingerprint(self.model, self.posterior)
+
+    def check_code(self) -> None:
+        model, posterior = self.model, self.posterior
+        if (held := posterior.states.shape[1]) != model.memory_size:
+            change: str | None = f"it held {held} numbers between trials, and now holds {model.memory_size}"
+        elif self.fingerprint:
+            change = changed_learner(model, self.fingerprint)
+        else:
+            change = changed_bounds(model, posterior, self.population)
+        if change:
+            raise ValueError(
+                f"This is a fit of {self.name}, but not of that learner as it now is: {change}. Give the learner that "
+                "was fitted, or fit the log again."
+            )
 
     def _analyse(self) -> Information:
         """Give everyone the median person's scores, so that the ridges show as they do for one person.

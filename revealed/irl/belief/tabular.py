@@ -3,26 +3,30 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from revealed.agents.belief.latent import BeliefModel, LatentAgent
 from revealed.agents.belief.learner import Rules
+from revealed.agents.belief.learners import LATENT
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.storable import storable
 from revealed.envs.belief.arrays import checked_rows
 from revealed.envs.belief.task import BeliefTask
-from revealed.irl.belief.comparison import LATENT
 from revealed.irl.belief.fisher import model_information
-from revealed.irl.belief.fit import BeliefFit, read_for_task
+from revealed.irl.belief.fit import KEPT, BeliefFit, read_for_task
 from revealed.irl.belief.information import Information
 from revealed.irl.belief.likelihood import Likelihood
 from revealed.irl.belief.trials import Trials, by_person
+from revealed.irl.estimators import run_estimator
+from revealed.irl.fit import Origin
 from revealed.logs.events import BeliefLog
 from revealed.logs.sequences import matching_sessions
 
 
+@storable(without=("contest",), also=(*KEPT, "final_latents"))
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TabularFit(BeliefFit):
     """What a sampled-latent agent believes: ``model`` for the whole log, and ``people``'s own on request."""
@@ -89,31 +93,22 @@ class TabularFit(BeliefFit):
     def summary(self) -> dict[str, Any]:
         return super().summary() | dict(self.details)
 
-    def files(self) -> dict[str, Any]:
+    def tables(self) -> dict[str, Any]:
         content = self.codes()._asdict() | self._described(self.model, self.information)
-        if self.people and self.fitted_log is not None:
+        if self.people and self.origin.log:
             content["people"] = {
                 person: self._described(model, model_information(self.task, model, trials, self.codes()))
                 for (person, model), trials in zip(
                     self.people.items(), by_person(self.log, self.task), strict=True
                 )
             }
-        return {"belief.json": content} | super().files()
+        return {"belief.json": content} | super().tables()
 
     def _analyse(self) -> Information:
         return model_information(self.task, self.model, Trials.of(self.log, self.task), self.codes())
 
     def replay(self, log: BeliefLog) -> tuple[FloatArray, dict[str, FloatArray]]:
         return self._predict(log, np.tile(self.task.initial, (len(log.lengths), 1))), {}
-
-    def _stored(self) -> dict[str, Any]:
-        people = {person: model.to_dict() for person, model in self.people.items()}
-        return {
-            "tables": self.model.to_dict(),
-            "people": people,
-            "details": self.details,
-            "final_latents": self.final_latents,
-        }
 
     def _predict(self, log: BeliefLog, initial: FloatArray) -> FloatArray:
         chances, done = [], 0
@@ -148,31 +143,13 @@ class TabularFit(BeliefFit):
         )
 
 
-class BeliefEstimator(Protocol):
-    """An estimator for ``--method package.module:Name``."""
-
-    def fit(self, log: BeliefLog, task: BeliefTask, seed: int, /) -> BeliefModel:
-        """Return the believed ``transition`` and ``emission``, shaped as the task's."""
-
-
-def fit_with(
-    estimator: BeliefEstimator, name: str, log: BeliefLog, task: BeliefTask, seed: int
-) -> TabularFit:
-    """Run a user's estimator, and check what it returns."""
-    if not hasattr(estimator, "fit"):
-        raise ValueError(f"{name} is no estimator: it has no method fit(log, task, seed).")
-    result = estimator.fit(log, task, seed)
+def fit_with(name: str, log: BeliefLog, task: BeliefTask, seed: int) -> TabularFit:
+    """Run a user's estimator, which returns the believed ``transition`` and ``emission``, shaped as the task's."""
+    result = run_estimator(name, name, log, task, seed)
     if not hasattr(result, "transition") or not hasattr(result, "emission"):
         raise ValueError(f"{name} must return a revealed.BeliefModel, not {type(result).__name__}.")
     model = BeliefModel(
         checked_rows(f"{name}'s transition", result.transition, task.transition.shape),
         checked_rows(f"{name}'s emission", result.emission, task.emission.shape),
     )
-    return TabularFit(
-        fitted_log=log,
-        rules=Rules.of_task(task),
-        method=name,
-        model=model,
-        converged=None,
-        stop_reason="the estimator does not say",
-    )
+    return TabularFit(origin=Origin(log), rules=Rules.of_task(task), method=name, model=model)

@@ -3,5 +3,4 @@
 from revealed.irl.inference.fitting import sample_posterior
 from revealed.irl.inference.posterior import Posterior
 
-__all__ = ["Posterior", "fit_model", "sample_posterior"]
-fit_model = sample_posterior
+__all__ = ["Posterior", "sample_posterior"]

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import fft
 
 from revealed.core.arrays import FloatArray
+from revealed.core.storable import storable
 from revealed.irl.inference.draws import Draws
 from revealed.irl.inference.quadratic import Quadratic
 
@@ -68,6 +69,7 @@ class Run:
     person_divergences: int = 0
 
 
+@storable()
 @dataclass(frozen=True)
 class Convergence:
     """How a run went. The diagnostics are the worst among the population's parameters; a brief run has none."""

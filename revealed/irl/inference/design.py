@@ -8,12 +8,14 @@ import numpy as np
 from revealed.agents.model import Model
 from revealed.agents.population_model import PopulationModel
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.storable import storable
 from revealed.irl.inference.labels import Levels, contrasts
 from revealed.irl.inference.target import Target
 from revealed.irl.inference.within import WithinPerson
 from revealed.logs.events import EventLog
 
 
+@storable()
 @dataclass(frozen=True, eq=False)
 class Design:
     model: Model

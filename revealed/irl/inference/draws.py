@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.storable import storable
 
 
 def end_to_end(chains: NDArray[Any]) -> NDArray[Any]:
@@ -13,6 +14,7 @@ def end_to_end(chains: NDArray[Any]) -> NDArray[Any]:
     return chains.reshape(-1, *chains.shape[2:])
 
 
+@storable()
 class Draws(NamedTuple):
     """Each array is indexed [chain, draw, ...]. People's draws may be fewer than the population's."""
 

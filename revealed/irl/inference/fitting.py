@@ -8,7 +8,6 @@ from threadpoolctl import threadpool_limits
 
 from revealed.agents.model import Model
 from revealed.core.arrays import IntArray
-from revealed.core.checks import check_count
 from revealed.core.progress import Progress, silent
 from revealed.irl.inference import tuning
 from revealed.irl.inference.convergence import Convergence
@@ -33,6 +32,7 @@ def sample_posterior(
     segments: int | Literal["auto"] = 1,
     brief: bool = False,
     max_iterations: int | None = None,
+    choices: IntArray | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Posterior:
@@ -46,17 +46,15 @@ def sample_posterior(
         brief: Stop after a short run, which is enough to predict and to compare models, but not to report.
         max_iterations: A cap on each chain's draws after the warm-up, in place of the usual budget.
             A brief run makes just so many.
+        choices: Simulated choices [event], to fit in place of the log's.
         seed: Fixes every random draw.
         progress: Called with the name of a stage, the work done in it and its total.
     """
-    check_count("seed", seed, 0)
-    if segments != "auto":
-        check_count("segments, if not auto,", segments)
-    if max_iterations is not None:
-        check_count("max_iterations", max_iterations, 4)
     design, rng = Design(model, None if by is None else Levels.of(log, by)), np.random.default_rng(seed)
     _check_size(design, segments, len(log.people))
     everyone = design.target(log)
+    if choices is not None:
+        everyone = replace(everyone, sequences=everyone.sequences.with_columns(choice=choices))
     sampled = _sample(everyone, rng, 1 if by is None and segments == 1 else tuning.COMPARISON_SAMPLE)
     joint, start = len(sampled) == len(everyone), design.population.start
     target = everyone if joint else everyone.take(sampled).first(tuning.SAMPLED_EVENTS)

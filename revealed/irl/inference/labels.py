@@ -1,13 +1,14 @@
 """A label whose effects are estimated: between people, or between a person's sessions."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import helmert
 
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.storable import storable
 from revealed.logs.events import EventLog
 from revealed.logs.spelling import code, folded
 
@@ -20,15 +21,16 @@ One that changes for fewer, as a device does, is taken as each person's commones
 """
 
 
+@storable(without=("codes",))
 @dataclass(frozen=True, eq=False)
 class Levels:
     """The values of a label, in sorted order, and which of them each session has."""
 
     label: str
     names: list[str]
-    codes: IntArray
-    """Indexed [session]. It is -1 for a value that is not among ``names``."""
     within: bool
+    codes: IntArray = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    """Indexed [session]. It is -1 for a value that is not among ``names``."""
     fitted: pd.Series | None = None
     """Each fitted person's code, for a label of people."""
 
@@ -53,7 +55,7 @@ class Levels:
         names += [MISSING] * bool((values == MISSING).any())
         codes = pd.Index(names).get_indexer(values)
         fitted = None if within else pd.Series(codes[log.person_offsets[:-1]].astype(np.int8), log.people)
-        return cls(str(values.name), names, codes, within, fitted)
+        return cls(str(values.name), names, within, codes, fitted)
 
     def in_log(self, log: EventLog) -> Self:
         """Return the same levels with the codes of another log, however that spells the values.
@@ -71,10 +73,6 @@ class Levels:
             earlier = self.fitted.reindex(log.people, fill_value=-1).to_numpy()[log.session_person]
             codes = np.where((earlier >= 0) & ((codes < 0) | (values == MISSING)), earlier, codes)
         return replace(self, codes=codes)
-
-    def stored(self) -> dict[str, Any]:
-        """Return the fields, without the sessions' codes."""
-        return vars(self) | {"codes": np.empty(0, dtype=np.int64)}
 
 
 def contrasts(levels: int) -> FloatArray:

@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.progress import Progress
+from revealed.core.storable import storable
 from revealed.core.threads import pieces
 from revealed.irl.inference import tuning
 from revealed.irl.inference.convergence import diagnose_people
@@ -24,6 +25,7 @@ Values = Callable[[FloatArray], FloatArray]
 """Turns scores into the values that are reported."""
 
 
+@storable()
 class Summaries(NamedTuple):
     """Each array is indexed [person, ...]."""
 

@@ -1,10 +1,7 @@
 """A model and a population, given a log: tables, predictions and new people. It holds no copy of the log."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +9,10 @@ import pandas as pd
 from scipy.special import logsumexp
 from threadpoolctl import threadpool_limits
 
-from revealed.agents.model import Model
+from revealed.agents.model import Model, model_name
 from revealed.core.arrays import FloatArray, IntArray, Singles
-from revealed.core.notebook import as_html
-from revealed.irl.archive import Archive
+from revealed.core.storable import storable
+from revealed.irl.fit import Fit
 from revealed.irl.inference import tables, tuning
 from revealed.irl.inference.convergence import Convergence, Diagnostics
 from revealed.irl.inference.design import Design
@@ -27,24 +24,25 @@ from revealed.irl.inference.importance import (
     evidence_under,
     propose,
 )
-from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.people import Summaries
 from revealed.irl.inference.quadratic import Quadratic
 from revealed.irl.inference.target import Target
 from revealed.logs.events import EventLog
 from revealed.logs.outline import LogOutline
-from revealed.logs.sequences import matching_sessions
+from revealed.logs.sequences import Sequences, matching_sessions
 
 
+@storable(without=("converged", "stop_reason"), also=("baselines",))
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Posterior:
-    """The result of ``fit_model``. Intervals hold 90%."""
+class Posterior(Fit):
+    """The fit of any ``Model`` by hierarchical Bayes. Estimates are medians, and intervals hold 90%."""
 
+    method: str = "bayes"
     design: Design
     segmented: bool
     """Whether segments were asked for, even if only one was found."""
     level_shares: FloatArray
-    outline: LogOutline
+    outline: LogOutline = field()
     states: FloatArray
     """The model's state at the end of each fitted session."""
     draws: Draws
@@ -57,11 +55,16 @@ class Posterior:
     """Each person's row of the three above. In a large log, people who chose alike share one."""
     convergence: Convergence
 
-    def __repr__(self) -> str:
-        return f"<Posterior of {len(self.like):,} people: {self.stop_reason}>\n{self.population.round(3)}"
+    def __post_init__(self) -> None:
+        vars(self).update(converged=self.convergence.converged, stop_reason=self.convergence.stop_reason)
 
-    def _repr_html_(self) -> str:
-        return as_html(f"Posterior of {len(self.like):,} people: {self.stop_reason}.", self.population)
+    def __repr__(self) -> str:
+        return f"<{self.describe()}>\n{self.population.round(3)}"
+
+    @property
+    def posterior(self) -> Self:
+        """Itself."""
+        return self
 
     @property
     def model(self) -> Model:
@@ -69,14 +72,16 @@ class Posterior:
         return self.design.model
 
     @property
-    def converged(self) -> bool:
-        """Whether the chains met the standard of docs/inference.md, "Convergence"."""
-        return self.convergence.converged
+    def name(self) -> str:
+        return model_name(self.model)
 
     @property
-    def stop_reason(self) -> str:
-        """Why sampling stopped, with the check that failed if one did."""
-        return self.convergence.stop_reason
+    def label(self) -> str:
+        return self.name
+
+    @property
+    def overview(self) -> pd.DataFrame:
+        return self.population
 
     # Each person's values, indexed [person, parameter].
 
@@ -136,7 +141,7 @@ class Posterior:
     def population(self) -> pd.DataFrame:
         """The typical person's values, with the ``spread`` of people's scores and the ``score_sd`` of their mean."""
         scores = self.typical_scores
-        table = self.describe(self.model.values(scores), parameter=self.model.names)
+        table = self.summarise(self.model.values(scores), parameter=self.model.names)
         return table.assign(spread=np.median(self.spreads, axis=0), score_sd=scores.std(axis=0))
 
     @property
@@ -147,7 +152,7 @@ class Posterior:
         spreads[:, own] = np.exp(self._vectors[:, population.log_spreads][:, : own.stop - own.start])
         return spreads
 
-    def describe(self, draws: FloatArray, **axes: Any) -> pd.DataFrame:
+    def summarise(self, draws: FloatArray, **axes: Any) -> pd.DataFrame:
         """Return the intervals, ``r_hat`` and ``effective_draws`` of a function [draw, ...] of the population."""
         table = tables.intervals(draws, **axes)
         if self.convergence.r_hat is None:
@@ -189,13 +194,10 @@ class Posterior:
         draws = np.einsum("l,dslp->dsp", self.level_shares, self._class_values)
         return tables.profiles_table(self.model.names[self._personal], self._shares, draws)
 
-    def files(self) -> dict[str, pd.DataFrame]:
-        """The tables of effects and segments that this fit has, by file name."""
-        names = {"effects.csv": self.effects, "segments.csv": self.segments}
-        named = names | {"segment_profiles.csv": self.segment_profiles}
-        return {name: table for name, table in named.items() if table is not None}
+    def tables(self) -> dict[str, Any]:
+        return super().tables() | {"population.csv": self.population}
 
-    def summary(self) -> dict[str, Any]:
+    def sampling_summary(self) -> dict[str, Any]:
         """The sampling and its diagnostics, for ``summary.json``."""
         found = {"outlier_share": float(self.summaries.chances[self.like, -1].mean())}
         return (
@@ -203,6 +205,9 @@ class Posterior:
             | found
             | ({"segments": self.design.segments} if self.segmented else {})
         )
+
+    def sequences(self, log: Any) -> Sequences:
+        return self.model.sequences(log)
 
     def scores(self, draws: int = tuning.PARTICLES, level: int = -1) -> FloatArray:
         """Return joint posterior draws [draw, person, parameter]. A large log keeps 20, which repeat.
@@ -251,7 +256,7 @@ class Posterior:
         quadratic, stranger = self.quadratic.take(self.like[fitted]), np.array([-1])
         quadratic.put(stranger, Quadratic.flat(1, len(self.design.extended.parameters)))
         draws = (
-            self._scores[:, fitted][np.arange(tuning.PARTICLES) % len(self._scores)] if self._joint else None
+            self._scores[:, fitted][np.arange(tuning.PARTICLES) % len(self._scores)] if self.joint else None
         )
         with threadpool_limits(1):
             known = CachedPosteriors(self._events[fitted] * (fitted >= 0), quadratic, draws)
@@ -285,52 +290,7 @@ class Posterior:
         power = 1 if few else -1
         return pd.Series(power * (logsumexp(power * each, axis=0) - np.log(len(each))), log.people)
 
-    def save(self, folder: str | PathLike[str]) -> Path:
-        """Write ``fit.npz`` in ``folder``, for ``load_fit(folder, model=…)``."""
-        declared = [asdict(parameter) for parameter in self.model.parameters]
-        return Archive("model", self.stored() | {"declared": declared}).save(folder)
-
-    def stored(self) -> dict[str, Any]:
-        """Return everything but the model, for an ``Archive``."""
-        levels = self.design.levels
-        return {
-            "parameters": self.model.names,
-            "levels": levels and levels.stored(),
-            "segments": self.design.segments,
-            "outline": self.outline.stored(),
-            "draws": self.draws._asdict(),
-            "summaries": self.summaries._asdict(),
-            "quadratic": vars(self.quadratic),
-            "convergence": asdict(self.convergence),
-            **{
-                name: getattr(self, name)
-                for name in ("segmented", "level_shares", "states", "like", "linked")
-            },
-        }
-
-    @classmethod
-    def restore(cls, model: Model, stored: Mapping[str, Any]) -> Self:
-        """Undo ``stored``, for the same ``model``."""
-        if stored["parameters"] != model.names:
-            raise ValueError(
-                f"The fit has the parameters {stored['parameters']}, and this model has {model.names}."
-            )
-        levels = stored["levels"] and Levels(**{"codes": np.empty(0, dtype=np.int64)} | stored["levels"])
-        posterior = cls(
-            linked=stored.get("linked"),
-            design=Design(model, levels, stored["segments"]),
-            outline=LogOutline.restore(stored["outline"]),
-            draws=Draws(**stored["draws"]),
-            summaries=Summaries(**stored["summaries"]),
-            quadratic=Quadratic(**stored["quadratic"]),
-            convergence=Convergence(**stored["convergence"]),
-            **{name: stored[name] for name in ("segmented", "level_shares", "states", "like")},
-        )
-        if posterior.linked is None and not posterior._joint:
-            return replace(posterior, linked=posterior._normal_draws())
-        return posterior
-
-    def _normal_draws(self) -> Singles:
+    def normal_draws(self) -> Singles:
         """Stand in for ``linked``, which release 0.2.0 did not save, by each person's normal approximation."""
         population, rng = self.design.population, np.random.default_rng(0)
         mean, count = self.summaries.score_mean, tuning.LINKED_DRAWS
@@ -343,7 +303,8 @@ class Posterior:
         return np.asarray(scores + rng.choice(typical, count) - typical.mean(axis=0), dtype=np.float32)
 
     @property
-    def _joint(self) -> bool:
+    def joint(self) -> bool:
+        """Whether everybody was sampled together with the population, as in all but a large log."""
         return bool(self.draws.scores.shape[2] == len(self.like))
 
     @property

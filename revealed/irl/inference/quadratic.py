@@ -12,6 +12,7 @@ import numpy as np
 
 from revealed.agents.population_kernels import Classes
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.storable import storable
 from revealed.core.threads import in_threads
 from revealed.irl.inference import kernels, tuning
 from revealed.irl.inference.draws import Draws, end_to_end
@@ -47,6 +48,7 @@ class Normal(NamedTuple):
         return np.asarray(np.linalg.inv(self.root))
 
 
+@storable()
 @dataclass(frozen=True, eq=False)
 class Quadratic:
     """log-likelihood(v) ≈ ``shift · v − v · information · v / 2`` + a constant, in all of a person's scores.

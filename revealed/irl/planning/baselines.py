@@ -7,7 +7,7 @@ p = (n + α p_wider) / (Σ n + α), with one concentration α for the goal and o
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from scipy.optimize import minimize
 from revealed.agents.planning.decisions import Decisions
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.storable import storable
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.envs.planning.reach import NO_GOAL
 
@@ -32,9 +33,12 @@ def independent_units(decisions: Decisions) -> IntArray:
     return decisions.person if len(np.unique(decisions.person)) >= FEWEST_UNITS else decisions.session
 
 
+@storable()
 @dataclass(frozen=True, eq=False)
 class Counts:
     """How often each of ``task``'s choices was made: in all, and in each context."""
+
+    names: ClassVar[tuple[str, ...]] = _BASELINES
 
     task: FiniteMDP
     choices: FloatArray

@@ -7,14 +7,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from revealed.core.arrays import BoolArray, FloatArray
+from revealed.agents.planning.decisions import Decisions
+from revealed.agents.planning.planner import Planner
+from revealed.agents.planning.walking import with_lapses
+from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.storable import storable
 from revealed.envs.planning.mdp import FiniteMDP
 
 Z90 = 1.6448536269514722
 """A 90% interval is this many standard errors each way."""
 
 
+@storable()
 @dataclass(frozen=True, eq=False)
 class RewardNetwork:
     """The part of a neural reward that the coefficients leave out. It needs no torch once it is trained."""
@@ -33,6 +39,7 @@ class RewardNetwork:
         return np.asarray((hidden @ weights + bias)[:, 0] + features @ self.linear)
 
 
+@storable()
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Estimate:
     """One reward for everybody, or with ``posterior`` one for each person."""
@@ -99,6 +106,18 @@ class Estimate:
                 draws[:, 0, :-1] -= np.outer(excess, self.covariance[-1] / self.covariance[-1, -1])
                 draws[:, 0, -2] = np.clip(draws[:, 0, -2], 0, 1)
         return draws
+
+    def chances(
+        self, planner: Planner, decisions: Decisions, decision: IntArray, choice: IntArray
+    ) -> FloatArray:
+        """Return the chance of each ``choice`` at its ``decision``, under a shared reward."""
+        reward = planner.task.features @ self.coefficients + self.extra_reward(planner.task)
+        chances, goals = np.empty(len(choice)), pd.Series(decisions.goal[decision])
+        for goal, rows in goals.groupby(goals).indices.items():
+            plan = planner.solve(reward, self.discount, goal=goal, soft=self.soft)
+            policy = with_lapses(planner, plan.policy, self.lapse, goal)
+            chances[rows] = policy[decisions.step[decision[rows]], choice[rows]]
+        return chances
 
     def extra_reward(self, task: FiniteMDP) -> FloatArray:
         """Return the reward beyond the linear one, indexed [choice]."""

@@ -3,32 +3,38 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from revealed.agents.planning.decisions import Sessions
+from revealed.agents.planning.decisions import Sessions, observe
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import FloatArray
-from revealed.core.notebook import as_html
+from revealed.core.ranges import joined_ranges
+from revealed.core.storable import storable
 from revealed.envs.planning.mdp import FiniteMDP
-from revealed.irl.archive import Archive
+from revealed.irl.fit import Fit
 from revealed.irl.planning.baselines import Counts
 from revealed.irl.planning.estimate import Z90, Estimate
 from revealed.irl.planning.identification import Identification
-from revealed.irl.planning.storage import stored
-from revealed.logs.outline import LogOutline
+from revealed.irl.predictions import Predictions
+from revealed.logs.events import KEYS
+from revealed.logs.planning import PlanningLog
+
+LEAST_CHANCE = 1e-6
+"""What a decision that a model rules out is scored as."""
 
 
+@storable(without=("converged", "stop_reason"))
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PlanningFit:
+class PlanningFit(Fit):
     """Rewards, and the discount, of people who plan in ``task``. Intervals are 90%.
 
     Where the discount is not identified, ``discount`` is None, and every interval covers its whole range.
     """
+
+    event = "decision"
 
     method: str
     """``pooled``, ``shared``, ``neural``, ``airl`` or ``lp``."""
@@ -41,22 +47,37 @@ class PlanningFit:
     """The highest log-likelihood of a shared reward at each discount tried."""
     scales: FloatArray
     """The typical size of each feature where people went, indexed [term]."""
-    outline: LogOutline
     sessions: Sessions
-    counts: Counts
-    notes: Sequence[str] = ()
-    """What a reader must know of how the fit was made."""
+    baselines: Counts = field()
+
+    def __post_init__(self) -> None:
+        reason = "converged" if self.estimate.converged else "the search stopped short of a maximum"
+        if self.posterior:
+            reason = self.posterior.stop_reason
+        elif self.method in ("neural", "airl"):
+            reason = "finished its training"
+        elif short := [
+            f"{each.discount:g}"
+            for each in self.alternatives
+            if not (each.converged or self.estimate.converged)
+        ]:
+            reason += f" at the discount {', '.join(short)}"
+        vars(self).update(converged=self.estimate.converged, stop_reason=reason)
 
     def __repr__(self) -> str:
-        return f"<{self._describe()}>\n{self.terms.round(4).to_string(index=False, max_rows=30)}"
+        return f"<{self.describe()}>\n{self.terms.round(4).to_string(index=False, max_rows=30)}"
 
-    def _repr_html_(self) -> str:
-        return as_html(f"{self._describe()}. The reward:", self.terms)
+    @property
+    def name(self) -> str:
+        return f"planning, with the discount {'not identified' if self.discount is None else f'{self.discount:.4g}'},"
 
-    def _describe(self) -> str:
-        discount = "not identified" if self.discount is None else f"{self.discount:.4g}"
-        people = len(self.outline.people)
-        return f"{self.method} fit of planning to {people:,} people, discount {discount}: {self.stop_reason}"
+    @property
+    def remedy(self) -> str:
+        return "Add features." if self.method == "neural" else "Add features, or try the neural method."
+
+    @property
+    def overview(self) -> pd.DataFrame:
+        return self.terms
 
     @property
     def task(self) -> FiniteMDP:
@@ -74,38 +95,9 @@ class PlanningFit:
         return self.estimate.log_likelihood
 
     @property
-    def converged(self) -> bool:
-        """Whether the estimator met its standard of convergence."""
-        return self.estimate.converged
-
-    @property
-    def stop_reason(self) -> str:
-        """Why the estimator stopped."""
-        if self.posterior:
-            return str(self.posterior.stop_reason)
-        if self.method in ("neural", "airl"):
-            return "finished its training"
-        return "converged" if self.converged else "the optimiser did not converge"
-
-    @property
     def posterior(self) -> Any:
         """The engine's result, or None if people were not pooled."""
         return self.estimate.posterior
-
-    @property
-    def effects(self) -> pd.DataFrame | None:
-        """With ``by``, the table of ``effects.csv``."""
-        return self.posterior and self.posterior.effects
-
-    @property
-    def segments(self) -> pd.DataFrame | None:
-        """With ``segments``, the table of ``segments.csv``."""
-        return self.posterior and self.posterior.segments
-
-    @property
-    def segment_profiles(self) -> pd.DataFrame | None:
-        """With ``segments``, the table of ``segment_profiles.csv``."""
-        return self.posterior and self.posterior.segment_profiles
 
     @cached_property
     def terms(self) -> pd.DataFrame:
@@ -132,18 +124,26 @@ class PlanningFit:
         )
 
     @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """The rewards, indexed [person, term]. People who were not pooled have the same, and no intervals."""
+        return self._by_person(self.estimate.behaviour()[:, :-2])
+
+    @cached_property
+    def lower(self) -> pd.DataFrame:
+        return self._by_person(
+            np.min([self._bounds(each)[0] for each in (self.estimate, *self.alternatives)], axis=0)
+        )
+
+    @cached_property
+    def upper(self) -> pd.DataFrame:
+        return self._by_person(
+            np.max([self._bounds(each)[1] for each in (self.estimate, *self.alternatives)], axis=0)
+        )
+
+    @cached_property
     def rewards(self) -> pd.DataFrame:
-        """``person, term, reward, lower, upper``. People who were not pooled have the same, and no intervals."""
-        shape = (len(self.outline.people), len(self.task.terms))
-        lower, upper = zip(*map(self._bounds, [self.estimate, *self.alternatives]), strict=True)
-        columns = {
-            "reward": self.estimate.behaviour()[:, :-2],
-            "lower": np.min(lower, axis=0),
-            "upper": np.max(upper, axis=0),
-        }
-        index = pd.MultiIndex.from_product([self.outline.people, self.task.terms], names=["person", "term"])
-        flat = {name: np.broadcast_to(values, shape).ravel() for name, values in columns.items()}
-        return pd.DataFrame(flat, index).reset_index()
+        """The same as ``person, term, reward, lower, upper``."""
+        return self.long_table("reward").astype({"person": str, "term": str})
 
     @cached_property
     def parameters(self) -> pd.DataFrame | None:
@@ -174,37 +174,53 @@ class PlanningFit:
         """What was learned beyond the tables, and the diagnostics, for ``summary.json``."""
         found, pooled = self.identification, {"lapse": self.estimate.lapse, "population": self.population}
         return {
-            "method": self.method,
+            **super().summary(),
             "discount": self.discount,
             "discount_is": found.discount,
             "discount_range": found.discount_range,
             "log_likelihood": self.log_likelihood,
-            "converged": self.converged,
-            "stop_reason": self.stop_reason,
             "noiseless": found.noiseless,
             "terms_not_identified": found.unidentified,
             "terms_held_at_zero": found.held,
             "terms_unbounded": found.unbounded,
-            "notes": list(self.notes),
-            **(pooled | {"fit": self.posterior.summary()} if self.posterior else {}),
+            **(pooled if self.posterior else {}),
         }
 
-    def files(self) -> dict[str, Any]:
-        """The tables that ``revealed fit planning`` writes, by file name."""
+    def tables(self) -> dict[str, Any]:
         return {
             "terms.csv": self.terms,
             "rewards.csv": self.rewards,
-            **({"discounts.csv": self.terms_by_discount} if self.alternatives else {}),
-            **({"parameters.csv": self.parameters, **self.posterior.files()} if self.posterior else {}),
+            "discounts.csv": self.terms_by_discount if self.alternatives else None,
+            "parameters.csv": self.parameters,
         }
 
-    def archive(self) -> Archive:
-        """Return what ``save`` writes."""
-        return Archive("planning", stored(self))
+    def forecast(self, log: PlanningLog) -> Predictions:
+        """Predict each decision, in a row for each action: ``person, session, step, action, chance, taken``."""
+        task, decisions = self.task, observe(log, self.planner)
+        degrees = task.degrees[decisions.state]
+        decision = np.repeat(np.arange(len(decisions)), degrees)
+        choice = joined_ranges(task.choice_offsets[decisions.state], degrees)
+        if self.posterior is None:
+            chances = self.estimate.chances(self.planner, decisions, decision, choice)
+        else:
+            slot = choice - task.choice_offsets[decisions.state[decision]]
+            chances = np.asarray(self.posterior.probabilities(log))[decisions.row[decision], slot]
+        taken = choice == decisions.choice[decision]
+        action = pd.Categorical.from_codes(
+            task.choice_action[choice], task.actions
+        ).remove_unused_categories()
+        table = log.table[list(KEYS)].iloc[decisions.row[decision]].reset_index(drop=True)
+        table = table.assign(action=action, chance=chances, taken=taken.astype(int))
+        models = {self.label: chances[taken], **self.baselines.chances(self.planner, decisions)}
+        return Predictions(
+            log, table, pd.DataFrame(models, decisions.row).clip(lower=LEAST_CHANCE), decisions.notes
+        )
 
-    def save(self, folder: str | PathLike[str]) -> Path:
-        """Save the fit in ``folder``, for ``load_fit`` and ``revealed predict``. Returns the file's path."""
-        return self.archive().save(folder)
+    def _by_person(self, values: FloatArray) -> pd.DataFrame:
+        terms = pd.Index(self.task.terms, name="term")
+        return pd.DataFrame(
+            np.broadcast_to(values, (len(self.people_ids), len(terms))), self.people_ids, terms
+        )
 
     def _errors(self, estimate: Estimate) -> FloatArray:
         return np.where(

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.storable import storable
 from revealed.irl.planning.likelihood import Expansion, Likelihood
 from revealed.irl.planning.scoring import OPEN, inverse
 
@@ -21,6 +22,7 @@ _NULL = 1e-11
 _INVOLVED = 1e-4
 
 
+@storable()
 @dataclass(frozen=True, kw_only=True)
 class Identification:
     """Which terms, and whether the discount, the log pins down."""

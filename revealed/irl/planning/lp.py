@@ -9,10 +9,9 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from revealed.agents.planning.decisions import Decisions
-from revealed.agents.planning.planner import Planner
+from revealed.agents.planning.planner import HIGHEST_DISCOUNT, Planner
 from revealed.envs.planning.reach import NO_GOAL
 from revealed.irl.planning.estimate import Estimate
-from revealed.irl.planning.scoring import HIGHEST_DISCOUNT
 
 _PENALTY = 2.0
 MAX_CONSTRAINTS = 200_000

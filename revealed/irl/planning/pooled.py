@@ -73,7 +73,7 @@ def fit_pooled(
     typical = model.behaviour(posterior.typical_scores)
     # The mean of a log-normal rationality lies above its median.
     typical[:, :-2] *= np.exp(posterior.spreads[:, [model.rationality]] ** 2 / 2)
-    own, heights = model.scores(posterior.mean.to_numpy()), model.likelihood(model.sequences(log))
+    own, heights = model.unconstrained(posterior.mean.to_numpy()), model.likelihood(model.sequences(log))
 
     def height(change: FloatArray) -> float:
         moved = own + np.pad(change[fitted], (0, own.shape[1] - fitted.sum()))
@@ -87,7 +87,7 @@ def fit_pooled(
         covariance=np.cov(typical[:, :-1].T),
         highest_discount=shared.highest_discount,
         log_likelihood=height(0 * centre),
-        converged=posterior.converged,
+        converged=posterior.convergence.converged,
         posterior=posterior,
     )
     # Where the likelihood sets no limit, the posterior's is the prior's. Lapses can explain a rare move away.

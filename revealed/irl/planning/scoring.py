@@ -6,14 +6,12 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.sparse.linalg import lsqr
 
-from revealed.agents.planning.planner import NoSolutionError
+from revealed.agents.planning.planner import HIGHEST_DISCOUNT, NoSolutionError
 from revealed.core.arrays import BoolArray, FloatArray
 from revealed.core.progress import Progress, silent
 from revealed.envs.planning.reach import NO_GOAL
 from revealed.irl.planning.likelihood import Expansion, Likelihood
 
-HIGHEST_DISCOUNT = 0.9999
-"""Where sessions need not end, an estimated discount stops here."""
 QUICK_WORK = 500_000
 """Up to this ``Likelihood.work``, a step takes milliseconds."""
 CLOSE, _CLOSE_IF_QUICK = 1e-3, 1e-9

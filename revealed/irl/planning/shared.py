@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from revealed.agents.planning.planner import NoSolutionError, Planner
+from revealed.agents.planning.planner import HIGHEST_DISCOUNT, NoSolutionError, Planner
 from revealed.core.arrays import BoolArray
 from revealed.core.progress import Progress, silent
 from revealed.irl.planning.estimate import Z90, Estimate
@@ -23,7 +23,6 @@ from revealed.irl.planning.identification import (
 from revealed.irl.planning.likelihood import Expansion, Likelihood
 from revealed.irl.planning.scoring import (
     CLOSE,
-    HIGHEST_DISCOUNT,
     OPEN,
     QUICK_WORK,
     Maximum,

@@ -1,19 +1,20 @@
 """What every shopping estimator returns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from revealed.core.arrays import FloatArray
-from revealed.core.notebook import as_html
-from revealed.irl.archive import Archive
-from revealed.irl.shopping.origin import Origin
+from revealed.core.storable import storable
+from revealed.envs.shopping.task import ShoppingTask
+from revealed.irl.baselines import chosen
+from revealed.irl.comparison import Comparison
+from revealed.irl.fit import Fit
+from revealed.irl.predictions import Predictions, by_row
+from revealed.irl.shopping.markov import ClickCounts
 from revealed.logs.events import ShoppingLog
 from revealed.logs.sequences import matching_sessions
 
@@ -21,141 +22,112 @@ if TYPE_CHECKING:
     from revealed.irl.inference import Posterior
     from revealed.irl.shopping.softmax_choices import SoftmaxChoices
 
-_COMMON = (
-    "method",
-    "weights",
-    "lower",
-    "upper",
-    "converged",
-    "stop_reason",
-    "effects",
-    "segments",
-    "segment_profiles",
-)
 
-
+@storable(without=("held_out",), also=("baselines", "softmax_choices"))
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ShoppingFit:
+class ShoppingFit(Fit):
     """Each person's weights, indexed [person, page] and summing to 1, with 90% bounds where known."""
 
+    event = "click"
     reward: ClassVar[str] = "satiation"
 
-    method: str
     weights: pd.DataFrame
     lower: pd.DataFrame | None = None
     upper: pd.DataFrame | None = None
-    converged: bool | None
-    stop_reason: str
     effects: pd.DataFrame | None = None
-    """The table of ``effects.csv``, if the fit was made ``by`` a label."""
     segments: pd.DataFrame | None = None
-    """The table of ``segments.csv``, if segments were asked for."""
     segment_profiles: pd.DataFrame | None = None
     posterior: "Posterior | None" = None
-    """The draws, if the method samples."""
-    origin: Origin | None = None
+    reason: str = "as asked"
+    """Why this reward."""
+    held_out: Comparison | None = None
+    """The comparison by which the reward was chosen, if it was."""
 
-    def __repr__(self) -> str:
-        people, pages = self.weights.shape
-        size = f"{people:,} people on {pages} page types"
-        return f"<{self.method} fit of the {self.reward} reward to {size}: {self.stop_reason}>"
+    @property
+    def name(self) -> str:
+        return f"the {self.reward} reward"
 
-    def _repr_html_(self) -> str:
-        means = self.weights.describe(percentiles=[0.1, 0.9]).T[["mean", "10%", "90%"]]
-        return as_html(f"{repr(self)[1:-1]}. The estimated weights:", means)
+    @property
+    def label(self) -> str:
+        return self.reward if self.method == "bayes" else self.method
+
+    @property
+    def remedy(self) -> str:
+        return "" if self.reward == "browsing" else "Try --reward browsing."
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        return self.weights
+
+    @property
+    def people_ids(self) -> pd.Index:
+        return self.weights.index
+
+    @property
+    def task(self) -> ShoppingTask:
+        """The pages, and M."""
+        return self.origin.world or ShoppingTask(tuple(self.weights.columns))
 
     @property
     def rewards(self) -> pd.DataFrame:
         """The table of ``rewards.csv``: ``person, page, weight, lower, upper``."""
-        people, pages = self.weights.shape
-        table = {
-            "person": pd.Categorical.from_codes(
-                np.arange(people, dtype=np.int32).repeat(pages), self.weights.index
-            ),
-            "page": pd.Categorical.from_codes(
-                np.tile(np.arange(pages, dtype=np.int8), people), self.weights.columns
-            ),
-        }
-        for name, values in {"weight": self.weights, "lower": self.lower, "upper": self.upper}.items():
-            table[name] = np.nan if values is None else values.to_numpy().ravel()
-        return pd.DataFrame(table, copy=False)
+        return self.long_table("weight")
 
-    def checked_origin(self) -> Origin:
-        """Return the log and settings that the fit was made from, or refuse a fit that was made by hand."""
-        if self.origin is None:
-            raise ValueError("This needs a fit that fit_shopping made, which knows its log and settings.")
-        return self.origin
+    def tables(self) -> dict[str, Any]:
+        return {"rewards.csv": self.rewards}
 
-    def probabilities(self, log: ShoppingLog) -> FloatArray | None:
-        """Return p(page | earlier clicks, the session goes on), indexed [event, page], if there is a model.
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {"reward": self.reward, "reward_reason": self.reason}
 
-        ``log`` has this fit's pages. People whom the fit has not seen start from the population.
+    def settled(self) -> dict[str, Any]:
+        return {"reward": self.reward, "goal": None}
+
+    def probabilities(self, log: ShoppingLog) -> FloatArray:
+        """Return p(page | earlier clicks, the session goes on), indexed [event, page].
+
+        ``log`` has this fit's pages. For a method with no choice model, it is a softmax on the weights.
         """
-        return None
-
-    def chances(self, log: ShoppingLog) -> FloatArray:
-        """Return ``probabilities(log)``; for a method with no choice model, a softmax on its weights."""
-        if (chances := self.probabilities(log)) is not None:
-            return chances
-        return self.softmax_choices.probabilities(
-            log, matching_sessions(log, self.checked_origin().outline).continued
-        )
+        return self.softmax_choices.probabilities(log, matching_sessions(log, self.outline).continued)
 
     @cached_property
     def softmax_choices(self) -> "SoftmaxChoices":
         """The choice model that stands in for a method that has none."""
         from revealed.irl.shopping.softmax_choices import calibrate  # loads numba
 
-        return calibrate(self.weights, self.checked_origin().log, self.checked_origin().task)
+        return calibrate(self.weights, self.log, self.task)
 
-    def cautions(self) -> list[str]:
-        """What a reader must know before using the weights."""
-        return [f"The fit did not converge: {self.stop_reason}."] if self.converged is False else []
+    @cached_property
+    def baselines(self) -> ClickCounts:
+        return ClickCounts.of(self.log)
 
-    def summary(self) -> dict[str, Any]:
-        """What the method learned beyond the weights, and its diagnostics, for ``summary.json``."""
-        return {
-            "method": self.method,
-            "reward": self.reward,
-            **({"reward_reason": self.origin.reason} if self.origin else {}),
-            "converged": self.converged,
-            "stop_reason": self.stop_reason,
+    def forecast(self, log: ShoppingLog) -> Predictions:
+        """Predict each click, given that the session goes on. A session's first click is not scored.
+
+        A page that the fit does not have gets the probability 0, and its rows are not scored. To the clicks after
+        it, it counts as the fitted log's rarest page.
+        """
+        pages = list(self.weights.columns)
+        clicks = pd.Index(pages).get_indexer(log.pages)[log.clicks]
+        new = clicks < 0
+        clicks[new] = self.baselines.views.argmin()
+        known = replace(log, table=log.table.assign(page=pd.Categorical.from_codes(clicks, pages)))
+        probabilities, continued = self.probabilities(known), matching_sessions(known, self.outline).continued
+        chances = pd.DataFrame(
+            {self.label: chosen(probabilities, clicks), **self.baselines.chances(known, continued)}
+        )
+        scored = ~new & ((log.positions > 0) | (continued >= 0).repeat(log.lengths))
+        new_pages = {
+            page: int(views) for page, views in log.table["page"][new].value_counts().items() if views
         }
-
-    def files(self) -> dict[str, pd.DataFrame]:
-        """The tables that the command line writes, by file name."""
-        pooling = {f"{name}.csv": getattr(self, name) for name in _COMMON[-3:]}
-        return {"rewards.csv": self.rewards} | {
-            name: table for name, table in pooling.items() if table is not None
-        }
-
-    def save(self, folder: str | PathLike[str]) -> Path:
-        """Write ``fit.npz`` in ``folder``, for ``load_fit`` and ``revealed predict``. It holds no copy of the log."""
-        return self.archive().save(folder)
-
-    def archive(self) -> Archive:
-        """Return what ``save`` writes. A class of the user's own is saved as the nearest one of ours."""
-        kind = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("revealed."))
-        modelled = kind.probabilities is not ShoppingFit.probabilities  # type: ignore[attr-defined]
-        content = {
-            "kind": kind.__name__,
-            "common": {"method": self.method}
-            if self.posterior
-            else {name: getattr(self, name) for name in _COMMON},
-            "origin": self.checked_origin().stored(),
-            "own": self.stored(),
-            "choices": None if modelled else self.softmax_choices.stored(),
-        }
-        return Archive("shopping", content)
-
-    def stored(self) -> dict[str, Any]:
-        """Return what ``restored`` needs beyond the fields that every shopping fit has."""
-        return {}
-
-    @classmethod
-    def restored(cls, stored: Mapping[str, Any], features: Mapping[str, Any], **common: Any) -> Self:
-        """Undo ``stored``. ``features`` are the user's own, and ``common`` the fields of ``ShoppingFit``."""
-        return cls(**common)
+        table = by_row(
+            log, np.pad(probabilities, [(0, 0), (0, len(new_pages))]), [*pages, *new_pages], "page"
+        )
+        notes = [
+            f"{new.sum():,} rows view a page that the fitted log does not have, such as “{page}”. Such a page has "
+            "probability 0 in predictions.csv, and its rows are left out of the loss."
+            for page in list(new_pages)[:1]
+        ]
+        return Predictions(log, table, chances[scored], notes, {"new_pages": new_pages})
 
 
 def per_person(log: ShoppingLog, values: FloatArray) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """The satiation reward, fitted with people pooled under a Dirichlet population (docs/pooled.md)."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -12,7 +11,9 @@ from revealed.agents.shopping.maxent import SoftOptimal
 from revealed.agents.shopping.satiation import SHARPEST
 from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress, silent
+from revealed.core.storable import storable
 from revealed.envs.shopping.task import MAX_VIEWS, ShoppingTask
+from revealed.irl.fit import Origin
 from revealed.irl.inference import Posterior, sample_posterior
 from revealed.irl.shopping.choice_rule import Rule, choose_rule, rule_model
 from revealed.irl.shopping.fit import ShoppingFit
@@ -22,6 +23,7 @@ BRIEF_DRAWS = 40
 """Of each chain. With fewer, the posterior means of people with a handful of clicks are noticeably noisy."""
 
 
+@storable(by="of", also=("baselines",))
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PooledFit(ShoppingFit):
     """Posterior means of people's weights with 90% intervals, and the population that was learned with them."""
@@ -31,7 +33,15 @@ class PooledFit(ShoppingFit):
     """M, if it was not estimated."""
 
     @classmethod
-    def of(cls, posterior: Posterior, method: str, given_views: int | None, **more: Any) -> Self:
+    def of(
+        cls,
+        posterior: Posterior,
+        method: str,
+        given_views: int | None,
+        origin: Origin,
+        reason: str = "as asked",
+    ) -> Self:
+        """Make the tables of a shopping fit from a ``posterior``."""
         pages = pd.Index(posterior.outline.pages, name="page")
         tables = posterior.mean, posterior.lower, posterior.upper
         mean, lower, upper = (table.iloc[:, : len(pages)].set_axis(pages, axis=1) for table in tables)
@@ -55,7 +65,8 @@ class PooledFit(ShoppingFit):
             segment_profiles=of_pages(posterior.segment_profiles),
             posterior=posterior,
             given_views=given_views,
-            **more,
+            origin=origin,
+            reason=reason,
         )
 
     @cached_property
@@ -66,7 +77,7 @@ class PooledFit(ShoppingFit):
         draws = np.column_stack([model.values(scores), posterior.spreads[:, len(pages)]])
         draws[:, : len(pages)] = model.parameters[0].value(scores[:, : len(pages)])
         names = [*["concentration"] * len(pages), *model.names[len(pages) :], "rationality_spread"]
-        table = posterior.describe(draws, parameter=range(len(names))).assign(parameter=names)
+        table = posterior.summarise(draws, parameter=range(len(names))).assign(parameter=names)
         table.insert(1, "page", [*pages, *[None] * (len(names) - len(pages))])
         return table
 
@@ -162,21 +173,10 @@ class PooledFit(ShoppingFit):
             "concentration": self.concentration.to_dict(),
             **found,
             "own_share": float(self.people["own_share"].mean()),
-            **self.posterior.summary(),
         }
 
-    def files(self) -> dict[str, pd.DataFrame]:
-        return super().files() | {"people.csv": self.people.reset_index(), "population.csv": self.population}
-
-    def stored(self) -> dict[str, Any]:
-        return {"posterior": self.posterior.stored(), "given_views": self.given_views, "rule": self.rule}
-
-    @classmethod
-    def restored(cls, stored: Mapping[str, Any], features: object, **common: Any) -> Self:
-        method, views, origin = common["method"], stored["given_views"], common["origin"]
-        model = rule_model(stored["rule"], origin.outline, views)
-        posterior = Posterior.restore(model, stored["posterior"])
-        return cls.of(posterior, method, views, origin=origin)
+    def tables(self) -> dict[str, Any]:
+        return super().tables() | {"people.csv": self.people.reset_index(), "population.csv": self.population}
 
     def _estimate(self, parameter: str) -> float:
         """Return a median of the population, or 0 for a parameter that the model lacks."""
@@ -212,4 +212,4 @@ def fit_pooled(
         seed=seed,
         progress=progress,
     )
-    return PooledFit.of(posterior, method, max_views)
+    return PooledFit.of(posterior, method, max_views, Origin(log))

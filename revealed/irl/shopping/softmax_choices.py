@@ -1,8 +1,6 @@
 """A choice model for estimators that give only weights: softmax on the satiation reward, with lapses."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +9,7 @@ from scipy.optimize import minimize
 from revealed.agents.shopping import choice
 from revealed.agents.shopping.satiation import Satiation
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.storable import storable
 from revealed.envs.shopping.task import ShoppingTask
 from revealed.logs.events import ShoppingLog
 
@@ -18,6 +17,7 @@ _CALIBRATION_CELLS = 100_000
 _LAPSES = (0.01, 0.9)  # at 1 the rationality would have no slope to follow
 
 
+@storable()
 @dataclass(frozen=True)
 class Noise:
     rationality: float
@@ -27,6 +27,7 @@ class Noise:
         return choice.with_lapses(choice.softmax(rewards, self.rationality), self.lapse)
 
 
+@storable()
 @dataclass(frozen=True, eq=False)
 class SoftmaxChoices:
     """People whom the fit has seen act on their own weights, and others on the mean. Each has its own noise."""
@@ -57,13 +58,6 @@ class SoftmaxChoices:
             pooled = self.pooled.chances(self.task.rewards(weights.mean(axis=0), counts))
             parts.append(np.where(person[:, None] >= 0, own, pooled))
         return np.concatenate(parts)
-
-    def stored(self) -> dict[str, Any]:
-        return {"own": vars(self.own), "pooled": vars(self.pooled), "views": self.views}
-
-    @classmethod
-    def restored(cls, stored: Mapping[str, Any], task: ShoppingTask, weights: pd.DataFrame) -> Self:
-        return cls(task, weights, Noise(**stored["own"]), Noise(**stored["pooled"]), stored["views"])
 
 
 def calibrate(weights: pd.DataFrame, log: ShoppingLog, task: ShoppingTask, seed: int = 0) -> SoftmaxChoices:

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from revealed.experiments.belief.behaviour import REVERSAL, STAY
-from revealed.irl.belief.comparison import BASELINES
+from revealed.irl.baselines import BASELINES
 from revealed.irl.belief.fit import BeliefFit
 from revealed.report.style import BLUE, GREY, ORANGE, new_figure, plain
 

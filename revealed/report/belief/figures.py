@@ -1,8 +1,5 @@
 """Figures of belief fits and of their validations."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
@@ -11,12 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from revealed.agents.belief.latent import BeliefModel
-from revealed.experiments.belief.recovery import BeliefValidation
 from revealed.irl.belief.fit import BeliefFit
-from revealed.irl.belief.parametric import ParameterFit
 from revealed.irl.belief.tabular import TabularFit
 from revealed.logs.events import KEYS, MISSED, BeliefLog
-from revealed.report.style import BLUE, COLOURS, GREY, ORANGE, RED, check_drawn, new_figure, plain
+from revealed.report.style import COLOURS, GREY, ORANGE, RED, check_drawn, new_figure, plain
 
 MOST_ACTIONS, MOST_PEOPLE, MOST_TRIALS = 4, 200, 200
 _SHADES = colormaps["Blues"].with_extremes(bad="#E4E4E4")
@@ -68,56 +63,6 @@ def plot_matrices(fit: TabularFit, truth: BeliefModel | None = None) -> Figure:
         for axes in grid.flat[2 * len(pairs) :]:
             axes.remove()
         figure.colorbar(image, ax=figure.axes, label="Probability", shrink=min(1, 1.6 / rows), aspect=25)
-    return figure
-
-
-@contextmanager
-def _grid(count: int, height: float) -> Iterator[tuple[Figure, list[Axes]]]:
-    """Give a figure with a panel for each parameter, in even rows of at most five."""
-    rows = -(-count // 5)
-    with new_figure(9, height * rows**0.8) as figure:
-        yield figure, [figure.add_subplot(rows, -(-count // rows), number + 1) for number in range(count)]
-
-
-def plot_parameters(fit: ParameterFit) -> Figure:
-    """Each person's estimate and 90% interval, in order. Those that are not identified have no point."""
-    check_drawn(fit, ParameterFit, "a fit of a learner")
-    with _grid(len(fit.model.names), 2.6) as (figure, panels):
-        for axes, name in zip(panels, fit.model.names, strict=True):
-            own = fit.parameters[fit.parameters["parameter"] == name].sort_values("estimate")
-            own = own.assign(rank=np.arange(1, len(own) + 1)).iloc[:: -(-len(own) // MOST_PEOPLE)]
-            colours = np.where(own["identified"], BLUE, GREY)
-            axes.hlines(
-                own["rank"], own["lower"], own["upper"], colors=list(colours), alpha=0.45, linewidth=1.2
-            )
-            axes.plot("estimate", "rank", ".", data=own[own["identified"]], color=BLUE, markersize=4)
-            axes.set(
-                xlabel=plain(name),
-                xscale="log" if 0 < 300 * own["lower"].min() < own["upper"].max() > 30 else "linear",
-            )
-            axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
-        figure.supylabel("Person, by rank", fontsize="medium")
-    return figure
-
-
-def plot_parameter_recovery(validation: BeliefValidation) -> Figure:
-    """True against estimated parameters, with 90% intervals."""
-    fit, truth = validation.fit, validation.cohort.parameters
-    if not isinstance(fit, ParameterFit) or truth is None or validation.by_parameter is None:
-        raise ValueError("This validation has no true and estimated parameters: try plot_matrices.")
-    truth = truth.reindex(columns=fit.model.names, fill_value=0.0)
-    with _grid(len(fit.model.names), 2.6) as (figure, panels):
-        for axes, name in zip(panels, fit.model.names, strict=True):
-            own = fit.parameters[fit.parameters["parameter"] == name].assign(true=truth[name].to_numpy())[
-                :MOST_PEOPLE
-            ]
-            colours = np.where(own["identified"], BLUE, GREY)
-            axes.axline((own["true"].mean(),) * 2, slope=1, color="black", linewidth=0.8)
-            axes.vlines(own["true"], own["lower"], own["upper"], colors=list(colours), alpha=0.3, linewidth=1)
-            axes.plot("true", "estimate", ".", data=own[own["identified"]], color=BLUE, markersize=4)
-            axes.plot("true", "estimate", ".", data=own[~own["identified"]], color=GREY, markersize=3)
-            axes.set(xlabel=f"True {plain(name)}")
-        figure.supylabel("Estimated", fontsize="medium")
     return figure
 
 

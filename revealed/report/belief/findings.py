@@ -3,8 +3,8 @@
 from typing import Any, Protocol
 
 from revealed.agents.belief.learners import IDEAL
-from revealed.irl.belief.baselines import LAST_TRIAL
-from revealed.irl.belief.comparison import BASELINES, SWAPPED
+from revealed.irl.baselines import BASELINES, LAST_TRIAL
+from revealed.irl.belief.comparison import SWAPPED
 from revealed.irl.belief.fit import BeliefFit
 from revealed.logs.events import counted
 from revealed.report.belief import of_parameters, of_tables
@@ -61,23 +61,16 @@ def support(fit: BeliefFit) -> str:
     if not comparison.supports(name):
         return ""
     others = comparison.losses.drop([name, SWAPPED], errors="ignore")
-    baseline = others[list(BASELINES)].idxmin()
-    text = f"It loses {comparison.against(name, baseline)} for the best baseline ({baseline})."
     tied = [other for other in others.index if not comparison.beats(name, other)]
     if tied:
-        return f"{text} The log does not tell it apart from {', '.join(tied)}."
-    return (
-        f"{text} It clearly beats every rival."
-        if len(others) > len(BASELINES)
-        else f"{text} No rival was fitted."
-    )
+        return f"The log does not tell it apart from {', '.join(tied)}."
+    return "It clearly beats every rival." if len(others) > len(BASELINES) else "No rival was fitted."
 
 
 def cautions(fit: BeliefFit) -> list[str]:
     found, comparison = [], fit.comparison
-    if fit.converged is False:
-        advice = "" if fit.posterior else " Raise --max-iterations."
-        found.append(f"The fit did not converge: {fit.stop_reason}.{advice}")
+    if fit.converged is False and not fit.posterior:
+        found.append("To let the search converge, raise --max-iterations.")
     if fit.method == "em":
         found.append(
             "EM is the paper's baseline. It does not approach the true beliefs, however much data it has."

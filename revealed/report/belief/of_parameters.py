@@ -3,9 +3,9 @@
 from revealed.agents.belief.learners.bayes import Believer
 from revealed.irl.belief.parametric import ParameterFit
 from revealed.logs.events import counted
-from revealed.report.belief.figures import plot_parameters
 from revealed.report.page import Panel
-from revealed.report.populations import convergence_table, population_finding
+from revealed.report.parameters import plot_parameters
+from revealed.report.populations import convergence_table
 from revealed.report.tables import Table
 
 _PHRASES = {
@@ -28,7 +28,7 @@ def claim(fit: ParameterFit) -> str:
         if row.parameter in _PHRASES and row.parameter not in fit.model.learner.positional:
             words, form = _PHRASES[row.parameter]
         parts.append(f"{words} {row.estimate:{form}} ({row.lower:{form}} to {row.upper:{form}})")
-    return f"{population_finding(fit)} For the median person under {fit.name}, {'; '.join(parts)}.".lstrip()
+    return f"For the median person under {fit.name}, {'; '.join(parts)}."
 
 
 def cautions(fit: ParameterFit) -> list[str]:

@@ -1,11 +1,13 @@
 """The report of ``validate belief``: true against recovered beliefs."""
 
-from collections.abc import Mapping
-from typing import Any
+import numpy as np
 
 from revealed.agents.belief.latent import BeliefModel
-from revealed.experiments.belief.recovery import NEAR_WORLD, PRIOR, UNIFORM, WORLD, BeliefValidation
-from revealed.irl.belief.baselines import LAST_TRIAL
+from revealed.core.options import Running
+from revealed.experiments.belief.design import recover_models
+from revealed.experiments.belief.recovery import NEAR_WORLD, UNIFORM, WORLD, BeliefValidation
+from revealed.experiments.validation import PRIOR
+from revealed.irl.baselines import LAST_TRIAL
 from revealed.report.belief import figures, findings
 from revealed.report.belief.fit import (
     belief_panels,
@@ -13,12 +15,11 @@ from revealed.report.belief.fit import (
     method_tables,
     models_panel,
     models_table,
-    recovery_table,
 )
 from revealed.report.belief.of_tables import MATRIX_NOTE
 from revealed.report.page import Panel, Report
-from revealed.report.populations import population_parts
-from revealed.report.tables import Table
+from revealed.report.parameters import by_parameter
+from revealed.report.skeleton import scores_table
 
 _COLUMNS = {
     "kernel_error": ("kernel error", "total variation between update kernels, weighted by true visits"),
@@ -37,9 +38,9 @@ _ROWS = {
 }
 
 
-def recovery_report(
-    validation: BeliefValidation, files: Mapping[str, Any], settings: Mapping[str, Any]
-) -> Report:
+def recovery_report(validation: BeliefValidation, settings: Running) -> Report:
+    """Say how well beliefs were recovered, and see whether the design tells models apart."""
+    confusion = recover_models(validation.fit, seed=settings.seed, progress=settings.progress)
     cohort, fit, table = validation.cohort, validation.fit, validation.table
     ours, cautions, panels, tables = table.iloc[0], findings.cautions(fit), [], []
     if validation.aligned:
@@ -62,17 +63,13 @@ def recovery_report(
         ]
     elif validation.by_parameter is not None:
         finding = f"The 90% intervals hold {validation.scores['coverage']:.0%} of the true parameters."
-        if "belief_error" in validation.scores:
+        if np.isfinite(ours["belief_error"]):
             finding += (
                 f" The belief at each step is off by {ours['belief_error']:.3f}, against "
                 f"{table.loc[PRIOR, 'belief_error']:.3f} with no data."
             )
-        caption = f"Medians and 90% intervals, for at most {figures.MOST_PEOPLE} people. Grey ones are not identified."
-        panels = [
-            Panel("True against recovered parameters", figures.plot_parameter_recovery(validation), caption)
-        ]
-        panels += belief_panels(fit, cohort.beliefs)
-        tables.append(recovery_table(validation.by_parameter.reset_index()))
+        recovered = by_parameter(validation)
+        panels, tables = [*recovered.panels, *belief_panels(fit, cohort.beliefs)], list(recovered.tables)
     else:
         finding = (
             f"The simulated people are not of the fitted kind. On new sessions the fit loses {ours['loss']:.3f} "
@@ -80,25 +77,22 @@ def recovery_report(
             + findings.finding(fit)
         )
         panels = belief_panels(fit)
-    shown = {score: words for score, words in _COLUMNS.items() if score in table}
-    scores = table[list(shown)].rename(columns={score: name for score, (name, _) in shown.items()})
-    note = " ".join(f"{name[0].upper()}{name[1:]}: {meaning}." for name, meaning in shown.values())
-    note += "".join(
-        f" {name.capitalize()}: {meaning}." for name, meaning in _ROWS.items() if name in table.index
+    note = " ".join(
+        f"{name.capitalize()}: {meaning}." for name, meaning in _ROWS.items() if name in table.index
     )
-    grouped, listed = population_parts(fit)
+    files = {"confusion.csv": confusion}
     return Report(
         title="Recovering beliefs",
         finding=finding,
         cautions=cautions,
-        panels=[*panels, *grouped, models_panel(fit)],
+        panels=[*panels, models_panel(fit)],
         tables=[
-            Table("Scores", scores.reset_index(), note),
+            scores_table(validation, _COLUMNS, note),
             *tables,
-            *listed,
             models_table(fit),
             *design_tables(files),
             *method_tables(fit),
         ],
-        settings={"cohort": cohort.log.describe(), **settings, "stopped because": fit.stop_reason},
+        summary={"confusion": confusion},
+        files=files,
     )

@@ -1,20 +1,22 @@
-"""The part of a report that shows how the moves were changed."""
-
-from dataclasses import replace
+"""What is said of a task's moves, and of how they were changed."""
 
 from revealed.envs.planning.changes import Changes
+from revealed.envs.planning.mdp import FiniteMDP
 from revealed.envs.planning.names import some
+from revealed.report.accounts import account
 from revealed.report.page import Report
 from revealed.report.tables import Table
+
+_CHANGES_SHOWN = 15
 
 
 def changes_table(changes: Changes) -> Table:
     return Table("What was changed", changes.shown(), "changes.csv has every change.")
 
 
-def with_changes(report: Report, changes: Changes, left_out: int = 0) -> Report:
-    """Add the changes after the first table. ``left_out`` sessions were not forecast."""
-    cautions = list(report.cautions)
+def changes_report(changes: Changes, left_out: int = 0) -> Report:
+    """Say what was changed. ``left_out`` sessions were not forecast."""
+    cautions = []
     if changes.dead_ends:
         cautions.append(
             f"Under the new moves a session ends on reaching {some(changes.dead_ends)}, since no move leads on from "
@@ -25,7 +27,31 @@ def with_changes(report: Report, changes: Changes, left_out: int = 0) -> Report:
             f"Sessions that the new moves cut off from their goal: {left_out:,}. They are left out of the visits, "
             "both before and after."
         )
-    tables = [*report.tables[:1], *([changes_table(changes)] if len(changes) else []), *report.tables[1:]]
-    return replace(
-        report, support=f"{report.support} {changes.describe()}".strip(), cautions=cautions, tables=tables
+    return Report(
+        support=changes.describe(), cautions=cautions, tables=[changes_table(changes)] * bool(len(changes))
     )
+
+
+def task_account(source: object, task: FiniteMDP) -> Report:
+    """Say what was read from ``source``, with the terms, and the states in which sessions end or stay."""
+    lines = [f"  Terms: {some(task.terms, 12)}"]
+    if len(dead_ends := task.states[task.degrees == 0]):
+        lines.append(
+            f"  States where a session ends, with no moves or only loops with no feature: {some(dead_ends)}"
+        )
+    if len(absorbing := task.states[task.absorbing]):
+        lines.append(f"  States that are never left, and go on paying: {some(absorbing)}")
+    return _read(source, task) + Report(printed=lines)
+
+
+def changes_account(source: object, task: FiniteMDP, changed: FiniteMDP) -> Report:
+    """Say what was read from ``source``, and how it differs from ``task``."""
+    changes = Changes.between(task, changed)
+    shown = Table("What was changed", changes.shown().head(_CHANGES_SHOWN))
+    return _read(source, changed) + Report(printed=[f"  {changes.describe()}", *[shown] * bool(len(changes))])
+
+
+def _read(source: object, task: FiniteMDP) -> Report:
+    if task.source:
+        return account([source], task.source, task.describe())
+    return Report(printed=[f"Read the task from {source}: {task.describe()}."])

@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from revealed.experiments.planning.prediction import SHORT_SIGHTED
 from revealed.experiments.planning.recovery import TRUTH, UNCHANGED, PlanningValidation
 from revealed.experiments.planning.what_if import WhatIf
 from revealed.irl.planning.estimate import Z90
 from revealed.irl.planning.fit import PlanningFit
+from revealed.irl.planning.prediction import SHORT_SIGHTED
 from revealed.report.style import BLUE, GREY, ORANGE, new_figure, plain
 
 MOST_ROWS = 25

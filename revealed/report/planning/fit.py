@@ -1,94 +1,76 @@
 """The report of ``fit planning``: what people are after, and what the log cannot tell."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from revealed.experiments.planning.prediction import PLANNER, SHORT_SIGHTED, PlanningPredictions
-from revealed.experiments.planning.what_if import WhatIf
+from revealed.core.progress import Progress
+from revealed.envs.planning.mdp import FiniteMDP
+from revealed.experiments.planning.what_if import WhatIf, what_if_planning
 from revealed.irl.planning.baselines import CLONING
 from revealed.irl.planning.fit import PlanningFit
+from revealed.irl.planning.prediction import PLANNER, SHORT_SIGHTED
 from revealed.report.page import Panel, Report
+from revealed.report.planning.changes import changes_report
 from revealed.report.planning.figures import MOST_ROWS, plot_discounts, plot_planning_terms, plot_visits
-from revealed.report.populations import population_finding, population_parts
 from revealed.report.tables import Table
 
-_LOSS_NOTE = (
-    "Loss is in nats a decision; lower is better. The difference is from the first row, paired by person."
-)
 _HEADINGS = {"estimate": "median person", "people_from": "people from", "people_to": "people to"}
 _PEOPLE_NOTE = (
     "Lower and upper bound the median person's value, and nine people in ten lie between the last two columns. "
     "That range is never empty, even if people are alike. Rationality is a factor on all of a person's rewards, "
     "and is already counted in them. parameters.csv has each person's values."
 )
-_CLEAR_GAP, _LARGE_GAP = 2.0, 0.02
-"""A baseline wins if it leads by this many standard errors, and by this many nats."""
+_LARGE_GAP = 0.02
+"""A baseline's clear lead is worth a caution from this many nats."""
 
 
-def fit_report(
-    fit: PlanningFit,
-    held_out: pd.DataFrame | None,
-    answer: WhatIf | None,
-    predictions: PlanningPredictions | None,
-    settings: Mapping[str, Any],
-    cautions: Sequence[str] = (),
-) -> Report:
-    panels, tables = fit_parts(fit)
-    cautions, support = [*fit_cautions(fit), *cautions], [population_finding(fit)]
-    if held_out is not None:
-        losses = held_out.set_index("model")
-        support.append(
-            f"On held-out sessions, one linear reward for everybody loses {losses['loss'][PLANNER]:.3f} nats a "
-            f"decision with look-ahead and {losses['loss'][SHORT_SIGHTED]:.3f} without; behaviour cloning loses "
-            f"{losses['loss'][CLONING]:.3f}."
+def fit_report(fit: PlanningFit, changed: FiniteMDP | None, progress: Progress) -> Report:
+    """Say what people are after, and forecast their visits under any ``changed`` moves."""
+    finding = f"{_reward_sentence(fit)} {discount_sentence(fit)}"
+    report = Report(title="What these people are after", finding=finding, summary=fit.summary()) + fit_parts(
+        fit
+    )
+    if held_out := fit.comparison:
+        losses, lead = held_out.losses, held_out.gap(PLANNER, CLONING)[0]
+        report += Report(
+            support=f"On held-out sessions, one linear reward for everybody loses {losses[PLANNER]:.3f} nats a "
+            f"decision with look-ahead and {losses[SHORT_SIGHTED]:.3f} without; behaviour cloning loses "
+            f"{losses[CLONING]:.3f}.",
+            summary={"held_out": held_out.gaps(held_out.nats.columns, PLANNER)},
         )
-        tables.append(Table("Held-out decisions", held_out, _LOSS_NOTE))
-        gap, error = losses.loc[CLONING, ["difference", "standard_error"]]
-        if -gap > max(_CLEAR_GAP * error, _LARGE_GAP) and fit.method != "neural":
-            cautions.append(
-                f"Behaviour cloning predicts held-out decisions better, by {-gap:.3f} nats. Something that the "
+        if held_out.beats(CLONING, PLANNER) and lead > _LARGE_GAP and fit.method != "neural":
+            caution = (
+                f"Behaviour cloning predicts held-out decisions better, by {lead:.3f} nats. Something that the "
                 "features leave out steers these people, so the rewards and any forecast may be biased, by more "
-                "than their intervals show. Add features, or try the neural method."
+                f"than their intervals show. {fit.remedy}"
             )
-    if answer is not None:
-        support.append(_forecast_sentence(answer))
-        caption = "The states that change most, with 90% intervals. visits.csv has them all."
-        panels.insert(1, Panel("What if the moves change?", plot_visits(answer), caption))
-        tables.insert(1, what_if_table(answer))
-        if answer.undetermined:
-            cautions.append(
-                f"The forecast depends on the reward of {_listed(answer.undetermined)}, which the log could not "
-                "tell. It is one of many that fit equally well, and has no interval."
-            )
-    if predictions is not None:
-        tables.append(loss_table(predictions))
-    return Report(
-        title="What these people are after",
-        finding=f"{_reward_sentence(fit)} {discount_sentence(fit)}",
-        support=" ".join(support).strip(),
-        cautions=cautions,
-        panels=panels,
-        tables=tables,
-        settings={"task": fit.task.describe(), "estimator": fit.method, **settings},
+            report += Report(cautions=[caution])
+    if changed:
+        report += _forecast(what_if_planning(fit, changed, seed=fit.origin.settings.seed, progress=progress))
+    return report
+
+
+def _forecast(answer: WhatIf) -> Report:
+    caption = "The states that change most, with 90% intervals. visits.csv has them all."
+    undetermined = (
+        f"The forecast depends on the reward of {_listed(answer.undetermined)}, which the log could not tell. It is "
+        "one of many that fit equally well, and has no interval."
     )
-
-
-def prediction_report(predictions: PlanningPredictions, settings: Mapping[str, Any]) -> Report:
-    """The report of ``revealed predict``."""
-    losses = predictions.losses
     return Report(
-        title="Predicting new decisions",
-        finding=f"The fit loses {losses.iloc[0]:.3f} nats a decision, and behaviour cloning {losses[CLONING]:.3f}.",
-        tables=[loss_table(predictions)],
-        settings=settings,
-    )
+        support=_forecast_sentence(answer),
+        cautions=[undetermined] * bool(answer.undetermined),
+        panels=[Panel("What if the moves change?", plot_visits(answer), caption)],
+        tables=[what_if_table(answer)],
+        printed=[what_if_table(answer)],
+        summary={"what_if": answer.summary()},
+        files=answer.files(),
+    ) + changes_report(answer.changes, answer.sessions_left_out)
 
 
-def fit_parts(fit: PlanningFit) -> tuple[list[Panel], list[Table]]:
-    """The figures and tables of the fit itself."""
+def fit_parts(fit: PlanningFit) -> Report:
+    """The figures, tables and cautions of the fit itself."""
     pooled, found = fit.posterior is not None, fit.identification
     whose = "The population's mean" if pooled else "The reward that everybody shares"
     if fit.method == "neural":
@@ -112,20 +94,13 @@ def fit_parts(fit: PlanningFit) -> tuple[list[Panel], list[Table]]:
         panels.append(Panel("How far people look ahead", plot_discounts(fit), caption))
     if fit.population is not None:
         tables.append(Table("How people differ", fit.population.rename(columns=_HEADINGS), _PEOPLE_NOTE))
-        more_panels, more_tables = population_parts(fit)
-        panels, tables = [*panels, *more_panels], [*tables, *more_tables]
-    return panels, tables
+    return Report(
+        panels=panels, tables=tables, cautions=_cautions(fit), settings={"task": fit.task.describe()}
+    )
 
 
-def fit_cautions(fit: PlanningFit) -> list[str]:
-    found, cautions = fit.identification, list(fit.notes)
-    if not fit.converged:
-        reason = f"it {fit.stop_reason}" if fit.posterior else "the search stopped short of a maximum"
-        if short := [
-            f"{each.discount:g}" for each in fit.alternatives if not (each.converged or fit.posterior)
-        ]:
-            reason += f" at the discount {', '.join(short)}"
-        cautions.append(f"The fit did not converge, so treat its figures as rough: {reason}.")
+def _cautions(fit: PlanningFit) -> list[str]:
+    found, cautions = fit.identification, []
     if found.noiseless:
         cautions.append(
             "These people choose with hardly any noise, apart from lapses. Their choices show which action is best "
@@ -189,10 +164,6 @@ def what_if_table(answer: WhatIf) -> Table:
         return Table("Visits in a session, before and after", answer.largest_changes(MOST_ROWS))
     note = "Lower and upper bound the visits after the change, across the discount's range."
     return Table("Visits in a session", answer.largest_changes(MOST_ROWS).drop(columns="after"), note)
-
-
-def loss_table(predictions: PlanningPredictions) -> Table:
-    return Table("The test log", predictions.scores, _LOSS_NOTE)
 
 
 def _reward_sentence(fit: PlanningFit) -> str:

@@ -7,9 +7,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from revealed.experiments.goals.analysis import LINK_FACTOR, GoalAnalysis
-from revealed.experiments.goals.prediction import GoalPredictions
+from revealed.experiments.goals.prediction import GoalPredictions, predict_goal
+from revealed.irl.shopping.fit import ShoppingFit
+from revealed.logs.events import ShoppingLog
 from revealed.logs.sales import in_currency
-from revealed.report.page import Panel
+from revealed.report.page import Panel, Report
 from revealed.report.shopping.figures import Figures, percent, rounded, signed, signed_percent, span
 from revealed.report.style import BLUE, GREY, new_figure, plain
 from revealed.report.tables import Table
@@ -166,3 +168,13 @@ def prediction_tables(predictions: GoalPredictions) -> list[Table]:
         Table("Predicting the goal", scores.reset_index(), note),
         Figures("Chances of the goal against what happened", pd.DataFrame(calibration), noise),
     ]
+
+
+def goal_predictions(fit: ShoppingFit, log: ShoppingLog) -> Report:
+    """What is written of a test log's chances of the goal, if the fit has one."""
+    if not getattr(fit, "goal", None):
+        return Report()
+    found = predict_goal(fit, log)
+    return Report(
+        checks=prediction_tables(found), summary={"goal": found.summary()}, files={"goal.csv": found.table}
+    )

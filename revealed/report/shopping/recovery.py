@@ -1,21 +1,27 @@
 """The report of ``validate shopping``: true against recovered weights."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 from matplotlib.figure import Figure
 
 from revealed.experiments.shopping.metrics import l1_errors
 from revealed.experiments.shopping.recovery import SHARES, UNIFORM, ShoppingValidation
 from revealed.report.page import Panel, Report
-from revealed.report.populations import population_finding, population_parts
 from revealed.report.shopping.browsing import plot_term_recovery, term_recovery_table
 from revealed.report.shopping.fit import method_parts
+from revealed.report.skeleton import scores_table
 from revealed.report.style import BLUE, GREY, new_figure, plain
 from revealed.report.tables import Table
 
 _MOST_POINTS = 5_000
+_SCORES = {
+    "l1": ("L1 error", "a person's summed absolute weight error, from 0 to 2"),
+    "correlation": ("correlation", "across people, averaged over pages"),
+    "rank_agreement": ("rank agreement", "Spearman's correlation across a person's pages"),
+    "regret": (
+        "regret",
+        "the true reward lost by shopping greedily on the estimate, from 0 (none) to 1 (as random clicks)",
+    ),
+}
 
 
 def plot_recovery(validation: ShoppingValidation) -> Figure:
@@ -52,7 +58,7 @@ def plot_recovery(validation: ShoppingValidation) -> Figure:
     return figure
 
 
-def recovery_report(validation: ShoppingValidation, settings: Mapping[str, Any]) -> Report:
+def recovery_report(validation: ShoppingValidation) -> Report:
     fit, l1 = validation.fit, validation.table["l1"]
     finding = (
         f"The {fit.method} method recovers these shoppers' weights with an L1 error of {l1[fit.method]:.3f}, "
@@ -60,15 +66,10 @@ def recovery_report(validation: ShoppingValidation, settings: Mapping[str, Any])
     )
     if np.isfinite(validation.coverage):
         finding += f" Its 90% intervals hold {validation.coverage:.0%} of the true weights."
-    cautions = fit.cautions()
+    cautions = []
     if (best := l1[[SHARES, UNIFORM, fit.method]].idxmin()) != fit.method:
         cautions.append(f"On this cohort the {fit.method} method does no better than a baseline: {best}.")
-    scores = validation.table.reset_index().rename(
-        columns={"l1": "L1 error", "rank_agreement": "rank agreement"}
-    )
     panels, tables = method_parts(fit)
-    more_panels, more_tables = population_parts(fit)
-    panels, tables = panels + more_panels, tables + more_tables
     if validation.terms is not None:
         caption = "Each point is one site-wide term, with its 90% interval."
         panels.insert(0, Panel("True against fitted terms", plot_term_recovery(validation), caption))
@@ -76,7 +77,6 @@ def recovery_report(validation: ShoppingValidation, settings: Mapping[str, Any])
     return Report(
         title="Recovering shoppers' rewards",
         finding=finding,
-        support=population_finding(fit),
         cautions=cautions,
         panels=[
             Panel(
@@ -88,23 +88,13 @@ def recovery_report(validation: ShoppingValidation, settings: Mapping[str, Any])
             *panels,
         ],
         tables=[
-            Table(
-                "Scores",
-                scores,
-                "L1 error: a person's summed absolute weight error, from 0 to 2. Correlation: across people, "
-                "averaged over pages. Rank agreement: Spearman's correlation across a person's pages. "
-                "Regret, for satiation: the true reward lost by shopping greedily on the estimate, from 0 (none) "
-                "to 1 (as random clicks).",
-            ),
+            scores_table(validation, _SCORES),
             Table(
                 "Correlation of true and estimated weights, by page",
                 validation.correlations.drop(columns=UNIFORM).reset_index(),
             ),
             *tables,
         ],
-        settings={
-            "cohort": validation.cohort.log.describe(),
-            "optimality": round(validation.optimality, 3),
-            **settings,
-        },
+        settings={"optimality": round(validation.optimality, 3)},
+        summary={"correlation_by_page": validation.correlations[fit.method]},
     )

@@ -1,24 +1,19 @@
 """The report of ``fit shopping``: first what a manager asks, in plain words, then how far to trust it."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import pandas as pd
 
 from revealed.experiments.goals.analysis import GoalAnalysis
-from revealed.experiments.goals.findings import Findings
 from revealed.experiments.goals.visitors import VISITS
 from revealed.experiments.shopping.twin_checks import FIT, MEAN, TwinComparison
 from revealed.irl.shopping.crawlers import without_crawlers
 from revealed.logs.events import ShoppingLog, counted
 from revealed.logs.sales import UNPLACED, UNUSED, in_currency
 from revealed.report.page import Panel, Report, Section
-from revealed.report.populations import population_finding, population_parts
 from revealed.report.shopping import goal as goals
 from revealed.report.shopping.figures import Figures, percent, rounded, signed, span
+from revealed.report.shopping.findings import Findings
 from revealed.report.shopping.fit import method_parts
 from revealed.report.shopping.flow_map import plot_flows
-from revealed.report.shopping.held_out import loss_cautions, loss_sentence, loss_table, prediction_cautions
 from revealed.report.shopping.twin import (
     reach_cautions,
     recovery_sentence,
@@ -35,8 +30,8 @@ FORECAST_NOTE = (
 )
 
 
-def site_report(found: Findings, settings: Mapping[str, Any]) -> Report:
-    fit, goal, log = found.fit, found.goal, without_crawlers(found.log)
+def site_report(found: Findings) -> Report:
+    fit, goal, log = found.fit, found.goal, without_crawlers(found.fit.log)
     weights, browsing = weight_table(fit), fit.reward == "browsing"
     exits = _exit_sentence(log, found.assessment.twin)
     if goal:
@@ -45,47 +40,40 @@ def site_report(found: Findings, settings: Mapping[str, Any]) -> Report:
     else:
         title = "What draws these visitors' clicks" if browsing else "What these shoppers want"
         support = f"{_weight_sentence(weights, browsing)} {exits}"
-    # The table of effects, which comes first, is too long for the opening.
-    (pooling_panels, pooling_tables), effects = population_parts(fit), int(fit.effects is not None)
-    own_panels, own_tables = method_parts(fit)
-    sections = [
-        _losses_section(found, log, exits),
-        _kinds_section(found, [*pooling_panels, *pooling_tables[effects:]], weights, browsing),
-        _advice_section(found, log),
-        Section("How far to trust it", trust_text(found)),
-    ]
+    (own_panels, own_tables), forecasts = method_parts(fit), what_if_tables(found)
     return Report(
         title=title,
         finding=_opening(log, goal),
         key_figures=_key_figures(log, goal),
-        support=f"{support} {population_finding(fit)}".strip(),
-        cautions=_cautions(found, len(found.log.people) - len(log.people), len(found.log) - len(log)),
-        sections=[section for section in sections if section.text or section.parts],
-        panels=[twin_panel(found.assessment.twin), *own_panels],
-        tables=[
-            *([loss_table(found.losses)] if found.losses else []),
-            *(goals.prediction_tables(found.test.goal) if found.test and found.test.goal else []),
-            *pooling_tables[:effects],
+        support=support,
+        cautions=_cautions(found, len(fit.log.people) - len(log.people), len(fit.log) - len(log)),
+        sections=[
+            _losses_section(found, log, exits),
+            _kinds_section(found, weights, browsing),
+            _advice_section(found, log),
+        ],
+        trust=_trust_text(found),
+        checks=[
+            twin_panel(found.assessment.twin),
+            *own_panels,
             Table("Weights across people", weights.reset_index()),
             *twin_tables(found.assessment.twin, found.assessment.recovery),
             *own_tables,
         ],
-        settings={"log": found.log.describe(), **found.log.source, **settings, "reward": fit.reward},
+        settings={"reward": fit.reward},
+        printed=[
+            *([goals.funnel_table(goal)] if goal else []),
+            *forecasts,
+            *([FORECAST_NOTE] if forecasts else []),
+        ],
+        summary=found.summary(),
     )
 
 
-def trust_text(found: Findings) -> str:
-    """Say which model was fitted and why, and how well it predicts and recovers."""
-    fit, origin, recovery = found.fit, found.fit.checked_origin(), found.assessment.recovery
-    sentences = [
-        f"The {fit.method} method fitted the {fit.reward} reward, {origin.reason}.",
-        *(
-            loss_sentence(origin.model_name, loss)
-            for loss in found.losses[-1:]
-            if loss is not origin.held_out
-        ),
-        recovery_sentence(recovery),
-    ]
+def _trust_text(found: Findings) -> str:
+    """Say which model was fitted and why, and how well it recovers."""
+    fit, recovery = found.fit, found.assessment.recovery
+    sentences = [f"The {fit.method} method fitted {fit.name}, {fit.reason}.", recovery_sentence(recovery)]
     if (
         fit.reward == "browsing"
         and recovery.people > 1
@@ -178,9 +166,7 @@ def _route(goal: GoalAnalysis, log: ShoppingLog) -> tuple[str, ...]:
     return (*goal.funnel.index[1:-1], goal.goal if goal.goal in log.pages else goal.pages.index[0])
 
 
-def _kinds_section(
-    found: Findings, pooling: list[Panel | Table], weights: pd.DataFrame, browsing: bool
-) -> Section:
+def _kinds_section(found: Findings, weights: pd.DataFrame, browsing: bool) -> Section:
     caption = "A person's weights sum to 1. The bars show how much people differ."
     if browsing:
         caption += (
@@ -188,9 +174,8 @@ def _kinds_section(
             "of what they have just seen. It is not what they are after: a page on the way draws more clicks than the "
             "checkout at its end. To tell ends from means, use --reward planning."
         )
-    parts = [
+    parts: list[Panel | Table] = [
         *(table for name, groups in found.groups.items() for table in _group_tables(name, groups)),
-        *pooling,
         Panel("What draws clicks" if browsing else "Weights by page type", draw_weights(weights), caption),
     ]
     text = " ".join(
@@ -256,14 +241,11 @@ def _advice_section(found: Findings, log: ShoppingLog) -> Section:
 
 
 def _cautions(found: Findings, crawlers: int, clicks: int) -> list[str]:
-    cautions = [*found.fit.cautions(), *found.stopped_short]
-    cautions += loss_cautions(
-        found.fit.checked_origin().model_name, found.losses[-1] if found.losses else None
-    )
+    cautions = []
     if found.goal:
         cautions += goals.goal_cautions(found.goal)
         cautions += [
-            note for note in found.log.source.get("notes", ()) if note.startswith((UNUSED, UNPLACED))
+            note for note in found.fit.log.source.get("notes", ()) if note.startswith((UNUSED, UNPLACED))
         ]
     if found.goal or found.what_ifs:
         cautions += reach_cautions(found.assessment.twin)
@@ -272,4 +254,4 @@ def _cautions(found: Findings, crawlers: int, clicks: int) -> list[str]:
             f"{counted(crawlers, 'visitor')} with {clicks:,} clicks clicked over ten times as much as nearly anyone "
             "else, as bots do. The figures here leave them out; rewards.csv has them."
         )
-    return cautions + (prediction_cautions(found.test.clicks) if found.test else [])
+    return cautions

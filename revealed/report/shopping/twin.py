@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from revealed.experiments.goals.findings import Findings
 from revealed.experiments.goals.forecast import ALL_PAGES, REVENUE, Change
 from revealed.experiments.goals.traffic import Z90
 from revealed.experiments.shopping.twin_checks import FIT, MEAN, SHARES, TwinComparison, TwinRecovery
 from revealed.report.page import Panel
 from revealed.report.shopping.figures import Figures, percent, rounded, signed, span
+from revealed.report.shopping.findings import Findings
 from revealed.report.style import BLUE, GREY, ORANGE, new_figure, plain
 from revealed.report.tables import Table
 

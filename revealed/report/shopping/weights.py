@@ -8,7 +8,6 @@ from revealed.experiments.shopping.twin import make_twin
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.crawlers import without_crawlers
 from revealed.irl.shopping.fit import ShoppingFit
-from revealed.logs.events import ShoppingLog
 from revealed.report.style import BLUE, ORANGE, new_figure, plain
 
 _MOST_PAGES = 25
@@ -24,12 +23,8 @@ def weight_table(fit: ShoppingFit) -> pd.DataFrame:
     weights = tastes(_PEOPLE, np.random.default_rng(0))
     low, high = np.quantile(weights, [0.1, 0.9], axis=0)
     table = pd.DataFrame({"mean weight": weights.mean(axis=0), "10%": low, "90%": high}, fit.weights.columns)
-    origin = fit.checked_origin()
-    views = (
-        np.bincount(without_crawlers(origin.source).clicks, minlength=len(table))
-        if isinstance(origin.source, ShoppingLog)
-        else origin.digest.views
-    )
+    log = fit.origin.log
+    views = np.bincount(without_crawlers(log).clicks, minlength=len(table)) if log else fit.baselines.views
     table["share of clicks"] = views / views.sum()
     return table.sort_values("mean weight", ascending=False)
 

@@ -4,10 +4,10 @@ import pandas as pd
 import pytest
 
 from revealed import BeliefModel, reversal_task, rollout_belief, simulate_belief, tiger_task
+from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.latent import LatentAgent, soft_plan
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learner_model import LearnerAgent
-from revealed.agents.belief.learners.catalogue import learner_model
 from revealed.irl.belief.likelihood import Likelihood
 from revealed.irl.belief.trials import Trials
 from revealed.logs.events import MISSED

@@ -12,8 +12,7 @@ from revealed.agents.planning.planner import Planner
 from revealed.envs.planning import rules
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.envs.planning.vector import FiniteMDPVectorEnv
-from revealed.experiments.planning import prediction
-from revealed.irl.planning import recursive_logit
+from revealed.irl.planning import prediction, recursive_logit
 from revealed.irl.planning.likelihood import Likelihood
 from tests.agents.planning.oracles import log_of, moves_of, random_task
 

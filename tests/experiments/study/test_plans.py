@@ -3,7 +3,7 @@ from dataclasses import fields
 import pytest
 
 import revealed
-from revealed.experiments.shopping.settings import CohortSettings
+from revealed.agents.shopping.settings import CohortSettings
 from revealed.experiments.study.cells import make_cells
 from revealed.experiments.study.plan import read_plan, shipped_plans
 
@@ -16,7 +16,7 @@ def test_shipped_plans_are_valid(name):
 @pytest.mark.parametrize("name", [name for name in shipped_plans() if name.startswith("leaderboard")])
 def test_no_new_default_can_change_a_leaderboards_cohorts(name):
     """An option that came after a leaderboard must default to what that leaderboard assumed."""
-    later = {"policy": None, "taste_ratio": 1, "minority": 0, "bots": 0}
+    later = {"policy": None, "taste_ratio": 1, "minority": 0, "bots": 0, "seed": 0}
     for cell in make_cells(read_plan(name)):
         unset = {
             field.name: field.default for field in fields(CohortSettings) if field.name not in cell.options

@@ -9,8 +9,8 @@ import pytest
 import revealed
 from benchmarks.belief_recovery import door_task
 from revealed import BeliefLog, BeliefTask, fit_belief, read_belief_log, simulate_belief
+from revealed.agents.belief.catalogue import learner_model, suited_models
 from revealed.agents.belief.learner import Rules
-from revealed.agents.belief.learners.catalogue import learner_model, suited_models
 from revealed.envs.belief.pomdp import parse_pomdp
 from revealed.logs.pay import PayScale
 from tests.envs.belief.test_task_files import TIGER

@@ -1,9 +1,10 @@
 """A saved fit takes only the learner that it was made with."""
 
+from dataclasses import replace
+
 import pytest
 
 import revealed
-from revealed.irl.archive import Archive
 
 SOURCE = """
 import numpy as np
@@ -51,7 +52,7 @@ def fit():
     ],
 )
 def test_an_edited_learner_is_refused_naming_the_cause(fit, tmp_path, old, new, cause):
-    with pytest.raises(ValueError, match=f"not that learner as it was then: {cause}"):
+    with pytest.raises(ValueError, match=f"that learner as it now is: {cause}"):
         revealed.load_fit(fit.save(tmp_path), model=learner(old, new))
 
 
@@ -68,9 +69,8 @@ def test_a_comment_and_a_rearrangement_are_no_edit(fit, tmp_path):
 
 
 def test_a_fit_with_no_fingerprint_opens_and_is_checked_by_what_it_stored(fit, tmp_path):
-    content = dict(fit.archive().content)
-    del content["fingerprint"], content["rules"]["unpaid"]
-    path = Archive("belief", content).save(tmp_path)
+    vars(fit := replace(fit))["fingerprint"] = None
+    path = fit.save(tmp_path)
     assert revealed.load_fit(path, model=learner()).rules.scale == fit.rules.scale
     with pytest.raises(ValueError, match="the bounds of rate have changed"):
         revealed.load_fit(path, model=learner("0.3, 0, 1", "0.3, 0, 2"))

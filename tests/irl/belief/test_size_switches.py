@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from revealed import compare_behaviour, fit_belief, simulate_belief, tiger_task
+from revealed.agents.belief import catalogue
 from revealed.agents.belief.learner import Rules
-from revealed.agents.belief.learners import catalogue
 from revealed.experiments.belief import behaviour, design
 from revealed.irl.belief import contest, fisher, parametric, trials
 from revealed.irl.belief.likelihood import Likelihood

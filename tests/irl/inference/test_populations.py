@@ -11,7 +11,7 @@ from revealed.agents.model import Weight
 from revealed.agents.population_model import PopulationModel
 from revealed.irl.inference import tuning
 from revealed.irl.inference.labels import Levels, contrasts
-from revealed.report.populations import population_parts
+from revealed.report.populations import population_report
 from tests.irl.inference.coins import Coin, toss
 
 PARAMETERS = [Weight("a"), Weight("b"), Weight("c"), Parameter("x", 1.0, 0), Parameter("h", 0.0, shared=True)]
@@ -91,7 +91,7 @@ def test_auto_finds_the_number_of_segments(centres):
     assert chances.shape[1] == len(centres)
     np.testing.assert_allclose(chances.sum(axis=1), 1)
     assert max((chances.argmax(axis=1) == kind).mean(), (chances.argmax(axis=1) != kind).mean()) > 0.95
-    assert len(population_parts(posterior)[0]) == len(centres) - 1
+    assert len(population_report(posterior).sections[0].parts) == len(centres)
 
 
 def test_new_people_are_like_the_logs_outliers_included():

@@ -10,10 +10,9 @@ from scipy.special import xlogy
 import revealed
 from revealed.agents.planning.decisions import observe
 from revealed.agents.planning.planner import Planner
-from revealed.experiments.planning import fitting
-from revealed.irl.inference import fit_model
-from revealed.irl.planning import likelihood, pooled, scoring, sensitivities, shared
+from revealed.irl.planning import fitting, likelihood, pooled, scoring, sensitivities, shared
 from revealed.report.planning.fit import fit_report
+from revealed.tasks.model import fit_model
 from tests.agents.planning.oracles import log_of, moves_of, random_task
 
 CLIFF = {

@@ -7,8 +7,9 @@ import pytest
 import revealed
 from revealed.agents.planning import ppo
 from revealed.agents.planning.planner import Planner
-from revealed.irl.inference import fit_model, tuning
+from revealed.irl.inference import tuning
 from revealed.irl.planning import pooled
+from revealed.tasks.model import fit_model
 from tests.agents.planning.oracles import random_task
 
 WORLD = {"task": random_task(4, states=8), "steps": 30, "discount": 0.7, "spread": 0.6, "effect": 1.0}

@@ -11,8 +11,8 @@ from revealed.experiments.identity.decisiveness import decisiveness
 from revealed.experiments.identity.discriminant import LogDiscriminant
 from revealed.experiments.identity.halves import compare_halves
 from revealed.experiments.shopping.floor import bayes_floor
+from revealed.irl.held_out import split_log
 from revealed.irl.shopping.baselines import visit_shares
-from revealed.irl.shopping.held_out import split_log
 from revealed.irl.shopping.markov import fit_chains
 from revealed.irl.shopping.softmax_choices import calibrate
 
@@ -80,7 +80,7 @@ def test_browsing_predictions_do_not_depend_on_the_batches(browsed, monkeypatch)
 
 def test_a_large_logs_held_out_sample_has_whole_people_on_one_side_each(cohort, monkeypatch):
     for room, people in (len(cohort.log), 200), (80 * 40, 40):
-        monkeypatch.setattr("revealed.irl.shopping.held_out.SAMPLE_CLICKS", room)
+        monkeypatch.setattr("revealed.irl.held_out.SAMPLE_CLICKS", room)
         split = split_log(cohort.log, 0)
         assert len({*split.train.people, *split.test.people}) == people
         assert (len(split.train), len(split.test)) == (80 * people * 3 // 4, 80 * people // 4)

@@ -9,8 +9,8 @@ import pytest
 import revealed
 from benchmarks.belief_recovery import door_task, two_kinds
 from revealed import BeliefLog, fit_belief, predict_belief, reversal_task, simulate_belief
+from revealed.agents.belief.catalogue import suited_models
 from revealed.agents.belief.learner import Rules
-from revealed.agents.belief.learners.catalogue import suited_models
 from revealed.experiments.belief.schedule import Schedule
 from revealed.logs.events import MISSED
 from revealed.report.belief.findings import cautions, finding

@@ -6,9 +6,9 @@ import pytest
 
 import revealed
 from revealed import fit_belief, simulate_belief
+from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.codes import Codes
 from revealed.agents.belief.learner import Rules
-from revealed.agents.belief.learners.catalogue import learner_model
 
 KEYS = ["person", "session", "step"]
 QUICK = {"rivals": "none", "max_iterations": 8}

@@ -1,6 +1,7 @@
 """What a user's own shopping estimator returns is matched to the log by name."""
 
 from types import SimpleNamespace
+from unittest import mock
 
 import pandas as pd
 import pytest
@@ -15,7 +16,10 @@ SHUFFLED = SHARES.iloc[::-1].sort_index(axis=1)
 
 
 def fitted(result):
-    return fit_with(SimpleNamespace(fit=lambda *given: result), "mine", COHORT.log, COHORT.task, 0)
+    with mock.patch(
+        "revealed.irl.estimators.load_plugin", return_value=SimpleNamespace(fit=lambda *_: result)
+    ):
+        return fit_with("mine", COHORT.log, COHORT.task, 0)
 
 
 def as_fit(weights, **bounds):
@@ -45,5 +49,5 @@ def test_bounds_follow_the_weights():
     ],
 )
 def test_what_cannot_be_matched_is_refused(result, message):
-    with pytest.raises(ValueError, match=f"mine returned weights that cannot be used: .*{message}"):
+    with pytest.raises(ValueError, match=f"mine returned estimates that cannot be used: .*{message}"):
         fitted(result)

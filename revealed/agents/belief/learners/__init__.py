@@ -20,6 +20,9 @@ LEARNERS = {
     "win-stay": "heuristics:WinStayLoseShift",
     HABIT: "heuristics:Habit",
 }
+LATENT = "latent"
+"""The sampled-latent agent, which has believed tables in place of named parameters."""
+MODELS = (BAYES, LATENT, *LEARNERS)
 
 
 class Chooser(Protocol):

@@ -21,10 +21,6 @@ LARGEST_TASTE = 30.0
 """Tastes are clipped here, in log odds, so that their exponentials fit single precision."""
 
 
-class StoppedShort(RuntimeWarning):
-    """A search ran out of steps, in a result that has no ``converged`` of its own."""
-
-
 @dataclass(frozen=True, eq=False)
 class Laplace:
     """The normal approximation at each person's mode, and a skewed one to draw from. Indexed [person, option]."""

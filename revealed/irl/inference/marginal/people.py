@@ -9,10 +9,11 @@ import numpy as np
 from revealed.agents.logit import Choices, Logit
 from revealed.agents.logit_kernels import filter_choices
 from revealed.core.arrays import FloatArray, IntArray, Singles
+from revealed.core.checks import StoppedShort
+from revealed.core.storable import storable
 from revealed.irl.inference.marginal.laplace import (
     LARGEST_TASTE,
     Laplace,
-    StoppedShort,
     halton_normals,
     log_joint,
     normalise,
@@ -29,6 +30,7 @@ EVENTS_PER_COMPONENT = 20
 """The memory of a person's draws, in events."""
 
 
+@storable()
 class Past(NamedTuple):
     """A person's earlier choices as one multinomial observation, indexed [person, option]."""
 

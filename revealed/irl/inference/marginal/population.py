@@ -11,6 +11,7 @@ from scipy.special import digamma, expit, gammaln, polygamma, softmax
 from revealed.agents.logit import TYPICAL_SPREAD
 from revealed.agents.population_model import OUTLIER_SHARE
 from revealed.core.arrays import FloatArray
+from revealed.core.storable import storable
 
 LEAST_SKEW, MOST_SKEW = 0.02, 1.25
 """From tastes that are as good as normal, to a little past Dirichlet preferences."""
@@ -74,6 +75,7 @@ class Component:
         return Slopes(pull, by_spread, (by_spread + 1 - product).sum(axis=1) / self.skew)
 
 
+@storable()
 @dataclass(frozen=True, eq=False)
 class Mixture:
     """The population. Its ``free`` parameters, in order, are each option's log spread, the logit of the skew within

@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
 
 import numpy as np
 
 from revealed.agents.population_model import OUTLIER_SHARE
 from revealed.agents.shopping.browsing_model import Browsing
 from revealed.core.arrays import FloatArray, IntArray, Singles
+from revealed.core.storable import storable
 from revealed.envs.shopping.browsing import BrowsingReward
-from revealed.envs.shopping.browsing_features import Feature
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.marginal.people import Past, UnderMixture, fixed_normals
 from revealed.irl.inference.marginal.population import Mixture
@@ -20,8 +19,9 @@ from revealed.logs.events import ShoppingLog
 from revealed.logs.sequences import Sequences
 
 
+@storable(also=("normals",))
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class SiteEstimate:
     """A preference is the softmax of the typical log preference, a label's effect, and a draw of ``tastes``."""
 
     layout: Layout
@@ -68,33 +68,6 @@ class Estimate:
     def probabilities(self, log: ShoppingLog) -> FloatArray:
         """Return p(page | the person's earlier clicks in ``log``, the session goes on), indexed [event, page]."""
         return self.people(self.sequences(log)).probabilities()
-
-    def stored(self) -> dict[str, Any]:
-        """Return the estimate as an ``Archive`` takes it. Features of one's own are kept by name only."""
-        return {
-            "layout": vars(self.layout) | {"own": list(self.layout.own), "rows": None},
-            "levels": self.levels and vars(self.levels) | {"codes": np.empty(0, int)},
-            "tastes": [self.tastes.free, self.tastes.outlier_share],
-            **{name: getattr(self, name) for name in ("table", "leave", "longest", "normals")},
-        }
-
-    @classmethod
-    def restored(cls, stored: Mapping[str, Any], features: Mapping[str, Feature]) -> Self:
-        saved = stored["layout"]
-        pages, paths = tuple(saved["pages"]), [(previous, current) for previous, current in saved["paths"]]
-        if missing := [name for name in saved["own"] if name not in features]:
-            raise ValueError(
-                f"This fit has your own feature {missing[0]!r}, which a file cannot hold. "
-                "Pass it again: load_fit(folder, features=...)."
-            )
-        own = {name: features[name] for name in saved["own"]}
-        layout = Layout(pages, saved["links"], paths, own, saved["units"], saved["level_shares"])
-        levels = stored["levels"] and Levels(**stored["levels"])
-        free, outlier_share = stored["tastes"]
-        tastes = Mixture(free, len(pages), outlier_share)
-        estimate = cls(layout, stored["table"], tastes, levels, stored["leave"], stored["longest"])
-        vars(estimate)["normals"] = stored["normals"]
-        return estimate
 
 
 def click_sequences(log: ShoppingLog, levels: Levels | None = None) -> Sequences:

@@ -11,14 +11,16 @@ from threadpoolctl import threadpool_limits
 
 from revealed.agents.shopping.browsing_model import Browsing, history_of
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.checks import StoppedShort
 from revealed.core.progress import Progress, silent
+from revealed.core.storable import storable
 from revealed.envs.shopping.browsing_features import Feature
+from revealed.irl.fit import Origin
 from revealed.irl.inference.labels import Levels
-from revealed.irl.inference.marginal.laplace import StoppedShort
-from revealed.irl.inference.marginal.people import Past, UnderMixture
+from revealed.irl.inference.marginal.people import UnderMixture
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.inference.tables import choose_segments, segments_table
-from revealed.irl.shopping.browsing.estimate import Estimate, click_sequences
+from revealed.irl.shopping.browsing.estimate import SiteEstimate, click_sequences
 from revealed.irl.shopping.browsing.goal import FittedGoal, fit_goal
 from revealed.irl.shopping.browsing.groups import label_effects, segment_profiles
 from revealed.irl.shopping.browsing.hazards import Hazard, fit_hazard
@@ -29,7 +31,6 @@ from revealed.irl.shopping.browsing.terms import KEPT_DRAWS, Deviations, draw_er
 from revealed.irl.shopping.crawlers import crawlers
 from revealed.irl.shopping.fit import ShoppingFit, per_person
 from revealed.logs.events import ShoppingLog
-from revealed.logs.outline import LogOutline
 from revealed.logs.sequences import Sequences, matching_sessions
 
 LEAST_PEOPLE = 20
@@ -40,13 +41,14 @@ DRIFT_SESSIONS = 1.25
 """If people average this many sessions, a what-if's interval allows for tastes that drift between them."""
 
 
+@storable(without=("held_out",), also=("baselines",))
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class BrowsingFit(ShoppingFit):
     """``weights`` are each person's preferences: their click shares if the site's terms were all 0."""
 
     reward = "browsing"
 
-    estimate: Estimate
+    estimate: SiteEstimate
     terms: pd.DataFrame
     """Every site-wide coefficient with its standard error: the table of ``terms.csv``."""
     deviations: Deviations
@@ -59,7 +61,6 @@ class BrowsingFit(ShoppingFit):
     """Everyone but crawlers, or the size of the random sample in a very large log."""
     crawlers: int
     goal: FittedGoal | None = None
-    outline: LogOutline
 
     @property
     def model(self) -> Browsing:
@@ -74,7 +75,7 @@ class BrowsingFit(ShoppingFit):
 
     def with_goal(self, goal: str) -> Self:
         """Return this fit with a ``goal``: a page, or an event such as GA4's ``purchase`` (docs/goals.md)."""
-        return replace(self, goal=fit_goal(self.checked_origin().log, goal, self.estimate))
+        return replace(self, goal=fit_goal(self.log, goal, self.estimate))
 
     def resumed(self, log: ShoppingLog) -> UnderMixture:
         """Return the people of ``log``, going on from their fitted clicks and from any fitted sessions."""
@@ -104,34 +105,8 @@ class BrowsingFit(ShoppingFit):
             "people_behind_terms": self.people_behind_terms,
         }
 
-    def files(self) -> dict[str, pd.DataFrame]:
-        return super().files() | {"terms.csv": self.terms}
-
-    def stored(self) -> dict[str, Any]:
-        """Return what ``restored`` needs beyond the fields that every shopping fit has."""
-        return {
-            "model": self.estimate.stored(),
-            "deviations": vars(self.deviations),
-            "memory": vars(self.memory),
-            "goal": self.goal and vars(self.goal),
-            **{name: getattr(self, name) for name in _PLAIN},
-        }
-
-    @classmethod
-    def restored(cls, stored: Mapping[str, Any], features: Mapping[str, Feature], **common: Any) -> Self:
-        """``features`` are the user's own, which a file cannot hold. ``common`` are the fields of ``ShoppingFit``."""
-        return cls(
-            estimate=Estimate.restored(stored["model"], features),
-            deviations=Deviations(**stored["deviations"]),
-            memory=Memory(**stored["memory"] | {"past": Past(*stored["memory"]["past"])}),
-            goal=stored["goal"] and FittedGoal(**stored["goal"]),
-            **{name: stored[name] for name in _PLAIN},
-            outline=common["origin"].outline,
-            **common,
-        )
-
-
-_PLAIN = ("terms", "outliers", "reach", "people_behind_terms", "crawlers")
+    def tables(self) -> dict[str, Any]:
+        return super().tables() | {"terms.csv": self.terms}
 
 
 def fit_browsing(
@@ -202,11 +177,13 @@ def fit_browsing(
         reach=_reach(log, ~crawler[log.session_person]),
         people_behind_terms=behind,
         crawlers=int(crawler.sum()),
-        outline=log.outline(),
+        origin=Origin(log),
     )
 
 
-def fit_site(log: ShoppingLog, *, features: Mapping[str, Feature] | None = None, seed: int = 0) -> Estimate:
+def fit_site(
+    log: ShoppingLog, *, features: Mapping[str, Feature] | None = None, seed: int = 0
+) -> SiteEstimate:
     """Fit only what predicts new people's clicks: no preferences, standard errors or terms of leaving.
 
     A search that stops short is reported as a warning, since the estimate has no other way to say so.

@@ -10,10 +10,11 @@ from scipy.special import expit
 from revealed.agents.shopping.browsing import browse
 from revealed.agents.shopping.browsing_replay import replay
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.checks import StoppedShort
+from revealed.core.storable import storable
 from revealed.envs.shopping.browsing_features import LEAVE_FEATURES, PAGE_FEATURES, log_odds
 from revealed.envs.shopping.browsing_history import History
-from revealed.irl.inference.marginal.laplace import StoppedShort
-from revealed.irl.shopping.browsing.estimate import Estimate
+from revealed.irl.shopping.browsing.estimate import SiteEstimate
 from revealed.irl.shopping.browsing.hazards import Hazard, fit_hazard
 from revealed.irl.shopping.browsing.terms import KEPT_DRAWS
 from revealed.irl.shopping.crawlers import without_crawlers
@@ -66,6 +67,7 @@ class Sessions(NamedTuple):
         return sample, np.repeat(1 / share[kept], sample.lengths)
 
 
+@storable()
 @dataclass(frozen=True, eq=False)
 class FittedGoal:
     """A page is met at each of its views. An event follows a view of some ``pages``, with log odds of ``terms``."""
@@ -126,7 +128,7 @@ def checked_goal(log: ShoppingLog, name: str) -> Goal:
     return goal
 
 
-def fit_goal(log: ShoppingLog, name: str, estimate: Estimate) -> FittedGoal:
+def fit_goal(log: ShoppingLog, name: str, estimate: SiteEstimate) -> FittedGoal:
     """Fit the goal called ``name`` to ``log``, of which ``estimate`` is the fit."""
     log, rng, pages = without_crawlers(log), np.random.default_rng(0), len(estimate.model.pages)
     found = checked_goal(log, name)
@@ -161,7 +163,7 @@ def fit_goal(log: ShoppingLog, name: str, estimate: Estimate) -> FittedGoal:
 
 def _value_functions(
     goal: FittedGoal,
-    estimate: Estimate,
+    estimate: SiteEstimate,
     real: Sessions,
     sample: Sessions,
     weights: FloatArray,

@@ -10,14 +10,14 @@ from revealed.core.arrays import FloatArray
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.inference.tables import effects_table, profiles_table
-from revealed.irl.shopping.browsing.estimate import Estimate
+from revealed.irl.shopping.browsing.estimate import SiteEstimate
 from revealed.irl.shopping.browsing.terms import Errors
 
 RESAMPLES = 200
 
 
 def label_effects(
-    estimate: Estimate,
+    estimate: SiteEstimate,
     levels: Levels,
     errors: Errors,
     uncertainty: Uncertainty,
@@ -50,7 +50,7 @@ def label_effects(
     return effects_table(levels.label, levels.names, estimate.model.pages, effects + widening * posterior)
 
 
-def segment_profiles(estimate: Estimate, errors: Errors) -> pd.DataFrame:
+def segment_profiles(estimate: SiteEstimate, errors: Errors) -> pd.DataFrame:
     """Return ``segment_profiles.csv``."""
     tastes = estimate.tastes
     typical, moves = (

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.storable import storable
 from revealed.envs.shopping.browsing import BrowsingReward, path_rows
 from revealed.envs.shopping.browsing_features import LINK_FEATURES, Feature, evaluate, page_features
 from revealed.envs.shopping.browsing_history import NOWHERE, History
@@ -40,6 +41,7 @@ _DIAGONALS = {
 """A link from a page to itself says what this page feature does."""
 
 
+@storable()
 @dataclass(frozen=True, eq=False)
 class Layout:
     """The table's rows: ``page``, ``entry``, a label's levels, links and paths, then the page features."""

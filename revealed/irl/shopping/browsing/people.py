@@ -9,12 +9,14 @@ from scipy.special import softmax
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.progress import Progress
 from revealed.core.ranges import joined_ranges
+from revealed.core.storable import storable
 from revealed.irl.inference.marginal.people import Past, UnderMixture
 from revealed.irl.inference.marginal.shares import component_logs, estimate_shares
-from revealed.irl.shopping.browsing.estimate import Estimate
+from revealed.irl.shopping.browsing.estimate import SiteEstimate
 from revealed.logs.sequences import Sequences
 
 
+@storable()
 @dataclass(frozen=True, eq=False)
 class Memory:
     """What it takes to go on with the fitted people and sessions. People with the same clicks share their rows."""
@@ -41,7 +43,7 @@ class Preferences(NamedTuple):
 
 
 def estimate_people(
-    estimate: Estimate, sequences: Sequences, doubt: FloatArray, progress: Progress
+    estimate: SiteEstimate, sequences: Sequences, doubt: FloatArray, progress: Progress
 ) -> Preferences:
     """``doubt`` [page] is the variance of the typical log preference. A preference includes the person's levels."""
     model, (distinct, like) = estimate.model, estimate.people(sequences).distinct()

@@ -19,7 +19,7 @@ from revealed.irl.inference.marginal.mode import Marginal, Outcome
 from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.marginal.segments import split
 from revealed.irl.inference.marginal.widths import Widths
-from revealed.irl.shopping.browsing.estimate import Estimate
+from revealed.irl.shopping.browsing.estimate import SiteEstimate
 from revealed.irl.shopping.browsing.layout import Layout
 from revealed.irl.shopping.browsing.sample import PERSON_CLICKS, Sample, draw_sample
 from revealed.logs.sequences import Sequences
@@ -98,9 +98,9 @@ class SiteFit:
         return replace(self, marginal=marginal, outcome=marginal.solve(warm_up=0, learning=0))
 
     @property
-    def estimate(self) -> Estimate:
+    def estimate(self) -> SiteEstimate:
         table = self.layout.readable(self.marginal.point.totals())
-        return Estimate(self.layout, table, self.marginal.population, self.levels)
+        return SiteEstimate(self.layout, table, self.marginal.population, self.levels)
 
 
 def _is_short(sample: Sample, pages: tuple[str, ...]) -> bool:

@@ -9,9 +9,10 @@ import pandas as pd
 
 from revealed.agents.shopping.browsing_terms import term_table
 from revealed.core.arrays import FloatArray, Singles
+from revealed.core.storable import storable
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
-from revealed.irl.shopping.browsing.estimate import Estimate
+from revealed.irl.shopping.browsing.estimate import SiteEstimate
 from revealed.irl.shopping.browsing.hazards import Hazard
 from revealed.irl.shopping.browsing.layout import Layout
 
@@ -36,6 +37,7 @@ def draw_errors(layout: Layout, uncertainty: Uncertainty, rng: np.random.Generat
     return Errors(*map(np.array, zip(*parts, strict=True)))
 
 
+@storable()
 @dataclass(frozen=True, eq=False)
 class Deviations:
     """Joint posterior draws less the estimates, indexed [draw, ...]."""
@@ -47,7 +49,7 @@ class Deviations:
     """Of the standard deviation of log preferences, outliers and segments included."""
 
     @classmethod
-    def of(cls, estimate: Estimate, errors: Errors, leaving: Hazard) -> Self:
+    def of(cls, estimate: SiteEstimate, errors: Errors, leaving: Hazard) -> Self:
         """The population's draws become changes in its moments, by central differences."""
         tastes, steps = estimate.tastes, 0.005 * errors.populations[:KEPT_DRAWS]
         up, down = (
@@ -58,7 +60,7 @@ class Deviations:
         tables[:, 0] += means
         return cls(tables, leaving.deviations, spreads / estimate.tastes.moments[1])
 
-    def spanning(self, estimate: Estimate, rival: Estimate) -> Self:
+    def spanning(self, estimate: SiteEstimate, rival: SiteEstimate) -> Self:
         """Add the gap to a ``rival`` model to each draw, with alternating signs, and so its square to any variance."""
         signs, gap = np.resize([1, -1], len(self.tables)), rival.table - estimate.table
         (mean, spread), (rival_mean, rival_spread) = estimate.tastes.moments, rival.tastes.moments
@@ -76,7 +78,7 @@ class Deviations:
             yield replace(layout.reward(table), page=table[0], leave=leave)
 
 
-def fitted_terms(estimate: Estimate, errors: Errors, leaving: Hazard) -> pd.DataFrame:
+def fitted_terms(estimate: SiteEstimate, errors: Errors, leaving: Hazard) -> pd.DataFrame:
     """Return ``term_table`` with a ``standard_error`` for each row, less the links that were moved elsewhere."""
     layout = estimate.layout
     deviation = np.sqrt(np.einsum("dta,dta->ta", errors.tables, errors.tables) / DRAWS)

@@ -1,32 +1,33 @@
 """``--method grid``: a person's weights are the mean of their sessions' medoids."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from revealed.core.progress import Progress, silent
+from revealed.core.storable import storable
 from revealed.envs.shopping.task import ShoppingTask
+from revealed.irl.fit import Origin
 from revealed.irl.shopping.fit import ShoppingFit, per_person
 from revealed.irl.shopping.grid.search import EXACT_MEDOID_LIMIT, SessionSearch, search_sessions
 from revealed.logs.events import ShoppingLog
 
 
+@storable(without=("held_out",), also=("baselines", "softmax_choices"))
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GridFit(ShoppingFit):
     """The paper's estimate. It has no intervals, but each session's tie set shows how loosely it is fixed."""
 
     granularity: int
     search: SessionSearch
-    session_ids: pd.DataFrame
 
     @property
     def sessions(self) -> pd.DataFrame:
         """The table of ``sessions.csv``: ``person, session, page, weight, distance, ties, exact``."""
         sessions, pages = self.search.medoids.shape
-        table = {name: self.session_ids[name].array.repeat(pages) for name in ("person", "session")}
+        table = {name: self.outline.sessions[name].array.repeat(pages) for name in ("person", "session")}
         table["page"] = pd.Categorical.from_codes(np.tile(np.arange(pages), sessions), self.weights.columns)
         table["weight"] = self.search.medoids.ravel()
         table["distance"] = self.search.distances.repeat(pages)
@@ -50,25 +51,8 @@ class GridFit(ShoppingFit):
             "sessions_with_approximate_medoid": int((~self.search.exact).sum()),
         }
 
-    def files(self) -> dict[str, pd.DataFrame]:
-        return super().files() | {"sessions.csv": self.sessions}
-
-    def stored(self) -> dict[str, Any]:
-        ties = self.search.ties.astype(str) if self.search.ties.dtype == object else self.search.ties
-        return {"granularity": self.granularity, "search": vars(self.search) | {"ties": ties}}
-
-    @classmethod
-    def restored(cls, stored: Mapping[str, Any], features: Mapping[str, Any], **common: Any) -> Self:
-        ties = stored["search"]["ties"]
-        search = SessionSearch(
-            **stored["search"] | {"ties": np.frompyfunc(int, 1, 1)(ties) if ties.dtype == object else ties}
-        )
-        return cls(
-            granularity=stored["granularity"],
-            search=search,
-            session_ids=common["origin"].outline.sessions,
-            **common,
-        )
+    def tables(self) -> dict[str, Any]:
+        return super().tables() | {"sessions.csv": self.sessions}
 
 
 def fit_grid(
@@ -84,5 +68,5 @@ def fit_grid(
         stop_reason="searched the whole grid",
         granularity=granularity,
         search=search,
-        session_ids=log.sessions,
+        origin=Origin(log, task),
     )

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.progress import Progress, silent
+from revealed.core.storable import storable
 from revealed.core.threads import in_threads, pieces
 from revealed.envs.shopping.task import ShoppingTask
 from revealed.irl.shopping.grid import kernels
@@ -23,6 +24,7 @@ EXACT_MEDOID_LIMIT = 50_000
 _RESULT = np.dtype([("medoid", "i8"), ("distance", "i8"), ("ties", "f8"), ("ties_wrapped", "u8")])
 
 
+@storable()
 @dataclass(frozen=True, eq=False)
 class SessionSearch:
     """Arrays indexed [session], and ``medoids`` [session, page]. Weights sum to 1."""

@@ -10,8 +10,8 @@ from sklearn.metrics import adjusted_rand_score
 import revealed
 from revealed import ShoppingLog
 from revealed.agents.shopping.browsing import browse
+from revealed.core.checks import StoppedShort
 from revealed.envs.shopping.browsing import example_site
-from revealed.irl.inference.marginal.laplace import StoppedShort
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.shopping.browsing.fit import fit_site
 from revealed.report.shopping.weights import weight_table

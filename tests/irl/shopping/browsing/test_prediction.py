@@ -8,7 +8,7 @@ import pytest
 
 import revealed
 from revealed import ShoppingLog
-from revealed.irl.shopping.held_out import split_log
+from revealed.irl.held_out import split_log
 from revealed.irl.shopping.markov import fit_chains
 from revealed.irl.shopping.softmax_choices import calibrate
 

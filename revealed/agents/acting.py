@@ -1,0 +1,93 @@
+"""Any model as an agent. It acts by the very probabilities with which it is fitted, so the two cannot differ."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+import pandas as pd
+
+from revealed.agents.cohort import Cohort
+from revealed.agents.model import Model
+from revealed.agents.population_model import PopulationModel
+from revealed.agents.settings import CohortSettings
+from revealed.core.arrays import FloatArray, IntArray
+from revealed.logs.choices import ChoiceLog
+from revealed.logs.sequences import Sequences
+
+PAY = "pay"
+"""The input that holds the environment's reward. It follows the choice, and every other input comes before it."""
+
+
+class Stage(NamedTuple):
+    """Where a model acts."""
+
+    environment: Callable[[], gymnasium.Env[Any, Any]]
+    """Makes one session's environment, whose observation is a dict with a number for each input but ``pay``."""
+    actions: Sequence[str]
+    inputs: Sequence[str]
+
+    def play(
+        self, model: Model, scores: FloatArray, limits: Sequence[IntArray], rng: np.random.Generator
+    ) -> Cohort:
+        """Let people with these ``scores`` [person, parameter] follow ``model``.
+
+        ``limits`` [person][session] are the steps after which each session is cut, if the environment has not ended it.
+        """
+        lengths, owners = np.concatenate(limits), np.arange(len(scores)).repeat(list(map(len, limits)))
+        env = gymnasium.vector.SyncVectorEnv([self.environment] * len(owners))
+        chosen = np.zeros((len(owners), lengths.max()), dtype=np.int64)
+        columns = {name: np.zeros(chosen.shape) for name in self.inputs}
+
+        def log(lengths: IntArray) -> ChoiceLog:
+            kept = np.arange(chosen.shape[1]) < lengths[:, None]
+            action = pd.Categorical.from_codes(chosen[kept], list(self.actions))
+            inputs = {name: column[kept] for name, column in columns.items()}
+            return ChoiceLog.from_columns(lengths, owners, action=action, **inputs)
+
+        seen: Any = env.reset(seed=rng.integers(2**31, size=len(owners)).tolist())[0]
+        for step in range(chosen.shape[1]):
+            for name in columns.keys() - {PAY}:
+                columns[name][:, step] = np.ravel(seen[name])
+            so_far = model.sequences(log(np.minimum(lengths, step + 1)))
+            chosen[:, step] = _draw(model.probabilities(so_far, scores[None])[0, so_far.offsets[1:] - 1], rng)
+            seen, pay, terminated, truncated, _ = env.step(chosen[:, step])
+            if PAY in columns:
+                columns[PAY][:, step] = pay
+            lengths = np.where(terminated | truncated, np.minimum(lengths, step + 1), lengths)
+            if lengths.max() <= step + 1:
+                break
+        env.close()
+        played = log(lengths)
+        truth = pd.DataFrame(model.values(scores), played.people, pd.Index(model.names, name="parameter"))
+        return Cohort(log=played, task=self.environment, truth=truth)
+
+
+def typical_cohort(stage: Stage, model: Model, settings: CohortSettings) -> Cohort:
+    """Simulate people from the population on which the model's prior is centred. Each has a ``group``, a or b."""
+    population, rng = PopulationModel(model.parameters), np.random.default_rng(settings.seed)
+    in_b = np.arange(settings.people) % 2
+    scores = population.draw(population.centre[None], np.zeros_like(in_b)[None], rng)[0]
+    scores[:, 0] += settings.effect * model.parameters[0].spread * (in_b - 0.5)
+    cohort = stage.play(model, scores, [np.full(settings.sessions, settings.steps)] * settings.people, rng)
+    return cohort.with_groups(in_b)
+
+
+def choose_again(
+    model: Model, scores: FloatArray, sequences: Sequences, rng: np.random.Generator
+) -> IntArray:
+    """Return new choices [event] for people with these ``scores`` [person, parameter], on a yoked design.
+
+    Every other column of ``sequences`` stays as it was, and so do the missed choices.
+    """
+    choices, positions = sequences["choice"].copy(), sequences.positions
+    so_far = replace(sequences, columns={**sequences.columns, "choice": choices})
+    for step in range(positions.max() + 1):
+        now = (positions == step) & (choices >= 0)
+        choices[now] = _draw(model.probabilities(so_far, scores[None])[0, now], rng)
+    return choices
+
+
+def _draw(chances: FloatArray, rng: np.random.Generator) -> IntArray:
+    return np.asarray(rng.multinomial(1, chances / chances.sum(axis=1, keepdims=True)).argmax(axis=1))

@@ -1,0 +1,106 @@
+"""The options of a task's moves, and of a cohort that is simulated to plan in them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from revealed.core.checks import check_count
+from revealed.core.options import Seeded, option
+from revealed.envs.planning.options import MovesOptions
+
+if TYPE_CHECKING:
+    from revealed.envs.planning.mdp import FiniteMDP
+
+Agent = Literal["soft-optimal", "optimal", "short-sighted", "limited-depth", "ppo"]
+MAXIMISERS = ("optimal", "ppo")
+MAX_EVENTS = 200_000_000
+"""The most people × sessions × steps in a simulated log."""
+SHOP_PAGES = 41
+HORIZON = "The number of steps in a session, if people know of a last one."
+
+
+class MovesSettings(MovesOptions):
+    """Reading the moves."""
+
+    def load(self, source: Any, encoding: str = "utf-8") -> "FiniteMDP":
+        """Return the task that ``source`` is, names or holds."""
+        from revealed.envs.planning.conversion import load_task
+        from revealed.envs.planning.moves import read_moves
+
+        if (moves := self.as_settings(MovesOptions)) == MovesOptions():
+            return load_task(source, encoding=encoding)
+        return read_moves(source, encoding=encoding, **vars(moves))
+
+
+class CohortSettings(MovesSettings, Seeded):
+    """The simulated people."""
+
+    task: Any = option(None, "A file of moves, or a toy-text id; by default a generated shop.", Path | None)
+    pages: int = option(SHOP_PAGES, "The number of pages in the generated shop.")
+    horizon: int | None = option(None, HORIZON)
+    start: Any = option(
+        None, "The state that sessions start in; by default the task's own, or its first.", str | None
+    )
+    goal: Any = option(None, "A state that every session heads for, and ends at.", str | None)
+    people: int = option(200, "The number of people.")
+    sessions: int = option(8, "Sessions per person.")
+    steps: int = option(200, "With no horizon, a session's record is cut after this many steps.")
+    agent: Agent = option("soft-optimal", "How people choose.")
+    depth: int = option(
+        2,
+        "The number of moves that the limited-depth agent looks ahead.",
+        high=10_000,
+        needs=("agent", "limited-depth"),
+    )
+    reward: Any = option(
+        None,
+        "The mean reward, as TERM=VALUE,…; by default the task's own, or else drawn at random.",
+        str | None,
+    )
+    spread: float = option(
+        0.35, "The standard deviation between people of what each term is worth.", high=100
+    )
+    effect: float = option(
+        0.0, "How much more the last term is worth in group b than in group a.", low=-100, high=100
+    )
+    interaction: float = option(
+        0.0, "Give the shop's products a price and a rating, whose product is worth this.", low=-100, high=100
+    )
+    discount: float = option(0.8, "The weight of the next step's value.", high=1)
+    discount_spread: float = option(
+        0.0, "The standard deviation between people of the discount's log odds.", high=100
+    )
+    rationality_spread: float = option(
+        0.0, "The standard deviation of the logarithm of a personal factor on all the rewards.", high=2
+    )
+    lapse: float = option(
+        0.0, "The mean share of random choices. People's run from 0 to twice this.", high=0.5
+    )
+
+    def check(self) -> None:
+        check_count(
+            "people × sessions × steps",
+            self.people * self.sessions * (self.horizon or self.steps),
+            1,
+            MAX_EVENTS,
+        )
+        if self.task is None and self.as_settings(MovesOptions) != MovesOptions():
+            raise ValueError("The options for reading the moves need a file of them: give it with --task.")
+        if self.task is not None and (self.pages != SHOP_PAGES or self.interaction):
+            raise ValueError("pages and interaction are settings of the generated shop, but a task is given.")
+        if self.agent == "ppo" and self.discount_spread:
+            raise ValueError(
+                "The ppo agents share one network, and so one discount: leave out discount_spread."
+            )
+        self.mean_reward()
+
+    def mean_reward(self) -> Any:
+        if not isinstance(self.reward, str):
+            return self.reward
+        pairs = [part.rpartition("=") for part in self.reward.split(",")]
+        try:
+            return {term.strip(): float(value) for term, _, value in pairs}
+        except ValueError:
+            raise ValueError(f"reward must be like checkout=3,help=-1; not {self.reward!r}.") from None
+
+    def outputs(self) -> list[str]:
+        return ["events.csv", "moves.csv", "truth.csv", "true_people.csv", "changed_moves.csv"]

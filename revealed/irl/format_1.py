@@ -1,0 +1,219 @@
+"""Fits as release 0.2.0 saved them: nested dicts, in a layout for each task. Each function makes today's object.
+
+``own_code`` gives the user's models and features again, as it does for the present format.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from revealed.agents.belief.catalogue import saved_model
+from revealed.agents.belief.latent import BeliefModel
+from revealed.agents.belief.learner import Rules
+from revealed.agents.belief.learners import LATENT, MODELS
+from revealed.agents.model import Model
+from revealed.agents.planning.decisions import Sessions
+from revealed.agents.planning.model import PlanningModel
+from revealed.agents.planning.planner import Planner
+from revealed.envs.belief.task import BeliefTask
+from revealed.envs.planning.mdp import FiniteMDP
+from revealed.envs.shopping.task import ShoppingTask
+from revealed.irl.archive import OwnCode
+from revealed.irl.baselines import Baselines
+from revealed.irl.belief.comparison import BeliefComparison
+from revealed.irl.belief.information import Information
+from revealed.irl.belief.parametric import ParameterFit
+from revealed.irl.belief.tabular import TabularFit
+from revealed.irl.fit import Fit, Origin
+from revealed.irl.inference.convergence import Convergence
+from revealed.irl.inference.design import Design
+from revealed.irl.inference.draws import Draws
+from revealed.irl.inference.labels import Levels
+from revealed.irl.inference.marginal.people import Past
+from revealed.irl.inference.marginal.population import Mixture
+from revealed.irl.inference.people import Summaries
+from revealed.irl.inference.posterior import Posterior
+from revealed.irl.inference.quadratic import Quadratic
+from revealed.irl.planning.baselines import Counts
+from revealed.irl.planning.estimate import Estimate, RewardNetwork
+from revealed.irl.planning.fit import PlanningFit
+from revealed.irl.planning.identification import Identification
+from revealed.irl.shopping.browsing.estimate import SiteEstimate
+from revealed.irl.shopping.browsing.fit import BrowsingFit
+from revealed.irl.shopping.browsing.goal import FittedGoal
+from revealed.irl.shopping.browsing.layout import Layout
+from revealed.irl.shopping.browsing.people import Memory
+from revealed.irl.shopping.browsing.terms import Deviations
+from revealed.irl.shopping.choice_rule import rule_model
+from revealed.irl.shopping.fit import ShoppingFit
+from revealed.irl.shopping.grid.fit import GridFit
+from revealed.irl.shopping.grid.search import SessionSearch
+from revealed.irl.shopping.markov import ClickCounts, MarkovChain
+from revealed.irl.shopping.pooled import PooledFit
+from revealed.irl.shopping.softmax_choices import Noise, SoftmaxChoices
+from revealed.logs.options import LogOptions
+from revealed.logs.outline import LogOutline, ReaderState
+from revealed.logs.symbols import Coding
+
+Saved = dict[str, Any]
+
+
+def _with(made: Any, **cached: Any) -> Any:
+    """Fill in the cached properties that would need the log."""
+    vars(made).update(cached)
+    return made
+
+
+def _pick(saved: Saved, *names: str) -> Saved:
+    return {name: saved[name] for name in names}
+
+
+def _outline(saved: Saved) -> LogOutline:
+    person, session = (
+        pd.Categorical.from_codes(saved[codes], pd.Index(saved[names], dtype=str))
+        for codes, names in (("session_person", "people"), ("session_codes", "session_names"))
+    )
+    sessions, reader_state = pd.DataFrame({"person": person, "session": session}), None
+    if "precedent" in saved:
+        settled = json.loads(saved["precedent"])
+        codings = tuple(Coding(**coding | {"names": tuple(coding["names"])}) for coding in settled["codings"])
+        ends = None if saved["ends"] is None else sessions.assign(end=saved["ends"])
+        reader_state = ReaderState(LogOptions(**settled["options"]), codings, ends)
+    return LogOutline(sessions, saved["lengths"], saved["last_steps"], tuple(saved["pages"]), reader_state)
+
+
+def _origin(outline: Saved, world: object) -> Origin:
+    return _with(Origin(world=world), outline=_outline(outline))  # type: ignore[no-any-return]
+
+
+def _posterior(saved: Saved, model: Model) -> Posterior:
+    if saved["parameters"] != model.names:
+        raise ValueError(
+            f"The fit has the parameters {saved['parameters']}, and this model has {model.names}."
+        )
+    posterior = Posterior(
+        design=Design(model, saved["levels"] and Levels(**saved["levels"]), saved["segments"]),
+        outline=_outline(saved["outline"]),
+        draws=Draws(**saved["draws"]),
+        summaries=Summaries(**saved["summaries"]),
+        quadratic=Quadratic(**saved["quadratic"]),
+        convergence=Convergence(**saved["convergence"]),
+        linked=None,
+        **_pick(saved, "segmented", "level_shares", "states", "like"),
+    )
+    return posterior if posterior.joint else replace(posterior, linked=posterior.normal_draws())
+
+
+def _model(saved: Saved, own_code: OwnCode) -> Fit:
+    return _posterior(saved, own_code("", [{"name": name} for name in saved["parameters"]]))
+
+
+def _shopping(saved: Saved, own_code: OwnCode) -> Fit:
+    made, own, digest = saved["origin"], saved["own"], saved["origin"]["digest"]
+    origin = _origin(digest["outline"], ShoppingTask(**made["task"]))
+    common = saved["common"] | {"origin": origin, "reason": made["reason"]}
+    fit: ShoppingFit
+    match saved["kind"]:
+        case "PooledFit":
+            model = rule_model(own["rule"], _outline(digest["outline"]), own["given_views"])
+            fit = PooledFit.of(_posterior(own["posterior"], model), given_views=own["given_views"], **common)
+        case "BrowsingFit":
+            fit = BrowsingFit(
+                estimate=_site(own["model"], own_code),
+                deviations=Deviations(**own["deviations"]),
+                memory=Memory(**own["memory"] | {"past": Past(*own["memory"]["past"])}),
+                goal=own["goal"] and FittedGoal(**own["goal"]),
+                **_pick(own, "terms", "outliers", "reach", "people_behind_terms", "crawlers"),
+                **common,
+            )
+        case "GridFit":
+            ties = own["search"]["ties"]
+            ties = np.frompyfunc(int, 1, 1)(ties) if ties.dtype == object else ties
+            search = SessionSearch(**own["search"] | {"ties": ties})
+            fit = GridFit(granularity=own["granularity"], search=search, **common)
+        case _:
+            fit = ShoppingFit(**common)
+    if choices := saved["choices"]:
+        noises = Noise(**choices["own"]), Noise(**choices["pooled"])
+        _with(fit, softmax_choices=SoftmaxChoices(origin.world, fit.weights, *noises, choices["views"]))
+    chains = {name: MarkovChain(**chain) for name, chain in digest["chains"].items()}
+    counts = ClickCounts(chains, digest["endings"], digest["views"])
+    return _with(fit, baselines=counts)  # type: ignore[no-any-return]
+
+
+def _site(saved: Saved, own_code: OwnCode) -> Any:
+    terms = saved["layout"]
+    pages, own = tuple(terms["pages"]), {name: own_code(name) for name in terms["own"]}
+    paths = [(previous, current) for previous, current in terms["paths"]]
+    layout = Layout(pages, terms["links"], paths, own, terms["units"], terms["level_shares"])
+    tastes = Mixture(saved["tastes"][0], len(pages), saved["tastes"][1])
+    levels = saved["levels"] and Levels(**saved["levels"])
+    estimate = SiteEstimate(layout, saved["table"], tastes, levels, saved["leave"], saved["longest"])
+    return _with(estimate, normals=saved["normals"])
+
+
+def _belief(saved: Saved, own_code: OwnCode) -> Fit:
+    name, told = saved["name"], saved["rules"]
+    task = told["task"] and BeliefTask.read(told["task"])
+    rules = Rules(**told | {"task": task, "unpaid": told["middle"] - told["span"] / 2})
+    common = _pick(saved, "method", "converged", "stop_reason")
+    common |= {"rules": rules, "origin": _origin(saved["outline"], task)}
+    if name == LATENT:
+        people = {person: BeliefModel(**tables) for person, tables in saved["people"].items()}
+        tables = TabularFit(
+            model=BeliefModel(**saved["tables"]), people=people, details=saved["details"], **common
+        )
+        fit = _with(tables, final_latents=saved["final_latents"])
+    else:
+        model = saved_model(name, rules, None if name in MODELS else own_code(name.rpartition(":")[2], []))
+        fit = ParameterFit(model=model, posterior=_posterior(saved["posterior"], model), **common)
+        _with(fit, fingerprint=None, **_pick(saved, "parameters", "population"))
+    return _with(  # type: ignore[no-any-return]
+        fit,
+        comparison=BeliefComparison(
+            *_pick(saved["comparison"], "nats", "trials", "covariance", "held_out").values()
+        ),
+        baselines=Baselines(**saved["baselines"]),
+        information=Information(**saved["information"]),
+    )
+
+
+def _planning(saved: Saved, own_code: OwnCode) -> Fit:
+    moves, found = saved["task"], saved["identification"]
+    features = sparse.csr_array(tuple(moves["move_features"]), (len(moves["move_next"]), len(moves["terms"])))
+    features.check_format()
+    moves.update(
+        move_features=features, terms=tuple(moves["terms"]), grid=moves["grid"] and tuple(moves["grid"])
+    )
+    planner, estimates = Planner(task := FiniteMDP(**moves)), []
+    for each in saved["estimates"]:
+        if pooled := each["posterior"]:
+            model = PlanningModel(planner, pooled["model"].pop("centre"), **pooled["model"])
+            each["posterior"] = _posterior(pooled["stored"], model)
+        estimates.append(Estimate(**each | {"network": each["network"] and RewardNetwork(**each["network"])}))
+    span = found["discount_range"] and tuple(found["discount_range"])
+    return PlanningFit(
+        planner=planner,
+        estimate=estimates[0],
+        alternatives=estimates[1:],
+        identification=Identification(**found | {"discount_range": span}),
+        profile=dict(saved["profile"]),
+        scales=task.feature_scales,
+        sessions=Sessions(**saved["sessions"]),
+        baselines=Counts(task, saved["counts"]),
+        origin=_origin(saved["outline"], task),
+        **_pick(saved, "method", "notes"),
+    )
+
+
+MIGRATIONS: dict[str, Callable[[Saved, OwnCode], Fit]] = {
+    "model": _model,
+    "shopping": _shopping,
+    "belief": _belief,
+    "planning": _planning,
+}

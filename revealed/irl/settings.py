@@ -1,0 +1,75 @@
+"""The options that every task's estimators share."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from revealed.core.options import PYTHON_ONLY, Running, option
+
+if TYPE_CHECKING:
+    from revealed.logs.events import EventLog
+
+MAX_SEGMENTS = 8
+
+
+class PoolingSettings(Running):
+    """Groups and segments."""
+
+    by: str | None = option(None, "Estimate the effects of this label column, between or within people.")
+    segments: Literal["auto"] | int = option(
+        1, "Latent kinds of people: their number, or auto to choose it.", high=MAX_SEGMENTS
+    )
+    brief: bool = option(
+        False,
+        "Stop any sampling after a short run. Its estimates serve for predictions, but its intervals are rough.",
+        PYTHON_ONLY,
+    )
+
+    def check(self) -> None:
+        if self.by is not None and not self.by.strip():
+            raise ValueError(f"by must name one label column, not {self.by!r}.")
+
+    def check_log(self, log: "EventLog") -> None:
+        """Refuse a label or a number of segments that ``log`` cannot bear, before anything is fitted."""
+        from revealed.irl.inference.labels import Levels
+        from revealed.irl.inference.segments import check_segments
+
+        if self.by is not None:
+            Levels.of(log, self.by)
+        check_segments(self.segments, len(log.people))
+
+    @property
+    def groups(self) -> bool:
+        """Whether effects or segments are asked for, which need an estimator that pools people."""
+        return bool(self.by) or self.segments != 1
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """These options as keywords of ``sample_posterior``."""
+        return self.as_settings(PoolingSettings).given()
+
+    def outputs(self) -> list[str]:
+        return ["effects.csv"] * bool(self.by) + ["segments.csv", "segment_profiles.csv"] * (
+            self.segments != 1
+        )
+
+
+class ModelSettings(PoolingSettings):
+    """The model and the estimator."""
+
+    model: Any = option(None, "The model to fit; by default, the task's first.", str | None, metavar="NAME")
+    rivals: Any = option(
+        "all",
+        "The models to compare it with: all the task's, none, or names with commas. In Python, also a list of models.",
+        str,
+        metavar="NAMES",
+    )
+    method: str = option("bayes", "Hierarchical Bayes, one of the task's estimators, or MODULE:NAME.")
+    max_iterations: int | None = option(
+        None, "A cap on each chain's draws after the warm-up. A brief run makes just so many.", low=4
+    )
+
+    def check(self) -> None:
+        if self.groups and self.method != "bayes":
+            raise ValueError(f"by and segments need a method that pools people, and {self.method} does not.")
+
+    def outputs(self) -> list[str]:
+        return ["parameters.csv", "population.csv", *super().outputs()]

@@ -1,0 +1,99 @@
+"""From a log to each person's weights, by the reward and method asked for, or the reward that suits it."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from revealed.core.progress import Progress, silent
+from revealed.envs.shopping.browsing_features import page_features
+from revealed.envs.shopping.task import ShoppingTask
+from revealed.irl.baselines import chosen
+from revealed.irl.comparison import Comparison
+from revealed.irl.fit import Origin
+from revealed.irl.held_out import SAMPLE_EVENTS, split_log
+from revealed.irl.inference.tuning import JOINT_PEOPLE
+from revealed.irl.shopping.browsing.fit import fit_browsing, fit_site
+from revealed.irl.shopping.browsing.goal import checked_goal
+from revealed.irl.shopping.crawlers import without_crawlers
+from revealed.irl.shopping.fit import ShoppingFit
+from revealed.irl.shopping.grid.fit import fit_grid
+from revealed.irl.shopping.markov import fit_chains
+from revealed.irl.shopping.pooled import fit_pooled
+from revealed.irl.shopping.protocol import fit_with
+from revealed.irl.shopping.settings import POOLED_METHODS, FitSettings
+from revealed.logs.events import ShoppingLog
+
+REWARDS = ["satiation", "browsing"]
+SAMPLE_CELLS = 1_200_000
+"""The most clicks × pages on which rewards are compared."""
+
+
+def estimate(log: ShoppingLog, task: ShoppingTask, settings: FitSettings) -> ShoppingFit:
+    """Fit the reward that ``settings`` name, or else the one that better predicts held-out people."""
+    if settings.reward == "planning":
+        raise ValueError(
+            "The planning reward gives rewards on a site, not page weights. In Python, take "
+            "site = site_from_clicks(log), and then fit_planning(site.log, site.task)."
+        )
+    page_features(settings.features or {})
+    if settings.goal is not None:
+        checked_goal(without_crawlers(log), settings.goal)
+    reward, reason, held_out = settings.reward or "satiation", "as the options require", None
+    if settings.reward is None and settings.method != "bayes":
+        reason = "the only one that it can fit"
+    elif settings.reward is None:
+        held_out = compare_rewards(log, task, settings, REWARDS, settings.progress)
+        reason = "since the log is too small to compare the two"
+    if held_out:
+        (reward, least), (other, more) = held_out.losses[REWARDS].sort_values().items()
+        reason = (
+            f"which loses {least:.3f} nats a click on {held_out.held_out}, against {more:.3f} for {other}"
+        )
+    return replace(_run(log, task, replace(settings, reward=reward)), reason=reason, held_out=held_out)
+
+
+def compare_rewards(
+    log: ShoppingLog, task: ShoppingTask, settings: FitSettings, rewards: list[str], progress: Progress
+) -> Comparison | None:
+    """Fit each of ``rewards`` on part of the log, and score it on the rest. None if the log is too small.
+
+    A session's first click is not scored.
+    """
+
+    def baselines(train: ShoppingLog, test: ShoppingLog) -> pd.DataFrame:
+        return pd.DataFrame({name: chain.chances(test) for name, chain in fit_chains(train).items()})
+
+    room = min(SAMPLE_EVENTS, SAMPLE_CELLS // len(log.pages))
+    split = split_log(log, log.positions > 0, settings.seed, "click", room)
+    plain = replace(settings, by=None, segments=1, goal=None, brief=True, progress=silent)
+    predictors = [partial(_predict, task, replace(plain, reward=reward)) for reward in rewards]  # type: ignore[arg-type]
+    return split and split.compare([*predictors, baselines], progress)
+
+
+def _run(log: ShoppingLog, task: ShoppingTask, settings: FitSettings) -> ShoppingFit:
+    method, seed = settings.method, settings.seed
+    if method == "bayes" and settings.reward == "browsing":
+        fit = fit_browsing(log, features=settings.features, **settings.sampling)
+        return fit if settings.goal is None else fit.with_goal(settings.goal)
+    if method in POOLED_METHODS:
+        return fit_pooled(log, method, max_views=settings.max_views, **settings.sampling)
+    if method == "grid":
+        return fit_grid(log, task, granularity=settings.granularity, seed=seed, progress=settings.progress)
+    return fit_with(method, log, task, seed)
+
+
+def _predict(
+    task: ShoppingTask, settings: FitSettings, train: ShoppingLog, test: ShoppingLog
+) -> pd.DataFrame:
+    """Fit only as much of the model as it takes to predict ``test``."""
+    if settings.method == "bayes" and settings.reward == "browsing":
+        site = fit_site(train, features=settings.features, seed=settings.seed)
+        return pd.DataFrame({"browsing": chosen(site.probabilities(test), test.clicks)})
+    if settings.method in POOLED_METHODS:  # more people would hardly change the population
+        train = train.select_people(
+            np.random.default_rng(settings.seed).permutation(len(train.people)) < JOINT_PEOPLE
+        )
+    fit = replace(_run(train, task, settings), origin=Origin(train, task))
+    return pd.DataFrame({fit.label: chosen(fit.probabilities(test), test.clicks)})

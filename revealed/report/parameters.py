@@ -1,0 +1,125 @@
+"""Figures and reports of any model's named parameters."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from revealed.irl.fit import Fit
+from revealed.logs.events import counted
+from revealed.report.page import Panel, Report
+from revealed.report.populations import convergence_table
+from revealed.report.skeleton import scores_table
+from revealed.report.style import BLUE, GREY, new_figure, plain
+from revealed.report.tables import Table
+
+MOST_PEOPLE = 200
+_SCORES = {
+    "error": (
+        "error",
+        "each parameter's mean absolute error over that of the prior's centre, averaged over them",
+    ),
+    "correlation": (
+        "correlation",
+        "of true and estimated values across people, averaged over the parameters",
+    ),
+}
+
+
+def plot_parameters(fit: Fit) -> Figure:
+    """Each person's estimate and 90% interval, in order. Those that are not identified have no point."""
+    with _by_parameter(fit) as (figure, panels):
+        for axes, name, rows in panels:
+            own = rows.sort_values("estimate").assign(rank=np.arange(1, len(rows) + 1))
+            own = own.iloc[:: -(-len(own) // MOST_PEOPLE)]
+            colours = list(np.where(own["identified"], BLUE, GREY))
+            axes.hlines(own["rank"], own["lower"], own["upper"], colors=colours, alpha=0.45, linewidth=1.2)
+            axes.plot("estimate", "rank", ".", data=own[own["identified"]], color=BLUE, markersize=4)
+            wide = 0 < 300 * own["lower"].min() < own["upper"].max() > 30
+            axes.set(xlabel=plain(name), xscale="log" if wide else "linear")
+            axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+        figure.supylabel("Person, by rank", fontsize="medium")
+    return figure
+
+
+def plot_parameter_recovery(validation: Any) -> Figure:
+    """True against estimated parameters, with 90% intervals."""
+    if validation.by_parameter is None:
+        raise ValueError("This validation has no true and estimated parameters: try plot_matrices.")
+    truth = validation.cohort.truth.reindex(columns=validation.by_parameter.index, fill_value=0.0)
+    with _by_parameter(validation.fit, truth.columns) as (figure, panels):
+        for axes, name, rows in panels:
+            own = rows.assign(true=truth[name].to_numpy())[:MOST_PEOPLE]
+            colours = list(np.where(own["identified"], BLUE, GREY))
+            axes.axline((own["true"].mean(),) * 2, slope=1, color="black", linewidth=0.8)
+            axes.vlines(own["true"], own["lower"], own["upper"], colors=colours, alpha=0.3, linewidth=1)
+            axes.scatter(own["true"], own["estimate"], 8, colours, linewidths=0)
+            axes.set(xlabel=f"True {plain(name)}")
+        figure.supylabel("Estimated", fontsize="medium")
+    return figure
+
+
+def parameters_report(fit: Any) -> Report:
+    """What is said of a fit whose task has no words of its own."""
+    people = counted(len(fit.people_ids), "person", "people")
+    medians = ", ".join(f"{name} {value:.3g}" for name, value in fit.estimates.median().items())
+    caption = (
+        f"Estimates and any 90% intervals, for at most {MOST_PEOPLE} people. parameters.csv has everybody's."
+    )
+    return Report(
+        title="How these people choose",
+        finding=f"Under the model {fit.name}, the median of {people} has {medians}.",
+        panels=[Panel("Each person's parameters", plot_parameters(fit), caption)],
+        tables=[Table("The population", fit.overview.drop(columns="score_sd", errors="ignore"))],
+        checks=[convergence_table(fit.posterior)] if fit.posterior else [],
+    )
+
+
+def recovery_report(validation: Any) -> Report:
+    """What is said of a validation whose task has no words of its own."""
+    fit, title = validation.fit, "Recovering people's parameters"
+    if validation.by_parameter.empty:
+        finding = f"The simulated people have none of the parameters of {fit.name}, so none can be scored."
+        return Report(title=title, finding=finding) + parameters_report(fit).without("title")
+    finding = (
+        f"The {fit.method} method recovers the parameters of {fit.name} with {validation.scores['error']:.0%} of "
+        "the error of a guess with no data."
+    )
+    if np.isfinite(validation.coverage):
+        finding += f" Its 90% intervals hold {validation.coverage:.0%} of the true values."
+    return Report(title=title, finding=finding, tables=[scores_table(validation, _SCORES)]) + by_parameter(
+        validation
+    )
+
+
+def by_parameter(validation: Any) -> Report:
+    """The figure and the table of true against recovered parameters."""
+    caption = f"Estimates and 90% intervals, for at most {MOST_PEOPLE} people. Grey ones are not identified."
+    return Report(
+        panels=[Panel("True against recovered parameters", plot_parameter_recovery(validation), caption)],
+        tables=[recovery_table(validation.by_parameter.reset_index())],
+    )
+
+
+def recovery_table(frame: pd.DataFrame) -> Table:
+    note = "For simulated people: coverage of the 90% intervals, correlation with the truth, and mean absolute error."
+    return Table("Recovery by parameter", frame.rename(columns={"error_prior": "error with no data"}), note)
+
+
+@contextmanager
+def _by_parameter(
+    fit: Fit, names: Any = None
+) -> Iterator[tuple[Figure, list[tuple[Axes, str, pd.DataFrame]]]]:
+    """Give a figure with a panel for each parameter, in even rows of at most five, and each one's estimates."""
+    if (table := fit.parameters) is None:
+        raise ValueError("This figure takes a fit with parameters for each person, and this one has none.")
+    names = table["parameter"].unique() if names is None else names
+    table, rows = table.assign(identified=table.get("identified", True)), -(-len(names) // 5)
+    with new_figure(9, 2.6 * rows**0.8) as figure:
+        axes = (figure.add_subplot(rows, -(-len(names) // rows), number + 1) for number in range(len(names)))
+        yield figure, [(next(axes), name, table[table["parameter"] == name]) for name in names]

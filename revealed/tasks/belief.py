@@ -1,0 +1,111 @@
+"""The belief task: trials with a hidden state, and how each person learns and chooses (docs/belief.md)."""
+
+from dataclasses import replace
+from typing import Any
+
+from revealed.agents.belief import settings as cohorts
+from revealed.agents.belief.learners import BAYES, IDEAL
+from revealed.core.options import NoOptions
+from revealed.core.progress import Progress, silent
+from revealed.experiments.belief import settings as experiments
+from revealed.irl.belief import settings as estimators
+from revealed.logs.options import LogOptions
+from revealed.report.page import Report
+from revealed.report.tables import Table
+from revealed.tasks.functions import as_fitting, as_function, as_scoring
+from revealed.tasks.task import Job, Task
+
+
+class Belief(Task):
+    """Trials of an experiment, and what each person believes. The world is None for a bandit."""
+
+    name = "belief"
+    CohortSettings = cohorts.CohortSettings
+    FitSettings = estimators.FitSettings
+    ValidationSettings = experiments.ValidationSettings
+    Questions = experiments.Questions
+    fit_module = "revealed.irl.belief.fitting"
+
+    def load(self, source: Any, settings: Any, reading: LogOptions | None) -> tuple[Any, Any]:
+        from revealed.irl.belief.fit import read_for_task
+
+        world = cohorts.fitted_task(settings.example)
+        return read_for_task(source, world, reading), world
+
+    def load_test(self, source: Any, fitted: Any, world: Any) -> Any:
+        from revealed.irl.belief.fit import read_for_task
+        from revealed.logs.reading import read_test_log
+
+        return read_for_task(read_test_log(source, fitted) if fitted.reader_state else source, world)
+
+    def draw_cohort(self, settings: Any) -> Any:
+        from revealed.agents.belief.simulation import draw_cohort
+
+        return draw_cohort(settings)
+
+    def twin(self, fit: Any, people: int, seed: int) -> Any:
+        from revealed.experiments.belief.design import twin_cohort
+
+        return twin_cohort(fit, people, seed)
+
+    def estimate(self, log: Any, world: Any, settings: Any) -> Any:
+        from revealed.irl.belief.fitting import estimate
+
+        return estimate(log, world, settings)
+
+    def compare(self, fit: Any, progress: Progress = silent) -> Any:
+        return fit.contest.result(progress) if fit.contest else fit.comparison
+
+    def estimator_for(self, cohort: Any, settings: Any) -> Any:
+        return settings.as_settings(self.FitSettings, task=cohort.task, discount=None)
+
+    def measure(self, cohort: Any, fit: Any, settings: Any) -> Any:
+        from revealed.experiments.belief.recovery import PAPER_MSE, measure
+
+        result, task = measure(cohort, fit, settings.seed), cohort.task
+        paper = PAPER_MSE.get((task.states, task.observations, task.actions))
+        if paper and cohort.models and getattr(settings, "task", None) == "random":
+            return replace(result, extras={**result.extras, "mse_paper": paper})
+        return result
+
+    def prepare(self, paths: Any, reading: LogOptions, settings: Any, questions: Any) -> Job:
+        from revealed.experiments.belief.schedule import read_states
+
+        job = super().prepare(paths, reading, settings, questions)
+        if questions.schedule:
+            read_states(job.log, questions.schedule, job.world.states if job.world else job.log.arms)
+        return job
+
+    def describe_cohort(self, cohort: Any, settings: Any) -> Report:
+        """If a Bayes filter plays, the summary has what an ideal observer can expect from the task's start."""
+        from revealed.agents.belief.planner import optimal_value
+
+        shares = cohort.log.to_frame()["action"].value_counts(normalize=True).sort_index()
+        shares = shares.rename(index=dict(enumerate(cohort.task.action_names)))
+        optimum = {"optimal_value": optimal_value(cohort.task)} if settings.player in (BAYES, IDEAL) else {}
+        return Report(tables=[Table("Actions", shares.rename("share").reset_index())], summary=optimum)
+
+    def describe_fit(self, fit: Any, questions: Any, progress: Progress) -> Report:
+        from revealed.report.belief.fit import fit_report
+
+        return fit_report(fit, questions, progress)
+
+    def describe_validation(self, validation: Any, settings: Any) -> Report:
+        from revealed.report.belief.recovery import recovery_report
+
+        return recovery_report(validation, settings)
+
+
+TASK = Belief()
+
+simulate_belief = as_function(TASK.simulate, cohorts.CohortSettings)
+fit_belief = as_fitting(
+    TASK.fit,
+    estimators.FitSettings,
+    "A task is known by its rules, so ``task=cohort.task`` fits what its name would.",
+)
+score_belief = as_scoring(TASK.score, TASK.ScoreSettings, "Losses are on new sessions of the same people.")
+validate_belief = as_function(
+    TASK.validate, experiments.ValidationSettings, "Any agent can be fitted by any model."
+)
+predict_belief = as_function(TASK.predict, NoOptions)

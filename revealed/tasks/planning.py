@@ -1,0 +1,151 @@
+"""The planning task: paths through a finite MDP, and the rewards that people plan for (docs/planning.md)."""
+
+from dataclasses import replace
+from typing import Any
+
+from revealed.agents.planning import settings as cohorts
+from revealed.core.options import NoOptions
+from revealed.core.progress import Progress, silent
+from revealed.experiments.planning import settings as experiments
+from revealed.irl.planning import settings as estimators
+from revealed.logs.options import LogOptions
+from revealed.report.accounts import account
+from revealed.report.page import Report
+from revealed.tasks.functions import as_fitting, as_function, as_scoring
+from revealed.tasks.task import Job, Task
+
+
+class Planning(Task):
+    """Paths through a finite MDP, and the rewards that people plan for. The world is a ``FiniteMDP``."""
+
+    name = "planning"
+    CohortSettings = cohorts.CohortSettings
+    FitSettings = estimators.FitSettings
+    ScoreSettings = experiments.ScoreSettings
+    ValidationSettings = experiments.ValidationSettings
+    Questions = experiments.Questions
+    fit_module = "revealed.irl.planning.fitting"
+
+    def load(self, source: Any, settings: Any, reading: LogOptions | None) -> tuple[Any, Any]:
+        from revealed.agents.planning.clock import with_first_step
+        from revealed.logs.planning import read_planning_log
+
+        task = settings.load(settings.task, (reading or LogOptions()).encoding).with_horizon(settings.horizon)
+        log = read_planning_log(source, reading)
+        return log, with_first_step(replace(task, reward=None), log, settings.first_step)
+
+    def load_test(self, source: Any, fitted: Any, world: Any) -> Any:
+        from revealed.agents.planning.decisions import observe
+        from revealed.agents.planning.planner import Planner
+        from revealed.irl.planning.prediction import read_planning_test
+
+        observe(
+            log := read_planning_test(source, fitted, world), Planner(world)
+        )  # refuses one that breaks the moves
+        return log
+
+    def draw_cohort(self, settings: Any) -> Any:
+        from revealed.agents.planning.simulation import draw_cohort
+
+        return draw_cohort(settings)
+
+    def what_if(self, fit: Any, /, *change: Any, **options: Any) -> Any:
+        from revealed.experiments.planning.what_if import what_if_planning
+
+        return what_if_planning(fit, *change, **options)
+
+    def estimate(self, log: Any, world: Any, settings: Any) -> Any:
+        from revealed.irl.planning.fitting import estimate
+
+        return estimate(log, world, settings)
+
+    def compare(self, fit: Any, progress: Progress = silent) -> Any:
+        from revealed.irl.planning.prediction import compare_look_ahead
+
+        return compare_look_ahead(fit)
+
+    def estimator_for(self, cohort: Any, settings: Any) -> Any:
+        from revealed.envs.planning.conversion import load_task
+
+        if settings.what_if is not None:
+            load_task(settings.what_if, like=cohort.task)  # bad moves are refused before the fit
+        return settings.fit_settings(cohort.task)
+
+    def measure(self, cohort: Any, fit: Any, settings: Any) -> Any:
+        from revealed.experiments.planning.recovery import measure
+
+        return measure(cohort, fit, settings)
+
+    def prepare(self, paths: Any, reading: LogOptions, settings: Any, questions: Any) -> Job:
+        from revealed.envs.planning.conversion import load_task
+
+        log, task = self.load(paths, settings, reading)
+        changed = questions.what_if and load_task(questions.what_if, like=task, encoding=reading.encoding)
+        found = job(log, settings.task, task, settings, questions.what_if, changed)
+        own = account(paths, log.source, log.describe()) + Report(summary={"moves": task.source})
+        return found._replace(report=found.report + own)
+
+    def describe_cohort(self, cohort: Any, settings: Any) -> Report:
+        from revealed.envs.planning.catalogue import redesign
+
+        changed = redesign(cohort.task, seed=settings.seed)
+        own = Report(
+            support=f"The task has {cohort.task.describe()}.", files={"changed_moves.csv": changed.to_frame()}
+        )
+        return own + _own_task(cohort, settings)
+
+    def describe_fit(self, fit: Any, questions: Any, progress: Progress) -> Report:
+        from revealed.report.planning.fit import fit_report
+
+        return fit_report(fit, questions.what_if, progress)
+
+    def describe_predictions(self, fit: Any, predictions: Any) -> Report:
+        return Report(summary={"losses": predictions.losses})
+
+    def describe_validation(self, validation: Any, settings: Any) -> Report:
+        from revealed.report.planning.changes import changes_account
+        from revealed.report.planning.recovery import recovery_report
+
+        report = recovery_report(validation) + _own_task(validation.cohort, settings)
+        if settings.what_if:
+            report += changes_account(settings.what_if, validation.cohort.task, validation.changed)
+        return report
+
+
+def job(log: Any, source: object, task: Any, settings: Any, changed_source: object, changed: Any) -> Job:
+    """Return the job of fitting ``log`` in ``task``, and of forecasting any ``changed`` one."""
+    from revealed.experiments.planning.what_if import check_change
+    from revealed.report.planning.changes import changes_account, task_account
+
+    report = task_account(source, task)
+    if changed:
+        check_change(log, task, changed)
+        report += changes_account(changed_source, task, changed)
+    return Job(TASK, log, task, settings, experiments.Questions(what_if=changed), report)
+
+
+def _own_task(cohort: Any, settings: Any) -> Report:
+    from revealed.report.planning.changes import task_account
+
+    return task_account(settings.task, cohort.task) if settings.task else Report()
+
+
+TASK = Planning()
+
+simulate_planning = as_function(
+    TASK.simulate,
+    cohorts.CohortSettings,
+    "In Python, ``task`` may also be a ``FiniteMDP``, a DataFrame of moves or a Gymnasium environment. ``reward`` may\n"
+    "be a DataFrame [person, term] of each person's own rewards, which takes the place of ``people`` and ``spread``.",
+)
+fit_planning = as_fitting(
+    TASK.fit,
+    estimators.FitSettings,
+    "By default each person has their own reward. Where the task is too large for that, everybody shares one, and\n"
+    "``fit.notes`` says so.",
+)
+score_planning = as_scoring(
+    TASK.score, experiments.ScoreSettings, "It scores the rewards, and the forecast under other moves."
+)
+validate_planning = as_function(TASK.validate, experiments.ValidationSettings)
+predict_planning = as_function(TASK.predict, NoOptions)

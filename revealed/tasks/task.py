@@ -1,0 +1,254 @@
+"""A task, and the verbs, each written once: simulate, read, fit, predict, compare, score, validate and report.
+
+A subclass describes its log, environment, options, models and estimators (docs/extending.md). The verbs call the
+*hooks* below them, whose defaults suit any model of choices between named actions.
+
+Heavy modules are imported where they are used, so that ``--help`` need not wait for them.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from revealed.agents.settings import CohortSettings
+from revealed.core.options import NoOptions, Running
+from revealed.core.plugins import check_name
+from revealed.core.progress import Progress, silent
+from revealed.irl.settings import ModelSettings
+from revealed.logs.options import LogOptions
+from revealed.report.accounts import account
+from revealed.report.page import Report
+
+if TYPE_CHECKING:
+    from revealed.agents.cohort import Cohort
+    from revealed.agents.model import Model
+    from revealed.experiments.validation import Validation
+    from revealed.irl.comparison import Comparison
+    from revealed.irl.fit import Fit
+    from revealed.irl.predictions import Predictions
+    from revealed.logs.outline import LogOutline
+
+
+class Job(NamedTuple):
+    """What ``revealed fit`` is to do, once its input is read and checked."""
+
+    task: "Task"
+    log: Any
+    world: Any
+    settings: Any
+    questions: Any
+    report: Report
+    """What came of reading the input."""
+
+
+class Task:
+    """A kind of experiment or log.
+
+    Give a subclass a ``name``, ``actions``, ``inputs``, ``models`` and an ``environment``. An instance then has every
+    verb, and the commands and study plans take it as ``package.module:Name``.
+    """
+
+    name: ClassVar[str]
+    """What saved fits and output folders call it."""
+    actions: ClassVar[Sequence[str]] = ()
+    """What the log's column ``action`` may hold."""
+    inputs: ClassVar[Sequence[str]] = ()
+    """The log's columns of numbers that models read: what was shown before the choice, and perhaps its ``pay``."""
+    models: ClassVar[Sequence[Any]] = ()
+    """``Model`` classes or instances. The first is the default, and the others are its rivals."""
+    estimators: ClassVar[Mapping[str, Any]] = {}
+    """By name, further objects with a method ``fit(log, task, seed)``."""
+
+    CohortSettings: Any = CohortSettings
+    """The options of ``simulate``."""
+    FitSettings: Any = ModelSettings
+    """Of ``fit``."""
+    ScoreSettings: Any = Running
+    """Of ``score``."""
+    ValidationSettings: Any
+    """Of ``validate``, and so of a study plan. By default, all of the above."""
+    Questions: Any = NoOptions
+    """The further options of ``revealed fit``, which ask for more analyses."""
+    fit_module: ClassVar[str] = "revealed.irl.model_fitting"
+    """Importing it defines every class that this task's saved fits hold."""
+
+    def __init_subclass__(cls) -> None:
+        if "ValidationSettings" not in vars(cls):
+            kinds = (cls.FitSettings, cls.ScoreSettings, cls.CohortSettings)
+            cls.ValidationSettings = type("ValidationSettings", kinds, {})
+
+    # The verbs. Their ``options`` are the fields of the settings above.
+
+    def simulate(self, **options: Any) -> "Cohort":
+        """Simulate people with known parameters."""
+        return self.draw_cohort(self.CohortSettings(**options))
+
+    def read(self, source: Any, reading: LogOptions | None = None, **options: Any) -> Any:
+        """Read a log from a DataFrame, a path or a list of paths, as ``fit`` would under these options."""
+        return self.load(source, self.FitSettings(**options), reading)[0]
+
+    def fit(self, log: Any, *task: Any, **options: Any) -> "Fit":
+        """Estimate each person's parameters from a log, a DataFrame, a path or a list of paths."""
+        settings = self.FitSettings(*task, **options)
+        return self.fit_log(*self.load(log, settings, None), settings)
+
+    def fit_log(self, log: Any, world: Any, settings: Any) -> "Fit":
+        """Fit a ``log`` and a ``world`` that ``load`` gave, under ``FitSettings``."""
+        from revealed.irl.fit import Origin
+
+        settings.check_log(log)
+        fit = self.estimate(log, world, settings)
+        return replace(fit, origin=Origin(log, world, replace(settings, progress=silent), self))
+
+    def predict(self, fit: "Fit", test: Any) -> "Predictions":
+        """Predict each row of ``test`` from the rows before it, and score the predictions beside baselines.
+
+        ``test`` is a log, a DataFrame or files, which are read as the fitted ones were. A fitted person starts from
+        what the fit knows of them, and a session of the fitted log continues where it stopped.
+        """
+        return fit.forecast(self.load_test(test, fit.outline, fit.origin.world))
+
+    def validate(self, **options: Any) -> "Validation":
+        """Simulate a cohort, fit its log, and score the fit against the truth beside baselines."""
+        settings = self.ValidationSettings(**options)
+        cohort = self.draw_cohort(settings)
+        estimator = self.estimator_for(cohort, settings)
+        return self.measure(
+            cohort, self.fit_log(*self.load(cohort.log, estimator, None), estimator), settings
+        )
+
+    def score(self, cohort: "Cohort", fit: "Fit", **options: Any) -> "Validation":
+        """Score any ``fit`` of ``cohort.log`` against the truth, beside baselines."""
+        return self.measure(cohort, fit, self.ScoreSettings(**options))
+
+    def recover(self, fit: "Fit", seed: int = 0) -> "Validation":
+        """Simulate a twin of ``fit``, fit it in the same way, and score that fit."""
+        twin = fit.simulate(seed=seed)
+        return self.score(twin, fit.refit(twin.log, seed=seed), seed=seed)
+
+    def report(
+        self, fit: "Fit", questions: Any = None, test: Any = None, progress: Progress = silent
+    ) -> Report:
+        """Return all that ``revealed fit`` writes and prints of a ``fit``, and of a ``test`` that is read."""
+        from revealed.report.skeleton import fit_report
+
+        fit.compare(progress)
+        own = self.describe_fit(fit, questions or self.Questions(), progress)
+        return fit_report(own, fit) + (Report() if test is None else self.test_report(fit, test))
+
+    def test_report(self, fit: "Fit", test: Any) -> Report:
+        """Return all that is written and printed of a ``test`` log that is already read."""
+        from revealed.report.skeleton import test_report
+
+        predictions = fit.forecast(test)
+        return test_report(self.describe_predictions(fit, predictions), fit, predictions)
+
+    # Hooks: the log and the environment.
+
+    def environment(self, settings: Any) -> Any:
+        """Return a Gymnasium environment for one session, under ``CohortSettings``.
+
+        Its observation is a dict with a number for each of ``inputs``, and its reward is the input ``pay``.
+        """
+        raise ValueError(f"The task {self.name} has no environment, so it cannot simulate people.")
+
+    def load(self, source: Any, settings: Any, reading: LogOptions | None) -> tuple[Any, Any]:
+        """Return the log, and the *world*: what an estimator is told of the environment, as its ``task``."""
+        from revealed.logs.choices import read_choice_log
+
+        world: dict[str, Any] = {"actions": list(self.actions), "inputs": list(self.inputs)}
+        return read_choice_log(source, reading, **world), world
+
+    def load_test(self, source: Any, fitted: "LogOutline", world: Any) -> Any:
+        """Return a test log, read as the ``fitted`` one was."""
+        from revealed.logs.choices import read_choice_log
+
+        return read_choice_log(source, **world, fitted=fitted)
+
+    # Hooks: simulating.
+
+    def draw_cohort(self, settings: Any) -> "Cohort":
+        """Simulate a cohort under ``CohortSettings``."""
+        from revealed.agents.acting import typical_cohort
+
+        return typical_cohort(self._stage(settings), self.model(settings.agent), settings)
+
+    def twin(self, fit: Any, people: int, seed: int) -> "Cohort":
+        """Simulate so many new ``people`` from the population of ``fit``, with sessions like its log's."""
+        from revealed.experiments.twins import twin_cohort
+
+        return twin_cohort(self._stage(self.CohortSettings()), fit, people, seed)
+
+    def what_if(self, fit: Any, /, *change: Any, **options: Any) -> Any:
+        """Forecast a change. By default that is to ``CohortSettings``, and the result is each action's share."""
+        from revealed.experiments.twins import changed_shares
+
+        after = self.CohortSettings(*change, **options)
+        return changed_shares(self._stage(self.CohortSettings()), self._stage(after), fit, after.seed)
+
+    # Hooks: fitting and scoring.
+
+    def model(self, choice: Any) -> "Model":
+        """Return the model that an option names; for None, the first of ``models``."""
+        from revealed.agents.model import find_model
+
+        return find_model(choice, self.models)
+
+    def estimate(self, log: Any, world: Any, settings: Any) -> "Fit":
+        """Run the estimator that ``settings`` ask for."""
+        from revealed.irl.model_fitting import estimate
+
+        check_name("method", settings.method, ["bayes", *self.estimators])
+        return estimate(
+            self.model(settings.model), self.estimators.get(settings.method), log, world, settings
+        )
+
+    def compare(self, fit: Any, progress: Progress = silent) -> "Comparison | None":
+        """Score the model, its rivals and the baselines on held-out choices. None if the log is too small."""
+        from revealed.irl.model_fitting import compare_models
+
+        return compare_models(fit, self.models, progress)
+
+    def estimator_for(self, cohort: Any, settings: Any) -> Any:
+        """Return the ``FitSettings`` with which ``ValidationSettings`` have ``cohort`` fitted."""
+        return settings.as_settings(self.FitSettings)
+
+    def measure(self, cohort: Any, fit: Any, settings: Any) -> "Validation":
+        """Score ``fit`` against the truth, under ``ScoreSettings``."""
+        from revealed.experiments.validation import score_parameters
+
+        return score_parameters(cohort, fit)
+
+    # Hooks: what the commands say and write, beyond what they do for every task. Reports add up with ``+``.
+
+    def prepare(self, paths: Any, reading: LogOptions, settings: Any, questions: Any) -> Job:
+        """Read the input of ``revealed fit``, and refuse now whatever could be refused after the fit."""
+        log, world = self.load(paths, settings, reading)
+        return Job(self, log, world, settings, questions, account(paths, log.source, log.describe()))
+
+    def describe_cohort(self, cohort: Any, settings: Any) -> Report:
+        """Return the task's own part of what ``revealed simulate`` writes."""
+        return Report()
+
+    def describe_fit(self, fit: Any, questions: Any, progress: Progress) -> Report:
+        """Return its own part of what ``revealed fit`` writes, with the answers to ``Questions``."""
+        from revealed.report.parameters import parameters_report
+
+        return parameters_report(fit)
+
+    def describe_predictions(self, fit: Any, predictions: "Predictions") -> Report:
+        """Return its own part of what is written of a test log."""
+        return Report()
+
+    def describe_validation(self, validation: Any, settings: Any) -> Report:
+        """Return its own part of what ``revealed validate`` writes."""
+        from revealed.report.parameters import recovery_report
+
+        return recovery_report(validation)
+
+    def _stage(self, settings: Any) -> Any:
+        from revealed.agents.acting import Stage
+
+        make: Callable[[], Any] = partial(self.environment, settings)
+        return Stage(make, self.actions, self.inputs)
