@@ -50,6 +50,7 @@ nav:
       - For RL researchers: tutorial-researcher.md
   - Guides:
       - own-model.md
+      - extending.md
       - logs.md
       - groups.md
       - goals.md

@@ -15,11 +15,11 @@ RELEASE = "545aba7"
 CHECKOUT = Path(__file__).parents[1]
 
 
-def release_source() -> Path:
-    """Return a folder with the release's source. It is kept in ``results/``, and so are its compiled kernels."""
-    folder = CHECKOUT / "results" / f"release-{RELEASE}"
+def release_source(commit: str = RELEASE) -> Path:
+    """Return a folder with a commit's source. It is kept in ``results/``, and so are its compiled kernels."""
+    folder = CHECKOUT / "results" / f"release-{commit}"
     if not folder.exists():
-        archive = subprocess.check_output(["git", "archive", RELEASE, "revealed"], cwd=CHECKOUT)
+        archive = subprocess.check_output(["git", "archive", commit, "revealed"], cwd=CHECKOUT)
         with tarfile.open(fileobj=BytesIO(archive)) as files:
             files.extractall(folder, filter="data")
     return folder

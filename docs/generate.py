@@ -2,7 +2,7 @@
 
 import inspect
 import itertools
-import pkgutil
+import re
 from dataclasses import fields, is_dataclass
 
 import griffe
@@ -11,7 +11,7 @@ import typer
 
 import revealed
 from revealed.cli.main import app
-from revealed.core.options import alternatives, choices
+from revealed.core.options import alternatives
 
 
 class ReferencePages(markdown.Extension):
@@ -33,14 +33,47 @@ class _Filler(markdown.preprocessors.Preprocessor):
 
 
 def python_reference():
-    """Yield a mkdocstrings directive for each public name."""
+    """Yield each public function as ``help()`` has it, and a mkdocstrings directive for each public class."""
     sections = {"Functions": [], "Classes": [], "Figures": []}
     for name in sorted(revealed.__all__):
-        item = getattr(revealed, name)
-        title = "Classes" if inspect.isclass(item) else "Figures" if name.startswith("plot_") else "Functions"
-        sections[title].append(f"::: {item.__module__}.{name}\n")
-    for title, directives in sections.items():
-        yield from (f"## {title}\n", *directives)
+        if inspect.isclass(item := getattr(revealed, name)):
+            sections["Classes"].append(f"::: {item.__module__}.{name}\n")
+        else:
+            sections["Figures" if name.startswith("plot_") else "Functions"] += _function(name, item)
+    for title, lines in sections.items():
+        yield from (f"## {title}\n", *lines)
+
+
+def _function(name, function):
+    """Options are added to a signature on import, where Griffe does not see them."""
+    signature = inspect.signature(function)
+    parts = griffe.Docstring(inspect.getdoc(function).replace("``", "`")).parse("google", warnings=False)
+    positional = [each.name for each in signature.parameters.values() if each.kind != each.KEYWORD_ONLY]
+    keywords = ["*", "…"] * (len(positional) < len(signature.parameters))
+    yield f"### {name}\n\n`{name}({', '.join(positional + keywords)}) -> {_type(signature.return_annotation)}`\n"
+    described = {
+        each.name: each.description for part in parts if part.kind == "parameters" for each in part.value
+    }
+    yield from (f"{part.value}\n" for part in parts if part.kind == "text")
+    for each in signature.parameters.values():
+        default = (
+            ""
+            if each.default is each.empty
+            else f" = {getattr(each.default, '__name__', repr(each.default))}"
+        )
+        yield f"- **{each.name}** `{_type(each.annotation)}{default}` {' '.join(described.get(each.name, '').split())}"
+    yield from (
+        f"\nReturns: {each.description}" for part in parts if part.kind == "returns" for each in part.value
+    )
+    yield ""
+
+
+def _type(annotation):
+    """Return an annotation without the names of modules."""
+    text = " | ".join(
+        kind if isinstance(kind, str) else inspect.formatannotation(kind) for kind in alternatives(annotation)
+    )
+    return re.sub(r"\b(?:[a-z_]\w*\.)+(?=[A-Za-z])", "", text).replace("NoneType", "None")
 
 
 def command_reference(command=None, name="revealed"):
@@ -73,18 +106,7 @@ def _row(option):
 
 
 class OptionHelp(griffe.Extension):
-    """Shows the help of settings, which is not in the source's docstrings: ``takes`` adds it on import."""
-
-    def on_function_instance(self, *, func, agent, **_):
-        if func.name in revealed.__all__ and func.parent.is_module:
-            function = pkgutil.resolve_name(func.path)
-            _describe(func, inspect.getdoc(function), agent)
-            for name, hint in inspect.get_annotations(function).items():
-                if choices(hint):  # in place of the name of their alias
-                    func.parameters[name].annotation = " | ".join(
-                        inspect.formatannotation(kind).replace("NoneType", "None")
-                        for kind in alternatives(hint)
-                    )
+    """Shows the help of settings, which is in their declarations and not in docstrings."""
 
     def on_class_members(self, *, cls, agent, **_):
         if cls.name in revealed.__all__ and is_dataclass(kind := getattr(revealed, cls.name)):
