@@ -12,6 +12,7 @@ import nutpie
 from nutpie.compiled_pyfunc import from_pyfunc
 
 import revealed
+from revealed.agents import population_kernels as kernels
 from revealed.agents.shopping.satiation import Satiation
 from revealed.irl.inference.convergence import Diagnostics
 from revealed.irl.inference.design import Design
@@ -19,55 +20,48 @@ from revealed.irl.inference.target import Target
 
 
 def log_density(target: Target):
-    """Return the log density and its gradient, over the hyperparameters and then each person's scores."""
+    """Return the log density and its gradient, over the hyperparameters and then each person's parameters."""
     population, people = target.population, len(target)
-    size, own = population.size, population.personal
+    size, own = len(population.start), population.personal
     mean, log_spread = own - 1, population.log_spreads.start  # of rationality, which follows the weights
-    components, log_shares = (
-        np.arange(2).repeat(people).reshape(2, -1),
-        population.log_shares(np.ones(1))[:, None],
-    )
+    slots, log_shares = np.arange(2).repeat(people), population.log_shares(np.ones(1))[:, None]
 
-    def evaluate(position: np.ndarray) -> tuple[float, np.ndarray]:
-        vector, scores = position[None, :size], np.empty((1, people, len(population.parameters)))
-        scores[0, :, :own], scores[0, :, own:] = (
-            position[size:].reshape(people, own),
-            vector[0, population.shared],
-        )
-        spread = np.exp(vector[0, log_spread])
-        offsets = spread * scores[0, :, mean]
-        scores[0, :, mean] = vector[0, mean] + offsets
-        classes = population.classes(vector.repeat(2, axis=0))
-        prior = target.density(scores.repeat(2, axis=0), components, classes)
-        each = np.logaddexp(*(prior.value + log_shares))
-        chances = np.exp(prior.value + log_shares - each)
-        likelihood, gradient = target.likelihood(scores)
-        value, by_vector = population.log_prior(vector)
-        one = type(classes)(*(field[:1] for field in classes))
-        by_vector += population.log_density(
-            one, chances.sum(axis=1)[None], (chances @ prior.statistics[0])[None]
-        )[1]
-        by_scores = gradient[0, :, :own] + np.einsum("cp,cpk->pk", chances, prior.gradient)
-        by_vector[0, population.shared] += gradient[0, :, own:].sum(axis=0)
-        by_vector[0, mean] += by_scores[:, mean].sum()
-        by_vector[0, log_spread] += by_scores[:, mean] @ offsets + people
-        by_scores[:, mean] *= spread
-        total = value[0] + likelihood.sum() + each.sum() + people * vector[0, log_spread]
-        return float(total), np.append(by_vector, by_scores)
+    def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
+        vector = point[:size]
+        position = population.with_shared(point[size:].reshape(people, own), vector)
+        spread = np.exp(vector[log_spread])
+        offsets = spread * position[:, mean]
+        position[:, mean] = vector[mean] + offsets
+
+        lanes, classes = np.tile(position[:, :own].T, 2).copy(), population.classes(vector)
+        by_lanes, slopes = np.zeros(lanes.shape), np.zeros((2, *lanes.shape))
+        prior = kernels.log_density(population.weights, classes, own, slots, lanes, by_lanes, slopes)
+        each = np.logaddexp(*(joint := prior.reshape(2, -1) + log_shares))
+        chances = np.exp(joint - each)
+        likelihood, gradient = target.likelihood(position[None])
+        (value,), (by_vector,) = kernels.log_prior(population.prior, vector[None].copy())
+        by_vector += np.tensordot(slopes[..., :people] @ chances[0], population.matrix[0])
+        by_own = gradient[0, :, :own] + np.einsum("cp,kcp->pk", chances, by_lanes.reshape(own, 2, -1))
+        by_vector[population.shared] += gradient[0, :, own:].sum(axis=0)
+        by_vector[mean] += by_own[:, mean].sum()
+        by_vector[log_spread] += by_own[:, mean] @ offsets + people
+        by_own[:, mean] *= spread
+        total = value + likelihood.sum() + each.sum() + people * vector[log_spread]
+        return float(total), np.append(by_vector, by_own)
 
     return evaluate
 
 
 def nuts(target: Target) -> np.ndarray:
     """Return draws [chain, draw, hyperparameter]."""
-    population = target.population
-    start = np.append(population.centre, np.tile([*population.centre[: population.weights], 0], len(target)))
+    centre, weights = target.population.prior.centre, target.population.weights
+    start = np.append(centre, np.tile([*centre[:weights], 0], len(target)))
     model = from_pyfunc(
         len(start),
         lambda: log_density(target),
-        lambda *_: lambda position: {"vector": position[: population.size].copy()},
+        lambda *_: lambda position: {"vector": position[: len(centre)].copy()},
         [np.dtype(float)],
-        [(population.size,)],
+        [centre.shape],
         ["vector"],
         make_initial_point_fn=lambda seed: start + np.random.default_rng(seed).normal(0, 0.2, len(start)),
     )

@@ -1,4 +1,7 @@
-"""The compiled densities of the population model. ``population_model.py`` states them."""
+"""The compiled log densities of the population model, with their gradients. ``population_model.py`` states them.
+
+A *lane* is one person in one chain. People's arrays end in [lane], so that the loops vectorise.
+"""
 
 import math
 from typing import NamedTuple
@@ -13,163 +16,99 @@ from revealed.core.elementary import log, softplus
 WEIGHT_FREEDOM = 3.0
 """How far the weights' concentrations differ is left to the data, by a t distribution with these degrees of
 freedom. A fixed scale would bend the ridge on which they trade off against rationality, and bias both."""
+
 SPARSE, SPARSE_WIDTH = 1.1, 0.55
-"""Below this score, where a concentration is 0.12, the prior is damped by a normal curve of this width. Far below,
+"""Below this location, where a concentration is 0.12, the prior is damped by a normal curve of this width. Far below,
 weights spread over hundreds of orders of magnitude: a funnel that chains cannot explore, and no log can show."""
 
 
-class Form(NamedTuple):
-    """What the kernels need of a ``PopulationModel``."""
+class Hyperprior(NamedTuple):
+    """The prior of the hyperparameters: normal, but for the weights' departures from their mean."""
 
-    weights: int
-    matrix: FloatArray
-    """Turns the hyperparameters into locations and log scales, indexed [(class, 2, parameter), hyperparameter]."""
-    offset: FloatArray
-    """Is added to those, indexed [class, 2, parameter]."""
     centre: FloatArray
     precision: FloatArray
-    """These two give the normal part of the hyperparameters' prior."""
+    weights: int
     weight_starts: IntArray
     """Where each segment's weights start among the hyperparameters."""
     weight_spread: float
 
 
-class Classes(NamedTuple):
-    """Each class's density in exponential-family form, indexed [..., class, parameter]:
-
-    log p(x) = Σ linear · x − curved · x² / 2 − normaliser
-
-    For a weight it is the density of log g, and the two statistics are log g and g.
-    """
-
-    location: FloatArray
-    linear: FloatArray
-    curved: FloatArray
-    normaliser: FloatArray
-    """Indexed [..., class]."""
-
-
 @kernel
-def log_prior(form: Form, vector: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Start from the normal prior, and replace that of the weights' departures from their mean by Student's t."""
-    gap, value, weights = np.empty(vector.shape), np.zeros(len(vector)), form.weights
-    for chain in range(len(gap)):
-        for k in range(len(form.centre)):
-            gap[chain, k] = form.centre[k] - vector[chain, k]
-    gradient, power, variance = (
-        gap @ form.precision,
-        WEIGHT_FREEDOM + weights - 1,
-        np.square(form.weight_spread),
-    )
-    for chain in range(len(gap)):
-        for k in range(len(form.centre)):
-            value[chain] -= gap[chain, k] * gradient[chain, k] / 2
-        for first in form.weight_starts:
-            mean = squares = 0.0
-            for k in range(first, first + weights):
-                mean += gap[chain, k] / weights
-            for k in range(first, first + weights):
-                squares += np.square(gap[chain, k] - mean) / variance
-            value[chain] += squares / 2 - power / 2 * math.log1p(squares / WEIGHT_FREEDOM)
-            relief = (1 - power / (WEIGHT_FREEDOM + squares)) / variance
-            for k in range(first, first + weights):
+def log_prior(prior: Hyperprior, vector: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the log prior [chain] of hyperparameters [chain, hyperparameter], less a constant, and its gradient.
+
+    It starts from the normal prior, and replaces that of the weights' departures by Student's t.
+    """
+    gap, value = prior.centre - vector, np.empty(len(vector))
+    gradient, power = gap @ prior.precision, WEIGHT_FREEDOM + prior.weights - 1
+    for chain in range(len(vector)):
+        value[chain] = -(gap[chain] @ gradient[chain]) / 2
+        for first in prior.weight_starts:
+            block = slice(first, first + prior.weights)
+            departure = (gap[chain, block] - gap[chain, block].mean()) / prior.weight_spread
+            squares = departure @ departure
+            value[chain] += (squares - power * math.log1p(squares / WEIGHT_FREEDOM)) / 2
+            relief = (1 - power / (WEIGHT_FREEDOM + squares)) / prior.weight_spread
+            for k in range(first, block.stop):
                 below = min(vector[chain, k] - SPARSE, 0.0) / SPARSE_WIDTH
                 value[chain] -= below * below / 2
-                gradient[chain, k] -= (gap[chain, k] - mean) * relief + below / SPARSE_WIDTH
+                gradient[chain, k] -= departure[k - first] * relief + below / SPARSE_WIDTH
     return value, gradient
 
 
 @kernel
-def classes_at(form: Form, vector: FloatArray) -> Classes:
-    """Return the classes at hyperparameters [chain, hyperparameter]."""
-    both, (count, _, size) = vector @ form.matrix.T, form.offset.shape
-    shape = len(vector), count, size
-    found = Classes(np.empty(shape), np.empty(shape), np.empty(shape), np.zeros(shape[:2]))
-    for chain in range(len(vector)):
-        for member in range(count):
-            for k in range(size):
-                location = both[chain, 2 * member * size + k] + form.offset[member, 0, k]
-                if k < form.weights:
-                    linear, curved = np.square(softplus(location)[0] / ROOT_SCALE), 1.0
-                    normaliser = math.lgamma(linear)
-                else:
-                    log_scale = both[chain, (2 * member + 1) * size + k] + form.offset[member, 1, k]
-                    curved = math.exp(-2 * log_scale)
-                    linear = location * curved
-                    normaliser = linear * location / 2 + log_scale + math.log(2 * math.pi) / 2
-                found.location[chain, member, k], found.linear[chain, member, k] = location, linear
-                found.curved[chain, member, k] = curved
-                found.normaliser[chain, member] += normaliser
-    return found
-
-
-@kernel
-def class_density(
-    form: Form, classes: Classes, counts: FloatArray, sums: FloatArray
-) -> tuple[FloatArray, FloatArray]:
-    """See ``PopulationModel.log_density``."""
-    groups, count, size = classes.linear.shape
-    value, slopes = np.zeros(groups), np.zeros((groups, len(form.matrix)))
-    for group in range(groups):
-        for member in range(count):
-            people, row = counts[group, member], 2 * member * size
-            value[group] -= people * classes.normaliser[group, member]
-            for k in range(size if people else 0):
-                location, linear = classes.location[group, member, k], classes.linear[group, member, k]
-                first, curved = sums[group, member, k], classes.curved[group, member, k]
-                gained, lost = linear * first, curved * sums[group, member, size + k]
-                value[group] += gained - lost
-                if k < form.weights:
-                    root, sigmoid = softplus(location)
-                    rise = 2 * root * sigmoid / np.square(ROOT_SCALE)  # of the concentration
-                    slopes[group, row + k] = (first - people * _digamma(linear)) * rise
-                else:
-                    slopes[group, row + k] = slope = curved * first - people * linear
-                    slopes[group, row + size + k] = 2 * lost - gained - location * slope - people
-    return value, slopes @ form.matrix
-
-
-@kernel
-def person_density(
+def log_density(
     weights: int,
-    classes: Classes,
+    classes: FloatArray,
+    size: int,
     slots: IntArray,
-    scores: FloatArray,
-    density: FloatArray,
+    position: FloatArray,
     gradient: FloatArray,
-    statistics: FloatArray,
-) -> None:
-    """Give people's log density in their classes, its gradient and their statistics.
+    slopes: FloatArray,
+) -> FloatArray:
+    """Return the log density [lane] of people's ``position`` [parameter, lane] in their classes.
 
-    Arrays end in [lane], a person in a chain, whose slot is the chain × the classes + their class.
+    Args:
+        weights: How many of the first parameters are weights.
+        classes: Locations and log scales, indexed [slot, 2, parameter].
+        size: How many of the first parameters are personal.
+        slots: Each lane's row of ``classes``.
+        position: Unconstrained parameters.
+        gradient: The gradient in the position is added to this.
+        slopes: Gets the gradient in the locations and log scales, indexed [2, parameter, lane].
     """
-    (size, lanes), normaliser = gradient.shape, classes.normaliser.reshape(-1)
-    linears, curves = classes.linear.reshape(-1, size), classes.curved.reshape(-1, size)
-    linear, jacobian, root, sigmoid = np.empty(lanes), np.ones(lanes), np.empty(lanes), np.empty(lanes)
-    for lane in range(lanes):
-        density[lane] = -normaliser[np.uint64(slots[lane])]
+    lanes = len(slots)
+    value, of_slot = np.zeros(lanes), np.empty((len(classes), 4))
+    gamma, log_gamma, sigmoid, growth = np.empty(lanes), np.empty(lanes), np.empty(lanes), np.empty(lanes)
     for k in range(weights):
+        for slot in range(len(classes)):
+            root, slope = softplus(classes[slot, 0, k])
+            shape = np.square(root / ROOT_SCALE)
+            of_slot[slot] = shape, math.lgamma(shape), _digamma(shape), 2 * shape * slope / root
         for lane in range(lanes):
-            linear[lane] = linears[np.uint64(slots[lane]), k]
+            root, sigmoid[lane] = softplus(position[k, lane])
+            gamma[lane], growth[lane] = (
+                np.square(root / ROOT_SCALE),
+                2 * sigmoid[lane] / root,
+            )  # the slope of log g
         for lane in range(lanes):
-            root[lane], sigmoid[lane] = softplus(scores[k, lane])
+            log_gamma[lane] = log(gamma[lane])
+            value[lane] += log(growth[lane]) - gamma[lane]
         for lane in range(lanes):
-            gamma = np.square(root[lane] / ROOT_SCALE)
-            statistics[k, lane], statistics[size + k, lane] = log(gamma), gamma
-        for lane in range(lanes):
-            growth = 2 * sigmoid[lane] / root[lane]  # the slope of log g
-            gamma = statistics[size + k, lane]
-            density[lane] += linear[lane] * statistics[k, lane] - gamma
-            jacobian[lane] *= growth
-            gradient[k, lane] = (linear[lane] - gamma - 0.5) * growth + 1 - sigmoid[lane]
-    for lane in range(lanes):
-        density[lane] += log(jacobian[lane])
+            slot = np.uint64(slots[lane])
+            shape = of_slot[slot, 0]
+            value[lane] += shape * log_gamma[lane] - of_slot[slot, 1]
+            gradient[k, lane] += (shape - gamma[lane] - 0.5) * growth[lane] + 1 - sigmoid[lane]
+            slopes[0, k, lane] = (log_gamma[lane] - of_slot[slot, 2]) * of_slot[slot, 3]
     for k in range(weights, size):
+        inverse_scale = np.exp(-classes[:, 1, k])
         for lane in range(lanes):
-            x, slot = scores[k, lane], np.uint64(slots[lane])
-            density[lane] += (linears[slot, k] - curves[slot, k] * x / 2) * x
-            gradient[k, lane] = linears[slot, k] - curves[slot, k] * x
-            statistics[k, lane], statistics[size + k, lane] = x, x * x / 2
+            slot = np.uint64(slots[lane])
+            standard = (position[k, lane] - classes[slot, 0, k]) * inverse_scale[slot]
+            value[lane] -= (standard * standard + math.log(2 * math.pi)) / 2 + classes[slot, 1, k]
+            slopes[0, k, lane], slopes[1, k, lane] = standard * inverse_scale[slot], standard * standard - 1
+            gradient[k, lane] -= slopes[0, k, lane]
+    return value
 
 
 @inlined

@@ -1,24 +1,23 @@
 """A population model: how people's parameters vary (docs/inference.md, "The population").
 
 Each person belongs to one *component*: a segment, or the broad component that holds those unlike the rest. A
-component together with a level of the label is a *class*. Within a class scores are independent:
+component together with a level of the label is a *class*, whose number is the component × the levels + the level.
+A person's *position* is their unconstrained parameters. Within a class these are independent:
 
     a weight's gamma variable   g ~ Gamma(value(location)),   so that the weights are Dirichlet
-    any other score             x ~ Normal(location, exp(log_scale)²)
+    any other parameter         x ~ Normal(location, exp(log_scale)²)
 
-Locations and log scales are linear in one vector of hyperparameters, which ends with the shared scores.
+Locations and log scales are linear in one ``vector`` of hyperparameters, which ends with the shared parameters.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import digamma, zeta
 
-from revealed.agents import population_kernels as kernels
 from revealed.agents.model import Parameter, Weight
-from revealed.agents.population_kernels import SPARSE, SPARSE_WIDTH, WEIGHT_FREEDOM, Classes
+from revealed.agents.population_kernels import SPARSE, SPARSE_WIDTH, WEIGHT_FREEDOM, Hyperprior, log_density
 from revealed.core.arrays import FloatArray, IntArray
 
 OUTLIER_SHARE = 0.05
@@ -29,17 +28,15 @@ _LEAST_CONCENTRATION = 0.005
 """Below it the typical gamma variable would underflow."""
 
 
-class Density(NamedTuple):
-    """People's log density in the population [chain, person], and its gradient in their personal scores."""
-
-    value: FloatArray
-    gradient: FloatArray
-    statistics: FloatArray
-    """Each parameter's first statistic, and then each one's second (``Classes``)."""
-
-
 class PopulationModel:
-    """The population of a model's ``parameters``. ``coding`` [level, contrast] describes a label of people."""
+    """The population of a model's ``parameters``. ``coding`` [level, contrast] describes a label of people.
+
+    Attributes:
+        weights, personal: How many parameters are weights, and how many are not shared.
+        locations, effects, log_spreads, shared: The parts of the hyperparameters, as slices.
+        start: The hyperparameters at which chains start.
+        matrix, offset: ``matrix @ vector + offset`` gives locations and log scales [class, 2, personal parameter].
+    """
 
     def __init__(
         self,
@@ -54,166 +51,119 @@ class PopulationModel:
             raise ValueError(
                 "A model needs a personal parameter, and lists weights first and shared ones last."
             )
-        coding = np.zeros((1, 0)) if coding is None else coding
+        self.coding = coding = np.zeros((1, 0)) if coding is None else coding
         self.parameters, self.segments, self.outlier_share = parameters, segments, outlier_share
-        self.coding = coding
-        self.weights, self.personal = kinds.count(0), len(kinds) - kinds.count(2)
-        self.levels, self.components = len(coding), segments + (outlier_share > 0)
-        weights, personal, contrasts = self.weights, self.personal, coding.shape[1]
-
-        centre = np.array([each.score(each.typical) for each in parameters])
-        width, spread = np.array([[each.width, each.spread] for each in parameters]).T
+        self.weights, self.personal = weights, personal = kinds.count(0), len(kinds) - kinds.count(2)
+        (self.levels, contrasts), self.components = coding.shape, segments + (outlier_share > 0)
         ends = np.cumsum([segments * personal, contrasts * personal, personal - weights, kinds.count(2)])
         self.locations, self.effects, self.log_spreads, self.shared = map(slice, [0, *ends], ends)
-        self.size = int(ends[-1])
 
-        def covariance(of_weights: float, others: FloatArray) -> FloatArray:
-            common = of_weights * np.outer(width[:weights], width[:weights])
-            return np.asarray(block_diag(common + np.diag(spread[:weights] ** 2), np.diag(others**2)))
-
-        own = slice(weights, personal)
-        typical = np.tile(centre[:personal], segments), np.zeros(contrasts * personal), np.log(spread[own])
-        self.centre = np.concatenate([*typical, centre[personal:]])
-        self.start = self.centre.copy()
-        """Where chains start."""
-        self.start[self.log_spreads] = np.log([each.first_spread or each.spread for each in parameters[own]])
-        self.precision = np.linalg.inv(
-            block_diag(
-                *[covariance(1.0, width[own])] * segments,
-                *[covariance(0.25, 2 * spread[own])] * contrasts,
-                np.diag([each.spread_width**2 for each in parameters[own]]),
-                np.diag(width[personal:] ** 2),
-            )
+        typical, width, spread = np.array(
+            [[each.score(each.typical), each.width, each.spread] for each in parameters]
+        ).T
+        normal = slice(weights, personal)
+        centre = np.r_[
+            np.tile(typical[:personal], segments),
+            np.zeros(contrasts * personal),
+            np.log(spread[normal]),
+            typical[personal:],
+        ]
+        self.start = centre.copy()
+        self.start[self.log_spreads] = np.log(
+            [each.first_spread or each.spread for each in parameters[normal]]
         )
-
-        # The broad component has flat Dirichlet weights, and other scores as vague as with no data at all.
-        design = np.zeros((self.components, self.levels, 2, personal, self.size))
-        offset = np.zeros(design.shape[:-1])
-        for segment in range(segments):
-            design[segment, :, 0, :, self.locations] = np.eye(personal, ends[0], segment * personal)
-            design[segment, :, 0, :, self.effects] = np.kron(coding[:, None], np.eye(personal)[None])
-            design[segment, :, 1, own, self.log_spreads] = np.eye(personal - weights)
-        offset[segments:, :, 0] = [each.score(1.0) for each in parameters[:weights]] + list(centre[own])
-        offset[segments:, :, 1, own] = np.log(width[own] ** 2 + 2 * spread[own] ** 2) / 2
-        self.class_count = self.components * self.levels
-        """A class's number is its component × the levels + its level."""
-        self.form = kernels.Form(
-            weights=weights,
-            matrix=design.reshape(-1, self.size),
-            offset=offset.reshape(-1, 2, personal),
-            centre=self.centre,
-            precision=self.precision,
-            weight_starts=np.arange(segments if weights else 0) * personal,
-            weight_spread=float(spread[0]),
+        common, own = np.outer(width[:weights], width[:weights]), np.diag(spread[:weights] ** 2)
+        covariance = block_diag(
+            *[common + own, *width[normal] ** 2] * segments,
+            *[common / 4 + own, *(2 * spread[normal]) ** 2] * contrasts,
+            *[each.spread_width**2 for each in parameters[normal]],
+            *width[personal:] ** 2,
         )
+        starts = np.arange(segments if weights else 0) * personal
+        self.prior = Hyperprior(centre, np.linalg.inv(covariance), weights, starts, spread[0])
 
-    def log_prior(self, vector: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return the log prior of hyperparameters [chain, hyperparameter], less a constant, and its gradient."""
-        return kernels.log_prior(self.form, np.ascontiguousarray(vector))
+        matrix = np.zeros((self.components, self.levels, 2, personal, len(centre)))
+        matrix[:segments, :, 0, :, self.locations] = np.eye(ends[0]).reshape(segments, 1, personal, -1)
+        matrix[:segments, :, 0, :, self.effects] = np.kron(coding[:, None], np.eye(personal)[None])
+        matrix[:segments, :, 1, normal, self.log_spreads] = np.eye(personal - weights)
+        # The broad component has flat Dirichlet weights, and other parameters as vague as with no data at all.
+        offset = np.zeros(matrix.shape[:-1])
+        offset[segments:, :, 0] = [each.score(1.0) for each in parameters[:weights]] + list(typical[normal])
+        offset[segments:, :, 1, normal] = np.log(width[normal] ** 2 + 2 * spread[normal] ** 2) / 2
+        self.matrix, self.offset = np.concatenate(matrix), np.concatenate(offset)
 
-    def draw_prior(self, count: int, rng: np.random.Generator) -> FloatArray:
-        """Return hyperparameters [draw, hyperparameter] from the prior."""
-        vector = rng.multivariate_normal(self.centre, np.linalg.inv(self.precision), count, method="cholesky")
-        refused = np.zeros(count, dtype=bool)
-        for start in self.form.weight_starts:
-            block = slice(start, start + self.weights)
-            mean = vector[:, block].mean(axis=1, keepdims=True)
-            chi = rng.chisquare(WEIGHT_FREEDOM, (count, 1))
-            vector[:, block] = mean + (vector[:, block] - mean) * np.sqrt(WEIGHT_FREEDOM / chi)
-            below = np.minimum(vector[:, block] - SPARSE, 0) / SPARSE_WIDTH
-            refused |= rng.exponential(size=count) < np.vecdot(below, below) / 2
-        if refused.any():
-            vector[refused] = self.draw_prior(int(refused.sum()), rng)
-        return vector
+    def classes(self, vector: FloatArray) -> FloatArray:
+        """Return the locations and log scales [..., class, 2, personal parameter] at hyperparameters [..., each]."""
+        return np.tensordot(vector, self.matrix, (-1, -1)) + self.offset
 
     def log_shares(self, segment_shares: FloatArray) -> FloatArray:
         """Return the log prior chance [..., component], from the segments' shares among themselves."""
         shares = np.full((*segment_shares.shape[:-1], self.components), self.outlier_share)
         shares[..., : self.segments] = (1 - self.outlier_share) * segment_shares
-        return np.asarray(np.log(shares))
+        return np.log(shares)
 
-    def classes(self, vector: FloatArray) -> Classes:
-        """Return the classes at hyperparameters [..., hyperparameter]."""
-        found = kernels.classes_at(self.form, np.array(vector.reshape(-1, self.size), order="C"))
-        return Classes(*(field.reshape(*vector.shape[:-1], *field.shape[1:]) for field in found))
-
-    def moments(self, classes: Classes) -> tuple[FloatArray, FloatArray]:
-        """Return the mean and the precision of the scores [..., class, parameter]; for weights, by the delta method."""
-        mean, precision = classes.location.copy(), classes.curved.copy()
+    def moments(self, vector: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return the mean and the precision [..., class, personal parameter]; for weights, by the delta method."""
+        mean, log_scale = np.moveaxis(self.classes(vector), -2, 0)
+        precision = np.exp(-2 * log_scale)
         if weights := self.weights:
             weight = self.parameters[0]
-            concentration = classes.linear[..., :weights].clip(min=_LEAST_CONCENTRATION)
+            concentration = weight.value(mean[..., :weights]).clip(min=_LEAST_CONCENTRATION)
             typical = np.exp(digamma(concentration))
-            mean[..., :weights] = score = weight.score(typical)
-            precision[..., :weights] = (weight.slope(score) / typical) ** 2 / zeta(2, concentration)
+            mean[..., :weights] = position = weight.score(typical)
+            precision[..., :weights] = (weight.slope(position) / typical) ** 2 / zeta(2, concentration)
         return mean, precision
 
     def log_density(
-        self, classes: Classes, counts: FloatArray, sums: FloatArray
+        self, vector: FloatArray, members: IntArray, positions: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
-        """Return the log density of groups of people [group], and its gradient in the hyperparameters.
+        """Return the log density [draw, person] of ``positions`` [draw, person, parameter], and its gradient.
 
-        ``counts`` [group, class] are their numbers in each class, and ``sums`` [group, class, ...] their totals of
-        ``Density.statistics``. A term that no hyperparameter affects is left out.
+        ``members`` are people's classes, and broadcast to [draw, person]. ``vector`` is one set of hyperparameters.
         """
-        return kernels.class_density(self.form, classes, counts, sums)
+        slots = np.broadcast_to(members, positions.shape[:2]).flatten()
+        lanes = positions.reshape(len(slots), -1).T.copy()
+        gradient, slopes = np.zeros(lanes.shape), np.empty((2, *lanes.shape))
+        value = log_density(self.weights, self.classes(vector), self.personal, slots, lanes, gradient, slopes)
+        return value.reshape(positions.shape[:2]), gradient.T.reshape(positions.shape)
 
-    def density(self, scores: FloatArray, members: IntArray, classes: Classes) -> Density:
-        """Return the density of ``scores`` in the classes ``members`` [chain, person], with one population a chain."""
-        size, slots = self.personal, self.slots(members)
-        own = scores.reshape(len(slots), -1).T[:size].copy()
-        value, gradient, statistics = (
-            np.empty(len(slots)),
-            np.empty(own.shape),
-            np.empty((2 * size, len(slots))),
+    def draw_prior(self, count: int, rng: np.random.Generator) -> FloatArray:
+        """Return hyperparameters [draw, hyperparameter] from the prior."""
+        vector = rng.multivariate_normal(
+            self.prior.centre, np.linalg.inv(self.prior.precision), count, method="cholesky"
         )
-        kernels.person_density(self.weights, classes, slots, own, value, gradient, statistics)
-        return Density(
-            value.reshape(members.shape),
-            *(rows.T.reshape(*members.shape, -1) for rows in (gradient, statistics)),
-        )
-
-    def slots(self, members: IntArray) -> IntArray:
-        """Number the classes ``members`` [chain, person] through all chains, and lay the chains end to end."""
-        return np.ravel(members + self.class_count * np.arange(len(members))[:, None])
-
-    def exchange(
-        self, scores: FloatArray, members: IntArray, others: IntArray, classes: Classes
-    ) -> tuple[FloatArray, FloatArray]:
-        """Move people from the classes ``members`` to ``others`` [chain, person], keeping their parameters' values.
-
-        The total of the gamma variables, which no choice shows, is scaled to suit the new class. Return the new
-        scores, and the log ratio of the densities with the Jacobian.
-        """
-        moved, log_jacobian = scores.copy(), 0.0
-        if weights := self.weights:
-            weight, own = self.parameters[0], scores[..., :weights]
-            totals, chains = classes.linear[..., :weights].sum(axis=2), np.arange(len(scores))[:, None]
-            factor = (totals[chains, others] / totals[chains, members])[..., None]
-            moved[..., :weights] = new = weight.score(weight.value(own) * factor)
-            log_jacobian = np.log(factor * weight.slope(own) / weight.slope(new)).sum(axis=2)
-        gain = self.density(moved, others, classes).value - self.density(scores, members, classes).value
-        return moved, gain + log_jacobian
+        refused = np.zeros(count, dtype=bool)
+        for start in self.prior.weight_starts:
+            block = vector[:, start : start + self.weights]
+            mean = block.mean(axis=1, keepdims=True)
+            block[:] = mean + (block - mean) * np.sqrt(
+                WEIGHT_FREEDOM / rng.chisquare(WEIGHT_FREEDOM, mean.shape)
+            )
+            below = np.minimum(block - SPARSE, 0) / SPARSE_WIDTH
+            refused |= rng.exponential(size=count) < np.vecdot(below, below) / 2
+        if refused.any():
+            vector[refused] = self.draw_prior(refused.sum(), rng)
+        return vector
 
     def draw(self, vector: FloatArray, members: IntArray, rng: np.random.Generator) -> FloatArray:
-        """Return scores [draw, person, parameter], for hyperparameters [draw, ...] and classes [draw, person]."""
-        classes, rows = self.classes(vector), np.arange(len(vector))[:, None]
-        scores = np.empty((*members.shape, len(self.parameters)))
-        scores[..., : self.personal] = rng.normal(
-            classes.location[rows, members], classes.curved[rows, members] ** -0.5
+        """Return positions [draw, person, parameter], for hyperparameters [draw, ...] and classes [draw, person]."""
+        location, log_scale = np.moveaxis(
+            self.classes(vector)[np.arange(len(vector))[:, None], members], -2, 0
         )
-        shape = classes.linear[rows, members, : self.weights]
-        if self.weights:
-            scores[..., : self.weights] = self.parameters[0].score(rng.gamma(shape) + 1e-250)
-        scores[..., self.personal :] = vector[:, None, self.shared]
-        return scores
+        personal = rng.normal(location, np.exp(log_scale))
+        if weights := self.weights:
+            weight = self.parameters[0]
+            personal[..., :weights] = weight.score(rng.gamma(weight.value(location[..., :weights])) + 1e-250)
+        return self.with_shared(personal, vector)
 
     def typical_scores(self, vector: FloatArray) -> FloatArray:
-        """Return the scores [..., segment, level, parameter] of the median person, who has the mean weights."""
-        location = self.classes(vector).location[..., : self.segments * self.levels, :]
-        shared = np.broadcast_to(
-            vector[..., None, self.shared], (*location.shape[:-1], len(self.parameters) - self.personal)
-        )
-        return np.concatenate([location, shared], axis=-1).reshape(
-            *vector.shape[:-1], self.segments, self.levels, -1
+        """Return the position [..., segment, level, parameter] of the median person, who has the mean weights."""
+        location = self.classes(vector)[..., : self.segments * self.levels, 0, :]
+        return self.with_shared(location, vector).reshape(*vector.shape[:-1], self.segments, self.levels, -1)
+
+    def with_shared(self, personal: FloatArray, vector: FloatArray) -> FloatArray:
+        """Complete ``personal`` [..., person, parameter] with the shared parameters of hyperparameters [..., each]."""
+        shared = vector[..., None, self.shared]
+        return np.concatenate(
+            [personal, np.broadcast_to(shared, (*personal.shape[:-1], shared.shape[-1]))], axis=-1
         )

@@ -1,44 +1,77 @@
-"""Markov chains over people's scores, given each chain's population. All people and chains move in step."""
+"""The state of the Markov chains, and the moves of people given the population (docs/inference.md, "The sampler").
 
+All people and chains move in step. A *lane* is one person in one chain, and people's arrays end in [lane].
+"""
+
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from revealed.core.arrays import BoolArray, FloatArray, IntArray
-from revealed.irl.inference import kernels, tuning
-from revealed.irl.inference.quadratic import Normal, Quadratic
+from revealed.core.arrays import BoolArray, FloatArray, IntArray, Singles
+from revealed.irl.inference import tuning
+from revealed.irl.inference.quadratic import Quadratic
 from revealed.irl.inference.target import Target
+from revealed.irl.inference.transport import Transport, pull_back, to_position, to_residuals
+from revealed.irl.inference.tuning import CHAINS
 
 
-class Point(NamedTuple):
-    """Scores [chain, person, parameter], with their log-likelihood and its gradient, if the model gives one."""
+class ChainState(NamedTuple):
+    """Where people are, with the log density there and its gradients."""
 
-    scores: FloatArray
-    likelihood: FloatArray
-    gradient: FloatArray | None
+    residuals: FloatArray
+    """Indexed [personal parameter, lane]."""
+    position: FloatArray
+    """The unconstrained parameters [parameter, lane]."""
+    log_likelihood: FloatArray
+    log_population: FloatArray
+    """The log density of the position in the person's class."""
+    log_jacobian: FloatArray
+    gradient: FloatArray
+    """Of ``log_density``, in the residuals."""
+    slopes: FloatArray
+    """Of the same, in the rows of ``Transport.classes``."""
 
-    @classmethod
-    def at(cls, target: Target, scores: FloatArray) -> "Point":
-        return cls(scores, *target.likelihood(scores))
-
-    def accept(self, proposal: "Point", accepted: BoolArray) -> None:
-        """Take on ``proposal`` where ``accepted``, which is indexed [chain] or [chain, person]."""
-        for ours, theirs in zip(self, proposal, strict=True):
-            if ours is not None and theirs is not None:
-                ours[accepted] = theirs[accepted]
-
-
-Proposal = tuple[Point, FloatArray, FloatArray, FloatArray]
-"""A point, its residuals, its ``_excess``, and what the log ratio for acceptance has beyond the change in that."""
-
-
-def acceptance(log_ratio: FloatArray) -> FloatArray:
-    """Return Metropolis's chance of acceptance. A ratio that is NaN is refused."""
-    return np.exp(np.minimum(np.fmax(log_ratio, -np.inf), 0))
+    @property
+    def log_density(self) -> FloatArray:
+        """Of the residuals, given the hyperparameters and the component."""
+        return self.log_likelihood + self.log_population + self.log_jacobian
 
 
-class PeopleChains:
-    """The state of some chains, and the moves that leave the population as it is."""
+class LogDensity(NamedTuple):
+    """Evaluates a ``ChainState`` at hyperparameters ``vector`` [chain, each]."""
+
+    weights: int
+    transport: Transport
+    likelihood: Callable[[FloatArray], tuple[FloatArray, FloatArray]]
+    """Takes positions [chain, person, parameter], and returns a value [chain, person] and a gradient."""
+
+    def at_residuals(self, vector: FloatArray, residuals: FloatArray) -> ChainState:
+        position, tape = to_position(self.transport, vector, residuals)
+        value, gradient = self.likelihood(position.T.copy().reshape(CHAINS, -1, len(position)))
+        found = pull_back(
+            self.transport, tape, self.weights, position, gradient.reshape(value.size, -1).T.copy()
+        )
+        return ChainState(residuals, position, value.ravel(), *found)
+
+    def at_position(self, vector: FloatArray, position: FloatArray) -> ChainState:
+        """The shared parameters are taken from ``vector``, whatever ``position`` has."""
+        return self.at_residuals(vector, to_residuals(self.transport, vector, position))
+
+
+class Chains:
+    """``CHAINS`` chains over the people of ``target``, who start near the mean of their normal approximation.
+
+    Attributes:
+        vector, shares: Each chain's hyperparameters, and its segments' shares.
+        rows: Each lane's component × the people + its person, indexed [chain, person].
+        step_sizes, jump_scales: Of the people's move and of differential evolution, indexed [component × person].
+        past: Draws [draw, person, personal parameter] from the last window of the warm-up.
+        rate: Above 0, every move tunes its step size at this rate, by a Robbins-Monro update of its logarithm.
+        work: What has been spent, in the units of ``Model.cost``.
+        divergences: Of people's trajectories.
+    """
 
     def __init__(
         self,
@@ -46,186 +79,161 @@ class PeopleChains:
         quadratic: Quadratic,
         vector: FloatArray,
         shares: FloatArray,
-        components: IntArray,
         rng: np.random.Generator,
     ) -> None:
-        """Start near the centre of ``quadratic``, at hyperparameters and segments' ``shares`` [chain, ...]."""
-        self.target, self.quadratic, self.rng = target, quadratic, rng
-        self.vector, self.shares, self.components = vector, shares, components
-        normal = self._normal(components)
-        self.point = Point.at(target, normal.scores(rng.normal(0, 0.5, normal.centre.shape), self.shared))
-        self.angles = np.full((target.population.components, len(target)), tuning.FIRST_STEP)
-        """The step size of each person in each component."""
-        self.num_steps, self.divergences = 2, 0
-        self.past = self.point.scores[..., : target.population.personal].copy()
-        """Draws from the last window of the warm-up, indexed [draw, person, parameter]."""
-        self.de_scales = np.full(len(target), tuning.FIRST_STEP)
-        self.usual_angle, self.walled = tuning.FIRST_STEP, False
-        """The median step, and whether steps have had to shrink far, as at the walls that greedy choices make."""
+        self.target, self.vector, self.shares, self.rng = target, vector, np.tile(shares, (CHAINS, 1)), rng
+        self.quadratic, self.transport = quadratic, Transport.around(target, quadratic, vector.mean(axis=0))
+        normal = quadratic.posterior(target, self.transport.anchor)
+        likeliest = (normal.log_evidence + target.population.log_shares(shares)[:, None]).argmax(axis=0)
+        self.rows = np.tile(likeliest * len(target) + np.arange(len(target)), (CHAINS, 1))
+        self.has_gradient = target.likelihood(normal.mean)[1] is not None
+        self.step_sizes, self.jump_scales = np.full((2, normal.log_evidence.size), tuning.FIRST_STEP)
+        self.rate, self.work, self.divergences = 0.0, 0.0, 0
+        self.density = self._density_in(self.rows)
+        self.state = self.density.at_residuals(
+            vector, rng.normal(0, 0.5, (target.population.personal, self.rows.size))
+        )
+        self.past = self.positions
 
     @property
-    def vector(self) -> FloatArray:
-        return self._vector
-
-    @vector.setter
-    def vector(self, vector: FloatArray) -> None:
-        self._vector, self.classes = vector, self.target.population.classes(vector)
+    def components(self) -> IntArray:
+        """Indexed [chain, person]."""
+        return self.rows // len(self.target)
 
     @property
-    def shared(self) -> FloatArray:
-        return self.vector[:, self.target.population.shared]
+    def positions(self) -> Singles:
+        """A copy of the personal parameters, indexed [chain, person, parameter]."""
+        return (
+            self.state.position[: self.target.population.personal]
+            .T.astype(np.float32)
+            .reshape(*self.rows.shape, -1)
+        )
 
     @property
-    def angle(self) -> FloatArray:
-        """The step sizes in force, indexed [chain, person]."""
-        return self.angles[self.components, np.arange(len(self.target))]
+    def walled(self) -> bool:
+        """Whether steps have had to shrink far, as at the walls that nearly greedy choices make in a likelihood."""
+        return self.step_quantile(0.25) < tuning.WALLED_STEP
 
-    @property
-    def evaluations(self) -> int:
-        """Of the likelihood, in one ``move_people``."""
-        own = tuning.GRADIENT_FREE_MOVES if self.point.gradient is None else self.num_steps
-        return 1 + bool(self.target.population.weights) + own + tuning.DE_PROPOSALS * self.walled
+    def step_quantile(self, share: float) -> float:
+        """Return a quantile of people's step sizes in the first component. NumPy's own takes twenty times as long."""
+        return float(np.sort(self.step_sizes[: len(self.target)])[int(share * len(self.target))])
 
-    def move_people(self, rate: float = 0.0) -> None:
-        """Move everyone's scores, and then their component. A ``rate`` above 0 also tunes the steps."""
-        normal = self._normal(self.components)
-        residuals, exact = normal.residuals(self.point.scores), self.point.gradient is not None
-        weight, force = self._excess(self.point, self.components, normal, residuals)
-        for _ in range(1 if exact else tuning.GRADIENT_FREE_MOVES):
-            point, there, excess, gain = (
-                self._split_hamiltonian(normal, residuals, force)
-                if exact
-                else self._crank_nicolson(normal, residuals)
-            )
-            log_ratio = gain + excess - weight
-            chance = acceptance(log_ratio)
-            accepted = self.rng.random(chance.shape) < chance
-            self.divergences += exact * int((~(log_ratio > -tuning.DIVERGENCE)).sum())
-            self.point.accept(point, accepted)
-            residuals[accepted], weight[accepted] = there[accepted], excess[accepted]
-            if rate:
-                within = self.components == np.arange(len(self.angles))[:, None, None]
-                visits = within.sum(axis=1)
-                mean = (within * chance).sum(axis=1) / np.maximum(visits, 1)
-                self.angles = np.where(
-                    visits, tuning.adapt_step_size(self.angles, mean, rate, exact=exact), self.angles
-                )
-        if rate:
-            self.usual_angle = _quantile(self.angles[0], 0.5)
-            self.walled = _quantile(self.angles[0], 0.25) < tuning.WALLED_STEP
-        if rate and exact:
-            self.num_steps = tuning.num_steps(_quantile(self.angle, 0.25))
-        if self.target.population.components > 1:
-            self._switch_component(normal, residuals, weight)
+    def refresh(self) -> None:
+        """Bring the state up to date after a change of target, transport, position or components."""
+        self.density = self._density_in(self.rows)
+        self.state = self.density.at_position(self.vector, self.state.position)
+
+    def metropolis(self, proposal: ChainState, log_ratio: FloatArray) -> tuple[BoolArray, FloatArray]:
+        """Accept or refuse by ``log_ratio``, indexed [lane] or [chain]. Return which accept, and their chances.
+
+        A ratio that is NaN is refused.
+        """
+        accept_prob = np.exp(np.fmax(log_ratio, -np.inf).clip(max=0))
+        accepted = self.rng.random(len(accept_prob)) < accept_prob
+        lanes = accepted.repeat(self.rows.size // len(accepted))
+        self.state = ChainState(*(np.where(lanes, *pair) for pair in zip(proposal, self.state, strict=True)))
+        return accepted, accept_prob
+
+    def move_people(self) -> None:
+        """Move everyone's position, and then their component."""
+        if self.has_gradient:
+            self._split_hmc()
+        else:
+            for _ in range(tuning.GRADIENT_FREE_MOVES):
+                self._crank_nicolson()
         if self.walled:
-            self._differential_evolution(rate)
+            for _ in range(tuning.DE_PROPOSALS):
+                self._differential_evolution()
+        if self.target.population.components > 1:
+            self._switch_component()
 
-    def _normal(self, components: IntArray) -> Normal:
-        return self.quadratic.posterior(self.target, self.classes, self.shared, components)
+    def _split_hmc(self) -> None:
+        """Split HMC (Shahbaba and others, 2014): the standard normal's flow is a rotation, and the rest kicks."""
+        wanted = math.ceil(0.8 * tuning.TRAJECTORY_LENGTH / self.step_quantile(0.25))
+        num_steps, state = np.clip(wanted, 3, tuning.MAX_STEPS), self.state
+        step_size = self._jittered(self.step_sizes.clip(max=tuning.TRAJECTORY_LENGTH / num_steps))
+        cosine, sine, momentum = (
+            np.cos(step_size),
+            np.sin(step_size),
+            self.rng.standard_normal(state.residuals.shape),
+        )
+        before = state.log_density - squares(momentum) / 2
+        for _ in range(num_steps):
+            momentum += step_size / 2 * (state.gradient + state.residuals)
+            residuals, momentum = (
+                cosine * state.residuals + sine * momentum,
+                cosine * momentum - sine * state.residuals,
+            )
+            state = self.density.at_residuals(self.vector, residuals)
+            momentum += step_size / 2 * (state.gradient + residuals)
+        log_ratio = state.log_density - squares(momentum) / 2 - before
+        self.divergences += count_divergent(log_ratio)
+        self._adapt(self.step_sizes, self.metropolis(state, log_ratio)[1] - tuning.TARGET_ACCEPT_PROB)
 
-    def _excess(
-        self, point: Point, components: IntArray, normal: Normal, residuals: FloatArray
-    ) -> tuple[FloatArray, FloatArray | float]:
-        """Return what the log density has beyond the ``normal`` one, and its gradient in the residuals."""
-        prior = self.target.density(point.scores, components, self.classes)
-        excess = point.likelihood + prior.value + np.einsum("cpk,cpk->cp", residuals, residuals) / 2
-        if point.gradient is None:
-            return excess, 0.0
-        force = np.add(prior.gradient, point.gradient[..., : residuals.shape[2]], order="C")
-        kernels.solve_lower(normal.root, force)
-        return excess, force + residuals
-
-    def _split_hamiltonian(
-        self, normal: Normal, residuals: FloatArray, force: FloatArray | float
-    ) -> Proposal:
-        """Propose by split HMC (Shahbaba and others, 2014): the normal part is a rotation, and the rest kicks."""
-        angle = np.minimum(self.angle, tuning.TRAJECTORY / self.num_steps)
-        angle = (angle * self.rng.uniform(0.5, 1.3, angle.shape))[..., None]
-        cosine, sine, momentum = np.cos(angle), np.sin(angle), self.rng.standard_normal(residuals.shape)
-        before = _squares(residuals, momentum)
-        for step_number in range(self.num_steps):
-            momentum += (angle if step_number else angle / 2) * force
-            residuals, momentum = cosine * residuals + sine * momentum, cosine * momentum - sine * residuals
-            point = Point.at(self.target, normal.scores(residuals, self.shared))
-            excess, force = self._excess(point, self.components, normal, residuals)
-        return point, residuals, excess, (before - _squares(residuals, momentum + angle / 2 * force)) / 2
-
-    def _crank_nicolson(self, normal: Normal, residuals: FloatArray) -> Proposal:
-        """Propose by the preconditioned Crank-Nicolson move, which needs no gradient.
+    def _crank_nicolson(self) -> None:
+        """The preconditioned Crank-Nicolson move, which needs no gradient.
 
         It keeps Student's t in place of the normal, under which chains would stick in a posterior's tails.
         """
-        angle = (self.angle * self.rng.uniform(0.5, 1.3, self.angle.shape))[..., None]
-        freedom, before = tuning.GRADIENT_FREE_FREEDOM + residuals.shape[2], _squares(residuals)
-        scale = np.sqrt((tuning.GRADIENT_FREE_FREEDOM + before) / self.rng.chisquare(freedom, before.shape))
-        residuals = np.cos(angle) * residuals + np.sin(angle) * self.rng.normal(
-            0, scale[..., None], residuals.shape
+        angle, residuals = self._jittered(self.step_sizes), self.state.residuals
+        freedom, before = tuning.T_FREEDOM + len(residuals), tuning.T_FREEDOM + squares(residuals)
+        noise = self.rng.normal(
+            0, np.sqrt(before / self.rng.chisquare(freedom, len(before))), residuals.shape
         )
-        point, after = Point.at(self.target, normal.scores(residuals, self.shared)), _squares(residuals)
-        gain = (
-            before
-            - after
-            + freedom
-            * np.log((tuning.GRADIENT_FREE_FREEDOM + after) / (tuning.GRADIENT_FREE_FREEDOM + before))
+        proposal = self.density.at_residuals(self.vector, np.cos(angle) * residuals + np.sin(angle) * noise)
+        reverse = freedom / 2 * np.log((tuning.T_FREEDOM + squares(proposal.residuals)) / before)
+        _, accept_prob = self.metropolis(proposal, proposal.log_density - self.state.log_density + reverse)
+        self._adapt(self.step_sizes, accept_prob - tuning.RANDOM_WALK_ACCEPT_PROB)
+
+    def _differential_evolution(self) -> None:
+        """Step along the difference of two earlier draws, which fits between walls (ter Braak and Vrugt, 2008)."""
+        one, other = self.past[self.rng.integers(len(self.past), size=(2, CHAINS))]
+        jump = np.einsum("jkl,lk->jl", self.density.transport.root, np.concatenate(one - other))
+        proposal = self.density.at_residuals(
+            self.vector, self.state.residuals + self._jittered(self.jump_scales) * jump
         )
-        return point, residuals, self._excess(point, self.components, normal, residuals)[0], gain / 2
+        _, accept_prob = self.metropolis(proposal, proposal.log_density - self.state.log_density)
+        self._adapt(self.jump_scales, (accept_prob - tuning.RANDOM_WALK_ACCEPT_PROB) / 3)
 
-    def _differential_evolution(self, rate: float) -> None:
-        """Step along differences of earlier draws, which fit between the walls (ter Braak and Vrugt, 2008)."""
-        prior = self.target.density(self.point.scores, self.components, self.classes).value
-        for _ in range(tuning.DE_PROPOSALS):
-            one, other = self.past[self.rng.integers(len(self.past), size=(2, len(prior)))]
-            scores, length = (
-                self.point.scores.copy(),
-                self.de_scales * self.rng.uniform(0.3, 1.7, prior.shape),
-            )
-            scores[..., : one.shape[2]] += length[..., None] * (one - other)
-            point = Point.at(self.target, scores)
-            there = self.target.density(scores, self.components, self.classes).value
-            chance = acceptance(point.likelihood + there - self.point.likelihood - prior)
-            accepted = self.rng.random(chance.shape) < chance
-            self.point.accept(point, accepted)
-            prior[accepted] = there[accepted]
-            self.de_scales = tuning.adapt_step_size(
-                self.de_scales, chance.mean(axis=0), rate / 3, exact=False
-            )
+    def _switch_component(self) -> None:
+        """Propose another component at the same residuals, which crosses between components of unlike widths."""
+        population = self.target.population
+        others = self.rows + len(self.target) * self.rng.integers(1, population.components, self.rows.shape)
+        others %= len(self.step_sizes)
+        proposal = self._density_in(others).at_residuals(self.vector, self.state.residuals)
+        log_shares, chain = population.log_shares(self.shares), np.arange(CHAINS)[:, None]
+        log_odds = log_shares[chain, others // len(self.target)] - log_shares[chain, self.components]
+        accepted, _ = self.metropolis(
+            proposal, proposal.log_density - self.state.log_density + log_odds.ravel()
+        )
+        self.rows = np.where(accepted.reshape(others.shape), others, self.rows)
+        self.density = self._density_in(self.rows)
 
-    def _switch_component(self, normal: Normal, residuals: FloatArray, weight: FloatArray) -> None:
-        """Propose another component with the scores that have the same residuals there, and then the same values.
+    def _density_in(self, rows: IntArray) -> LogDensity:
+        return LogDensity(self.target.population.weights, self.transport.take(rows), self._likelihood)
 
-        The first crosses between components of unlike widths, and the second serves where the approximation fails.
-        """
-        others, prior_odds = self._other_components()
-        other = self._normal(others)
-        point = Point.at(self.target, other.scores(residuals, self.shared))
-        gain = self._excess(point._replace(gradient=None), others, other, residuals)[0] - weight
-        gain += normal.log_determinant() - other.log_determinant() + prior_odds
-        accepted = self.rng.random(gain.shape) < acceptance(gain)
-        self.point.accept(point, accepted)
-        self.components = np.where(accepted, others, self.components)
+    def _likelihood(self, positions: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The model's, with the quadratic's gradient if it has none of its own."""
+        self.work += self.target.step_work(1)
+        value, gradient = self.target.likelihood(positions)
+        return value, self.quadratic.value_and_grad(positions)[1] if gradient is None else gradient
 
-        others, prior_odds = self._other_components()
-        members = self.target.members(self.components), self.target.members(others)
-        scores, gain = self.target.population.exchange(self.point.scores, *members, self.classes)
-        point = Point.at(self.target, scores) if self.target.population.weights else self.point
-        gain += point.likelihood - self.point.likelihood + prior_odds
-        accepted = self.rng.random(gain.shape) < acceptance(gain)
-        self.point.accept(point, accepted)
-        self.components = np.where(accepted, others, self.components)
+    def _jittered(self, step_sizes: FloatArray) -> FloatArray:
+        """Return each lane's entry of ``step_sizes``, times a random factor."""
+        return step_sizes[self.rows.ravel()] * self.rng.uniform(0.5, 1.3, self.rows.size)
 
-    def _other_components(self) -> tuple[IntArray, FloatArray]:
-        """Draw another component for everyone. Return it, and its log prior odds against their present one."""
-        population, chains = self.target.population, np.arange(len(self.components))[:, None]
-        others = self.components + self.rng.integers(1, population.components, self.components.shape)
-        others %= population.components
-        shares = population.log_shares(self.shares)
-        return others, shares[chains, others] - shares[chains, self.components]
+    def _adapt(self, step_sizes: FloatArray, error: FloatArray) -> None:
+        """Update each of ``step_sizes`` by the mean over its lanes of the ``error`` in the chance of acceptance."""
+        rows = self.rows.ravel()
+        mean = np.bincount(rows, error / np.bincount(rows)[rows], len(step_sizes))
+        step_sizes[:] = np.minimum(step_sizes * np.exp(self.rate * mean), math.pi / 2)
 
 
-def _quantile(values: FloatArray, share: float) -> float:
-    """NumPy's own takes twenty times as long on arrays this small."""
-    return float(np.sort(values, axis=None)[round(share * (values.size - 1))])
+def count_divergent(log_ratio: FloatArray) -> int:
+    """Count the trajectories whose error in energy is huge or NaN."""
+    return int(np.sum(~(log_ratio > -tuning.MAX_DELTA_ENERGY)))
 
 
-def _squares(*vectors: FloatArray) -> FloatArray:
-    return np.asarray(sum(np.einsum("cpk,cpk->cp", vector, vector) for vector in vectors))
+def squares(vectors: FloatArray) -> FloatArray:
+    """Return the squared length of each column of ``vectors``."""
+    return np.square(vectors).sum(axis=0)

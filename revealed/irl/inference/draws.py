@@ -33,23 +33,10 @@ class Draws(NamedTuple):
             scores=self.scores[:, kept], components=self.components[:, kept], at=self.at[:, kept]
         )
 
-    def after(self, count: int) -> Self:
-        """Leave out each chain's first draws. People's must not have been thinned."""
-        later: list[Any] = [part[:, count:] for part in self]
-        return type(self)(*later)._replace(at=self.at[:, count:] - count)
-
-    def of_people(self, people: IntArray) -> Self:
-        return self._replace(scores=self.scores[:, :, people], components=self.components[:, :, people])
-
     def all_scores(self, shared: slice, people: slice = slice(None)) -> FloatArray:
         """Return the scores of these people, followed by the ``shared`` hyperparameters of the same draws."""
         own, theirs = self.scores[:, :, people], self.vector[:, self.at[0], None, shared]
         return np.concatenate([own, np.broadcast_to(theirs, (*own.shape[:3], theirs.shape[3]))], axis=3)
-
-    def then(self, later: Self) -> Self:
-        later = later._replace(at=later.at + self.vector.shape[1])
-        joined: list[Any] = [np.concatenate(parts, axis=1) for parts in zip(self, later, strict=True)]
-        return type(self)(*joined)
 
     @property
     def monitored(self) -> FloatArray:

@@ -15,12 +15,12 @@ from revealed.irl.inference.design import Design
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.people import Summaries, fit_people
 from revealed.irl.inference.posterior import Posterior
-from revealed.irl.inference.sampler import sample_jointly
+from revealed.irl.inference.sampler import JointSampler
 from revealed.irl.inference.segments import check_segments, count_segments, split
 from revealed.irl.inference.target import Target
 from revealed.logs.events import EventLog
 
-MAX_SCORES = 250
+MAX_PARAMETERS = 250
 """The most personal parameters, contrasts included. The work for each person grows with their cube."""
 
 
@@ -62,12 +62,12 @@ def sample_posterior(
     with threadpool_limits(1):
         count = count_segments(target, rng, progress) if segments == "auto" else segments
         if count > 1:
-            target, start = split(target, sample_jointly(target, start, rng, brief=True), count, rng)
+            target, start = split(target, JointSampler(target, start, rng).run(brief=True), count, rng)
             design, everyone = (
                 replace(design, segments=count),
                 replace(everyone, population=target.population),
             )
-        run = sample_jointly(target, start, rng, brief=brief, most=max_iterations, progress=progress)
+        run = JointSampler(target, start, rng).run(brief=brief, max_draws=max_iterations, progress=progress)
         like, linked = np.arange(len(everyone)), None
         if joint:
             summaries, quadratic = Summaries.of_chains(target, design.values, run.draws), run.quadratic
@@ -95,9 +95,9 @@ def sample_posterior(
 
 
 def _check_size(design: Design, segments: int | str, people: int) -> None:
-    if (size := design.population.personal) > MAX_SCORES:
+    if (size := design.population.personal) > MAX_PARAMETERS:
         raise ValueError(
-            f"This fit would give each person {size:,} parameters, and the limit is {MAX_SCORES}. "
+            f"This fit would give each person {size:,} parameters, and the limit is {MAX_PARAMETERS}. "
             "Use fewer parameters, or a label with fewer values."
         )
     check_segments(segments, people)
@@ -113,5 +113,7 @@ def _sample(target: Target, rng: np.random.Generator, factor: int) -> IntArray:
     for level in range(target.population.levels):
         turn[target.levels[order] == level] = np.arange((target.levels == level).sum())
     order = order[np.argsort(turn, kind="stable")]
-    affordable = np.searchsorted(target.work()[order].cumsum(), factor * tuning.JOINT_WORK)
+    affordable = np.searchsorted(
+        (target.model.cost(target.sequences) + target.overhead)[order].cumsum(), factor * tuning.JOINT_WORK
+    )
     return np.sort(order[: max(int(affordable), factor * tuning.JOINT_PEOPLE)])

@@ -82,7 +82,7 @@ class UnderPopulation(People):
             self.quadratic = Quadratic.flat(*earlier.shift.shape)
         found = propose(past, self.given, self.quadratic.take(people) + earlier)
         if (fitted := rows >= 0).any():
-            found.log_weights[:] += earlier.value(found.scores)
+            found.log_weights[:] += earlier.value_and_grad(found.scores)[0]
             if self.known.draws is not None and not seen.any():
                 found.scores[:, fitted], found.log_weights[:, fitted] = self.known.draws[:, rows[fitted]], 0.0
         return found
@@ -91,19 +91,17 @@ class UnderPopulation(People):
 def propose(target: Target, given: Given, quadratic: Quadratic) -> Particles:
     """Draw from the normal approximations to people's posteriors in each component, a little widened."""
     population, people = target.population, np.arange(len(target))
-    normal, evidence = quadratic.by_component(target, given.vector)
-    chances = softmax(evidence + given.log_shares[:, None], axis=0)
+    normal = quadratic.posterior(target, given.vector)
+    chances = softmax(normal.log_evidence + given.log_shares[:, None], axis=0)
     chances = (1 - tuning.DEFENCE) * chances + tuning.DEFENCE / population.components
     marks = (np.arange(tuning.PARTICLES) + 0.5) / tuning.PARTICLES
     components = (marks[:, None, None] > chances.cumsum(axis=0)[:-1]).sum(axis=1)
     residuals, log_density = _residuals(population.personal)
-    shared = np.tile(given.vector[population.shared], (len(chances), 1))
-    scores = normal.scores(0.0, shared)[components, people]
-    steps = residuals @ normal.inverse_root()
+    scores = normal.mean[components, people]
+    steps = residuals @ np.linalg.inv(normal.root)
     scores[..., : population.personal] += steps[components, people, np.arange(len(residuals))[:, None]]
-    proposal = (np.log(chances) + normal.log_determinant())[components, people] + log_density[:, None]
-    classes = population.classes(np.tile(given.vector, (len(scores), 1)))
-    prior = target.density(scores, components, classes).value
+    proposal = (np.log(chances) + normal.log_determinant)[components, people] + log_density[:, None]
+    prior = population.log_density(given.vector, target.members(components), scores)[0]
     likelihood = target.likelihood(scores)[0] if target.sequences.offsets[-1] else 0
     return Particles(scores, components, likelihood - proposal + prior + given.log_shares[components])
 
@@ -117,7 +115,9 @@ def evidence_under(target: Target, given: Given, quadratic: Quadratic, populatio
 
     def approximate(vector: FloatArray, log_shares: FloatArray) -> FloatArray:
         own = np.append(vector[: target.population.shared.start], given.vector[target.population.shared])
-        return np.asarray(np.logaddexp.reduce(quadratic.by_component(target, own)[1] + log_shares[:, None]))
+        return np.asarray(
+            np.logaddexp.reduce(quadratic.posterior(target, own).log_evidence + log_shares[:, None])
+        )
 
     level = propose(target, given, quadratic).evidence() - approximate(*given)
     return np.asarray(level + np.array(list(map(approximate, *populations))))

@@ -86,11 +86,11 @@ def fit_people(
         some: Target, quadratic: Quadratic, scores: FloatArray, components: IntArray
     ) -> tuple[Summaries, Singles]:
         transport = Transport.around(some, quadratic, given.vector)
-        carried = transport.apply(some, vectors[: len(scores)], scores, components)
+        carried = np.array(list(map(transport.carry, vectors, scores, components)))
         # Everybody's draws come from the same random numbers, so each person keeps other ones.
         rng = np.random.default_rng([seed, zlib.crc32(some.sequences["choice"].tobytes())])
         kept = rng.integers(len(scores), size=(tuning.LINKED_DRAWS, len(some))), np.arange(len(some))
-        linked = transport.apply(some, vectors[: tuning.LINKED_DRAWS], scores[kept], components[kept])
+        linked = np.array(list(map(transport.carry, vectors, scores[kept], components[kept])))
         return Summaries.of_draws(some, values, carried, components), linked.swapaxes(0, 1).astype(np.float32)
 
     def fit(people: UnderPopulation) -> list[FloatArray | Singles]:
@@ -107,13 +107,13 @@ def fit_people(
             )
             draws = sampler.advance(tuning.PEOPLE_DRAWS)
             flat = end_to_end(draws.all_scores(some.population.shared)), end_to_end(draws.components)
-            theirs, linked[hard] = summarise(sampler.target, sampler.quadratic, *flat)
+            theirs, linked[hard] = summarise(sampler.chains.target, sampler.chains.quadratic, *flat)
             found.put(hard, theirs)
             found.r_hat[hard], found.effective_draws[hard] = diagnose_people(draws.scores)
-            quadratic.put(hard, sampler.quadratic)
+            quadratic.put(hard, sampler.chains.quadratic)
         return [*found, quadratic.information, quadratic.shift, linked]
 
-    at_once = max(tuning.BATCH_SCORES // len(target.population.parameters), 1)
+    at_once = max(tuning.BATCH_PARAMETERS // len(target.population.parameters), 1)
     batches = np.split(np.arange(len(target)), range(at_once, len(target), at_once))
     strangers = UnderPopulation.strangers(target, given)
     *summaries, information, shift, linked = strangers.each(fit, progress, batches)
@@ -123,7 +123,7 @@ def fit_people(
 def sample_people(target: Target, given: Given, rng: np.random.Generator) -> Sampler:
     """Return warmed-up chains over people under the ``given`` population."""
     shares = softmax(given.log_shares[: target.population.segments])
-    sampler = Sampler(target, given.vector, shares, rng, learn=False)
+    sampler = Sampler(target, given.vector, shares, rng)
     for iterations, softness in tuning.PEOPLE_WARM_UP:
         sampler.adapt(iterations, softness)
     return sampler

@@ -1,187 +1,184 @@
-"""The moves of the population's hyperparameters (docs/inference.md, "The sampler").
+"""The moves of the hyperparameters (docs/inference.md, "The sampler").
 
-The centred move holds people's scores still, which works when each has many choices. The joint move carries them
-along, as far as their own choices leave them free. Given a gradient they have momenta too, so that it can follow
-the curved ridges on which rationality trades off against everything else. A random walk keeps the shared scores,
-and at walls the others, moving where that fails.
+The joint move is HMC on them and on everyone's residuals, and does most of the work. Early in the warm-up, with
+no exact gradient, and at walls, moves in the centred and the non-centred parametrisation alternate with it.
 """
-
-from collections.abc import Callable
 
 import numpy as np
 
-from revealed.agents.population_kernels import Classes
-from revealed.core.arrays import BoolArray, FloatArray, IntArray
-from revealed.irl.inference import leapfrog, tuning
-from revealed.irl.inference.chains import PeopleChains, Point, acceptance
-from revealed.irl.inference.draws import end_to_end
-from revealed.irl.inference.transport import PersonState, Transport
+from revealed.agents.population_kernels import log_prior
+from revealed.core.arrays import FloatArray
+from revealed.irl.inference import tuning
+from revealed.irl.inference.chains import Chains, ChainState, LogDensity, count_divergent, squares
+from revealed.irl.inference.transport import hyperparameter_gradient
+from revealed.irl.inference.tuning import CHAINS
 
 
-class Hamiltonian:
-    """Hamiltonian moves of the ``free`` hyperparameters. The mass matrix is the outer product of people's gradients."""
+class HMC:
+    """Hamiltonian Monte Carlo (Neal, 2011) on the ``free`` hyperparameters and people's residuals.
 
-    def __init__(self, chains: PeopleChains, free: slice, *, exact: bool, lightness: float = 1.0) -> None:
-        """Without an ``exact`` gradient, smaller steps would not help, so the ``trajectory_length`` is adapted."""
-        self.chains, self.free, self.exact, self.lightness = chains, free, exact, lightness
-        self.step_size, self.trajectory_length = tuning.FIRST_STEP / lightness, tuning.LONGEST_STEP
-        self.divergences = 0
-        self.max_steps = tuning.EARLY_MAX_STEPS
-        self._longest = tuning.LONGEST_POPULATION_STEP / lightness**2
-        self.information = np.zeros_like(chains.target.population.precision)
-        self.mass_root = np.zeros_like(self.information)
-        """The Cholesky factor of the information."""
-        self._root = np.zeros_like(self.information)
+    The residuals have unit mass. The hyperparameters' mass matrix is the information that they have at fixed
+    residuals, estimated by the outer product of people's gradients, which needs far fewer draws than a covariance.
+    """
 
-    @property
-    def num_steps(self) -> int:
-        return min(max(round(self.trajectory_length / self.step_size), 1), self.max_steps)
+    def __init__(self, chains: Chains, free: slice, max_steps: int, *, exact: bool) -> None:
+        """Unless the gradient is ``exact``, smaller steps do not bring the acceptance rate to 1."""
+        self.chains, self.free, self.max_steps, self.exact = chains, free, max_steps, exact
+        self.prior = chains.target.population.prior
+        self.step_size, self.divergences, self.updates = tuning.FIRST_STEP, 0, 0
+        self.mass_matrix, self.inverse_mass_sqrt = np.zeros((2, *self.prior.precision.shape))
 
-    def adapt_mass_matrix(self, slopes: FloatArray, rate: float) -> None:
-        """Learn from each person's gradient [chain × person, hyperparameter]."""
-        rows = np.nan_to_num(slopes, posinf=0, neginf=0)
-        seen = rows.T @ rows / len(self.chains.vector) + self.chains.target.population.precision
-        self.information += (rate if self.information.any() else 1.0) * (seen - self.information)
-        mass = (self.information + 1e-10 * np.diag(self.information.diagonal()))[self.free, self.free]
-        self.mass_root[self.free, self.free] = root = np.linalg.cholesky(mass)
-        self._root[self.free, self.free] = self.lightness * np.linalg.inv(root)
+    def move(self, state: ChainState, along: LogDensity, end: LogDensity, speed: FloatArray | float) -> None:
+        """Make one transition from ``state`` by the velocity Verlet integrator.
 
-    def phase(self) -> leapfrog.Phase:
-        """Return the start of a trajectory, with fresh momenta. Its gradient and log density are still to be found."""
-        vector, rng = self.chains.vector, self.chains.rng
-        size = min(self.step_size, self.trajectory_length) * rng.uniform(0.6, 1.3, len(vector))
-        unknown = np.empty(vector.shape), np.empty(len(vector))
-        return leapfrog.Phase(vector.copy(), rng.standard_normal(vector.shape), self._root, size, *unknown)
-
-    def move(
-        self, phase: leapfrog.Phase, integrate: Callable[[int], FloatArray | float], rate: float
-    ) -> BoolArray:
-        """Return which chains accept the end of a trajectory.
-
-        ``integrate`` makes so many steps from ``phase``, and returns any change in the log density beyond its own.
+        Args:
+            state: The chains' present one.
+            along: The density whose gradient is followed.
+            end: The density at the last step, which decides the acceptance.
+            speed: Each lane's step size over that of the hyperparameters. At 0 the residuals stay as they are.
         """
-        chains, rng = self.chains, self.chains.rng
-        before = phase.log_density - np.vecdot(phase.momentum, phase.momentum) / 2
-        beyond = integrate(round(self.num_steps * rng.uniform(0.7, 1.3)))
-        momentum = phase.momentum + phase.step_size[:, None] / 2 * (phase.gradient @ self._root.T)
-        gain = beyond + phase.log_density - np.vecdot(momentum, momentum) / 2 - before
-        chance = acceptance(gain)
-        if rate and self.exact:
-            tuned = tuning.adapt_step_size(self.step_size, chance.mean(), rate, exact=True)
-            self.step_size = min(float(tuned), self._longest)
-        elif rate:
-            self.trajectory_length = float(
-                tuning.adapt_step_size(self.trajectory_length, chance.mean(), rate, exact=False)
-            )
-        self.divergences += self.exact * int((~(gain > -tuning.DIVERGENCE)).sum())
-        accepted: BoolArray = rng.random(len(chance)) < chance
-        chains.vector = np.where(accepted[:, None], phase.vector, chains.vector)
-        return accepted
+        chains, rng, vector = self.chains, self.chains.rng, self.chains.vector
+        if chains.rate:
+            self._adapt_mass_matrix(state.slopes)
+        num_steps = min(tuning.JOINT_TRAJECTORY_LENGTH / self.step_size, self.max_steps) * rng.uniform(
+            0.7, 1.3
+        )
+        step_size = self.step_size * rng.uniform(0.6, 1.3, (CHAINS, 1))
+        own_step_size = step_size.repeat(len(chains.target)) * speed
+        momentum, own_momentum = rng.standard_normal(vector.shape), rng.standard_normal(state.residuals.shape)
 
+        def kick(part: float) -> None:
+            gradient = hyperparameter_gradient(self.prior, along.transport, vector, state.slopes)
+            momentum[:] += part * step_size * (gradient @ self.inverse_mass_sqrt.T)
+            own_momentum[:] += part * own_step_size * state.gradient
 
-def joint_move(chains: PeopleChains, *, exact: bool) -> Hamiltonian:
-    """An ``exact`` one follows the likelihood's gradient, which is found by differences if the model has none."""
-    return Hamiltonian(chains, slice(None), exact=exact, lightness=tuning.LIGHTNESS if exact else 1.0)
+        def energy() -> FloatArray:
+            people = (squares(own_momentum) / 2 - state.log_density).reshape(CHAINS, -1).sum(axis=1)
+            return people + squares(momentum.T) / 2 - log_prior(self.prior, vector)[0]
+
+        before = energy()
+        for number, density in enumerate([along] * (round(num_steps) - 1) + [end]):
+            kick(1 if number else 0.5)
+            vector = vector + (step_size * momentum) @ self.inverse_mass_sqrt
+            state = density.at_residuals(vector, state.residuals + own_step_size * own_momentum)
+        kick(0.5)
+        log_ratio = before - energy()
+        self.divergences += self.exact * count_divergent(log_ratio)
+        target = tuning.TARGET_ACCEPT_PROB if self.exact else tuning.RANDOM_WALK_ACCEPT_PROB
+        self.step_size = min(
+            self.step_size * _accept(chains, vector, state, log_ratio, target), tuning.MAX_STEP_SIZE
+        )
+
+    def _adapt_mass_matrix(self, slopes: FloatArray) -> None:
+        """Update a running mean that remembers about the last third of the warm-up."""
+        members = self.chains.target.members(self.chains.components).ravel()
+        jacobian = self.chains.transport.jacobian.reshape(-1, len(slopes), len(self.mass_matrix))
+        gradients = np.nan_to_num((slopes.T @ jacobian)[members, np.arange(len(members))], posinf=0, neginf=0)
+        information = gradients.T @ gradients / CHAINS + self.prior.precision
+        self.mass_matrix += 3 / (self.updates + 3) * (information - self.mass_matrix)
+        self.updates += 1
+        mass = (self.mass_matrix + 1e-10 * np.diag(self.mass_matrix.diagonal()))[self.free, self.free]
+        self.inverse_mass_sqrt[self.free, self.free] = np.linalg.inv(np.linalg.cholesky(mass))
 
 
 class PopulationMoves:
     """Moves the hyperparameters and the segments' shares of ``chains``."""
 
-    def __init__(self, chains: PeopleChains, transport: Transport) -> None:
-        self.chains, self.transport = chains, transport
-        self.centred = Hamiltonian(chains, slice(chains.target.population.shared.start), exact=True)
-        self.joint = joint_move(chains, exact=chains.point.gradient is not None)
-        self.repeats = 1
-        """How often ``move`` is made in an iteration."""
-        self._walk_steps = np.full(chains.vector.shape[1], tuning.FIRST_STEP)
-
-    @property
-    def walkers(self) -> IntArray:
-        """The hyperparameters that also make a random walk. Walls leave the joint move too short for any of them."""
-        population = self.chains.target.population
-        numbers = np.arange(population.size)
-        wanted = numbers >= population.shared.start
-        if self.chains.walled:
-            wanted = (numbers >= population.effects.stop) | (
-                numbers % population.personal >= population.weights
-            )
-        return np.flatnonzero(wanted)
-
-    @property
-    def evaluations(self) -> int:
-        """Of the likelihood, in an iteration."""
-        each = self.chains.point.scores.shape[2] + 1 if self.chains.point.gradient is None else 1
-        return self.repeats * (len(self.walkers) + (self.joint.num_steps * each if self.joint.exact else 1))
-
-    def move(self, rate: float = 0.0, mass_rate: float = 0.0, *, auxiliary: bool = True) -> None:
-        """Make the joint move, and the others if ``auxiliary``. Rates above 0 tune the steps and the masses."""
-        chains, population = self.chains, self.chains.target.population
-        if auxiliary:  # only then can people's components have changed
-            self._people = PersonState(chains, self.transport, exact=self.joint.exact)
-        if population.segments > 1:
-            sizes = (chains.components[..., None] == np.arange(population.segments)).sum(axis=1)
-            gammas = chains.rng.gamma(sizes + tuning.SEGMENT_PRIOR)
-            chains.shares = gammas / gammas.sum(axis=1, keepdims=True)
-        people, phase = self._people, self.joint.phase()
-        before = people.start(phase)
-        if mass_rate:
-            self._adapt_mass_matrices(people.by_person(people.lanes.terms), mass_rate)
-        accepted = self.joint.move(phase, lambda num_steps: people.integrate(phase, num_steps) - before, rate)
-        chains.point.accept(people.point, accepted)
-        if auxiliary:
-            self._move_centred(people.flow.counts, rate)
-            self._walk(rate)
-
-    def _move_centred(self, counts: FloatArray, rate: float) -> None:
-        chains, form, phase = self.chains, self.chains.target.population.form, self.centred.phase()
-        statistics = chains.target.density(chains.point.scores, chains.components, chains.classes).statistics
-        sums = self._belongs().mT @ statistics
-
-        def integrate(num_steps: int) -> float:
-            for step_number in range(num_steps):
-                leapfrog.position_step(phase, step_number == 0)
-                leapfrog.centred_value_and_grad(form, phase, counts, sums)
-            return 0.0
-
-        leapfrog.centred_value_and_grad(form, phase, counts, sums)
-        self.centred.move(phase, integrate, rate)
-
-    def _walk(self, rate: float) -> None:
-        """Make a random-walk move of each of the ``walkers``. People keep their standard scores in their class."""
-        chains, population = self.chains, self.chains.target.population
-        for number in self.walkers:
-            vector, scores, size = chains.vector.copy(), chains.point.scores.copy(), self._walk_steps[number]
-            vector[:, number] += size * chains.rng.standard_normal(len(vector))
-            if number < population.shared.start:
-                own = slice(population.weights, population.personal)
-                places = np.arange(len(vector))[:, None], chains.target.members(chains.components), own
-                old, new = chains.classes, population.classes(vector)
-                wider = np.sqrt(old.curved[places] / new.curved[places])
-                scores[..., own] = new.location[places] + wider * (scores[..., own] - old.location[places])
-            scores[..., population.personal :] = vector[:, None, population.shared]
-            point = Point.at(chains.target, scores)
-            gain = (point.likelihood - chains.point.likelihood).sum(axis=1)
-            gain += population.log_prior(vector)[0] - population.log_prior(chains.vector)[0]
-            chance = acceptance(gain)
-            accepted = chains.rng.random(len(chance)) < chance
-            chains.point.accept(point, accepted)
-            chains.vector = np.where(accepted[:, None], vector, chains.vector)
-            if rate:
-                self._walk_steps[number] = tuning.adapt_step_size(size, chance.mean(), rate, exact=False)
-
-    def _belongs(self) -> FloatArray:
-        """Return 1 where a person is in a class, indexed [chain, person, class]."""
-        target = self.chains.target
-        return np.asarray(np.eye(target.population.class_count)[target.members(self.chains.components)])
-
-    def _adapt_mass_matrices(self, terms: FloatArray, rate: float) -> None:
-        """Learn from each person's ``Lanes.terms``, indexed [chain, person, term]."""
-        population, belongs = self.chains.target.population, end_to_end(self._belongs())
-        classes = Classes(*(part.repeat(terms.shape[1], axis=0) for part in self.chains.classes))
-        statistics, slopes = (
-            np.multiply(belongs[..., None], part[:, None], order="C")
-            for part in np.split(end_to_end(terms), [2 * population.personal], axis=1)
+    def __init__(self, chains: Chains) -> None:
+        self.chains, self.population, exact = chains, chains.target.population, chains.has_gradient
+        self.joint = HMC(
+            chains, slice(None), tuning.MAX_STEPS if exact else tuning.SURROGATE_STEPS, exact=exact
         )
-        held = population.log_density(classes, belongs, statistics)[1]
-        self.centred.adapt_mass_matrix(held, rate)
-        self.joint.adapt_mass_matrix(held + slopes.reshape(len(held), -1) @ self.transport.jacobian, rate)
+        self.centred = HMC(chains, slice(self.population.shared.start), tuning.CENTRED_STEPS, exact=True)
+        self.repeats = 1
+        """How often the joint move is made in an iteration."""
+        self.walk_steps = np.full(chains.vector.shape[1], tuning.FIRST_STEP)
+
+    @property
+    def smooth(self) -> bool:
+        """Whether the joint move makes whole trajectories and meets no walls, so that it needs no help."""
+        return self.joint.max_steps == tuning.MAX_JOINT_STEPS and not self.chains.walled
+
+    def lengthen(self) -> None:
+        """Allow whole joint trajectories: by differences if the model has no gradient and the budget can bear it."""
+        work = self.chains.target.step_work(len(self.population.parameters) + 1)
+        if self.joint.exact or work < tuning.BUDGET / tuning.MIN_AFFORDABLE_STEPS:
+            self.joint.exact, self.joint.max_steps = True, tuning.MAX_JOINT_STEPS
+        else:
+            self.repeats = tuning.GRADIENT_FREE_MOVES
+
+    def move_jointly(self) -> None:
+        """Make the joint move.
+
+        With no exact gradient it follows the quadratic's, holds the residuals still, and takes one likelihood.
+        """
+        chains = self.chains
+        state, density = chains.state, chains.density
+        if not self.joint.exact:
+            for _ in range(self.repeats):
+                self.joint.move(
+                    chains.state, density._replace(likelihood=chains.quadratic.value_and_grad), density, 0.0
+                )
+            return
+        if not chains.has_gradient:
+            density = density._replace(likelihood=self._by_differences)
+            state = density.at_residuals(chains.vector, state.residuals)
+        # People whose own moves need short steps go slowly, so that they do not hold up everyone else.
+        speed = chains.step_sizes[chains.rows.ravel()] / min(chains.step_quantile(0.5), tuning.SLOW_STEP)
+        self.joint.move(state, density, density, speed.clip(max=1))
+
+    def move_auxiliary(self) -> None:
+        """Draw the segments' shares from their conditional, and help the joint move where it needs that."""
+        chains = self.chains
+        sizes = (chains.components[..., None] == np.arange(self.population.segments)).sum(axis=1)
+        chains.shares = np.array([chains.rng.dirichlet(each) for each in sizes + tuning.SEGMENT_PRIOR])
+        if not self.smooth:
+            self._move_centred()
+        if chains.walled:
+            self._walk()
+
+    def _move_centred(self) -> None:
+        """HMC with people's positions held still, which needs no likelihood."""
+        chains = self.chains
+        density = self._non_centred_in(slice(0))._replace(likelihood=lambda x: (np.zeros(x.shape[:2]), 0 * x))
+        self.centred.move(density.at_position(chains.vector, chains.state.position), density, density, 0.0)
+        chains.refresh()
+
+    def _walk(self) -> None:
+        """Random-walk Metropolis on each mean, spread and shared parameter, non-centred but for the weights."""
+        chains, population = self.chains, self.population
+        density = self._non_centred_in(slice(population.weights, None))
+        chains.state = density.at_position(chains.vector, chains.state.position)
+        for number, step_size in enumerate(self.walk_steps):
+            if number >= population.effects.stop or number % population.personal >= population.weights:
+                vector = chains.vector.copy()
+                vector[:, number] += chains.rng.normal(0, step_size, CHAINS)
+                proposal = density.at_residuals(vector, chains.state.residuals)
+                log_ratio = (proposal.log_density - chains.state.log_density).reshape(CHAINS, -1).sum(axis=1)
+                log_ratio += (
+                    log_prior(population.prior, vector)[0] - log_prior(population.prior, chains.vector)[0]
+                )
+                self.walk_steps[number] *= _accept(
+                    chains, vector, proposal, log_ratio, tuning.RANDOM_WALK_ACCEPT_PROB
+                )
+        chains.refresh()
+
+    def _non_centred_in(self, parameters: slice) -> LogDensity:
+        """Return the density in which these ``parameters`` follow the population wholly, and the rest not at all."""
+        density = self.chains.density
+        response = np.zeros_like(density.transport.response)
+        response[parameters] = np.eye(len(response))[parameters, :, None]
+        return density._replace(transport=density.transport._replace(response=response))
+
+    def _by_differences(self, positions: FloatArray) -> tuple[FloatArray, FloatArray]:
+        self.chains.work += self.chains.target.step_work(positions.shape[2] + 1)
+        return self.chains.target.value_and_grad(positions, tuning.FINE_DIFFERENCE)
+
+
+def _accept(
+    chains: Chains, vector: FloatArray, proposal: ChainState, log_ratio: FloatArray, target: float
+) -> float:
+    """Accept or refuse in each chain. Return the factor that tunes the step size toward the ``target`` rate."""
+    accepted, accept_prob = chains.metropolis(proposal, log_ratio)
+    chains.vector = np.where(accepted[:, None], vector, chains.vector)
+    return float(np.exp(chains.rate * (accept_prob.mean() - target)))

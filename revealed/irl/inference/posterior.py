@@ -179,7 +179,7 @@ class Posterior(Fit):
         if not self.segmented:
             return None
         population, summaries = self.design.population, self.summaries
-        mean, precision = population.moments(population.classes(self._given.vector))
+        mean, precision = population.moments(self._given.vector)
         centres = mean.reshape(population.components, population.levels, -1).mean(axis=1)[:-1]
         gaps = (summaries.score_mean[:, None, : population.personal] - centres) ** 2 @ precision[0] / 2
         nearness = np.exp(-gaps - logsumexp(-gaps, axis=1, keepdims=True))
@@ -295,7 +295,7 @@ class Posterior(Fit):
         population, rng = self.design.population, np.random.default_rng(0)
         mean, count = self.summaries.score_mean, tuning.LINKED_DRAWS
         scores = mean[:, None].repeat(count, axis=1)
-        precision = population.moments(population.classes(self._given.vector))[1][0]
+        precision = population.moments(self._given.vector)[1][0]
         own = slice(population.personal)
         root = np.linalg.inv(np.linalg.cholesky(self.quadratic.information[:, own, own] + np.diag(precision)))
         scores[..., own] += rng.standard_normal(scores[..., own].shape) @ root

@@ -11,7 +11,7 @@ from revealed.core.progress import Progress
 from revealed.irl.inference.convergence import Run
 from revealed.irl.inference.importance import Given, evidence_under
 from revealed.irl.inference.quadratic import first_approximation
-from revealed.irl.inference.sampler import sample_jointly
+from revealed.irl.inference.sampler import JointSampler
 from revealed.irl.inference.tables import choose_segments
 from revealed.irl.inference.target import Target
 from revealed.logs.events import counted
@@ -39,7 +39,7 @@ def split(target: Target, whole: Run, segments: int, rng: np.random.Generator) -
     one = target.population
     population = PopulationModel(one.parameters, segments=segments, coding=one.coding)
     vector, scores = whole.draws.vector.mean(axis=(0, 1)), whole.draws.scores.mean(axis=(0, 1), dtype=float)
-    mean, precision = (moment[target.levels] for moment in one.moments(one.classes(vector)))
+    mean, precision = (moment[target.levels] for moment in one.moments(vector))
     standard = np.clip((scores - mean) * np.sqrt(precision), -_REACH, _REACH)
     clusters = KMeans(segments, n_init=10, random_state=int(rng.integers(2**31))).fit(standard)
     largest_first = np.argsort(-np.bincount(clusters.labels_, minlength=segments), kind="stable")
@@ -61,7 +61,7 @@ def count_segments(target: Target, rng: np.random.Generator, progress: Progress)
         [target.take(np.flatnonzero((fold == number) == out)) for out in (False, True)]
         for number in range(FOLDS)
     ]
-    wholes = [sample_jointly(train, target.population.start, rng, brief=True) for train, _ in parts]
+    wholes = [JointSampler(train, target.population.start, rng).run(brief=True) for train, _ in parts]
 
     def held_out_evidence(segments: int) -> FloatArray:
         evidence: list[FloatArray] = []
@@ -69,7 +69,7 @@ def count_segments(target: Target, rng: np.random.Generator, progress: Progress)
             progress(f"Trying {counted(segments, 'segment')}", len(evidence), FOLDS)
             # One segment gets a second run too, so that it has had as long to settle as its rivals.
             train, start = split(train, whole, segments, rng)
-            population, draws = train.population, sample_jointly(train, start, rng, brief=True).draws
+            population, draws = train.population, JointSampler(train, start, rng).run(brief=True).draws
             test, given = replace(test, population=population), Given.of(population, draws)
             each = evidence_under(
                 test, given, first_approximation(test, *given), Given.some_of(population, draws)

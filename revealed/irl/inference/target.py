@@ -1,21 +1,23 @@
 """The density that inference explores: some people's likelihood under a population model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from revealed.agents.model import Likelihood, Model
-from revealed.agents.population_kernels import Classes
-from revealed.agents.population_model import Density, PopulationModel
+from revealed.agents.population_model import PopulationModel
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.threads import in_threads
 from revealed.irl.inference import tuning
 from revealed.logs.sequences import Sequences
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
+    """Its length is the number of people. ``positions`` are unconstrained parameters [draw, person, parameter]."""
+
     model: Model
     population: PopulationModel
     sequences: Sequences
@@ -26,61 +28,62 @@ class Target:
         return len(self.sequences)
 
     def take(self, people: IntArray) -> Self:
-        return type(self)(self.model, self.population, self.sequences.take(people), self.levels[people])
+        """Keep ``people``, in this order."""
+        return replace(self, sequences=self.sequences.take(people), levels=self.levels[people])
 
     def first(self, events: int | IntArray) -> Self:
         """Keep each person's first events, up to this many."""
-        return type(self)(self.model, self.population, self.sequences.first(events), self.levels)
+        return replace(self, sequences=self.sequences.first(events))
 
-    def softened(self, softness: float) -> Self:
-        model = self.model.softened(softness) if softness else self.model
-        return (
-            self if model is self.model else type(self)(model, self.population, self.sequences, self.levels)
-        )
+    def step_work(self, likelihoods: int) -> float:
+        """Return the work of one leapfrog step of all chains, if it takes so many ``likelihoods``."""
+        return tuning.CHAINS * (likelihoods * self._cost + len(self) * self.overhead + tuning.WORK_PER_STEP)
 
-    def work(self) -> FloatArray:
-        """The work of one step of one chain, indexed [person], in the units of ``Model.cost``."""
-        size = self.population.personal
-        return self.model.cost(self.sequences) + tuning.WORK_PER_SCORE * size + size**2
+    @property
+    def overhead(self) -> int:
+        """The work of a leapfrog step beyond the likelihood, for one person in one chain."""
+        return self.population.personal * (tuning.WORK_PER_PARAMETER + self.population.personal)
 
-    def members(self, components: IntArray) -> IntArray:
-        """Return the classes [..., person] of people in these components."""
+    def members(self, components: IntArray | None = None) -> IntArray:
+        """Return the classes [..., person] of people in these ``components``; by default, in each component."""
+        if components is None:
+            components = np.arange(self.population.components)[:, None]
         return components * self.population.levels + self.levels
 
-    def likelihood(self, scores: FloatArray) -> tuple[FloatArray, FloatArray | None]:
+    def likelihood(self, positions: FloatArray) -> tuple[FloatArray, FloatArray | None]:
         """Return the log-likelihood [draw, person], and its gradient if the model gives one."""
-        value, gradient = self._likelihood(scores)
+        value, gradient = self._likelihood(positions)
         return np.fmax(value, -np.inf), gradient
 
-    def differentiated(
-        self, scores: FloatArray, step: float = tuning.DIFFERENCE
+    def value_and_grad(
+        self, positions: FloatArray, step: float = tuning.DIFFERENCE
     ) -> tuple[FloatArray, FloatArray]:
         """Return the log-likelihood and its gradient: the model's own, or else by differences of this ``step``."""
-        value, gradient = self.likelihood(scores)
+        value, gradient = self.likelihood(positions)
         if gradient is None:
-            probes = scores + step * np.eye(scores.shape[2])[:, None, None]
-            moved = self.likelihood(probes.reshape(-1, *scores.shape[1:]))[0].reshape(probes.shape[:3])
+            probes = positions + step * np.eye(positions.shape[2])[:, None, None]
+            moved = self.likelihood(np.concatenate(probes))[0].reshape(probes.shape[:3])
             with np.errstate(invalid="ignore"):
                 gradient = np.moveaxis((moved - value) / step, 0, 2)
         return value, np.nan_to_num(gradient, posinf=0, neginf=0)
 
-    def information(self, scores: FloatArray) -> FloatArray:
-        """Return the information [person, parameter, parameter] at ``scores`` [person, parameter], by differences.
+    def information(self, position: FloatArray) -> FloatArray:
+        """Return the information [person, parameter, parameter] at ``position`` [person, parameter], by differences.
 
-        It is Fisher's, from the probabilities, unless the observed information will do (``Model.concave``).
+        It is Fisher's, 4 Σ ∇√p ∇√pᵀ, unless the observed information will do (``Model.concave``).
         """
-        size = scores.shape[1]
-        probes = scores + tuning.DIFFERENCE * np.eye(size + 1, size, -1)[:, None]
+        size = position.shape[1]
+        probes = position + tuning.DIFFERENCE * np.eye(size + 1, size, -1)[:, None]
         if self.model.concave:
-            gradient = self.differentiated(probes)[1]
-            falls = (gradient[0] - gradient[1:]).swapaxes(0, 1) / tuning.DIFFERENCE
-            return np.asarray(np.asarray(falls + falls.mT) / 2)
+            gradient = self.value_and_grad(probes)[1]
+            observed: FloatArray = (gradient[0] - gradient[1:]).swapaxes(0, 1) / tuning.DIFFERENCE
+            return (observed + observed.mT) / 2
         # A very long sequence is judged by its beginning.
         limit = max(tuning.BATCH_CELLS // size**2, 1)
         information, sequences = np.empty((len(self), size, size)), self.sequences.first(limit)
         for people in sequences.batches(min(limit // 4 + 1, tuning.BATCH_EVENTS)):
             some = sequences.take(people)
-            roots = self.model.probabilities(some, np.ascontiguousarray(probes[:, people]))
+            roots = self.model.probabilities(some, probes.take(people, axis=1))
             slopes = np.sqrt(roots, out=roots)[1:]
             slopes -= roots[0]
             slopes[:, some["choice"] < 0] = 0
@@ -90,10 +93,21 @@ class Target:
         scale = 4 / tuning.DIFFERENCE**2 * np.maximum(self.sequences.sizes / limit, 1)
         return np.nan_to_num(information * scale[:, None, None])
 
-    def density(self, scores: FloatArray, components: IntArray, classes: Classes) -> Density:
-        """Return the density of ``scores`` given their components, under one population for each chain."""
-        return self.population.density(scores, self.members(components), classes)
+    @cached_property
+    def _cost(self) -> float:
+        return float(self.model.cost(self.sequences).sum())
 
     @cached_property
     def _likelihood(self) -> Likelihood:
-        return self.model.likelihood(self.sequences)
+        """A costly one is cut in two halves of the people, which run side by side."""
+        if self._cost < tuning.THREADED_WORK or len(self) < 2:
+            return self.model.likelihood(self.sequences)
+        halves = np.array_split(np.arange(len(self)), 2)
+        parts = [self.model.likelihood(self.sequences.take(half)) for half in halves]
+
+        def likelihood(positions: FloatArray) -> tuple[FloatArray, FloatArray | None]:
+            found = in_threads(lambda n: parts[n](positions.take(halves[n], axis=1)), range(2))
+            values, gradients = zip(*found, strict=True)
+            return np.hstack(values), None if gradients[0] is None else np.hstack(gradients)
+
+        return likelihood

@@ -1,169 +1,246 @@
-"""Carrying people along with their population (docs/inference.md, "Transport").
+"""A partially non-centred parametrisation of people (docs/inference.md, "Transport").
 
-Under the normal approximation a person's posterior has mean m and covariance C. When the prior's mean a and log
-standard deviation s move, and the shared scores h, the flow
+The sampler moves each person's *residuals* z, which are about standard normal whatever the hyperparameters. At the
+*anchor* the normal approximation to a person's posterior has mean m and covariance C = (UᵀU)⁻¹, and their position is
+m + y with y = U⁻¹ z. Away from it, the prior of parameter k has its mean shifted by δ and its precision Λ multiplied
+by t. The conjugate update then moves y along the response R[k] = Λ[k] C[k]:
 
-    dx = C Λ (da + (x + m − 2a) ds) − C H dh
+    y += R[k] (offset + gain · y[k]),    scale = (1 + R[k, k] (t − 1))^-½,                          (1)
+    offset = scale² (t δ − (t − 1) lead),    gain = (1 − t) scale² / (1 + scale),
 
-keeps x at the same place in that posterior. Λ is the prior's precision, and H the information between x and h.
+where ``lead`` is m[k] less the prior's mean at the anchor. This multiplies y[k] by ``scale``, which is therefore its
+Jacobian. The parameters take their turns from last to first. A shared one is the case R[k, k] = t = 1. With no data
+R is the identity and the map is non-centred; with much, R is 0 and it is centred.
+
+A *lane* is one person in one chain. Arrays end in [lane], so that the loops vectorise.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from revealed.agents.population_kernels import Hyperprior, log_density, log_prior
 from revealed.core.arrays import FloatArray, IntArray, Singles
-from revealed.irl.inference import kernels, leapfrog, tuning
-from revealed.irl.inference.chains import PeopleChains, Point
+from revealed.core.compiled import inlined, kernel
 from revealed.irl.inference.quadratic import Quadratic
 from revealed.irl.inference.target import Target
 
 _NUDGE = 1e-5
 
 
-@dataclass(frozen=True, eq=False)
-class Transport:
-    """The flow's coefficients at the hyperparameters ``anchor``. Arrays end in [component × person]."""
+class Transport(NamedTuple):
+    """The map between residuals and positions. ``around`` gives it a lane for each component × person."""
 
     anchor: FloatArray
-    mean: FloatArray
-    """a, indexed [class, parameter]."""
+    classes: FloatArray
+    """At the anchor, indexed [class, 4, parameter]: the population's location and log scale, then δ and log t."""
     jacobian: FloatArray
-    """Of the *changes* (da, ds, dh), indexed [(class, change), hyperparameter]."""
-    response: Singles
-    """The rows of (C Λ, −C H)ᵀ, indexed [cause, parameter, ...]."""
+    """Of those in the hyperparameters, indexed [(class, 4, parameter), hyperparameter]."""
+    slots: IntArray
+    """Each lane's chain × the classes + its class."""
+    mean: FloatArray
     lead: FloatArray
-    """m − a, indexed [parameter, ...]."""
-    prior_variance: FloatArray
-    """Λ⁻¹, indexed likewise."""
-    root: FloatArray
-    """The Cholesky factor of C⁻¹, indexed [component, person, parameter, parameter]."""
+    root: Singles
+    """U, indexed [personal parameter, personal parameter, lane]."""
+    log_determinant: FloatArray
+    """Of U."""
+    response: Singles
+    """R, indexed [parameter, parameter, lane]."""
 
     @classmethod
     def around(cls, target: Target, quadratic: Quadratic, anchor: FloatArray) -> Self:
+        """Return the map that is exact at the hyperparameters ``anchor``, were the likelihood ``quadratic``."""
         population, size = target.population, target.population.personal
-        probes = anchor + _NUDGE * np.eye(population.size + 1, population.size, -1)
-        mean, precision = population.moments(population.classes(probes))
-        shared = np.repeat(probes[:, None, population.shared], mean.shape[1], axis=1)
-        moments = np.concatenate([mean, -np.log(precision) / 2, shared], axis=2).reshape(len(probes), -1)
-        normal = quadratic.by_component(target, anchor)[0]
-        components = np.arange(population.components)[:, None]
-        members = target.members(components)
-        covariance = (inverse := normal.inverse_root()).mT @ inverse
-        by_shared = -quadratic.information[quadratic.rows(target, components), size:, :size] @ covariance
-        response = np.concatenate([precision[0, members][..., None] * covariance, by_shared], axis=2)
-        lead = normal.scores(0.0, np.empty((len(members), 0))) - mean[0, members]
-        jacobian = np.ascontiguousarray((moments[1:] - moments[0]).T / _NUDGE)
-        lanes = _lanes(response).astype(np.float32), _lanes(lead), _lanes(1 / precision[0, members])
-        return cls(anchor, mean[0], jacobian, *lanes, normal.root)
+        probes = anchor + _NUDGE * np.eye(len(anchor) + 1, len(anchor), -1)
+        mean, precision = population.moments(probes)
+        classes = np.zeros((*mean.shape[:2], 4, len(population.parameters)))
+        classes[..., :2, :size] = population.classes(probes)
+        classes[..., 2, :], classes[..., 3, :size] = population.with_shared(mean, probes), np.log(precision)
+        members, normal = target.members(), quadratic.posterior(target, anchor)
+        lead = normal.mean - classes[0, members, 2]
+        classes[..., 2:, :] -= classes[0, :, 2:]
 
-    def changes(self, step: FloatArray) -> FloatArray:
-        """Return the changes [chain × class, change] that ``step`` [chain, hyperparameter] makes."""
-        return (step @ self.jacobian.T).reshape(len(step) * len(self.mean), -1)
-
-    def apply(
-        self, target: Target, vectors: FloatArray, scores: FloatArray, components: IntArray
-    ) -> FloatArray:
-        """Carry ``scores`` [draw, person, parameter] to the hyperparameters ``vectors`` [draw, ...], to first order."""
-        size, people, members = len(self.lead), np.arange(len(target)), target.members(components)
-        changes = self.changes(vectors - self.anchor).reshape(len(vectors), len(self.mean), -1)
-        shift, widening, shared = np.split(
-            changes[np.arange(len(vectors))[:, None], members], [size, 2 * size], 2
+        covariance = np.linalg.inv(normal.root @ normal.root.mT)
+        response = np.tile(np.eye(lead.shape[2], dtype=np.float32), (*members.shape, 1, 1))
+        response[..., :size, :size] = precision[0, members, :, None] * covariance
+        response[..., size:, :size] = -quadratic.information[:, size:, :size] @ covariance
+        jacobian = (classes[1:] - classes[0]).reshape(len(anchor), -1).T.copy() / _NUDGE
+        by_person = (
+            members,
+            normal.mean,
+            lead,
+            normal.root.mT.astype(np.float32),
+            normal.log_determinant,
+            response,
         )
-        away = scores[..., :size] + self.lead.T[components * len(people) + people] - self.mean[members]
-        causes = np.concatenate([shift + np.expm1(widening) * away, shared], axis=2)
-        response = np.moveaxis(self.response, 2, 0).reshape(-1, len(people), *self.response.shape[:2])
-        steps = (causes.swapaxes(0, 1) @ response)[components, people, np.arange(len(vectors))[:, None]]
-        return np.asarray(scores + np.concatenate([steps, shared], axis=2))
+        return cls(
+            anchor,
+            classes[0],
+            jacobian,
+            *(np.moveaxis(np.concatenate(each), 0, -1).copy() for each in by_person),
+        )
+
+    def take(self, rows: IntArray) -> Self:
+        """Return the lanes ``rows`` [chain, person], each chain to be under its own hyperparameters."""
+        slots = self.slots[rows] + len(self.classes) * np.arange(len(rows))[:, None]
+        return type(self)(*self[:3], slots.ravel(), *(each.take(rows.ravel(), axis=-1) for each in self[4:]))
+
+    def carry(self, vector: FloatArray, position: FloatArray, components: IntArray) -> FloatArray:
+        """Return where people at ``position`` [person, parameter] under the anchor are under ``vector``."""
+        rows = components * len(position) + np.arange(len(position))
+        deviation = np.zeros(self.mean.shape)
+        deviation[:, rows] = position.T - self.mean[:, rows]
+        return _sweep(self, vector[None], deviation)[0].T[rows]
 
 
-class PersonState:
-    """Person-level state in the partially non-centred Hamiltonian move: transported, and with momenta of its own.
+class Tape(NamedTuple):
+    """The terms of equation (1) at some hyperparameters, kept for the gradient. Most are indexed [parameter, lane]."""
 
-    Their mass is C⁻¹, rescaled as the spreads change. This serves for as long as their components stay the same.
+    classes: FloatArray
+    """``Transport.classes`` in each chain, indexed [slot, 4, parameter]."""
+    scale: FloatArray
+    offset: FloatArray
+    gain: FloatArray
+    by_shift: FloatArray
+    """The derivative of the bracket in δ: t scale²."""
+    away: FloatArray
+    """Its derivative in log t is −``by_shift`` × ``away`` / 2. ``_sweep`` adds the part that depends on y."""
+
+
+@kernel
+def to_position(transport: Transport, vector: FloatArray, residuals: FloatArray) -> tuple[FloatArray, Tape]:
+    """Return the position [parameter, lane] with these ``residuals``, at hyperparameters [chain, each]."""
+    root, deviation = transport.root, np.zeros(transport.mean.shape)
+    for k in range(len(root) - 1, -1, -1):
+        known = _dot(root[k], deviation, k + 1)
+        for lane in range(len(known)):
+            deviation[k, lane] = (residuals[k, lane] - known[lane]) / root[k, k, lane]
+    return _sweep(transport, vector, deviation)
+
+
+@kernel
+def to_residuals(transport: Transport, vector: FloatArray, position: FloatArray) -> FloatArray:
+    """Undo ``to_position``."""
+    tape, deviation, response = _tape(transport, vector), position - transport.mean, transport.response
+    for k in range(len(response)):
+        before = (deviation[k] - response[k, k] * tape.offset[k]) / tape.scale[k]
+        _add(deviation, response[k], -tape.offset[k] - tape.gain[k] * before, 0)
+    for k in range(len(transport.root)):
+        deviation[k] = _dot(transport.root[k], deviation, k)
+    return deviation[: len(transport.root)]
+
+
+@kernel
+def pull_back(
+    transport: Transport, tape: Tape, weights: int, position: FloatArray, gradient: FloatArray
+) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
+    """Add the population's density to the likelihood, and differentiate ``to_position`` in reverse mode.
+
+    Args:
+        transport: The map.
+        tape: What ``to_position`` returned with the position.
+        weights: How many of the first parameters are weights.
+        position: Indexed [parameter, lane].
+        gradient: Of the log-likelihood in the position. It is overwritten.
+
+    Returns:
+        The population's log density of the position, and the log Jacobian [lane]; and the gradient of those two plus
+        the log-likelihood, in the residuals and in the rows of ``Transport.classes`` [row, lane].
     """
+    root, response, (every, lanes) = transport.root, transport.response, position.shape
+    slopes, volume, amount = np.zeros((4, every, lanes)), np.ones(lanes), np.empty(lanes)
+    density = log_density(weights, tape.classes, len(root), transport.slots, position, gradient, slopes)
+    _, scale, _, gain, by_shift, away = tape
+    for k in range(every):
+        along = _dot(response[k], gradient, 0)
+        for lane in range(lanes):
+            slopes[2, k, lane] = by_shift[k, lane] * along[lane]
+            slopes[3, k, lane] = -by_shift[k, lane] * (along[lane] * away[k, lane] + response[k, k, lane]) / 2
+        for lane in range(lanes):
+            gradient[k, lane] += along[lane] * gain[k, lane]
+            volume[lane] *= scale[k, lane]
+    for k in range(len(root)):
+        for lane in range(lanes):
+            gradient[k, lane] /= root[k, k, lane]
+            amount[lane] = -gradient[k, lane]
+        _add(gradient, root[k], amount, k + 1)
+    return (
+        density,
+        np.log(volume) - transport.log_determinant,
+        gradient[: len(root)],
+        slopes.reshape(-1, lanes),
+    )
 
-    def __init__(self, chains: PeopleChains, transport: Transport, *, exact: bool) -> None:
-        """Unless ``exact``, they are only carried, by the approximation's gradient, and the likelihood waits."""
-        self.chains, self.transport, self.exact = chains, transport, exact
-        target, (count, people) = chains.target, chains.components.shape
-        own = (chains.components * people + np.arange(people)).ravel()
-        members = target.members(chains.components)
-        slots = target.population.slots(members)
-        # People whose own moves need short steps go slowly, so that they do not hold up everyone else.
-        self._speed = np.minimum(chains.angle / min(chains.usual_angle, tuning.SLOW_STEP), 1)[..., None]
-        self._root = transport.root[chains.components, np.arange(people)]
-        self._offset = transport.lead.take(own, axis=1) - _lanes(transport.mean[members])
-        self.flow = leapfrog.Flow(
-            slots=slots,
-            counts=np.bincount(slots, minlength=count * len(transport.mean)).reshape(count, -1).astype(float),
-            jacobian=transport.jacobian,
-            response=transport.response.take(own, axis=2),
-            mobility=transport.prior_variance.take(own, axis=1) * exact * self._speed.ravel() ** 2,
-        )
-        if not exact:
-            self._quadratic = chains.quadratic.take(chains.quadratic.rows(target, chains.components).ravel())
 
-    def start(self, phase: leapfrog.Phase) -> FloatArray:
-        """Draw momenta, and find the forces. Return the log-likelihood less the kinetic energy [chain]."""
-        chains, size, self.point = self.chains, len(self._offset), self.chains.point
-        if self.exact and self.point.gradient is None:
-            self.point = self._evaluate(self.point.scores)
-        momentum = self.exact * chains.rng.standard_normal((*chains.components.shape, size))
-        kinetic = np.einsum("cpk,cpk->c", momentum, momentum) / 2
-        kernels.solve_upper(self._root, momentum)
-        changes = self.transport.changes(phase.vector - self.transport.anchor).T.take(self.flow.slots, axis=1)
-        self.lanes = leapfrog.Lanes(
-            position=_lanes(self.point.scores),
-            velocity=_lanes(momentum * self._speed),
-            acceleration=np.empty(self._offset.shape),
-            offset=self._offset - changes[:size],
-            widened=changes[size : 2 * size],
-            scale=np.empty(self._offset.shape),
-            log_jacobian=np.zeros(len(self.flow.slots)),
-            terms=np.empty((2 * size + len(changes), len(self.flow.slots))),
-        )
-        self._backward = chains.rng.random() < 0.5
-        leapfrog.rescale(self.lanes, self.flow.response)
-        self._update_gradients(phase)
-        return np.asarray(self.point.likelihood.sum(axis=1) - kinetic)
+@kernel
+def hyperparameter_gradient(
+    prior: Hyperprior, transport: Transport, vector: FloatArray, slopes: FloatArray
+) -> FloatArray:
+    """Return the gradient [chain, each] of the log prior plus the log density of people with these ``slopes``."""
+    totals = np.zeros((len(vector), len(transport.jacobian)))
+    by_slot = totals.reshape(-1, len(slopes))
+    for lane, slot in enumerate(transport.slots):
+        for row in range(len(slopes)):
+            by_slot[np.uint64(slot), row] += slopes[row, lane]
+    return log_prior(prior, vector)[1] + totals @ transport.jacobian
 
-    def integrate(self, phase: leapfrog.Phase, num_steps: int) -> FloatArray:
-        """Make so many leapfrog steps, and return the same at their end."""
-        for step_number in range(num_steps):
-            scores = np.empty(self.point.scores.shape)
-            leapfrog.drift(
-                phase, self.flow, self.lanes, step_number == 0, self._backward ^ bool(step_number % 2), scores
+
+@kernel
+def _sweep(transport: Transport, vector: FloatArray, deviation: FloatArray) -> tuple[FloatArray, Tape]:
+    """Apply equation (1) to the ``deviation`` y [parameter, lane] for each parameter, and return the position."""
+    tape, amount = _tape(transport, vector), np.empty(deviation.shape[1])
+    _, scale, offset, gain, _, away = tape
+    for k in range(len(deviation) - 1, -1, -1):
+        for lane in range(len(amount)):
+            amount[lane] = offset[k, lane] + gain[k, lane] * deviation[k, lane]
+            away[k, lane] += scale[k, lane] * deviation[k, lane]
+        _add(deviation, transport.response[k], amount, 0)
+    return transport.mean + deviation, tape
+
+
+@kernel
+def _tape(transport: Transport, vector: FloatArray) -> Tape:
+    """Work out the terms of equation (1) at hyperparameters [chain, each]."""
+    slots, lead, response, (every, lanes) = (
+        transport.slots,
+        transport.lead,
+        transport.response,
+        transport.lead.shape,
+    )
+    moved = (vector - transport.anchor) @ transport.jacobian.T + transport.classes.ravel()
+    classes, shift, tighter = moved.reshape(-1, 4, every), np.empty(lanes), np.empty(lanes)
+    scale, offset, gain, by_shift, away = np.empty((5, every, lanes))
+    ratio = np.exp(classes[:, 3])
+    for k in range(every):
+        for lane in range(lanes):
+            slot = np.uint64(slots[lane])
+            shift[lane], tighter[lane] = classes[slot, 2, k], ratio[slot, k]
+        for lane in range(lanes):
+            excess = tighter[lane] - 1
+            variance = 1 / (1 + response[k, k, lane] * excess)
+            scale[k, lane], by_shift[k, lane] = np.sqrt(variance), variance * tighter[lane]
+            gain[k, lane] = -excess * variance / (1 + scale[k, lane])
+        for lane in range(lanes):
+            offset[k, lane] = (
+                by_shift[k, lane] * (shift[lane] - lead[k, lane]) + np.square(scale[k, lane]) * lead[k, lane]
             )
-            needed = self.exact or step_number == num_steps - 1
-            self.point = self._evaluate(scores) if needed else Point(scores, self.point.likelihood, None)
-            self._update_gradients(phase)
-        velocity, acceleration = (self.by_person(rows) for rows in self.lanes[1:3])
-        velocity = (velocity + phase.step_size[:, None, None] / 2 * acceleration) / self._speed
-        momentum = velocity[:, :, None] @ self._root
-        return np.asarray(
-            self.point.likelihood.sum(axis=1) - np.einsum("cpik,cpik->c", momentum, momentum) / 2
-        )
-
-    def by_person(self, rows: FloatArray) -> FloatArray:
-        """Return ``rows`` [row, lane], indexed [chain, person, row]."""
-        return rows.T.reshape(*self.chains.components.shape, -1)
-
-    def _update_gradients(self, phase: leapfrog.Phase) -> None:
-        scores, _, gradient = self.point
-        if gradient is None:
-            gradient = self._quadratic.gradient(scores.reshape(1, -1, scores.shape[2])).reshape(scores.shape)
-        gradient = np.ascontiguousarray(gradient)
-        leapfrog.value_and_grad(self.chains.target.population.form, phase, self.flow, self.lanes, gradient)
-
-    def _evaluate(self, scores: FloatArray) -> Point:
-        if self.exact and self.chains.point.gradient is None:
-            return Point(scores, *self.chains.target.differentiated(scores, tuning.FINE_DIFFERENCE))
-        return Point.at(self.chains.target, scores)
+            away[k, lane] = 2 * (response[k, k, lane] * offset[k, lane] + lead[k, lane] - shift[lane])
+    return Tape(classes, scale, offset, gain, by_shift, away)
 
 
-def _lanes(values: FloatArray) -> FloatArray:
-    """Copy ``values``, with their first two axes merged and put last."""
-    flat = values.reshape(-1, *values.shape[2:])
-    return flat.transpose(*range(1, flat.ndim), 0).copy()
+@inlined
+def _dot(row: Singles, values: FloatArray, first: int) -> FloatArray:
+    """Return the sum [lane] of ``row`` times ``values``, from their ``first`` index on."""
+    total = np.zeros(row.shape[1])
+    for j in range(max(first, 0), len(row)):
+        for lane in range(len(total)):
+            total[lane] += row[j, lane] * values[j, lane]
+    return total
+
+
+@inlined
+def _add(values: FloatArray, row: Singles, amount: FloatArray, first: int) -> None:
+    """Add ``amount`` [lane] times ``row`` to ``values``, from their ``first`` index on."""
+    for j in range(max(first, 0), len(row)):
+        for lane in range(len(amount)):
+            values[j, lane] += row[j, lane] * amount[lane]

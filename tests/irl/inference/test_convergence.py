@@ -7,11 +7,11 @@ from scipy.signal import lfilter
 from revealed import fit_model, to_arviz
 from revealed.experiments.calibration.recovery import validate_calibration
 from revealed.irl.inference import tuning
-from revealed.irl.inference.chains import PeopleChains
+from revealed.irl.inference.chains import Chains
 from revealed.irl.inference.convergence import Convergence, Diagnostics, diagnose_people
 from revealed.irl.inference.design import Design
 from revealed.irl.inference.population_moves import PopulationMoves
-from revealed.irl.inference.sampler import Sampler, sample_jointly
+from revealed.irl.inference.sampler import JointSampler, Sampler
 from tests.irl.inference.coins import Coin, toss
 
 LOG = toss([[0.0], [1.0], [2.0]], 10, np.random.default_rng(0))
@@ -35,7 +35,8 @@ def test_chains_that_disagree_drift_freeze_or_differ_only_in_width_fall_short():
 
 
 def test_a_fit_whose_chains_cannot_move_stops_says_so_and_keeps_its_output(monkeypatch):
-    monkeypatch.setattr(PopulationMoves, "move", lambda *_, **__: None)
+    for move in "move_jointly", "move_auxiliary":
+        monkeypatch.setattr(PopulationMoves, move, lambda _: None)
     posterior = fit_model(Coin(), LOG)
     assert not posterior.converged
     assert "R-hat of" in posterior.stop_reason
@@ -44,14 +45,14 @@ def test_a_fit_whose_chains_cannot_move_stops_says_so_and_keeps_its_output(monke
 
 
 def test_divergences_are_counted_and_deny_convergence(monkeypatch):
-    monkeypatch.setattr(tuning, "DIVERGENCE", 0.0)
+    monkeypatch.setattr(tuning, "MAX_DELTA_ENERGY", 0.0)
     posterior = fit_model(Coin(), LOG)
     assert posterior.convergence.divergences > 100
     assert "diverged" in posterior.stop_reason
 
 
 def test_a_fit_has_not_converged_while_the_chains_disagree_about_a_tenth_of_the_people():
-    run = sample_jointly(TARGET, TARGET.population.start, np.random.default_rng(0), brief=True)
+    run = JointSampler(TARGET, TARGET.population.start, np.random.default_rng(0)).run(brief=True)
     run = replace(run, diagnostics=Diagnostics(np.ones(1), np.full(1, 1e3), np.full(1, 1e3)))
     verdicts = [Convergence.of(run, ["mean"], np.where(np.arange(100) < bad, 1.2, 1.05)) for bad in (9, 11)]
     assert [verdict.converged for verdict in verdicts] == [True, False]
@@ -73,16 +74,14 @@ class TwoPeaks(Coin):
 
 @pytest.mark.parametrize("restarts", [True, False])
 def test_the_warm_up_restarts_a_chain_that_is_stuck_on_a_poor_peak(restarts, monkeypatch):
-    monkeypatch.setattr(PeopleChains, "move_people", lambda *_: None)  # or a lucky jump could free it
+    monkeypatch.setattr(Chains, "move_people", lambda *_: None)  # or a lucky jump could free it
     if not restarts:
         monkeypatch.setattr(Sampler, "_restart_stuck_chains", lambda _: None)
     target = Design(TwoPeaks()).target(LOG)
-    sampler = Sampler(target, target.population.start, np.ones(1), np.random.default_rng(0), learn=False)
-    (chains,) = sampler.groups
-    chains.point.scores[..., 0] = 0
-    chains.point.scores[2, 1, 0] = 8
+    sampler = Sampler(target, target.population.start, np.ones(1), np.random.default_rng(0))
+    sampler.chains.state.position[0] = 8 * (np.arange(12) == 7)
     sampler.adapt(6, 0.0)
-    assert (chains.point.scores[..., 0] > 4).sum() == (not restarts)
+    assert (sampler.chains.positions[..., 0] > 4).sum() == (not restarts)
 
 
 def test_arviz_finds_the_same_diagnostics():

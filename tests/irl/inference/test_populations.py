@@ -8,6 +8,7 @@ from scipy import stats
 
 from revealed import Parameter, fit_model, plot_effects, plot_segments
 from revealed.agents.model import Weight
+from revealed.agents.population_kernels import log_prior
 from revealed.agents.population_model import PopulationModel
 from revealed.irl.inference import tuning
 from revealed.irl.inference.labels import Levels, contrasts
@@ -24,33 +25,20 @@ def differences(function, point):
 
 @given(st.integers(0, 10_000))
 def test_the_populations_densities_are_scipys_and_their_gradients_are_right(seed):
-    rng, population = (
-        np.random.default_rng(seed),
-        PopulationModel(PARAMETERS, segments=2, coding=contrasts(3)),
-    )
-    vector, members = (
-        population.centre + rng.normal(0, 0.7, (1, population.size)),
-        rng.integers(9, size=(1, 6)),
-    )
-    scores, classes = population.draw(vector, members, rng).clip(-20), population.classes(vector)
-    found, own = population.density(scores, members, classes), scores[0]
-    location, weight = classes.location[0, members[0]], PARAMETERS[0]
-    gammas = stats.gamma.logpdf(weight.value(own[:, :3]), weight.value(location[:, :3])) + np.log(
-        weight.slope(own[:, :3])
-    )
-    normals = stats.norm.logpdf(own[:, 3], location[:, 3], classes.curved[0, members[0], 3] ** -0.5)
-    np.testing.assert_allclose(found.value[0], gammas.sum(axis=1) + normals)
-    by_scores = differences(lambda x: population.density(x, members, classes).value, scores)
-    np.testing.assert_allclose(found.gradient, by_scores[..., :4], atol=1e-5)
+    rng, weight = np.random.default_rng(seed), PARAMETERS[0]
+    population = PopulationModel(PARAMETERS, segments=2, coding=contrasts(3))
+    vector, members = rng.normal(population.prior.centre, 0.7), rng.integers(9, size=(1, 6))
+    positions = population.draw(vector[None], members, rng).clip(-20)
+    (value, gradient), own = population.log_density(vector, members, positions), positions[0]
+    location, log_scale = population.classes(vector)[members[0]].swapaxes(0, 1)
+    gammas = stats.gamma.logpdf(weight.value(own[:, :3]), weight.value(location[:, :3]))
+    normals = stats.norm.logpdf(own[:, 3], location[:, 3], np.exp(log_scale[:, 3]))
+    np.testing.assert_allclose(value[0], (gammas + np.log(weight.slope(own[:, :3]))).sum(axis=1) + normals)
 
-    belongs = 1.0 * (members[:, None] == np.arange(9)[:, None])
-    gradient = population.log_density(classes, belongs.sum(axis=2), belongs @ found.statistics)[1]
-    total = differences(
-        lambda v: population.density(scores, members, population.classes(v)).value.sum(axis=1), vector
-    )
-    np.testing.assert_allclose(gradient, total, atol=1e-4)
-    by_vector = differences(lambda v: population.log_prior(v)[0], vector)
-    np.testing.assert_allclose(population.log_prior(vector)[1], by_vector, atol=1e-5)
+    expected = differences(lambda x: population.log_density(vector, members, x)[0], positions)
+    np.testing.assert_allclose(gradient, expected, atol=1e-5)
+    expected = differences(lambda v: log_prior(population.prior, v)[0], vector[None])
+    np.testing.assert_allclose(log_prior(population.prior, vector[None])[1], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("bounds", [(0, 1), (2, np.inf), (-np.inf, 3), (-np.inf, np.inf)])

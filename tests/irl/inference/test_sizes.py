@@ -37,7 +37,13 @@ def plain():
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"ENOUGH_PARTICLES": np.inf}, {"BATCH_SCORES": 100}, {"SAMPLED_EVENTS": 28}, {"FIRST_EVENTS": 5}],
+    [
+        {},
+        {"ENOUGH_PARTICLES": np.inf},
+        {"BATCH_PARAMETERS": 100},
+        {"SAMPLED_EVENTS": 28},
+        {"FIRST_EVENTS": 5},
+    ],
     ids=["importance draws", "chains", "many batches", "cut sequences", "taken in gradually"],
 )
 def test_two_stages_give_the_joint_posterior(plain, settings, monkeypatch):
@@ -56,7 +62,7 @@ def test_two_stages_give_the_joint_posterior_with_segments_and_a_label(settings,
 
 def test_two_stages_give_the_joint_posterior_of_a_sum_over_people(plain, monkeypatch):
     log, joint = plain
-    fit = in_two_stages(monkeypatch, log, {"BATCH_SCORES": 30, "LINKED_DRAWS": 200})
+    fit = in_two_stages(monkeypatch, log, {"BATCH_PARAMETERS": 30, "LINKED_DRAWS": 200})
     ours, theirs = (each.scores(200)[..., 0].mean(axis=1) for each in (fit, joint))
     # With 100 effective draws on each side, their standard deviations differ by 10%.
     assert ours.std() == pytest.approx(theirs.std(), rel=0.4)

@@ -166,7 +166,7 @@ def test_one_click_by_one_person_leaves_wide_intervals_and_a_whole_report():
 
 
 def test_a_large_log_gives_like_clicks_like_weights_whatever_the_threads(monkeypatch):
-    for name, value in {"JOINT_PEOPLE": 10, "JOINT_WORK": 0, "BATCH_SCORES": 24, "THREADED_WORK": 0}.items():
+    for name, value in {"JOINT_PEOPLE": 10, "JOINT_WORK": 0, "BATCH_PARAMETERS": 24, "THREADED_WORK": 0}.items():
         monkeypatch.setattr(tuning, name, value)
     cohort = simulate_shopping(people=12, pages=3, steps=8, max_views=4)
     people = [oracles.sessions_of(cohort.log, person) for person in range(12)]

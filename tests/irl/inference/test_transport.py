@@ -1,0 +1,83 @@
+"""The partially non-centred parametrisation, against the conjugate update and numerical derivatives."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from revealed import Parameter
+from revealed.agents.model import Weight
+from revealed.agents.population_kernels import log_prior
+from revealed.agents.population_model import PopulationModel
+from revealed.irl.inference.chains import LogDensity
+from revealed.irl.inference.labels import contrasts
+from revealed.irl.inference.quadratic import Quadratic
+from revealed.irl.inference.target import Target
+from revealed.irl.inference.transport import Transport, hyperparameter_gradient, to_position, to_residuals
+
+PARAMETERS = [
+    Weight("a"),
+    Weight("b"),
+    Parameter("x", 1.0, 0),
+    Parameter("y", 0.0),
+    Parameter("h", 0.0, shared=True),
+]
+POPULATION = PopulationModel(PARAMETERS, segments=2, coding=contrasts(2))
+TARGET = Target(None, POPULATION, range(3), np.array([0, 1, 1]))
+
+
+@pytest.fixture
+def case():
+    """Three people with correlated quadratic likelihoods, in four chains that lie well away from the anchor."""
+    rng = np.random.default_rng(0)
+    factor, anchor = rng.normal(0, 0.7, (3, 5, 5)), rng.normal(POPULATION.start, 0.3)
+    quadratic = Quadratic(factor @ factor.mT, rng.normal(0, 2, (3, 5)))
+    whole = Transport.around(TARGET, quadratic, anchor)
+    transport = whole.take(3 * rng.integers(3, size=(4, 3)) + np.arange(3))
+    vector, residuals = rng.normal(anchor, 0.5, (4, len(anchor))), rng.standard_normal((4, 12))
+    return SimpleNamespace(**locals())
+
+
+def test_residuals_are_recovered_from_positions(case):
+    position = to_position(case.transport, case.vector, case.residuals)[0]
+    np.testing.assert_allclose(to_residuals(case.transport, case.vector, position), case.residuals, atol=1e-9)
+    np.testing.assert_allclose(position[4], case.vector[:, -1].repeat(3), atol=1e-9)
+
+
+def test_the_jacobian_and_the_gradients_match_differences(case):
+    density = LogDensity(2, case.transport, case.quadratic.value_and_grad)
+    state = density.at_residuals(case.vector, case.residuals)
+    up, down = (
+        [density.at_residuals(case.vector, case.residuals + step * unit) for unit in np.eye(4)[..., None]]
+        for step in (1e-5, -1e-5)
+    )
+    jacobian = np.array([(a.position - b.position)[:4] / 2e-5 for a, b in zip(up, down, strict=True)])
+    np.testing.assert_allclose(state.log_jacobian, np.linalg.slogdet(jacobian.T)[1], atol=1e-5)
+    expected = [(a.log_density - b.log_density) / 2e-5 for a, b in zip(up, down, strict=True)]
+    np.testing.assert_allclose(state.gradient, expected, atol=1e-5)
+
+    def total(vector):
+        people = density.at_residuals(vector, case.residuals).log_density.reshape(4, 3).sum(axis=1)
+        return people + log_prior(POPULATION.prior, vector)[0]
+
+    steps = 1e-5 * np.eye(len(case.anchor))
+    expected = np.transpose(
+        [(total(case.vector + step) - total(case.vector - step)) / 2e-5 for step in steps]
+    )
+    found = hyperparameter_gradient(POPULATION.prior, case.transport, case.vector, state.slopes)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("moved", [2, POPULATION.log_spreads.start + 1, -1], ids=["mean", "spread", "shared"])
+def test_standard_residuals_give_the_conjugate_posterior_after_one_hyperparameter_has_moved_far(case, moved):
+    vector = case.anchor.copy()
+    vector[moved] -= 2
+    centre, *ends = (
+        to_position(case.whole, vector[None], np.tile(row[:, None], 9))[0][:4, 0] for row in np.eye(5, 4, -1)
+    )
+    mean, precision = (moment[0] for moment in POPULATION.moments(vector))
+    information, shift = case.quadratic.information[0], case.quadratic.shift[0]
+    covariance = np.linalg.inv(information[:4, :4] + np.diag(precision))
+    expected = covariance @ (shift[:4] - information[:4, 4] * vector[-1] + precision * mean)
+    np.testing.assert_allclose(centre, expected, atol=1e-4)
+    np.testing.assert_allclose((ends - centre).T @ (ends - centre), covariance, atol=1e-4)
