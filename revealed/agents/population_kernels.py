@@ -95,18 +95,18 @@ def log_density(
             log_gamma[lane] = log(gamma[lane])
             value[lane] += log(growth[lane]) - gamma[lane]
         for lane in range(lanes):
-            slot = np.uint64(slots[lane])
-            shape = of_slot[slot, 0]
-            value[lane] += shape * log_gamma[lane] - of_slot[slot, 1]
+            own = np.uint64(slots[lane])
+            shape = of_slot[own, 0]
+            value[lane] += shape * log_gamma[lane] - of_slot[own, 1]
             gradient[k, lane] += (shape - gamma[lane] - 0.5) * growth[lane] + 1 - sigmoid[lane]
-            slopes[0, k, lane] = (log_gamma[lane] - of_slot[slot, 2]) * of_slot[slot, 3]
+            slopes[0, k, lane] = (log_gamma[lane] - of_slot[own, 2]) * of_slot[own, 3]
     for k in range(weights, size):
         inverse_scale = np.exp(-classes[:, 1, k])
         for lane in range(lanes):
-            slot = np.uint64(slots[lane])
-            standard = (position[k, lane] - classes[slot, 0, k]) * inverse_scale[slot]
-            value[lane] -= (standard * standard + math.log(2 * math.pi)) / 2 + classes[slot, 1, k]
-            slopes[0, k, lane], slopes[1, k, lane] = standard * inverse_scale[slot], standard * standard - 1
+            own = np.uint64(slots[lane])
+            standard = (position[k, lane] - classes[own, 0, k]) * inverse_scale[own]
+            value[lane] -= (standard * standard + math.log(2 * math.pi)) / 2 + classes[own, 1, k]
+            slopes[0, k, lane], slopes[1, k, lane] = standard * inverse_scale[own], standard * standard - 1
             gradient[k, lane] -= slopes[0, k, lane]
     return value
 

@@ -94,13 +94,13 @@ class PopulationModel:
 
     def classes(self, vector: FloatArray) -> FloatArray:
         """Return the locations and log scales [..., class, 2, personal parameter] at hyperparameters [..., each]."""
-        return np.tensordot(vector, self.matrix, (-1, -1)) + self.offset
+        return np.asarray(np.tensordot(vector, self.matrix, (-1, -1)) + self.offset)
 
     def log_shares(self, segment_shares: FloatArray) -> FloatArray:
         """Return the log prior chance [..., component], from the segments' shares among themselves."""
         shares = np.full((*segment_shares.shape[:-1], self.components), self.outlier_share)
         shares[..., : self.segments] = (1 - self.outlier_share) * segment_shares
-        return np.log(shares)
+        return np.asarray(np.log(shares))
 
     def moments(self, vector: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the mean and the precision [..., class, personal parameter]; for weights, by the delta method."""

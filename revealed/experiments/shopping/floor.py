@@ -11,7 +11,7 @@ from revealed.agents.shopping.satiation import SHARPEST, Satiation
 from revealed.agents.shopping.satiation_kernels import LEAST_LAPSE
 from revealed.core.arrays import FloatArray
 from revealed.core.threads import in_threads, pieces
-from revealed.irl.inference.importance import Given
+from revealed.irl.inference.draws import PopulationDraw
 from revealed.irl.inference.people import sample_people
 from revealed.irl.inference.target import Target
 
@@ -46,7 +46,7 @@ def bayes_floor(cohort: ShoppingCohort, seed: int = 0) -> FloatArray | None:
             model.parameters[0].score(cohort.concentration[people[0]]), _true_choices(cohort, model)
         )
         rng = np.random.default_rng([seed, people[0]])
-        draws = sample_people(everyone.take(people), Given(vector, np.zeros(1)), rng).advance(_DRAWS)
+        draws = sample_people(everyone.take(people), PopulationDraw(vector, np.ones(1)), rng).advance(_DRAWS)
         return np.asarray(model.values(draws.all_scores(population.shared))[..., :pages].mean(axis=(0, 1)))
 
     with threadpool_limits(1):

@@ -11,7 +11,8 @@ import numpy as np
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray, Singles
 from revealed.irl.inference import tuning
-from revealed.irl.inference.quadratic import Quadratic
+from revealed.irl.inference.draws import PopulationDraw
+from revealed.irl.inference.quadratic import first_approximation
 from revealed.irl.inference.target import Target
 from revealed.irl.inference.transport import Transport, pull_back, to_position, to_residuals
 from revealed.irl.inference.tuning import CHAINS
@@ -61,7 +62,7 @@ class LogDensity(NamedTuple):
 
 
 class Chains:
-    """``CHAINS`` chains over the people of ``target``, who start near the mean of their normal approximation.
+    """``CHAINS`` chains over the people of ``target``, who start near their posterior mode under ``given``.
 
     Attributes:
         vector, shares: Each chain's hyperparameters, and its segments' shares.
@@ -73,25 +74,22 @@ class Chains:
         divergences: Of people's trajectories.
     """
 
-    def __init__(
-        self,
-        target: Target,
-        quadratic: Quadratic,
-        vector: FloatArray,
-        shares: FloatArray,
-        rng: np.random.Generator,
-    ) -> None:
-        self.target, self.vector, self.shares, self.rng = target, vector, np.tile(shares, (CHAINS, 1)), rng
-        self.quadratic, self.transport = quadratic, Transport.around(target, quadratic, vector.mean(axis=0))
-        normal = quadratic.posterior(target, self.transport.anchor)
-        likeliest = (normal.log_evidence + target.population.log_shares(shares)[:, None]).argmax(axis=0)
-        self.rows = np.tile(likeliest * len(target) + np.arange(len(target)), (CHAINS, 1))
+    def __init__(self, target: Target, given: PopulationDraw, rng: np.random.Generator) -> None:
+        self.target, self.quadratic, self.rng = target, first_approximation(target, given), rng
+        self.vector, self.shares = (np.tile(each, (CHAINS, 1)) for each in given)
+        self.transport, normal = (
+            Transport.around(target, self.quadratic, given),
+            self.quadratic.posterior(target, given),
+        )
+        self.rows: IntArray = np.tile(
+            normal.log_evidence.argmax(axis=0) * len(target) + np.arange(len(target)), (CHAINS, 1)
+        )
         self.has_gradient = target.likelihood(normal.mean)[1] is not None
         self.step_sizes, self.jump_scales = np.full((2, normal.log_evidence.size), tuning.FIRST_STEP)
         self.rate, self.work, self.divergences = 0.0, 0.0, 0
         self.density = self._density_in(self.rows)
         self.state = self.density.at_residuals(
-            vector, rng.normal(0, 0.5, (target.population.personal, self.rows.size))
+            self.vector, rng.normal(0, 0.5, (target.population.personal, self.rows.size))
         )
         self.past = self.positions
 
@@ -220,7 +218,7 @@ class Chains:
 
     def _jittered(self, step_sizes: FloatArray) -> FloatArray:
         """Return each lane's entry of ``step_sizes``, times a random factor."""
-        return step_sizes[self.rows.ravel()] * self.rng.uniform(0.5, 1.3, self.rows.size)
+        return step_sizes.take(self.rows.ravel()) * self.rng.uniform(0.5, 1.3, self.rows.size)
 
     def _adapt(self, step_sizes: FloatArray, error: FloatArray) -> None:
         """Update each of ``step_sizes`` by the mean over its lanes of the ``error`` in the chance of acceptance."""
@@ -236,4 +234,4 @@ def count_divergent(log_ratio: FloatArray) -> int:
 
 def squares(vectors: FloatArray) -> FloatArray:
     """Return the squared length of each column of ``vectors``."""
-    return np.square(vectors).sum(axis=0)
+    return np.asarray(np.square(vectors).sum(axis=0))

@@ -38,12 +38,6 @@ class Diagnostics:
             tail = array_stats.ess(draws, method="tail", prob=(0.05, 0.95))
         return cls(np.fmin(r_hat, _FROZEN), np.nan_to_num(bulk), np.nan_to_num(tail))
 
-    @classmethod
-    def of_suspect(cls, draws: FloatArray) -> Self:
-        """Diagnose only the quantity whose half chains differ most. While it fails, the others can be spared."""
-        means = np.concatenate([half.mean(axis=1) for half in np.array_split(draws, 2, axis=1)])
-        return cls.of(draws[..., [np.argmax(means.var(axis=0) / (draws.var(axis=(0, 1)) + 1e-300))]])
-
     @property
     def effective_draws(self) -> FloatArray:
         return np.minimum(self.bulk, self.tail)

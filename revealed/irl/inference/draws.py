@@ -7,11 +7,19 @@ from numpy.typing import NDArray
 
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.storable import storable
+from revealed.irl.inference import tuning
 
 
 def end_to_end(chains: NDArray[Any]) -> NDArray[Any]:
     """Turn an array indexed [chain, draw, ...] into one indexed [draw, ...]."""
     return chains.reshape(-1, *chains.shape[2:])
+
+
+class PopulationDraw(NamedTuple):
+    """One population: its hyperparameters, and its segments' shares among themselves."""
+
+    vector: FloatArray
+    shares: FloatArray
 
 
 @storable()
@@ -34,9 +42,19 @@ class Draws(NamedTuple):
         )
 
     def all_scores(self, shared: slice, people: slice = slice(None)) -> FloatArray:
-        """Return the scores of these people, followed by the ``shared`` hyperparameters of the same draws."""
+        """Return these people's personal parameters, followed by the ``shared`` hyperparameters of the same draws."""
         own, theirs = self.scores[:, :, people], self.vector[:, self.at[0], None, shared]
         return np.concatenate([own, np.broadcast_to(theirs, (*own.shape[:3], theirs.shape[3]))], axis=3)
+
+    @property
+    def mean(self) -> PopulationDraw:
+        """The population's posterior mean."""
+        return PopulationDraw(self.vector.mean(axis=(0, 1)), self.shares.mean(axis=(0, 1)))
+
+    def populations(self) -> list[PopulationDraw]:
+        """Return an even sample of the population's draws."""
+        every = list(map(PopulationDraw, end_to_end(self.vector), end_to_end(self.shares)))
+        return every[:: -(-len(every) // tuning.HELD_OUT_DRAWS)]
 
     @property
     def monitored(self) -> FloatArray:

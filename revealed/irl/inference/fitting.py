@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from revealed.agents.model import Model
@@ -68,14 +69,12 @@ def sample_posterior(
                 replace(everyone, population=target.population),
             )
         run = JointSampler(target, start, rng).run(brief=brief, max_draws=max_iterations, progress=progress)
-        like, linked = np.arange(len(everyone)), None
         if joint:
-            summaries, quadratic = Summaries.of_chains(target, design.values, run.draws), run.quadratic
+            summaries = Summaries.of_chains(target, design.values, run.draws)
+            quadratic, linked, like = run.quadratic, None, np.arange(len(everyone))
         else:
-            level = everyone.levels[everyone.sequences.event_person]
-            first, like = everyone.sequences.with_columns(group=level).distinct()
-            summaries, quadratic, linked = fit_people(
-                everyone.take(first), design.values, run.draws, seed, progress
+            summaries, quadratic, linked, like = fit_people(
+                everyone, design.values, run.draws, seed, progress
             )
         states = design.extended.final_states(everyone.sequences, summaries.score_mean[like])
     codes = design.levels.codes if design.levels and design.levels.within else everyone.levels
@@ -108,11 +107,8 @@ def _sample(target: Target, rng: np.random.Generator, factor: int) -> IntArray:
 
     Each level of a label gets as near an equal part as it can fill.
     """
-    order = rng.permutation(len(target))
-    turn = np.empty(len(order), dtype=np.int64)
-    for level in range(target.population.levels):
-        turn[target.levels[order] == level] = np.arange((target.levels == level).sum())
-    order = order[np.argsort(turn, kind="stable")]
+    levels = pd.Series(target.levels).iloc[rng.permutation(len(target))]
+    order = levels.groupby(levels).cumcount().sort_values(kind="stable").index.to_numpy()
     affordable = np.searchsorted(
         (target.model.cost(target.sequences) + target.overhead)[order].cumsum(), factor * tuning.JOINT_WORK
     )

@@ -54,7 +54,7 @@ class HMC:
 
         def energy() -> FloatArray:
             people = (squares(own_momentum) / 2 - state.log_density).reshape(CHAINS, -1).sum(axis=1)
-            return people + squares(momentum.T) / 2 - log_prior(self.prior, vector)[0]
+            return np.asarray(people + squares(momentum.T) / 2 - log_prior(self.prior, vector)[0])
 
         before = energy()
         for number, density in enumerate([along] * (round(num_steps) - 1) + [end]):

@@ -16,10 +16,9 @@ from revealed.irl.fit import Fit
 from revealed.irl.inference import tables, tuning
 from revealed.irl.inference.convergence import Convergence, Diagnostics
 from revealed.irl.inference.design import Design
-from revealed.irl.inference.draws import Draws, end_to_end
+from revealed.irl.inference.draws import Draws, PopulationDraw, end_to_end
 from revealed.irl.inference.importance import (
     CachedPosteriors,
-    Given,
     UnderPopulation,
     evidence_under,
     propose,
@@ -265,7 +264,7 @@ class Posterior(Fit):
     def evidence(self, log: EventLog) -> pd.Series:
         """Return the log probability of each person's choices in ``log``, taking them all as strangers."""
         with threadpool_limits(1):
-            return pd.Series(UnderPopulation.strangers(self._target(log), self._given).evidence(), log.people)
+            return pd.Series(UnderPopulation.unseen(self._target(log), self._given).evidence(), log.people)
 
     def fitted_evidence(self, log: EventLog) -> pd.Series:
         """Return the same for the fitted ``log``, more precisely, as the chains have found each person's posterior.
@@ -282,10 +281,10 @@ class Posterior(Fit):
         without one of them, so they are judged under its prior. Shared parameters stay as fitted.
         """
         target, population = self._fitted_target(log), self.design.population
-        populations = Given.some_of(population, self.draws)
+        populations = self.draws.populations()
         if few := len(target) < tuning.HELD_OUT_PEOPLE:
-            vectors = population.draw_prior(len(populations.vector), np.random.default_rng(0))
-            populations = populations._replace(vector=vectors)
+            vectors = population.draw_prior(len(populations), np.random.default_rng(0))
+            populations = [each._replace(vector=v) for each, v in zip(populations, vectors, strict=True)]
         each = evidence_under(target, self._given, self.quadratic.take(self.like), populations)
         power = 1 if few else -1
         return pd.Series(power * (logsumexp(power * each, axis=0) - np.log(len(each))), log.people)
@@ -336,8 +335,8 @@ class Posterior(Fit):
         return self.model.values(self._class_scores)[..., self._personal]
 
     @cached_property
-    def _given(self) -> Given:
-        return Given.of(self.design.population, self.draws)
+    def _given(self) -> PopulationDraw:
+        return self.draws.mean
 
     def _by_person(self, values: FloatArray) -> pd.DataFrame:
         columns = pd.Index(self.model.names, name="parameter")

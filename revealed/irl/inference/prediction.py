@@ -1,6 +1,7 @@
 """Evidence and predictions for any model under a fitted population (docs/inference.md, "Prediction").
 
-Both are averages over weighted draws of a person's scores. In a prediction each choice reweighs the draws. Whenever
+Both are averages over weighted draws of a person's unconstrained parameters.
+In a prediction each choice reweighs the draws. Whenever
 what is known of the person has grown by half, they are made afresh, so the work stays in proportion to the events.
 """
 
@@ -24,17 +25,17 @@ from revealed.logs.sequences import Sequences
 class Particles(NamedTuple):
     """Importance draws from people's posteriors. Each array is indexed [draw, person, ...]."""
 
-    scores: FloatArray
+    positions: FloatArray
     components: IntArray
     log_weights: FloatArray
 
     def evidence(self) -> FloatArray:
         """Return the log probability of each person's choices, which is the log of their mean weight."""
-        return np.asarray(logsumexp(self.log_weights, axis=0) - np.log(len(self.scores)))
+        return np.asarray(logsumexp(self.log_weights, axis=0) - np.log(len(self.positions)))
 
 
-class People(ABC):
-    """Some people's sequences under a fitted population. Each method of fitting has its own way to draw from it."""
+class ImportanceSampler(ABC):
+    """Draws some people's posteriors under a fitted population. Each method of fitting has its own proposal."""
 
     model: Model
     sequences: Sequences
@@ -53,7 +54,7 @@ class People(ABC):
 
     @abstractmethod
     def particles(self, people: IntArray, seen: IntArray) -> Particles:
-        """Draw the scores of ``people``, given the first ``seen`` events of each. The first call is for everyone."""
+        """Draw the positions of ``people``, given the first ``seen`` events of each. The first call is for everyone."""
 
     def distinct(self) -> tuple[Self, IntArray]:
         """Return one person of each sequence and kind, and which of these each person is like."""
@@ -78,7 +79,7 @@ class People(ABC):
         return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
     def posterior(self) -> Particles:
-        """Draw everyone's scores, given all their events."""
+        """Draw everyone's positions, given all their events."""
         return self.particles(np.arange(len(self.sequences)), self.sequences.sizes)
 
     def evidence(self) -> FloatArray:
@@ -105,15 +106,17 @@ class People(ABC):
 
     def average(self, block: Sequences, seen: IntArray, particles: Particles) -> FloatArray:
         """Average p(choice) over the draws at each event past those ``seen``, reweighing them by each choice after."""
-        scores, new = particles.scores, np.flatnonzero(block.ranks >= seen[block.event_person])
+        positions, new = particles.positions, np.flatnonzero(block.ranks >= seen[block.event_person])
         # A few outsized weights would stand for the whole posterior, so the largest are made equal.
         log_weights = particles.log_weights.clip(max=np.sort(particles.log_weights, axis=0)[-tuning.CLIPPED])
         log_weights = np.fmax(log_weights, -1e9)
         person, choice = block.event_person[new], block["choice"][new]
         opening = np.searchsorted(person, person)
         top, total = np.full(len(new), -np.inf), np.zeros((len(new), 1))
-        for draws in pieces(len(scores), max(tuning.BATCH_CELLS // (block.offsets[-1] * scores.shape[2]), 1)):
-            chances = np.nan_to_num(self.model.probabilities(block, scores[draws])[:, new], copy=False)
+        for draws in pieces(
+            len(positions), max(tuning.BATCH_CELLS // (block.offsets[-1] * positions.shape[2]), 1)
+        ):
+            chances = np.nan_to_num(self.model.probabilities(block, positions[draws])[:, new], copy=False)
             each = np.log(np.maximum(chances[:, np.arange(len(new)), choice], 1e-300)) * (choice >= 0)
             before = each.cumsum(axis=1) - each
             logs = log_weights[draws, person] + before - before[:, opening]

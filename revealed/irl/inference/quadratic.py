@@ -13,7 +13,7 @@ from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.storable import storable
 from revealed.core.threads import in_threads
 from revealed.irl.inference import tuning
-from revealed.irl.inference.draws import Draws, end_to_end
+from revealed.irl.inference.draws import Draws, PopulationDraw, end_to_end
 from revealed.irl.inference.target import Target
 
 _MOST_INFORMATION = 1e10
@@ -30,7 +30,7 @@ class Normal(NamedTuple):
     log_determinant: FloatArray
     """Of ``root``."""
     log_evidence: FloatArray
-    """Less a constant for each person."""
+    """Of the choices and the component together, less a constant for each person."""
 
 
 @storable()
@@ -63,9 +63,9 @@ class Quadratic:
         gradient = self.shift - (positions.swapaxes(0, 1) @ self.information).swapaxes(0, 1)
         return np.vecdot(positions, self.shift + gradient) / 2, gradient
 
-    def posterior(self, target: Target, vector: FloatArray) -> Normal:
-        """Return each person's posterior in each component, by the conjugate update at hyperparameters ``vector``."""
-        population, size = target.population, target.population.personal
+    def posterior(self, target: Target, given: PopulationDraw) -> Normal:
+        """Return each person's posterior in each component, by the conjugate update under ``given``."""
+        population, size, vector = target.population, target.population.personal, given.vector
         prior_mean, prior_precision = (moment[target.members()] for moment in population.moments(vector))
         precision = self.information[:, :size, :size] + prior_precision[..., None] * np.eye(size)
         shift = (
@@ -73,10 +73,12 @@ class Quadratic:
             + self.shift[:, :size]
             - vector[population.shared] @ self.information[:, size:, :size]
         )
-        mean, root = np.linalg.solve(precision, shift[..., None])[..., 0], np.linalg.cholesky(precision)
+        root = np.asarray(np.linalg.cholesky(precision))
+        mean = np.asarray(np.linalg.solve(precision, shift[..., None])[..., 0])
         log_determinant = np.log(np.linalg.diagonal(root)).sum(axis=2)
         fit = (shift * mean + np.log(prior_precision) - prior_precision * prior_mean**2).sum(axis=2)
-        return Normal(population.with_shared(mean, vector), root, log_determinant, fit / 2 - log_determinant)
+        log_evidence = fit / 2 - log_determinant + population.log_shares(given.shares)[:, None]
+        return Normal(population.with_shared(mean, vector), root, log_determinant, log_evidence)
 
 
 def expand(
@@ -102,8 +104,7 @@ def expand(
 
 def laplace(
     target: Target,
-    vector: FloatArray,
-    log_shares: FloatArray,
+    given: PopulationDraw,
     rounds: int,
     start: Quadratic,
     known: Quadratic,
@@ -112,11 +113,11 @@ def laplace(
 
     ``known`` is what other sessions say about the same people. It guides the search, and is no part of the result.
     """
-    population, people = target.population, np.arange(len(target))
+    population, people, vector = target.population, np.arange(len(target)), given.vector
     quadratic, mode = start, None
     for _ in range(rounds):
-        normal = (quadratic + known).posterior(target, vector)
-        components = (normal.log_evidence + log_shares[:, None]).argmax(axis=0)
+        normal = (quadratic + known).posterior(target, given)
+        components = normal.log_evidence.argmax(axis=0)
         newton = normal.mean[components, people]
         if mode is None:  # rivals from the population guard against a poor local mode
             members = np.arange(tuning.STARTS)[:, None] % population.components * population.levels
@@ -135,29 +136,24 @@ def laplace(
     return quadratic
 
 
-def first_approximation(target: Target, vector: FloatArray, log_shares: FloatArray) -> Quadratic:
+def first_approximation(target: Target, given: PopulationDraw) -> Quadratic:
     """Approximate everyone's likelihood from nothing, taking long sequences in gradually."""
     events, flat = tuning.FIRST_EVENTS, Quadratic.flat(len(target), len(target.model.parameters))
-    quadratic = laplace(target.first(events), vector, log_shares, tuning.FIRST_ROUNDS, flat, flat)
+    quadratic = laplace(target.first(events), given, tuning.FIRST_ROUNDS, flat, flat)
     while len(longer := np.flatnonzero(target.sequences.sizes > events)):
         events *= tuning.GROWTH
         part, start = target.take(longer).first(events), quadratic.take(longer)
-        quadratic.put(
-            longer, laplace(part, vector, log_shares, tuning.LATER_ROUNDS, start, flat.take(longer))
-        )
+        quadratic.put(longer, laplace(part, given, tuning.LATER_ROUNDS, start, flat.take(longer)))
     return quadratic
 
 
-def over_draws(target: Target, draws: Draws, *, rough: bool) -> Quadratic:
-    """Approximate each likelihood over an even sample of the person's ``draws`` in their commonest component.
-
-    A ``rough`` approximation takes its curvature, which is most of the work, from only two of them.
-    """
+def over_draws(target: Target, draws: Draws) -> Quadratic:
+    """Approximate each likelihood over an even sample of the person's ``draws`` in their commonest component."""
     visited = end_to_end(draws.components)
     components = (visited[..., None] == np.arange(target.population.components)).sum(axis=0).argmax(axis=1)
     inside, wanted = visited == components, min(tuning.SLOPE_DRAWS, draws.at.size)
     ranks = np.arange(wanted)[:, None] * inside.sum(axis=0) // wanted
     rows = np.take_along_axis(np.argsort(~inside, axis=0, kind="stable"), ranks, axis=0)
     positions = end_to_end(draws.all_scores(target.population.shared))[rows, np.arange(len(target))]
-    curved = 2 if rough else int(np.clip(tuning.CURVATURE_PARAMETERS // positions.shape[2], 2, wanted // 6))
-    return expand(target, draws.vector.mean(axis=(0, 1)), components, positions, curved)
+    curved = int(np.clip(tuning.CURVATURE_PARAMETERS // positions.shape[2], 2, wanted // 6))
+    return expand(target, draws.mean.vector, components, positions, curved)

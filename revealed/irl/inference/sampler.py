@@ -10,27 +10,20 @@ from revealed.core.progress import Progress, silent
 from revealed.irl.inference import tuning
 from revealed.irl.inference.chains import Chains
 from revealed.irl.inference.convergence import MOST_DIVERGENT, Diagnostics, Run
-from revealed.irl.inference.draws import Draws, end_to_end
+from revealed.irl.inference.draws import Draws, PopulationDraw, end_to_end
 from revealed.irl.inference.population_moves import PopulationMoves
-from revealed.irl.inference.quadratic import first_approximation, over_draws
+from revealed.irl.inference.quadratic import over_draws
 from revealed.irl.inference.target import Target
 from revealed.irl.inference.transport import Transport
 from revealed.irl.inference.tuning import CHAINS
 
 
 class Sampler:
-    """Samples people given the population: hyperparameters ``vector`` [each] or [chain, each], and ``shares``.
+    """Samples people under the ``given`` population. Its length is the iterations since the last ``discard``."""
 
-    Its length is the number of iterations since the last ``discard``.
-    """
-
-    def __init__(
-        self, target: Target, vector: FloatArray, shares: FloatArray, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, target: Target, given: PopulationDraw, rng: np.random.Generator) -> None:
         self.model, self.warm_up = target.model, 0
-        target, vectors = replace(target, model=self.model.softened(1.0)), vector + np.zeros((CHAINS, 1))
-        quadratic = first_approximation(target, vectors.mean(axis=0), target.population.log_shares(shares))
-        self.chains = Chains(target, quadratic, vectors, shares, rng)
+        self.chains = Chains(replace(target, model=self.model.softened(1.0)), given, rng)
         self.discard()
 
     def __len__(self) -> int:
@@ -42,7 +35,7 @@ class Sampler:
         return Draws(*(np.array(column).swapaxes(0, 1).copy() for column in columns))
 
     def discard(self) -> None:
-        """Count the draws so far as warm-up, and forget them."""
+        """Forget the draws so far, with their work and people's divergences."""
         self._population: list[tuple[Any, ...]] = []
         self._people: list[tuple[Any, ...]] = []
         self._thinning, self.chains.work, self.chains.divergences = 1, 0.0, 0
@@ -79,18 +72,18 @@ class Sampler:
             self.step((1.0 if refit else 0.4) / np.sqrt(1 + number / 4))
         if refit:
             self._restart_stuck_chains()
-            self.refit(rough=softness > tuning.ROUGH_SOFTNESS)
+            self.refit()
         self.warm_up += iterations
         self.discard()
 
-    def refit(self, *, rough: bool = False) -> None:
+    def refit(self) -> None:
         """Fit the approximation to the draws, and anchor the transport at their mean."""
         chains, draws = self.chains, self.draws
         chains.quadratic, chains.past = (
-            over_draws(chains.target, draws, rough=rough),
+            over_draws(chains.target, draws),
             end_to_end(draws.scores),
         )
-        chains.transport = Transport.around(chains.target, chains.quadratic, draws.vector.mean(axis=(0, 1)))
+        chains.transport = Transport.around(chains.target, chains.quadratic, draws.mean)
         chains.refresh()
 
     def _restart_stuck_chains(self) -> None:
@@ -107,9 +100,8 @@ class JointSampler(Sampler):
 
     def __init__(self, target: Target, vector: FloatArray, rng: np.random.Generator) -> None:
         segments = target.population.segments
-        super().__init__(
-            target, rng.normal(vector, 0.2, (CHAINS, len(vector))), np.full(segments, 1 / segments), rng
-        )
+        super().__init__(target, PopulationDraw(vector, np.full(segments, 1 / segments)), rng)
+        self.chains.vector = rng.normal(self.chains.vector, 0.2)
         self.moves = PopulationMoves(self.chains)
 
     def transition(self) -> None:
@@ -159,15 +151,12 @@ class JointSampler(Sampler):
                 self.warm_up += done
                 self.discard()
                 return self._draw(max_draws, restarts - 1, progress)
-            monitored = self.draws.monitored
-            checks = Diagnostics.of_suspect(monitored)
-            reachable = checks.effective_draws.min() * allowed / done
+            checks = Diagnostics.of(self.draws.monitored)
+            shortfall, reachable = checks.shortfall.max(), checks.effective_draws.min() * allowed / done
             hopeless = not max_draws and done >= tuning.LEAST_BUDGET and reachable < tuning.EARLY_STOP_DRAWS
-            if done >= allowed or hopeless or checks.shortfall.max() <= 1:
-                checks = Diagnostics.of(monitored)
-                if done >= allowed or hopeless or checks.shortfall.max() <= 1:
-                    return checks
+            if shortfall <= 1 or done >= allowed or hopeless:
+                return checks
             if done >= refit_at:
                 self.refit()
                 refit_at = 3 * done
-            wanted = int(done * np.clip(checks.shortfall.max() ** 0.35, 1.05, 1.5))
+            wanted = int(done * np.clip(shortfall**0.4, 1.15, 1.5))

@@ -9,7 +9,7 @@ from revealed.agents.population_model import PopulationModel
 from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress
 from revealed.irl.inference.convergence import Run
-from revealed.irl.inference.importance import Given, evidence_under
+from revealed.irl.inference.importance import evidence_under
 from revealed.irl.inference.quadratic import first_approximation
 from revealed.irl.inference.sampler import JointSampler
 from revealed.irl.inference.tables import choose_segments
@@ -20,9 +20,9 @@ LEAST_SEGMENT = 4
 """A log needs this many people for each segment."""
 FOLDS = 3
 _REACH = 1.75
-"""Scores are cut at so many standard deviations, or a few odd people would get a cluster of their own."""
+"""Positions are cut at so many standard deviations, or a few odd people would get a cluster of their own."""
 _LEAST_LEFT = 0.1
-"""Of a score's variance, within the clusters."""
+"""Of a parameter's variance, within the clusters."""
 
 
 def check_segments(segments: int | str, people: int) -> None:
@@ -38,9 +38,9 @@ def split(target: Target, whole: Run, segments: int, rng: np.random.Generator) -
 
     one = target.population
     population = PopulationModel(one.parameters, segments=segments, coding=one.coding)
-    vector, scores = whole.draws.vector.mean(axis=(0, 1)), whole.draws.scores.mean(axis=(0, 1), dtype=float)
+    vector, positions = whole.draws.mean.vector, whole.draws.scores.mean(axis=(0, 1), dtype=float)
     mean, precision = (moment[target.levels] for moment in one.moments(vector))
-    standard = np.clip((scores - mean) * np.sqrt(precision), -_REACH, _REACH)
+    standard = np.clip((positions - mean) * np.sqrt(precision), -_REACH, _REACH)
     clusters = KMeans(segments, n_init=10, random_state=int(rng.integers(2**31))).fit(standard)
     largest_first = np.argsort(-np.bincount(clusters.labels_, minlength=segments), kind="stable")
     steps = clusters.cluster_centers_[largest_first] / np.sqrt(precision.mean(axis=0))
@@ -69,10 +69,12 @@ def count_segments(target: Target, rng: np.random.Generator, progress: Progress)
             progress(f"Trying {counted(segments, 'segment')}", len(evidence), FOLDS)
             # One segment gets a second run too, so that it has had as long to settle as its rivals.
             train, start = split(train, whole, segments, rng)
-            population, draws = train.population, JointSampler(train, start, rng).run(brief=True).draws
-            test, given = replace(test, population=population), Given.of(population, draws)
+            draws, test = (
+                JointSampler(train, start, rng).run(brief=True).draws,
+                replace(test, population=train.population),
+            )
             each = evidence_under(
-                test, given, first_approximation(test, *given), Given.some_of(population, draws)
+                test, draws.mean, first_approximation(test, draws.mean), draws.populations()
             )
             evidence.append(logsumexp(each, axis=0) - np.log(len(each)))
         progress(f"Trying {counted(segments, 'segment')}", FOLDS, FOLDS)

@@ -48,7 +48,7 @@ class Target:
         """Return the classes [..., person] of people in these ``components``; by default, in each component."""
         if components is None:
             components = np.arange(self.population.components)[:, None]
-        return components * self.population.levels + self.levels
+        return np.asarray(components * self.population.levels + self.levels)
 
     def likelihood(self, positions: FloatArray) -> tuple[FloatArray, FloatArray | None]:
         """Return the log-likelihood [draw, person], and its gradient if the model gives one."""

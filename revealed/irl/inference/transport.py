@@ -15,13 +15,14 @@ R is the identity and the map is non-centred; with much, R is 0 and it is centre
 A *lane* is one person in one chain. Arrays end in [lane], so that the loops vectorise.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from revealed.agents.population_kernels import Hyperprior, log_density, log_prior
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.compiled import inlined, kernel
+from revealed.irl.inference.draws import PopulationDraw
 from revealed.irl.inference.quadratic import Quadratic
 from revealed.irl.inference.target import Target
 
@@ -48,15 +49,15 @@ class Transport(NamedTuple):
     """R, indexed [parameter, parameter, lane]."""
 
     @classmethod
-    def around(cls, target: Target, quadratic: Quadratic, anchor: FloatArray) -> Self:
-        """Return the map that is exact at the hyperparameters ``anchor``, were the likelihood ``quadratic``."""
-        population, size = target.population, target.population.personal
+    def around(cls, target: Target, quadratic: Quadratic, given: PopulationDraw) -> Self:
+        """Return the map anchored at the ``given`` population, where it is exact if the likelihood is ``quadratic``."""
+        population, size, anchor = target.population, target.population.personal, given.vector
         probes = anchor + _NUDGE * np.eye(len(anchor) + 1, len(anchor), -1)
         mean, precision = population.moments(probes)
         classes = np.zeros((*mean.shape[:2], 4, len(population.parameters)))
         classes[..., :2, :size] = population.classes(probes)
         classes[..., 2, :], classes[..., 3, :size] = population.with_shared(mean, probes), np.log(precision)
-        members, normal = target.members(), quadratic.posterior(target, anchor)
+        members, normal = target.members(), quadratic.posterior(target, given)
         lead = normal.mean - classes[0, members, 2]
         classes[..., 2:, :] -= classes[0, :, 2:]
 
@@ -65,7 +66,7 @@ class Transport(NamedTuple):
         response[..., :size, :size] = precision[0, members, :, None] * covariance
         response[..., size:, :size] = -quadratic.information[:, size:, :size] @ covariance
         jacobian = (classes[1:] - classes[0]).reshape(len(anchor), -1).T.copy() / _NUDGE
-        by_person = (
+        by_person: Any = (
             members,
             normal.mean,
             lead,
@@ -82,15 +83,16 @@ class Transport(NamedTuple):
 
     def take(self, rows: IntArray) -> Self:
         """Return the lanes ``rows`` [chain, person], each chain to be under its own hyperparameters."""
-        slots = self.slots[rows] + len(self.classes) * np.arange(len(rows))[:, None]
-        return type(self)(*self[:3], slots.ravel(), *(each.take(rows.ravel(), axis=-1) for each in self[4:]))
+        slots, *by_lane = (np.take(each, rows.ravel(), axis=-1) for each in cast(Any, self)[3:])
+        slots += len(self.classes) * np.arange(len(rows)).repeat(rows.shape[1])
+        return type(self)(*self[:3], slots, *by_lane)
 
     def carry(self, vector: FloatArray, position: FloatArray, components: IntArray) -> FloatArray:
         """Return where people at ``position`` [person, parameter] under the anchor are under ``vector``."""
         rows = components * len(position) + np.arange(len(position))
         deviation = np.zeros(self.mean.shape)
         deviation[:, rows] = position.T - self.mean[:, rows]
-        return _sweep(self, vector[None], deviation)[0].T[rows]
+        return _sweep(self, vector[None], deviation)[0].T.take(rows, axis=0)
 
 
 class Tape(NamedTuple):

@@ -22,8 +22,6 @@ WARM_UP = ((6, 1.0), (8, 1.0), (12, 0.85), (20, 0.7), (28, 0.5), (24, 0.25), (16
 """Each window's iterations and ``Model.softened``. The approximation is refitted between them, so they start short."""
 BRIEF_WARM_UP, BRIEF_DRAWS = ((6, 1.0), (8, 0.6), (10, 0.0)), 16
 """Enough to find a population that predicts as well as the converged one."""
-ROUGH_SOFTNESS = 0.3
-"""After a window that is softer than this, a rough approximation will do, since another follows."""
 LATE_REFIT = 200
 """After so many draws, and as they triple, the approximation is fitted again."""
 RESTARTS, SHORTER = 2, 0.6
@@ -88,8 +86,8 @@ SAMPLED_EVENTS = 2_000
 """In a sample only so many of a person's events count, so that no crawler sets the pace."""
 PEOPLE_WARM_UP = ((3, 1.0), (4, 0.75), (5, 0.5), (6, 0.25), (8, 0.0))
 """The warm-up of people who are sampled given the population."""
-PEOPLE_DRAWS, ENOUGH_PARTICLES = 60, 60
-"""Their chains' draws, and the effective importance draws that make chains needless."""
+ENOUGH_PARTICLES = 60
+"""The effective importance draws that make chains needless."""
 LINKED_DRAWS = 20
 """The draws of each such person that a fit keeps. All people's n-th draws are under one draw of the population."""
 BATCH_CELLS, BATCH_EVENTS, BATCH_PARAMETERS = 4_000_000, 2_000, 2_500

@@ -14,7 +14,7 @@ from revealed.logs.sequences import Sequences
 
 
 class WithinPerson(Model):
-    """In a session, a person's scores are their own average plus their own contrasts for the session's level.
+    """In a session, a person's unconstrained parameters are their average plus their contrasts for its level.
 
     The contrasts are further personal parameters, so people may differ in an effect, and its interval allows for
     that. A *cell* is a person's sessions of one level. Where the level is unknown, the average holds.
@@ -32,7 +32,7 @@ class WithinPerson(Model):
         ]
         self.parameters = [*personal, *slopes, *model.parameters[size:]]
         self.design = np.zeros((len(coding) + 1, len(model.parameters), len(self.parameters)))
-        """Turns these scores into the model's, indexed [level, its parameter, ours]. The last level is unknown."""
+        """Turns these parameters into the model's, indexed [level, its parameter, ours]. The last level is unknown."""
         self.design[:, :size, :size] = np.eye(size)
         self.design[:-1, :size, size : size + len(slopes)] = np.kron(coding[:, None], np.eye(size)[None])
         self.design[:, size:, size + len(slopes) :] = np.eye(len(model.parameters) - size)

@@ -10,6 +10,7 @@ from revealed.irl.inference import tuning
 from revealed.irl.inference.chains import Chains
 from revealed.irl.inference.convergence import Convergence, Diagnostics, diagnose_people
 from revealed.irl.inference.design import Design
+from revealed.irl.inference.draws import PopulationDraw
 from revealed.irl.inference.population_moves import PopulationMoves
 from revealed.irl.inference.sampler import JointSampler, Sampler
 from tests.irl.inference.coins import Coin, toss
@@ -78,7 +79,7 @@ def test_the_warm_up_restarts_a_chain_that_is_stuck_on_a_poor_peak(restarts, mon
     if not restarts:
         monkeypatch.setattr(Sampler, "_restart_stuck_chains", lambda _: None)
     target = Design(TwoPeaks()).target(LOG)
-    sampler = Sampler(target, target.population.start, np.ones(1), np.random.default_rng(0))
+    sampler = Sampler(target, PopulationDraw(target.population.start, np.ones(1)), np.random.default_rng(0))
     sampler.chains.state.position[0] = 8 * (np.arange(12) == 7)
     sampler.adapt(6, 0.0)
     assert (sampler.chains.positions[..., 0] > 4).sum() == (not restarts)

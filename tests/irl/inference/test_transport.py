@@ -10,6 +10,7 @@ from revealed.agents.model import Weight
 from revealed.agents.population_kernels import log_prior
 from revealed.agents.population_model import PopulationModel
 from revealed.irl.inference.chains import LogDensity
+from revealed.irl.inference.draws import PopulationDraw
 from revealed.irl.inference.labels import contrasts
 from revealed.irl.inference.quadratic import Quadratic
 from revealed.irl.inference.target import Target
@@ -32,7 +33,7 @@ def case():
     rng = np.random.default_rng(0)
     factor, anchor = rng.normal(0, 0.7, (3, 5, 5)), rng.normal(POPULATION.start, 0.3)
     quadratic = Quadratic(factor @ factor.mT, rng.normal(0, 2, (3, 5)))
-    whole = Transport.around(TARGET, quadratic, anchor)
+    whole = Transport.around(TARGET, quadratic, PopulationDraw(anchor, np.full(2, 0.5)))
     transport = whole.take(3 * rng.integers(3, size=(4, 3)) + np.arange(3))
     vector, residuals = rng.normal(anchor, 0.5, (4, len(anchor))), rng.standard_normal((4, 12))
     return SimpleNamespace(**locals())

@@ -20,7 +20,7 @@ from revealed.irl.inference.marginal.laplace import (
     times,
 )
 from revealed.irl.inference.marginal.population import Mixture
-from revealed.irl.inference.prediction import Particles, People
+from revealed.irl.inference.prediction import ImportanceSampler, Particles
 from revealed.logs.sequences import Sequences
 
 DRAWS = 128
@@ -44,7 +44,7 @@ class Past(NamedTuple):
         A choice that was nearly forced says little, so as much is taken from an option's observed tally as from its
         expected one.
         """
-        boosts = np.exp(times(np.moveaxis(particles.scores, 0, 2), normalise(particles.log_weights.T)[1]))
+        boosts = np.exp(times(np.moveaxis(particles.positions, 0, 2), normalise(particles.log_weights.T)[1]))
         sizes = np.diff(choices.bounds)
         chances = choices.odds * boosts.repeat(sizes, axis=0)
         chances /= np.einsum("ta->t", chances)[:, None]
@@ -68,7 +68,7 @@ class Past(NamedTuple):
 
 
 @dataclass(eq=False)
-class UnderMixture(People):
+class UnderMixture(ImportanceSampler):
     """Each component gets an equal block of draws, from its Laplace approximation at fixed ``normals``."""
 
     model: Logit
@@ -113,7 +113,7 @@ class UnderMixture(People):
             warnings.warn("Newton's method ran out of steps, so some predictions are rough.", StoppedShort, 2)
         new, block = block.ranks >= seen[block.event_person], self.model.with_odds(block)
         odds, bounds = block["odds"][new], np.append(0, np.cumsum(block.sizes - seen))
-        boosts = np.exp(np.moveaxis(particles.scores, 0, 2))
+        boosts = np.exp(np.moveaxis(particles.positions, 0, 2))
         weights = normalise(particles.log_weights.T)[1].astype(np.float32, order="C")
         chances = np.empty(odds.shape)
         filter_choices(odds, block["choice"][new].astype(np.int64), bounds, boosts, weights, chances)

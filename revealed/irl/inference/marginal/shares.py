@@ -26,7 +26,7 @@ def estimate_shares(particles: Particles, typical: FloatArray, doubt: FloatArray
     membership = softmax(component_logs(particles), axis=1).T[..., None]
     base, z = softmax(typical, axis=1).astype(np.float32)[..., None], float(ndtri(1 - TAIL))
     mean, quantiles = np.zeros(typical.shape), []
-    blocks = (np.split(each, len(membership)) for each in (particles.scores, particles.log_weights))
+    blocks = (np.split(each, len(membership)) for each in (particles.positions, particles.log_weights))
     for tastes, log_weights, chance in zip(*blocks, membership, strict=True):
         shares, weights = np.exp(np.moveaxis(tastes, 0, 2)), normalise(log_weights.T)[1]
         shares *= base

@@ -10,7 +10,7 @@ import revealed
 from revealed.agents.shopping.browsing_model import Browsing
 from revealed.agents.shopping.browsing_replay import replay
 from revealed.core.progress import silent
-from revealed.irl.inference.prediction import People
+from revealed.irl.inference.prediction import ImportanceSampler
 from revealed.irl.shopping.browsing.people import estimate_people
 
 
@@ -46,7 +46,7 @@ def test_a_session_goes_on_from_its_final_state(validation, few):
 def test_the_compiled_average_is_the_plain_one(validation, few, monkeypatch):
     estimate = validation.fit.estimate
     people, compiled = estimate.people(estimate.sequences(few)), estimate.probabilities(few)
-    monkeypatch.setattr(type(people), "average", People.average)
+    monkeypatch.setattr(type(people), "average", ImportanceSampler.average)
     monkeypatch.setattr("revealed.irl.inference.tuning.CLIPPED", 1)
     assert people.probabilities() == pytest.approx(compiled, abs=1e-5)
 

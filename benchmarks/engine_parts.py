@@ -1,0 +1,216 @@
+"""What each part of the sampler buys: the same problems with the part switched off from outside.
+
+Run from the checkout, on one thread: ``NUMBA_NUM_THREADS=1 python -m benchmarks.engine_parts [PART...]``.
+To measure another part, add a line to ``PARTS``, and if need be a problem to ``PROBLEMS``.
+"""
+
+import sys
+import time
+from functools import cache, partial
+from unittest.mock import patch
+
+import arviz_stats.base.array  # noqa: F401  (so that no fit is timed with its import)
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+import revealed
+from revealed.agents.belief.learner import Rules
+from revealed.agents.belief.learners.catalogue import learner_model
+from revealed.agents.shopping.satiation import Satiation
+from revealed.irl.inference import tuning
+from revealed.irl.inference.chains import Chains
+from revealed.irl.inference.convergence import diagnose_people
+from revealed.irl.inference.importance import UnderPopulation
+from revealed.irl.inference.people import sample_people
+from revealed.irl.inference.population_moves import HMC, PopulationMoves
+from revealed.irl.inference.sampler import Sampler
+from revealed.irl.inference.transport import Transport
+
+SEEDS = range(3)
+
+
+def shoppers(seed, **options):
+    log = revealed.simulate_shopping(seed=seed, **options).log
+    return Satiation(log.pages), log
+
+
+def two_kinds(seed):
+    """Every other shopper likes the pages in the opposite order."""
+    model, log = shoppers(seed, people=30, pages=5, concentration=[12, 8, 4, 2, 2])
+    clicks = np.where(log.session_person.repeat(log.lengths) % 2, 4 - log.clicks, log.clicks)
+    return model, revealed.ShoppingLog.from_arrays(log.pages, clicks, log.lengths, log.session_person)
+
+
+def learners(seed, name, sessions=1, **options):
+    cohort = revealed.simulate_belief(task="reversal", seed=seed, sessions=sessions, **options)
+    half = (np.arange(len(cohort.log.lengths)) % 2).repeat(cohort.log.lengths).astype(str)
+    log = revealed.BeliefLog(cohort.log.table.assign(half=pd.Categorical(half)))
+    return learner_model(name, Rules.of_task(cohort.task)), log
+
+
+def planners(seed):
+    cohort = revealed.simulate_planning(people=30, pages=12, sessions=12, seed=seed)
+    fit = revealed.fit_planning(cohort.log, task=cohort.task, discount=0.8, max_iterations=4)
+    return fit.posterior.model, cohort.log
+
+
+def fitted(model, log, seed, **options):
+    """Return a run of the whole estimator."""
+
+    def run():
+        fit = revealed.fit_model(model, log, seed=seed, **options)
+        checks, sequences = fit.convergence, model.sequences(log)
+        return {
+            "population": min(checks.bulk_draws, checks.tail_draws),
+            "people": np.quantile(fit.summaries.effective_draws, 0.1),
+            "divergent %": 25 * checks.divergences / checks.sampling["draws"],
+            "nats": model.likelihood(sequences)(fit.scores(16))[0].mean(),
+        }
+
+    return run
+
+
+def given_population(model, log, seed, *, chains):
+    """Return a run that fits people under a known population, as in a large log or a prediction."""
+    fit = revealed.fit_model(model, log, seed=seed, brief=True)
+    target, given = fit.design.target(log), fit.draws.mean
+
+    def by_chains():
+        draws = sample_people(target, given, np.random.default_rng(seed)).advance(64)
+        nats = target.likelihood(draws.all_scores(target.population.shared)[:, -1])[0].mean()
+        return {"people": np.quantile(diagnose_people(draws.scores)[1], 0.1), "nats": nats}
+
+    def by_importance():
+        particles = UnderPopulation.unseen(target, given).posterior()
+        effective = 1 / (softmax(particles.log_weights, axis=0) ** 2).sum(axis=0)
+        return {"people": np.quantile(effective, 0.1), "nats": particles.evidence().mean()}
+
+    return by_chains if chains else by_importance
+
+
+def draws(count, **options):
+    return partial(fitted, max_iterations=count, **options)
+
+
+CHAINS, IMPORTANCE = (partial(given_population, chains=chains) for chains in (True, False))
+PROBLEMS = {
+    "softmax": (partial(shoppers, people=30), draws(400)),
+    "greedy": (partial(shoppers, people=16, agent="greedy"), draws(128)),
+    "five clicks": (partial(shoppers, people=80, pages=4, sessions=1, steps=5), draws(256)),
+    "segments": (two_kinds, draws(256, segments=2)),
+    "reversal": (partial(learners, name="bayes", people=20, steps=100), draws(600)),
+    "reversal, to the end": (partial(learners, name="bayes", people=20, steps=100), fitted),
+    "no gradient": (partial(learners, name="rescorla-wagner", people=20, steps=100), draws(200)),
+    "no gradient, long": (partial(learners, name="rescorla-wagner", people=20, steps=400), draws(200)),
+    "within": (partial(learners, name="bayes", people=16, sessions=2, steps=60), draws(256, by="half")),
+    "planners": (planners, draws(160)),
+    "large log": (partial(shoppers, people=1_000), draws(128)),
+    "softmax, by chains": (partial(shoppers, people=100), CHAINS),
+    "greedy, by chains": (partial(shoppers, people=40, agent="greedy"), CHAINS),
+    "reversal, by chains": (partial(learners, name="bayes", people=100, steps=100), CHAINS),
+    "greedy, by importance": (partial(shoppers, people=40, agent="greedy"), IMPORTANCE),
+    "reversal, by importance": (partial(learners, name="bayes", people=100, steps=100), IMPORTANCE),
+    "Kalman, by importance": (partial(learners, name="kalman", people=20, steps=1_500), IMPORTANCE),
+}
+"""How to simulate each problem, and how to fit it."""
+
+
+def constants(**values):
+    return partial(patch.multiple, tuning, **values)
+
+
+def skipped(owner, method):
+    return partial(patch.object, owner, method, lambda *_: None)
+
+
+def transport_without(rows):
+    """Hold still these ``rows`` of ``Transport.classes``, for the personal parameters."""
+
+    def around(target, *arguments, original=Transport.around):
+        found = original(target, *arguments)
+        found.jacobian.reshape(*found.classes.shape, -1)[:, rows, : target.population.personal] = 0
+        return found
+
+    return partial(patch.object, Transport, "around", around)
+
+
+def at_speed(speed):
+    def move(self, state, along, end, own, original=HMC.move):
+        original(self, state, along, end, own if np.isscalar(own) else speed)
+
+    return partial(patch.object, HMC, "move", move)
+
+
+def crank_nicolson(chains):
+    for _ in range(tuning.GRADIENT_FREE_MOVES):
+        chains._crank_nicolson()
+
+
+PARTS = {
+    "transport": (transport_without(slice(2, 4)), ["reversal", "five clicks"]),
+    "scaling": (transport_without(3), ["within"]),
+    "momenta": (at_speed(0.0), ["softmax"]),
+    "slow people": (at_speed(1.0), ["planners"]),
+    "long trajectories": (constants(MAX_JOINT_STEPS=3), ["segments"]),
+    "auxiliary period": (constants(AUXILIARY_PERIOD=1), ["softmax"]),
+    "split HMC": (partial(patch.object, Chains, "_split_hmc", crank_nicolson), ["softmax, by chains"]),
+    "differences": (constants(MIN_AFFORDABLE_STEPS=np.inf), ["no gradient"]),
+    "surrogate": (skipped(PopulationMoves, "move_jointly"), ["no gradient, long"]),
+    "Student's t": (constants(T_FREEDOM=1e7), ["no gradient, long"]),
+    "centred": (skipped(PopulationMoves, "_move_centred"), ["greedy"]),
+    "walk": (skipped(PopulationMoves, "_walk"), ["greedy"]),
+    "differential evolution": (constants(DE_PROPOSALS=0), ["greedy, by chains"]),
+    "softening": (
+        partial(patch.object, Satiation, "softened", lambda model, _: model),
+        ["greedy, by chains"],
+    ),
+    "stuck chains": (skipped(Sampler, "_restart_stuck_chains"), ["greedy, by chains", "reversal, by chains"]),
+    "refits": (skipped(Sampler, "refit"), ["greedy, by chains", "reversal"]),
+    "late refits": (constants(LATE_REFIT=np.inf), ["reversal"]),
+    "shorter steps": (constants(RESTARTS=0), ["reversal, to the end"]),
+    "importance draws": (constants(ENOUGH_PARTICLES=np.inf), ["large log"]),
+    "starts": (constants(STARTS=1), ["greedy, by importance", "reversal, by importance"]),
+    "line search": (constants(LINE_SEARCH=(1.0,)), ["greedy, by importance", "reversal, by importance"]),
+    "gradual": (constants(FIRST_EVENTS=10**9), ["Kalman, by importance"]),
+    "defence": (constants(DEFENCE=1e-9), ["greedy, by importance", "reversal, by importance"]),
+}
+"""How to switch each part off, and the problems that need it."""
+
+
+@cache
+def runs(problem):
+    simulate, fit = PROBLEMS[problem]
+    model, log = simulate(0)
+    revealed.fit_model(model, log.select_people(np.arange(len(log.people)) < 2), brief=True)  # compiles
+    return [fit(*simulate(seed), seed) for seed in SEEDS]
+
+
+def measure(problem):
+    """Return the mean CPU seconds, and the effective draws a second as a geometric mean over the seeds."""
+    rows = []
+    with constants(
+        MIN_AFFORDABLE_STEPS=np.inf if problem.endswith("long") else tuning.MIN_AFFORDABLE_STEPS
+    )():
+        for run in runs(problem):
+            start = time.process_time()
+            rows.append(run() | {"seconds": time.process_time() - start})
+    table = pd.DataFrame(rows)
+    rates = table.filter(["population", "people"]).div(table["seconds"], axis=0)
+    return np.exp(np.log(rates).mean()).combine_first(table.mean())
+
+
+def main(names):
+    with_everything = cache(measure)
+    for name in names or PARTS:
+        switch_off, problems = PARTS[name]
+        for problem in problems:
+            on = with_everything(problem)
+            with switch_off():
+                off = measure(problem)
+            cells = (f"{key} {on[key]:.4g} with, {off[key]:.4g} without" for key in on.index)
+            print(f"{name} | {problem} | {'; '.join(cells)}", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
