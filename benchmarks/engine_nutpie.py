@@ -15,7 +15,7 @@ import revealed
 from revealed.agents import population_kernels as kernels
 from revealed.agents.shopping.satiation import Satiation
 from revealed.irl.inference.convergence import Diagnostics
-from revealed.irl.inference.design import Design
+from revealed.irl.inference.hierarchy import Hierarchy
 from revealed.irl.inference.target import Target
 
 
@@ -82,7 +82,7 @@ def main(sizes: list[int]) -> None:
         model, found = Satiation(log.pages), []
         samplers = {
             "Ours": lambda: revealed.fit_model(model, log).draws.vector,  # noqa: B023
-            "nutpie": lambda: nuts(Design(model).target(log)),  # noqa: B023
+            "nutpie": lambda: nuts(Hierarchy(model).target(log)),  # noqa: B023
         }
         for name, sample in samplers.items():
             start = time.perf_counter()

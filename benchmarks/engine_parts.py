@@ -15,8 +15,8 @@ import pandas as pd
 from scipy.special import softmax
 
 import revealed
+from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.learner import Rules
-from revealed.agents.belief.learners.catalogue import learner_model
 from revealed.agents.shopping.satiation import Satiation
 from revealed.irl.inference import tuning
 from revealed.irl.inference.chains import Chains
@@ -74,15 +74,15 @@ def fitted(model, log, seed, **options):
 def given_population(model, log, seed, *, chains):
     """Return a run that fits people under a known population, as in a large log or a prediction."""
     fit = revealed.fit_model(model, log, seed=seed, brief=True)
-    target, given = fit.design.target(log), fit.draws.mean
+    target, given = fit.hierarchy.target(log), fit.draws.mean
 
     def by_chains():
         draws = sample_people(target, given, np.random.default_rng(seed)).advance(64)
-        nats = target.likelihood(draws.all_scores(target.population.shared)[:, -1])[0].mean()
-        return {"people": np.quantile(diagnose_people(draws.scores)[1], 0.1), "nats": nats}
+        nats = target.likelihood(draws.all_positions(target.population.shared)[:, -1])[0].mean()
+        return {"people": np.quantile(diagnose_people(draws.positions)[1], 0.1), "nats": nats}
 
     def by_importance():
-        particles = UnderPopulation.unseen(target, given).posterior()
+        particles = UnderPopulation(target, given).posterior()
         effective = 1 / (softmax(particles.log_weights, axis=0) ** 2).sum(axis=0)
         return {"people": np.quantile(effective, 0.1), "nats": particles.evidence().mean()}
 

@@ -68,7 +68,7 @@ def typical_cohort(stage: Stage, model: Model, settings: CohortSettings) -> Coho
     """Simulate people from the population on which the model's prior is centred. Each has a ``group``, a or b."""
     population, rng = PopulationModel(model.parameters), np.random.default_rng(settings.seed)
     in_b = np.arange(settings.people) % 2
-    scores = population.draw(population.centre[None], np.zeros_like(in_b)[None], rng)[0]
+    scores = population.draw(population.prior.centre[None], np.zeros_like(in_b)[None], rng)[0]
     scores[:, 0] += settings.effect * model.parameters[0].spread * (in_b - 0.5)
     cohort = stage.play(model, scores, [np.full(settings.sessions, settings.steps)] * settings.people, rng)
     return cohort.with_groups(in_b)

@@ -156,7 +156,7 @@ class PopulationModel:
             personal[..., :weights] = weight.score(rng.gamma(weight.value(location[..., :weights])) + 1e-250)
         return self.with_shared(personal, vector)
 
-    def typical_scores(self, vector: FloatArray) -> FloatArray:
+    def typical_positions(self, vector: FloatArray) -> FloatArray:
         """Return the position [..., segment, level, parameter] of the median person, who has the mean weights."""
         location = self.classes(vector)[..., : self.segments * self.levels, 0, :]
         return self.with_shared(location, vector).reshape(*vector.shape[:-1], self.segments, self.levels, -1)

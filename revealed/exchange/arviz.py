@@ -31,20 +31,23 @@ def to_arviz(fit: Any, *, people: bool = False) -> Any:
     if not isinstance(posterior, Posterior):
         raise ValueError(f"Only a fit made by the sampler has draws to export, and this is {fit!r:.80}.")
     xarray = require("xarray", "arviz")
-    draws, design = posterior.draws, posterior.design
-    typical = design.model.values(posterior.typical_scores).reshape(*draws.vector.shape[:2], -1)
+    draws, hierarchy = posterior.draws, posterior.hierarchy
+    typical = hierarchy.model.values(posterior.typical_scores).reshape(*draws.vector.shape[:2], -1)
     kept = draws.at[0] if people else slice(None)
     variables: dict[str, Any] = {
         "typical": (("chain", "draw", "parameter"), typical[:, kept]),
         "hyperparameter": (("chain", "draw", "name"), draws.monitored[:, kept]),
     }
-    coordinates: dict[str, Any] = {"parameter": design.model.names, "name": design.hyperparameter_names()}
+    coordinates: dict[str, Any] = {
+        "parameter": hierarchy.model.names,
+        "name": hierarchy.hyperparameter_names(),
+    }
     if people:
-        if draws.scores.shape[2] < len(posterior.outline.people):
+        if draws.positions.shape[2] < len(posterior.outline.people):
             raise ValueError(
                 "The people of so large a log are fitted one by one, and their draws are not kept."
             )
-        values = design.values(draws.all_scores(design.population.shared))
+        values = hierarchy.values(draws.all_positions(hierarchy.population.shared))
         variables["value"] = ("chain", "draw", "person", "parameter"), values
         coordinates["person"] = list(posterior.outline.people)
     chains, count = typical[:, kept].shape[:2]

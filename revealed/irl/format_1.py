@@ -20,6 +20,7 @@ from revealed.agents.model import Model
 from revealed.agents.planning.decisions import Sessions
 from revealed.agents.planning.model import PlanningModel
 from revealed.agents.planning.planner import Planner
+from revealed.core.arrays import Singles
 from revealed.envs.belief.task import BeliefTask
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.envs.shopping.task import ShoppingTask
@@ -31,14 +32,15 @@ from revealed.irl.belief.parametric import ParameterFit
 from revealed.irl.belief.tabular import TabularFit
 from revealed.irl.fit import Fit, Origin
 from revealed.irl.inference.convergence import Convergence
-from revealed.irl.inference.design import Design
-from revealed.irl.inference.draws import Draws
+from revealed.irl.inference.draws import Draws, end_to_end
+from revealed.irl.inference.hierarchy import Hierarchy
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.marginal.people import Past
 from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.people import Summaries
 from revealed.irl.inference.posterior import Posterior
 from revealed.irl.inference.quadratic import Quadratic
+from revealed.irl.inference.tuning import LINKED_DRAWS
 from revealed.irl.planning.baselines import Counts
 from revealed.irl.planning.estimate import Estimate, RewardNetwork
 from revealed.irl.planning.fit import PlanningFit
@@ -97,16 +99,32 @@ def _posterior(saved: Saved, model: Model) -> Posterior:
             f"The fit has the parameters {saved['parameters']}, and this model has {model.names}."
         )
     posterior = Posterior(
-        design=Design(model, saved["levels"] and Levels(**saved["levels"]), saved["segments"]),
+        hierarchy=Hierarchy(model, saved["levels"] and Levels(**saved["levels"]), saved["segments"]),
         outline=_outline(saved["outline"]),
-        draws=Draws(**saved["draws"]),
-        summaries=Summaries(**saved["summaries"]),
+        draws=Draws(*_pick(saved["draws"], "vector", "shares", "scores", "components", "at").values()),
+        summaries=Summaries(
+            **{name.replace("score", "position"): each for name, each in saved["summaries"].items()}
+        ),
         quadratic=Quadratic(**saved["quadratic"]),
         convergence=Convergence(**saved["convergence"]),
         linked=None,
         **_pick(saved, "segmented", "level_shares", "states", "like"),
     )
-    return posterior if posterior.joint else replace(posterior, linked=posterior.normal_draws())
+    return posterior if posterior.joint else replace(posterior, linked=normal_draws(posterior))
+
+
+def normal_draws(posterior: Posterior) -> Singles:
+    """Stand in for the draws of a large log's people, which were not saved, by their normal approximations."""
+    population, rng = posterior.hierarchy.population, np.random.default_rng(0)
+    positions, own = (
+        posterior.summaries.position_mean[:, None].repeat(LINKED_DRAWS, axis=1),
+        slice(population.personal),
+    )
+    prior = np.diag(population.moments(posterior.draws.mean.vector)[1][0])
+    root = np.linalg.cholesky(posterior.quadratic.information[:, own, own] + prior)
+    positions[..., own] += rng.standard_normal(positions[..., own].shape) @ np.linalg.inv(root)
+    typical = population.typical_positions(end_to_end(posterior.draws.vector)).mean(axis=(1, 2))
+    return np.asarray(positions + rng.choice(typical, LINKED_DRAWS) - typical.mean(axis=0), dtype=np.float32)
 
 
 def _model(saved: Saved, own_code: OwnCode) -> Fit:

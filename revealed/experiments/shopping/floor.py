@@ -47,7 +47,7 @@ def bayes_floor(cohort: ShoppingCohort, seed: int = 0) -> FloatArray | None:
         )
         rng = np.random.default_rng([seed, people[0]])
         draws = sample_people(everyone.take(people), PopulationDraw(vector, np.ones(1)), rng).advance(_DRAWS)
-        return np.asarray(model.values(draws.all_scores(population.shared))[..., :pages].mean(axis=(0, 1)))
+        return np.asarray(model.values(draws.all_positions(population.shared))[..., :pages].mean(axis=(0, 1)))
 
     with threadpool_limits(1):
         return np.concatenate(list(in_threads(posterior_mean, batches)))[np.argsort(np.concatenate(batches))]

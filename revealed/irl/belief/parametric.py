@@ -158,7 +158,7 @@ class ParameterFit(BeliefFit):
         model, posterior, sessions = self.model, self.posterior, len(log.lengths)
         sequences = model.sequences(log).regroup(np.arange(sessions), sessions)
         known = self.outline.people.get_indexer(log.people)[log.session_person]
-        levels, level = np.unique(posterior.design.session_levels(log), return_inverse=True)
+        levels, level = np.unique(posterior.hierarchy.session_levels(log), return_inverse=True)
         count = int(np.clip(_REPLAYED_EVENTS // len(log), _FEWEST_REPLAYS, _MOST_REPLAYS))
         draws = np.stack([posterior.scores(count, each) for each in levels], axis=1)
         strangers, codes = posterior.new_people(count, np.random.default_rng(0)), self.codes(log)

@@ -87,7 +87,7 @@ class Convergence:
             "chains": chains,
             "warm_up": run.warm_up,
             "draws": draws,
-            "people": run.draws.scores.shape[2],
+            "people": run.draws.positions.shape[2],
         }
         if checks is None:
             return cls(False, "stopped after a brief run, which is only for predictions", sampling)

@@ -28,22 +28,22 @@ class Draws(NamedTuple):
 
     vector: FloatArray
     shares: FloatArray
-    scores: FloatArray
+    positions: FloatArray
     components: IntArray
     at: IntArray
     """Which of the population's draws each of the people's goes with."""
 
     def thinned(self, count: int) -> Self:
         """Keep ``count`` of each chain's draws of people, or all if there are fewer. The population's all stay."""
-        stride = max(self.scores.shape[1] // count, 1)
+        stride = max(self.positions.shape[1] // count, 1)
         kept = slice(stride - 1, stride * count, stride)
         return self._replace(
-            scores=self.scores[:, kept], components=self.components[:, kept], at=self.at[:, kept]
+            positions=self.positions[:, kept], components=self.components[:, kept], at=self.at[:, kept]
         )
 
-    def all_scores(self, shared: slice, people: slice = slice(None)) -> FloatArray:
+    def all_positions(self, shared: slice, people: slice = slice(None)) -> FloatArray:
         """Return these people's personal parameters, followed by the ``shared`` hyperparameters of the same draws."""
-        own, theirs = self.scores[:, :, people], self.vector[:, self.at[0], None, shared]
+        own, theirs = self.positions[:, :, people], self.vector[:, self.at[0], None, shared]
         return np.concatenate([own, np.broadcast_to(theirs, (*own.shape[:3], theirs.shape[3]))], axis=3)
 
     @property

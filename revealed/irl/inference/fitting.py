@@ -12,7 +12,7 @@ from revealed.core.arrays import IntArray
 from revealed.core.progress import Progress, silent
 from revealed.irl.inference import tuning
 from revealed.irl.inference.convergence import Convergence
-from revealed.irl.inference.design import Design
+from revealed.irl.inference.hierarchy import Hierarchy
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.people import Summaries, fit_people
 from revealed.irl.inference.posterior import Posterior
@@ -51,35 +51,35 @@ def sample_posterior(
         seed: Fixes every random draw.
         progress: Called with the name of a stage, the work done in it and its total.
     """
-    design, rng = Design(model, None if by is None else Levels.of(log, by)), np.random.default_rng(seed)
-    _check_size(design, segments, len(log.people))
-    everyone = design.target(log)
+    hierarchy, rng = Hierarchy(model, None if by is None else Levels.of(log, by)), np.random.default_rng(seed)
+    _check_size(hierarchy, segments, len(log.people))
+    everyone = hierarchy.target(log)
     if choices is not None:
         everyone = replace(everyone, sequences=everyone.sequences.with_columns(choice=choices))
     sampled = _sample(everyone, rng, 1 if by is None and segments == 1 else tuning.COMPARISON_SAMPLE)
-    joint, start = len(sampled) == len(everyone), design.population.start
+    joint, start = len(sampled) == len(everyone), hierarchy.population.start
     target = everyone if joint else everyone.take(sampled).first(tuning.SAMPLED_EVENTS)
     # BLAS only slows matrices this small, and its rounding would depend on the number of threads.
     with threadpool_limits(1):
         count = count_segments(target, rng, progress) if segments == "auto" else segments
         if count > 1:
             target, start = split(target, JointSampler(target, start, rng).run(brief=True), count, rng)
-            design, everyone = (
-                replace(design, segments=count),
+            hierarchy, everyone = (
+                replace(hierarchy, segments=count),
                 replace(everyone, population=target.population),
             )
         run = JointSampler(target, start, rng).run(brief=brief, max_draws=max_iterations, progress=progress)
         if joint:
-            summaries = Summaries.of_chains(target, design.values, run.draws)
+            summaries = Summaries.of_chains(target, hierarchy.values, run.draws)
             quadratic, linked, like = run.quadratic, None, np.arange(len(everyone))
         else:
             summaries, quadratic, linked, like = fit_people(
-                everyone, design.values, run.draws, seed, progress
+                everyone, hierarchy.values, run.draws, seed, progress
             )
-        states = design.extended.final_states(everyone.sequences, summaries.score_mean[like])
-    codes = design.levels.codes if design.levels and design.levels.within else everyone.levels
+        states = hierarchy.extended.final_states(everyone.sequences, summaries.position_mean[like])
+    codes = hierarchy.levels.codes if hierarchy.levels and hierarchy.levels.within else everyone.levels
     return Posterior(
-        design=design,
+        hierarchy=hierarchy,
         segmented=segments != 1,
         level_shares=np.bincount(codes) / len(codes),
         outline=log.outline(),
@@ -89,12 +89,12 @@ def sample_posterior(
         quadratic=quadratic,
         linked=linked,
         like=like,
-        convergence=Convergence.of(run, design.hyperparameter_names(), summaries.r_hat[like]),
+        convergence=Convergence.of(run, hierarchy.hyperparameter_names(), summaries.r_hat[like]),
     )
 
 
-def _check_size(design: Design, segments: int | str, people: int) -> None:
-    if (size := design.population.personal) > MAX_PARAMETERS:
+def _check_size(hierarchy: Hierarchy, segments: int | str, people: int) -> None:
+    if (size := hierarchy.population.personal) > MAX_PARAMETERS:
         raise ValueError(
             f"This fit would give each person {size:,} parameters, and the limit is {MAX_PARAMETERS}. "
             "Use fewer parameters, or a label with fewer values."

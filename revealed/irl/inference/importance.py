@@ -18,60 +18,63 @@ from revealed.irl.inference.target import Target
 
 
 class CachedPosteriors(NamedTuple):
-    """The fitted posteriors of some people. The last row of each array stands for an unseen person."""
+    """What a fit knows of its people. Each has a row of both."""
 
-    events: IntArray
     quadratic: Quadratic
     draws: FloatArray | None
-    """Positions [draw, person, parameter], which are better than the quadratic where a fit has them."""
+    """Positions [draw, row, parameter], which are better than the quadratic where a fit has them."""
 
 
 class UnderPopulation(ImportanceSampler):
-    """The people of ``target`` under the ``given`` population. ``rows`` has each one's row of ``known``, or -1."""
+    """The people of ``target`` under the ``given`` population.
+
+    ``rows`` has each one's row of ``known``, or -1 for an unseen person, and ``earlier`` their fitted events.
+    """
 
     quadratic: Quadratic | None = None
     """Of the events seen so far, once there are draws."""
 
     def __init__(
-        self, target: Target, given: PopulationDraw, known: CachedPosteriors, rows: IntArray
+        self,
+        target: Target,
+        given: PopulationDraw,
+        known: CachedPosteriors | None = None,
+        rows: IntArray | int = -1,
+        earlier: IntArray | int = 0,
     ) -> None:
-        self.target, self.given, self.known, self.rows = target, given, known, rows
-        self.model, self.sequences, self.earlier = target.model, target.sequences, known.events[rows]
-        self.kinds = rows * target.population.levels + target.levels
-
-    @classmethod
-    def unseen(cls, target: Target, given: PopulationDraw) -> Self:
-        """Take everyone as new to the fit."""
-        nobody = CachedPosteriors(
-            np.zeros(1, np.int64), Quadratic.flat(1, len(target.model.parameters)), None
-        )
-        return cls(target, given, nobody, np.full(len(target), -1))
+        self.target, self.given, self.known = target, given, known
+        self.model, self.sequences = target.model, target.sequences
+        self.rows, self.earlier = np.full(len(target), rows), np.full(len(target), earlier)
+        self.kinds = self.rows * target.population.levels + target.levels
 
     def take(self, people: IntArray) -> Self:
-        return type(self)(self.target.take(people), self.given, self.known, self.rows[people])
+        return type(self)(
+            self.target.take(people), self.given, self.known, self.rows[people], self.earlier[people]
+        )
 
     def batches(self) -> list[IntArray]:
         size = len(self.model.parameters)
         return self.sequences.batches(max(tuning.BATCH_CELLS // (tuning.PARTICLES * size), 1), size // 8)
 
     def particles(self, people: IntArray, seen: IntArray) -> Particles:
-        past, rows = self.target.take(people).first(seen), self.rows[people]
-        earlier = self.known.quadratic.take(rows)
+        past, rows, size = self.target.take(people).first(seen), self.rows[people], len(self.model.parameters)
+        earlier, fitted = Quadratic.flat(len(people), size), np.flatnonzero(rows >= 0)
+        if self.known:
+            earlier.put(fitted, self.known.quadratic.take(rows[fitted]))
         if self.quadratic:
-            start = self.quadratic.take(people)
-            self.quadratic.put(people, laplace(past, self.given, tuning.LATER_ROUNDS, start, earlier))
-        elif seen.any():
-            self.quadratic = first_approximation(past, self.given)
+            self.quadratic.put(
+                people, laplace(past, self.given, tuning.LATER_ROUNDS, self.quadratic.take(people), earlier)
+            )
         else:
-            self.quadratic = Quadratic.flat(*earlier.shift.shape)
+            self.quadratic = (
+                first_approximation(past, self.given) if seen.any() else Quadratic.flat(len(people), size)
+            )
         found = propose(past, self.given, self.quadratic.take(people) + earlier)
-        if (fitted := rows >= 0).any():
+        if len(fitted):
             found.log_weights[:] += earlier.value_and_grad(found.positions)[0]
-            if self.known.draws is not None and not seen.any():
-                found.positions[:, fitted], found.log_weights[:, fitted] = (
-                    self.known.draws[:, rows[fitted]],
-                    0.0,
-                )
+        if self.known and self.known.draws is not None and not seen.any():
+            draws = self.known.draws[:, rows[fitted]].take(np.arange(tuning.PARTICLES), axis=0, mode="wrap")
+            found.positions[:, fitted], found.log_weights[:, fitted] = draws, 0.0
         return found
 
 

@@ -33,8 +33,8 @@ class Summaries(NamedTuple):
     variance: FloatArray
     quantiles: FloatArray
     """Of the values, indexed [person, (median, lower, upper), parameter]."""
-    score_mean: FloatArray
-    score_sd: FloatArray
+    position_mean: FloatArray
+    position_sd: FloatArray
     chances: FloatArray
     """Of each component."""
     r_hat: FloatArray
@@ -62,11 +62,11 @@ class Summaries(NamedTuple):
     def of_chains(cls, target: Target, values: Values, draws: Draws) -> Self:
         """Summarise the chains, a few people at a time to spare memory."""
         parts = []
-        for people in pieces(len(target), max(tuning.BATCH_CELLS // 8 // draws.scores[:, :, 0].size, 1)):
-            flat = draws.all_scores(target.population.shared, people), draws.components[:, :, people]
+        for people in pieces(len(target), max(tuning.BATCH_CELLS // 8 // draws.positions[:, :, 0].size, 1)):
+            flat = draws.all_positions(target.population.shared, people), draws.components[:, :, people]
             parts.append(
                 cls.of_draws(
-                    target, values, *map(end_to_end, flat), *diagnose_people(draws.scores[:, :, people])
+                    target, values, *map(end_to_end, flat), *diagnose_people(draws.positions[:, :, people])
                 )
             )
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
@@ -102,9 +102,9 @@ def fit_people(
                 sampler.advance(tuning.PARTICLES // tuning.CHAINS),
                 rng.permutation(tuning.PARTICLES),
             )
-            positions[:, hard] = end_to_end(draws.all_scores(some.population.shared))[order]
+            positions[:, hard] = end_to_end(draws.all_positions(some.population.shared))[order]
             components[:, hard] = end_to_end(draws.components)[order]
-            r_hat[hard], effective_draws[hard] = diagnose_people(draws.scores)
+            r_hat[hard], effective_draws[hard] = diagnose_people(draws.positions)
             quadratic.put(hard, sampler.chains.quadratic)
         carried = np.array(
             list(map(Transport.around(some, quadratic, given).carry, vectors, positions, components))
@@ -117,7 +117,7 @@ def fit_people(
             carried[: tuning.LINKED_DRAWS].swapaxes(0, 1).astype(np.float32),
         ]
 
-    distinct, like = UnderPopulation.unseen(target, given).distinct()
+    distinct, like = UnderPopulation(target, given).distinct()
     count, at_once = len(distinct.target), max(tuning.BATCH_PARAMETERS // len(target.model.parameters), 1)
     *summaries, information, shift, linked = distinct.each(
         fit, progress, np.split(np.arange(count), range(at_once, count, at_once))

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 from threadpoolctl import threadpool_limits
 
 from revealed.agents.model import Model, model_name
@@ -15,8 +15,8 @@ from revealed.core.storable import storable
 from revealed.irl.fit import Fit
 from revealed.irl.inference import tables, tuning
 from revealed.irl.inference.convergence import Convergence, Diagnostics
-from revealed.irl.inference.design import Design
-from revealed.irl.inference.draws import Draws, PopulationDraw, end_to_end
+from revealed.irl.inference.draws import Draws, end_to_end
+from revealed.irl.inference.hierarchy import Hierarchy
 from revealed.irl.inference.importance import (
     CachedPosteriors,
     UnderPopulation,
@@ -37,7 +37,7 @@ class Posterior(Fit):
     """The fit of any ``Model`` by hierarchical Bayes. Estimates are medians, and intervals hold 90%."""
 
     method: str = "bayes"
-    design: Design
+    hierarchy: Hierarchy
     segmented: bool
     """Whether segments were asked for, even if only one was found."""
     level_shares: FloatArray
@@ -68,7 +68,7 @@ class Posterior(Fit):
     @property
     def model(self) -> Model:
         """The model that was fitted."""
-        return self.design.model
+        return self.hierarchy.model
 
     @property
     def name(self) -> str:
@@ -106,47 +106,48 @@ class Posterior(Fit):
 
     @property
     def score_sd(self) -> pd.DataFrame:
-        """The posterior standard deviation of each score."""
-        return self._by_person(self.design.own_scores(self.summaries.score_sd))
+        """The posterior standard deviation of each unconstrained parameter."""
+        return self._by_person(self.hierarchy.own_positions(self.summaries.position_sd))
 
     @cached_property
     def people(self) -> pd.DataFrame:
         """Per person: ``events, own_share, outlier, r_hat, effective_draws``.
 
-        ``own_share`` is the part of a stranger's variance that the person's own choices remove, summed over the
-        weights, or else averaged over the scores. ``outlier`` is their chance of being unlike the rest.
+        ``own_share`` is the part of an unseen person's variance that the person's own choices remove, summed over the
+        weights, or else averaged over the unconstrained parameters.
+        ``outlier`` is their chance of being unlike the rest.
         """
-        summaries, weights = self.summaries, self.design.population.weights
-        strangers = self.new_people(2_000, np.random.default_rng(0))
+        summaries, weights = self.summaries, self.hierarchy.population.weights
+        unseen = self.new_people(2_000, np.random.default_rng(0))
         if weights:
             left = (
-                summaries.variance[:, :weights].sum(axis=1)
-                / self.model.values(strangers)[:, :weights].var(axis=0).sum()
+                summaries.variance[self.like, :weights].sum(axis=1)
+                / self.model.values(unseen)[:, :weights].var(axis=0).sum()
             )
         else:
-            left = (self.design.own_scores(summaries.score_sd) ** 2 / strangers.var(axis=0))[
-                :, self._personal
-            ].mean(axis=1)
+            left = (self.score_sd.to_numpy() ** 2 / unseen.var(axis=0))[:, self._personal].mean(axis=1)
         columns = {
+            "events": self._events,
             "own_share": np.maximum(1 - left, 0),
-            "outlier": summaries.chances[:, -1],
-            "r_hat": summaries.r_hat,
-            "effective_draws": summaries.effective_draws.astype(int),
+            "outlier": summaries.chances[self.like, -1],
+            "r_hat": summaries.r_hat[self.like],
+            "effective_draws": summaries.effective_draws[self.like].astype(int),
         }
-        table = {name: column[self.like] for name, column in columns.items()}
-        return pd.DataFrame({"events": self._events, **table}, self.outline.people)
+        return pd.DataFrame(columns, self.outline.people)
 
     @cached_property
     def population(self) -> pd.DataFrame:
-        """The typical person's values, with the ``spread`` of people's scores and the ``score_sd`` of their mean."""
-        scores = self.typical_scores
-        table = self.summarise(self.model.values(scores), parameter=self.model.names)
-        return table.assign(spread=np.median(self.spreads, axis=0), score_sd=scores.std(axis=0))
+        """The typical person's values, with two standard deviations on the unconstrained scale.
+
+        ``spread`` is that between people, and ``score_sd`` is the posterior one of their mean.
+        """
+        table = self.summarise(self.model.values(self.typical_scores), parameter=self.model.names)
+        return table.assign(spread=np.median(self.spreads, axis=0), score_sd=self.typical_scores.std(axis=0))
 
     @property
     def spreads(self) -> FloatArray:
-        """Draws [draw, parameter] of the standard deviation of people's scores. NaN for weights and shared ones."""
-        population, spreads = self.design.population, np.full(self.typical_scores.shape, np.nan)
+        """Draws [draw, parameter] of people's unconstrained standard deviation. NaN for weights and shared ones."""
+        population, spreads = self.hierarchy.population, np.full(self.typical_scores.shape, np.nan)
         own = slice(population.weights, self._personal.stop)
         spreads[:, own] = np.exp(self._vectors[:, population.log_spreads][:, : own.stop - own.start])
         return spreads
@@ -161,13 +162,13 @@ class Posterior(Fit):
 
     @cached_property
     def typical_scores(self) -> FloatArray:
-        """Draws [draw, parameter] of the mean over segments and levels of the typical person's scores."""
-        return np.asarray(np.einsum("ds,l,dslp->dp", self._shares, self.level_shares, self._class_scores))
+        """Draws [draw, parameter] of the typical person's unconstrained parameters, over segments and levels."""
+        return np.asarray(np.einsum("ds,l,dslp->dp", self._shares, self.level_shares, self._class_positions))
 
     @cached_property
     def effects(self) -> pd.DataFrame | None:
         """The table of ``effects.csv``: how the typical person of each level differs from that of the first."""
-        if (levels := self.design.levels) is None:
+        if (levels := self.hierarchy.levels) is None:
             return None
         draws = np.einsum("ds,dslp->dlp", self._shares, self._class_values)
         return tables.effects_table(levels.label, levels.names, self.model.names[self._personal], draws)
@@ -177,11 +178,11 @@ class Posterior(Fit):
         """The table of ``segments.csv``. Someone unlike every segment is shared out by how near they lie."""
         if not self.segmented:
             return None
-        population, summaries = self.design.population, self.summaries
-        mean, precision = population.moments(self._given.vector)
+        population, summaries = self.hierarchy.population, self.summaries
+        mean, precision = population.moments(self.draws.mean.vector)
         centres = mean.reshape(population.components, population.levels, -1).mean(axis=1)[:-1]
-        gaps = (summaries.score_mean[:, None, : population.personal] - centres) ** 2 @ precision[0] / 2
-        nearness = np.exp(-gaps - logsumexp(-gaps, axis=1, keepdims=True))
+        gaps = (summaries.position_mean[:, None, : population.personal] - centres) ** 2 @ precision[0] / 2
+        nearness = softmax(-gaps, axis=1)
         chances = summaries.chances[:, :-1] + summaries.chances[:, -1:] * nearness
         return tables.segments_table(self.outline.people, chances[self.like])
 
@@ -202,76 +203,72 @@ class Posterior(Fit):
         return (
             self.convergence.summary()
             | found
-            | ({"segments": self.design.segments} if self.segmented else {})
+            | ({"segments": self.hierarchy.segments} if self.segmented else {})
         )
 
     def sequences(self, log: Any) -> Sequences:
         return self.model.sequences(log)
 
     def scores(self, draws: int = tuning.PARTICLES, level: int = -1) -> FloatArray:
-        """Return joint posterior draws [draw, person, parameter]. A large log keeps 20, which repeat.
+        """Return joint posterior draws [draw, person, parameter] of the unconstrained parameters.
 
+        A large log keeps 20, which repeat.
         Under a label that varies within people they are for its ``level``, or by default the average over levels.
         """
-        if self.linked is not None:
-            kept = self.linked[self.like, np.arange(draws)[:, None] % self.linked.shape[1]]
-            return self.design.own_scores(kept.astype(float), level)
-        rows = np.linspace(0, len(self._scores) - 1, draws).astype(int)
-        return self.design.own_scores(self._scores[rows], level)
+        if self.linked is None:
+            kept = self._positions[np.linspace(0, len(self._positions) - 1, draws).astype(int)]
+        else:
+            kept = self.linked[self.like, np.arange(draws)[:, None] % self.linked.shape[1]].astype(float)
+        return self.hierarchy.own_positions(kept, level)
 
     def new_people(self, count: int, rng: np.random.Generator, draw: int | None = None) -> FloatArray:
-        """Return the scores [person, parameter] of new people from the population.
+        """Return the unconstrained parameters [person, parameter] of new people from the population.
 
         By default they are spread over its posterior; ``draw`` takes them all from one of its draws. Outliers
         are as common as in the log, and are copies of the log's own.
         """
-        population, picks = self.design.population, 1 if draw is not None else min(count, tuning.PARTICLES)
-        rows = rng.integers(len(self._vectors), size=picks)
-        if draw is not None:
-            rows[0] = np.random.default_rng(draw).integers(len(self._vectors))
-        shape = picks, -(-count // picks)
+        population, size = self.hierarchy.population, self.hierarchy.population.personal
+        picks, picker = (
+            (min(count, tuning.PARTICLES), rng) if draw is None else (1, np.random.default_rng(draw))
+        )
+        rows, shape = picker.integers(len(self._vectors), size=picks), (picks, -(-count // picks))
         segment = (rng.random((*shape, 1)) > self._shares[rows, None].cumsum(axis=2)[..., :-1]).sum(axis=2)
         level = rng.choice(population.levels, shape, p=self.level_shares if population.levels > 1 else None)
-        outliers = self._scores[end_to_end(self.draws.components) == population.segments]
-        unlike = rng.random(count) < len(outliers) / self._scores[..., 0].size
-        copies = outliers[rng.integers(max(len(outliers), 1), size=unlike.sum())]
-        scores = population.draw(self._vectors[rows], segment * population.levels + level, rng)
-        scores = scores.swapaxes(0, 1).reshape(-1, scores.shape[2])[:count]
-        scores[unlike, : population.personal] = copies[:, : population.personal]
-        return self.design.own_scores(scores)
+        drawn = population.draw(self._vectors[rows], segment * population.levels + level, rng)
+        positions, outlier = (
+            end_to_end(drawn.swapaxes(0, 1))[:count],
+            end_to_end(self.draws.components) == population.segments,
+        )
+        unlike = rng.random(count) < outlier.mean()
+        positions[unlike, :size] = rng.choice(self._positions[outlier, :size], unlike.sum())
+        return self.hierarchy.own_positions(positions)
 
     def probabilities(self, log: EventLog) -> FloatArray:
         """Return p(choice) [event, choice], each from the person's earlier events alone.
 
         A fitted person starts from their posterior, and a session that continues a fitted one from where that
-        stopped. Someone whose fitted events are in ``log`` again starts as a stranger, so that none counts twice.
+        stopped. Someone whose fitted events are in ``log`` again starts as unseen, so that none counts twice.
         """
         target, (continued, person) = self._target(log), matching_sessions(log, self.outline)
         if (continued >= 0).any():
             states = np.where(continued[:, None] >= 0, self.states[continued], np.nan)
             target = replace(target, sequences=replace(target.sequences, states=states))
-        fitted, rows = np.unique(np.append(person, -1), return_inverse=True)
-        fitted = np.roll(fitted, -1)  # the stranger comes last
-        quadratic, stranger = self.quadratic.take(self.like[fitted]), np.array([-1])
-        quadratic.put(stranger, Quadratic.flat(1, len(self.design.extended.parameters)))
-        draws = (
-            self._scores[:, fitted][np.arange(tuning.PARTICLES) % len(self._scores)] if self.joint else None
-        )
+        known, fitted = CachedPosteriors(self.quadratic, self._positions if self.joint else None), person >= 0
+        rows, earlier = np.where(fitted, self.like[person], -1), fitted * self._events[person]
         with threadpool_limits(1):
-            known = CachedPosteriors(self._events[fitted] * (fitted >= 0), quadratic, draws)
-            return UnderPopulation(target, self._given, known, rows[:-1] - 1).probabilities()
+            return UnderPopulation(target, self.draws.mean, known, rows, earlier).probabilities()
 
     def evidence(self, log: EventLog) -> pd.Series:
-        """Return the log probability of each person's choices in ``log``, taking them all as strangers."""
+        """Return the log probability of each person's choices in ``log``, taking them all as unseen."""
         with threadpool_limits(1):
-            return pd.Series(UnderPopulation.unseen(self._target(log), self._given).evidence(), log.people)
+            return pd.Series(UnderPopulation(self._target(log), self.draws.mean).evidence(), log.people)
 
     def fitted_evidence(self, log: EventLog) -> pd.Series:
         """Return the same for the fitted ``log``, more precisely, as the chains have found each person's posterior.
 
         It is in sample, so it compares only models with equally many parameters.
         """
-        particles = propose(self._fitted_target(log), self._given, self.quadratic.take(self.like))
+        particles = propose(self._fitted_target(log), self.draws.mean, self.quadratic.take(self.like))
         return pd.Series(particles.evidence(), log.people)
 
     def held_out_evidence(self, log: EventLog) -> pd.Series:
@@ -280,31 +277,19 @@ class Posterior(Fit):
         That is a harmonic mean over the population's draws. A handful of people have no population worth the name
         without one of them, so they are judged under its prior. Shared parameters stay as fitted.
         """
-        target, population = self._fitted_target(log), self.design.population
+        target, population = self._fitted_target(log), self.hierarchy.population
         populations = self.draws.populations()
         if few := len(target) < tuning.HELD_OUT_PEOPLE:
             vectors = population.draw_prior(len(populations), np.random.default_rng(0))
             populations = [each._replace(vector=v) for each, v in zip(populations, vectors, strict=True)]
-        each = evidence_under(target, self._given, self.quadratic.take(self.like), populations)
+        each = evidence_under(target, self.draws.mean, self.quadratic.take(self.like), populations)
         power = 1 if few else -1
         return pd.Series(power * (logsumexp(power * each, axis=0) - np.log(len(each))), log.people)
-
-    def normal_draws(self) -> Singles:
-        """Stand in for ``linked``, which release 0.2.0 did not save, by each person's normal approximation."""
-        population, rng = self.design.population, np.random.default_rng(0)
-        mean, count = self.summaries.score_mean, tuning.LINKED_DRAWS
-        scores = mean[:, None].repeat(count, axis=1)
-        precision = population.moments(self._given.vector)[1][0]
-        own = slice(population.personal)
-        root = np.linalg.inv(np.linalg.cholesky(self.quadratic.information[:, own, own] + np.diag(precision)))
-        scores[..., own] += rng.standard_normal(scores[..., own].shape) @ root
-        typical = population.typical_scores(self._vectors).mean(axis=(1, 2))
-        return np.asarray(scores + rng.choice(typical, count) - typical.mean(axis=0), dtype=np.float32)
 
     @property
     def joint(self) -> bool:
         """Whether everybody was sampled together with the population, as in all but a large log."""
-        return bool(self.draws.scores.shape[2] == len(self.like))
+        return bool(self.draws.positions.shape[2] == len(self.like))
 
     @property
     def _personal(self) -> slice:
@@ -323,20 +308,16 @@ class Posterior(Fit):
         return end_to_end(self.draws.shares)
 
     @cached_property
-    def _scores(self) -> FloatArray:
-        return end_to_end(self.draws.all_scores(self.design.population.shared))
+    def _positions(self) -> FloatArray:
+        return end_to_end(self.draws.all_positions(self.hierarchy.population.shared))
 
     @cached_property
-    def _class_scores(self) -> FloatArray:
-        return self.design.typical_scores(self._vectors)
+    def _class_positions(self) -> FloatArray:
+        return self.hierarchy.typical_positions(self._vectors)
 
     @property
     def _class_values(self) -> FloatArray:
-        return self.model.values(self._class_scores)[..., self._personal]
-
-    @cached_property
-    def _given(self) -> PopulationDraw:
-        return self.draws.mean
+        return self.model.values(self._class_positions)[..., self._personal]
 
     def _by_person(self, values: FloatArray) -> pd.DataFrame:
         columns = pd.Index(self.model.names, name="parameter")
@@ -348,6 +329,6 @@ class Posterior(Fit):
         return self._target(log)
 
     def _target(self, log: EventLog) -> Target:
-        return self.design.target(
-            log, int(self.level_shares.argmax()) if self.design.population.levels > 1 else 0
+        return self.hierarchy.target(
+            log, int(self.level_shares.argmax()) if self.hierarchy.population.levels > 1 else 0
         )

@@ -41,7 +41,7 @@ class ImportanceSampler(ABC):
     sequences: Sequences
     kinds: IntArray
     """People of one kind start from the same prior, so that equal sequences give them equal results."""
-    earlier: IntArray | int = 0
+    earlier: Any = 0
     """The number of each person's fitted events, which lets their first draws serve for longer."""
 
     @abstractmethod

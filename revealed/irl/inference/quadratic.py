@@ -154,6 +154,6 @@ def over_draws(target: Target, draws: Draws) -> Quadratic:
     inside, wanted = visited == components, min(tuning.SLOPE_DRAWS, draws.at.size)
     ranks = np.arange(wanted)[:, None] * inside.sum(axis=0) // wanted
     rows = np.take_along_axis(np.argsort(~inside, axis=0, kind="stable"), ranks, axis=0)
-    positions = end_to_end(draws.all_scores(target.population.shared))[rows, np.arange(len(target))]
+    positions = end_to_end(draws.all_positions(target.population.shared))[rows, np.arange(len(target))]
     curved = int(np.clip(tuning.CURVATURE_PARAMETERS // positions.shape[2], 2, wanted // 6))
     return expand(target, draws.mean.vector, components, positions, curved)

@@ -81,7 +81,7 @@ class Sampler:
         chains, draws = self.chains, self.draws
         chains.quadratic, chains.past = (
             over_draws(chains.target, draws),
-            end_to_end(draws.scores),
+            end_to_end(draws.positions),
         )
         chains.transport = Transport.around(chains.target, chains.quadratic, draws.mean)
         chains.refresh()

@@ -38,7 +38,7 @@ def split(target: Target, whole: Run, segments: int, rng: np.random.Generator) -
 
     one = target.population
     population = PopulationModel(one.parameters, segments=segments, coding=one.coding)
-    vector, positions = whole.draws.mean.vector, whole.draws.scores.mean(axis=(0, 1), dtype=float)
+    vector, positions = whole.draws.mean.vector, whole.draws.positions.mean(axis=(0, 1), dtype=float)
     mean, precision = (moment[target.levels] for moment in one.moments(vector))
     standard = np.clip((positions - mean) * np.sqrt(precision), -_REACH, _REACH)
     clusters = KMeans(segments, n_init=10, random_state=int(rng.integers(2**31))).fit(standard)

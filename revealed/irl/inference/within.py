@@ -55,11 +55,11 @@ class WithinPerson(Model):
             (np.ones(len(cells)), (person, np.arange(len(cells)))), (len(sequences), len(cells))
         )
 
-        def likelihood(scores: FloatArray) -> tuple[FloatArray, FloatArray | None]:
-            value, gradient = of_cells(_in_cells(scores, person, design))
+        def likelihood(positions: FloatArray) -> tuple[FloatArray, FloatArray | None]:
+            value, gradient = of_cells(_in_cells(positions, person, design))
             if gradient is not None:
                 ours = totals @ (gradient.swapaxes(0, 1) @ design).reshape(len(cells), -1)
-                gradient = ours.reshape(len(sequences), len(scores), -1).swapaxes(0, 1).copy()
+                gradient = ours.reshape(len(sequences), len(positions), -1).swapaxes(0, 1).copy()
             return (totals @ value.T).T.copy(), gradient
 
         return likelihood
@@ -82,5 +82,5 @@ class WithinPerson(Model):
         return sequences.regroup(owners, len(cells)), person, level, np.argsort(owners, kind="stable")
 
 
-def _in_cells(scores: FloatArray, person: IntArray, design: FloatArray) -> FloatArray:
-    return (scores.swapaxes(0, 1)[person] @ design.mT).swapaxes(0, 1).copy()
+def _in_cells(positions: FloatArray, person: IntArray, design: FloatArray) -> FloatArray:
+    return (positions.swapaxes(0, 1)[person] @ design.mT).swapaxes(0, 1).copy()

@@ -9,14 +9,14 @@ from revealed.experiments.calibration.recovery import validate_calibration
 from revealed.irl.inference import tuning
 from revealed.irl.inference.chains import Chains
 from revealed.irl.inference.convergence import Convergence, Diagnostics, diagnose_people
-from revealed.irl.inference.design import Design
 from revealed.irl.inference.draws import PopulationDraw
+from revealed.irl.inference.hierarchy import Hierarchy
 from revealed.irl.inference.population_moves import PopulationMoves
 from revealed.irl.inference.sampler import JointSampler, Sampler
 from tests.irl.inference.coins import Coin, toss
 
 LOG = toss([[0.0], [1.0], [2.0]], 10, np.random.default_rng(0))
-TARGET = Design(Coin()).target(LOG)
+TARGET = Hierarchy(Coin()).target(LOG)
 
 
 def test_peoples_effective_draws_match_those_of_an_autoregression():
@@ -78,7 +78,7 @@ def test_the_warm_up_restarts_a_chain_that_is_stuck_on_a_poor_peak(restarts, mon
     monkeypatch.setattr(Chains, "move_people", lambda *_: None)  # or a lucky jump could free it
     if not restarts:
         monkeypatch.setattr(Sampler, "_restart_stuck_chains", lambda _: None)
-    target = Design(TwoPeaks()).target(LOG)
+    target = Hierarchy(TwoPeaks()).target(LOG)
     sampler = Sampler(target, PopulationDraw(target.population.start, np.ones(1)), np.random.default_rng(0))
     sampler.chains.state.position[0] = 8 * (np.arange(12) == 7)
     sampler.adapt(6, 0.0)

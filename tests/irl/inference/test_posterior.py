@@ -53,7 +53,7 @@ def test_every_kind_of_move_gives_the_posterior_of_brute_force(moves, monkeypatc
     weights = importance(log_likelihood(log, biases, habit).sum(axis=1))
 
     assert posterior.converged
-    table = posterior.describe(
+    table = posterior.summarise(
         np.column_stack([posterior.typical_scores, posterior.spreads[:, 0]]), column=range(4)
     )
     truths = np.hstack([mean, rng.normal(0, 1.5, (DRAWS, 1)), habit, spread])
@@ -99,7 +99,7 @@ def test_segments_have_the_posterior_of_brute_force():
     biases = rng.normal(np.where(outlier, 0, centres), np.where(outlier, VAGUE, spread))
     weights = importance(log_likelihood(log, biases, habit).sum(axis=1))
     # These do not depend on which segment is called the first.
-    table = posterior.describe(posterior.typical_scores[:, [0, 2]], column=range(2))
+    table = posterior.summarise(posterior.typical_scores[:, [0, 2]], column=range(2))
     truths = np.hstack([share * mean + (1 - share) * step, habit])
     assert_quantiles(bounds(table), SHARES, table["effective_draws"].to_numpy(), truths, weights)
 

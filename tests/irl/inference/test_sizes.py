@@ -5,6 +5,7 @@ import pytest
 
 import revealed
 from revealed import fit_model
+from revealed.irl.format_1 import normal_draws
 from revealed.irl.inference import tuning
 from tests.irl.inference.coins import Coin, toss
 
@@ -71,8 +72,7 @@ def test_two_stages_give_the_joint_posterior_of_a_sum_over_people(plain, monkeyp
 
 def test_a_large_fit_of_release_0_2_0_gets_draws_from_its_approximation(plain, monkeypatch):
     fit = in_two_stages(monkeypatch, plain[0], {})
-    stored = {name: value for name, value in fit.stored().items() if name != "linked"}
-    draws = revealed.Posterior.restore(Coin(), stored).scores(20)[..., 0]
+    draws = normal_draws(fit)[fit.like, :, 0].T
     z = (draws - fit.mean["bias"].to_numpy()) / fit.score_sd["bias"].to_numpy()
     assert (z.mean(), z.std()) == pytest.approx((0, 1), abs=0.2)
 

@@ -17,7 +17,9 @@ from revealed.logs.events import EventLog
 
 @storable()
 @dataclass(frozen=True, eq=False)
-class Design:
+class Hierarchy:
+    """A *position* is a person's unconstrained parameters."""
+
     model: Model
     levels: Levels | None = None
     segments: int = 1
@@ -50,19 +52,23 @@ class Design:
             return self.levels.in_log(log).codes
         return np.full(len(log.lengths), -1)
 
-    def own_scores(self, scores: FloatArray, level: int = -1) -> FloatArray:
-        """Return the model's scores among the extended ones [..., parameter]; at level -1, the person's average."""
-        return scores @ self.extended.design[level].T if isinstance(self.extended, WithinPerson) else scores
+    def own_positions(self, positions: FloatArray, level: int = -1) -> FloatArray:
+        """Return the model's parameters among the extended ones [..., parameter]; at level -1, the person's average."""
+        return (
+            positions @ self.extended.design[level].T
+            if isinstance(self.extended, WithinPerson)
+            else positions
+        )
 
-    def values(self, scores: FloatArray) -> FloatArray:
-        return self.model.values(self.own_scores(scores))
+    def values(self, positions: FloatArray) -> FloatArray:
+        return self.model.values(self.own_positions(positions))
 
-    def typical_scores(self, vector: FloatArray) -> FloatArray:
-        """Return the model's scores [..., segment, level, parameter] for the typical person of each class."""
-        scores = self.population.typical_scores(vector)
+    def typical_positions(self, vector: FloatArray) -> FloatArray:
+        """Return the model's positions [..., segment, level, parameter] for the typical person of each class."""
+        positions = self.population.typical_positions(vector)
         if isinstance(self.extended, WithinPerson):
-            return np.asarray(np.einsum("lab,...b->...la", self.extended.design[:-1], scores[..., 0, :]))
-        return scores
+            return np.asarray(np.einsum("lab,...b->...la", self.extended.design[:-1], positions[..., 0, :]))
+        return positions
 
     def hyperparameter_names(self) -> list[str]:
         """Name the population's parameters, in the order of ``Draws.monitored``."""
