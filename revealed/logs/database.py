@@ -26,21 +26,21 @@ class Database(NamedTuple):
 
     connection: duckdb.DuckDBPyConnection
     folder: str
+    worker: ThreadPoolExecutor
 
     def run(self, sql: str) -> list[NDArray[Any]]:
         """Run ``sql``, and return its columns. One that has a NULL is a masked array.
 
         DuckDB can miss Ctrl-C until a query ends, so this thread only waits, and passes it on.
         """
-        with ThreadPoolExecutor() as worker:
-            running = worker.submit(lambda: self.connection.execute(sql).fetchnumpy())
-            try:
-                while not wait([running], 0.2).done:
-                    pass
-            finally:
-                while not running.done():
-                    self.connection.interrupt()
-                    wait([running], 0.02)
+        running = self.worker.submit(lambda: self.connection.execute(sql).fetchnumpy())
+        try:
+            while not wait([running], 0.2).done:
+                pass
+        finally:
+            while not running.done():
+                self.connection.interrupt()
+                wait([running], 0.02)
         try:
             return list(running.result().values())
         except duckdb.Error as error:
@@ -73,10 +73,10 @@ def database() -> Iterator[Database]:
             "threads": 2,
             "temp_directory": folder,
         }
-        with duckdb.connect(config=config) as connection:
+        with duckdb.connect(config=config) as connection, ThreadPoolExecutor(1) as worker:
             connection.execute("SET enable_progress_bar = false")
             try:
-                yield Database(connection, folder)
+                yield Database(connection, folder, worker)
             except OSError as error:
                 if error.errno in _NO_ROOM and str(error.filename or folder).startswith(folder):
                     raise OSError(

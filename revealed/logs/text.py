@@ -31,8 +31,10 @@ class Text:
             with self._open(encoding) as file:
                 block = last = file.read(_BLOCK).removeprefix("\ufeff")
                 self.start, self.line_count, self.quotes = block[:4096], 1, 0
-                if "\0" in self.start:  # as UTF-16 has
-                    raise UnicodeError
+                if "\0" in self.start:
+                    raise ValueError(
+                        f"{name} has NUL characters, so it is not {encoding.upper()} text. {_ADVICE}"
+                    )
                 while block:
                     self.line_count += block.count("\n")
                     self.quotes += block.count('"')
