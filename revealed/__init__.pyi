@@ -61,6 +61,8 @@ from .irl.planning.adversarial import fit_airl as fit_airl
 from .irl.planning.fit import PlanningFit as PlanningFit
 from .irl.shopping.fit import ShoppingFit as ShoppingFit
 from .irl.shopping.unpenalised import unpenalised_maxent as unpenalised_maxent
+from .logs.choices import ChoiceLog as ChoiceLog
+from .logs.choices import read_choice_log as read_choice_log
 from .logs.events import BeliefLog as BeliefLog
 from .logs.events import ShoppingLog as ShoppingLog
 from .logs.options import LogOptions as LogOptions

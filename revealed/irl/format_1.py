@@ -75,7 +75,7 @@ def _pick(saved: Saved, *names: str) -> Saved:
     return {name: saved[name] for name in names}
 
 
-def _outline(saved: Saved) -> LogOutline:
+def _outline(saved: Saved, kind: str = "") -> LogOutline:
     person, session = (
         pd.Categorical.from_codes(saved[codes], pd.Index(saved[names], dtype=str))
         for codes, names in (("session_person", "people"), ("session_codes", "session_names"))
@@ -84,13 +84,17 @@ def _outline(saved: Saved) -> LogOutline:
     if "precedent" in saved:
         settled = json.loads(saved["precedent"])
         codings = tuple(Coding(**coding | {"names": tuple(coding["names"])}) for coding in settled["codings"])
-        ends = None if saved["ends"] is None else sessions.assign(end=saved["ends"])
-        reader_state = ReaderState(LogOptions(**settled["options"]), codings, ends)
-    return LogOutline(sessions, saved["lengths"], saved["last_steps"], tuple(saved["pages"]), reader_state)
+        reader_state = ReaderState(LogOptions(**settled["options"]), codings)
+    pages = tuple(saved["pages"])
+    kind = kind or ("shopping" if pages else "belief")
+    return LogOutline(
+        sessions, saved["lengths"], saved["last_steps"], pages, reader_state, saved.get("ends"), kind
+    )
 
 
 def _origin(outline: Saved, world: object) -> Origin:
-    return _with(Origin(world=world), outline=_outline(outline))  # type: ignore[no-any-return]
+    kind = "planning" if isinstance(world, FiniteMDP) else ""
+    return _with(Origin(world=world), outline=_outline(outline, kind))  # type: ignore[no-any-return]
 
 
 def _posterior(saved: Saved, model: Model) -> Posterior:

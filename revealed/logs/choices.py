@@ -25,12 +25,16 @@ from revealed.logs.timeline import ordered_events
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ChoiceLog(EventLog):
-    """Choices in order. ``action`` is a categorical of the task's action names, and NaN where a choice was missed."""
+    """Choices in order. ``action`` is a categorical of the task's action names, and NaN where a choice was missed.
+
+    As in every log, ``table`` has one row per event, ``details`` what else is known of each, ``source`` an account
+    of the rows that were read, and ``reader_state`` what reading them settled.
+    """
 
     inputs: tuple[str, ...] = ()
     """The float columns that are the task's own numbers, such as offers and pay. They are no labels."""
 
-    name = "choice"
+    kind = "choice"
     columns = (*KEYS, "action")
 
     @classmethod
@@ -51,25 +55,24 @@ class ChoiceLog(EventLog):
 
     def outline(self) -> LogOutline:
         """What is needed to read a later log as a test of this one, even if this one was simulated."""
-        codings = _codings(self.table["action"].cat.categories, self.inputs)
-        return replace(
-            super().outline(), reader_state=self.reader_state or ReaderState(LogOptions(), codings)
+        state = self.reader_state or ReaderState(
+            LogOptions(), (_coding(self.table["action"].cat.categories),)
         )
+        return replace(super().outline(), reader_state=state, inputs=self.inputs)
 
 
 class ChoiceReader(Reader[ChoiceLog]):
     """Each row is a choice. One with no action is missed, and keeps its place."""
 
-    kind = ChoiceLog
+    log_type = ChoiceLog
     own_options: ClassVar = {"action_codes"}
 
     def from_rows(self, rows: Rows, removed: Removed) -> ChoiceLog:
-        coding, inputs = self.codings
-        actions, _, coding = coding.read(rows, rows.kept)
-        self.codings, acted = (coding, inputs), actions != MISSED
+        actions, _, coding = self.codings[0].read(rows, rows.kept)
+        self.codings, acted = (coding,), actions != MISSED
         check_counting(rows, coding)
         values = {"action": pd.Categorical.from_codes(actions, coding.names)}
-        for name in inputs.names:
+        for name in self.inputs:
             values[name] = numbers_in(rows.text(column := rows.column(name, "The task's inputs")))
             rows.refuse(acted & np.isnan(values[name]), column, "is not a number")
             rows.others.pop(column, None)
@@ -78,7 +81,7 @@ class ChoiceReader(Reader[ChoiceLog]):
         log = self.assembled(
             rows, events, {name: column[events.index] for name, column in values.items()}, {}
         )
-        return replace(log, inputs=inputs.names)
+        return replace(log, inputs=self.inputs)
 
 
 @takes_log_options
@@ -96,10 +99,9 @@ def read_choice_log(
     The log may give an action by its name or by its number. With ``fitted``, it is read as that log was, and
     numbered on from it. A log is returned as it is.
     """
-    return ChoiceReader(fitted, _codings(actions, inputs)).read(source, options, keywords)
+    return ChoiceReader(fitted, (_coding(actions),), tuple(inputs)).read(source, options, keywords)
 
 
-def _codings(actions: Sequence[str], inputs: Sequence[str]) -> tuple[Coding, Coding]:
-    """The names of a task's actions and inputs. Where actions are called 1, 2 and so on, a number is no position."""
-    numeric = any(map(str.isdecimal, actions))
-    return Coding.of("action", actions).with_codes(actions if numeric else None), Coding.of("input", inputs)
+def _coding(actions: Sequence[str]) -> Coding:
+    """Where actions are called 1, 2 and so on, a number is a name and no position."""
+    return Coding.of("action", actions).with_codes(actions if any(map(str.isdecimal, actions)) else None)

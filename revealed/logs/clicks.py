@@ -29,7 +29,7 @@ MAX_CLICKS = 100_000
 class ClickReader(Reader[ShoppingLog]):
     """A site's page views are the events. One that cannot be placed is left out."""
 
-    kind = ShoppingLog
+    log_type = ShoppingLog
     own_options: ClassVar = {"page_rules", "keep_reloads"}
 
     def from_rows(self, rows: Rows, removed: Removed) -> ShoppingLog:

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.ranges import joined_ranges
-from revealed.logs.outline import LogOutline
+from revealed.logs.outline import LogOutline, SessionIndex
 from revealed.logs.spelling import MISSED as MISSED
 from revealed.logs.spelling import folded as folded
 from revealed.logs.spelling import one_spelling
@@ -31,7 +31,7 @@ def counted(count: int, one: str, many: str = "") -> str:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class EventLog:
+class EventLog(SessionIndex):
     """What every kind of log has: people, their sessions, and labels."""
 
     table: pd.DataFrame
@@ -42,8 +42,8 @@ class EventLog:
     details: pd.DataFrame | None = None
     """What else is known of each event, such as its ``time`` or ``pay``. It is no label, and is never written."""
 
-    name: ClassVar[str]
-    """What messages call this kind of log."""
+    kind: ClassVar[str] = ""
+    """The name by which an outline finds the reader of this kind of log."""
     columns: ClassVar[tuple[str, ...]] = KEYS
     optional: ClassVar[tuple[str, ...]] = ()
     """Columns that a log of this kind may have, and that are no labels."""
@@ -79,11 +79,6 @@ class EventLog:
         return f"{people}, {counted(len(self.lengths), 'session')}, {counted(len(self), 'event')}"
 
     @cached_property
-    def people(self) -> pd.Index:
-        """The people's ids, in the order in which every per-person array has them."""
-        return self.table["person"].cat.categories.rename("person")
-
-    @cached_property
     def offsets(self) -> IntArray:
         """Session ``s`` is the rows from ``offsets[s]`` up to ``offsets[s + 1]``."""
         person, session = self.table["person"].array.codes, self.table["session"].array.codes
@@ -94,16 +89,6 @@ class EventLog:
     def lengths(self) -> IntArray:
         """The number of events, indexed [session]."""
         return np.diff(self.offsets)
-
-    @cached_property
-    def session_person(self) -> IntArray:
-        """Whose each session is, as a position in ``people``, indexed [session]."""
-        return np.asarray(self.sessions["person"].array.codes, np.int64)
-
-    @cached_property
-    def person_offsets(self) -> IntArray:
-        """Person ``p`` has the sessions from ``person_offsets[p]`` up to ``person_offsets[p + 1]``."""
-        return np.searchsorted(self.session_person, np.arange(len(self.people) + 1))
 
     @property
     def positions(self) -> IntArray:
@@ -212,14 +197,20 @@ class EventLog:
             self,
             table=_numbered_keys(lengths, owners).assign(**own.reset_index(drop=True)),
             source={},
-            reader_state=self.reader_state and replace(self.reader_state, ends=None),
             details=None if pay is None else pay.iloc[events].reset_index(drop=True).to_frame(),
         )
 
     def outline(self) -> LogOutline:
         """What is needed to read a later log as a test of this one."""
-        last_steps = self.table["step"].to_numpy()[self.offsets[1:] - 1]
-        return LogOutline(self.sessions, self.lengths, last_steps, reader_state=self.reader_state)
+        last, ends = self.offsets[1:] - 1, self.detail("session_end")
+        return LogOutline(
+            self.sessions,
+            self.lengths,
+            self.table["step"].to_numpy()[last],
+            reader_state=self.reader_state,
+            ends=None if ends is None else ends.to_numpy()[last],
+            kind=self.kind,
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """The log in the form of ``events.csv``."""
@@ -230,7 +221,7 @@ class EventLog:
 class ShoppingLog(EventLog):
     """Clicks on page types. ``page`` is a categorical, and may have pages that nobody viewed."""
 
-    name = "shopping"
+    kind = "shopping"
     columns = (*KEYS, "page")
 
     @classmethod
@@ -280,7 +271,7 @@ class ShoppingLog(EventLog):
 class BeliefLog(EventLog):
     """Trials: an action, then the observation that followed it. Both are ``MISSED`` on a missed trial."""
 
-    name = "belief"
+    kind = "belief"
     columns = (*KEYS, "action", "observation")
 
     @classmethod

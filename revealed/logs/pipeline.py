@@ -47,8 +47,10 @@ class Reader(ABC, Generic[Log]):
     fitted: LogOutline | None = None
     """The log of which this is a test. It gives the options, unless others are given, and the codings."""
     codings: tuple[Coding, ...] = ()
+    inputs: tuple[str, ...] = ()
+    """Further columns that the task reads, whose names no role may take."""
 
-    kind: ClassVar[Any]
+    log_type: ClassVar[Any]
     own_options: ClassVar[set[str]]
 
     def read(self, source: Any, options: LogOptions | None, keywords: Mapping[str, Any]) -> Log:
@@ -56,9 +58,9 @@ class Reader(ABC, Generic[Log]):
         if self.fitted and (state := self.fitted.reader_state):
             options, self.codings = options or state.options, state.codings or self.codings
         options = (options or LogOptions()).overridden(keywords)
-        if not isinstance(source, self.kind):
+        if not isinstance(source, self.log_type):
             self.codings = tuple(
-                each.with_codes(vars(options).get(f"{each.role}_codes")) for each in self.codings
+                each.with_codes(getattr(options, f"{each.role}_codes")) for each in self.codings
             )
             with opened_rows(source, self._schema(options)) as rows:
                 source = self.from_rows(rows, keep_rows(rows))
@@ -85,7 +87,6 @@ class Reader(ABC, Generic[Log]):
         if self.fitted:
             by_pauses = "time" in events and "session" not in rows.roles
             sessions = continued_sessions(sessions, self.fitted, rows.options.idle if by_pauses else None)
-        ends = sessions[["person", "session", "end"]] if "time" in events else None
         lengths = np.diff(np.flatnonzero(events["first"]), append=len(events))
         table = {key: sessions[key].array.repeat(lengths) for key in KEYS[:2]}
         table["step"] = (
@@ -93,33 +94,34 @@ class Reader(ABC, Generic[Log]):
             if "step" in events
             else joined_ranges(np.asarray(sessions["next_step"]), lengths)
         )
+        if "time" in events:
+            details["session_end"] = events["end"].to_numpy()
         if "date" in events:
             times = details["time"] = pd.to_datetime(events["date"].to_numpy().round(), unit="us")
             if times.notna().any():
                 rows.findings["dates"] = f"{times.min():%Y-%m-%d %H:%M} to {times.max():%Y-%m-%d %H:%M} UTC"
-        labels = label_columns(rows, events.index, (*KEYS, *self.kind.optional, *values))
-        log: Log = self.kind(
+        labels = label_columns(rows, events.index, (*KEYS, *self.log_type.optional, *values))
+        log: Log = self.log_type(
             pd.DataFrame({**table, **values, **labels}, copy=False),
             rows.account(),
-            ReaderState(rows.options, self.codings, ends),
+            ReaderState(rows.options, self.codings),
             pd.DataFrame(details, copy=False) if details else None,
         )
         return log
 
     def _schema(self, options: LogOptions) -> Schema:
         """The columns of this kind of log. The options of another kind are refused."""
-        values, given = self.kind.columns[len(KEYS) :], options.columns()
-        roles = ("person", *values, *self.kind.optional, "session", "step", "time")
+        values, given = self.log_type.columns[len(KEYS) :], options.columns()
+        roles = ("person", *values, *self.log_type.optional, "session", "step", "time")
         given.pop("date", None)
         for name in sorted(
             _OF_ONE_KIND - self.own_options | {f"{role}_column" for role in given.keys() - roles}
         ):
             if getattr(options, name):
-                raise ValueError(f"--{name.replace('_', '-')} does not apply to a {self.kind.name} log.")
+                raise ValueError(f"--{name.replace('_', '-')} does not apply to a {self.log_type.kind} log.")
         if len(set(map(column_key, given.values()))) < len(given):
             raise ValueError("Two of the column options name the same column.")
-        inputs = (name for coding in self.codings if coding.role == "input" for name in coding.names)
-        taken = set(map(column_key, [*given.values(), *inputs]))
+        taken = set(map(column_key, [*given.values(), *self.inputs]))
         usual = USUAL_FOR_TRIALS if "action" in values else USUAL_NAMES
         names = {
             role: [name for name in (role, *usual.get(role, ())) if column_key(name) not in taken]

@@ -9,7 +9,7 @@ from revealed.logs.choosing import Removed
 from revealed.logs.events import KEYS, EventLog
 from revealed.logs.keys import read_ids, read_keys, refuse_gaps
 from revealed.logs.options import LogOptions
-from revealed.logs.outline import LogOutline, ReaderState
+from revealed.logs.outline import LogOutline
 from revealed.logs.pipeline import Reader, takes_log_options
 from revealed.logs.rows import Rows
 from revealed.logs.sources import Source
@@ -24,19 +24,18 @@ class PlanningLog(EventLog):
     page_types: tuple[str, ...] = ()
     """Those of the clicks that the log was made from, if it was."""
 
-    name = "planning"
+    kind = "planning"
     columns = (*KEYS, "state")
     optional = ("action", "goal")
 
     def outline(self) -> LogOutline:
-        state = self.reader_state or ReaderState(LogOptions())  # with none, it would pass for a belief log's
-        return replace(super().outline(), pages=self.page_types, reader_state=state)
+        return replace(super().outline(), pages=self.page_types)
 
 
 class StateReader(Reader[PlanningLog]):
     """Each row is a visit to a state, and none may be lost."""
 
-    kind = PlanningLog
+    log_type = PlanningLog
     own_options: ClassVar = {"merge_repeats"}
 
     def from_rows(self, rows: Rows, removed: Removed) -> PlanningLog:

@@ -21,6 +21,8 @@ from revealed.logs.sources import Source as Source
 from revealed.logs.symbols import Coding
 from revealed.logs.trials import TrialReader
 
+_READERS: list[type[Reader[Any]]] = [ClickReader, TrialReader, StateReader, ChoiceReader]
+
 
 @takes_log_options
 def read_shopping_log(
@@ -62,18 +64,9 @@ def read_test_log(
     ``fitted`` lacks is numbered after its pages.
     """
     outline = fitted.outline()
-    log: Log = _reader_of(outline)(outline).read(source, options, keywords)
+    reader = {each.log_type.kind: each for each in _READERS}[outline.kind]
+    log: Log = reader(outline, inputs=outline.inputs).read(source, options, keywords)
     return log
-
-
-def _reader_of(outline: LogOutline) -> type[Reader[Any]]:
-    """An outline shows the kind of its log by what it has names for: pages, observations, inputs or nothing."""
-    if outline.pages:
-        return ClickReader
-    if not outline.reader_state:  # a simulated log of trials
-        return TrialReader
-    roles = [coding.role for coding in outline.reader_state.codings]
-    return TrialReader if "observation" in roles else ChoiceReader if "input" in roles else StateReader
 
 
 @takes_log_options

@@ -28,7 +28,7 @@ _NO_REWARD = re.compile(
 @storable()
 @dataclass(frozen=True)
 class Coding:
-    """The task's actions, observations or inputs (``role``), and the log's codes for them, as far as known."""
+    """The task's actions or observations (``role``), and the log's codes for them, as far as known."""
 
     role: str
     count: int | None = None

@@ -26,7 +26,7 @@ class TrialReader(Reader[BeliefLog]):
 
     codings: tuple[Coding, ...] = (Coding("action"), Coding("observation"))
 
-    kind = BeliefLog
+    log_type = BeliefLog
     own_options: ClassVar = {"action_codes", "observation_codes"}
 
     def from_rows(self, rows: Rows, removed: Removed) -> BeliefLog:

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from revealed import LogOptions, read_belief_log, read_planning_log, read_shopping_log, read_test_log
+from revealed.irl.archive import Archive
 from revealed.logs.columns import Schema
 from revealed.logs.continuation import continued_from
-from revealed.logs.outline import LogOutline
 from revealed.logs.rows import opened_rows
 from revealed.logs.tables import Table
 from tests.logs.samples import frame, lines
@@ -49,6 +49,10 @@ def test_a_planning_log_is_read_like_any_other():
         read_planning_log(frame("person,state", "a,hall", "a,"))
 
 
+def saved_outline(log):
+    return Archive.of("", log.outline()).decoded(None)
+
+
 def test_a_stored_outline_reads_a_test_log_as_its_log_does():
     header = "id,time,page"
     fitted = read_shopping_log(
@@ -56,12 +60,12 @@ def test_a_stored_outline_reads_a_test_log_as_its_log_does():
         person_column="id",
         page_rules={"first": "x", "second": "y"},
     )
-    outline = LogOutline.restore(fitted.outline().stored())
+    outline = saved_outline(fitted)
     test = read_test_log(frame(header, "a,01/02/2024 10:00,/y", "b,13/01/2024 10:10,/x"), outline)
     assert lines(test) == ["a,1,0,second", "b,0,1,first"]
     assert continued_from(test, outline).tolist() == [-1, 1]
 
     header = "person,action,observation"
     fitted = read_belief_log(frame(header, "a,left,-5", "a,right,5"), bandit=True)
-    test = read_test_log(frame(header, "a,right,-5"), LogOutline.restore(fitted.outline().stored()))
+    test = read_test_log(frame(header, "a,right,-5"), saved_outline(fitted))
     assert (lines(test), test.pay.tolist(), test.arms) == (["a,0,2,1,0"], [-5], 2)
