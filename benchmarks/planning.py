@@ -23,7 +23,7 @@ from scipy import sparse
 import revealed
 from benchmarks.timing import best_times, run_command
 from revealed.agents.planning.decisions import observe
-from revealed.irl.planning.likelihood import Likelihood
+from revealed.irl.planning.likelihood import SharedLikelihood
 from revealed.logs.writing import write_table
 
 
@@ -62,7 +62,9 @@ def against_econirl(name, log, task, discount, arguments):
         )
         printed = subprocess.check_output([python, Path(__file__).with_name("planning_econirl.py"), path])
     rival = json.loads(printed.splitlines()[-1])
-    theirs = Likelihood(fit.planner, decisions).expand(np.array(rival["optimum"]), discount).log_likelihood
+    theirs = (
+        SharedLikelihood(fit.planner, decisions).expand(np.array(rival["optimum"]), discount).log_likelihood
+    )
     wall, cpu = rival["seconds"] / ours
     times = f"ours {ours[0]:.4f} s, econirl {rival['seconds'][0]:.1f} s"
     print(f"{name}: {times}: {wall:,.0f}× ({cpu:,.0f}× in processor time)", flush=True)

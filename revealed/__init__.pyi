@@ -5,6 +5,7 @@ from .agents.belief.planner import optimal_value as optimal_value
 from .agents.belief.recurrent import recurrent_agent as recurrent_agent
 from .agents.model import Model as Model
 from .agents.model import Parameter as Parameter
+from .agents.planning.model import PlanningModel as PlanningModel
 from .agents.planning.rollout import rollout_planning as rollout_planning
 from .agents.planning.solving import solve_mdp as solve_mdp
 from .agents.sb3 import to_sb3 as to_sb3

@@ -17,8 +17,8 @@ from revealed.agents.belief.latent import BeliefModel
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learners import LATENT, MODELS
 from revealed.agents.model import Model
-from revealed.agents.planning.decisions import Sessions
-from revealed.agents.planning.model import PlanningModel
+from revealed.agents.planning.decisions import SessionDesign
+from revealed.agents.planning.hierarchical import PooledPlanners
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import Singles
 from revealed.envs.belief.task import BeliefTask
@@ -41,10 +41,10 @@ from revealed.irl.inference.people import Summaries
 from revealed.irl.inference.posterior import Posterior
 from revealed.irl.inference.quadratic import Quadratic
 from revealed.irl.inference.tuning import LINKED_DRAWS
-from revealed.irl.planning.baselines import Counts
-from revealed.irl.planning.estimate import Estimate, RewardNetwork
+from revealed.irl.planning.baselines import ChoiceCounts
+from revealed.irl.planning.estimate import RewardEstimate, RewardNetwork
 from revealed.irl.planning.fit import PlanningFit
-from revealed.irl.planning.identification import Identification
+from revealed.irl.planning.identification import Identifiability
 from revealed.irl.shopping.browsing.estimate import SiteEstimate
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.browsing.goal import FittedGoal
@@ -215,19 +215,21 @@ def _planning(saved: Saved, own_code: OwnCode) -> Fit:
     planner, estimates = Planner(task := FiniteMDP(**moves)), []
     for each in saved["estimates"]:
         if pooled := each["posterior"]:
-            model = PlanningModel(planner, pooled["model"].pop("centre"), **pooled["model"])
+            model = PooledPlanners(planner, pooled["model"].pop("centre"), **pooled["model"])
             each["posterior"] = _posterior(pooled["stored"], model)
-        estimates.append(Estimate(**each | {"network": each["network"] and RewardNetwork(**each["network"])}))
+        estimates.append(
+            RewardEstimate(**each | {"network": each["network"] and RewardNetwork(**each["network"])})
+        )
     span = found["discount_range"] and tuple(found["discount_range"])
     return PlanningFit(
         planner=planner,
         estimate=estimates[0],
         alternatives=estimates[1:],
-        identification=Identification(**found | {"discount_range": span}),
+        identification=Identifiability(**found | {"discount_range": span}),
         profile=dict(saved["profile"]),
         scales=task.feature_scales,
-        sessions=Sessions(**saved["sessions"]),
-        baselines=Counts(task, saved["counts"]),
+        sessions=SessionDesign(**saved["sessions"]),
+        baselines=ChoiceCounts(task, saved["counts"]),
         origin=_origin(saved["outline"], task),
         **_pick(saved, "method", "notes"),
     )

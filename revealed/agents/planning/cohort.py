@@ -1,16 +1,18 @@
 """Simulated people who plan, with the truth about them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from revealed.agents.cohort import Cohort
+from revealed.agents.extras import require
+from revealed.agents.planning.model import PlanningModel
 from revealed.agents.planning.planner import Planner
-from revealed.agents.planning.walking import sample_sessions, with_lapses
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray
 from revealed.envs.planning.catalogue import ATTRIBUTES
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.logs.planning import PlanningLog
@@ -20,19 +22,22 @@ Policies: TypeAlias = Callable[[int], FloatArray]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class People:
+class TruePlanners:
     """Who the people are. They can be put in any version of their task."""
 
     agent: str
+    model: PlanningModel | None
+    """How they plan. With None, they learn by PPO."""
     coefficients: FloatArray
     """Indexed [person, term]."""
+    own: pd.DataFrame
+    """The model's own parameters, indexed [person, parameter]."""
     discounts: FloatArray
     lapses: FloatArray
     goal: int
-    depth: int = 2
-    interaction: float = 0.0
+    interaction: float
     """What the product of the two ``ATTRIBUTES`` is worth, which no linear reward can express."""
-    seed: int = 0
+    seed: int
 
     def __len__(self) -> int:
         return len(self.coefficients)
@@ -46,33 +51,15 @@ class People:
 
     def policies(self, planner: Planner) -> Policies:
         """Return how each person behaves in the planner's task."""
-        task, goal = planner.task, self.goal
-        extra = self.extra_reward(task)
-        if self.agent == "ppo":
-            from revealed.agents.extras import require
-
+        model, goal, extra = self.model, self.goal, self.extra_reward(planner.task)
+        if model is None:
             train = require("revealed.agents.planning.ppo", "deep").train_people
-            trained = train(task, self.coefficients, extra, float(self.discounts.mean()), goal, self.seed)
-        last: dict[bytes, FloatArray] = {}
-
-        def plan(person: int) -> FloatArray:
-            reward, discount = task.features @ self.coefficients[person] + extra, self.discounts[person]
-            if self.agent == "ppo":
-                return np.asarray(trained(person))
-            if self.agent in ("short-sighted", "limited-depth"):
-                return planner.look_ahead(
-                    reward, discount, 1 if self.agent == "short-sighted" else self.depth, goal
-                )
-            return planner.solve(reward, discount, goal=goal, soft=self.agent == "soft-optimal").policy
-
-        def policy(person: int) -> FloatArray:
-            key = np.append(self.coefficients[person], self.discounts[person]).tobytes()
-            if key not in last:  # people who are all alike share one plan
-                last.clear()
-                last[key] = plan(person)
-            return with_lapses(planner, last[key], self.lapses[person], goal)
-
-        return policy
+            trained = train(planner.task, self.coefficients, extra, self.discounts.mean(), goal, self.seed)
+            return lambda person: planner.with_lapses(trained(person), self.lapses[person], goal)
+        behaviours = np.column_stack([self.coefficients, self.own, self.discounts, 0 * self.lapses])
+        # People who are all alike share one plan.
+        plan = lru_cache(1)(lambda *behaviour: model.act(planner, extra, np.array(behaviour), goal))
+        return lambda person: planner.with_lapses(plan(*behaviours[person]), self.lapses[person], goal)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -83,7 +70,7 @@ class PlanningCohort(Cohort):
 
     log: PlanningLog
     task: FiniteMDP
-    people: People
+    people: TruePlanners
     start: FloatArray
     """The chance of starting in each state."""
     steps: int
@@ -98,37 +85,11 @@ class PlanningCohort(Cohort):
         return self.truth
 
     def files(self) -> dict[str, Any]:
-        traits = {"person": self.log.people, "discount": self.people.discounts, "lapse": self.people.lapses}
+        people = self.people
+        traits = {
+            "person": self.log.people,
+            "discount": people.discounts,
+            "lapse": people.lapses,
+            **people.own,
+        }
         return super().files() | {"moves.csv": self.task.to_frame(), "true_people.csv": pd.DataFrame(traits)}
-
-
-def simulate_people(
-    task: FiniteMDP,
-    people: People,
-    starts: IntArray,
-    chances: FloatArray,
-    sessions: int,
-    steps: int,
-    rng: np.random.Generator,
-) -> PlanningCohort:
-    """Let each person make ``sessions`` sessions, from ``starts`` by their ``chances``."""
-    planner, steps = Planner(task), task.horizon or steps
-    policy, first = people.policies(planner), rng.choice(starts, (len(people), sessions), p=chances)
-    walks = [
-        sample_sessions(planner, policy(p), first[p], people.goal, steps, rng) for p in range(len(people))
-    ]
-    state, choice, lengths = map(np.concatenate, zip(*walks, strict=True))
-    columns = {
-        "state": pd.Categorical.from_codes(state, task.states),
-        "action": pd.Categorical.from_codes(
-            np.where(choice < 0, -1, task.choice_action[choice]), task.actions
-        ),
-    }
-    if people.goal >= 0:
-        columns["goal"] = pd.Categorical.from_codes(np.zeros(len(state), int), [task.states[people.goal]])
-    log = PlanningLog.from_columns(lengths, np.repeat(np.arange(len(people)), sessions), **columns)
-    start = np.asarray(np.bincount(starts, chances, task.end), dtype=float)
-    truth = pd.DataFrame(people.coefficients, log.people, pd.Index(task.terms, name="term"))
-    return PlanningCohort(
-        log=log, truth=truth, task=replace(task, reward=None), people=people, start=start, steps=steps
-    )

@@ -1,10 +1,10 @@
 """A log, read as decisions in a task. Whatever the task does not allow is refused here, by its place."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ _MERGE = "If repeated rows are one visit, as in a GPS trace, give --merge-repeat
 
 @storable()
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Sessions:
+class SessionDesign:
     """How sessions start and stop: all that a forecast needs of a log."""
 
     starts: pd.DataFrame
@@ -44,7 +44,7 @@ class Sessions:
 class Decisions:
     """The rows of a log at which a choice was made, in the log's order. Arrays are indexed [decision]."""
 
-    sessions: Sessions
+    sessions: SessionDesign
     row: IntArray
     person: IntArray
     session: IntArray
@@ -60,6 +60,20 @@ class Decisions:
 
     def __len__(self) -> int:
         return len(self.row)
+
+    def take(self, chosen: IntArray | BoolArray) -> Self:
+        """Return the ``chosen`` decisions."""
+        arrays: Any = {
+            name: each[chosen] for name, each in vars(self).items() if isinstance(each, np.ndarray)
+        }
+        return replace(self, **arrays)
+
+    def chances(self, policy: Callable[[int], FloatArray]) -> FloatArray:
+        """Return the chance of each decision, where ``policy(goal)`` is indexed [step, choice]."""
+        chances = np.empty(len(self))
+        for goal, rows in self.by_goal.items():
+            chances[rows] = policy(goal)[self.step[rows], self.choice[rows]]
+        return chances
 
     @cached_property
     def by_goal(self) -> dict[int, IntArray]:
@@ -130,7 +144,7 @@ def observe(log: PlanningLog, planner: Planner) -> Decisions:
             f"Gaps in the steps, in which time passed: {gap.sum():,}. Actions that they hide: {unseen:,}."
         )
     decisions = Decisions(
-        sessions=Sessions(
+        sessions=SessionDesign(
             starts=starts[~lost].groupby(list(starts)).size().reset_index(name="sessions"),
             observed=observed.pop("0", np.ones(1)),
             observed_late=observed,

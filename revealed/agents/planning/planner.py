@@ -1,7 +1,9 @@
 """Solving a task for a reward: its values and its policy, soft or hard."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -53,6 +55,15 @@ class Planner:
         self.steps = task.horizon or 1
         """The number of rows in a policy."""
 
+        self._last_values: dict[int, FloatArray] | None = None
+
+    def warm(self) -> Self:
+        """Return a planner for a series of like rewards, which starts each solve from the goal's last values."""
+        _ = self.pattern, self.reach  # so that the two share them
+        planner = copy(self)
+        planner._last_values = {}
+        return planner
+
     @cached_property
     def pattern(self) -> Pattern:
         return make_pattern(self.task)
@@ -72,15 +83,17 @@ class Planner:
         *,
         goal: int = NO_GOAL,
         soft: bool = True,
-        near: FloatArray | None = None,
     ) -> Solution:
-        """Solve the Bellman equations for ``reward`` [choice], from the values ``near`` if they are given."""
+        """Solve the Bellman equations for ``reward`` [choice]."""
         paid = reward if goal == NO_GOAL else np.where(self.open_choices(goal), reward, -np.inf)
         policy = np.empty((self.steps, self.task.choices))
-        warm = near is not None and self.task.horizon is None
-        values = near.copy() if warm and near is not None else self.first_values(reward, discount, goal)
+        last = {} if self._last_values is None or self.task.horizon else self._last_values
+        warm = goal in last
+        values = last.pop(goal).copy() if warm else self.first_values(reward, discount, goal)
         state = bellman.plan(self.graph, self.pattern, paid, float(discount), soft, values, policy)
         if state == bellman.SOLVED:
+            if len(last) * self.task.end < 20_000_000:
+                last[goal] = values
             return Solution(paid, discount, values, policy)
         if warm:
             return self.solve(reward, discount, goal=goal, soft=soft)
@@ -119,6 +132,25 @@ class Planner:
     def uniform_policy(self, goal: int = NO_GOAL) -> FloatArray:
         """Return the policy [step, choice] that takes each open choice equally often."""
         return self.look_ahead(np.zeros(self.task.choices), 0.0, 1, goal)
+
+    def with_lapses(self, policy: FloatArray, lapse: float, goal: int) -> FloatArray:
+        """Mix in a share ``lapse`` of choices at random."""
+        return (1 - lapse) * policy + lapse * self.uniform_policy(goal) if lapse else policy
+
+    def by_state(self, reduction: np.ufunc, values: FloatArray) -> FloatArray:
+        """Replace each of ``values`` [..., choice] by their ``reduction`` over its state's choices."""
+        degrees = self.task.degrees
+        reduced = reduction.reduceat(values, self.task.choice_offsets[:-1][degrees > 0], axis=-1)
+        return np.asarray(reduced.repeat(degrees[degrees > 0], axis=-1))
+
+    def soft_values(self, q: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return V = logsumexp(Q) [..., state or end] and P V [..., choice], for ``q`` [..., choice]."""
+        values, none = np.zeros((*q.shape[:-1], self.task.end + 1)), np.zeros(self.task.end + 1)
+        ahead = np.empty(q.shape)
+        for row in np.ndindex(q.shape[:-1]):
+            bellman.backup(self.graph, q[row].copy(), 0.0, True, none, values[row], ahead[row])
+            ahead[row] = self.task.expected(values[row][self.task.move_next])
+        return values, ahead
 
     def evaluate(self, policy: FloatArray, reward: FloatArray, discount: float) -> FloatArray:
         """Return the expected discounted reward of ``policy`` from each first state [state or end]."""

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from revealed.core.checks import check_count
-from revealed.core.options import Seeded, option
+from revealed.core.options import Seeded, Settings, option
 from revealed.envs.planning.options import MovesOptions
 
 if TYPE_CHECKING:
@@ -31,7 +31,19 @@ class MovesSettings(MovesOptions):
         return read_moves(source, encoding=encoding, **vars(moves))
 
 
-class CohortSettings(MovesSettings, Seeded):
+class DepthSettings(Settings):
+    """Planning to a limited depth."""
+
+    depth: int = option(2, "The number of moves that a limited-depth planner looks ahead.", high=10_000)
+
+    def check(self) -> None:
+        if self.depth != DepthSettings.depth and "limited-depth" not in map(
+            vars(self).get, ("agent", "model")
+        ):
+            raise ValueError("depth is a setting of the agent or the model limited-depth: choose that too.")
+
+
+class CohortSettings(DepthSettings, MovesSettings, Seeded):
     """The simulated people."""
 
     task: Any = option(None, "A file of moves, or a toy-text id; by default a generated shop.", Path | None)
@@ -44,12 +56,8 @@ class CohortSettings(MovesSettings, Seeded):
     people: int = option(200, "The number of people.")
     sessions: int = option(8, "Sessions per person.")
     steps: int = option(200, "With no horizon, a session's record is cut after this many steps.")
-    agent: Agent = option("soft-optimal", "How people choose.")
-    depth: int = option(
-        2,
-        "The number of moves that the limited-depth agent looks ahead.",
-        high=10_000,
-        needs=("agent", "limited-depth"),
+    agent: Agent | str | Any = option(
+        "soft-optimal", "How people choose. Your own is a PlanningModel, or a function like solve_mdp.", str
     )
     reward: Any = option(
         None,

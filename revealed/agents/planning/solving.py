@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from revealed.agents.planning.planner import Planner
+from revealed.core.arrays import FloatArray
 from revealed.core.checks import check_number
 from revealed.envs.planning.conversion import TaskSource, load_task
+from revealed.envs.planning.mdp import FiniteMDP
 from revealed.envs.planning.reach import NO_GOAL
 from revealed.envs.planning.rules import starting_states
 
@@ -50,12 +51,14 @@ def solve_mdp(
     values = plan.values[: planner.steps, :-1]
     if goal is not None:
         values = np.where(planner.reach.search(target)[0][:-1] < 0, -np.inf, values)
-    choices = pd.MultiIndex(
-        [mdp.states, mdp.actions], [mdp.choice_state, mdp.choice_action], names=["state", "action"]
-    )
+    return SolvedMDP(as_series(mdp, values, mdp.states), as_series(mdp, plan.policy))
 
-    def table(rows: Any, index: pd.Index) -> pd.Series:
-        series = [pd.Series(row, index) for row in rows]
-        return pd.concat(dict(enumerate(series)), names=["step"]) if mdp.horizon else series[0]
 
-    return SolvedMDP(table(values, mdp.states), table(plan.policy, choices))
+def as_series(task: FiniteMDP, rows: FloatArray, index: pd.Index | None = None) -> pd.Series:
+    """Label ``rows`` [step, entry] by ``index``, by default that of the choices, and with a horizon by the step."""
+    if index is None:
+        index = pd.MultiIndex(
+            [task.states, task.actions], [task.choice_state, task.choice_action], names=["state", "action"]
+        )
+    series = [pd.Series(row, index) for row in rows]
+    return pd.concat(dict(enumerate(series)), names=["step"]) if task.horizon else series[0]

@@ -12,11 +12,6 @@ from revealed.core.compiled import vector_kernel
 _NEGLIGIBLE = 1e-9
 
 
-def with_lapses(planner: Planner, policy: FloatArray, lapse: float, goal: int) -> FloatArray:
-    """Mix in a share ``lapse`` of choices at random, which the plan does not foresee."""
-    return (1 - lapse) * policy + lapse * planner.uniform_policy(goal) if lapse else policy
-
-
 def sample_sessions(
     planner: Planner, policy: FloatArray, starts: IntArray, goal: int, steps: int, rng: np.random.Generator
 ) -> tuple[IntArray, IntArray, IntArray]:

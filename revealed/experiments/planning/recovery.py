@@ -22,9 +22,9 @@ from revealed.experiments.planning.what_if import DRAWS, FEWEST_DRAWS, what_if_p
 from revealed.experiments.planning.world import Guess, World
 from revealed.experiments.validation import Validation
 from revealed.irl.planning.baselines import CLONING, SHARES, likeliest
-from revealed.irl.planning.estimate import Estimate
+from revealed.irl.planning.estimate import RewardEstimate
 from revealed.irl.planning.fit import PlanningFit
-from revealed.irl.planning.likelihood import Likelihood
+from revealed.irl.planning.likelihood import SharedLikelihood
 from revealed.irl.planning.pooled import fit_pooled
 from revealed.irl.planning.prediction import SHORT_SIGHTED, short_sighted
 
@@ -70,22 +70,20 @@ def measure(cohort: PlanningCohort, fit: PlanningFit, settings: ScoreSettings) -
     changed = redesign(task, seed=seed) if what_if is None else load_task(what_if, like=task)
     before, after = World(cohort, task), World(cohort, changed)
     decisions = observe(log, before.planner)
-    likelihood = Likelihood(before.planner, decisions)
+    likelihood = SharedLikelihood(before.planner, decisions)
     myopic = short_sighted(likelihood)
     if fit.posterior is not None:
         myopic = fit_pooled(likelihood, log, myopic, fit.identification, brief=True, seed=seed)
     fits = {fit.method: fit, SHORT_SIGHTED: replace(fit, estimate=myopic, alternatives=())}
 
-    coefficients = {
-        name: np.broadcast_to(each.estimate.behaviour()[:, :-2], truth.shape) for name, each in fits.items()
-    }
+    coefficients = {name: np.broadcast_to(each.estimate.rewards, truth.shape) for name, each in fits.items()}
     shares = pd.DataFrame(task.features[decisions.choice].toarray()).groupby(decisions.person).mean()
     coefficients[SHARES] = shares.reindex(range(len(truth)), fill_value=0.0).to_numpy()
     cloned = fit.baselines.log_weights(task)[CLONING]
     guesses: dict[str, Guess] = {
         name: _guess(each.estimate, coefficients[name]) for name, each in fits.items()
     }
-    guesses[SHARES] = _guess(Estimate(coefficients=truth[0] * 0, discount=0), coefficients[SHARES])
+    guesses[SHARES] = _guess(RewardEstimate(coefficients=truth[0] * 0, discount=0), coefficients[SHARES])
     guesses[CLONING] = lambda *_: (cloned, 0.0)
 
     def policies(world: World, name: str) -> Policies:
@@ -154,7 +152,7 @@ def _unit(cohort: PlanningCohort, truth: FloatArray, estimate: FloatArray) -> fl
     return float(np.linalg.norm(truth) / np.linalg.norm(estimate))
 
 
-def _guess(estimate: Estimate, coefficients: FloatArray) -> Guess:
+def _guess(estimate: RewardEstimate, coefficients: FloatArray) -> Guess:
     discounts = np.broadcast_to(estimate.behaviour()[:, -2], len(coefficients))
 
     def guess(task: FiniteMDP, person: int) -> tuple[FloatArray, float]:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from revealed.agents.planning.decisions import Sessions, observe
+from revealed.agents.planning.decisions import SessionDesign, observe
 from revealed.agents.planning.planner import NoSolutionError, Planner
-from revealed.agents.planning.walking import expected_visits, with_lapses
+from revealed.agents.planning.walking import expected_visits
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.checks import check_count
 from revealed.core.progress import Progress, silent
@@ -16,7 +16,7 @@ from revealed.envs.planning.changes import Changes
 from revealed.envs.planning.conversion import TaskSource, load_task
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.envs.planning.reach import NO_GOAL
-from revealed.irl.planning.estimate import Estimate
+from revealed.irl.planning.estimate import RewardEstimate
 from revealed.irl.planning.fit import PlanningFit
 from revealed.logs.planning import PlanningLog
 
@@ -68,7 +68,7 @@ class WhatIf:
 class Forecaster:
     """Expected visits in one version of a task, for sessions that start and are cut as the fitted log's."""
 
-    def __init__(self, planner: Planner, sessions: Sessions, names: pd.Index) -> None:
+    def __init__(self, planner: Planner, sessions: SessionDesign, names: pd.Index) -> None:
         """The states of ``sessions`` are positions in ``names``. Those whose goal is out of reach are left out."""
         self.planner, self.task, self.sessions = planner, planner.task, sessions
         starts, position = sessions.starts, np.append(self.task.states.get_indexer(names), NO_GOAL)
@@ -88,14 +88,13 @@ class Forecaster:
                 f"the state {names[starts['state'].iloc[0]]!r}."
             )
         self.starts = starts.assign(state=state, goal=goal, step=starts.get("step", 0))[self.reached]
-        self._near: dict[int, FloatArray] = {}
 
-    def visits(self, estimate: Estimate, behaviours: FloatArray) -> FloatArray:
+    def visits(self, estimate: RewardEstimate, behaviours: FloatArray) -> FloatArray:
         """Return the visits [draw, state] of people with ``behaviours`` [draw, person, parameter].
 
         A draw under which sessions never end gives NaN.
         """
-        task, planner, extra = self.task, self.planner, estimate.extra_reward(self.task)
+        task, planner, act = self.task, self.planner, estimate.policies(self.planner)
         result, counts = np.zeros((len(behaviours), task.end)), self.starts["sessions"].to_numpy()
         states, steps = self.starts["state"].to_numpy(), self.starts["step"].to_numpy()
         for (person, goal), rows in self.groups(estimate).items():
@@ -104,28 +103,22 @@ class Forecaster:
                 for step in np.unique(steps[rows])
             ]
             for draw, behaviour in enumerate(behaviours[:, person]):
-                reward, (discount, lapse) = task.features @ behaviour[:-2] + extra, behaviour[-2:]
                 try:
-                    plan = planner.solve(
-                        reward, discount, goal=goal, soft=estimate.soft, near=self._near.get(goal)
-                    )
+                    policy = act(behaviour, goal)
                 except NoSolutionError:
                     if len(behaviours) == 1:
                         raise
                     result[draw] = np.nan
                     continue
-                if task.horizon is None:
-                    self._near[goal] = plan.values
-                policy = with_lapses(planner, plan.policy, lapse, goal)
                 for step, start in entries:
                     result[draw] += start.sum() * expected_visits(
                         planner, policy[step:], start / start.sum(), self.sessions.observed_from(step)
                     )
         return np.asarray(result / counts.sum())
 
-    def groups(self, estimate: Estimate) -> dict[tuple[int, int], IntArray]:
+    def groups(self, estimate: RewardEstimate) -> dict[tuple[int, int], IntArray]:
         """Return the rows of ``starts`` for each person and goal that needs a plan."""
-        starts = self.starts if estimate.posterior is not None else self.starts.assign(person=0)
+        starts = self.starts if len(estimate.rewards) > 1 else self.starts.assign(person=0)
         return dict(starts.groupby(["person", "goal"]).indices)
 
 
@@ -168,7 +161,7 @@ def what_if_planning(
     sessions = (
         fit.sessions
         if steps is None
-        else Sessions(starts=fit.sessions.starts, observed=np.append(np.ones(steps), 0))
+        else SessionDesign(starts=fit.sessions.starts, observed=np.append(np.ones(steps), 0))
     )
     new = Forecaster(Planner(load_task(moves, like=fit.task)), sessions, fit.task.states)
     old = Forecaster(fit.planner, replace(sessions, starts=sessions.starts[new.reached]), fit.task.states)
@@ -212,7 +205,12 @@ def what_if_planning(
 
 
 def _forecast(
-    old: Forecaster, new: Forecaster, estimate: Estimate, estimates: int, most: int, rng: np.random.Generator
+    old: Forecaster,
+    new: Forecaster,
+    estimate: RewardEstimate,
+    estimates: int,
+    most: int,
+    rng: np.random.Generator,
 ) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
     """Return the visits before and after, and the bounds of the latter, each with the total appended.
 
@@ -246,11 +244,13 @@ def _with_total(visits: FloatArray) -> FloatArray:
 
 def _undetermined(fit: PlanningFit, new: Forecaster) -> list[str]:
     """Return the terms whose change the log could not see, but the forecast does."""
-    estimate, terms = replace(fit.estimate, posterior=None, soft=True), []
+    estimate, terms = replace(fit.estimate, posterior=None, personal=None, soft=True), []
     null_space = fit.identification.null_space
     if len(null_space):
         behaviours = np.tile(estimate.behaviour(), (len(null_space) + 1, 1, 1))
-        behaviours[1:, 0, :-2] -= null_space / np.abs(null_space * fit.scales).max(axis=1)[:, None]
+        behaviours[1:, 0, : len(fit.scales)] -= (
+            null_space / np.abs(null_space * fit.scales).max(axis=1)[:, None]
+        )
         visits = new.visits(estimate, behaviours)
         for direction in null_space[~(np.abs(visits[1:] - visits[0]).sum(axis=1) < 1e-3 * visits[0].sum())]:
             terms += [fit.task.terms[term] for term in np.flatnonzero(direction)]

@@ -35,7 +35,7 @@ def independent_units(decisions: Decisions) -> IntArray:
 
 @storable()
 @dataclass(frozen=True, eq=False)
-class Counts:
+class ChoiceCounts:
     """How often each of ``task``'s choices was made: in all, and in each context."""
 
     names: ClassVar[tuple[str, ...]] = _BASELINES

@@ -1,17 +1,19 @@
 """What any planning estimator returns for one discount: rewards, and draws that show their uncertainty.
 
-A person's *behaviour* is an array of every term's coefficient, then the discount, then the lapse rate.
+A person's *behaviour* is the array that a ``PlanningModel`` acts on.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from revealed.agents.planning.decisions import Decisions
+from revealed.agents.planning.model import OPTIMAL, SOFT_OPTIMAL, PlanningModel
 from revealed.agents.planning.planner import Planner
-from revealed.agents.planning.walking import with_lapses
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.storable import storable
 from revealed.envs.planning.mdp import FiniteMDP
@@ -41,8 +43,8 @@ class RewardNetwork:
 
 @storable()
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Estimate:
-    """One reward for everybody, or with ``posterior`` one for each person."""
+class RewardEstimate:
+    """One reward for everybody, or with ``posterior`` or ``personal`` one for each person."""
 
     coefficients: FloatArray
     """The shared reward or the population's mean, indexed [term]."""
@@ -56,11 +58,19 @@ class Estimate:
     """Whether the log sets no lower limit, or no upper one, indexed [side, term]."""
     highest_discount: float = 1.0
     log_likelihood: float = np.nan
-    converged: bool = True
+    converged: bool | None = True
+    model: PlanningModel = SOFT_OPTIMAL
     soft: bool = True
-    """Whether people are taken to choose by softmax, or else to be optimal."""
+    """Whether people are taken to follow ``model``, or else to be optimal."""
     network: RewardNetwork | None = None
     posterior: Any = None
+    personal: FloatArray | None = None
+    """Each person's coefficients [person, term], from an estimator with no posterior."""
+
+    @property
+    def rewards(self) -> FloatArray:
+        """The coefficients, indexed [person, term]. A shared reward has one row."""
+        return self.behaviour()[:, : len(self.coefficients)]
 
     @property
     def standard_errors(self) -> FloatArray:
@@ -86,9 +96,11 @@ class Estimate:
 
     def behaviour(self) -> FloatArray:
         """Return the point estimate, indexed [person, parameter]. A shared reward has one row."""
-        if self.posterior is None:
-            return np.append(self.coefficients, [self.discount, self.lapse])[None]
-        return np.asarray(self.posterior.model.spread_out(self.posterior.mean.to_numpy()))
+        if self.posterior is not None:
+            return np.asarray(self.posterior.model.spread_out(self.posterior.mean.to_numpy()))
+        rewards = self.coefficients[None] if self.personal is None else self.personal
+        traits = [*self.model.values(self.model.centre), self.discount, self.lapse]
+        return np.hstack([rewards, np.tile(traits, (len(rewards), 1))])
 
     def draws(self, count: int, rng: np.random.Generator) -> FloatArray:
         """Return behaviours [draw, person, parameter] from the posterior or the sampling distribution, if any."""
@@ -107,17 +119,28 @@ class Estimate:
                 draws[:, 0, -2] = np.clip(draws[:, 0, -2], 0, 1)
         return draws
 
-    def chances(
-        self, planner: Planner, decisions: Decisions, decision: IntArray, choice: IntArray
-    ) -> FloatArray:
-        """Return the chance of each ``choice`` at its ``decision``, under a shared reward."""
-        reward = planner.task.features @ self.coefficients + self.extra_reward(planner.task)
-        chances, goals = np.empty(len(choice)), pd.Series(decisions.goal[decision])
-        for goal, rows in goals.groupby(goals).indices.items():
-            plan = planner.solve(reward, self.discount, goal=goal, soft=self.soft)
-            policy = with_lapses(planner, plan.policy, self.lapse, goal)
-            chances[rows] = policy[decisions.step[decision[rows]], choice[rows]]
-        return chances
+    def policies(self, planner: Planner) -> Callable[[FloatArray, int], FloatArray]:
+        """Return the function from a behaviour and a goal to the policy [step, choice], in any version of the task."""
+        return partial(
+            (self.model if self.soft else OPTIMAL).act, planner.warm(), self.extra_reward(planner.task)
+        )
+
+    def chances(self, planner: Planner, decisions: Decisions, fitted: IntArray | None = None) -> FloatArray:
+        """Return the chance of each decision at the point estimate.
+
+        ``fitted`` [person] is each person's row of ``personal``. Somebody with −1 gets the mean reward.
+        """
+        policy, behaviours = self.policies(planner), self.behaviour()
+        if fitted is None or self.personal is None:
+            return decisions.chances(partial(policy, behaviours.mean(axis=0)))
+        behaviours = np.vstack([behaviours, behaviours.mean(axis=0)])[fitted]
+        people = pd.Series(decisions.person).groupby(decisions.person).indices
+        return np.concatenate(
+            [
+                decisions.take(rows).chances(partial(policy, behaviours[person]))
+                for person, rows in people.items()
+            ]
+        )
 
     def extra_reward(self, task: FiniteMDP) -> FloatArray:
         """Return the reward beyond the linear one, indexed [choice]."""

@@ -1,23 +1,23 @@
 """The result of any planning estimator."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from revealed.agents.planning.decisions import Sessions, observe
+from revealed.agents.planning.decisions import SessionDesign, observe
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import FloatArray
 from revealed.core.ranges import joined_ranges
 from revealed.core.storable import storable
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.irl.fit import Fit
-from revealed.irl.planning.baselines import Counts
-from revealed.irl.planning.estimate import Z90, Estimate
-from revealed.irl.planning.identification import Identification
+from revealed.irl.planning.baselines import ChoiceCounts
+from revealed.irl.planning.estimate import Z90, RewardEstimate
+from revealed.irl.planning.identification import Identifiability
 from revealed.irl.predictions import Predictions
 from revealed.logs.events import KEYS
 from revealed.logs.planning import PlanningLog
@@ -37,18 +37,18 @@ class PlanningFit(Fit):
     event = "decision"
 
     method: str
-    """``pooled``, ``shared``, ``neural``, ``airl`` or ``lp``."""
+    """``pooled``, ``shared``, ``neural``, ``airl``, ``lp`` or the name of your own estimator."""
     planner: Planner
-    estimate: Estimate
-    alternatives: Sequence[Estimate] = ()
+    estimate: RewardEstimate
+    alternatives: Sequence[RewardEstimate] = ()
     """The estimates across the discount's range, if it is not identified."""
-    identification: Identification
+    identification: Identifiability
     profile: Mapping[float, float] = field(default_factory=dict)
     """The highest log-likelihood of a shared reward at each discount tried."""
     scales: FloatArray
     """The typical size of each feature where people went, indexed [term]."""
-    sessions: Sessions
-    baselines: Counts = field()
+    sessions: SessionDesign
+    baselines: ChoiceCounts = field()
 
     def __post_init__(self) -> None:
         reason = "converged" if self.estimate.converged else "the search stopped short of a maximum"
@@ -56,6 +56,8 @@ class PlanningFit(Fit):
             reason = self.posterior.stop_reason
         elif self.method in ("neural", "airl"):
             reason = "finished its training"
+        elif self.estimate.converged is None:
+            reason = Fit.stop_reason
         elif short := [
             f"{each.discount:g}"
             for each in self.alternatives
@@ -126,7 +128,7 @@ class PlanningFit(Fit):
     @cached_property
     def estimates(self) -> pd.DataFrame:
         """The rewards, indexed [person, term]. People who were not pooled have the same, and no intervals."""
-        return self._by_person(self.estimate.behaviour()[:, :-2])
+        return self._by_person(self.estimate.rewards)
 
     @cached_property
     def lower(self) -> pd.DataFrame:
@@ -201,7 +203,11 @@ class PlanningFit(Fit):
         decision = np.repeat(np.arange(len(decisions)), degrees)
         choice = joined_ranges(task.choice_offsets[decisions.state], degrees)
         if self.posterior is None:
-            chances = self.estimate.chances(self.planner, decisions, decision, choice)
+            chances = self.estimate.chances(
+                self.planner,
+                replace(decisions.take(decision), choice=choice),
+                self.people_ids.get_indexer(log.people),
+            )
         else:
             slot = choice - task.choice_offsets[decisions.state[decision]]
             chances = np.asarray(self.posterior.probabilities(log))[decisions.row[decision], slot]
@@ -222,12 +228,12 @@ class PlanningFit(Fit):
             np.broadcast_to(values, (len(self.people_ids), len(terms))), self.people_ids, terms
         )
 
-    def _errors(self, estimate: Estimate) -> FloatArray:
+    def _errors(self, estimate: RewardEstimate) -> FloatArray:
         return np.where(
             np.isin(self.task.terms, self.identification.unidentified), np.nan, estimate.standard_errors
         )
 
-    def _bounds(self, estimate: Estimate) -> FloatArray:
+    def _bounds(self, estimate: RewardEstimate) -> FloatArray:
         """Return the lower and the upper bounds, indexed [side, person, term]."""
         if posterior := estimate.posterior:
             bounds = posterior.model.spread_out(np.array([posterior.lower, posterior.upper]))[..., :-2]

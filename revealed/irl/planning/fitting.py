@@ -1,20 +1,26 @@
 """From a log and a task to rewards, by the method asked for."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
+from scipy.optimize import minimize_scalar
 
 from revealed.agents.extras import require
 from revealed.agents.planning.decisions import observe
-from revealed.agents.planning.planner import NoSolutionError, Planner
+from revealed.agents.planning.planner import HIGHEST_DISCOUNT, NoSolutionError, Planner
+from revealed.core.plugins import is_plugin
 from revealed.core.progress import Progress
 from revealed.envs.planning.mdp import FiniteMDP
-from revealed.irl.planning.baselines import Counts
-from revealed.irl.planning.estimate import Estimate
+from revealed.irl.estimators import aligned, run_estimator
+from revealed.irl.fit import Fit
+from revealed.irl.planning.baselines import ChoiceCounts
+from revealed.irl.planning.estimate import RewardEstimate
 from revealed.irl.planning.fit import PlanningFit
 from revealed.irl.planning.identification import identify_terms
-from revealed.irl.planning.likelihood import Likelihood
+from revealed.irl.planning.likelihood import SharedLikelihood
 from revealed.irl.planning.noise import allow_for_no_noise
 from revealed.irl.planning.pooled import fit_pooled, obstacle_to_pooling
 from revealed.irl.planning.scoring import QUICK_WORK, first_point
@@ -33,7 +39,7 @@ def estimate(log: PlanningLog, task: FiniteMDP, settings: FitSettings) -> Planni
     if not planner.task.terms:
         raise ValueError("The moves have no features, so there is no reward to fit. Add a column for each.")
     decisions = observe(log, planner)
-    likelihood, notes = Likelihood(planner, decisions), list(decisions.notes)
+    likelihood, notes = SharedLikelihood(planner, decisions), list(decisions.notes)
     name: str = "shared" if method == "maxent" else method
     if settings.pools:
         if not (obstacle := obstacle_to_pooling(likelihood)):
@@ -43,7 +49,14 @@ def estimate(log: PlanningLog, task: FiniteMDP, settings: FitSettings) -> Planni
         else:
             notes.append(f"One reward was fitted for everybody, since {obstacle}.")
 
-    if settings.needs_discount:
+    if is_plugin(method):
+        returned = run_estimator(method, method, log, task, seed)
+        if isinstance(returned, PlanningFit) and returned.people_ids.equals(log.people):
+            return replace(returned, method=method)
+        result = _own_estimate(returned, likelihood, log, settings)
+        if settings.discount is None:
+            notes.append(f"{method} gives no discount, so it is the one that best suits its mean reward.")
+    elif settings.needs_discount:
         result = _without_likelihood(likelihood, settings, seed, progress)
     elif method == "neural":
         result = _neural(likelihood, settings, seed, progress)
@@ -64,13 +77,37 @@ def estimate(log: PlanningLog, task: FiniteMDP, settings: FitSettings) -> Planni
         profile=result.profile,
         scales=likelihood.scales,
         sessions=decisions.sessions,
-        baselines=Counts.of(planner, decisions),
+        baselines=ChoiceCounts.of(planner, decisions),
         notes=notes,
     )
 
 
+def _own_estimate(
+    returned: Any, likelihood: SharedLikelihood, log: PlanningLog, settings: FitSettings
+) -> SharedResult:
+    """Take what a user's estimator returned: rewards for each person, one row for everybody, or a fit."""
+    table = returned.estimates if isinstance(returned, Fit) else returned
+    table = table.to_frame().T if isinstance(table, pd.Series) else table
+    if shared := isinstance(table, pd.DataFrame) and len(table) == 1:
+        table = table.iloc[[0] * len(log.people)].set_axis(log.people)
+    rewards = aligned(table, settings.method, log, likelihood.task.terms, "term").to_numpy()
+    mean, discount = rewards.mean(axis=0), settings.discount
+    if discount is None:
+        best = minimize_scalar(lambda each: -likelihood.height(mean, each), bounds=(0, HIGHEST_DISCOUNT))
+        discount = float(best.x)
+    found = identify_terms(likelihood, first_point(likelihood, discount))
+    rewards = found.pinned(rewards, likelihood.task.terms)
+    own = RewardEstimate(
+        coefficients=rewards.mean(axis=0),
+        personal=None if shared else rewards,
+        discount=discount,
+        converged=None,
+    )
+    return SharedResult(own, [], found, {})
+
+
 def _pooled(
-    likelihood: Likelihood,
+    likelihood: SharedLikelihood,
     log: PlanningLog,
     shared: SharedResult,
     settings: FitSettings,
@@ -94,7 +131,9 @@ def _pooled(
     return replace(shared, estimate=estimate, alternatives=alternatives, identification=found)
 
 
-def _neural(likelihood: Likelihood, settings: FitSettings, seed: int, progress: Progress) -> SharedResult:
+def _neural(
+    likelihood: SharedLikelihood, settings: FitSettings, seed: int, progress: Progress
+) -> SharedResult:
     """A network can pay each kind of move as it likes, so the discount must be identified with that freedom."""
     fit_neural = require("revealed.irl.planning.neural", "deep").fit_neural
     task, free = likelihood.task, None
@@ -106,7 +145,7 @@ def _neural(likelihood: Likelihood, settings: FitSettings, seed: int, progress: 
         loose = replace(
             task, terms=tuple(map(str, range(rows.shape[0]))), move_features=indicators, categories={}
         )
-        free = fit_shared(Likelihood(Planner(loose), likelihood.decisions), None, progress)
+        free = fit_shared(SharedLikelihood(Planner(loose), likelihood.decisions), None, progress)
         discounts, central = (
             [each.discount for each in free.alternatives or [free.estimate]],
             free.estimate.discount,
@@ -127,7 +166,7 @@ def _neural(likelihood: Likelihood, settings: FitSettings, seed: int, progress: 
 
 
 def _without_likelihood(
-    likelihood: Likelihood, settings: FitSettings, seed: int, progress: Progress
+    likelihood: SharedLikelihood, settings: FitSettings, seed: int, progress: Progress
 ) -> SharedResult:
     planner, decisions, discount = likelihood.planner, likelihood.decisions, settings.discount
     assert discount is not None
@@ -145,5 +184,5 @@ def _without_likelihood(
     except NoSolutionError:
         height = np.nan
     return SharedResult(
-        Estimate(coefficients=coefficients, discount=discount, log_likelihood=height), [], found, {}
+        RewardEstimate(coefficients=coefficients, discount=discount, log_likelihood=height), [], found, {}
     )

@@ -12,7 +12,7 @@ import numpy as np
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.storable import storable
-from revealed.irl.planning.likelihood import Expansion, Likelihood
+from revealed.irl.planning.likelihood import Expansion, SharedLikelihood
 from revealed.irl.planning.scoring import OPEN, inverse
 
 RULED_OUT = 3.317
@@ -24,7 +24,7 @@ _INVOLVED = 1e-4
 
 @storable()
 @dataclass(frozen=True, kw_only=True)
-class Identification:
+class Identifiability:
     """Which terms, and whether the discount, the log pins down."""
 
     silent: list[str] = field(default_factory=list)
@@ -105,13 +105,13 @@ def independent(
     return free, np.where(np.abs(null) > _INVOLVED, null, 0) / scales * scales[others, None]
 
 
-def identify_terms(likelihood: Likelihood, point: Expansion) -> Identification:
+def identify_terms(likelihood: SharedLikelihood, point: Expansion) -> Identifiability:
     """Say what the log leaves open at ``point``, apart from unbounded terms."""
     task, scales, terms = likelihood.task, likelihood.scales, np.array(likelihood.task.terms)
     if not open_terms(
         point.information[: len(terms), : len(terms)], scales, np.ones(len(terms), dtype=bool)
     ).any():
-        return Identification(null_space=np.empty((0, len(terms))))
+        return Identifiability(null_space=np.empty((0, len(terms))))
     # A huge coefficient makes choices certain, and only a change in proportion to it would show.
     scales = scales / np.maximum(1, 10 * np.abs(point.coefficients) * scales / OPEN)
     # The first term that people met is the one to hold: nothing could be measured against one that they did not.
@@ -124,7 +124,7 @@ def identify_terms(likelihood: Likelihood, point: Expansion) -> Identification:
     entangled = open_terms(information, scales, free)
     local = independent(information, scales, OPEN**-2, order[free[order]])[1]
     null_space = np.vstack([exact, local])
-    found = Identification(null_space=null_space, entangled=terms[entangled].tolist())
+    found = Identifiability(null_space=null_space, entangled=terms[entangled].tolist())
     columns = [set(values.values()) for values in task.categories.values()]
     for term, direction in zip(terms[~free].tolist(), null_space, strict=False):
         names = list(dict.fromkeys([term, *terms[direction != 0].tolist()]))

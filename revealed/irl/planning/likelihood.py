@@ -21,7 +21,6 @@ from revealed.irl.planning.sensitivities import BLOCK, Situations, score, value_
 
 MAX_DERIVATIVES = 200_000_000
 """The most numbers in an array of derivatives, which is 1.6 GB."""
-_MOST_VALUES_KEPT = 20_000_000
 _ROWS_AT_ONCE = 1_024
 
 
@@ -37,12 +36,12 @@ class Expansion:
     """The Fisher information, given the states at which decisions were made."""
 
 
-class Likelihood:
+class SharedLikelihood:
     """Of ``decisions``. Equal decisions are counted once, and each solve starts from the last one's values."""
 
     def __init__(self, planner: Planner, decisions: Decisions) -> None:
         task = planner.task
-        self.planner, self.task, self.decisions = planner, task, decisions
+        self.planner, self.task, self.decisions = planner.warm(), task, decisions
         self.goals = list(decisions.by_goal)
         self.linear = recursive_logit.applies(task, self.goals)
         """Whether one factorisation serves every goal when the discount is 1."""
@@ -66,7 +65,6 @@ class Likelihood:
                 f"{MAX_DERIVATIVES // rows - 1:,}. Use fewer features."
             )
         self.counts = np.bincount(self.tally).astype(float)
-        self._values: dict[int, FloatArray] = {}
         self._scores = np.empty((0, 0))
         self._scored: Expansion | None = None
 
@@ -170,12 +168,8 @@ class Likelihood:
         self, reward: FloatArray, discount: float, goals: Iterable[int] | None = None
     ) -> Iterator[tuple[int, Solution]]:
         """Yield each goal, or each of ``goals``, with its plan for ``reward`` [choice]."""
-        keep = self.task.horizon is None and len(self.goals) * self.task.end <= _MOST_VALUES_KEPT
         for goal in self.goals if goals is None else goals:
-            solution = self.planner.solve(reward, discount, goal=goal, near=self._values.get(goal))
-            if keep:
-                self._values[goal] = solution.values
-            yield goal, solution
+            yield goal, self.planner.solve(reward, discount, goal=goal)
 
     def reward_gradient(
         self, reward: FloatArray, discount: float, weights: FloatArray

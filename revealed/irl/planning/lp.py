@@ -11,13 +11,13 @@ from scipy.optimize import linprog
 from revealed.agents.planning.decisions import Decisions
 from revealed.agents.planning.planner import HIGHEST_DISCOUNT, Planner
 from revealed.envs.planning.reach import NO_GOAL
-from revealed.irl.planning.estimate import Estimate
+from revealed.irl.planning.estimate import RewardEstimate
 
 _PENALTY = 2.0
 MAX_CONSTRAINTS = 200_000
 
 
-def fit_lp(planner: Planner, decisions: Decisions, discount: float, held: list[str]) -> Estimate:
+def fit_lp(planner: Planner, decisions: Decisions, discount: float, held: list[str]) -> RewardEstimate:
     """Return the reward, up to its scale. The ``held`` terms are worth 0."""
     task, terms = planner.task, len(planner.task.terms)
     if task.horizon:
@@ -56,6 +56,6 @@ def fit_lp(planner: Planner, decisions: Decisions, discount: float, held: list[s
     )
     if solved.x is None:
         raise ValueError(f"The linear programme could not be solved: {solved.message}")
-    return Estimate(
+    return RewardEstimate(
         coefficients=solved.x[:terms] + 0.0, discount=discount, soft=False, converged=solved.success
     )

@@ -20,8 +20,8 @@ from revealed.agents.planning.planner import NoSolutionError
 from revealed.agents.planning.scales import OUTLYING
 from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress
-from revealed.irl.planning.estimate import Estimate, RewardNetwork
-from revealed.irl.planning.likelihood import Likelihood
+from revealed.irl.planning.estimate import RewardEstimate, RewardNetwork
+from revealed.irl.planning.likelihood import SharedLikelihood
 
 _HIDDEN = (32, 32)
 _PENALTIES = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1)
@@ -37,7 +37,9 @@ class LogLikelihood(torch.autograd.Function):
     """Σ weights × log π(decision), as a differentiable function of the reward [choice]."""
 
     @staticmethod
-    def forward(ctx: Any, reward: torch.Tensor, likelihood: Likelihood, discount: float, weights: Any) -> Any:
+    def forward(
+        ctx: Any, reward: torch.Tensor, likelihood: SharedLikelihood, discount: float, weights: Any
+    ) -> Any:
         log_chances, ctx.gradient, _ = likelihood.reward_gradient(reward.detach().numpy(), discount, weights)
         return torch.tensor(weights @ log_chances)
 
@@ -49,7 +51,7 @@ class LogLikelihood(torch.autograd.Function):
 class _Reward(torch.nn.Module):
     """The reward of each choice. Moves with the same features are worked out once."""
 
-    def __init__(self, likelihood: Likelihood, coefficients: FloatArray) -> None:
+    def __init__(self, likelihood: SharedLikelihood, coefficients: FloatArray) -> None:
         super().__init__()
         task = likelihood.task
         rows, kind = task.distinct_features
@@ -88,7 +90,9 @@ class _Reward(torch.nn.Module):
         return RewardNetwork(layers, self.linear.detach().numpy() / self.scale)
 
 
-def fit_neural(likelihood: Likelihood, linear: Estimate, seed: int, progress: Progress) -> Estimate:
+def fit_neural(
+    likelihood: SharedLikelihood, linear: RewardEstimate, seed: int, progress: Progress
+) -> RewardEstimate:
     """Train at the discount of ``linear``. The coefficients returned are those of the nearest linear reward."""
     task, decisions, discount = likelihood.task, likelihood.decisions, linear.discount
     sessions = np.random.default_rng(seed).permutation(np.unique(decisions.session))
@@ -116,7 +120,7 @@ def fit_neural(likelihood: Likelihood, linear: Estimate, seed: int, progress: Pr
     beyond = (by_choice - task.features @ linear.coefficients)[likelihood.made]
     change = np.linalg.lstsq((weighted.T @ made).toarray(), weighted.T @ beyond)[0]
     nearest = linear.coefficients + change / likelihood.scales
-    return Estimate(
+    return RewardEstimate(
         coefficients=nearest,
         discount=discount,
         network=replace(network, linear=network.linear - nearest),
@@ -127,7 +131,7 @@ def fit_neural(likelihood: Likelihood, linear: Estimate, seed: int, progress: Pr
 def _train(
     reward: _Reward,
     first: FloatArray,
-    likelihood: Likelihood,
+    likelihood: SharedLikelihood,
     discount: float,
     weights: FloatArray,
     penalty: float,

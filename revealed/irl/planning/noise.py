@@ -14,8 +14,8 @@ from scipy.special import logsumexp
 from revealed.agents.planning.decisions import Decisions, observe
 from revealed.agents.planning.planner import NoSolutionError, Planner
 from revealed.core.arrays import FloatArray
-from revealed.irl.planning.estimate import Estimate
-from revealed.irl.planning.likelihood import Likelihood
+from revealed.irl.planning.estimate import RewardEstimate
+from revealed.irl.planning.likelihood import SharedLikelihood
 from revealed.irl.planning.pooled import fit_pooled
 from revealed.irl.planning.shared import SharedResult, fit_shared, spread_over
 from revealed.logs.planning import PlanningLog
@@ -35,7 +35,7 @@ _MOST_WORK = 2e7
 
 
 def allow_for_no_noise(
-    likelihood: Likelihood, shared: SharedResult, log: PlanningLog | None, seed: int
+    likelihood: SharedLikelihood, shared: SharedResult, log: PlanningLog | None, seed: int
 ) -> SharedResult:
     """Return ``shared``, unless optimal planners with lapses explain the choices better than soft ones.
 
@@ -50,7 +50,7 @@ def allow_for_no_noise(
         log = _pilot(log, decisions, rng)
         decisions = observe(log, planner)
 
-    def as_optimal(estimate: Estimate) -> tuple[Estimate, FloatArray, float]:
+    def as_optimal(estimate: RewardEstimate) -> tuple[RewardEstimate, FloatArray, float]:
         """Also returns each person's log probability, and the total gain over soft planners."""
         behaviours = estimate.behaviour()
         if log is not None:

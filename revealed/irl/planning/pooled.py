@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from revealed.agents.planning.model import PlanningModel, plan_cost
+from revealed.agents.planning.hierarchical import PooledPlanners, plan_cost
 from revealed.core.arrays import FloatArray
 from revealed.irl.inference import sample_posterior
-from revealed.irl.planning.estimate import Estimate
-from revealed.irl.planning.identification import Identification, flat_sides
-from revealed.irl.planning.likelihood import Likelihood
+from revealed.irl.planning.estimate import RewardEstimate
+from revealed.irl.planning.identification import Identifiability, flat_sides
+from revealed.irl.planning.likelihood import SharedLikelihood
 from revealed.logs.planning import PlanningLog
 
 MAX_POOLING_COST = 6e6
@@ -24,7 +24,7 @@ _LARGEST = 50.0
 """The most nats on which a prior is centred, for choices without noise."""
 
 
-def obstacle_to_pooling(likelihood: Likelihood) -> str | None:
+def obstacle_to_pooling(likelihood: SharedLikelihood) -> str | None:
     """Say why people cannot be pooled, if they cannot."""
     starts, terms = likelihood.decisions.sessions.starts, len(likelihood.task.terms)
     people, plans = starts["person"].nunique(), len(starts[["person", "goal"]].drop_duplicates())
@@ -40,14 +40,14 @@ def obstacle_to_pooling(likelihood: Likelihood) -> str | None:
 
 
 def fit_pooled(
-    likelihood: Likelihood,
+    likelihood: SharedLikelihood,
     log: PlanningLog,
-    shared: Estimate,
-    found: Identification,
+    shared: RewardEstimate,
+    found: Identifiability,
     *,
     learn_discount: bool = False,
     **options: Any,
-) -> Estimate:
+) -> RewardEstimate:
     """Pool people, starting from the ``shared`` estimate. ``options`` go to ``fit_model``.
 
     With ``learn_discount`` each person has their own discount, and else everybody has that of ``shared``.
@@ -61,7 +61,7 @@ def fit_pooled(
     fitted = ~np.isin(task.terms, found.held) | (
         centre != 0
     )  # a term held at one discount may matter at another
-    model = PlanningModel(
+    model = PooledPlanners(
         likelihood.planner,
         dict(compress(zip(task.terms, centre.tolist(), strict=True), fitted)),
         shared.discount,
@@ -80,7 +80,7 @@ def fit_pooled(
         return float(heights(moved[None])[0].sum())
 
     *coefficients, discount, lapse = typical.mean(axis=0)
-    estimate = Estimate(
+    estimate = RewardEstimate(
         coefficients=np.array(coefficients),
         discount=float(discount) if learn_discount else shared.discount,
         lapse=float(lapse),

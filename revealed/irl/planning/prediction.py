@@ -6,10 +6,10 @@ import pandas as pd
 from revealed.agents.planning.decisions import observe
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.irl.comparison import Comparison
-from revealed.irl.planning.baselines import FEWEST_UNITS, Counts
-from revealed.irl.planning.estimate import Estimate
+from revealed.irl.planning.baselines import FEWEST_UNITS, ChoiceCounts
+from revealed.irl.planning.estimate import RewardEstimate
 from revealed.irl.planning.fit import LEAST_CHANCE, PlanningFit
-from revealed.irl.planning.likelihood import Likelihood
+from revealed.irl.planning.likelihood import SharedLikelihood
 from revealed.irl.planning.shared import fit_shared
 from revealed.logs.continuation import continued_from
 from revealed.logs.outline import LogOutline
@@ -19,7 +19,7 @@ from revealed.logs.sources import Source
 PLANNER, SHORT_SIGHTED = "planner", "short-sighted"
 _HELD_OUT = 0.2
 _MOST_WORK = 2_000_000
-"""Above this ``Likelihood.work``, fitting twice more for a held-out check would take longer than it is worth."""
+"""Above this ``SharedLikelihood.work``, fitting twice more for a held-out check would take longer than it is worth."""
 
 
 def read_planning_test(
@@ -52,22 +52,21 @@ def compare_look_ahead(fit: PlanningFit) -> Comparison | None:
     held_out = (rng.permutation(unit[-1] + 1) < _HELD_OUT * (unit[-1] + 1))[unit]
     try:
         train, test = (observe(log.select_sessions(part), planner) for part in (~held_out, held_out))
-        likelihood = Likelihood(planner, train)
+        likelihood = SharedLikelihood(planner, train)
         ahead = fit_shared(
             likelihood, fit.estimate.discount if fit.identification.discount == "given" else None
         )
     except ValueError:  # a part with no decisions, or none that bears on the reward
         return None
     estimates = {PLANNER: ahead.estimate, SHORT_SIGHTED: short_sighted(likelihood)}
-    everything = np.arange(len(test))
-    models = {name: each.chances(planner, test, everything, test.choice) for name, each in estimates.items()}
-    chances = pd.DataFrame(models | Counts.of(planner, train).chances(planner, test), test.row)
+    models = {name: each.chances(planner, test) for name, each in estimates.items()}
+    chances = pd.DataFrame(models | ChoiceCounts.of(planner, train).chances(planner, test), test.row)
     return Comparison.of(chances.clip(lower=LEAST_CHANCE), log.select_sessions(held_out), "held-out sessions")
 
 
-def short_sighted(likelihood: Likelihood) -> Estimate:
+def short_sighted(likelihood: SharedLikelihood) -> RewardEstimate:
     """Fit with a discount of 0. Where no feature differs between a state's actions, that is a uniform guess."""
     try:
         return fit_shared(likelihood, 0.0).estimate
     except ValueError:
-        return Estimate(coefficients=np.zeros(len(likelihood.task.terms)), discount=0.0)
+        return RewardEstimate(coefficients=np.zeros(len(likelihood.task.terms)), discount=0.0)

@@ -10,10 +10,10 @@ from revealed.agents.planning.planner import HIGHEST_DISCOUNT, NoSolutionError
 from revealed.core.arrays import BoolArray, FloatArray
 from revealed.core.progress import Progress, silent
 from revealed.envs.planning.reach import NO_GOAL
-from revealed.irl.planning.likelihood import Expansion, Likelihood
+from revealed.irl.planning.likelihood import Expansion, SharedLikelihood
 
 QUICK_WORK = 500_000
-"""Up to this ``Likelihood.work``, a step takes milliseconds."""
+"""Up to this ``SharedLikelihood.work``, a step takes milliseconds."""
 CLOSE, _CLOSE_IF_QUICK = 1e-3, 1e-9
 """Stop when the squared distance to the maximum, in standard errors, is below this. One more step is then taken
 on trust, if it is short. Only the smaller ends a final search whose steps stay long, as on the way to infinity."""
@@ -39,12 +39,12 @@ class Maximum:
     """From ``at`` to the maximum: too short to change the derivatives, so it was not checked."""
 
 
-def highest_discount(likelihood: Likelihood) -> float:
+def highest_discount(likelihood: SharedLikelihood) -> float:
     """A discount of 1 is in range where a horizon or a goal ends every session."""
     return 1.0 if likelihood.task.horizon or NO_GOAL not in likelihood.goals else HIGHEST_DISCOUNT
 
 
-def first_point(likelihood: Likelihood, discount: float) -> Expansion:
+def first_point(likelihood: SharedLikelihood, discount: float) -> Expansion:
     """Start from a reward under which going on costs about what having a choice is worth, so that sessions end.
 
     Undiscounted, the cost is raised until a plan exists.
@@ -75,7 +75,7 @@ def first_point(likelihood: Likelihood, discount: float) -> Expansion:
 
 
 def maximise(
-    likelihood: Likelihood,
+    likelihood: SharedLikelihood,
     point: Expansion,
     held: BoolArray | None = None,
     *,

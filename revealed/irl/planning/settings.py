@@ -15,7 +15,9 @@ AIRL_TIMESTEPS, FEWEST_TIMESTEPS = 1_200_000, 10_000
 class EstimatorSettings(PoolingSettings):
     """The estimator."""
 
-    method: Method = option("maxent", "Maximum causal entropy, a neural reward, AIRL, or linear programming.")
+    method: Method | str = option(
+        "maxent", "Maximum causal entropy, a neural reward, AIRL, linear programming, or MODULE:NAME."
+    )
     shared: bool = option(False, "Fit one reward for everybody, by maximum likelihood.")
     timesteps: int = option(
         AIRL_TIMESTEPS, "How long AIRL's policy trains.", low=FEWEST_TIMESTEPS, needs=("method", "airl")

@@ -11,16 +11,16 @@ import numpy as np
 from revealed.agents.planning.planner import HIGHEST_DISCOUNT, NoSolutionError, Planner
 from revealed.core.arrays import BoolArray
 from revealed.core.progress import Progress, silent
-from revealed.irl.planning.estimate import Z90, Estimate
+from revealed.irl.planning.estimate import Z90, RewardEstimate
 from revealed.irl.planning.identification import (
     RULED_OUT,
-    Identification,
+    Identifiability,
     flat_sides,
     identify_terms,
     independent,
     open_terms,
 )
-from revealed.irl.planning.likelihood import Expansion, Likelihood
+from revealed.irl.planning.likelihood import Expansion, SharedLikelihood
 from revealed.irl.planning.scoring import (
     CLOSE,
     OPEN,
@@ -52,10 +52,10 @@ _MOST_SIGNS = 8
 
 @dataclass(frozen=True, eq=False)
 class SharedResult:
-    estimate: Estimate
-    alternatives: list[Estimate]
+    estimate: RewardEstimate
+    alternatives: list[RewardEstimate]
     """The estimates across the discount's range, if it is not identified."""
-    identification: Identification
+    identification: Identifiability
     profile: dict[float, float]
     """The highest log-likelihood at each discount tried."""
 
@@ -66,7 +66,9 @@ class SharedResult:
         return list(compress(terms, np.isinf(errors).any(axis=0) & known))
 
 
-def fit_shared(likelihood: Likelihood, discount: float | None, progress: Progress = silent) -> SharedResult:
+def fit_shared(
+    likelihood: SharedLikelihood, discount: float | None, progress: Progress = silent
+) -> SharedResult:
     """Maximise ``likelihood`` at ``discount``, or over the discount too.
 
     Every term is free in the search. Only at its end are those that make no difference moved to 0.
@@ -90,7 +92,7 @@ def fit_shared(likelihood: Likelihood, discount: float | None, progress: Progres
 
 
 def _search(
-    likelihood: Likelihood,
+    likelihood: SharedLikelihood,
     discount: float,
     close: float | None,
     progress: Progress = silent,
@@ -119,21 +121,21 @@ def _highest(maxima: list[Maximum]) -> Maximum:
     return max(maxima, key=lambda maximum: maximum.at.log_likelihood + CLOSE * maximum.converged)
 
 
-def _start(likelihood: Likelihood, discount: float) -> Expansion:
+def _start(likelihood: SharedLikelihood, discount: float) -> Expansion:
     """If features have extremes, start from the fit in which they are clipped."""
     task, features = likelihood.task, likelihood.task.move_features
     limits = _EXTREME * likelihood.scales[features.indices]
     if (np.abs(features.data) > limits).any():
         clipped = features.copy()
         clipped.data = features.data.clip(-limits, limits)
-        tame = Likelihood(Planner(replace(task, move_features=clipped)), likelihood.decisions)
+        tame = SharedLikelihood(Planner(replace(task, move_features=clipped)), likelihood.decisions)
         tame.scales = likelihood.scales
         with suppress(NoSolutionError):
             return likelihood.expand(_search(tame, discount, CLOSE).at.coefficients, discount)
     return first_point(likelihood, discount)
 
 
-def _with_discount(likelihood: Likelihood, rough: Maximum, progress: Progress) -> SharedResult:
+def _with_discount(likelihood: SharedLikelihood, rough: Maximum, progress: Progress) -> SharedResult:
     quick = likelihood.work <= QUICK_WORK
     profile = _profile(likelihood, rough.at, progress) if quick else []
     best, error, inflation = _jointly(likelihood, [rough, *profile], progress)
@@ -177,7 +179,7 @@ def _with_discount(likelihood: Likelihood, rough: Maximum, progress: Progress) -
 
 
 def _jointly(
-    likelihood: Likelihood, maxima: list[Maximum], progress: Progress
+    likelihood: SharedLikelihood, maxima: list[Maximum], progress: Progress
 ) -> tuple[Maximum, float, float]:
     """Climb in the discount too, from the best of ``maxima``.
 
@@ -199,7 +201,7 @@ def spread_over(fits: list[Any], most: int = _MOST_ALTERNATIVES) -> list[Any]:
     return [fits[each] for each in np.linspace(0, len(fits) - 1, min(most, len(fits))).round().astype(int)]
 
 
-def _profile(likelihood: Likelihood, start: Expansion, progress: Progress) -> list[Maximum]:
+def _profile(likelihood: SharedLikelihood, start: Expansion, progress: Progress) -> list[Maximum]:
     """Maximise at each discount, working outwards from ``start``."""
     discounts = [*DISCOUNTS, highest_discount(likelihood)]
     above = [discount for discount in discounts if discount >= start.discount]
@@ -219,7 +221,7 @@ def _profile(likelihood: Likelihood, start: Expansion, progress: Progress) -> li
     return sorted(found, key=lambda maximum: maximum.at.discount)
 
 
-def _result(likelihood: Likelihood, maximum: Maximum) -> SharedResult:
+def _result(likelihood: SharedLikelihood, maximum: Maximum) -> SharedResult:
     """Hold at 0 the terms that make no difference, and say what the log leaves open."""
     point, terms, scales = maximum.at, np.array(likelihood.task.terms), likelihood.scales
     found = identify_terms(likelihood, point)
@@ -253,7 +255,7 @@ def _result(likelihood: Likelihood, maximum: Maximum) -> SharedResult:
     return SharedResult(replace(estimate, open_sides=sides | np.isin(terms, found.silent)), [], found, {})
 
 
-def _estimate(likelihood: Likelihood, maximum: Maximum, held: BoolArray) -> Estimate:
+def _estimate(likelihood: SharedLikelihood, maximum: Maximum, held: BoolArray) -> RewardEstimate:
     """Take each standard error as the largest of three: outer-product, Fisher, and clustered by person.
 
     The covariance leaves out the directions that the log leaves open, so that draws keep to the estimate in them.
@@ -276,7 +278,7 @@ def _estimate(likelihood: Likelihood, maximum: Maximum, held: BoolArray) -> Esti
     covariance = np.zeros((len(held) + 1,) * 2)
     covariance[part] = max(candidates, key=lambda candidate: np.linalg.slogdet(candidate)[1])
     step[:width] = maximum.last_step
-    return Estimate(
+    return RewardEstimate(
         coefficients=point.coefficients + step[:-1],
         discount=float(
             np.clip(point.discount + step[-1], 0, max(highest_discount(likelihood), point.discount))

@@ -30,7 +30,7 @@ def plot_planning_terms(fit: PlanningFit) -> Figure:
         axes = figure.subplots()
         axes.axvline(0, color=GREY, linewidth=0.8)
         if fit.posterior is not None:
-            own = fit.estimate.behaviour()[:300, terms.index]
+            own = fit.estimate.rewards[:300, terms.index]
             jitter = np.random.default_rng(0).uniform(-0.28, 0.28, own.shape)
             axes.scatter(own, rows + jitter, s=6, color=BLUE, alpha=0.25, linewidths=0)
         errors = Z90 * terms["standard_error"].fillna(0)

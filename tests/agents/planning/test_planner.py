@@ -13,11 +13,11 @@ from scipy.special import logsumexp
 import revealed
 from revealed.agents.planning import linear
 from revealed.agents.planning.decisions import observe
-from revealed.agents.planning.model import PlanningModel
+from revealed.agents.planning.hierarchical import PooledPlanners
 from revealed.agents.planning.planner import Planner
 from revealed.agents.planning.walking import expected_visits, sample_sessions
 from revealed.core import elementary
-from revealed.irl.planning.likelihood import Likelihood
+from revealed.irl.planning.likelihood import SharedLikelihood
 from tests.agents.planning.oracles import (
     autograd_log_likelihood,
     log_of,
@@ -59,7 +59,7 @@ def test_every_gradient_is_autograd_s(factors, horizon):
     planner, point = Planner(task), np.array([0.7, -1.2, 0.3, 0.75, 0.0])
     decisions = observe(log, planner)
     likelihood, (height, gradient) = (
-        Likelihood(planner, decisions),
+        SharedLikelihood(planner, decisions),
         autograd_log_likelihood(task, decisions, point),
     )
 
@@ -75,7 +75,7 @@ def test_every_gradient_is_autograd_s(factors, horizon):
     )
 
     point[4] = 0.1
-    model = PlanningModel(planner, dict.fromkeys(task.terms, 0.0), 0.5, 1.0)
+    model = PooledPlanners(planner, dict.fromkeys(task.terms, 0.0), 0.5, 1.0)
     scores = model.scores(np.insert(point, 3, 1.5))
     steps = 1e-6 * np.eye(len(scores))
     jacobian = (model.behaviour(scores + steps) - model.behaviour(scores - steps)) / 2e-6
@@ -105,7 +105,7 @@ def test_routes_have_the_chances_that_enumeration_gives():
         expected -= logsumexp([reward[path].sum() for path in every])
     expected += reward[decisions.choice].sum()
 
-    likelihood = Likelihood(planner, decisions)
+    likelihood = SharedLikelihood(planner, decisions)
     assert likelihood.linear
     together = likelihood.expand(coefficients, 1.0, by_discount=True)
     likelihood.linear = False
@@ -114,7 +114,7 @@ def test_routes_have_the_chances_that_enumeration_gives():
     np.testing.assert_allclose(together.gradient, apart.gradient, atol=1e-7)
     np.testing.assert_allclose(together.information, apart.information, atol=1e-7)
 
-    model = PlanningModel(planner, dict(zip(task.terms, coefficients, strict=True)), 1.0, None)
+    model = PooledPlanners(planner, dict(zip(task.terms, coefficients, strict=True)), 1.0, None)
     scores, sequences = np.tile([*coefficients, 0, -40], (1, 5, 1)), model.sequences(log)
     total, gradient = model.likelihood(sequences)(scores)
     np.testing.assert_allclose(
@@ -131,7 +131,7 @@ def test_routes_have_the_chances_that_enumeration_gives():
 def test_routes_too_long_for_exp_are_still_right():
     task = roads(0)
     log = log_of(*(f"{n} g{n}" for n in range(4)), goal=np.repeat([f"g{n}" for n in range(4)], 2))
-    likelihood = Likelihood(Planner(task), observe(log, Planner(task)))
+    likelihood = SharedLikelihood(Planner(task), observe(log, Planner(task)))
     assert likelihood.expand(np.array([-900.0, 0.0]), 1.0).log_likelihood == pytest.approx(0, abs=1e-6)
 
 

@@ -7,13 +7,13 @@ from scipy import sparse
 import revealed
 from revealed.agents.planning import elimination, linear
 from revealed.agents.planning.decisions import observe
-from revealed.agents.planning.model import PlanningModel
+from revealed.agents.planning.hierarchical import PooledPlanners
 from revealed.agents.planning.planner import Planner
 from revealed.envs.planning import rules
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.envs.planning.vector import FiniteMDPVectorEnv
 from revealed.irl.planning import prediction, recursive_logit
-from revealed.irl.planning.likelihood import Likelihood
+from revealed.irl.planning.likelihood import SharedLikelihood
 from tests.agents.planning.oracles import log_of, moves_of, random_task
 
 
@@ -76,7 +76,7 @@ def test_goals_solved_together_are_those_solved_apart(goals):
     first = np.unique(task.move_next, return_index=True)[1][:goals]
     log = log_of(*(f"{state[move]} {following[move]}" for move in first), goal=following[first].repeat(2))
     planner = Planner(task)
-    likelihood = Likelihood(planner, observe(log, planner))
+    likelihood = SharedLikelihood(planner, observe(log, planner))
     assert likelihood.linear
     together = likelihood.expand(np.array([-2.0]), 1.0, by_discount=True)
     likelihood.linear = False
@@ -91,7 +91,7 @@ def test_each_lane_holds_its_own_person_s_likelihood(people, draws, horizon):
     task = random_task(3, horizon=horizon)
     log = revealed.simulate_planning(task=task, people=people, sessions=3, steps=8).log
     planner = Planner(task)
-    model = PlanningModel(planner, dict.fromkeys(task.terms, 0.0), 0.5, 1.0)
+    model = PooledPlanners(planner, dict.fromkeys(task.terms, 0.0), 0.5, 1.0)
     scores = np.random.default_rng(0).normal(size=(draws, people, 6))
     total, _ = model.likelihood(model.sequences(log))(scores)
     decisions = observe(log, planner)

@@ -10,7 +10,7 @@ import revealed
 from revealed.agents.planning.decisions import observe
 from revealed.agents.planning.planner import Planner
 from revealed.irl.archive import Archive
-from revealed.irl.planning.baselines import CLONING, SHARES, UNIFORM, Counts, likeliest
+from revealed.irl.planning.baselines import CLONING, SHARES, UNIFORM, ChoiceCounts, likeliest
 from tests.agents.planning.oracles import log_of, moves_of
 
 FORK = revealed.read_moves(
@@ -25,7 +25,7 @@ def trips(*counted):
 
 def first_chances(train, test, task=FORK):
     planner = Planner(task)
-    chances = Counts.of(planner, observe(train, planner)).chances(planner, observe(test, planner))
+    chances = ChoiceCounts.of(planner, observe(train, planner)).chances(planner, observe(test, planner))
     return {name: each[0] for name, each in chances.items()}
 
 
@@ -53,7 +53,7 @@ def test_under_a_horizon_cloning_comes_near_the_true_policy_at_each_step():
     )
     planner = Planner(cohort.task)
     decisions, truth = observe(cohort.log, planner), cohort.people.policies(planner)(0)
-    cloned = Counts.of(planner, decisions).policy(CLONING, planner, -1)
+    cloned = ChoiceCounts.of(planner, decisions).policy(CLONING, planner, -1)
     assert np.ptp(truth[:, 0]) > 0.7
     visits = pd.crosstab(decisions.step, decisions.state).to_numpy()[:, cohort.task.choice_state]
     assert (np.abs(cloned - truth) * np.sqrt(visits) < 4 * 0.5).all()
@@ -62,7 +62,7 @@ def test_under_a_horizon_cloning_comes_near_the_true_policy_at_each_step():
 
 def test_policies_carry_over_to_other_moves():
     planner = Planner(FORK)
-    counts = Counts.of(planner, observe(trips(("a l x", 30), ("a r y", 10)), planner))
+    counts = ChoiceCounts.of(planner, observe(trips(("a l x", 30), ("a r y", 10)), planner))
     rows = pd.concat([moves_of(("a", "b", 1), ("b", "x", 1), ("a", "pit", 1)), FORK.to_frame()])
     changed = revealed.read_moves(rows, like=FORK)
     for name in (CLONING, SHARES):
@@ -79,7 +79,10 @@ def test_saved_fits_score_as_before_with_contexts_and_without(tmp_path):
     content = dict(fit.archive().content)
     older = {key: value for key, value in content.items() if key != "contexts"}
     losses = []
-    for stored, same in ((content, fit), (older, replace(fit, counts=Counts(fit.task, fit.counts.choices)))):
+    for stored, same in (
+        (content, fit),
+        (older, replace(fit, counts=ChoiceCounts(fit.task, fit.counts.choices))),
+    ):
         Archive("planning", stored).save(tmp_path)
         losses.append(revealed.predict_planning(revealed.load_fit(tmp_path), log).losses)
         pd.testing.assert_series_equal(losses[-1], revealed.predict_planning(same, log).losses)

@@ -197,7 +197,7 @@ def test_derivatives_are_right_across_blocks_of_terms_and_rows(terms):
     task = random_task(0, states=70, terms=terms, ending=False)
     planner, point = Planner(task), np.append(np.full(terms, 0.1), 0.7)
     log = revealed.simulate_planning(task=task, reward={}, people=5, spread=0, steps=30).log
-    whole = likelihood.Likelihood(planner, observe(log, planner))
+    whole = likelihood.SharedLikelihood(planner, observe(log, planner))
     found = whole.expand(point[:-1], point[-1], by_discount=True)
     rises = [
         whole.height((point + step)[:-1], (point + step)[-1])
