@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.optimize import minimize
 
 import revealed
-import revealed.agents.deep  # loads torch before anything is timed
+import revealed.agents.deep.training  # loads torch before anything is timed
 from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learner_model import LearnerAgent

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from gymnasium.vector import VectorEnv
 
+from revealed.agents.extras import require
+
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
 
@@ -14,6 +16,9 @@ def to_sb3(env: VectorEnv[Any, Any, Any]) -> "VecEnv":
     Args:
         env: A vector environment that takes the reset option ``reset_mask``, with any wrappers.
     """
-    from revealed.agents.deep.vec_env import monitored
+    require("sb3_contrib", "deep")
+    from stable_baselines3.common.vec_env import VecMonitor
 
-    return monitored(env)
+    from revealed.agents.deep.vec_env import SB3VecEnv
+
+    return VecMonitor(SB3VecEnv(env))

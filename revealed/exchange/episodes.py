@@ -10,7 +10,6 @@ import pandas as pd
 from gymnasium import spaces
 
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.envs.belief.interface import nothing_seen
 from revealed.envs.belief.task import BeliefTask
 from revealed.envs.shopping.task import MAX_STEPS, REWARDS, ShoppingTask
 from revealed.envs.shopping.vector import ShoppingVectorEnv
@@ -68,7 +67,7 @@ def belief_episodes(log: BeliefLog, task: BeliefTask, rewards: FloatArray | None
     trials = np.column_stack([log.actions, log.observations])
     return [
         Episode(
-            np.vstack([nothing_seen(task), trials[rows]]),
+            np.vstack([task.nothing_seen, trials[rows]]),
             log.actions[rows].copy(),
             None if rewards is None else rewards[rows].copy(),
             terminated=False,

@@ -14,7 +14,6 @@ from revealed.agents.belief.protocol import check_agent
 from revealed.agents.cohort import Cohort
 from revealed.core.arrays import FloatArray
 from revealed.core.checks import check_count, check_number, checked_actions
-from revealed.envs.belief.interface import nothing_seen
 from revealed.envs.belief.task import MAX_EVENTS, BeliefTask
 from revealed.envs.belief.vector import BeliefVectorEnv
 from revealed.logs.events import MISSED, BeliefLog
@@ -70,7 +69,7 @@ def play(
     person = np.repeat(np.arange(people), sessions)
     env = BeliefVectorEnv(len(person), task, steps)
     env.np_random, agent_rng, lapse_rng = rng.spawn(3)
-    absent, nothing = lapse_rng.random((steps, len(person))) < missed, nothing_seen(task)
+    absent, nothing = lapse_rng.random((steps, len(person))) < missed, task.nothing_seen
     trials, (rewards, beliefs) = np.empty((*absent.shape, 2), dtype=np.int16), np.empty((2, *absent.shape))
     agent.reset(task, person, agent_rng)
     seen, _ = env.reset()

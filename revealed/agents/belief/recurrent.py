@@ -3,6 +3,7 @@
 from os import PathLike
 
 from revealed.agents.belief.cohort import BeliefAgent
+from revealed.agents.extras import require
 from revealed.envs.belief.task import BeliefTask
 
 
@@ -18,6 +19,7 @@ def recurrent_agent(
         seed: Fixes the training.
         timesteps: The trials for which a new policy trains.
     """
-    from revealed.agents.deep.recurrent import make_agent
+    require("sb3_contrib", "deep")
+    from revealed.agents.belief.recurrent_network import make_agent
 
     return make_agent(task, policy, seed, timesteps)

@@ -1,5 +1,1 @@
-"""Agents trained with Stable-Baselines3. Importing this package needs the extra ``deep``, and takes seconds."""
-
-from revealed.agents.extras import require
-
-require("sb3_contrib", "deep")
+"""Training with Stable-Baselines3, for every task. These modules need the extra ``deep``, and take seconds to load."""

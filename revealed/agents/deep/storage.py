@@ -1,8 +1,6 @@
 """Policy files: a network's weights and the task it was trained for. Reading one runs no code from it."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -16,33 +14,26 @@ SAFE_TORCH = "2.10"
 """Before this version a crafted file could run code despite ``weights_only``."""
 
 
-def load_or_train(
-    network: torch.nn.Module,
-    train: Callable[[], None],
-    policy: str | PathLike[str] | None,
-    trained_for: Mapping[str, Any],
-) -> None:
-    """Give ``network`` the weights in the file ``policy``. If there is none, ``train`` it and save it there."""
-    if policy is None:
-        return train()
+def check_place(path: Path) -> None:
+    """Refuse, before any training, a file that cannot be read safely or else be written."""
     if torch.__version__ < SAFE_TORCH:  # an upgrade of revealed alone leaves an extra's packages as they were
         raise ImportError(
             f"Policy files are safe only with torch {SAFE_TORCH} or later, and this is {torch.__version__}. "
             'In your clone of revealed, run: pip install ".[deep]"'
         )
-    path = Path(policy)
-    if not path.exists():
-        if not is_writable(path.parent):
-            raise ValueError(f"Cannot save a policy at {path}: it is not in a writable folder.")
-        train()
-        with staging(path.parent) as staged:
-            torch.save({"trained_for": dict(trained_for), "weights": network.state_dict()}, staged / "policy")
-            if not path.exists():  # another process may have been quicker, and may be using its file
-                (staged / "policy").replace(path)
-    return _load(network, path, trained_for)
+    if not (path.exists() or is_writable(path.parent)):
+        raise ValueError(f"Cannot save a policy at {path}: it is not in a writable folder.")
 
 
-def _load(network: torch.nn.Module, path: Path, wanted: Mapping[str, Any]) -> None:
+def save_policy(network: torch.nn.Module, path: Path, trained_for: dict[str, Any]) -> None:
+    with staging(path.parent) as staged:
+        torch.save({"trained_for": trained_for, "weights": network.state_dict()}, staged / "policy")
+        if not path.exists():  # another process may have been quicker, and may be using its file
+            (staged / "policy").replace(path)
+
+
+def load_policy(network: torch.nn.Module, path: Path, wanted: dict[str, Any]) -> None:
+    """Give ``network`` the weights in ``path``, if they were trained for the task that is ``wanted``."""
     advice = "Name a file that does not exist yet, to train a new policy."
     unreadable = f"{path} is not a policy that revealed saved, or is damaged. {advice}"
     try:

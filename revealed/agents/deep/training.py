@@ -3,13 +3,19 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from gymnasium.vector import VectorEnv
+from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
+from revealed.agents.deep.storage import check_place, load_policy, save_policy
+from revealed.agents.deep.vec_env import SB3VecEnv
 from revealed.core.checks import check_count
 
 _GLOBAL_STATE = threading.RLock()
@@ -42,10 +48,35 @@ def seeded(seed: int) -> Iterator[None]:
             np.random.set_state(state)  # noqa: NPY002
 
 
-def learn(model: OnPolicyAlgorithm, timesteps: int, callback: BaseCallback | None = None) -> None:
-    """Train ``model`` in silence. Call this under ``seeded``."""
+def train_ppo(
+    network: Any,
+    env: VectorEnv[Any, Any, Any],
+    seed: int,
+    timesteps: int,
+    *,
+    algorithm: Any = PPO,
+    callback: BaseCallback | None = None,
+    file: str | PathLike[str] | None = None,
+    trained_for: Any = None,
+    **hyperparameters: Any,
+) -> Any:
+    """Return a policy of the class ``network``, trained in ``env`` in silence.
+
+    A ``file`` that exists is loaded instead, and one that does not is written. It keeps the dictionary
+    ``trained_for``, which describes the task, and a file that has another is refused.
+    """
     check_count("timesteps", timesteps)
-    assert model.env is not None
-    model.env.seed()
-    model.set_logger(Logger(None, []))  # the default one leaves a folder behind
-    model.learn(timesteps, callback)
+    path = None if file is None else Path(file)
+    if path:
+        check_place(path)
+    with seeded(seed):
+        model = algorithm(network, SB3VecEnv(env), device="cpu", **hyperparameters)
+        if not (path and path.exists()):
+            model.env.seed()
+            model.set_logger(Logger(None, []))  # the default one leaves a folder behind
+            model.learn(timesteps, callback)
+            if path:
+                save_policy(model.policy, path, trained_for)
+    if path:
+        load_policy(model.policy, path, trained_for)
+    return model.policy

@@ -5,24 +5,25 @@ observation at once, and the last one in ``info["terminal_observation"]``. So fi
 through ``reset_mask`` straight after their last step, and the resetting step never happens.
 """
 
-from collections.abc import Sequence
 from copy import deepcopy
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from gymnasium import Wrapper
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.wrappers.vector import DictInfoToList
 from stable_baselines3.common.env_util import is_wrapped
-from stable_baselines3.common.vec_env import VecMonitor
-from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvStepReturn
 
 from revealed.core.arrays import BoolArray
 
 
 class SB3VecEnv(VecEnv):
-    """The environments of ``env``, which share their seed and reset options and, if they are one object, attributes."""
+    """The environments of ``env``, which share their seed and reset options.
+
+    Those of a native vector environment are one object, and so share their attributes too. Separate ones, in this
+    process or in others, each have their own, their wrappers' included.
+    """
 
     def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
         if not isinstance(env, VectorEnv):
@@ -32,8 +33,9 @@ class SB3VecEnv(VecEnv):
             )
         if env.metadata.get("autoreset_mode") == AutoresetMode.SAME_STEP:
             raise ValueError("The environment's autoreset_mode must be NEXT_STEP or DISABLED, not SAME_STEP.")
-        self.env = env
         self._listed: Any = DictInfoToList(env)
+        self._base: Any = env.unwrapped
+        self._separate = isinstance(self._base, SyncVectorEnv | AsyncVectorEnv)
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
 
     def reset(self) -> Any:
@@ -60,105 +62,63 @@ class SB3VecEnv(VecEnv):
             last = deepcopy(observation)
             observation, reset_infos = self._listed.reset(options={"reset_mask": ended.copy()})
             if not data_equivalence(_rows(last, ~ended), _rows(observation, ~ended), exact=True):
-                raise ValueError(f"{self.env} ignores the option reset_mask, which Stable-Baselines3 needs.")
+                raise ValueError(
+                    f"{self._base} ignores the option reset_mask, which Stable-Baselines3 needs."
+                )
             for index in np.flatnonzero(ended).tolist():
                 infos[index]["terminal_observation"] = _rows(last, index)
                 self.reset_infos[index] = reset_infos[index]
         return observation, rewards, ended, infos
 
     def close(self) -> None:
-        self.env.close()
+        self._listed.close()
 
-    def get_images(self) -> Sequence[np.ndarray | None]:
-        frames: Any = self.env.render()
-        return list(frames)
+    def get_images(self) -> Any:
+        return self._listed.render()
 
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self.env.unwrapped, attr_name) for _ in self._get_indices(indices)]
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        if self._separate:
+            return self._of(indices, self._having(attr_name).call("get_wrapper_attr", attr_name))
+        return self._of(indices, [getattr(self._base, attr_name)] * self.num_envs)
 
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        if self._separate:
+            chosen, everyone = set(self._get_indices(indices)), range(self.num_envs)
+            self._base.set_attr(
+                attr_name, [value if env in chosen else self.get_attr(attr_name, env)[0] for env in everyone]
+            )
+        else:
+            self._check_all(indices)
+            setattr(self._base, attr_name, value)
+
+    def env_method(self, method_name: str, *arguments: Any, indices: Any = None, **options: Any) -> list[Any]:
+        if isinstance(self._base, SyncVectorEnv):
+            return [method(*arguments, **options) for method in self.get_attr(method_name, indices)]
+        if method_name == "action_masks" and not self._separate:  # sb3-contrib asks each for its own row
+            return self._of(indices, self._base.action_masks())
         self._check_all(indices)
-        setattr(self.env.unwrapped, attr_name, value)
+        if self._separate:
+            return self._of(indices, self._having(method_name).call(method_name, *arguments, **options))
+        return [getattr(self._base, method_name)(*arguments, **options)] * self.num_envs
 
-    def env_method(
-        self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **method_kwargs: Any
-    ) -> list[Any]:
-        method = getattr(self.env.unwrapped, method_name)
-        if method_name == "action_masks":  # sb3-contrib asks each environment for its own row
-            masks = method(*method_args, **method_kwargs)
-            return [masks[index] for index in self._get_indices(indices)]
-        self._check_all(indices)
-        return [method(*method_args, **method_kwargs)] * self.num_envs
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        members = getattr(self._base, "envs", [None] * self.num_envs)
+        return [is_wrapped(env, wrapper_class) for env in self._of(indices, members)]
 
-    def env_is_wrapped(
-        self, wrapper_class: type[Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
-    ) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+    def _of(self, indices: Any, values: Any) -> list[Any]:
+        return [values[index] for index in self._get_indices(indices)]
 
-    def _check_all(self, indices: VecEnvIndices) -> None:
+    def _having(self, name: str) -> Any:
+        """Return the separate environments. Ask for ``name`` first, since an error inside a worker would close it."""
+        if not all(self._base.call("has_wrapper_attr", name)):
+            raise AttributeError(f"The environments have no attribute {name!r}.")
+        return self._base
+
+    def _check_all(self, indices: Any) -> None:
         if set(self._get_indices(indices)) != set(range(self.num_envs)):
             raise ValueError(
                 "These environments cannot be changed for some indices only. Make them with vectorization_mode='sync'."
             )
-
-
-class _SyncVecEnv(SB3VecEnv):
-    """Separate environments in this process, each with its own attributes, wrappers' included."""
-
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [env.get_wrapper_attr(attr_name) for env in self._chosen(indices)]
-
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        for env in self._chosen(indices):
-            env.set_wrapper_attr(attr_name, value)
-
-    def env_method(
-        self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **method_kwargs: Any
-    ) -> list[Any]:
-        return [method(*method_args, **method_kwargs) for method in self.get_attr(method_name, indices)]
-
-    def env_is_wrapped(
-        self, wrapper_class: type[Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
-    ) -> list[bool]:
-        return [is_wrapped(env, wrapper_class) for env in self._chosen(indices)]
-
-    def _chosen(self, indices: VecEnvIndices) -> list[Any]:
-        base: Any = self.env.unwrapped
-        return [base.envs[index] for index in self._get_indices(indices)]
-
-
-class _AsyncVecEnv(SB3VecEnv):
-    """Separate environments in other processes, to which Gymnasium sends every request at once."""
-
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        values = self._having(attr_name).call("get_wrapper_attr", attr_name)
-        return [values[index] for index in self._get_indices(indices)]
-
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        chosen, base = set(self._get_indices(indices)), cast("AsyncVectorEnv", self.env.unwrapped)
-        values = self.get_attr(attr_name) if len(chosen) < self.num_envs else [None] * self.num_envs
-        base.set_attr(attr_name, [value if index in chosen else own for index, own in enumerate(values)])
-
-    def env_method(
-        self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **method_kwargs: Any
-    ) -> list[Any]:
-        self._check_all(indices)
-        results = self._having(method_name).call(method_name, *method_args, **method_kwargs)
-        return [results[index] for index in self._get_indices(indices)]
-
-    def _having(self, name: str) -> AsyncVectorEnv:
-        """Ask first, since an error inside a worker would close it."""
-        base = cast("AsyncVectorEnv", self.env.unwrapped)
-        if not all(base.call("has_wrapper_attr", name)):
-            raise AttributeError(f"The environments have no attribute {name!r}.")
-        return base
-
-
-def monitored(env: VectorEnv[Any, Any, Any]) -> VecEnv:
-    """Adapt ``env`` and add ``info["episode"]``, as Stable-Baselines3 does for a single environment."""
-    base = getattr(env, "unwrapped", None)
-    separate = _SyncVecEnv if isinstance(base, SyncVectorEnv) else _AsyncVecEnv
-    return VecMonitor(separate(env) if isinstance(base, SyncVectorEnv | AsyncVectorEnv) else SB3VecEnv(env))
 
 
 def _rows(observation: Any, rows: int | BoolArray) -> Any:

@@ -1,14 +1,12 @@
-"""Stable-Baselines3's PPO on a task with masked actions."""
+"""Stable-Baselines3's PPO on a task with masked actions, under a reward of the trainer's own."""
 
 from typing import Any
 
 import numpy as np
 import torch
-from gymnasium.spaces import Box
-from stable_baselines3.common.distributions import Distribution
-from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
-from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+from gymnasium import spaces
+from gymnasium.vector import VectorWrapper
+from stable_baselines3.common.policies import MultiInputActorCriticPolicy
 
 from revealed.core.arrays import FloatArray, IntArray
 
@@ -16,42 +14,41 @@ MAX_STATES = 2_000
 """States reach the networks one-hot."""
 
 
-class MaskedPolicy(ActorCriticPolicy):
-    """A policy whose observations start with a one-hot state, and which never takes an action masked there."""
+class MaskedPolicy(MultiInputActorCriticPolicy):
+    """A policy for ``Repaid``, which never takes an action that ``masks`` [state, action] close."""
 
     def __init__(self, *arguments: Any, masks: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._penalties = torch.as_tensor(np.where(masks, 0, -1e4), dtype=torch.float32)
 
     def extract_features(self, obs: Any, features_extractor: Any = None) -> Any:
-        self._penalty = obs[:, : len(self._penalties)] @ self._penalties
+        self._penalty = self._penalties[obs["state"].long().ravel()]
         return super().extract_features(obs, features_extractor)
 
-    def get_distribution(self, obs: Any) -> Distribution:
-        return self._get_action_dist_from_latent(self.mlp_extractor.forward_actor(self.extract_features(obs)))
-
-    def _get_action_dist_from_latent(self, latent_pi: torch.Tensor) -> Distribution:
+    def _get_action_dist_from_latent(self, latent_pi: Any) -> Any:
         return self.action_dist.proba_distribution(action_logits=self.action_net(latent_pi) + self._penalty)
 
+    @torch.no_grad()
     def log_chances(self, traits: FloatArray) -> FloatArray:
-        """Return log π [state, action] for an agent whose observations end with ``traits``."""
-        states = len(self._penalties)
-        observations = np.hstack([np.eye(states), np.tile(traits, (states, 1))]).astype(np.float32)
-        with torch.no_grad():
-            distribution: Any = self.get_distribution(torch.from_numpy(observations)).distribution
-            return np.asarray(distribution.logits.double().numpy())
+        """Return log π [state, action] for an agent with these ``traits``."""
+        seen = _observation(np.arange(len(self._penalties)), np.tile(traits, (len(self._penalties), 1)))
+        features = self.extract_features(self.obs_to_tensor(seen)[0])
+        choices = self._get_action_dist_from_latent(self.mlp_extractor.forward_actor(features))
+        return np.asarray(choices.distribution.logits, dtype=float)
 
 
-class Repaid(VecEnvWrapper):
-    """An environment of numbered states, seen one-hot beside each agent's ``traits``, and paid by ``pay``."""
+class Repaid(VectorWrapper):
+    """An environment of numbered states, which are seen beside each agent's ``traits``. ``pay`` gives the rewards."""
 
-    def __init__(self, env: VecEnv, traits: int = 0) -> None:
-        self.size = int(env.observation_space.n)  # type: ignore[attr-defined]
-        if self.size > MAX_STATES:
+    def __init__(self, env: Any, traits: int = 0) -> None:
+        super().__init__(env)
+        if (states := env.single_observation_space).n > MAX_STATES:
             raise ValueError(
-                f"PPO takes tasks of up to {MAX_STATES:,} states, and this one has {self.size:,}."
+                f"PPO takes tasks of up to {MAX_STATES:,} states, and this one has {states.n:,}."
             )
-        super().__init__(env, Box(-np.inf, np.inf, (self.size + traits,), np.float32))
+        self.single_observation_space = spaces.Dict(state=states)
+        if traits:
+            self.single_observation_space["traits"] = spaces.Box(-np.inf, np.inf, (traits,))
         self.traits = np.zeros((self.num_envs, traits))
 
     def pay(self, states: IntArray, actions: IntArray, following: IntArray, terminated: Any) -> FloatArray:
@@ -60,30 +57,17 @@ class Repaid(VecEnvWrapper):
     def renew(self, which: IntArray) -> None:
         """Called as the environments ``which`` start a session."""
 
-    def reset(self) -> Any:
-        self._states = np.array(self.venv.reset())
-        self.renew(np.arange(self.num_envs))
-        return self._observe(self._states)
+    def reset(self, *, seed: Any = None, options: Any = None) -> Any:
+        self.renew(np.flatnonzero(options["reset_mask"]) if options else np.arange(self.num_envs))
+        self._states, _ = self.env.reset(seed=seed, options=options)
+        return _observation(self._states, self.traits), {}
 
-    def step_async(self, actions: np.ndarray) -> None:
-        self._actions = actions
-        super().step_async(actions)
+    def step(self, actions: Any) -> Any:
+        following, _, terminated, truncated, _ = self.env.step(actions)
+        rewards, self._states = self.pay(self._states, actions, following, terminated), following
+        return _observation(following, self.traits), rewards, terminated, truncated, {}
 
-    def step_wait(self) -> VecEnvStepReturn:
-        observed, _, done, infos = self.venv.step_wait()
-        states = np.array(observed)
-        following, terminated, ended = states.copy(), done.copy(), np.flatnonzero(done)
-        following[ended] = [infos[number]["terminal_observation"] for number in ended]
-        terminated[ended] = [not infos[number]["TimeLimit.truncated"] for number in ended]
-        rewards = self.pay(self._states, self._actions, following, terminated)
-        for number, last in zip(ended, self._observe(following)[ended], strict=True):
-            infos[number]["terminal_observation"] = last
-        self._states = states
-        self.renew(ended)
-        return self._observe(states), rewards.astype(np.float32), done, infos
 
-    def _observe(self, states: IntArray) -> Any:
-        observations = np.zeros((self.num_envs, self.size + self.traits.shape[1]), dtype=np.float32)
-        observations[np.arange(self.num_envs), states] = 1
-        observations[:, self.size :] = self.traits
-        return observations
+def _observation(states: IntArray, traits: FloatArray) -> dict[str, Any]:
+    """Stable-Baselines3 takes no empty array."""
+    return {"state": states, "traits": traits.astype(np.float32)} if traits.size else {"state": states}

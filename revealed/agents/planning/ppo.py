@@ -4,11 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from stable_baselines3 import PPO
 
-from revealed.agents.deep.training import learn, seeded
+from revealed.agents.deep.training import train_ppo
 from revealed.agents.planning.masked_policy import MaskedPolicy, Repaid
-from revealed.agents.sb3 import to_sb3
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.envs.planning.vector import FiniteMDPVectorEnv
@@ -24,8 +22,8 @@ class _Cohort(Repaid):
     def __init__(
         self, env: FiniteMDPVectorEnv, coefficients: FloatArray, extra: FloatArray, seed: int
     ) -> None:
-        super().__init__(to_sb3(env), coefficients.shape[1])
-        self.actions, self.features, self.extra = env.rules.actions, env.task.features.toarray(), extra
+        super().__init__(env, coefficients.shape[1])
+        self.actions, self.features, self.extra = env.numbers, env.task.features.toarray(), extra
         self.coefficients, self.rng = coefficients, np.random.default_rng(seed)
         self.described = coefficients - coefficients.mean(axis=0)
         self.person = np.zeros(self.num_envs, dtype=int)
@@ -54,22 +52,20 @@ def train_people(
         goal=task.states[goal] if goal >= 0 else None,
         steps=50,
     )
-    actions, cohort = env.rules.actions, _Cohort(env, coefficients, extra, seed)
-    with seeded(seed):
-        model = PPO(
-            MaskedPolicy,
-            cohort,
-            learning_rate=3e-3,
-            n_steps=32,
-            batch_size=1024,
-            n_epochs=4,
-            gamma=discount,
-            ent_coef=_ENTROPY_BONUS,
-            policy_kwargs={"masks": actions.masks(np.arange(task.end))},
-            device="cpu",
-        )
-        learn(model, TIMESTEPS)
-    network: Any = model.policy
+    actions, cohort = env.numbers, _Cohort(env, coefficients, extra, seed)
+    network = train_ppo(
+        MaskedPolicy,
+        cohort,
+        seed,
+        TIMESTEPS,
+        learning_rate=3e-3,
+        n_steps=32,
+        batch_size=1024,
+        n_epochs=4,
+        gamma=discount,
+        ent_coef=_ENTROPY_BONUS,
+        policy_kwargs={"masks": actions.masks(np.arange(task.end))},
+    )
 
     def policy(person: int) -> FloatArray:
         chances = np.exp(network.log_chances(cohort.described[person])[task.choice_state, actions.of_choice])

@@ -34,7 +34,8 @@ def rollout_planning(
     """
     check_count("sessions", sessions)
     env = FiniteMDPVectorEnv(sessions, load_task(task).with_loops(False), {}, start, goal, steps)
-    mdp, rules, going = env.task, env.rules, np.ones(sessions, dtype=bool)
+    mdp, going = env.task, np.ones(sessions, dtype=bool)
+    target = None if goal is None else mdp.state_named(goal)
     states, rows = env.reset(seed=seed)[0], []
     while going.any():
         if not hasattr(agent, "predict"):
@@ -44,16 +45,10 @@ def rollout_planning(
         else:
             actions = agent.predict(states)[0]
         following, _, terminated, truncated, _ = env.step(actions)
-        active = np.flatnonzero(going)
-        rows.append(
-            [
-                active,
-                states[active],
-                mdp.choice_action[rules.actions.choices(states[active], actions[active])],
-            ]
-        )
-        arrived = active[(mdp.terminal[following] | (following == rules.goal))[active]]
-        rows.append([arrived, following[arrived], np.full(len(arrived), -1)])
+        chosen = mdp.choice_action[env.numbers.choices(states, actions)]
+        rows.append(np.array([np.arange(sessions), states, chosen])[:, going])
+        arrived = np.flatnonzero(going & (mdp.terminal[following] | (following == target)))
+        rows.append(np.array([arrived, following[arrived], np.full_like(arrived, -1)]))
         states, going = following, going & ~terminated & ~truncated
     session, state, action = np.hstack(rows)
     order = np.argsort(session, kind="stable")

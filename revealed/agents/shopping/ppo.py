@@ -2,6 +2,7 @@
 
 from os import PathLike
 
+from revealed.agents.extras import require
 from revealed.agents.shopping.shoppers import Shopper
 from revealed.envs.shopping.task import ShoppingTask
 
@@ -18,6 +19,7 @@ def ppo_shopper(
         seed: Fixes the training.
         timesteps: The number of clicks to train for.
     """
-    from revealed.agents.deep.shopper import make_shopper
+    require("sb3_contrib", "deep")
+    from revealed.agents.shopping.ppo_network import make_shopper
 
     return make_shopper(task, policy, seed, timesteps)

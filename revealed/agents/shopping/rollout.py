@@ -1,14 +1,14 @@
 """Any policy, played in the Gymnasium environment and recorded as a log."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import AutoresetMode, VectorEnv
 
 from revealed.core.checks import check_count, checked_actions
-from revealed.envs.shopping.recording import Recordable
 from revealed.logs.events import ShoppingLog
 
 
@@ -32,40 +32,37 @@ def rollout_shopping(
     """
     check_count("sessions", sessions)
     check_count("seed", seed, 0)
-    call = _caller(env)
+    record_clicks = _recorder(env)
     if not callable(policy):
         raise ValueError(
             f"policy must be a function from an observation to an action, not {policy!r:.80}. For a "
             "Stable-Baselines3 model, give lambda observation: model.predict(observation)[0]."
         )
-    pages, *others = {task.pages for task in call("start_recording")}
+    pages, *others = {task.pages for task, _ in record_clicks(True)}
     if others:
         raise ValueError("These environments have different pages, so their clicks cannot make one log.")
     (_play_vector if isinstance(env, VectorEnv) else _play_single)(env, policy, sessions, seed)
-    parts = [recording.steps() for recording in call("stop_recording")]
-    steps = np.hstack([part + np.array([[number], [0], [0]]) for number, part in enumerate(parts)])
-    # Quick shoppers play on until the slowest has finished, and an action past the last page leaves the site.
-    person, session, clicks = steps[:, (steps[1] < sessions) & (steps[2] < len(pages))]
-    numbers = person * sessions + session
-    played, lengths = np.unique(numbers, return_counts=True)
+    clicks, numbers = [], []
+    for person, (place, action) in enumerate(own for _, record in record_clicks(False) for own in record.T):
+        # Quick shoppers play on until the slowest has finished, and an action past the last page leaves the site.
+        session = (place == 0).cumsum() - 1
+        kept = (place >= 0) & (session < sessions) & (action < len(pages))
+        clicks.append(action[kept])
+        numbers.append(person * sessions + session[kept])
+    played, lengths = np.unique_counts(np.concatenate(numbers))
     if not len(played):
         raise ValueError("The policy left every session before a first click, so there is no log.")
-    log = ShoppingLog.from_arrays(
-        pages, clicks[np.argsort(numbers, kind="stable")], lengths, played // sessions
-    )
+    log = ShoppingLog.from_arrays(pages, np.concatenate(clicks), lengths, played // sessions)
     return log.select(np.ones(len(log), dtype=bool))  # drops those who always left before a first click
 
 
-def _caller(env: object) -> Callable[[str], Any]:
-    """Return a function that calls a method of each shopping environment inside ``env``, and lists the results."""
-    if isinstance(env, gymnasium.Env | VectorEnv):
-        base = env.unwrapped
-        if isinstance(base, Recordable):
-            return lambda name: [getattr(base, name)()]
-        if isinstance(base, SyncVectorEnv | AsyncVectorEnv) and all(
-            base.call("has_wrapper_attr", "start_recording")
-        ):
-            return base.call
+def _recorder(env: object) -> Callable[[bool], Any]:
+    """Return a function that calls ``record_clicks`` of each environment inside ``env``, and lists the results."""
+    base: Any = getattr(env, "unwrapped", None)
+    if hasattr(base, "record_clicks"):
+        return lambda on: [base.record_clicks(on)]
+    if hasattr(base, "call") and all(base.call("has_wrapper_attr", "record_clicks")):
+        return partial(base.call, "record_clicks")
     raise ValueError(
         f"env must be made from 'revealed/Shopping-v0' by gymnasium.make or make_vec, and this is {env!r:.80}."
     )

@@ -133,6 +133,11 @@ class BeliefTask:
         return int(self.emission.shape[-1])
 
     @property
+    def nothing_seen(self) -> IntArray:
+        """The (action, observation) of the start of a session: one past the last symbol of each."""
+        return np.array([self.actions, self.observations])
+
+    @property
     def large(self) -> bool:
         """Whether the task has too many states to plan over beliefs, or to believe in moves that it lacks."""
         return self.actions * self.states**2 > MAX_SMALL

@@ -2,12 +2,12 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from revealed.core.arrays import FloatArray, Image, IntArray
-from revealed.core.ranges import joined_ranges
 from revealed.envs.drawing import HEIGHT, MARGIN, WIDTH
-from revealed.envs.planning.mdp import END, FiniteMDP
-from revealed.envs.planning.rules import Rules
+from revealed.envs.planning.mdp import END
+from revealed.envs.planning.rules import ActionNumbers
 
 _MOST_NODES = 80
 _MOST_CELLS = 24
@@ -16,108 +16,87 @@ _AGENT, _INK, _LINK = (230, 159, 0), (40, 44, 52), (214, 217, 222)
 _COSTLY, _NEUTRAL, _REWARDING = np.array([(213, 94, 0), (228, 230, 234), (0, 114, 178)])
 
 
-def frame(mode: str, rules: Rules, state: int, steps_done: int) -> str | Image:
-    """Draw the agent at ``state``. A state's colour is the reward for arriving there: blue pays, red costs."""
-    task = rules.task
-    if mode == "ansi":
-        heading = f"step {steps_done} of {rules.steps}: at {task.states[state]}"
-        return "\n".join([heading, *(_grid_text if task.grid else _graph_text)(rules, state)])
-    image = np.full((HEIGHT, WIDTH, 3), 255, dtype=np.uint8)
-    (_draw_grid if task.grid else _draw_graph)(image, rules, state)
-    image[-8:-4, MARGIN:-MARGIN] = _LINK
-    image[-8:-4, MARGIN : MARGIN + int(np.ceil(steps_done / rules.steps * (WIDTH - 2 * MARGIN)))] = _INK
-    return image
+class Scene:
+    """The agent at ``state``, in the task of ``numbers``, whose moves ``pay`` so much."""
 
+    def __init__(self, numbers: ActionNumbers, pay: FloatArray, state: int) -> None:
+        self.task, self.numbers, self.state = numbers.task, numbers, state
+        following, size = self.task.move_next, self.task.end + 1
+        means = (np.bincount(following, pay, size) / np.bincount(following, minlength=size).clip(1))[:-1]
+        self.worth = means / (abs(means).max() or 1)
+        """The mean reward for arriving in each state, from −1 to 1."""
 
-def _worth(rules: Rules) -> FloatArray:
-    """Return the mean reward for arriving in each state, from −1 to 1."""
-    following, size = rules.task.move_next, rules.task.end + 1
-    means = np.bincount(following, rules.pay, size) / np.maximum(np.bincount(following, minlength=size), 1)
-    return np.asarray(means[:-1] / (np.abs(means[:-1]).max() or 1))
+    def text(self) -> list[str]:
+        """Return the rows of the grid, or else where each action leads."""
+        task, lines = self.task, []
+        if task.grid:
+            marks = np.select([self.worth > 0, self.worth < 0, task.degrees == 0], ["+", "-", "#"], ".")
+            marks[self.state] = "@"
+            return [" ".join(row) for row in marks[self._window(task.grid)]]
+        for choice in np.flatnonzero(task.choice_state == self.state)[:_MOST_NODES]:
+            targets = np.unique(task.move_next[task.move_choice == choice])[:8]
+            leads = " or ".join(END if target == task.end else task.states[target] for target in targets)
+            name = "" if task.links else f" {task.actions[task.choice_action[choice]]}"
+            lines.append(f"  {self.numbers.of_choice[choice]}:{name} -> {leads}")
+        return lines
 
+    def image(self, start: int, progress: float) -> Image:
+        """Draw the states over a bar of ``progress``. A blue state pays, and a red one costs."""
+        worth = self.worth[:, None]
+        colours = _NEUTRAL + np.sqrt(abs(worth)) * (np.where(worth > 0, _REWARDING, _COSTLY) - _NEUTRAL)
+        colours[(self.task.degrees == 0) & (self.worth == 0)] = _INK
+        image = np.full((HEIGHT, WIDTH, 3), 255, np.uint8)
+        if self.task.grid:
+            self._draw_grid(image, colours, self._window(self.task.grid))
+        else:
+            self._draw_graph(image, colours, start)
+        bar = image[-8:-4, MARGIN:-MARGIN]
+        bar[:] = _LINK
+        bar[:, : int(np.ceil(progress * bar.shape[1]))] = _INK
+        return image
 
-def _colours(rules: Rules) -> Image:
-    worth = _worth(rules)[:, None]
-    colours = _NEUTRAL + np.sqrt(np.abs(worth)) * (np.where(worth > 0, _REWARDING, _COSTLY) - _NEUTRAL)
-    colours[(rules.task.degrees == 0) & (worth[:, 0] == 0)] = _INK
-    return np.asarray(colours, dtype=np.uint8)
+    def _window(self, grid: tuple[int, int]) -> IntArray:
+        """Return the states that are shown, indexed [row, column]."""
+        corner = np.minimum(np.array(divmod(self.state, grid[1])) + _MOST_CELLS // 2, grid) - _MOST_CELLS
+        top, left = corner.clip(0)
+        return np.arange(self.task.end).reshape(grid)[top:, left:][:_MOST_CELLS, :_MOST_CELLS]
 
+    def _draw_grid(self, image: Image, colours: FloatArray, cells: IntArray) -> None:
+        side = min((np.array([HEIGHT, WIDTH]) - 2 * MARGIN) // cells.shape)
+        picture = colours[cells].repeat(side, axis=0).repeat(side, axis=1)
+        picture[::side] = picture[:, ::side] = 255
+        left = (WIDTH - picture.shape[1]) // 2
+        image[MARGIN : MARGIN + len(picture), left : left + picture.shape[1]] = picture
+        centre = (np.argwhere(cells == self.state)[0] + 0.5) * side + (MARGIN, left)
+        _disc(image, centre, 0.36 * side, _INK)
+        _disc(image, centre, 0.28 * side, _AGENT)
 
-def _window(task: FiniteMDP, state: int) -> IntArray:
-    assert task.grid
-    corner = np.clip(np.array(divmod(state, task.grid[1])) - _MOST_CELLS // 2, 0, None)
-    top, left = np.minimum(corner, np.maximum(np.array(task.grid) - _MOST_CELLS, 0))
-    return np.arange(task.end).reshape(task.grid)[top : top + _MOST_CELLS, left : left + _MOST_CELLS]
-
-
-def _grid_text(rules: Rules, state: int) -> list[str]:
-    worth = _worth(rules)
-    marks = np.select([worth > 0, worth < 0, rules.task.degrees == 0], ["+", "-", "#"], ".")
-    marks[state] = "@"
-    return [" ".join(row) for row in marks[_window(rules.task, state)]]
-
-
-def _graph_text(rules: Rules, state: int) -> list[str]:
-    task, lines = rules.task, []
-    for choice in range(*task.choice_offsets[state : state + 2])[:_MOST_NODES]:
-        targets = np.unique(task.move_next[slice(*task.move_offsets[choice : choice + 2])])[:8]
-        leads = " or ".join(END if target == task.end else task.states[target] for target in targets)
-        name = "" if task.links else f" {task.actions[task.choice_action[choice]]}"
-        lines.append(f"  {rules.actions.of_choice[choice]}:{name} -> {leads}")
-    return lines
-
-
-def _draw_grid(image: Image, rules: Rules, state: int) -> None:
-    cells = _window(rules.task, state)
-    side = min((HEIGHT - 2 * MARGIN) // cells.shape[0], (WIDTH - 2 * MARGIN) // cells.shape[1])
-    picture = _colours(rules)[cells].repeat(side, axis=0).repeat(side, axis=1)
-    picture[::side] = picture[:, ::side] = 255
-    left = (WIDTH - picture.shape[1]) // 2
-    image[MARGIN : MARGIN + len(picture), left : left + picture.shape[1]] = picture
-    centre = (np.argwhere(cells == state)[0] + 0.5) * side + (MARGIN, left)
-    _disc(image, centre, 0.36 * side, _INK)
-    _disc(image, centre, 0.28 * side, _AGENT)
-
-
-def _draw_graph(image: Image, rules: Rules, state: int) -> None:
-    """Lay the states out from left to right by their distance from the start."""
-    task = rules.task
-    layers = _layers(task, int(rules.starts[0]))
-    if state not in np.concatenate(layers):
-        layers = _layers(task, state)
-    places = np.full((task.end + 1, 2), np.nan)
-    for depth, layer in enumerate(layers):
-        places[layer, 0] = 4 + (HEIGHT - MARGIN) * (np.arange(len(layer)) + 0.5) / len(layer)
-        places[layer, 1] = WIDTH * (depth + 0.5) / len(layers)
-    source = task.choice_state[task.move_choice]
-    shown = np.isfinite(places[source, 0] + places[task.move_next, 0])
-    along = np.linspace(0, 1, WIDTH)[:, None, None]
-    for moves, colour in ((shown, _LINK), (shown & (source == state), _AGENT)):
-        points = (places[source[moves]] * (1 - along) + places[task.move_next[moves]] * along).astype(int)
-        image[points[..., 0], points[..., 1]] = colour
-    colours = _colours(rules)
-    _disc(image, places[state], 10, _AGENT)
-    for node in np.concatenate(layers):
-        _disc(image, places[node], 6, _INK)
-        _disc(image, places[node], 5, colours[node])
-
-
-def _layers(task: FiniteMDP, root: int) -> list[IntArray]:
-    layers, seen = [np.array([root])], np.array([root, task.end])
-    while len(seen) <= _MOST_NODES:
-        first, last = (task.move_offsets[task.choice_offsets[layers[-1] + side]] for side in (0, 1))
-        new = np.setdiff1d(task.move_next[joined_ranges(first, last - first)], seen)[
-            : _MOST_NODES + 1 - len(seen)
-        ]
-        if not len(new):
-            break
-        layers.append(new)
-        seen = np.append(seen, new)
-    return layers
+    def _draw_graph(self, image: Image, colours: FloatArray, start: int) -> None:
+        """Lay the nearest states out from left to right, by their distance from the start or else from the agent."""
+        task, source, target = self.task, self.task.move_state, self.task.move_next
+        links = sparse.csr_matrix((task.move_probability, (source, target)), (task.end + 1,) * 2)
+        for root in (start, self.state):
+            depths = sparse.csgraph.dijkstra(links, indices=root, unweighted=True, limit=_MOST_NODES)[:-1]
+            nodes = depths.argsort(kind="stable")[: min(np.isfinite(depths).sum(), _MOST_NODES)]
+            if self.state in nodes:
+                break
+        _, first, depth, size = np.unique_all(depths[nodes])
+        places = np.full((task.end + 1, 2), np.nan)
+        places[nodes, 0] = 4 + (HEIGHT - MARGIN) * (np.arange(len(nodes)) - first[depth] + 0.5) / size[depth]
+        places[nodes, 1] = WIDTH * (depth + 0.5) / len(size)
+        shown = np.isfinite(places[source, 0] + places[target, 0])
+        along = np.linspace(0, 1, WIDTH)[:, None, None]
+        for moves, colour in ((shown, _LINK), (shown & (source == self.state), _AGENT)):
+            points = (places[source[moves]] * (1 - along) + places[target[moves]] * along).astype(int)
+            image[points[..., 0], points[..., 1]] = colour
+        _disc(image, places[self.state], 10, _AGENT)
+        for node in nodes:
+            _disc(image, places[node], 6, _INK)
+            _disc(image, places[node], 5, colours[node])
 
 
 def _disc(image: Image, centre: FloatArray, radius: float, colour: ArrayLike) -> None:
-    top, left = np.maximum(centre - radius, 0).astype(int)
+    top, left = (centre - radius).clip(0).astype(int)
     patch = image[top : int(centre[0] + radius) + 2, left : int(centre[1] + radius) + 2]
-    rows, columns = np.ogrid[top : top + patch.shape[0], left : left + patch.shape[1]]
+    rows, columns = np.ogrid[top : top + len(patch), left : left + patch.shape[1]]
     patch[(rows - centre[0]) ** 2 + (columns - centre[1]) ** 2 <= radius**2] = colour

@@ -205,6 +205,11 @@ class FiniteMDP:
         """The choice of which each move is an outcome."""
         return np.repeat(np.arange(self.choices), np.diff(self.move_offsets))
 
+    @property
+    def move_state(self) -> IntArray:
+        """The state in which each move starts."""
+        return self.choice_state[self.move_choice]
+
     @cached_property
     def terminal(self) -> BoolArray:
         """Whether arriving ends the session, indexed [state or end]."""
@@ -266,15 +271,6 @@ class FiniteMDP:
         if (state := int(matches(pd.Index([str(name)]), self.states)[0])) < 0:
             raise ValueError(f"The {role} {str(name)!r} is not one of the task's states.")
         return state
-
-    def start_chances(self, start: object = None) -> FloatArray:
-        """Return the chance of each first state: the task's own, or all on the state named ``start``."""
-        if start is None and self.start is not None:
-            return self.start
-        state = int(self.choice_state[0]) if start is None else self.state_named(start, "start")
-        if self.terminal[state]:
-            raise ValueError(f"The start {self.states[state]!r} has no moves.")
-        return np.asarray(np.arange(self.end) == state, dtype=float)
 
     def coefficients(self, reward: Mapping[str, float] | None = None) -> FloatArray:
         """Return ``reward``, or the task's own, as an array [term]. A term left out is worth 0."""

@@ -1,21 +1,12 @@
 """``revealed/FiniteMDP-v0`` and ``revealed/SiteGraph-v0``."""
 
-from collections.abc import Mapping
 from typing import Any
 
-import gymnasium
-import numpy as np
-from gymnasium.error import ResetNeeded
-
-from revealed.core.arrays import BoolArray
-from revealed.core.checks import check_choice, checked_actions
-from revealed.envs.planning.conversion import TaskSource
-from revealed.envs.planning.frames import frame
-from revealed.envs.planning.rules import Masked, Rules, chosen_site
-from revealed.envs.vector import RENDER_MODES
+from revealed.envs.planning import vector
+from revealed.envs.single import SessionEnv
 
 
-class FiniteMDPEnv(gymnasium.Env[Any, Any]):
+class FiniteMDPEnv(SessionEnv):
     """One session in any finite MDP.
 
     Actions:
@@ -35,69 +26,14 @@ class FiniteMDPEnv(gymnasium.Env[Any, Any]):
         states; ``steps``; ``masked``.
     """
 
-    metadata = {"render_modes": RENDER_MODES, "render_fps": 4}  # noqa: RUF012
+    vector_form = vector.FiniteMDPVectorEnv
 
-    def __init__(
-        self,
-        task: TaskSource | None = None,
-        reward: Mapping[str, float] | None = None,
-        start: str | None = None,
-        goal: str | None = None,
-        steps: int = 200,
-        masked: Masked = "replace",
-        render_mode: str | None = None,
-    ) -> None:
-        if render_mode is not None:
-            check_choice("render_mode", render_mode, RENDER_MODES)
-        self.rules, self.render_mode = Rules(task, reward, start, goal, steps, masked), render_mode
-        self.task = self.rules.given
-        self.action_space = gymnasium.spaces.Discrete(self.rules.actions.count)
-        self.observation_space = gymnasium.spaces.Discrete(self.task.end)
-        self._state, self._steps_done, self._under_way = self.rules.starts[:1], 0, False
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[int, dict[str, Any]]:
-        super().reset(seed=seed)
-        self._state, self._steps_done, self._under_way = self.rules.start(self.np_random, 1), 0, True
-        return int(self._state[0]), self._info()
-
-    def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
-        taken = checked_actions(action, self.rules.actions.count).reshape(1)
-        if not self._under_way:
-            raise ResetNeeded("No session is under way: call reset() first.")
-        self.rules.check(self._state, taken)
-        self._state, paid, ended = self.rules.advance(self._state, taken, self.np_random)
-        self._steps_done += 1
-        last = self._steps_done == self.rules.steps
-        terminated = bool(ended[0] or (last and self.task.horizon))
-        self._under_way = not (terminated or last)
-        return int(self._state[0]), float(paid[0]), terminated, last and not terminated, self._info()
-
-    def action_masks(self) -> BoolArray:
+    def action_masks(self) -> Any:
         """Whether each action is open, as sb3-contrib's ``MaskablePPO`` asks."""
-        return np.asarray(self._info()["action_mask"], dtype=bool)
-
-    def render(self) -> Any:
-        if self.render_mode is None:
-            return None
-        return frame(self.render_mode, self.rules, int(self._state[0]), self._steps_done)
-
-    def _info(self) -> dict[str, Any]:
-        return {"action_mask": self.rules.actions.masks(self._state)[0]}
+        return self.batch.action_masks()[0]
 
 
-def site_graph(
-    links: TaskSource | None = None,
-    pages: int | None = None,
-    task_seed: int | None = None,
-    reward: Mapping[str, float] | None = None,
-    start: str | None = None,
-    goal: str | None = None,
-    steps: int = 200,
-    masked: Masked = "replace",
-    render_mode: str | None = None,
-) -> FiniteMDPEnv:
+class SiteGraphEnv(FiniteMDPEnv):
     """A visit to a shop of linked pages.
 
     Actions:
@@ -114,7 +50,8 @@ def site_graph(
         ``links``, your own site as a file or DataFrame of moves; or else ``pages`` (41) and ``task_seed`` (0)
         for a generated one. ``reward``, ``start``, ``goal``, ``steps`` and ``masked``, as in ``FiniteMDP-v0``.
     """
-    return FiniteMDPEnv(chosen_site(links, pages, task_seed), reward, start, goal, steps, masked, render_mode)
+
+    vector_form = vector.site_graph  # type: ignore[assignment]
 
 
-vars(site_graph)["metadata"] = FiniteMDPEnv.metadata  # Gymnasium reads the render modes from the entry point
+site_graph = SiteGraphEnv  # the entry point, which stored datasets name

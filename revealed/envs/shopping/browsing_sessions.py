@@ -19,7 +19,7 @@ class BrowsingSessions:
     def __init__(self, site: BrowsingReward, shoppers: int) -> None:
         self.site, self.history = site, History.start(site.pages, shoppers)
 
-    def restart(self, chosen: BoolArray | slice) -> None:
+    def restart(self, chosen: IntArray) -> None:
         self.history[chosen] = History.start(self.site.pages, 1)
 
     def step(self, weights: FloatArray, actions: IntArray) -> tuple[FloatArray, BoolArray]:

@@ -41,7 +41,7 @@ def airl_on_task(
         goal=task.states[goal] if goal != NO_GOAL else None,
         steps=int(np.bincount(decisions.session).max()),
     )
-    numbers = env.rules.actions
+    numbers = env.numbers
 
     def describe(seen: Any) -> Any:
         return task.features[numbers.choices(seen.state, seen.action)]

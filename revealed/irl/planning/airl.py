@@ -17,12 +17,10 @@ from gymnasium.vector import VectorEnv
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
-from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 
-from revealed.agents.deep.training import learn, seeded
+from revealed.agents.deep.training import train_ppo
 from revealed.agents.planning.masked_policy import MaskedPolicy, Repaid
-from revealed.agents.sb3 import to_sb3
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.progress import Progress
 
@@ -86,7 +84,7 @@ class _Arena(Repaid):
     """Pays the policy the discriminator's ``log_odds`` [state, action], and remembers what it did."""
 
     def __init__(self, env: VectorEnv[Any, Any, Any], observed: FloatArray) -> None:
-        super().__init__(to_sb3(env))
+        super().__init__(env)
         self.observed, self.log_odds = observed, np.zeros((0, 0))
         self.steps_done = np.zeros(self.num_envs, dtype=int)
         self.recent: deque[Any] = deque(maxlen=_STEPS_A_ROUND * _ROUNDS_REMEMBERED)
@@ -173,22 +171,22 @@ def train_airl(
     still runs at step ``t``. The policy's steps are weighted by that, or cut records alone would tell the two apart.
     """
     outcomes = Outcomes(len(masks), masks.shape[1], describe, discount)
-    with seeded(seed):
-        arena = _Arena(env, observed)
-        model = PPO(
-            MaskedPolicy,
-            arena,
-            learning_rate=lambda remaining: _POLICY_RATE * (remaining + 0.05),
-            n_steps=_STEPS_A_ROUND,
-            batch_size=_STEPS_A_ROUND * env.num_envs // 2,
-            n_epochs=4,
-            gamma=discount,
-            gae_lambda=0.8,
-            policy_kwargs={"masks": masks, "net_arch": []},
-            device="cpu",
-        )
-        discriminator = _Discriminator(arena, outcomes.shares(*people), outcomes, timesteps, progress)
-        learn(model, timesteps, discriminator)
+    arena = _Arena(env, observed)
+    discriminator = _Discriminator(arena, outcomes.shares(*people), outcomes, timesteps, progress)
+    train_ppo(
+        MaskedPolicy,
+        arena,
+        seed,
+        timesteps,
+        callback=discriminator,
+        learning_rate=lambda remaining: _POLICY_RATE * (remaining + 0.05),
+        n_steps=_STEPS_A_ROUND,
+        batch_size=_STEPS_A_ROUND * env.num_envs // 2,
+        n_epochs=4,
+        gamma=discount,
+        gae_lambda=0.8,
+        policy_kwargs={"masks": masks, "net_arch": []},
+    )
     progress("Training AIRL", timesteps, timesteps)
     rewards = discriminator.rewards
     return np.asarray(np.mean(rewards[int((1 - _ROUNDS_AVERAGED) * len(rewards)) :], axis=0))

@@ -13,10 +13,11 @@ import pandas as pd
 import pytest
 import torch
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
+from stable_baselines3 import PPO
 
 from revealed import Population, ShoppingTask, ppo_shopper, recurrent_agent, simulate_cohort
 from revealed.agents.belief.cohort import rollout_belief
-from revealed.agents.deep import shopper as shopper_module
+from revealed.agents.shopping import ppo_network as shopper_module
 from revealed.agents.shopping import shoppers
 from revealed.envs.belief.catalogue import reversal_task, tiger_task
 from revealed.experiments.shopping.metrics import optimality
@@ -139,7 +140,7 @@ def test_an_unwritable_path_is_refused_before_training_and_an_interruption_leave
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(shopper_module, "learn", interrupted)
+    monkeypatch.setattr(PPO, "learn", interrupted)
     with pytest.raises(KeyboardInterrupt):
         ppo_shopper(SMALL, tmp_path / "policy.pt")
     assert not list(tmp_path.iterdir())

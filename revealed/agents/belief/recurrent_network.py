@@ -9,17 +9,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium.spaces import MultiDiscrete
 from gymnasium.wrappers.vector import TransformReward
 from sb3_contrib import RecurrentPPO
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
-from revealed.agents.deep.storage import load_or_train
-from revealed.agents.deep.training import learn, one_thread, seeded
-from revealed.agents.deep.vec_env import SB3VecEnv
+from revealed.agents.deep.training import one_thread, train_ppo
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.envs.belief.interface import observation_space
 from revealed.envs.belief.task import BeliefTask, pick
 from revealed.envs.belief.vector import BeliefVectorEnv
 
@@ -72,7 +70,7 @@ class RecurrentAgent:
         return f"<RecurrentAgent with {WIDTH} LSTM units>"
 
     def reset(self, task: BeliefTask, person: IntArray, rng: np.random.Generator) -> None:
-        if observation_space(task) != self.network.observation_space:
+        if MultiDiscrete(task.nothing_seen + 1) != self.network.observation_space:
             raise ValueError(
                 f"This agent was trained with other actions or observations than those of {task}."
             )
@@ -101,26 +99,22 @@ def make_agent(
     env = TransformReward(
         BeliefVectorEnv(ENVIRONMENTS, task, SESSION_STEPS), lambda paid: (paid - centre) / scale
     )
-    cooling = _Cooling(1 / max(task.rationality * float(scale), 1e-3), timesteps)
-    with seeded(seed):
-        model = RecurrentPPO(
-            _LstmPolicy,
-            SB3VecEnv(env),
-            learning_rate=lambda left: 2e-2 * left,
-            n_steps=25,
-            batch_size=1600,
-            n_epochs=2,
-            gamma=task.discount,
-            gae_lambda=0.3,
-            normalize_advantage=False,
-            policy_kwargs={"lstm_hidden_size": WIDTH, "net_arch": [], "features_extractor_class": _OneHot},
-            device="cpu",
-        )
-        load_or_train(
-            model.policy,
-            lambda: learn(model, timesteps, cooling),
-            policy,
-            {"agent": "recurrent-ppo"} | task.to_dict(),
-        )
-    network: Any = model.policy
+    network = train_ppo(
+        _LstmPolicy,
+        env,
+        seed,
+        timesteps,
+        algorithm=RecurrentPPO,
+        callback=_Cooling(1 / max(task.rationality * float(scale), 1e-3), timesteps),
+        file=policy,
+        trained_for={"agent": "recurrent-ppo"} | task.to_dict(),
+        learning_rate=lambda left: 2e-2 * left,
+        n_steps=25,
+        batch_size=1600,
+        n_epochs=2,
+        gamma=task.discount,
+        gae_lambda=0.3,
+        normalize_advantage=False,
+        policy_kwargs={"lstm_hidden_size": WIDTH, "net_arch": [], "features_extractor_class": _OneHot},
+    )
     return RecurrentAgent(network)

@@ -4,7 +4,7 @@ It sees each page's weight and views, and learns from the rewards alone what the
 scores every page, so the policy treats pages alike and learns as quickly with 100 of them as with 10.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from os import PathLike
 from typing import Any
 
@@ -14,13 +14,10 @@ from gymnasium.spaces import Box
 from gymnasium.vector import VectorWrapper
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
-from stable_baselines3 import PPO
 from stable_baselines3.common.policies import ActorCriticPolicy
 from torch import nn
 
-from revealed.agents.deep.storage import load_or_train
-from revealed.agents.deep.training import learn, one_thread, seeded
-from revealed.agents.deep.vec_env import SB3VecEnv
+from revealed.agents.deep.training import one_thread, train_ppo
 from revealed.agents.shopping import choice
 from revealed.agents.shopping.shoppers import Situation
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
@@ -47,9 +44,7 @@ class ChangingShoppers(VectorWrapper):
     """Brings a new shopper at each reset, shows their weights, and scales their rewards to at most 1."""
 
     def __init__(self, task: ShoppingTask, num_envs: int) -> None:
-        super().__init__(
-            ShoppingVectorEnv(num_envs, pages=task.pages, max_views=task.max_views, steps=task.steps)
-        )
+        super().__init__(ShoppingVectorEnv(num_envs, **asdict(task)))
         self.task, self.weights = task, np.ones((num_envs, len(task.pages)))
         self.single_observation_space = Box(-1, np.inf, (len(task.pages), 2))
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -93,16 +88,14 @@ class _PageNetworks(nn.Module):
         self.critic = nn.Sequential(nn.Linear(2, WIDTH), nn.ReLU())
         self.pooled = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU())
 
-    def forward(self, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def forward(self, features: Any) -> Any:
         return self.forward_actor(features), self.forward_critic(features)
 
-    def forward_actor(self, features: torch.Tensor) -> torch.Tensor:
-        logits: torch.Tensor = GAIN * self.actor(features.reshape(len(features), -1, 2))[..., 0]
-        return logits
+    def forward_actor(self, features: Any) -> Any:
+        return GAIN * self.actor(features.reshape(len(features), -1, 2))[..., 0]
 
-    def forward_critic(self, features: torch.Tensor) -> torch.Tensor:
-        latent: torch.Tensor = self.pooled(self.critic(features.reshape(len(features), -1, 2)).mean(dim=1))
-        return latent
+    def forward_critic(self, features: Any) -> Any:
+        return self.pooled(self.critic(features.reshape(len(features), -1, 2)).mean(dim=1))
 
 
 class _PagePolicy(ActorCriticPolicy):
@@ -144,17 +137,17 @@ def make_shopper(
         "max_views": int(task.max_views),
         "steps": int(task.steps),
     }
-    with seeded(seed):
-        model = PPO(
-            _PagePolicy,
-            SB3VecEnv(ChangingShoppers(task, ENVIRONMENTS)),
-            learning_rate=lambda left: 3e-3 * left,
-            n_steps=20,
-            batch_size=640,
-            n_epochs=3,
-            gamma=DISCOUNT,
-            device="cpu",
-        )
-        load_or_train(model.policy, lambda: learn(model, timesteps), policy, trained_for)
-    networks: Any = model.policy.mlp_extractor
-    return PPOShopper(task, networks)
+    trained = train_ppo(
+        _PagePolicy,
+        ChangingShoppers(task, ENVIRONMENTS),
+        seed,
+        timesteps,
+        file=policy,
+        trained_for=trained_for,
+        learning_rate=lambda left: 3e-3 * left,
+        n_steps=20,
+        batch_size=640,
+        n_epochs=3,
+        gamma=DISCOUNT,
+    )
+    return PPOShopper(task, trained.mlp_extractor)
