@@ -36,9 +36,11 @@ def shoppers(seed, **options):
 
 
 def two_kinds(seed):
-    """Every other shopper likes the pages in the opposite order."""
-    model, log = shoppers(seed, people=30, pages=5, concentration=[12, 8, 4, 2, 2])
-    clicks = np.where(log.session_person.repeat(log.lengths) % 2, 4 - log.clicks, log.clicks)
+    """Pages are renumbered so that half of the shoppers like the first ones best, and half the last ones."""
+    model, log = shoppers(seed, people=30, pages=5)
+    person = log.session_person.repeat(log.lengths)
+    ranks = pd.crosstab(person, log.clicks).to_numpy().argsort().argsort()[person, log.clicks]
+    clicks = np.where(person % 2, ranks, 4 - ranks)
     return model, revealed.ShoppingLog.from_arrays(log.pages, clicks, log.lengths, log.session_person)
 
 
@@ -51,7 +53,8 @@ def learners(seed, name, sessions=1, **options):
 
 def planners(seed):
     cohort = revealed.simulate_planning(people=30, pages=12, sessions=12, seed=seed)
-    fit = revealed.fit_planning(cohort.log, task=cohort.task, discount=0.8, max_iterations=4)
+    with constants(WARM_UP=tuning.BRIEF_WARM_UP, MOST_DRAWS=4)():  # only its model is wanted
+        fit = revealed.fit_planning(cohort.log, task=cohort.task, discount=0.8)
     return fit.posterior.model, cohort.log
 
 
@@ -151,7 +154,7 @@ PARTS = {
     "transport": (transport_without(slice(2, 4)), ["reversal", "five clicks"]),
     "scaling": (transport_without(3), ["within"]),
     "momenta": (at_speed(0.0), ["softmax"]),
-    "slow people": (at_speed(1.0), ["planners"]),
+    "slow people": (at_speed(1.0), ["reversal", "within", "five clicks"]),
     "long trajectories": (constants(MAX_JOINT_STEPS=3), ["segments"]),
     "auxiliary period": (constants(AUXILIARY_PERIOD=1), ["softmax"]),
     "split HMC": (partial(patch.object, Chains, "_split_hmc", crank_nicolson), ["softmax, by chains"]),
