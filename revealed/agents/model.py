@@ -1,7 +1,7 @@
 """A model: how one person behaves, given named parameters (docs/inference.md, "Models").
 
-A model knows no inference. It gives the likelihood and the probabilities of a person's choices at *scores*: the
-parameters on unbounded scales, on which priors and populations are stated. Scores are indexed
+A model knows no inference. It gives the likelihood and the probabilities of people's choices at their *positions*:
+the unconstrained parameters, on which priors and populations are stated. Positions are indexed
 [draw, person, parameter].
 """
 
@@ -19,15 +19,15 @@ from revealed.core.plugins import check_name, load_plugin
 from revealed.logs.sequences import Sequences
 
 Likelihood: TypeAlias = Callable[[FloatArray], tuple[FloatArray, FloatArray | None]]
-"""Takes scores. Returns the log-likelihood [draw, person], and its gradient in the scores if the model has one.
+"""Takes positions. Returns the log-likelihood [draw, person], and its gradient in them if the model has one.
 
-It may be called from several threads at once, and at any finite scores. NaN counts as impossible.
+It may be called from several threads at once, and at any finite position. NaN counts as impossible.
 """
 
 ROOT_SCALE = 4.0
-"""A weight's score is about this many times the root of its gamma variable.
+"""A weight's unconstrained form is about this many times the root of its gamma variable.
 
-At 2 the softplus would bend where many people's scores lie, and chains would mix up to twenty times more slowly.
+At 2 the softplus would bend where many people lie, and chains would mix up to twenty times more slowly.
 """
 
 
@@ -35,8 +35,8 @@ At 2 the softplus would bend where many people's scores lie, and chains would mi
 class Parameter:
     """A named parameter, with its range and its prior.
 
-    Its score is the log odds of its place between ``low`` and ``high``, the logarithm of its distance from the
-    one bound that it has, or else the value itself. People's scores are normal about the population's mean.
+    Its unconstrained form x is the log odds of its place between ``low`` and ``high``, the logarithm of its distance
+    from the one bound that it has, or else the value itself. People's x is normal about the population's mean.
     """
 
     name: str
@@ -47,9 +47,9 @@ class Parameter:
     high: float = math.inf
     _: KW_ONLY
     width: float = 1.5
-    """The prior standard deviation of the population's mean score, or of the score of a shared parameter."""
+    """The prior standard deviation of the population's mean of x, or of a shared parameter's x."""
     spread: float = 0.55
-    """The prior median of the standard deviation of scores between people."""
+    """The prior median of the standard deviation of x between people."""
     spread_width: float = 0.6
     """The prior standard deviation of its logarithm. At 0.6 a factor of 2.7 either way holds 90%: a prior that lets
     people be all alike gives intervals that are too narrow."""
@@ -68,7 +68,7 @@ class Parameter:
             raise ValueError(f"The width and the spread of {self.name!r} must be positive and finite.")
 
     def value(self, score: FloatArray) -> FloatArray:
-        """Return the value at each ``score``."""
+        """Return the value at each unconstrained ``score``."""
         if math.isfinite(self.low) and math.isfinite(self.high):
             return np.asarray(self.low + (self.high - self.low) * expit(score))
         if math.isfinite(self.low):
@@ -76,7 +76,7 @@ class Parameter:
         return self.high - np.exp(np.minimum(-score, 100)) if math.isfinite(self.high) else score
 
     def slope(self, score: FloatArray) -> FloatArray:
-        """Return the derivative of the value in the score."""
+        """Return the derivative of ``value`` at each unconstrained ``score``."""
         if math.isfinite(self.low) and math.isfinite(self.high):
             return np.asarray((self.high - self.low) * expit(score) * expit(-score))
         if math.isfinite(self.low):
@@ -84,7 +84,7 @@ class Parameter:
         return self.high - self.value(score) if math.isfinite(self.high) else np.ones_like(score)
 
     def score(self, value: FloatArray | float) -> FloatArray:
-        """Return the score of each ``value``."""
+        """Return the unconstrained form of each ``value``."""
         if math.isfinite(self.low) and math.isfinite(self.high):
             return np.asarray(logit((value - self.low) / (self.high - self.low)))
         if math.isfinite(self.low):
@@ -96,11 +96,11 @@ class Parameter:
 class Weight(Parameter):
     """One of a model's weights, which sum to 1. They have a Dirichlet population.
 
-    The weights are gamma variables over their total, and a variable's score x gives it as ``(softplus(x) / 4)²``.
-    The square root stabilises the variance: scores have a standard deviation near 2 at any concentration.
+    The weights are gamma variables over their total, and each is ``(softplus(x) / 4)²`` for an unconstrained x.
+    The square root stabilises the variance: x has a standard deviation near 2 at any concentration.
 
-    The population has a score too, whose value is the concentration. ``typical`` is the prior's median
-    concentration, ``width`` the standard deviation of the part of that score that all weights share, and
+    The population has an x too, whose value is the concentration. ``typical`` is the prior's median
+    concentration, ``width`` the standard deviation of the part of that x that all weights share, and
     ``spread`` the scale of each weight's own part.
     """
 
@@ -155,9 +155,9 @@ def find_model(choice: Any, known: Sequence[Any]) -> "Model":
     return found
 
 
-def _softplus(scores: FloatArray) -> FloatArray:
-    """Return ``log(1 + exp(scores))``, for scores held to the range in which it is finite and can be squared."""
-    return np.asarray(np.log1p(np.exp(scores.clip(-299, 700))))
+def _softplus(x: FloatArray) -> FloatArray:
+    """Return ``log(1 + exp(x))``, for x held to the range in which it is finite and can be squared."""
+    return np.asarray(np.log1p(np.exp(x.clip(-299, 700))))
 
 
 class Model:
@@ -188,14 +188,14 @@ class Model:
         return Sequences.of(log, **inputs, choice=log.actions)
 
     def probabilities(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
-        """Return p(choice | the earlier events, the scores), indexed [draw, event, choice]."""
+        """Return p(choice | the earlier events, the position), indexed [draw, event, choice]."""
         values = np.moveaxis(self.values(scores), 2, 0)[..., sequences.event_person]
         preferences = self.preferences(sequences, **dict(zip(self.names, values, strict=True)))
         each = [np.broadcast_to(preference, values.shape[1:]) for preference in preferences]
         return np.asarray(np.moveaxis(softmax(each, axis=0), 0, 2))
 
     def likelihood(self, sequences: Sequences) -> Likelihood:
-        """Return the likelihood of each person's choices. Prepare here whatever does not depend on the scores."""
+        """Return the likelihood of each person's choices. Prepare here whatever does not depend on the positions."""
         made = np.flatnonzero(sequences["choice"] >= 0)
         shape = len(made), len(sequences)
         by_person = csr_array(
@@ -234,12 +234,12 @@ class Model:
 
     @property
     def names(self) -> list[str]:
-        """The names of the parameters, in the order of their scores."""
+        """The names of the parameters, in the order of a position."""
         return [parameter.name for parameter in self.parameters]
 
     @property
     def centre(self) -> FloatArray:
-        """The scores on which the prior is centred."""
+        """The position on which the prior is centred."""
         return np.array([parameter.score(parameter.typical) for parameter in self.parameters])
 
     def values(self, scores: FloatArray) -> FloatArray:
