@@ -45,7 +45,7 @@ from .experiments.consistency import consistency as consistency
 from .experiments.goals.analysis import analyse_goal as analyse_goal
 from .experiments.goals.prediction import predict_goal as predict_goal
 from .experiments.identity.evidence import WeightsOfEvidence as WeightsOfEvidence
-from .experiments.identity.identification import identify as identify
+from .experiments.identity.prediction import identify as identify
 from .experiments.identity.recovery import validate_identity as validate_identity
 from .experiments.planning.clicks import site_from_clicks as site_from_clicks
 from .experiments.planning.what_if import what_if_planning as what_if_planning

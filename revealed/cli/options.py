@@ -11,7 +11,7 @@ from typing import Annotated, Any, get_origin
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from revealed.core.options import Seeded, alternatives, annotations, choices, command_options
+from revealed.core.options import Seeded, alternatives, annotations, choices, command_options, command_type
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")]
 Seed = Annotated[int, typer.Option(min=0, help="Fixes every random draw.")]
@@ -92,14 +92,13 @@ def _option(kind: Any, field: dataclasses.Field[Any]) -> inspect.Parameter:
     heading = None if owner is Seeded else (owner.__doc__ or "").splitlines()[0].rstrip(".")
     flag = "--" + field.name.replace("_", "-")  # named, so that a switch gets no --no- twin
     hint = annotations(kind)[field.name]
-    typed_as = field.metadata.get("type") or (str if choices(hint) else hint)  # the settings check a choice
     metavar = field.metadata.get("metavar") or _metavar(field, hint)
     return inspect.Parameter(
         field.name,
         inspect.Parameter.KEYWORD_ONLY,
         default=inspect.Parameter.empty if field.default is dataclasses.MISSING else field.default,
         annotation=Annotated[
-            typed_as,
+            command_type(kind, field.name),
             typer.Option(flag, metavar=metavar, help=field.metadata["help"], rich_help_panel=heading),
         ],
     )

@@ -190,6 +190,12 @@ def choices(annotation: object) -> tuple[str, ...]:
     return tuple(value for values in listed for value in values)
 
 
+def command_type(kind: Any, name: str) -> Any:
+    """Return the type in which a command takes the option ``name`` of ``kind``. The settings check a choice."""
+    hint = annotations(kind)[name]
+    return command_options(kind)[name].metadata.get("type") or (str if choices(hint) else hint)
+
+
 def _checked(item: Field[Any], annotation: object, value: Any) -> Any:
     """Return ``value`` if it suits the option ``item``. A whole number may come as text, as a command gives it."""
     named, name, low = choices(annotation), item.name, item.metadata.get("low")

@@ -1,45 +1,41 @@
 """``revealed consistency``: how stable a person's estimates are from one session to the next."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
 
-from revealed.core.arrays import BoolArray, FloatArray
 from revealed.core.options import takes
-from revealed.core.progress import Progress
-from revealed.experiments.identity.decisiveness import decisiveness
-from revealed.experiments.identity.estimates import Kind, Log, fit_units, read_log
-from revealed.experiments.identity.halves import Agreement, compare_halves
+from revealed.experiments.identity.estimates import Estimates, fit_units, load, normal_scores, on_one_scale
+from revealed.experiments.identity.halves import compare_halves
+from revealed.experiments.identity.prediction import flat_scores
 from revealed.experiments.identity.reliability import correlation_by_gap, intraclass_correlations
-from revealed.experiments.identity.settings import LEAST_PEOPLE, ConsistencySettings
-from revealed.logs.events import ShoppingLog
-from revealed.logs.reading import Source
+from revealed.experiments.identity.settings import LEAST_PEOPLE, ConsistencySettings, PermutationSettings
+from revealed.irl.fit import Origin
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Consistency:
-    """How alike a person's sessions are, by recovered weights and by raw visit shares.
+    """How alike a person's sessions are, by their estimates and by the task's baseline, such as visit shares."""
 
-    For a belief log, read fitted parameters for weights, parameter for page, and choice rates for visit shares.
-    """
-
-    kind: Kind
+    task: Any
+    """The ``Task`` whose log it was."""
     table: pd.DataFrame
-    """The ICC over all pages and the fields of ``Agreement``: a row for the weights, and one for shares."""
+    """The ICC over all parameters and the measures of ``compare_halves``: a row for the estimates, one for shares."""
     reliability: pd.DataFrame
-    """Each page's ``icc, lower, upper, icc_mean`` and ``icc_shares``."""
+    """Each page's, parameter's or term's ``icc, lower, upper, icc_mean``, and any ``icc_shares``."""
     by_gap: pd.DataFrame
     """``pairs, correlation, correlation_shares`` of sessions that lie 1, 2, … apart."""
     early: pd.DataFrame
-    """The weights [person, page] from the earlier half of each person's sessions."""
+    """The estimates [person, parameter] from the earlier half of each person's sessions."""
     late: pd.DataFrame
+    discounted: list[str]
+    """The nuisances that the test allows for."""
     left_out: int
     """People with a single session."""
     fits: dict[str, dict[str, Any]]
-    """The summaries of the three fits: ``sessions``, ``early`` and ``late``."""
+    """How the three fits ended: ``sessions``, ``early`` and ``late``."""
 
     def __repr__(self) -> str:
         shown = self.table[["icc", "within", "between", "p_value", "matched", "matched_chance"]].round(3)
@@ -47,91 +43,90 @@ class Consistency:
 
     @property
     def scores(self) -> dict[str, float]:
-        """The table, flat: ``icc`` is that of the weights, and ``icc_shares`` that of visit shares."""
-        scores = {**self.table.iloc[0], **self.table.iloc[1].add_suffix("_shares")}
-        return {name: float(value) for name, value in scores.items()}
+        """The table, flat: ``icc`` is that of the estimates, and ``icc_shares`` that of the baseline."""
+        return flat_scores(self.table)
 
     def summary(self) -> dict[str, Any]:
+        """The contents of ``summary.json``."""
         return self.scores | {
             "people": len(self.early),
             "people_with_one_session": self.left_out,
-            f"{self.kind.column}s": self.reliability.reset_index(),
+            f"{self.reliability.index.name}s": self.reliability.reset_index(),
             "by_gap": self.by_gap.reset_index(),
             "fits": self.fits,
         }
 
 
-@takes(
-    ConsistencySettings,
-    log="A log, a DataFrame or files. It is a belief log if task is given, and otherwise a shopping log.",
-)
-def consistency(log: Log | Source, **options: Any) -> Consistency:
-    """Measure how stable people's weights or parameters are across their sessions.
+@takes(ConsistencySettings, log="A log, a DataFrame or files, of the kind that task says.")
+def consistency(log: Any, **options: Any) -> Consistency:
+    """Measure how stable people's rewards or parameters are across their sessions.
 
     No fit knows which sessions or halves are one person's, so pooling cannot make them agree.
     """
     settings = ConsistencySettings(**options)
-    permutations, seed, progress = settings.permutations, settings.seed, settings.progress
-    log, kind = read_log(log, settings)
-    returning = np.diff(log.person_offsets) > 1
+    return measure_consistency(load(log, settings), settings)
+
+
+def measure_consistency(origin: Origin, settings: PermutationSettings) -> Consistency:
+    """Do the work of ``consistency`` on a log that is read."""
+    task, returning = origin.task, np.diff(origin.log.person_offsets) > 1
     if returning.sum() < LEAST_PEOPLE:
         raise ValueError(
             f"Consistency needs at least {LEAST_PEOPLE} people with two or more sessions, and this log has "
             f"{returning.sum()} among its {len(returning):,} people."
         )
-    log = log.select_people(returning)
+    log = origin.log.select_people(returning)
     person, counts = log.session_person, np.diff(log.person_offsets)
     earlier = 2 * (np.arange(len(person)) - log.person_offsets[person]) < counts[person]
-    # Each fit has a seed of its own: with the same random numbers, a person's halves would share their noise.
-    sessions = fit_units(log, np.arange(len(person)), settings, 3 * seed, _staged(progress, "sessions"))
-    settings = settings.as_fitted(sessions.fit)
-    early = fit_units(log, np.where(earlier, person, -1), settings, 3 * seed + 1, _staged(progress, "early"))
-    late = fit_units(log, np.where(earlier, -1, person), settings, 3 * seed + 2, _staged(progress, "late"))
+    fits: dict[str, Estimates] = {}
 
-    nuisances, rows, by_column, by_gap = _nuisances(log, earlier, seed), {}, [], []
-    for name, single, first, second in (
-        (kind.estimates, sessions.values, early.values, late.values),
-        (kind.baseline, sessions.baseline, early.baseline, late.baseline),
-    ):
-        halves = map(kind.scaled, first.align(second, "inner", axis=1))
-        agreement = compare_halves(
-            next(halves), next(halves), nuisances, permutations, seed, f"Testing {name}", progress
+    def fit(name: str, part: Any, unit: Any, **settled: Any) -> Estimates:
+        """Each fit has a seed of its own: with the same random numbers, a person's halves would share their noise."""
+        fits[name] = fit_units(
+            replace(origin, log=part),
+            unit,
+            seed=3 * settings.seed + len(fits),
+            progress=lambda stage, *work: settings.progress(f"{stage} ({name})", *work),
+            **settled,
         )
-        correlations = intraclass_correlations(kind.scaled(single), counts)
-        rows[name] = _row(correlations, agreement)
-        by_column.append(correlations.iloc[:-1].set_axis(single.columns))
-        by_gap.append(correlation_by_gap(kind.scaled(single), person))
-    reliability, of_shares = by_column
+        return fits[name]
+
+    single, nuisances = fit("sessions", log, np.arange(len(person))), {}
+    # A nuisance is summed over the halves. That errs on the safe side: it takes away a little true likeness too.
+    for name, half in {"early": log.select_sessions(earlier), "late": log.select_sessions(~earlier)}.items():
+        unit = half.session_person
+        own = task.nuisances(half, unit, fit(name, half, unit, **single.fit["settled"]).values)
+        for cause, values in (own | {"amounts of data": np.bincount(unit, half.lengths)}).items():
+            nuisances[cause] = nuisances.get(cause, 0) + normal_scores(values)
+
+    def measures(
+        name: str, sessions: pd.DataFrame, early: pd.DataFrame, late: pd.DataFrame
+    ) -> tuple[Any, ...]:
+        """Return a row of the table, each column's reliability, and the correlations by gap."""
+        values, first, second = (
+            on_one_scale(table, task).to_numpy() for table in (sessions, *early.align(late, "inner", axis=1))
+        )
+        icc = intraclass_correlations(values, counts)
+        overall = icc.iloc[-1].rename({"lower": "icc_lower", "upper": "icc_upper"})
+        row = {
+            "features": name,
+            **overall,
+            **compare_halves(first, second, nuisances.values(), settings, name),
+        }
+        return row, icc[:-1].set_axis(sessions.columns), correlation_by_gap(values, person)
+
+    ours, reliability, by_gap = measures(task.estimates_name, *(each.values for each in fits.values()))
+    theirs, of_shares, gaps = measures(task.baseline_name, *(each.baseline for each in fits.values()))
     if of_shares.index.equals(reliability.index):
-        reliability = reliability.assign(icc_shares=of_shares["icc"])
+        reliability["icc_shares"] = of_shares["icc"]
     return Consistency(
-        kind=kind,
-        table=pd.DataFrame(rows).T.rename_axis("features"),
+        task=task,
+        table=pd.DataFrame([ours, theirs]).set_index("features"),
         reliability=reliability,
-        by_gap=by_gap[0].assign(correlation_shares=by_gap[1]["correlation"]),
-        early=early.values.set_axis(log.people),
-        late=late.values.set_axis(log.people),
+        by_gap=by_gap.assign(correlation_shares=gaps["correlation"]),
+        early=fits["early"].values.set_axis(log.people),
+        late=fits["late"].values.set_axis(log.people),
+        discounted=list(nuisances),
         left_out=int((~returning).sum()),
-        fits={"sessions": sessions.fit, "early": early.fit, "late": late.fit},
+        fits={name: each.fit for name, each in fits.items()},
     )
-
-
-def _nuisances(log: Log, earlier: BoolArray, seed: int) -> list[FloatArray]:
-    """Return what makes a person's halves alike although everybody's weights are the same, each [person].
-
-    Each is summed over the two halves. That errs on the safe side: it takes away a little true likeness too.
-    """
-    half = 2 * log.session_person + ~earlier
-    events = np.log(np.bincount(half, log.lengths)).reshape(-1, 2).sum(axis=1)
-    if not isinstance(log, ShoppingLog):  # there, rationality is one of the parameters
-        return [events]
-    ranks = stats.rankdata(decisiveness(log, half, seed).reshape(-1, 2), axis=0)
-    return [events, special.ndtri(ranks / (len(ranks) + 1)).sum(axis=1)]
-
-
-def _row(reliability: pd.DataFrame, agreement: Agreement) -> dict[str, float]:
-    return {**reliability.iloc[-1].rename({"lower": "icc_lower", "upper": "icc_upper"}), **asdict(agreement)}
-
-
-def _staged(progress: Progress, name: str) -> Progress:
-    return lambda stage, done, total: progress(f"{stage} ({name})", done, total)

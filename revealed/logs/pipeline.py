@@ -59,6 +59,10 @@ class Reader(ABC, Generic[Log]):
             options, self.codings = options or state.options, state.codings or self.codings
         options = (options or LogOptions()).overridden(keywords)
         if not isinstance(source, self.log_type):
+            if isinstance(source, EventLog):
+                raise ValueError(
+                    f"The task needs a {self.log_type.kind} log, and this is a {source.kind} log."
+                )
             self.codings = tuple(
                 each.with_codes(getattr(options, f"{each.role}_codes")) for each in self.codings
             )

@@ -1,95 +1,71 @@
 """The report of ``consistency``: how stable the estimates from a log are."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
+from scipy.spatial.distance import cdist
 
 from revealed.experiments.consistency import Consistency
+from revealed.experiments.identity.estimates import on_one_scale
 from revealed.experiments.identity.halves import LINEUP
 from revealed.experiments.identity.permutation import ALPHA
-from revealed.report.identity import p_text, span_text, unconverged, what_was_fitted
+from revealed.report.charts import dot_chart, two_histograms
+from revealed.report.identity import fit_account, headed, heading, p_text
 from revealed.report.page import Panel, Report
-from revealed.report.style import BLUE, GREY, ORANGE, new_figure, plain
-from revealed.report.tables import Table, cell_text
+from revealed.report.style import BLUE, GREY, ORANGE, new_figure
 
-_MOST_PAGES = 25
+_MOST_ROWS, _MOST_STRANGERS = 25, 300
 _FITS = {"sessions": "single sessions", "early": "the earlier halves", "late": "the later halves"}
 
 
 def plot_reliability(result: Consistency) -> Figure:
-    """The test-retest reliability of the heaviest pages' weights, beside that of their visit shares."""
-    heaviest = result.early.mean().nlargest(_MOST_PAGES).index
-    table = result.reliability.loc[heaviest].sort_values("icc", ascending=False)
-    rows = np.arange(len(table))
-    with new_figure(9, 1.4 + 0.25 * len(table)) as figure:
-        axes = figure.subplots()
+    """The test-retest reliability of the largest estimates, beside that of their visit shares."""
+    largest = result.early.abs().mean().nlargest(_MOST_ROWS).index
+    table = result.reliability.loc[largest].sort_values("icc", ascending=False)
+    with dot_chart(table.index, "Intraclass correlation of one session") as (axes, rows):
         axes.axvline(0, color=GREY, linewidth=1)
         axes.hlines(rows, table["lower"], table["upper"], color=BLUE, label="95% interval")
-        axes.plot(table["icc"], rows, "o", color=BLUE, label=result.kind.estimates)
+        axes.plot(table["icc"], rows, "o", color=BLUE, label=result.task.estimates_name)
         if "icc_shares" in table:
-            axes.plot(table["icc_shares"], rows, "x", color=ORANGE, label=result.kind.baseline)
-        axes.set_yticks(rows, map(plain, table.index))
-        axes.set(
-            xlabel="Intraclass correlation of one session",
-            ylabel=result.kind.column.capitalize(),
-            ylim=(len(table) - 0.4, -0.6),
-        )
+            axes.plot(table["icc_shares"], rows, "x", color=ORANGE, label=result.task.baseline_name)
         axes.set_xlim(right=1.02)
-        figure.legend(loc="outside upper center", ncols=3)
-    return figure
+    return axes.figure
 
 
 def plot_stability(result: Consistency) -> Figure:
     """Distances between halves, within and between people; and how likeness falls as sessions lie further apart."""
-    early, late = result.kind.scaled(result.early), result.kind.scaled(result.late)
-    order = np.random.default_rng(0).permutation(len(early))
-    within = np.linalg.norm(early - late, axis=1)
-    shifts = range(1, min(len(early), 2 + 5000 // len(early)))
-    between = np.concatenate(
-        [np.linalg.norm(early[order] - late[np.roll(order, by)], axis=1) for by in shifts]
-    )
-    edges = np.histogram_bin_edges(
-        [0, within.max(), between.max()], int(np.clip(3 * len(early) ** 0.5, 10, 40))
-    )
+    early, late = (on_one_scale(half, result.task).to_numpy() for half in (result.early, result.late))
+    sample = np.random.default_rng(0).permutation(len(early))[:_MOST_STRANGERS]
+    between = cdist(early[sample], late[sample])[~np.eye(len(sample), dtype=bool)]
     with new_figure(9, 3.4) as figure:
         distances, gaps = figure.subplots(1, 2)
-        for values, colour, name in (within, BLUE, "the same person"), (between, GREY, "someone else"):
-            shares = np.histogram(values, edges)[0] / len(values)
-            distances.stairs(shares, edges, fill=True, color=colour, alpha=0.25)
-            distances.stairs(shares, edges, color=colour, linewidth=1.5, label=name)
-        distances.set(xlabel="Distance from an earlier half to a later half", ylabel="Share of pairs")
+        two_histograms(
+            distances,
+            [("the same person", np.linalg.norm(early - late, axis=1)), ("someone else", between)],
+            xlabel="Distance from an earlier half to a later half",
+            ylabel="Share of pairs",
+        )
         gaps.axhline(0, color=GREY, linewidth=1)
-        gaps.plot(result.by_gap["correlation"], "o-", color=BLUE, label=result.kind.estimates)
-        gaps.plot(result.by_gap["correlation_shares"], "x--", color=ORANGE, label=result.kind.baseline)
-        gaps.set(xlabel="Sessions apart", ylabel="Correlation", xticks=result.by_gap.index)
-        gaps.set_ylim(top=1.02)
-        for axes in distances, gaps:
-            axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+        gaps.plot(result.by_gap["correlation"], "o-", label=result.task.estimates_name)
+        gaps.plot(result.by_gap["correlation_shares"], "x--", label=result.task.baseline_name)
+        gaps.set(xlabel="Sessions apart", ylabel="Correlation", xticks=result.by_gap.index, ylim=(None, 1.02))
+        gaps.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return figure
 
 
-def consistency_report(result: Consistency, settings: Mapping[str, Any]) -> Report:
-    cautions = [text for name, fit in result.fits.items() for text in unconverged(fit, _FITS[name])]
-    if result.left_out:
-        total = result.left_out + len(result.early)
-        cautions.append(f"Left out for having a single session: {result.left_out:,} of {total:,} people.")
-    names = {"icc": "ICC", "icc_mean": "ICC of a person's mean", "icc_shares": "ICC of visit shares"}
-    pages = result.reliability.rename(columns=names)
-    pages.insert(1, "95% interval", list(map(span_text, pages.pop("lower"), pages.pop("upper"))))
-    gaps = result.by_gap.set_axis(["pairs", result.kind.estimates, result.kind.baseline], axis=1).rename_axis(
-        "sessions apart"
-    )
-    return Report(
-        title=f"How stable these people's {result.kind.estimates} are",
+def consistency_report(result: Consistency) -> Report:
+    """All that ``revealed consistency`` writes and prints of its result."""
+    column, people = result.reliability.index.name, result.left_out + len(result.early)
+    single = f"Left out for having a single session: {result.left_out:,} of {people:,} people."
+    gaps = result.by_gap.set_axis(["pairs", *result.table.index], axis=1)
+    report = Report(
+        title=f"How stable these people's {result.task.estimates_name} are",
         finding=_finding(result),
-        support=_allowance(result),
-        cautions=cautions,
+        support=f"The test discounts the likeness that comes of unequal {' and '.join(result.discounted)}. "
+        "Reliability and matching include it.",
+        cautions=[single] * bool(result.left_out),
         panels=[
             Panel(
-                f"Reliability of each {result.kind.column}",
+                f"Reliability of each {column}",
                 plot_reliability(result),
                 "The share of a session's variance that belongs to the person: 0 if their sessions are no more "
                 "alike than strangers', and 1 if they are identical.",
@@ -102,25 +78,26 @@ def consistency_report(result: Consistency, settings: Mapping[str, Any]) -> Repo
             ),
         ],
         tables=[
-            _headline_table(result),
-            Table(
-                f"Reliability by {result.kind.column}",
-                pages.reset_index(),
-                "One-way intraclass correlations: ICC(1,1), ICC(1,k).",
+            headed(
+                "Stability",
+                result.table.rename(columns=heading).T.rename_axis("measure"),
+                "Intervals are 95%, and distances root mean squares. "
+                f"A half is matched among at most {LINEUP:,} people.",
             ),
-            Table(
-                "Correlation between sessions",
-                gaps.reset_index(),
-                "Only people with more sessions have long gaps.",
+            headed(
+                f"Reliability by {column}",
+                result.reliability,
+                "One-way ICC(1,1), its 95% interval, and ICC(1,k).",
             ),
+            headed("Correlation between sessions", gaps, "Only people with more sessions have long gaps."),
         ],
-        settings={**settings, **what_was_fitted(result.fits["sessions"])},
+        summary=result.summary(),
     )
+    return sum((fit_account(fit, _FITS[name]) for name, fit in result.fits.items()), report)
 
 
 def _finding(result: Consistency) -> str:
-    ours = result.table.iloc[0]
-    estimates = result.kind.estimates
+    ours, estimates = result.scores, result.task.estimates_name
     if np.isnan(ours["p_value"]):
         claim = f"People's {estimates}, against other people's"
     elif ours["p_value"] < ALPHA:
@@ -131,33 +108,6 @@ def _finding(result: Consistency) -> str:
     if np.isnan(ours["icc"]):
         reliability = f"every session has the same {estimates}"
     return (
-        f"{claim} ({p_text(ours['p_value'])}): {reliability}, "
-        f"and {ours['matched']:.1%} of {len(result.early):,} people are matched to their own later sessions, against "
-        f"{ours['matched_chance']:.1%} by chance."
+        f"{claim} ({p_text(ours['p_value'])}): {reliability}, and {ours['matched']:.1%} of {len(result.early):,} "
+        f"people are matched to their own later sessions, against {ours['matched_chance']:.1%} by chance."
     )
-
-
-def _allowance(result: Consistency) -> str:
-    if np.isnan(result.scores["p_value"]):
-        return ""
-    causes = "amounts of data" if result.kind.ranked else "rationality and amounts of data"
-    return f"The test discounts the likeness that comes of unequal {causes}. Reliability and matching include it."
-
-
-def _headline_table(result: Consistency) -> Table:
-    columns = {
-        name: {
-            "ICC of one session": cell_text(row["icc"]),
-            "ICC, 95% interval": span_text(row["icc_lower"], row["icc_upper"]),
-            "distance within a person": cell_text(row["within"]),
-            "distance between people": cell_text(row["between"]),
-            "p": cell_text(row["p_value"]),
-            "halves matched": cell_text(row["matched"]),
-            "matched, 95% interval": span_text(row["matched_lower"], row["matched_upper"]),
-            "matched by chance": cell_text(row["matched_chance"]),
-            "own half beats a stranger's": cell_text(row["discriminability"]),
-        }
-        for name, row in result.table.iterrows()
-    }
-    note = f"Distances are root mean squares. A half is matched among at most {LINEUP:,} people."
-    return Table("Stability", pd.DataFrame(columns).rename_axis("measure").reset_index(), note)

@@ -1,59 +1,52 @@
 """The figures of ``identify``."""
 
 import itertools
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from revealed.experiments.identity.identification import AMOUNT, Identification
+from revealed.experiments.identity.estimates import on_one_scale
 from revealed.experiments.identity.permutation import ALPHA
-from revealed.report.style import BLUE, COLOURS, GREY, ORANGE, new_figure, plain
+from revealed.experiments.identity.prediction import AMOUNT, LabelPrediction
+from revealed.report.charts import dot_chart, two_histograms
+from revealed.report.style import BLUE, COLOURS, GREY, new_figure, plain
 
-MOST_CLASSES = len(COLOURS)
-_MOST_PAGES = 20
+MOST_CLASSES, _MOST_ROWS = len(COLOURS), 20
 
 
-def plot_scores(result: Identification) -> Figure:
+def plot_scores(result: LabelPrediction) -> Figure:
     """The distribution of held-out scores by group, as in the paper's Figure 4.1."""
-    classes, labels = _models(result), result.row_labels
-    with new_figure(9, 3.2 * _rows(classes)) as figure:
-        for name, axes in zip(classes, _grid(figure, classes), strict=True):
-            scores = result.held_out.row_scores[:, result.labels.sizes.index.get_loc(name)]
-            low, high = np.quantile(scores, [0.002, 0.998], method="nearest")
-            edges = np.histogram_bin_edges([low, high], int(np.clip(len(scores) ** 0.5 * 1.5, 8, 40)))
-            rest = result.labels.sizes.index[0] if len(result.labels.sizes) == 2 else "the rest"
-            for group, rows, colour in (name, labels == name, BLUE), (rest, labels != name, ORANGE):
-                shares = np.histogram(scores[rows].clip(low, high), edges)[0] / rows.sum()
-                axes.stairs(shares, edges, fill=True, color=colour, alpha=0.25)
-                axes.stairs(shares, edges, color=colour, linewidth=1.5, label=plain(group, 16))
-            axes.set(
+    names = result.labels.sizes.index
+    with _by_class(result, 9) as (figure, panels):
+        for name, axes in panels:
+            scores, member = result.held_out.row_scores[name], (result.row_labels == name).to_numpy()
+            rest = plain(names[0], 16) if len(names) == 2 else "the rest"
+            two_histograms(
+                axes,
+                [(plain(name, 16), scores[member]), (rest, scores[~member])],
                 xlabel=f"Held-out score for {plain(name, 16)}",
-                ylabel=f"Share of the group's {_units(result)}",
+                ylabel="Share of the group",
             )
-            axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
     return figure
 
 
-def plot_roc(result: Identification) -> Figure:
-    """Held-out ROC curves of the weights and of visit shares, as in the paper's Figure 4.2."""
-    classes = _models(result)
+def plot_roc(result: LabelPrediction) -> Figure:
+    """Held-out ROC curves of the estimates and of their baseline, as in the paper's Figure 4.2."""
     curves = [
-        (result.kind.estimates.split()[-1], result.held_out, "-"),
-        (result.kind.baseline, result.shares, "--"),
+        (result.task.estimates_name, result.held_out, "-"),
+        (result.task.baseline_name, result.shares, "--"),
     ]
-    if result.amount.p_value < ALPHA:
-        curves.append((AMOUNT, result.amount, "-."))
-    with new_figure(
-        9 if len(classes) > 1 else 4.4, (3.3 if len(classes) > 1 else 3.8) * _rows(classes)
-    ) as figure:
-        for name, axes in zip(classes, _grid(figure, classes), strict=True):
+    curves += [(AMOUNT, result.amount, "-.")] * (result.amount.p_value < ALPHA)
+    with _by_class(result, 4.4) as (figure, panels):
+        for name, axes in panels:
             for features, held_out, style in curves:
-                label = f"{features} {held_out.by_class.loc[name, 'auroc']:.3f}"
-                axes.plot([0, *held_out.roc.index], [0, *held_out.roc[name]], style, label=label)
-            axes.plot([0, 1], [0, 1], ":", color=GREY, label="chance 0.500")
+                axes.plot(
+                    *held_out.roc[name], style, label=f"{features} {held_out.by_class.loc[name, 'auroc']:.3f}"
+                )
+            axes.plot([0, 1], ":", color=GREY, label="chance 0.500")
             axes.set(
                 xlabel="False positive rate", ylabel="True positive rate", title=plain(name), aspect="equal"
             )
@@ -61,60 +54,49 @@ def plot_roc(result: Identification) -> Figure:
     return figure
 
 
-def plot_permutations(result: Identification) -> Figure:
+def plot_permutations(result: LabelPrediction) -> Figure:
     """The held-out AUROC beside those that shuffled labels reach."""
     held_out = result.held_out
     with new_figure(9, 2.8) as figure:
-        axes = figure.subplots()
+        axes = figure.add_subplot(xlabel="Held-out AUROC", ylabel="Shuffles")
         axes.hist(held_out.shuffled, 25, color=GREY, alpha=0.7, label="shuffled labels")
         axes.axvspan(held_out.lower, held_out.upper, color=BLUE, alpha=0.12, label="95% interval")
         axes.axvline(held_out.auroc, color=BLUE, linewidth=2, label="true labels")
-        axes.set(xlabel="Held-out AUROC", ylabel="Shuffles")
         figure.legend(loc="outside upper center", ncols=3)
     return figure
 
 
-def plot_page_differences(result: Identification) -> Figure:
+def plot_page_differences(result: LabelPrediction) -> Figure:
     """Each group's mean weight, on the pages that differ most clearly; or its parameters' mean normal scores."""
-    pages, kind = result.pages.head(_MOST_PAGES), result.kind
-    scaled = pd.DataFrame(kind.scaled(result.weights), result.weights.index, result.weights.columns)
-    means = replace(result, weights=scaled).class_means.loc[pages.index, _largest(result)]
-    rows = np.arange(len(pages))
-    with new_figure(9, 1.4 + 0.26 * len(pages)) as figure:
-        axes = figure.subplots()
-        axes.hlines(rows, means.min(axis=1), means.max(axis=1), color=GREY, linewidth=1)
-        for (name, column), marker in zip(means.items(), itertools.cycle("osD^vP")):
-            axes.plot(column, rows, marker, markersize=5.5, alpha=0.85, label=plain(name, 18))
-        axes.set_yticks(
-            rows, [plain(page) + (" *" if differs else "") for page, differs in pages["differs"].items()]
-        )
-        axes.set(
-            xlabel="Mean normal score" if kind.ranked else "Mean weight",
-            ylabel=kind.column.capitalize(),
-            ylim=(len(pages) - 0.4, -0.6),
-        )
-        figure.legend(loc="outside upper center", ncols=min(4, means.shape[1]))
-    return figure
+    differs = result.pages["differs"].head(_MOST_ROWS)
+    people = on_one_scale(result.weights, result.task).groupby("person").mean()
+    means = people.groupby(result.labels.classes, observed=True).mean().loc[_largest(result), differs.index]
+    labels = [f"{'* ' * marked}{name}" for name, marked in differs.items()]
+    with dot_chart(labels, "Mean weight" if result.task.compositional else "Mean normal score") as (
+        axes,
+        rows,
+    ):
+        axes.hlines(rows, means.min(), means.max(), color=GREY, linewidth=1)
+        for (name, values), marker in zip(means.iterrows(), itertools.cycle("osD^vP")):
+            axes.plot(values, rows, marker, alpha=0.85, label=plain(name, 18))
+    return axes.figure
 
 
-def _largest(result: Identification) -> pd.Index:
+def _largest(result: LabelPrediction) -> pd.Index:
     return result.labels.sizes.nlargest(MOST_CLASSES).sort_index().index
 
 
-def _models(result: Identification) -> pd.Index:
-    """The classes to draw against the rest. Of two, the first would only mirror the second."""
-    return _largest(result)[1:] if len(result.labels.sizes) == 2 else _largest(result)
-
-
-def _units(result: Identification) -> str:
-    return "people" if result.settings.unit == "person" else "sessions"
-
-
-def _rows(classes: pd.Index) -> int:
-    return -(-len(classes) // 3)
-
-
-def _grid(figure: Figure, classes: pd.Index) -> list[Axes]:
-    return [
-        figure.add_subplot(_rows(classes), min(3, len(classes)), place + 1) for place in range(len(classes))
-    ]
+@contextmanager
+def _by_class(result: LabelPrediction, width: float) -> Iterator[tuple[Figure, Any]]:
+    """Give a figure, and each class with its axes. Of two the first would mirror the second, so one is drawn."""
+    classes = _largest(result)
+    if len(classes) == 2:
+        with new_figure(width) as figure:
+            yield figure, [(classes[1], figure.subplots())]
+    else:
+        rows = -(-len(classes) // 3)
+        with new_figure(9, 3.3 * rows) as figure:
+            yield (
+                figure,
+                [(name, figure.add_subplot(rows, 3, place)) for place, name in enumerate(classes, 1)],
+            )

@@ -1,12 +1,14 @@
 """The belief task: trials with a hidden state, and how each person learns and chooses (docs/belief.md)."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from revealed.agents.belief import settings as cohorts
-from revealed.agents.belief.learners import BAYES, IDEAL
+from revealed.agents.belief.learners import BAYES, IDEAL, LATENT
 from revealed.core.options import NoOptions
 from revealed.core.progress import Progress, silent
+from revealed.envs.belief.task import BeliefTask
 from revealed.experiments.belief import settings as experiments
 from revealed.irl.belief import settings as estimators
 from revealed.logs.options import LogOptions
@@ -25,6 +27,7 @@ class Belief(Task):
     ValidationSettings = experiments.ValidationSettings
     Questions = experiments.Questions
     fit_module = "revealed.irl.belief.fitting"
+    fit_only = (*Task.fit_only, "method", "per_person")
 
     def load(self, source: Any, settings: Any, reading: LogOptions | None) -> tuple[Any, Any]:
         from revealed.irl.belief.fit import read_for_task
@@ -67,6 +70,29 @@ class Belief(Task):
         if paper and cohort.models and getattr(settings, "task", None) == "random":
             return replace(result, extras={**result.extras, "mse_paper": paper})
         return result
+
+    def owns(self, task: Any) -> bool:
+        name = str(task)
+        is_file = Path(name).suffix.casefold() in (".json", ".pomdp")
+        return isinstance(task, BeliefTask) or name in cohorts.NAMED_TASKS or is_file
+
+    def personal_settings(self, settings: Any) -> Any:
+        """Rivals are fitted only to choose the best."""
+        if (model := settings.model_for(settings.example)) == LATENT:
+            raise ValueError(
+                "This needs named parameters for each person, and the model latent has none. Choose another model, "
+                "or add believed to the task."
+            )
+        return settings if model == cohorts.BEST else replace(settings, rivals="none")
+
+    def baseline_features(self, log: Any, world: Any) -> Any:
+        """Numeric pay counts as a low or a high outcome."""
+        from revealed.experiments.identity.rates import choice_rates
+        from revealed.logs.pay import PayScale
+
+        if log.detail("pay") is None:
+            return choice_rates(log, log.observations)
+        return choice_rates(log, 1 * (log.pay > PayScale.of(log.pay[log.actions >= 0]).middle))
 
     def prepare(self, paths: Any, reading: LogOptions, settings: Any, questions: Any) -> Job:
         from revealed.experiments.belief.schedule import read_states

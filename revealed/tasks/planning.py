@@ -1,10 +1,13 @@
 """The planning task: paths through a finite MDP, and the rewards that people plan for (docs/planning.md)."""
 
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from revealed.agents.planning import settings as cohorts
 from revealed.core.options import NoOptions
+from revealed.core.plugins import is_plugin
 from revealed.core.progress import Progress, silent
 from revealed.experiments.planning import settings as experiments
 from revealed.irl.planning import settings as estimators
@@ -25,6 +28,8 @@ class Planning(Task):
     ValidationSettings = experiments.ValidationSettings
     Questions = experiments.Questions
     fit_module = "revealed.irl.planning.fitting"
+    estimates_name, baseline_name = "recovered rewards", "visit shares"
+    fit_only = (*Task.fit_only, "shared", "timesteps")
 
     def load(self, source: Any, settings: Any, reading: LogOptions | None) -> tuple[Any, Any]:
         from revealed.agents.planning.clock import with_first_step
@@ -75,6 +80,32 @@ class Planning(Task):
         from revealed.experiments.planning.recovery import measure
 
         return measure(cohort, fit, settings)
+
+    def owns(self, task: Any) -> bool:
+        from revealed.envs.planning.conversion import is_environment_id
+
+        if isinstance(task, str | PathLike):
+            return Path(task).is_file() or (is_environment_id(str(task)) and not is_plugin(task))
+        return not hasattr(task, "fit_log")
+
+    def personal_settings(self, settings: Any) -> Any:
+        if not (settings.pools or is_plugin(settings.method)):
+            raise ValueError(
+                f"This needs each person's own reward, and {settings.method} fits one for everybody."
+            )
+        return settings
+
+    def baseline_features(self, log: Any, world: Any) -> Any:
+        from revealed.experiments.planning.metrics import mean_features
+
+        return mean_features(log, world)
+
+    def nuisances(self, log: Any, unit: Any, estimates: Any) -> dict[str, Any]:
+        """Rationality is a factor on all of a person's rewards. A lone term cannot be told from it."""
+        from revealed.experiments.planning.metrics import reward_scale
+
+        varying = estimates.loc[:, estimates.nunique() > 1]
+        return {"rationality": reward_scale(varying.to_numpy())} if varying.shape[1] > 1 else {}
 
     def prepare(self, paths: Any, reading: LogOptions, settings: Any, questions: Any) -> Job:
         from revealed.envs.planning.conversion import load_task

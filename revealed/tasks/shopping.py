@@ -26,6 +26,8 @@ class Shopping(Task):
     ValidationSettings = experiments.ValidationSettings
     Questions = experiments.Questions
     fit_module = "revealed.irl.shopping.fitting"
+    estimates_name, baseline_name, compositional = "recovered weights", "visit shares", True
+    fit_only = (*Task.fit_only, "goal")
 
     def load(self, source: Any, settings: Any, reading: LogOptions | None) -> tuple[Any, ShoppingTask]:
         from revealed.logs.reading import read_shopping_log
@@ -76,6 +78,19 @@ class Shopping(Task):
         from revealed.experiments.shopping.recovery import measure
 
         return measure(cohort, fit, settings)
+
+    def owns(self, task: Any) -> bool:
+        return task is None
+
+    def baseline_features(self, log: Any, world: Any) -> Any:
+        from revealed.irl.shopping.baselines import visit_shares
+
+        return visit_shares(log)
+
+    def nuisances(self, log: Any, unit: Any, estimates: Any) -> dict[str, Any]:
+        from revealed.experiments.identity.decisiveness import decisiveness
+
+        return {"rationality": decisiveness(log, unit)}
 
     def prepare(self, paths: Any, reading: LogOptions, settings: Any, questions: Any) -> Job:
         """Under the planning reward, the job is the planning task's."""

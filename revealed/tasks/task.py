@@ -220,6 +220,39 @@ class Task:
 
         return score_parameters(cohort, fit)
 
+    # Hooks: ``identify`` and ``consistency``, which read ``Fit.estimates`` (docs/identity.md).
+
+    estimates_name: ClassVar[str] = "fitted parameters"
+    """What their reports call the estimates."""
+    baseline_name: ClassVar[str] = "choice rates"
+    """And ``baseline_features``."""
+    compositional: ClassVar[bool] = False
+    """Whether a person's estimates are shares that sum to 1. Others are compared by their normal scores."""
+    fit_only: ClassVar[Sequence[str]] = ("by", "segments", "rivals")
+    """The ``FitSettings`` that they do not take."""
+
+    def owns(self, task: Any) -> bool:
+        """Whether this value of their option ``task`` says that the log is of this built-in task."""
+        return False
+
+    def personal_settings(self, settings: Any) -> Any:
+        """Return ``FitSettings`` that do no more than give people estimates of their own, or refuse if they cannot."""
+        return settings
+
+    def baseline_features(self, log: Any, world: Any) -> Any:
+        """Return what counting shows of each person, with no model, as a DataFrame [person, feature]."""
+        from revealed.experiments.identity.rates import choice_rates
+
+        return choice_rates(log)
+
+    def nuisances(self, log: Any, unit: Any, estimates: Any) -> dict[str, Any]:
+        """Return by name whatever moves ``estimates`` [unit, parameter] but is not their meaning, each [unit].
+
+        ``unit`` [session] numbers the groups of neighbouring sessions that were fitted as one person. The amount of
+        data is allowed for in every task.
+        """
+        return {}
+
     # Hooks: what the commands say and write, beyond what they do for every task. Reports add up with ``+``.
 
     def prepare(self, paths: Any, reading: LogOptions, settings: Any, questions: Any) -> Job:

@@ -36,9 +36,8 @@ def equal_amounts(log: EventLog, classes: IntArray, seed: int) -> BoolArray:
 
     positions, person = log.positions, np.repeat(owner, log.lengths)
     events = np.flatnonzero(positions < np.repeat(lengths, log.lengths))
-    events = events[
-        np.lexsort((positions[events], person[events]))
-    ]  # a person's longest sessions are cut first
+    # A person's longest sessions are cut first.
+    events = events[np.lexsort((positions[events], person[events]))]
     rank = np.arange(len(events)) - np.searchsorted(person[events], person[events])
     keep = np.zeros(len(log), dtype=bool)
     keep[events[rank < totals[person[events]]]] = True

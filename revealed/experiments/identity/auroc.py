@@ -10,7 +10,7 @@ from scipy import optimize, special
 from revealed.core.arrays import FloatArray, IntArray
 
 LEVEL = 0.95
-_Z = float(special.ndtri((1 + LEVEL) / 2))
+Z = special.ndtri((1 + LEVEL) / 2)
 
 
 def weight_below(scores: FloatArray, weights: FloatArray) -> FloatArray:
@@ -28,19 +28,9 @@ def weight_below(scores: FloatArray, weights: FloatArray) -> FloatArray:
     return below
 
 
-def pairs_won(scores: FloatArray, inside: FloatArray, outside: FloatArray) -> FloatArray:
-    """Return the (member, non-member) pairs ranked rightly, and all such pairs, indexed [2, ...].
-
-    ``inside`` and ``outside`` [..., row] are the rows' weights as members and as non-members.
-    """
-    won = (inside * weight_below(scores, outside)).sum(axis=-1)
-    return np.array([won, inside.sum(axis=-1) * outside.sum(axis=-1)])
-
-
 def area(won: FloatArray, pairs: FloatArray) -> FloatArray:
-    """Return the AUROC, which is one half where there is no pair to rank."""
-    areas: FloatArray = np.divide(won, pairs, out=np.full_like(won, 0.5), where=pairs > 0)
-    return areas.clip(0, 1)
+    """Return the AUROC: the share of (member, non-member) pairs ranked rightly, or one half if there are none."""
+    return np.asarray(np.divide(won, pairs, out=np.full_like(won, 0.5), where=pairs > 0).clip(0, 1))
 
 
 def interval(auroc: float, influence: FloatArray, sizes: IntArray, features: int) -> tuple[float, float]:
@@ -62,13 +52,8 @@ def interval(auroc: float, influence: FloatArray, sizes: IntArray, features: int
         # Folds train on each other's people. That doubles the variance while the classifier is all noise, and
         # matters less as the signal outgrows the noise of its coefficients.
         noise = 1 / (1 + max(value - 0.5, 0) ** 2 / (newcombe(0.5) * features * (classes - 1)))
-        return float((value - auroc) ** 2 - _Z**2 * newcombe(value) * excess * (1 + noise))
+        return float((value - auroc) ** 2 - Z**2 * newcombe(value) * excess * (1 + noise))
 
     middle = float(np.clip(auroc, 1e-12, 1 - 1e-12))
     lower, upper = (optimize.brentq(outside, middle, end) if outside(end) > 0 else end for end in (0.0, 1.0))
     return lower, upper
-
-
-def difference_margin(first: FloatArray, second: FloatArray) -> float:
-    """Return the interval's half-width for a difference of two AUROCs, from their influences [person]."""
-    return float(_Z * np.sqrt(2 * ((first - second) ** 2).sum()))

@@ -3,87 +3,60 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray
 from revealed.core.plugins import load_plugin
 from revealed.experiments.identity.discriminant import LogDiscriminant
 from revealed.experiments.identity.evidence import WeightsOfEvidence
-from revealed.experiments.identity.odds import OddsClassifier, memberships
 from revealed.experiments.identity.settings import ClassifierSettings
 
-
-def make_scorecard(settings: ClassifierSettings) -> WeightsOfEvidence:
-    """Return the weights-of-evidence model that ``woe.csv`` shows."""
-    if isinstance(settings.classifier, WeightsOfEvidence):
-        scorecard: WeightsOfEvidence = clone(settings.classifier)
-        return scorecard
-    return WeightsOfEvidence(bins=settings.bins, cascade=settings.cascade)
+_PAIRS = "decision_function_shape"
+"""Where this is "ovo", three pairs of classes would pass for three classes. The model is the same under "ovr"."""
 
 
-def make_classifier(settings: ClassifierSettings, seed: int, *, logs: bool = True) -> Any:
-    """Return an unfitted classifier. Every ``random_state`` that it leaves open is fixed by ``seed``."""
-    classifier = settings.classifier
-    if classifier == "linear":
+def make_classifier(settings: ClassifierSettings, *, logs: bool = True) -> Any:
+    """Return an unfitted classifier. Every ``random_state`` that it leaves open is fixed by the settings' seed."""
+    choice = settings.classifier
+    if choice == "linear":
         return LogDiscriminant(logs=logs)
-    if classifier == "woe":
-        return make_scorecard(settings)
-    if isinstance(classifier, str):
-        classifier = load_plugin(classifier)
-    if (
-        isinstance(classifier, type)
-        or not hasattr(classifier, "__sklearn_tags__")
-        or not is_classifier(classifier)
+    if choice == "woe":
+        return WeightsOfEvidence(settings.bins, cascade=settings.cascade)
+    classifier = load_plugin(choice) if isinstance(choice, str) else choice
+    if isinstance(classifier, type) or not (
+        hasattr(classifier, "__sklearn_tags__") and is_classifier(classifier)
     ):
         raise ValueError(
-            f"classifier must be a scikit-learn classifier, such as LogisticRegression(), not {settings.classifier!r}."
+            f"classifier must be a scikit-learn classifier, such as LogisticRegression(), not {choice!r}."
         )
-    changes: dict[str, int | str] = {}
-    for name, value in classifier.get_params().items():
-        if name.endswith("random_state") and value is None:
-            changes[name] = seed % 2**32
-        elif name.endswith("decision_function_shape"):
-            changes[name] = (
-                "ovr"  # three pairs of classes would pass for three classes; the model is the same
-            )
-    return clone(classifier).set_params(**changes)
+    given = classifier.get_params()
+    seeds = {
+        name: settings.seed % 2**32 for name in given if name.endswith("random_state") and given[name] is None
+    }
+    return clone(classifier).set_params(**seeds, **{name: "ovr" for name in given if name.endswith(_PAIRS)})
 
 
-def fitted(classifier: Any, features: FloatArray, labels: NDArray[Any]) -> Any:
+def fitted(classifier: Any, features: FloatArray, labels: Any) -> Any:
     """Return a fitted copy. Training data of one class, which a tiny cohort can give, teach nothing."""
     return (DummyClassifier() if (labels == labels[0]).all() else clone(classifier)).fit(features, labels)
 
 
-def class_scores(model: Any, features: FloatArray, classes: NDArray[Any]) -> FloatArray:
+def class_scores(model: Any, features: FloatArray, classes: Any) -> FloatArray:
     """Return how much each row looks like each of the sorted ``classes``, indexed [class, row]."""
-    methods = ("log_odds", "predict_proba", "decision_function")
-    if method := next((name for name in methods if hasattr(model, name)), None):
-        known = getattr(model, method)(features).T
-    else:
-        known = model.predict(features) == model.classes_[:, None]
-    if method == "decision_function" and len(model.classes_) > 2 and _scores_pairs(model):
-        raise ValueError("This classifier scores pairs of classes. Give it decision_function_shape='ovr'.")
-    if known.ndim == 1:
+    methods = ("log_odds", "predict_proba", "decision_function", "predict")
+    method = next(name for name in methods if hasattr(model, name))
+    known, searched = getattr(model, method)(features).T, getattr(model, "best_params_", {})
+    if method == "predict":
+        known = known == model.classes_[:, None]
+    elif known.ndim == 1:
         known = np.array([-known, known])
+    elif method == "decision_function" and any(
+        name.endswith(_PAIRS) and searched[name] == "ovo" for name in searched
+    ):
+        raise ValueError(f"This classifier scores pairs of classes. Give it {_PAIRS}='ovr'.")
     if len(known) != len(model.classes_) or np.isnan(known).any():
         raise ValueError(f"{type(model).__name__}.{method} must give one number for each row and class.")
     scores = np.zeros((len(classes), len(features)))
     scores[np.searchsorted(classes, model.classes_)] = known
     return scores
-
-
-def _scores_pairs(model: Any) -> bool:
-    """Whether a search over parameters has chosen one-against-one scores after all."""
-    chosen = getattr(model, "best_params_", {})
-    return any(name.endswith("decision_function_shape") and value == "ovo" for name, value in chosen.items())
-
-
-def score_labellings(
-    classifier: Any, train: FloatArray, codes: IntArray, test: FloatArray, classes: NDArray[Any]
-) -> FloatArray:
-    """Learn each labelling of ``codes`` [labelling, row] afresh, and return scores [labelling, class, test row]."""
-    if isinstance(classifier, OddsClassifier):
-        return classifier.score_labellings(train, memberships(codes, len(classes)), test)
-    return np.array([class_scores(fitted(classifier, train, classes[own]), test, classes) for own in codes])

@@ -1,43 +1,40 @@
-"""Which pages' mean weights differ between groups of people, by Westfall and Young's step-down permutation test."""
+"""Which estimates differ in their means between groups of people, by Westfall and Young's step-down test."""
 
 import numpy as np
 import pandas as pd
 
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.experiments.identity.permutation import ALPHA, default_permutations
+from revealed.experiments.identity.odds import flat_product, memberships
+from revealed.experiments.identity.permutation import ALPHA, default_permutations, permutation_test, shuffles
 
 
-def page_differences(weights: pd.DataFrame, classes: pd.Series, seed: int) -> pd.DataFrame:
-    """Test each page of ``weights`` [person, page] against the categorical ``classes``, clearest difference first.
+def mean_differences(estimates: pd.DataFrame, classes: pd.Series, seed: int) -> pd.DataFrame:
+    """Test each column of ``estimates`` [person, parameter] against the categorical ``classes``, clearest first.
 
-    ``explained`` is the share of the page's variance that lies between the classes. ``p_corrected`` allows for the
-    number of pages: the chance of marking any page by mistake is at most the level.
+    ``explained`` is the share of the column's variance that lies between the classes (η²). ``p_corrected`` allows
+    for the number of columns: the chance of marking any by mistake is at most the level.
     """
-    centred, codes = (weights - weights.mean()).to_numpy(), classes.cat.codes.to_numpy().astype(int)
-    varies = np.ptp(centred, axis=0) > 1e-12
-    columns = (
-        np.ascontiguousarray(centred.T)
-        * varies[:, None]
-        / (np.linalg.norm(centred, axis=0)[:, None] + 1e-300)
-    )
-    rng, count = np.random.default_rng([seed, 4]), default_permutations(len(codes))
-    explained = _explained(columns, codes)
-    order = np.argsort(-explained, kind="stable")
-    shuffled = np.array([_explained(columns, rng.permutation(codes)) for _ in range(count)])[:, order]
-    # Each page is set against the largest shuffled value among the pages that differ no more than it does.
-    largest = np.maximum.accumulate(shuffled[:, ::-1], axis=1)[:, ::-1]
-    alone, together = (
-        (1 + (null >= explained[order] - 1e-12).sum(axis=0)) / (1 + count) for null in (shuffled, largest)
-    )
-    highest = weights.groupby(classes, observed=True).mean().idxmax().astype(str).where(varies)
-    table = pd.DataFrame({"highest": highest, "explained": explained}).iloc[order]
-    table = table.assign(p_value=alone, p_corrected=np.maximum.accumulate(together))
-    return table.assign(differs=table["p_corrected"] < ALPHA)
+    codes, rng = classes.cat.codes.to_numpy(), np.random.default_rng([seed, 4])
+    spread, sizes = estimates.std(ddof=0).where(lambda each: each > 1e-12), np.bincount(codes)
+    standard = ((estimates - estimates.mean()) / spread).fillna(0).to_numpy()
 
+    def explained(labellings: IntArray) -> FloatArray:
+        totals = flat_product(memberships(labellings, len(sizes)), standard)
+        return np.asarray(1 / sizes @ totals**2 / len(codes))
 
-def _explained(columns: FloatArray, codes: IntArray) -> FloatArray:
-    """Return the sum of squares between classes [page], of centred columns [page, person] of length 1."""
-    shares: FloatArray = np.array([np.bincount(codes, column) for column in columns]) ** 2 @ (
-        1 / np.bincount(codes)
+    highest = estimates.groupby(classes, observed=True).mean().idxmax().astype(str).where(spread.notna())
+    table = pd.DataFrame({"highest": highest, "explained": explained(codes)})
+    order = np.argsort(-table["explained"].to_numpy(), kind="stable")
+
+    def shuffled(count: int) -> FloatArray:
+        """Each column's own value, and the largest among the columns that differ no more than it does."""
+        null = explained(codes[shuffles(len(codes), count, rng)])[:, order]
+        return np.stack([null, np.maximum.accumulate(null[:, ::-1], axis=1)[:, ::-1]], axis=1)
+
+    table = table.iloc[order]
+    observed = np.tile(table["explained"], (2, 1))
+    (alone, together), _ = permutation_test(
+        shuffled, observed, default_permutations(len(codes)), len(codes) * len(sizes)
     )
-    return shares
+    corrected = np.maximum.accumulate(together)
+    return table.assign(p_value=alone, p_corrected=corrected, differs=corrected < ALPHA)

@@ -9,13 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse, special
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import BoolArray, FloatArray
 from revealed.core.checks import check_count, check_number
-from revealed.experiments.identity.odds import DIGITS, OddsClassifier, class_sizes
+from revealed.experiments.identity.odds import DIGITS, OddsClassifier, class_shares, flat_product
 from revealed.experiments.identity.settings import MAX_BINS
 
 PAPER_EDGES = (0.025, 0.075, 0.125, 0.175, 0.225, 0.275, 0.300000001)
@@ -48,42 +49,33 @@ class WeightsOfEvidence(OddsClassifier):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the bins and their weights from features ``X`` [row, feature] and classes ``y`` [row]."""
-        features, members = self._training_data(X, y)
-        self.edges_ = self._edges(features)
-        binned = _binned(features, self.edges_)
-        self.counts_ = members @ binned
-        self.population_score_, self.evidence_ = self._weigh(members, self.counts_)
+        super().fit(X, y)
         if self.cascade is not False:
-            self.order_, self.thresholds_ = self._learn_cascade(self._log_odds(features).T, members > 0)
+            self._learn_cascade(self.log_odds(X).T, np.asarray(y).ravel() == self.classes_[:, None])
         return self
 
-    def score_labellings(self, train: FloatArray, members: FloatArray, test: FloatArray) -> FloatArray:
-        edges, flat = self._edges(train), members.reshape(-1, len(train))
-        population, evidence = self._weigh(flat, flat @ _binned(train, edges))
-        scores: FloatArray = population[:, None] + evidence @ _binned(test, edges).T
-        return scores.reshape(*members.shape[:2], -1).round(DIGITS)
+    def learn(self, features: FloatArray, members: FloatArray) -> Self:
+        check_number("smoothing", self.smoothing, 1e-9)
+        self.edges_, prior = self._edges(features), class_shares(members)
+        self.counts_ = flat_product(members, self._binned(features))
+        others = self.counts_.sum(axis=-2, keepdims=True) - self.counts_
+        odds = (self.counts_ + self.smoothing * prior) / (others + self.smoothing * (1 - prior))
+        self.population_score_ = special.logit(prior[..., 0])
+        self.evidence_ = np.log(odds) - special.logit(prior)
+        return self
+
+    def odds(self, features: FloatArray) -> FloatArray:
+        information = flat_product(self.evidence_, self._binned(features).T)
+        return np.asarray(self.population_score_[..., None] + information).round(DIGITS)
 
     def information_score(self, X: ArrayLike) -> FloatArray:
         """Return the summed weights of evidence [row, class]. ``population_score_`` is the rest of the score."""
-        scores: FloatArray = _binned(self._checked(X), self.edges_) @ self.evidence_.T
-        return scores
-
-    def decision_function(self, X: ArrayLike) -> FloatArray:
-        """Return the scores or, in a cascade, margins of which only the predicted class's is positive."""
-        if self.cascade is False:
-            return super().decision_function(X)
-        passed = self.log_odds(X)[:, self.order_[:-1]] - self.thresholds_
-        passed[passed == 0] = -np.finfo(float).tiny
-        beyond = np.full((len(passed), 1), np.inf)
-        reached = np.minimum.accumulate(np.hstack([beyond, -passed]), axis=1)
-        margins: FloatArray = np.minimum(np.hstack([passed, beyond]), reached)[:, np.argsort(self.order_)]
-        return margins[:, 1] if len(self.classes_) == 2 else margins
+        return np.asarray(self._binned(self._checked(X)) @ self.evidence_.T)
 
     @available_if(lambda self: self.cascade is False)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: ArrayLike) -> FloatArray:
         """Return each class's probability against the rest, scaled to sum to 1, indexed [row, class]."""
-        probabilities: FloatArray = special.softmax(special.log_expit(self.log_odds(X)), axis=1)
-        return probabilities
+        return np.asarray(special.softmax(special.log_expit(self.log_odds(X)), axis=1))
 
     def table(self) -> pd.DataFrame:
         """Return the scorecard: for each class, its population score and then every bin's weight of evidence.
@@ -91,7 +83,7 @@ class WeightsOfEvidence(OddsClassifier):
         A row of data falls in the bins with ``lower < value <= upper``. Their ``woe`` and the population's add up
         to its score. ``in_class`` and ``others`` count training rows.
         """
-        self._check_fitted()
+        check_is_fitted(self)
         sizes = [len(edges) + 1 for edges in self.edges_]
         bins = {
             "feature": [POPULATION, *np.repeat(self._features(), sizes).tolist()],
@@ -110,7 +102,7 @@ class WeightsOfEvidence(OddsClassifier):
 
     def thresholds(self) -> pd.DataFrame:
         """Return the cascade's steps, ``class`` and ``threshold``. The last class takes whoever is left."""
-        self._check_fitted()
+        check_is_fitted(self)
         if self.cascade is False:
             return pd.DataFrame(columns=["class", "threshold"])
         return pd.DataFrame({"class": self.classes_[self.order_], "threshold": [*self.thresholds_, np.nan]})
@@ -118,7 +110,7 @@ class WeightsOfEvidence(OddsClassifier):
     def explain(self, X: ArrayLike) -> pd.DataFrame:
         """Return the terms of each score, indexed [(row, class), term]. A row of this table sums to the score."""
         features = self._checked(X)
-        bins = _binned(features, self.edges_).indices.reshape(features.shape)
+        bins = self._binned(features).indices.reshape(features.shape)
         terms = self.evidence_[:, bins].transpose(1, 0, 2).reshape(-1, features.shape[1])
         rows = X.index if isinstance(X, pd.DataFrame) else range(len(features))
         return pd.DataFrame(
@@ -130,9 +122,22 @@ class WeightsOfEvidence(OddsClassifier):
     def _features(self) -> list[str]:
         return list(getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)]))
 
-    def _log_odds(self, features: FloatArray) -> FloatArray:
-        scores: FloatArray = self.population_score_ + _binned(features, self.edges_) @ self.evidence_.T
-        return scores.round(DIGITS)
+    def _margins(self, X: ArrayLike) -> FloatArray:
+        """In a cascade, only the predicted class has a positive margin."""
+        scores = self.log_odds(X)
+        if self.cascade is False:
+            return scores
+        passed = scores[:, self.order_] - [*self.thresholds_, -np.inf]
+        passed[passed == 0] = -np.finfo(float).tiny
+        passed[:, 1:] = np.minimum(passed[:, 1:], np.minimum.accumulate(-passed[:, :-1], axis=1))
+        return np.asarray(passed[:, np.argsort(self.order_)])
+
+    def _binned(self, features: FloatArray) -> sparse.csr_array:
+        """Return 1 where a row falls in a bin, indexed [row, bin]. Each feature's bins follow the last one's."""
+        starts = np.cumsum([0, *(len(edges) + 1 for edges in self.edges_)])
+        bins = (np.column_stack(list(map(np.searchsorted, self.edges_, features.T))) + starts[:-1]).ravel()
+        rows = np.arange(0, len(bins) + 1, len(self.edges_))
+        return sparse.csr_array((np.ones(len(bins)), bins, rows), (len(features), starts[-1]))
 
     def _edges(self, features: FloatArray) -> list[FloatArray]:
         """Return each feature's inner edges."""
@@ -140,9 +145,7 @@ class WeightsOfEvidence(OddsClassifier):
         bins: Any = named.get(self.bins, self.bins) if isinstance(self.bins, str) else self.bins
         if isinstance(bins, int | np.integer):
             check_count("bins", bins, 2, MAX_BINS)
-            columns, levels = features.T.round(DIGITS), np.arange(1, bins) / bins
-            cuts = np.quantile(columns, levels, axis=1, method="inverted_cdf").T
-            return [_between_values(cut, column) for cut, column in zip(cuts, columns, strict=True)]
+            return [_quantile_edges(column, bins) for column in features.T.round(DIGITS)]
         edges = np.asarray(bins)
         if (
             edges.ndim != 1
@@ -154,58 +157,38 @@ class WeightsOfEvidence(OddsClassifier):
             )
         return [edges.astype(float)] * features.shape[1]
 
-    def _weigh(self, members: FloatArray, counts: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return population scores [model] and weights [model, bin]. Each class of a labelling is a model."""
-        check_number("smoothing", self.smoothing, 1e-9)
-        share = class_sizes(members)[:, None] / members.shape[1]
-        # Every labelling has each row in one class, so the models' counts sum to a multiple of the bins' sizes.
-        others = counts.sum(axis=0) * members.shape[1] / members.sum() - counts
-        odds = (counts + self.smoothing * share) / (others + self.smoothing * (1 - share))
-        return special.logit(share[:, 0]), np.log(odds) - special.logit(share)
-
-    def _learn_cascade(self, scores: FloatArray, members: NDArray[np.bool_]) -> tuple[IntArray, FloatArray]:
-        """Return the classes' order, and the threshold of each but the last. Arguments are [class, row]."""
+    def _learn_cascade(self, scores: FloatArray, members: BoolArray) -> None:
+        """Find the classes' order, and the threshold of each but the last. Arguments are [class, row]."""
         left = list(range(len(self.classes_)))
         if self.cascade is not True:
             names, given = self.classes_.tolist(), np.ravel(self.cascade).tolist()
             if len(given) != len(names) or set(given) != set(names):
                 raise ValueError(f"cascade must be True, False or an order of {names}, not {self.cascade!r}.")
             left = [names.index(name) for name in given]
-        order, thresholds = [], []
+        self.order_, self.thresholds_ = [], []
         while len(left) > 1:
             choices = left if self.cascade is True else left[:1]
             _, threshold, chosen = min((*_best_threshold(scores[c], members[c]), c) for c in choices)
-            order.append(chosen)
-            thresholds.append(threshold)
+            self.order_.append(chosen)
+            self.thresholds_.append(threshold)
             left.remove(chosen)
             below = scores[chosen] <= threshold
             scores, members = scores[:, below], members[:, below]
-        return np.array([*order, *left]), np.array(thresholds)
+        self.order_ += left
 
 
-def _between_values(cuts: FloatArray, column: FloatArray) -> FloatArray:
-    """Move each cut halfway to the next value, so that no rounding can carry a training row across it.
+def _quantile_edges(column: FloatArray, bins: int) -> FloatArray:
+    """Cut halfway from each quantile to the next value, so that no rounding can carry a training row across.
 
     A cut at the largest value moves down instead, so that a common top value has its own bin.
     """
     values = np.unique(column)
-    if len(values) == 1:
-        return cuts[:0]
-    below = np.unique(np.searchsorted(values, cuts).clip(max=len(values) - 2))
-    halfway: FloatArray = (values[below] + values[below + 1]) / 2
-    return halfway
+    halfway = (values[:-1] + values[1:]) / 2
+    below = np.searchsorted(values, np.quantile(column, np.arange(1, bins) / bins, method="inverted_cdf"))
+    return np.unique(halfway.take(below, mode="clip")) if len(halfway) else halfway
 
 
-def _binned(features: FloatArray, edges: list[FloatArray]) -> sparse.csr_array:
-    """Return 1 where a row falls in a bin, indexed [row, bin]. Each feature's bins follow the last one's."""
-    starts = np.cumsum([0, *(len(cuts) + 1 for cuts in edges)])
-    own = [np.searchsorted(cuts, column) for cuts, column in zip(edges, features.T, strict=True)]
-    bins = (np.column_stack(own) + starts[:-1]).ravel()
-    rows = np.arange(0, len(bins) + 1, len(edges))
-    return sparse.csr_array((np.ones(len(bins)), bins, rows), shape=(len(features), starts[-1]))
-
-
-def _best_threshold(scores: FloatArray, members: NDArray[np.bool_]) -> tuple[int, float]:
+def _best_threshold(scores: FloatArray, members: BoolArray) -> tuple[int, float]:
     """Return the fewest errors that ``scores > threshold`` can make, and the threshold nearest 0 that does."""
     if not len(scores):
         return 0, 0.0

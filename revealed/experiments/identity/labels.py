@@ -20,12 +20,9 @@ class Labels:
     name: str
     classes: pd.Series
     """A categorical with sorted categories, indexed by the people who have a label, in the log's order."""
-    unlabelled: int
-    """People of the log who have no label."""
-    unmatched: int
-    """People with a label who are not in the log."""
-    changing: int
-    """People with more than one value, who count under that of most of their sessions."""
+    counts: dict[str, int]
+    """``people_without_label``, ``labels_without_person``, and ``people_whose_label_changes``, who count under the
+    value of most of their sessions."""
 
     @property
     def sizes(self) -> pd.Series:
@@ -57,9 +54,13 @@ def label_people(
             else ""
         )
         raise ValueError(f"Nobody in the log has a value of {name!r}.{ids}")
-    labels = Labels(name, classes, len(log.people) - len(classes), len(given) - len(classes), changing)
-    _check_sizes(labels.sizes, name)
-    return labels
+    _check_sizes(classes.value_counts(sort=False), name)
+    counts = {
+        "people_without_label": len(log.people) - len(classes),
+        "labels_without_person": len(given) - len(classes),
+        "people_whose_label_changes": changing,
+    }
+    return Labels(name, classes, counts)
 
 
 def _check_sizes(sizes: pd.Series, name: str) -> None:

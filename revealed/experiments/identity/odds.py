@@ -1,10 +1,13 @@
-"""What our own classifiers share: they score in log odds, and can learn many labellings of one table at once."""
+"""What our own classifiers share: they score in log odds, and can learn many labellings of one table at once.
+
+That is what makes their permutation test quick. Labellings are the leading axes ``...`` of every array here.
+"""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -17,55 +20,57 @@ DIGITS = 11
 
 def memberships(codes: IntArray, classes: int) -> FloatArray:
     """Turn class numbers [..., row] into indicators [..., class, row]."""
-    indicators: FloatArray = (codes[..., None, :] == np.arange(classes)[:, None]).astype(float)
-    return indicators
+    return np.asarray(codes[..., None, :] == np.arange(classes)[:, None], float)
 
 
-def class_sizes(members: FloatArray) -> FloatArray:
-    """Count rows [..., class]. A class that a fold lacks or fills is half a row short of it, to keep odds finite."""
-    sizes: FloatArray = members.sum(axis=-1).clip(0.5, members.shape[-1] - 0.5)
-    return sizes
+def class_shares(members: FloatArray) -> FloatArray:
+    """Return the prior [..., class, 1]. A class that a fold lacks or fills is half a row short, to keep odds finite."""
+    rows = members.shape[-1]
+    return np.asarray(members.sum(axis=-1, keepdims=True).clip(0.5, rows - 0.5) / rows)
+
+
+def flat_product(stack: FloatArray, matrix: Any) -> FloatArray:
+    """Return ``stack @ matrix`` as one product, which is faster than many, and takes a sparse ``matrix``."""
+    return np.asarray(stack.reshape(-1, stack.shape[-1]) @ matrix).reshape(*stack.shape[:-1], -1)
 
 
 class OddsClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
-    @abstractmethod
-    def score_labellings(self, train: FloatArray, members: FloatArray, test: FloatArray) -> FloatArray:
-        """Return what ``fit`` then ``log_odds`` would give for each labelling, indexed [labelling, class, row].
-
-        ``members`` is indexed [labelling, class, training row]. This is what makes a permutation test quick.
-        """
-
-    def log_odds(self, X: ArrayLike) -> FloatArray:
-        """Return each class's log odds against the rest, indexed [row, class]."""
-        return self._log_odds(self._checked(X))
-
-    def decision_function(self, X: ArrayLike) -> FloatArray:
-        scores = self.log_odds(X)
-        return scores[:, 1] if len(self.classes_) == 2 else scores
-
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        scores = self.decision_function(X)
-        names: NDArray[Any] = self.classes_[
-            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
-        ]
-        return names
+    """A scikit-learn classifier, given ``learn`` and ``odds``, which do not check their input."""
 
     @abstractmethod
-    def _log_odds(self, features: FloatArray) -> FloatArray: ...
+    def learn(self, features: FloatArray, members: FloatArray) -> Self:
+        """Fit ``features`` [row, feature] to each labelling of ``members`` [..., class, row]."""
 
-    def _training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[FloatArray, FloatArray]:
-        """Learn the classes, and return the features [row, feature] and memberships [class, row]."""
+    @abstractmethod
+    def odds(self, features: FloatArray) -> FloatArray:
+        """Return each class's log odds against the rest, indexed [..., class, row]."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from features ``X`` [row, feature] and classes ``y`` [row]."""
         features, labels = validate_data(self, X, y, dtype=float)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("The labels have only one class; at least two are needed.")
-        return features, memberships(codes, len(self.classes_))
+        return self.learn(features, memberships(codes, len(self.classes_)))
 
-    def _check_fitted(self) -> None:
+    def log_odds(self, X: ArrayLike) -> FloatArray:
+        """Return each class's log odds against the rest, indexed [row, class]."""
+        return self.odds(self._checked(X)).T
+
+    def decision_function(self, X: ArrayLike) -> FloatArray:
+        """Return the scores [row, class], of which the highest is predicted; of two classes, the second's [row]."""
+        margins = self._margins(X)
+        return margins[:, 1] if len(self.classes_) == 2 else margins
+
+    def predict(self, X: ArrayLike) -> Any:
+        """Return each row's class."""
+        best = self._margins(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _margins(self, X: ArrayLike) -> FloatArray:
+        return self.log_odds(X)
+
+    def _checked(self, X: ArrayLike) -> Any:
         check_is_fitted(self)
-
-    def _checked(self, X: ArrayLike) -> FloatArray:
-        self._check_fitted()
-        features: FloatArray = validate_data(self, X, dtype=float, reset=False)
-        return features
+        return validate_data(self, X, dtype=float, reset=False)

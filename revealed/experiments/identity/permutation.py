@@ -1,21 +1,16 @@
-"""A permutation test that stops early when the result is plainly no better than chance."""
+"""The permutation test. It stops early when the result is plainly no better than chance."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.core.progress import Progress
 from revealed.core.threads import pieces
 
 ALPHA = 0.05
-
-
-class PermutationTest(NamedTuple):
-    p_value: float
-    shuffled: FloatArray
-    """The statistic under each shuffle that was run."""
+BATCH_CELLS = 2_000_000
+"""A statistic takes as many shuffles at once as keep its arrays to about this size."""
 
 
 def default_permutations(rows: int) -> int:
@@ -29,28 +24,35 @@ def shuffles(people: int, count: int, rng: np.random.Generator) -> IntArray:
 
 
 def permutation_test(
-    observed: float,
-    draw: Callable[[int], FloatArray],
+    shuffled: Callable[[int], FloatArray],
+    observed: Any,
     permutations: int,
-    batch: int,
-    stage: str,
-    progress: Progress,
-) -> PermutationTest:
-    """Test whether ``observed`` is larger than the statistics that ``draw(count)`` gives for fresh shuffles.
+    cells: int,
+    progress: Callable[[int, int], None] = lambda *_: None,
+) -> tuple[Any, FloatArray]:
+    """Test whether each ``observed`` statistic [...] is larger than under shuffles.
 
-    It stops once a tenth of ``permutations`` have done as well. The p-value, then 0.1 or more, is still exact
+    The test stops once a tenth of ``permutations`` have done as well. The p-value, then 0.1 or more, is still exact
     (Besag and Clifford's sequential test).
+
+    Args:
+        shuffled: Gives the statistics [shuffle, ...] under so many fresh shuffles.
+        observed: Their values with no shuffle.
+        permutations: The most shuffles to make. With none, the p-values are NaN.
+        cells: The size of the arrays that one shuffle needs.
+        progress: Called with the shuffles made, and their total.
+
+    Returns:
+        The p-values [...], and the statistics [shuffle, ...] under the shuffles that were made.
     """
-    enough, shuffled = max(10, (permutations + 1) // 10), np.empty(0)
-    p_value = np.nan
-    for piece in pieces(permutations, max(1, min(batch, 2 * enough))):
-        progress(stage, piece.start, permutations)
-        shuffled = np.append(shuffled, draw(piece.stop - piece.start))
-        as_good = np.flatnonzero(shuffled >= observed - 1e-12)
-        p_value = (1 + len(as_good)) / (1 + permutations)
-        if len(as_good) >= enough:
-            p_value = enough / (as_good[enough - 1] + 1)
+    enough, null, p_value = max(10, (permutations + 1) // 10), np.empty((0, *np.shape(observed))), np.nan
+    for piece in pieces(permutations, np.clip(BATCH_CELLS // cells, 1, 2 * enough)):
+        null = np.concatenate([null, shuffled(piece.stop - piece.start)])
+        as_good = (null >= observed - 1e-12).cumsum(axis=0)
+        settled = as_good[-1] >= enough
+        early = enough / (1 + (as_good < enough).sum(axis=0))
+        p_value = np.where(settled, early, (1 + as_good[-1]) / (1 + permutations))[()]
+        progress(permutations if settled.all() else piece.stop, permutations)
+        if settled.all():
             break
-    if permutations:
-        progress(stage, permutations, permutations)
-    return PermutationTest(float(p_value), shuffled)
+    return p_value, null

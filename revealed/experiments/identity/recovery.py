@@ -1,26 +1,24 @@
 """Identity on a simulated cohort, beside visit shares, the paper's procedure and the true weights."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from revealed.agents.shopping.cohort import ShoppingCohort
-from revealed.agents.shopping.simulation import draw_cohort
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.options import takes
-from revealed.core.progress import Progress, silent
+from revealed.core.registry import find_task
 from revealed.experiments.identity.amounts import equal_amounts
 from revealed.experiments.identity.classifiers import fitted, make_classifier
-from revealed.experiments.identity.crossvalidation import CrossValidation, HeldOut
+from revealed.experiments.identity.crossvalidation import CrossValidation
 from revealed.experiments.identity.estimates import fit_units
 from revealed.experiments.identity.evidence import WeightsOfEvidence
 from revealed.experiments.identity.permutation import ALPHA, shuffles
-from revealed.experiments.identity.settings import (
-    EstimateSettings,
-    ValidationSettings,
-)
+from revealed.experiments.identity.prediction import units
+from revealed.experiments.identity.settings import ValidationSettings
+from revealed.irl.fit import Origin
 from revealed.irl.shopping.grid.fit import fit_grid
 
 PUBLISHED = {
@@ -34,11 +32,8 @@ PUBLISHED = {
 }
 """Table 4.1 of Hayes, Bao, Beling and Horowitz, from real people. It gives no mean AUROC for major."""
 
-_PAPER_CASCADES: dict[str, bool | tuple[str, ...]] = {
-    "gender": True,
-    "major": ("engineering", "commerce", "arts"),
-}
-_PREFIXES = {"gender": "", "major": "major_"}
+_LABELS: dict[str, Any] = {"gender": ("", True), "major": ("major_", ("engineering", "commerce", "arts"))}
+"""The prefix of each one's scores, and the paper's cascade."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -46,12 +41,8 @@ class IdentityValidation:
     """How well a cohort's labels were predicted, beside the references."""
 
     cohort: ShoppingCohort
-    held_out: dict[str, HeldOut]
-    """The result for gender, and for major."""
     table: pd.DataFrame
     """Indexed [score, reference]; docs/identity.md, "Simulated cohorts", names them. Ours is ``held_out``."""
-    fit: dict[str, Any]
-    """The reward fit's summary, with why it stopped."""
 
     def __repr__(self) -> str:
         return str(self.table.round(3).to_string(na_rep=""))
@@ -69,89 +60,73 @@ class IdentityValidation:
 def validate_identity(**options: Any) -> IdentityValidation:
     """Simulate a cohort of shoppers, and predict their genders and majors as ``identify`` would."""
     settings = ValidationSettings(**options)
-    permutations, folds, seed, progress = (
-        settings.permutations,
-        settings.folds,
-        settings.seed,
-        settings.progress,
-    )
-    model = make_classifier(settings, seed)
-    cohort = draw_cohort(settings)
+    classifier, seed = make_classifier(settings), settings.seed
+    cohort = find_task("shopping").draw_cohort(settings)
     log = cohort.log
-    grid = fit_grid(log, cohort.task, granularity=settings.granularity, seed=seed, progress=progress)
+    medoids = fit_grid(log, cohort.task, granularity=settings.granularity, seed=seed).search.medoids
 
-    results, rows, recovered = {}, {}, {}
-    for label, prefix in _PREFIXES.items():
-        keep = equal_amounts(log, cohort.people[label].cat.codes.to_numpy(), seed)
+    rows, recovered = {}, {}
+    for label, (prefix, cascade) in _LABELS.items():
+        classes = cohort.people[label]
+        keep = equal_amounts(log, classes.cat.codes.to_numpy(), seed)
         if (key := keep.tobytes()) not in recovered:
-            recovered[key] = _recover(cohort, keep, settings, seed, progress)
-        person, weights, references, _ = recovered[key]
-        validation = CrossValidation(model, cohort.people[label], person, folds, seed)
-        ours = results[label] = validation.evaluate(weights, permutations, f"Testing {label}", progress)
-        scorecard = WeightsOfEvidence("paper", cascade=_PAPER_CASCADES[label])
-        paper = CrossValidation(scorecard, cohort.people[label], log.session_person, folds, seed)
-        areas, accuracies = _paper_figures(paper, grid.search.medoids, seed)
-        areas = (
-            {"held_out": ours.by_class["auroc"].to_numpy()}
-            | {name: validation.aurocs(features) for name, features in references.items()}
-            | areas
-        )
-        rows[f"{prefix}auroc"] = {name: values.mean() for name, values in areas.items()}
-        majority = np.bincount(validation.codes).max() / len(log.people)
-        rows[f"{prefix}accuracy"] = {"held_out": ours.accuracy, "majority": majority} | accuracies
-        shares = validation.test(references["shares"], areas["shares"].mean(), permutations, "", silent)
-        p_values = {"held_out": ours.p_value, "shares": shares.p_value}
-        rows[f"{prefix}p_value"] = p_values
-        rows[f"{prefix}significant"] = {
-            name: np.nan if np.isnan(p) else p < ALPHA for name, p in p_values.items()
+            recovered[key] = _recover(cohort, keep, settings)
+        person, weights, references = recovered[key]
+
+        validation = CrossValidation(classifier, classes, person, settings)
+        ours = validation.evaluate(weights, label)
+        scorecard = WeightsOfEvidence("paper", cascade=cascade)
+        paper = CrossValidation(scorecard, classes, log.session_person, replace(settings, permutations=0))
+        theirs = paper.evaluate(medoids)
+        in_sample, at_random = paper.in_sample(medoids)
+        areas = {
+            "held_out": ours.by_class["auroc"].to_numpy(),
+            **{name: validation.aurocs(features) for name, features in references.items()},
+            "paper": theirs.by_class["auroc"].to_numpy(),
+            "in_sample": in_sample,
+            "in_sample_random": at_random,
         }
-        for place, name in enumerate(validation.classes if label == "major" else ()):
-            rows[f"{name}_auroc"] = {reference: values[place] for reference, values in areas.items()}
+        shuffled = paper.codes[shuffles(len(classes), 10, np.random.default_rng([seed, 2]))]
+        of_shares, _ = validation.test(
+            references["shares"], areas["shares"].mean(), f"{label}, by visit shares"
+        )
+        p_values = pd.Series({"held_out": ours.p_value, "shares": of_shares})
+
+        rows[f"{prefix}auroc"] = {name: values.mean() for name, values in areas.items()}
+        rows[f"{prefix}accuracy"] = {
+            "held_out": ours.accuracy,
+            "majority": classes.value_counts(normalize=True).max(),
+            "paper": theirs.accuracy,
+            "in_sample": _training_accuracy(paper, medoids, paper.codes),
+            "in_sample_random": np.mean([_training_accuracy(paper, medoids, codes) for codes in shuffled]),
+        }
+        rows[f"{prefix}p_value"] = dict(p_values)
+        rows[f"{prefix}significant"] = dict(p_values.dropna() < ALPHA)
+        if prefix:
+            rows |= pd.DataFrame(areas, [f"{name}_auroc" for name in validation.classes]).to_dict("index")
     table = pd.DataFrame(rows, dtype=float).T.assign(published=pd.Series(PUBLISHED))
-    return IdentityValidation(
-        cohort=cohort, held_out=results, table=table, fit=next(iter(recovered.values())).fit
-    )
-
-
-class _Recovered(NamedTuple):
-    person: IntArray
-    """Whose each row is."""
-    weights: FloatArray
-    references: dict[str, FloatArray]
-    fit: dict[str, Any]
+    return IdentityValidation(cohort=cohort, table=table)
 
 
 def _recover(
-    cohort: ShoppingCohort, keep: BoolArray, settings: ValidationSettings, seed: int, progress: Progress
-) -> _Recovered:
-    """Estimate weights from the events in ``keep``, for each person or session."""
-    log, by_session = cohort.log.select(keep), settings.unit == "session"
-    person = log.session_person if by_session else np.arange(len(log.people))
-    unit = np.arange(len(person)) if by_session else log.session_person
-    found = fit_units(log, unit, settings.fit_settings().as_settings(EstimateSettings), seed, progress)
-    grid = fit_grid(log, cohort.task, granularity=settings.granularity, seed=seed)
-    true = cohort.session_weights[keep[cohort.log.offsets[:-1]]] if by_session else cohort.weights.to_numpy()
-    references = {
-        "shares": found.baseline.to_numpy(),
-        "search": grid.search.medoids if by_session else grid.weights.to_numpy(),
-        "ceiling": true,
-    }
-    return _Recovered(person, found.values.to_numpy(), references, found.fit)
+    cohort: ShoppingCohort, keep: BoolArray, settings: ValidationSettings
+) -> tuple[IntArray, FloatArray, dict[str, FloatArray]]:
+    """Estimate weights from the events in ``keep``, for each person or session.
+
+    Returns whose each row is [row], the weights [row, page], and by name the references in the same shape.
+    """
+    task, estimator = find_task("shopping"), settings.fit_settings()
+    log, world = task.load(cohort.log.select(keep), estimator, None)
+    unit, person = units(log, settings)
+    weights, shares, _ = fit_units(Origin(log, world, estimator, task), unit, brief=True)
+    grid = fit_grid(log, cohort.task, granularity=settings.granularity, seed=settings.seed)
+    if settings.unit == "session":
+        search, truth = grid.search.medoids, cohort.session_weights[keep[cohort.log.offsets[:-1]]]
+    else:
+        search, truth = grid.weights.to_numpy(), cohort.weights.to_numpy()
+    return person, weights.to_numpy(), {"shares": shares.to_numpy(), "search": search, "ceiling": truth}
 
 
-def _paper_figures(
-    paper: CrossValidation, medoids: FloatArray, seed: int
-) -> tuple[dict[str, FloatArray], dict[str, float]]:
-    """Return the AUROCs and accuracies of the paper's procedure: held out, in sample, and so on random labels."""
-
-    def accuracy_in_sample(codes: IntArray) -> float:
-        names = paper.classes[codes[paper.person]]
-        return float(fitted(paper.classifier, medoids, names).score(medoids, names, paper.weight))
-
-    held_out = paper.evaluate(medoids, 0)
-    orders = shuffles(len(paper.codes), 10, np.random.default_rng([seed, 2]))
-    names = "paper", "in_sample", "in_sample_random"
-    areas = held_out.by_class["auroc"].to_numpy(), *paper.in_sample(medoids)
-    random = float(np.mean([accuracy_in_sample(codes) for codes in paper.codes[orders]]))
-    accuracies = held_out.accuracy, accuracy_in_sample(paper.codes), random
-    return dict(zip(names, areas, strict=True)), dict(zip(names, accuracies, strict=True))
+def _training_accuracy(paper: CrossValidation, medoids: FloatArray, codes: IntArray) -> float:
+    names = paper.classes[codes[paper.person]]
+    return float(fitted(paper.classifier, medoids, names).score(medoids, names, paper.weight))

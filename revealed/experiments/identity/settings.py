@@ -1,21 +1,13 @@
 """The options of ``identify`` and ``consistency``, which Python and study plans share."""
 
-from collections.abc import Mapping
-from dataclasses import fields, replace
-from typing import Any, Literal, Self
+from dataclasses import Field
+from typing import Any, Literal
 
-from revealed.agents.belief import settings as belief
-from revealed.agents.belief.learners import LATENT
 from revealed.core.checks import check_count
-from revealed.core.options import Running, option
-from revealed.envs.belief.task import BeliefTask
+from revealed.core.options import Running, annotations, choices, command_options, command_type, option
+from revealed.core.registry import BUILT_IN, find_task
 from revealed.experiments.shopping.settings import RecoverySettings
-from revealed.irl.belief.settings import FitSettings as BeliefSettings
-from revealed.irl.shopping import settings as shopping
 
-Classifier = Literal["linear", "woe"]
-Unit = Literal["person", "session"]
-Bins = Literal["quantile", "paper"]
 MAX_BINS = 100
 LEAST_PEOPLE = 5
 """In each class of a label, and in a measure of consistency."""
@@ -35,11 +27,13 @@ class PermutationSettings(Running):
 class ClassifierSettings(PermutationSettings):
     """Predicting the label."""
 
-    classifier: Classifier | str | Any = option(
+    classifier: Literal["linear", "woe"] | str | Any = option(
         "linear", "A linear discriminant, weights of evidence, or any scikit-learn classifier."
     )
-    unit: Unit = option("person", "Give estimates and a score to each person, or to each session.")
-    bins: Bins | int = option(
+    unit: Literal["person", "session"] = option(
+        "person", "Give estimates and a score to each person, or to each session."
+    )
+    bins: Literal["quantile", "paper"] | int = option(
         "quantile",
         "Weights of evidence: how to bin. A number is that many quantile bins.",
         low=2,
@@ -53,51 +47,65 @@ class ClassifierSettings(PermutationSettings):
     folds: int = option(5, "The people are split into this many folds.", low=2, high=50)
 
 
-class EstimateSettings(shopping.EstimatorSettings):
-    """The estimator."""
+class _TaskChoice(Running):
+    """The kind of log."""
 
-    task: belief.TaskChoice | None = option(None, "For a belief log: its task, as in fit belief.", str | None)
-    model: belief.ModelChoice | None = option(None, "For a belief log: the model whose parameters are used.")
+    task: Any = option(
+        None,
+        "None for a shopping log; the task of a belief log or the moves of a planning log, as in fit; or a task of "
+        "your own, as package.module:Name.",
+        str | None,
+    )
 
-    def check(self) -> None:
-        if self.task is None:
-            if self.model is not None:
-                raise ValueError("model is for a belief log: give its task too.")
-            return
-        self.belief_settings()
-        for field in fields(shopping.EstimatorSettings):
-            if getattr(self, field.name) != field.default:
-                raise ValueError(f"{field.name} is for a shopping log, and task is for a belief log.")
 
-    def belief_settings(self) -> BeliefSettings:
-        """Return the settings of ``fit_belief``, which compares models only to choose the best."""
-        assert self.task is not None
-        settings = BeliefSettings(task=self.task, model=self.model)
-        model = settings.model_for(settings.make_task())
-        if model == LATENT:
+def _fit_options(task: Any) -> dict[str, Field[Any]]:
+    """Return the options of a task's ``fit`` that are passed on to it."""
+    left_out = (*command_options(_TaskChoice), *task.fit_only)
+    return {name: item for name, item in command_options(task.FitSettings).items() if name not in left_out}
+
+
+def _in_any_task(name: str) -> Any:
+    """Declare the option ``name`` as the built-in tasks do. None stands for the task's own default."""
+    owners = [task for task in _TASKS if name in _fit_options(task)]
+    helps = (f"For {task.name}: {_fit_options(task)[name].metadata['help']}" for task in owners)
+    values = [value for task in owners for value in choices(annotations(task.FitSettings)[name])]
+    typed_as = command_type(owners[0].FitSettings, name) | None
+    return option(None, " ".join(helps), typed_as, metavar=" | ".join(dict.fromkeys(values)) or None)
+
+
+_TASKS = [find_task(name) for name in BUILT_IN]
+_FIT_OPTIONS = {name: _in_any_task(name) for task in _TASKS for name in _fit_options(task)}
+_AnyEstimator: Any = type(
+    "_AnyEstimator",
+    (_TaskChoice,),
+    {"__doc__": "The estimator.", "__annotations__": dict.fromkeys(_FIT_OPTIONS, Any), **_FIT_OPTIONS},
+)
+
+
+class EstimateSettings(_AnyEstimator):  # type: ignore[misc]
+    """The kind of log, and the options of its ``fit``."""
+
+    def shown(self) -> dict[str, Any]:
+        """Leave the estimator's options to the task's own settings."""
+        return {name: value for name, value in super().shown().items() if name not in _FIT_OPTIONS}
+
+    def estimator(self) -> tuple[Any, Any]:
+        """Return the ``Task``, and the ``FitSettings`` for a short run of its estimator."""
+        try:
+            task = next((each for each in _TASKS if each.owns(self.task)), None) or find_task(self.task)
+        except ValueError as error:
             raise ValueError(
-                "This needs named parameters for each person, and the model latent has none. Choose another model, "
-                "or add believed to the task."
-            )
-        return replace(settings, rivals="all" if model == belief.BEST else "none")
-
-    def belief_task(self) -> BeliefTask | None:
-        """Return the task as the log reader takes it."""
-        return belief.fitted_task(self.belief_settings().make_task())
-
-    def as_fitted(self, summary: Mapping[str, Any]) -> Self:
-        """Return these settings with the reward or the model that a fit chose, so that later fits are alike."""
-        if self.task is None:
-            return replace(self, reward=self.reward or summary["reward"])
-        return self if self.belief_settings().rivals == "none" else replace(self, model=summary["model"])
+                f"{self.task} is no file, belief task or environment. If it is code: {error}"
+            ) from None
+        given = {name: value for name in _FIT_OPTIONS if (value := getattr(self, name)) is not None}
+        for name in sorted(given.keys() - _fit_options(task)):
+            raise ValueError(f"{name} does not apply to a {task.name} log. For another kind, give its task.")
+        settings = self.as_settings(_TaskChoice).as_settings(task.FitSettings, brief=True, **given)
+        return task, task.personal_settings(settings)
 
 
 class IdentitySettings(EstimateSettings, ClassifierSettings):
     """The estimator, and the classifier."""
-
-    def check(self) -> None:
-        if self.task is not None and self.bins == "paper":
-            raise ValueError("The paper's bins are for shopping weights. Give a number of bins, or quantile.")
 
 
 class ConsistencySettings(EstimateSettings, PermutationSettings):

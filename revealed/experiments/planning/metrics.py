@@ -1,9 +1,13 @@
 """How far an estimated reward is from the true one (docs/planning.md, "Validation")."""
 
 import numpy as np
+import pandas as pd
 
+from revealed.agents.planning.decisions import observe
 from revealed.agents.planning.planner import HIGHEST_DISCOUNT, Planner
 from revealed.core.arrays import FloatArray
+from revealed.envs.planning.mdp import FiniteMDP
+from revealed.logs.planning import PlanningLog
 
 
 def finite_discount(planner: Planner, discount: float) -> float:
@@ -42,3 +46,15 @@ def correlation(truth: FloatArray, estimate: FloatArray) -> float:
 def transfer_error(truth: FloatArray, forecast: FloatArray) -> float:
     """Return the summed error in the visits to each state, over the true total."""
     return float(np.abs(forecast - truth).sum() / truth.sum())
+
+
+def mean_features(log: PlanningLog, task: FiniteMDP) -> pd.DataFrame:
+    """Return the mean features of each person's choices [person, term]: on a site, their visit shares."""
+    decisions = observe(log, Planner(task))
+    chosen = pd.DataFrame(task.features[decisions.choice].toarray(), columns=task.terms)
+    return chosen.groupby(log.people[decisions.person]).mean().reindex(log.people, fill_value=0.0)
+
+
+def reward_scale(rewards: FloatArray) -> FloatArray:
+    """Return how far each of ``rewards`` [person, term] goes along their mean, with the terms standardised."""
+    return np.asarray(rewards @ (rewards.mean(axis=0) / rewards.var(axis=0)))

@@ -35,7 +35,7 @@ def test_many_labellings_at_once_equal_one_fit_each(classifier, seed, classes):
     train, test = features[:60], features[60:]
     labellings = np.array([labels[:60], labels[:60][::-1], labels[30:]])
     each = [clone(classifier).fit(train, own).log_odds(test).T for own in labellings]
-    together = classifier.score_labellings(train, memberships(labellings, classes), test)
+    together = clone(classifier).learn(train, memberships(labellings, classes)).odds(test)
     np.testing.assert_allclose(together, each, atol=1e-9)
 
 

@@ -10,12 +10,12 @@ from scipy import stats
 import revealed
 from revealed.agents.shopping.cohort import simulate_cohort
 from revealed.agents.shopping.population import Population
-from revealed.core.progress import silent
 from revealed.envs.shopping.task import ShoppingTask
 from revealed.experiments.identity.amounts import amounts, equal_amounts
 from revealed.experiments.identity.crossvalidation import CrossValidation
 from revealed.experiments.identity.decisiveness import decisiveness
 from revealed.experiments.identity.discriminant import LogDiscriminant
+from revealed.experiments.identity.settings import ClassifierSettings
 from revealed.logs.events import ShoppingLog
 from tests.experiments.identity.chance import Z, most_successes, null_auroc_margin
 from tests.experiments.identity.estimators import Shrunken
@@ -38,12 +38,17 @@ def test_the_amount_of_data_is_not_taken_for_a_difference_in_weights(shortage):
     cohorts, areas, p_values = 30, [], []
     for seed in range(cohorts):
         log = with_less_data_from_women(shortage, seed)
-        folds = CrossValidation(LogDiscriminant(), log.person_labels("gender"), np.arange(300), 5, seed)
+        folds = CrossValidation(
+            LogDiscriminant(),
+            log.person_labels("gender"),
+            np.arange(300),
+            ClassifierSettings(permutations=99, seed=seed),
+        )
         folds._orders = folds._orders[:1]
         counts = Shrunken().fit(log.select(equal_amounts(log, folds.codes, seed)), None, seed)
         weights = counts / counts.sum(axis=1, keepdims=True)
         areas.append(folds.aurocs(weights).mean())
-        p_values.append(folds.test(weights, areas[-1], 99, "", silent).p_value)
+        p_values.append(folds.test(weights, areas[-1], "")[0])
     assert abs(np.mean(areas) - 0.5) < Z * stats.sem(areas)
     assert np.sum(np.array(p_values) <= 0.05) <= most_successes(cohorts, 0.05)
 
@@ -94,7 +99,7 @@ def same_weights(seed, **options):
 
 def test_decisiveness_follows_rationality():
     cohort = same_weights(0, sessions=8)
-    found = decisiveness(cohort.log, cohort.log.session_person, 0)
+    found = decisiveness(cohort.log, cohort.log.session_person)
     assert stats.spearmanr(found, cohort.people["rationality"]).statistic > 0.85
 
 

@@ -1,13 +1,14 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
 import revealed
-from revealed.core.progress import silent
 from revealed.experiments.identity import halves
 from revealed.experiments.identity.reliability import intraclass_correlations
+from revealed.experiments.identity.settings import PermutationSettings
 from tests.experiments.identity.chance import Z, margin, most_successes
 
 # Shrout and Fleiss (1979), Table 2: six targets, four judges.
@@ -17,7 +18,9 @@ RATINGS = np.array(
 
 
 def compare(early, late, seed=0):
-    return halves.compare_halves(early, late, [], 99, seed, "", silent)
+    return SimpleNamespace(
+        **halves.compare_halves(early, late, [], PermutationSettings(permutations=99, seed=seed))
+    )
 
 
 def test_icc_of_the_textbook_example():

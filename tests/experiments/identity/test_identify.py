@@ -87,7 +87,7 @@ def test_spellings_are_one_class_and_unlabelled_people_are_counted(cohort):
 def test_labels_from_a_mapping_match_by_id(cohort):
     given = {**cohort.people["gender"].iloc[:9:-1].astype(str), "stranger": "male"}
     labels = label_people(cohort.log, "sex", given)
-    assert (labels.unlabelled, labels.unmatched) == (10, 1)
+    assert (labels.counts["people_without_label"], labels.counts["labels_without_person"]) == (10, 1)
     assert labels.classes.astype(str).equals(cohort.people["gender"].iloc[10:].astype(str))
 
 
@@ -114,7 +114,7 @@ def test_a_label_that_changes_for_a_few_counts_as_their_usual_one_and_for_many_i
         return ShoppingLog(table.assign(gender=swapped.where(rows, table["gender"].astype(str))))
 
     labels = label_people(changed(7), "gender")
-    assert labels.changing == 7
+    assert labels.counts["people_whose_label_changes"] == 7
     assert labels.classes.tolist() == cohort.people["gender"].tolist()
     with pytest.raises(ValueError, match="'gender' changes within 100 of 150 people"):
         revealed.identify(changed(100), "gender")
@@ -180,10 +180,10 @@ def test_a_belief_log_is_told_apart_by_its_fitted_parameters(cli, tmp_path):
         ({"unit": "click"}, "unit must be"),
         ({"bins": "1"}, "bins"),
         ({"folds": 1}, "folds must be"),
-        ({"cascade": True}, "rule of the classifier woe"),
+        ({"cascade": True}, "setting of the classifier woe"),
         ({"task": "reversal"}, "this is a shopping log"),
-        ({"task": "reversal", "method": "grid"}, "method is for a shopping log"),
-        ({"model": "routine"}, "give its task too"),
+        ({"task": "reversal", "method": "grid"}, "method does not apply to a belief log"),
+        ({"model": "routine"}, "model does not apply to a shopping log. For another kind, give its task"),
         ({"task": "tiger", "model": "latent"}, "latent has none"),
         ({"labels": {"7": "male"}}, "ids like 'p000', and the labels '7'"),
     ],

@@ -6,10 +6,6 @@ import pytest
 
 import revealed
 from revealed import ShoppingLog
-from revealed.experiments.identity.crossvalidation import CrossValidation
-from revealed.experiments.identity.decisiveness import decisiveness
-from revealed.experiments.identity.discriminant import LogDiscriminant
-from revealed.experiments.identity.halves import compare_halves
 from revealed.experiments.shopping.floor import bayes_floor
 from revealed.irl.held_out import split_log
 from revealed.irl.shopping.baselines import visit_shares
@@ -100,36 +96,3 @@ def test_the_floor_does_not_depend_on_its_batches(monkeypatch):
     monkeypatch.setattr("revealed.experiments.shopping.floor._PEOPLE", 4)
     # Each is a mean of over 100 effective draws, so they differ by under a seventh of their own error.
     assert np.abs(bayes_floor(cohort) - whole).mean() < 0.4 * np.abs(whole - cohort.weights.to_numpy()).mean()
-
-
-def test_decisiveness_from_a_sample_in_batches_is_that_of_the_whole(monkeypatch):
-    log, found = revealed.simulate_shopping(people=400, rationality_spread=0.8).log, []
-    for cells in 10 * len(log), 10 * len(log) // 2:
-        monkeypatch.setattr("revealed.experiments.identity.decisiveness._CELLS", cells)
-        found.append(decisiveness(log, log.session_person, 0))
-    assert 0.9 < np.corrcoef(found)[0, 1] < 1
-
-
-def test_shuffles_of_the_most_classes_allowed_score_alike_in_any_batches(monkeypatch):
-    labels = pd.Series([f"{number % 30:02}" for number in range(300)], dtype="category")
-    features = np.random.default_rng(0).normal(100 * np.eye(30)[labels.cat.codes], 1)
-
-    def evaluate():
-        return CrossValidation(LogDiscriminant(logs=False), labels, np.arange(300), 2, 0).evaluate(
-            features, 6
-        )
-
-    whole = evaluate()
-    monkeypatch.setattr("revealed.experiments.identity.crossvalidation._BATCH_CELLS", 1)
-    np.testing.assert_allclose(evaluate().shuffled, whole.shuffled)
-    assert (whole.auroc, whole.accuracy) == pytest.approx((1, 1))
-
-
-def test_discriminability_within_lineups_is_that_among_everybody(monkeypatch):
-    rng = np.random.default_rng(0)
-    early, late = rng.normal(rng.normal(size=(400, 3)), 1, (2, 400, 3))
-    whole = compare_halves(early, late, [], 0, 0, "", lambda *_: None)
-    monkeypatch.setattr("revealed.experiments.identity.halves.LINEUP", 50)
-    parts = compare_halves(early, late, [], 0, 0, "", lambda *_: None)
-    assert parts.matched_chance == 8 * whole.matched_chance
-    assert parts.discriminability == pytest.approx(whole.discriminability, abs=4 * 0.5 / (400 * 49) ** 0.5)
