@@ -17,7 +17,7 @@ from revealed.core.ranges import joined_ranges
 from revealed.logs.choosing import Removed, keep_rows
 from revealed.logs.columns import USUAL_FOR_TRIALS, USUAL_NAMES, Schema
 from revealed.logs.continuation import Log, continued_sessions
-from revealed.logs.events import KEYS
+from revealed.logs.events import KEYS, EventLog
 from revealed.logs.labels import label_columns
 from revealed.logs.options import LogOptions
 from revealed.logs.outline import LogOutline, ReaderState
