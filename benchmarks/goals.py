@@ -47,7 +47,7 @@ def one_site(design: dict, steps: int, seed: int) -> pd.DataFrame:
         return Change(page, rng.choice(factors), source if link else None)
 
     large, small = question([0.3, 3], seed % 2), [question([0.8, 1.01, 1.25], link) for link in (0, 1) * 3]
-    truth = Simulator(site, tastes, log.lengths, twin.goal, rarest=steps / 100)
+    truth = Simulator(site, tastes, log.lengths, twin.simulator().goal, rarest=steps / 100)
     rows = []
     for change, answer, true in zip(
         [large, *small],

@@ -24,7 +24,7 @@ def to_arviz(fit: Any, *, people: bool = False) -> Any:
     if isinstance(fit, BrowsingFit):
         if people:
             raise ValueError(
-                "A browsing fit keeps no draws of people. Sample them with sample_posterior(fit.model, log)."
+                "A browsing fit keeps no draws of people. Sample them with fit_model(fit.model, log)."
             )
         return _browsing_draws(fit)
     posterior = fit if isinstance(fit, Posterior) else getattr(fit, "posterior", None)

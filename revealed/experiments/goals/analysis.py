@@ -9,10 +9,10 @@ from scipy.special import ndtri
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.progress import Progress, silent
+from revealed.experiments.goals.correction import corrected_simulator
 from revealed.experiments.goals.forecast import CONVERSIONS, REVENUE, Change, forecast, forecast_small
 from revealed.experiments.goals.simulator import Simulator, Survey
 from revealed.experiments.goals.traffic import moves, rate_interval, viewed
-from revealed.experiments.shopping.twin import make_twin
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.browsing.goal import FittedGoal, Sessions
 from revealed.irl.shopping.crawlers import without_crawlers
@@ -91,7 +91,8 @@ def analyse_goal(fit: ShoppingFit, *, seed: int = 0, progress: Progress = silent
         progress: Told how each stage is going.
     """
     fit, goal = fit_and_goal(fit)
-    log, simulator = without_crawlers(fit.log), make_twin(fit).simulator(seed)
+    log, corrected = without_crawlers(fit.log), corrected_simulator(fit)
+    simulator = corrected.on(corrected.site, seed)
     found, survey = find_goal(log, goal.name), simulator.survey
     plain = replace(simulator, site=fit.model.site, goal=goal)
     real, twin = (

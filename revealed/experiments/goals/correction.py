@@ -7,7 +7,7 @@ distribution of states.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -21,8 +21,10 @@ from revealed.experiments.goals.flows import (
     expected_reach,
     goal_values,
 )
-from revealed.experiments.goals.simulator import Simulator
-from revealed.irl.shopping.browsing.goal import FittedGoal
+from revealed.experiments.goals.simulator import Correction, PosteriorDeviation, Simulator
+from revealed.irl.shopping.browsing.fit import BrowsingFit
+from revealed.irl.shopping.browsing.goal import LEAST_CONVERSIONS, FittedGoal
+from revealed.irl.shopping.crawlers import crawlers
 
 STEPS = ((0.2, 1.0), (0.6, 1.0), (1.4, 0.7))
 """Each Gauss-Newton step's simulation, over the usual size, and the part of the step that is taken. The last part
@@ -34,16 +36,30 @@ TOLERANCE, SESSIONS = 0.005, 0.5
 SHIFTS = (-1.5, -0.5, 0.0, 0.5, 1.5)
 """The corrections of an event's log odds between which the right one is interpolated."""
 
-
-class Correction(NamedTuple):
-    site: BrowsingReward
-    terms: FloatArray
-    """The log odds added to the first click to each page."""
-    uncorrected: FloatArray
-    """Each page's reach without them."""
+_CORRECTED: WeakKeyDictionary[BrowsingFit, Simulator] = WeakKeyDictionary()
+"""A correction takes seconds, and a report asks for it several times."""
 
 
-def match_reach(simulator: Simulator, reached: IntArray, sessions: int) -> Correction:
+def corrected_simulator(fit: BrowsingFit) -> Simulator:
+    """Return new people from the population of ``fit``, who reach each page and its goal as often as its log's."""
+    if fit in _CORRECTED:
+        return _CORRECTED[fit]
+    outline, (*reached, sessions) = fit.outline, fit.reach
+    kept = ~crawlers(np.add.reduceat(outline.lengths, outline.person_offsets[:-1]))
+    rarest = fit.reach[fit.reach >= min(LEAST_CONVERSIONS, sessions)].min() / sessions
+    drawn = list(
+        map(PosteriorDeviation, fit.deviations.sites(fit.estimate.layout), fit.deviations.log_spreads)
+    )
+    lengths = outline.lengths[kept[outline.session_person]]
+    simulator = Simulator(fit.model.site, fit.estimate.draw, lengths, deviations=drawn, rarest=rarest)
+    simulator = match_reach(simulator, np.array(reached), sessions)
+    if fit.goal:
+        simulator = replace(simulator, rarest=min(rarest, fit.goal.rate))
+        simulator = replace(simulator, goal=match_conversion(simulator, fit.goal))
+    return _CORRECTED.setdefault(fit, simulator)
+
+
+def match_reach(simulator: Simulator, reached: IntArray, sessions: int) -> Simulator:
     """Correct the site of ``simulator``, given how many of the log's ``sessions`` ``reached`` each page."""
     terms, before = np.zeros(len(reached)), []
     weights = (reached > 0) / (TOLERANCE**2 + (SESSIONS / np.maximum(reached, 1)) ** 2)
@@ -55,7 +71,9 @@ def match_reach(simulator: Simulator, reached: IntArray, sessions: int) -> Corre
         normal = jacobian.T * weights @ jacobian + np.eye(len(terms)) / WIDTH**2
         step = np.linalg.solve(normal, jacobian.T @ (weights * residual) - terms / WIDTH**2)
         terms += part * step / max(1, np.abs(step).max())
-    return Correction(_with_first_views(simulator.site, terms), terms, before[0])
+    return replace(
+        simulator, site=_with_first_views(simulator.site, terms), correction=Correction(terms, before[0])
+    )
 
 
 def match_conversion(simulator: Simulator, goal: FittedGoal) -> FittedGoal:

@@ -1,7 +1,7 @@
 """A browsing twin as the questions about it need it: a site, people, a goal, and how unsure these are."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -42,6 +42,15 @@ class PosteriorDeviation(NamedTuple):
     log_spread: FloatArray
 
 
+class Correction(NamedTuple):
+    """What a twin adds to the fit's terms, so that it reaches each page as often as the log does."""
+
+    terms: FloatArray
+    """The log odds added to the first click to each page."""
+    uncorrected: FloatArray
+    """Each page's reach without them."""
+
+
 @dataclass(frozen=True, eq=False)
 class Survey:
     """One simulation of the site as it is."""
@@ -77,6 +86,15 @@ class Simulator:
     deviations: Sequence[PosteriorDeviation] = ()
     seed: int = 0
     rarest: float = 1.0
+    correction: Correction | None = None
+
+    def on(self, site: BrowsingReward, seed: int) -> "Simulator":
+        """Return these people on ``site``. Asked again, it returns the same object, which keeps its ``survey``."""
+        return self._variants.setdefault((site, seed), replace(self, site=site, seed=seed))
+
+    @cached_property
+    def _variants(self) -> dict[tuple[BrowsingReward, int], "Simulator"]:
+        return {}
 
     @cached_property
     def policy(self) -> BrowsingPolicy:

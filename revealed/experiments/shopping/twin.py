@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -16,11 +15,10 @@ from revealed.core.arrays import FloatArray
 from revealed.core.checks import check_choice, check_count, check_number
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.task import ShoppingTask
-from revealed.experiments.goals.correction import Correction, match_conversion, match_reach
+from revealed.experiments.goals.correction import corrected_simulator
 from revealed.experiments.goals.forecast import ALL_PAGES, Change, change_table, forecast
-from revealed.experiments.goals.simulator import PosteriorDeviation, Simulator
+from revealed.experiments.goals.simulator import Correction, Simulator
 from revealed.irl.shopping.browsing.fit import BrowsingFit
-from revealed.irl.shopping.browsing.goal import LEAST_CONVERSIONS, FittedGoal
 from revealed.irl.shopping.crawlers import crawlers
 from revealed.irl.shopping.fit import ShoppingFit
 from revealed.irl.shopping.pooled import PooledFit, fit_pooled
@@ -30,9 +28,6 @@ WHAT_IF_CLICKS, DRAW_CLICKS = 400_000, 60_000
 POPULATION_DRAWS = 20
 LEAST_STEP = 0.25
 """A smaller log factor changes too few simulated clicks, so its effect is interpolated between this and minus this."""
-
-_TWINS: "WeakKeyDictionary[BrowsingFit, ShoppingTwin]" = WeakKeyDictionary()
-"""A browsing twin takes seconds to correct and to survey, and a report asks for it several times."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -44,13 +39,8 @@ class ShoppingTwin:
     shopper: shoppers.Shopper = shoppers.softmax
     site: BrowsingReward | None = None
     """The browsing reward, by which shoppers leave. Under satiation, sessions have the log's lengths."""
-    goal: FittedGoal | None = None
-    correction: Correction | None = None
-    """What ``site`` adds to the fit's terms, so that pages are reached as often as in the log."""
-    deviations: Sequence[PosteriorDeviation] = ()
-    """Posterior draws of ``site`` and its people."""
-    rarest: float = 1.0
-    """The least share of sessions that reach a page or the goal, which a simulation must be large enough to show."""
+    browsing: Simulator | None = None
+    """What answers questions about ``site``: its people, its goal, and how unsure these are."""
     plausible: Sequence[Tastes] = ()
     """Under satiation, posterior draws of the population."""
 
@@ -68,15 +58,16 @@ class ShoppingTwin:
         population = self.population
         return max(1, round(clicks * len(population.session_counts) / population.session_lengths.sum()))
 
+    @property
+    def correction(self) -> Correction | None:
+        """What ``site`` adds to the fit's terms, so that pages are reached as often as in the log."""
+        return self.browsing and self.browsing.correction
+
     def simulator(self, seed: int = 0) -> Simulator:
         """Return what answers questions about a browsing twin. It keeps its simulation of the unchanged site."""
-        if self.site is None:
+        if self.browsing is None or self.site is None:
             raise ValueError("The satiation reward has no links and no leaving. Fit the browsing reward.")
-        people = self.population
-        fresh = Simulator(
-            self.site, people.tastes, people.session_lengths, self.goal, self.deviations, seed, self.rarest
-        )
-        return self._simulators.setdefault(seed, fresh)
+        return self.browsing.on(self.site, seed)
 
     def changed(self, page: str, factor: float, *, source: str | None = None) -> Self:
         """Return the twin in which ``page``, or the link to it from ``source``, is ``factor`` times as attractive.
@@ -148,10 +139,6 @@ class ShoppingTwin:
         up, down = views(np.exp(LEAST_STEP)) - before, views(np.exp(-LEAST_STEP)) - before
         return before, step * (up - down) / 2 + step**2 * (up + down) / 2
 
-    @cached_property
-    def _simulators(self) -> dict[int, Simulator]:
-        return {}
-
 
 def make_twin(fit: ShoppingFit) -> ShoppingTwin:
     """Turn a result of ``fit_shopping`` into a population, with its log's numbers and lengths of sessions.
@@ -163,9 +150,8 @@ def make_twin(fit: ShoppingFit) -> ShoppingTwin:
         fit: A result of ``fit_shopping`` or ``load_fit``. The twin has its goal, if it has one.
     """
     if isinstance(fit, BrowsingFit):
-        if fit not in _TWINS:
-            _TWINS[fit] = _browsing_twin(fit)
-        return _TWINS[fit]
+        browsing = corrected_simulator(fit)
+        return replace(_like_log(fit, browsing.tastes), site=browsing.site, browsing=browsing)
     if isinstance(fit, PooledFit):
         return _pooled_twin(fit)
     noise, weights = fit.softmax_choices.own, fit.weights.to_numpy()
@@ -199,19 +185,6 @@ def _pooled_twin(fit: PooledFit) -> ShoppingTwin:
         shopper=shoppers.soft_optimal if fit.rule == "soft-optimal" else shoppers.softmax,
         plausible=[partial(fit.tastes, draw=draw) for draw in range(POPULATION_DRAWS)],
     )
-
-
-def _browsing_twin(fit: BrowsingFit) -> ShoppingTwin:
-    estimate, deviations = fit.estimate, fit.deviations
-    rarest = fit.reach[fit.reach >= min(LEAST_CONVERSIONS, fit.reach[-1])].min() / fit.reach[-1]
-    twin = replace(_like_log(fit, estimate.draw), site=fit.model.site, rarest=rarest)
-    correction = match_reach(twin.simulator(), fit.reach[:-1], int(fit.reach[-1]))
-    drawn = list(map(PosteriorDeviation, deviations.sites(estimate.layout), deviations.log_spreads))
-    twin = replace(twin, site=correction.site, correction=correction, deviations=drawn)
-    if fit.goal is None:
-        return twin
-    twin = replace(twin, rarest=min(rarest, fit.goal.rate))
-    return replace(twin, goal=match_conversion(twin.simulator(), fit.goal))
 
 
 def _like_log(fit: ShoppingFit, tastes: Tastes, **noise: Any) -> ShoppingTwin:

@@ -123,8 +123,8 @@ class ShoppingFit(Fit):
             log, np.pad(probabilities, [(0, 0), (0, len(new_pages))]), [*pages, *new_pages], "page"
         )
         notes = [
-            f"{new.sum():,} rows view a page that the fitted log does not have, such as “{page}”. Such a page has "
-            "probability 0 in predictions.csv, and its rows are left out of the loss."
+            f"{new.sum():,} rows of the test log view a page that the fitted log does not have, such as “{page}”. "
+            "Such a page has probability 0 in predictions.csv, and its rows are left out of the loss."
             for page in list(new_pages)[:1]
         ]
         return Predictions(log, table, chances[scored], notes, {"new_pages": new_pages})

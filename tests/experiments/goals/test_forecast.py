@@ -83,10 +83,10 @@ def test_the_correction_brings_reach_to_the_logs():
     target = enumerate_sessions(SITE.plus(BrowsingReward(pages=PAGES, page=[0, 0, -0.4], entry=[0, 0, 0.4])))[
         1
     ]
-    correction = match_reach(SIMULATOR, np.round(2500 * target), 2500)
-    assert correction.uncorrected == pytest.approx(enumerate_sessions(SITE)[1], rel=0.03)
-    assert correction.uncorrected[2] > 1.07 * target[2]
-    assert enumerate_sessions(correction.site)[1] == pytest.approx(target, rel=0.025)
+    corrected = match_reach(SIMULATOR, np.round(2500 * target), 2500)
+    assert corrected.correction.uncorrected == pytest.approx(enumerate_sessions(SITE)[1], rel=0.03)
+    assert corrected.correction.uncorrected[2] > 1.07 * target[2]
+    assert enumerate_sessions(corrected.site)[1] == pytest.approx(target, rel=0.025)
 
 
 def test_an_event_is_corrected_to_the_logs_rate():

@@ -50,8 +50,8 @@ def test_reach_is_corrected_in_many_parts_as_in_one(monkeypatch):
         1
     ]
     monkeypatch.setattr(simulator, "PART_CELLS", 10_000)
-    correction = match_reach(replace(SIMULATOR), np.round(2500 * target), 2500)
-    assert enumerate_sessions(correction.site)[1] == pytest.approx(target, rel=0.025)
+    corrected = match_reach(replace(SIMULATOR), np.round(2500 * target), 2500)
+    assert enumerate_sessions(corrected.site)[1] == pytest.approx(target, rel=0.025)
 
 
 def test_chances_are_the_same_in_batches(fit, shop, monkeypatch):

@@ -65,16 +65,17 @@ def test_sessions_are_predicted_in_the_order_of_their_times(validation):
 @pytest.mark.parametrize("reward", ["satiation", "browsing"])
 def test_the_reward_that_made_a_log_is_chosen(reward):
     fit = revealed.fit_shopping(revealed.simulate_shopping(reward=reward, people=24, pages=5).log)
-    assert fit.reward == fit.origin.held_out.losses.idxmin() == reward
+    assert fit.reward == fit.comparison.losses.idxmin() == reward
     assert "6 held-out people" in fit.summary()["reward_reason"]
 
 
 def test_no_person_is_on_both_sides_unless_people_are_few(validation):
     log = validation.cohort.log
-    split = split_log(log, 0)
+    split = split_log(log, log.positions >= 0, 0)
     assert not set(split.train.people) & set(split.test.people)
     assert len(split.train) + len(split.test) == len(log)
-    few = split_log(log.select_people(np.arange(150) < 2), 0)
+    two = log.select_people(np.arange(150) < 2)
+    few = split_log(two, two.positions >= 0, 0)
     assert len(few.train) + few.scored.sum() == len(few.test)
     assert few.train.table.merge(few.test.table[few.scored], on=["person", "session", "step"]).empty
 
