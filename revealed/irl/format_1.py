@@ -19,6 +19,7 @@ from revealed.agents.belief.learners import LATENT, MODELS
 from revealed.agents.model import Model
 from revealed.agents.planning.decisions import SessionDesign
 from revealed.agents.planning.hierarchical import PooledPlanners
+from revealed.agents.planning.model import Optimal
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import Singles
 from revealed.envs.belief.task import BeliefTask
@@ -217,10 +218,9 @@ def _planning(saved: Saved, own_code: OwnCode) -> Fit:
         if pooled := each["posterior"]:
             model = PooledPlanners(planner, pooled["model"].pop("centre"), **pooled["model"])
             each["posterior"] = _posterior(pooled["stored"], model)
-        estimates.append(
-            RewardEstimate(**each | {"network": each["network"] and RewardNetwork(**each["network"])})
-        )
-    span = found["discount_range"] and tuple(found["discount_range"])
+        each["network"] = each["network"] and RewardNetwork(**each["network"])
+        estimates.append(RewardEstimate(model=Optimal(each.pop("soft")), **each))
+    span, starts = found["discount_range"] and tuple(found["discount_range"]), saved["sessions"]["starts"]
     return PlanningFit(
         planner=planner,
         estimate=estimates[0],
@@ -228,7 +228,7 @@ def _planning(saved: Saved, own_code: OwnCode) -> Fit:
         identification=Identifiability(**found | {"discount_range": span}),
         profile=dict(saved["profile"]),
         scales=task.feature_scales,
-        sessions=SessionDesign(**saved["sessions"]),
+        sessions=SessionDesign(**saved["sessions"] | {"starts": pd.DataFrame({"step": 0, **starts})}),
         baselines=ChoiceCounts(task, saved["counts"]),
         origin=_origin(saved["outline"], task),
         **_pick(saved, "method", "notes"),

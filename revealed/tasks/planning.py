@@ -54,6 +54,14 @@ class Planning(Task):
 
         return draw_cohort(settings)
 
+    def twin(self, fit: Any, people: int, seed: int) -> Any:
+        import numpy as np
+
+        from revealed.agents.planning.simulation import draw_twin
+
+        rng, longest = np.random.default_rng([seed, 4]), fit.outline.lengths.max()
+        return draw_twin(fit.task, fit.estimate.new_people(people, rng), fit.sessions, longest, rng)
+
     def what_if(self, fit: Any, /, *change: Any, **options: Any) -> Any:
         from revealed.experiments.planning.what_if import what_if_planning
 
@@ -167,7 +175,7 @@ simulate_planning = as_function(
     TASK.simulate,
     cohorts.CohortSettings,
     "In Python, ``task`` may also be a ``FiniteMDP``, a DataFrame of moves or a Gymnasium environment. ``reward`` may\n"
-    "be a DataFrame [person, term] of each person's own rewards, which takes the place of ``people`` and ``spread``.",
+    "be a DataFrame [person, term] or a file of each person's own rewards, in place of ``people`` and ``spread``.",
 )
 fit_planning = as_fitting(
     TASK.fit,

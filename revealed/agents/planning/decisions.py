@@ -1,7 +1,7 @@
 """A log, read as decisions in a task. Whatever the task does not allow is refused here, by its place."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NoReturn, Self
@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from revealed.agents.planning.clock import past_horizon, places
+from revealed.agents.planning.people import Policies
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.storable import storable
-from revealed.envs.planning.mdp import FiniteMDP
+from revealed.envs.planning.mdp import NO_GOAL, FiniteMDP
 from revealed.envs.planning.names import positions, some
-from revealed.envs.planning.reach import NO_GOAL
 from revealed.logs.planning import PlanningLog
 
 MAX_GOAL_WORK = 500_000_000
@@ -38,6 +38,15 @@ class SessionDesign:
 
     def observed_from(self, step: int) -> FloatArray:
         return self.observed_late.get(str(step), self.observed)
+
+    def cut(self, steps: int) -> Self:
+        """Return these sessions, with no record longer than ``steps`` decisions."""
+
+        def cut(observed: FloatArray) -> FloatArray:
+            return np.append(observed.take(np.arange(steps), mode="clip"), 0)
+
+        late = {step: cut(observed) for step, observed in self.observed_late.items()}
+        return replace(self, observed=cut(self.observed), observed_late=late)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -68,11 +77,11 @@ class Decisions:
         }
         return replace(self, **arrays)
 
-    def chances(self, policy: Callable[[int], FloatArray]) -> FloatArray:
-        """Return the chance of each decision, where ``policy(goal)`` is indexed [step, choice]."""
-        chances = np.empty(len(self))
-        for goal, rows in self.by_goal.items():
-            chances[rows] = policy(goal)[self.step[rows], self.choice[rows]]
+    def chances(self, policies: Policies, person: IntArray | int = 0) -> FloatArray:
+        """Return the chance of each decision, if it was made by the ``person`` [decision] of ``policies``."""
+        chances, keys = np.empty(len(self)), pd.DataFrame({"person": person, "goal": self.goal})
+        for key, rows in keys.groupby(list(keys)).indices.items():
+            chances[rows] = policies(*key)[self.step[rows], self.choice[rows]]
         return chances
 
     @cached_property

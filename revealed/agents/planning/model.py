@@ -1,8 +1,4 @@
-"""How one person gets from rewards to choices (docs/planning.md, "Other ways of planning").
-
-A model both acts and is fitted. It is always given a *behaviour*: an array of every term's coefficient, then the
-model's own parameters, then the discount, and last the lapse rate.
-"""
+"""How one person gets from rewards to choices (docs/extending.md, "A model of planning")."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -59,19 +55,6 @@ class PlanningModel(Model):
     def policy(self, planner: Planner, reward: FloatArray, traits: FloatArray, goal: int) -> FloatArray:
         """Return π [step, choice] for one ``reward`` [choice] and its ``traits`` [parameter]."""
         return np.asarray(np.exp(self.log_policies(planner, reward[None], traits[None], goal)[0]))
-
-    def act(
-        self, planner: Planner, extra_reward: FloatArray | float, behaviour: FloatArray, goal: int
-    ) -> FloatArray:
-        """Return the policy [step, choice] of one ``behaviour``, with lapses that the plan does not foresee.
-
-        ``extra_reward`` [choice] is paid beyond the linear reward.
-        """
-        terms = len(planner.task.terms)
-        reward = planner.task.features @ behaviour[:terms] + extra_reward
-        return planner.with_lapses(
-            self.policy(planner, reward, behaviour[terms:-1], goal), behaviour[-1], goal
-        )
 
 
 @storable()

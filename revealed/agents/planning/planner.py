@@ -11,8 +11,8 @@ from revealed.agents.planning import bellman
 from revealed.agents.planning.linear import Pattern, factor, make_pattern, solve
 from revealed.core.arrays import BoolArray, FloatArray
 from revealed.core.storable import storable
-from revealed.envs.planning.mdp import FiniteMDP
-from revealed.envs.planning.reach import NO_GOAL, Reach
+from revealed.envs.planning.mdp import NO_GOAL, FiniteMDP
+from revealed.envs.planning.reach import Reach
 
 
 class NoSolutionError(ValueError):
@@ -54,6 +54,8 @@ class Planner:
         )
         self.steps = task.horizon or 1
         """The number of rows in a policy."""
+        self.work = len(task.move_next) * self.steps
+        """The number of moves that one Bellman backup for every step goes through."""
 
         self._last_values: dict[int, FloatArray] | None = None
 
@@ -162,7 +164,7 @@ class Planner:
         if task.horizon is None:
             return self.solve_linear(policy[0], discount, by_state(0, reward))
         values = np.zeros(task.end + 1)
-        for step in reversed(range(task.horizon)):
+        for step in reversed(range(len(policy))):
             values = by_state(step, reward + discount * task.expected(values[task.move_next]))
         return values
 

@@ -1,76 +1,74 @@
 """People who learn by Stable-Baselines3's PPO. One network serves them all, and is told each one's reward."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from revealed.agents.deep.training import train_ppo
 from revealed.agents.planning.masked_policy import MaskedPolicy, Repaid
+from revealed.agents.planning.people import Planners, Policies
+from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.envs.planning.mdp import FiniteMDP
+from revealed.envs.planning.mdp import NO_GOAL
 from revealed.envs.planning.vector import FiniteMDPVectorEnv
 
 TIMESTEPS = 250_000
-_ENVIRONMENTS = 128
-_ENTROPY_BONUS = 0.1
+_ENVIRONMENTS, _SESSION_STEPS = 128, 50
 
 
-class _Cohort(Repaid):
-    """Each session is that of a person drawn at random."""
+class _Classroom(Repaid):
+    """Each session is that of a person drawn at random, whose traits are their coefficients less the mean ones."""
 
-    def __init__(
-        self, env: FiniteMDPVectorEnv, coefficients: FloatArray, extra: FloatArray, seed: int
-    ) -> None:
-        super().__init__(env, coefficients.shape[1])
-        self.actions, self.features, self.extra = env.numbers, env.task.features.toarray(), extra
-        self.coefficients, self.rng = coefficients, np.random.default_rng(seed)
-        self.described = coefficients - coefficients.mean(axis=0)
-        self.person = np.zeros(self.num_envs, dtype=int)
+    def __init__(self, env: FiniteMDPVectorEnv, people: "Learners") -> None:
+        super().__init__(env, len(env.task.terms))
+        mean = people.coefficients.mean(axis=0)
+        self.numbers, self.features = env.numbers, env.task.features.toarray()
+        self.mean_reward, self.everybody = people.rewards(env.task)(mean), people.coefficients - mean
+        self.rng = np.random.default_rng(people.seed)
 
     def renew(self, which: IntArray) -> None:
-        self.person[which] = self.rng.integers(len(self.coefficients), size=len(which))
-        self.traits[which] = self.described[self.person[which]]
+        self.traits[which] = self.rng.choice(self.everybody, len(which))
 
     def pay(self, states: IntArray, actions: IntArray, following: IntArray, terminated: Any) -> FloatArray:
-        choices = self.actions.choices(states, actions)
-        return np.asarray(
-            (self.features[choices] * self.coefficients[self.person]).sum(axis=1) + self.extra[choices]
-        )
+        choices = self.numbers.choices(states, actions)
+        return np.asarray(self.mean_reward[choices] + np.vecdot(self.features[choices], self.traits))
 
 
-def train_people(
-    task: FiniteMDP, coefficients: FloatArray, extra: FloatArray, discount: float, goal: int, seed: int
-) -> Callable[[int], FloatArray]:
-    """Train on each person's reward, and return a function from a person's number to their policy."""
-    if task.horizon:
-        raise ValueError("The ppo agent does not see the step, so it cannot take a task with a horizon.")
-    env = FiniteMDPVectorEnv(
-        _ENVIRONMENTS,
-        task.with_loops(False),
-        reward={},
-        goal=task.states[goal] if goal >= 0 else None,
-        steps=50,
-    )
-    actions, cohort = env.numbers, _Cohort(env, coefficients, extra, seed)
-    network = train_ppo(
-        MaskedPolicy,
-        cohort,
-        seed,
-        TIMESTEPS,
-        learning_rate=3e-3,
-        n_steps=32,
-        batch_size=1024,
-        n_epochs=4,
-        gamma=discount,
-        ent_coef=_ENTROPY_BONUS,
-        policy_kwargs={"masks": actions.masks(np.arange(task.end))},
-    )
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Learners(Planners):
+    """They are trained afresh in each version of the task."""
 
-    def policy(person: int) -> FloatArray:
-        chances = np.exp(network.log_chances(cohort.described[person])[task.choice_state, actions.of_choice])
-        chances *= task.choice_state != goal
-        totals = np.bincount(task.choice_state, chances)[task.choice_state]
-        return np.asarray(chances / np.maximum(totals, 1e-300))[None]
+    seed: int
 
-    return policy
+    def plans(self, planner: Planner) -> Policies:
+        task = planner.task.with_loops(False)
+        if task.horizon:
+            raise ValueError("The ppo agent does not see the step, so it cannot take a task with a horizon.")
+
+        @cache
+        def trained(goal: int) -> tuple[_Classroom, Any]:
+            target = None if goal == NO_GOAL else task.states[goal]
+            room = _Classroom(FiniteMDPVectorEnv(_ENVIRONMENTS, task, {}, None, target, _SESSION_STEPS), self)
+            return room, train_ppo(
+                MaskedPolicy,
+                room,
+                self.seed,
+                TIMESTEPS,
+                learning_rate=3e-3,
+                n_steps=32,
+                batch_size=1024,
+                n_epochs=4,
+                gamma=self.discounts.mean(),
+                ent_coef=0.1,
+                policy_kwargs={"masks": room.numbers.masks(np.arange(task.end))},
+            )
+
+        def plan(person: int, goal: int) -> FloatArray:
+            room, network = trained(goal)
+            logits = network.log_chances(room.everybody[person])[task.choice_state, room.numbers.of_choice]
+            chances = np.exp(logits[None]) * (task.choice_state != goal)
+            return np.asarray(chances / (planner.by_state(np.add, chances) + 1e-300))
+
+        return plan

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from revealed.core.checks import check_count
 from revealed.envs.planning.conversion import TaskSource, load_task
@@ -35,7 +34,7 @@ def rollout_planning(
     check_count("sessions", sessions)
     env = FiniteMDPVectorEnv(sessions, load_task(task).with_loops(False), {}, start, goal, steps)
     mdp, going = env.task, np.ones(sessions, dtype=bool)
-    target = None if goal is None else mdp.state_named(goal)
+    target = mdp.goal_named(goal)
     states, rows = env.reset(seed=seed)[0], []
     while going.any():
         if not hasattr(agent, "predict"):
@@ -45,17 +44,12 @@ def rollout_planning(
         else:
             actions = agent.predict(states)[0]
         following, _, terminated, truncated, _ = env.step(actions)
-        chosen = mdp.choice_action[env.numbers.choices(states, actions)]
+        chosen = env.numbers.choices(states, actions)
         rows.append(np.array([np.arange(sessions), states, chosen])[:, going])
         arrived = np.flatnonzero(going & (mdp.terminal[following] | (following == target)))
         rows.append(np.array([arrived, following[arrived], np.full_like(arrived, -1)]))
         states, going = following, going & ~terminated & ~truncated
-    session, state, action = np.hstack(rows)
-    order = np.argsort(session, kind="stable")
-    columns = {
-        "state": pd.Categorical.from_codes(state[order], mdp.states),
-        "action": pd.Categorical.from_codes(action[order], mdp.actions),
-    }
-    if goal is not None:
-        columns["goal"] = pd.Categorical.from_codes(np.zeros(len(state), int), [str(goal)])
+    table = np.hstack(rows)
+    session, state, choice = table[:, table[0].argsort(kind="stable")]
+    columns = mdp.named(state, choice, np.full_like(state, target))
     return PlanningLog.from_columns(np.bincount(session), np.zeros(sessions, int), **columns)

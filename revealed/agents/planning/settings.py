@@ -1,5 +1,6 @@
 """The options of a task's moves, and of a cohort that is simulated to plan in them."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -61,7 +62,8 @@ class CohortSettings(DepthSettings, MovesSettings, Seeded):
     )
     reward: Any = option(
         None,
-        "The mean reward, as TERM=VALUE,…; by default the task's own, or else drawn at random.",
+        "The mean reward, as TERM=VALUE,…; by default the task's own, or else drawn at random. Or a file of each "
+        "person's own: person, term, reward.",
         str | None,
     )
     spread: float = option(
@@ -99,7 +101,18 @@ class CohortSettings(DepthSettings, MovesSettings, Seeded):
             raise ValueError(
                 "The ppo agents share one network, and so one discount: leave out discount_spread."
             )
-        self.mean_reward()
+        if not self.personal:
+            self.mean_reward()
+        elif self.spread not in (0, CohortSettings.spread) or self.effect or self.rationality_spread:
+            raise ValueError(
+                "The table has each person's own rewards: leave out spread, effect and rationality_spread."
+            )
+
+    @property
+    def personal(self) -> bool:
+        """Whether ``reward`` is a DataFrame or a file, with each person's own."""
+        is_file = isinstance(self.reward, str) and os.path.isfile(self.reward)  # noqa: PTH113 (takes any length)
+        return is_file or isinstance(self.reward, Path) or hasattr(self.reward, "columns")
 
     def mean_reward(self) -> Any:
         if not isinstance(self.reward, str):
@@ -108,7 +121,9 @@ class CohortSettings(DepthSettings, MovesSettings, Seeded):
         try:
             return {term.strip(): float(value) for term, _, value in pairs}
         except ValueError:
-            raise ValueError(f"reward must be like checkout=3,help=-1; not {self.reward!r}.") from None
+            raise ValueError(
+                f"reward must be like checkout=3,help=-1, or a file that exists; not {self.reward!r}."
+            ) from None
 
     def outputs(self) -> list[str]:
         return ["events.csv", "moves.csv", "truth.csv", "true_people.csv", "changed_moves.csv"]

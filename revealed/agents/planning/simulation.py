@@ -1,163 +1,174 @@
-"""From the options of ``simulate planning`` to a cohort."""
+"""Simulating planners: from the options of ``simulate planning``, or in the sessions of a fitted log."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from revealed.agents.extras import require
 from revealed.agents.model import model_name
-from revealed.agents.planning.cohort import PlanningCohort, TruePlanners
-from revealed.agents.planning.model import OPTIMAL, LimitedDepth, PlanningModel, find_planning_model
+from revealed.agents.planning.cohort import PlanningCohort
+from revealed.agents.planning.decisions import SessionDesign
+from revealed.agents.planning.model import OPTIMAL, LimitedDepth, find_planning_model
+from revealed.agents.planning.own_agent import OwnAgents
+from revealed.agents.planning.people import Planners
 from revealed.agents.planning.planner import HIGHEST_DISCOUNT, Planner
 from revealed.agents.planning.scales import feature_scales, steps_from
 from revealed.agents.planning.settings import MAXIMISERS, CohortSettings
-from revealed.agents.planning.solving import as_series
 from revealed.agents.planning.walking import sample_sessions
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.plugins import is_plugin, load_plugin
-from revealed.envs.planning.catalogue import SHOP_REWARD, site_task
-from revealed.envs.planning.conversion import load_task
+from revealed.envs.planning.catalogue import ATTRIBUTES, SHOP_REWARD, site_task
 from revealed.envs.planning.mdp import FiniteMDP
-from revealed.envs.planning.reach import NO_GOAL
+from revealed.envs.planning.names import plain_names
 from revealed.envs.planning.rules import starting_states
+from revealed.logs.columns import Schema
+from revealed.logs.options import LogOptions
 from revealed.logs.planning import PlanningLog
+from revealed.logs.rows import opened_rows
+from revealed.logs.tables import Table
 
 CLICK_COST = 1.0
 """Soft agents enjoy having a choice, which is worth about this much a page. Without it they would never leave."""
 
 
-@dataclass(frozen=True)
-class OwnAgent(PlanningModel):
-    """A user's ``function(task, reward, discount, goal)``, which takes and gives what ``solve_mdp`` does."""
-
-    function: Callable[..., Any]
-
-    def act(self, planner: Planner, extra_reward: Any, behaviour: FloatArray, goal: int) -> FloatArray:
-        task, name = planner.task, model_name(self.function)
-        if extra_reward.any():
-            raise ValueError(f"The agent {name} is given a linear reward, so leave out interaction.")
-        reward = dict(zip(task.terms, behaviour, strict=False))
-        given = self.function(task, reward, behaviour[-2], None if goal == NO_GOAL else task.states[goal])
-        rows = as_series(task, planner.uniform_policy(goal))
-        if not isinstance(given, pd.Series) or not given.index.isin(rows.index).all():
-            raise ValueError(f"The agent {name} must return a Series that is indexed {rows.index.names}.")
-        weights = (
-            (given.reindex(rows.index, fill_value=0.0) * (rows > 0)).to_numpy().reshape(planner.steps, -1)
-        )
-        totals = planner.by_state(np.add, weights)
-        if not (np.isfinite(weights) & (weights >= 0) & (totals > 0))[:, planner.open_choices(goal)].all():
-            raise ValueError(
-                f"The agent {name} must give each state chances that are 0 or more, and not all 0."
-            )
-        return np.asarray(weights / (totals + 1e-300))
-
-
 def draw_cohort(settings: CohortSettings) -> PlanningCohort:
     """Simulate people who plan, with known rewards. Each has the label ``group``, a or b."""
-    rng, personal = np.random.default_rng([settings.seed, 3]), isinstance(settings.reward, pd.DataFrame)
+    rng = np.random.default_rng([settings.seed, 3])
     if settings.task is None:
         task = site_task(settings.pages, attributes=bool(settings.interaction), seed=settings.seed)
     else:
         task = settings.load(settings.task)
-    task = load_task(task, horizon=settings.horizon)
-    if not task.terms:
-        raise ValueError(
-            "The moves have no features, so there is no reward to plan for. Add a column for each."
-        )
-    goal = None if settings.goal is None else task.state_named(settings.goal, "goal")
+    task = task.with_horizon(settings.horizon)
+    task.check_features()
+    goal = task.goal_named(settings.goal)
     starts, chances = starting_states(task, settings.start, goal)
-    coefficients = _own_rewards(task, settings) if personal else _drawn_rewards(task, starts, settings, rng)
-    people = _draw_people(coefficients, NO_GOAL if goal is None else goal, settings, rng)
-    first, steps = (
-        rng.choice(starts, (len(people), settings.sessions), p=chances),
-        task.horizon or settings.steps,
+    if settings.personal:
+        rewards = _own_rewards(task, settings)
+    else:
+        rewards = pd.DataFrame(_drawn_rewards(task, starts, settings, rng))
+    people, number = _draw_people(rewards.to_numpy(), settings, rng), np.arange(len(rewards))
+    sessions = pd.DataFrame({"person": number.repeat(settings.sessions), "goal": goal, "step": 0})
+    sessions["state"] = rng.choice(starts, len(sessions), p=chances)
+    sessions["limit"] = task.horizon or settings.steps
+    cohort = _play(task, people, sessions, rng, rewards.index if settings.personal else None)
+    agent = settings.agent if isinstance(settings.agent, str) else model_name(settings.agent)
+    return replace(cohort, agent=agent).with_groups(number % 2)
+
+
+def draw_twin(
+    task: FiniteMDP, people: Planners, design: SessionDesign, longest: int, rng: np.random.Generator
+) -> PlanningCohort:
+    """Give each of ``people`` the starts and goals of somebody in a log, and cut their records as its were.
+
+    With no horizon, no record has more than the ``longest`` number of decisions.
+    """
+    like = np.resize(rng.permutation(design.starts["person"].unique()), len(people.behaviours))
+    sessions = pd.DataFrame({"like": like}).join(design.starts.set_index("person"), on="like")
+    sessions = sessions.iloc[np.arange(len(sessions)).repeat(sessions["sessions"])].reset_index(
+        names="person"
     )
-    log = _play(Planner(task), people, first, steps, rng)
-    if personal:
-        person = log.table["person"].cat.rename_categories(settings.reward.index.astype(str))
-        log = replace(log, table=log.table.assign(person=person))
-    return PlanningCohort(
-        log=log,
-        truth=pd.DataFrame(coefficients, log.people, pd.Index(task.terms, name="term")),
-        task=replace(task, reward=None),
-        people=people,
-        start=np.bincount(starts, chances, task.end).astype(float),
-        steps=steps,
-    ).with_groups(np.arange(len(people)) % 2)
+    for step, rows in sessions.groupby("step").groups.items():
+        survival = design.cut(task.horizon - step if task.horizon else longest).observed_from(step)
+        sessions.loc[rows, "limit"] = np.searchsorted(-survival, -rng.random(len(rows)))
+    return _play(task, people, sessions.astype(int), rng)
 
 
 def _play(
-    planner: Planner, people: TruePlanners, first: IntArray, steps: int, rng: np.random.Generator
-) -> PlanningLog:
-    """Let people make sessions of at most ``steps`` from the states ``first`` [person, session]."""
-    task, policy = planner.task, people.policies(planner)
+    task: FiniteMDP, people: Planners, sessions: pd.DataFrame, rng: np.random.Generator, names: Any = None
+) -> PlanningCohort:
+    """Record ``sessions``: each has a ``person``, a ``goal``, a first ``state`` and ``step``, and a ``limit``."""
+    planner, sessions = Planner(task).warm(), sessions.sort_values(["person", "goal", "step"])
+    policy, starts, limits = (
+        people.policies(planner),
+        sessions["state"].to_numpy(),
+        sessions["limit"].to_numpy(),
+    )
     walks = [
-        sample_sessions(planner, policy(p), starts, people.goal, steps, rng) for p, starts in enumerate(first)
+        sample_sessions(planner, policy(person, goal)[step:], starts[rows], goal, limits[rows], rng)
+        for (person, goal, step), rows in sessions.groupby(["person", "goal", "step"]).indices.items()
     ]
     state, choice, lengths = map(np.concatenate, zip(*walks, strict=True))
-    columns = {
-        "state": pd.Categorical.from_codes(state, task.states),
-        "action": pd.Categorical.from_codes(np.append(task.choice_action, -1)[choice], task.actions),
-    }
-    if people.goal != NO_GOAL:
-        columns["goal"] = pd.Categorical.from_codes(0 * state, [task.states[people.goal]])
-    return PlanningLog.from_columns(lengths, np.arange(len(first)).repeat(first.shape[1]), **columns)
-
-
-def _draw_people(
-    coefficients: FloatArray, goal: int, settings: CohortSettings, rng: np.random.Generator
-) -> TruePlanners:
-    """Draw all but the rewards. A model's own parameters come from the population on which its prior is centred."""
-    count, agent, model = len(coefficients), settings.agent, _find_agent(settings.agent, settings.depth)
-    discounts = np.full(count, float(settings.discount))
-    if settings.discount_spread and 0 < settings.discount < 1:
-        discounts = expit(rng.normal(logit(discounts), settings.discount_spread)).clip(max=HIGHEST_DISCOUNT)
-    lapses = rng.uniform(0, 2 * settings.lapse, count)
-    own = {
-        each.name: each.value(rng.normal(each.score(each.typical), each.spread * (not each.shared), count))
-        for each in (model.parameters if model else ())
-    }
-    return TruePlanners(
-        agent=agent if isinstance(agent, str) else model_name(agent),
-        model=model,
-        coefficients=coefficients,
-        own=pd.DataFrame(own, range(count), dtype=float),
-        discounts=discounts,
-        lapses=lapses,
-        goal=goal,
-        interaction=settings.interaction,
-        seed=settings.seed,
+    goal, step = (sessions[name].to_numpy().repeat(lengths) for name in ("goal", "step"))
+    columns = task.named(state, choice, goal)
+    log = PlanningLog.from_columns(lengths, sessions["person"].to_numpy(), **columns)
+    log.table["step"] += step + (task.first_step or 0)
+    if names is not None:
+        log.table["person"] = log.table["person"].cat.rename_categories(names.astype(str))
+    return PlanningCohort(
+        log=log,
+        task=replace(task, reward=None),
+        truth=pd.DataFrame(people.coefficients, log.people, pd.Index(task.terms, name="term")),
+        agent=model_name(people.model),
+        people=people,
+        steps=int(limits.max()),
     )
 
 
-def _find_agent(choice: Any, depth: int) -> PlanningModel | None:
-    found = load_plugin(choice) if is_plugin(choice) else choice() if isinstance(choice, type) else choice
-    if callable(found):
-        return OwnAgent(found)
-    only_act = {"optimal": OPTIMAL, "short-sighted": LimitedDepth(1), "ppo": None}
-    return only_act[found] if found in tuple(only_act) else find_planning_model(found, depth)
+def _draw_people(coefficients: FloatArray, settings: CohortSettings, rng: np.random.Generator) -> Planners:
+    """Draw all but the rewards. A model's own parameters come from the population on which its prior is centred."""
+    count, agent = len(coefficients), settings.agent
+    agent = load_plugin(agent) if is_plugin(agent) else agent() if isinstance(agent, type) else agent
+    kind: Any = Planners
+    if callable(agent):
+        kind = partial(OwnAgents, function=agent)
+    elif agent == "ppo":
+        kind = partial(require("revealed.agents.planning.ppo", "deep").Learners, seed=settings.seed)
+    if callable(agent) or agent in MAXIMISERS:
+        model = OPTIMAL
+    else:
+        model = find_planning_model(LimitedDepth(1) if agent == "short-sighted" else agent, settings.depth)
+    discounts = np.full(count, settings.discount)
+    if settings.discount_spread and 0 < settings.discount < 1:
+        discounts = expit(rng.normal(logit(discounts), settings.discount_spread)).clip(max=HIGHEST_DISCOUNT)
+    lapses = rng.uniform(0, 2 * settings.lapse, count)
+    own = [
+        each.value(rng.normal(each.score(each.typical), each.spread * (not each.shared), count))
+        for each in model.parameters
+    ]
+    nonlinear = partial(_interaction, settings.interaction) if settings.interaction else None
+    return kind(model, np.column_stack([coefficients, *own, discounts, lapses]), nonlinear)  # type: ignore[no-any-return]
 
 
-def _own_rewards(task: FiniteMDP, settings: CohortSettings) -> FloatArray:
-    """Return the table ``settings.reward`` as an array [person, term]."""
-    table = settings.reward
+def _interaction(worth: float, task: FiniteMDP) -> FloatArray:
+    """Return a reward [choice] that no linear one can express: ``worth`` times the product of the two attributes."""
+    pair = task.move_features[:, [task.terms.index(name) for name in ATTRIBUTES]].toarray()
+    return np.asarray(worth * task.expected(pair.prod(axis=1)))
+
+
+def _own_rewards(task: FiniteMDP, settings: CohortSettings) -> pd.DataFrame:
+    """Return the table or the file ``settings.reward``, indexed [person, term]."""
+    table = settings.reward if isinstance(settings.reward, pd.DataFrame) else _read_rewards(settings.reward)
     if settings.people not in (CohortSettings.people, len(table)):
         raise ValueError(
             f"The table of rewards has {len(table):,} rows, one a person, but people is {settings.people}."
         )
     replace(settings, people=len(table))  # checks the size of the log
-    if settings.spread not in (0, CohortSettings.spread) or settings.effect or settings.rationality_spread:
-        raise ValueError(
-            "The table has each person's own rewards: leave out spread, effect and rationality_spread."
-        )
     if table.index.astype(str).has_duplicates or table.index.hasnans or table.columns.has_duplicates:
         raise ValueError(
             "A table of rewards needs a row for each person and a column for each term, each named once."
         )
-    return np.array([task.coefficients(row) for row in table.to_dict("records")])
+    return pd.DataFrame(map(task.coefficients, table.to_dict("records")), table.index)
+
+
+def _read_rewards(path: Any) -> pd.DataFrame:
+    """Read ``person`` and a column for each term; or ``person, term, reward``, as in ``truth.csv``."""
+    with opened_rows(
+        path, Schema({"person": ["person"], "term": ["term"]}, ["person"], LogOptions())
+    ) as rows:
+        long = "term" in rows.roles
+        table = Table(rows, features=["reward"] if long else None)
+        for name in table.others:
+            table.refuse(pd.to_numeric(table.frame[name].to_numpy(), "coerce") * 0 != 0, name, "is no number")
+        keys = list(rows.roles)
+        table.refuse(table.frame[keys].isna().any(axis=1), None, f"every row needs a {' and a '.join(keys)}")
+        table.refuse(table.frame.duplicated(keys), None, f"an earlier row has this {' and '.join(keys)}")
+    frame = table.frame.set_index(keys)
+    wide = frame.iloc[:, 0].unstack("term", fill_value=0.0) if long else frame
+    return wide.set_axis(plain_names(wide.columns), axis=1)
 
 
 def _drawn_rewards(

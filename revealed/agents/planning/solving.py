@@ -11,7 +11,6 @@ from revealed.core.arrays import FloatArray
 from revealed.core.checks import check_number
 from revealed.envs.planning.conversion import TaskSource, load_task
 from revealed.envs.planning.mdp import FiniteMDP
-from revealed.envs.planning.reach import NO_GOAL
 from revealed.envs.planning.rules import starting_states
 
 
@@ -44,7 +43,7 @@ def solve_mdp(
     """
     check_number("discount", discount, 0, 1)
     mdp = load_task(task)
-    planner, target = Planner(mdp), NO_GOAL if goal is None else mdp.state_named(goal, "goal")
+    planner, target = Planner(mdp), mdp.goal_named(goal)
     if goal is not None and planner.reach.stranded(target, np.delete(np.arange(mdp.end), target)).all():
         starting_states(mdp, None, target)  # refuses the goal
     plan = planner.solve(mdp.features @ mdp.coefficients(reward), discount, goal=target, soft=soft)

@@ -13,13 +13,18 @@ _NEGLIGIBLE = 1e-9
 
 
 def sample_sessions(
-    planner: Planner, policy: FloatArray, starts: IntArray, goal: int, steps: int, rng: np.random.Generator
+    planner: Planner,
+    policy: FloatArray,
+    starts: IntArray,
+    goal: int,
+    steps: IntArray | int,
+    rng: np.random.Generator,
 ) -> tuple[IntArray, IntArray, IntArray]:
     """Return the state [row], the choice [row] and the number of rows [session] of sessions of at most ``steps``.
 
     A session that ends by arriving somewhere has a last row there, with a choice of −1.
     """
-    rows, lengths = _walk(planner.graph, policy, starts, goal, steps, rng)
+    rows, lengths = _walk(planner.graph, policy, starts, goal, steps + 0 * starts, rng)
     return rows[:, 0], rows[:, 1], lengths
 
 
@@ -42,11 +47,11 @@ def expected_visits(
 
 
 @vector_kernel
-def _walk(graph: Graph, policy: Any, starts: Any, goal: int, steps: int, rng: Any) -> Any:
+def _walk(graph: Graph, policy: Any, starts: Any, goal: int, limits: Any, rng: Any) -> Any:
     end = len(graph.choice_offsets) - 1
     rows, lengths, used = np.empty((1024, 2), dtype=np.int64), np.zeros(len(starts), dtype=np.int64), 0
     for session in range(len(starts)):
-        state = starts[session]
+        state, steps = starts[session], limits[session]
         for step in range(steps + 1):
             if state == end:
                 break

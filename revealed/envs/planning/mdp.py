@@ -25,6 +25,7 @@ from revealed.envs.planning.names import matches
 END = "(end)"
 """The name of the action of an ending move, where actions are named after the next state."""
 MOVE_COLUMNS = ("state", "action", "next", "probability")
+NO_GOAL = -1
 MAX_STATES = 5_000_000
 MAX_TERMS = 1_000
 MAX_PLAN_SIZE = 200_000_000
@@ -271,6 +272,25 @@ class FiniteMDP:
         if (state := int(matches(pd.Index([str(name)]), self.states)[0])) < 0:
             raise ValueError(f"The {role} {str(name)!r} is not one of the task's states.")
         return state
+
+    def goal_named(self, name: object) -> int:
+        """Return the position of a goal, or ``NO_GOAL`` for None."""
+        return NO_GOAL if name is None else self.state_named(name, "goal")
+
+    def named(self, state: IntArray, choice: IntArray, goal: IntArray) -> dict[str, pd.Categorical]:
+        """Return a log's columns ``state``, ``action`` and any ``goal``, from positions [event]. −1 is none."""
+        columns = {
+            "state": pd.Categorical.from_codes(state, self.states),
+            "action": pd.Categorical.from_codes(np.append(self.choice_action, -1)[choice], self.actions),
+        }
+        if goal.max() != NO_GOAL:
+            columns["goal"] = pd.Categorical.from_codes(goal, self.states).remove_unused_categories()
+        return columns
+
+    def check_features(self) -> None:
+        """Refuse a task in which no reward could matter."""
+        if not self.terms:
+            raise ValueError("The moves have no features, so there is no reward. Add a column for each.")
 
     def coefficients(self, reward: Mapping[str, float] | None = None) -> FloatArray:
         """Return ``reward``, or the task's own, as an array [term]. A term left out is worth 0."""

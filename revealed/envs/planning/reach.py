@@ -10,9 +10,7 @@ import numpy as np
 
 from revealed.core.arrays import BoolArray, IntArray
 from revealed.core.compiled import kernel
-from revealed.envs.planning.mdp import FiniteMDP
-
-NO_GOAL = -1
+from revealed.envs.planning.mdp import NO_GOAL, FiniteMDP
 
 
 class Reach:

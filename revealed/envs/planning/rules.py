@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.envs.planning.mdp import FiniteMDP
+from revealed.envs.planning.mdp import NO_GOAL, FiniteMDP
 
 _LARGEST_TABLE = 100_000_000
 _FEW_OUTCOMES = 8
@@ -71,7 +71,7 @@ class Outcomes:
         return move
 
 
-def starting_states(task: FiniteMDP, start: str | None, goal: int | None) -> tuple[IntArray, FloatArray]:
+def starting_states(task: FiniteMDP, start: str | None, goal: int) -> tuple[IntArray, FloatArray]:
     """Return the states that sessions start in, and their chances. Refuse a goal out of their reach.
 
     They are the task's own, unless ``start`` names one.
@@ -83,7 +83,7 @@ def starting_states(task: FiniteMDP, start: str | None, goal: int | None) -> tup
             raise ValueError(f"The start {task.states[first]!r} has no moves.")
         chances = np.arange(task.end) == first
     states = np.flatnonzero((chances > 0) & (np.arange(task.end) != goal))
-    if goal is not None:
+    if goal != NO_GOAL:
         from revealed.envs.planning.reach import Reach  # which loads numba
 
         if not len(states):

@@ -50,7 +50,7 @@ class FiniteMDPVectorEnv(SessionVectorEnv):
             reward = {"reward": 1.0}
         self.numbers, self._outcomes = ActionNumbers(played), Outcomes(played)
         self.steps, self._refuses_masked = played.horizon or steps, masked == "refuse"
-        target = None if goal is None else played.state_named(goal, "goal")
+        target = played.goal_named(goal)
         self._starts, chances = starting_states(played, start, target)
         self._start_bounds, self._states = chances.cumsum()[:-1], self._starts[:1].repeat(num_envs)
         self._set_spaces(self.numbers.count, Discrete(played.end))

@@ -1,87 +1,60 @@
-"""The true people in one version of their task, against whom estimates are scored."""
+"""One version of a task, with sessions that start and are cut as a log's were."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from revealed.agents.planning.cohort import PlanningCohort, Policies
+from revealed.agents.planning.decisions import SessionDesign
+from revealed.agents.planning.people import Policies
 from revealed.agents.planning.planner import Planner
 from revealed.agents.planning.walking import expected_visits
 from revealed.core.arrays import FloatArray
-from revealed.envs.planning.mdp import FiniteMDP
-from revealed.envs.planning.reach import NO_GOAL
-from revealed.experiments.planning import metrics
-
-_WORK = 3e6
-"""Distance and regret are averaged over as many people as keep people × moves within this."""
-
-Guess = Callable[[FiniteMDP, int], tuple[FloatArray, float]]
-"""Takes a version of the task and a person. Gives the reward [choice] and the discount to plan with."""
+from revealed.envs.planning.mdp import NO_GOAL
 
 
 class World:
-    """The true people in one version of their task."""
+    """The planner's task, with ``sessions`` whose states are positions in ``names``.
 
-    def __init__(self, cohort: PlanningCohort, task: FiniteMDP) -> None:
-        self.task, self.planner, names = task, Planner(task), cohort.task.states
-        starts = np.array([task.state_named(name, "start") for name in names[cohort.start > 0]])
-        self.start = np.asarray(np.bincount(starts, cohort.start[cohort.start > 0], task.end), dtype=float)
-        self.goal = (
-            NO_GOAL if cohort.people.goal == NO_GOAL else task.state_named(names[cohort.people.goal], "goal")
-        )
-        if self.goal != NO_GOAL:
-            self.planner.reach.check(self.goal, starts)
-        self.people, self.observed = (
-            replace(cohort.people, goal=self.goal),
-            np.append(np.ones(cohort.steps), 0),
-        )
-        count = int(np.clip(_WORK / len(task.move_next) / self.planner.steps, 1, min(len(self.people), 200)))
-        extra = self.people.extra_reward(task)
-        self.rewards = [task.features @ own + extra for own in self.people.coefficients[:count]]
-        self.discounts = [metrics.finite_discount(self.planner, own) for own in self.people.discounts[:count]]
-        self.best = self._returns(
-            self.optimal(lambda _, person: (self.rewards[person], self.discounts[person]))
-        )
-        self.aimless = self._returns(self.optimal(lambda *_: (np.zeros(task.choices), 0.0)))
+    Sessions that can no longer reach their goal are left out.
+    """
 
-    def visits(self, policy: FloatArray) -> pd.Series:
-        return pd.Series(expected_visits(self.planner, policy, self.start, self.observed), self.task.states)
-
-    def true_visits(self) -> pd.Series:
-        policy = self.people.policies(self.planner)
-        return sum(self.visits(policy(person)) for person in range(len(self.people))) / len(self.people)
-
-    def distance(self, guess: Guess) -> float:
-        each = [
-            metrics.distance(
-                self.planner, reward, guess(self.task, person)[0], self.discounts[person], self.goal
+    def __init__(self, planner: Planner, sessions: SessionDesign, names: pd.Index) -> None:
+        self.planner, self.task, self.sessions = planner.warm(), planner.task, sessions
+        starts, position = sessions.starts, np.append(self.task.states.get_indexer(names), NO_GOAL)
+        state, goal = position[starts["state"]], position[starts["goal"]]
+        for lacking in starts["state"][state < 0][:1]:
+            raise ValueError(
+                f"Sessions start in the state {names[lacking]!r}, which the new moves do not have."
             )
-            for person, reward in enumerate(self.rewards)
-        ]
-        return float(np.mean(each))
+        self.reached = (starts["goal"] == NO_GOAL).to_numpy(copy=True)
+        """Whether each row of ``sessions.starts`` can still arrive."""
+        for target, rows in starts.groupby(goal).indices.items():
+            if target != NO_GOAL:
+                self.reached[rows] = ~planner.reach.stranded(target, state[rows])
+        if not self.reached.any():
+            raise ValueError(
+                f"Under the new moves no session can reach its goal, such as {names[starts['goal'].iloc[0]]!r} from "
+                f"the state {names[starts['state'].iloc[0]]!r}."
+            )
+        self.starts = starts.assign(state=state, goal=goal)[self.reached]
+        self._arrays = self.starts[["state", "sessions"]].to_numpy()
+        self.groups = {
+            personal: self.starts.groupby([self.starts["person"] * personal, "goal", "step"]).indices
+            for personal in (False, True)
+        }
+        """The rows of ``starts`` for each person, goal and first step. Unless personal, everybody is person 0."""
 
-    def optimal(self, guess: Guess) -> Policies:
-        """Return each person's optimal policy for ``guess``."""
+    def plans(self, personal: bool) -> Iterator[tuple[int, int, int, FloatArray]]:
+        """Yield each person, goal and first step, with the share of all sessions that start so in each state."""
+        states, counts = self._arrays.T
+        for (person, goal, step), rows in self.groups[personal].items():
+            yield person, goal, step, np.bincount(states[rows], counts[rows], self.task.end) / counts.sum()
 
-        def policy(person: int) -> FloatArray:
-            reward, discount = guess(self.task, person)
-            discount = metrics.finite_discount(self.planner, discount)
-            return self.planner.solve(reward, discount, goal=self.goal, soft=False).policy
-
-        return policy
-
-    def regret(self, policy: Policies) -> tuple[float, float]:
-        """Return the true return lost by following ``policy``, over that lost at random; and the share kept."""
-        earned, room = self._returns(policy), self.best - self.aimless
-        return (
-            self.best - earned
-        ) / room if room > 1e-9 else np.nan, earned / self.best if self.best > 1e-9 else np.nan
-
-    def _returns(self, policy: Policies) -> float:
-        returns = [
-            self.start @ self.planner.evaluate(policy(person), truth, self.discounts[person])[:-1]
-            for person, truth in enumerate(self.rewards)
-        ]
-        return float(np.mean(returns))
+    def visits(self, policies: Policies, personal: bool) -> FloatArray:
+        """Return the expected visits [state] in a session. They are NaN if some sessions never end."""
+        total = np.zeros(self.task.end)
+        for person, goal, step, start in self.plans(personal):
+            policy, observed = policies(person, goal)[step:], self.sessions.observed_from(step)
+            total += start.sum() * expected_visits(self.planner, policy, start / start.sum(), observed)
+        return total

@@ -15,9 +15,9 @@ from revealed.agents.planning.decisions import Decisions
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.checks import check_count, check_number
 from revealed.core.progress import Progress, silent
-from revealed.envs.planning.mdp import FiniteMDP
+from revealed.envs.planning.mdp import NO_GOAL, FiniteMDP
 from revealed.envs.planning.names import positions
-from revealed.envs.planning.reach import NO_GOAL, Reach
+from revealed.envs.planning.reach import Reach
 from revealed.envs.planning.vector import FiniteMDPVectorEnv
 from revealed.envs.registration import make_environment
 from revealed.irl.planning.settings import AIRL_TIMESTEPS, FEWEST_TIMESTEPS

@@ -7,6 +7,7 @@ p = (n + α p_wider) / (Σ n + α), with one concentration α for the goal and o
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,11 +16,11 @@ from scipy import sparse
 from scipy.optimize import minimize
 
 from revealed.agents.planning.decisions import Decisions
+from revealed.agents.planning.people import Policies
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.storable import storable
-from revealed.envs.planning.mdp import FiniteMDP
-from revealed.envs.planning.reach import NO_GOAL
+from revealed.envs.planning.mdp import NO_GOAL, FiniteMDP
 
 _BASELINES = CLONING, SHARES, UNIFORM = "behaviour cloning", "visit shares", "uniform guess"
 FEWEST_UNITS = 10
@@ -59,31 +60,44 @@ class ChoiceCounts:
         table["unit"] = independent_units(decisions)
         return cls(task, choices, tallies, _cross_validated(planner, decisions, table, contexts))
 
-    def log_weights(self, task: FiniteMDP) -> dict[str, FloatArray]:
-        """Return each baseline's preferences [choice] over all goals and steps, in any version of the task."""
-        counts = sparse.csr_array(self.choices[None])
-        return {name: np.log(self._evidence(name, task, counts)[0] + _SMOOTHING) for name in _BASELINES}
+    def log_weights(self, name: str, task: FiniteMDP) -> FloatArray:
+        """Return a baseline's preferences [choice] over all goals and steps, in any version of the task."""
+        return np.asarray(
+            np.log(self._evidence(name, task, sparse.csr_array(self.choices[None]))[0] + _SMOOTHING)
+        )
 
-    def policy(self, name: str, planner: Planner, goal: int) -> FloatArray:
-        """Return a baseline's policy [step, choice] on the way to ``goal``, in any version of the task."""
-        task, own = planner.task, self.task
-        policy = planner.look_ahead(self.log_weights(task)[name], 0, 1, goal)
-        same = NO_GOAL if goal == NO_GOAL else own.state_named(task.states[goal], "goal")
-        _, step, choice, count = self.tallies[:, slice(*self.tallies[0].searchsorted([same, same + 1]))]
-        for context, concentration in self.concentrations.items():
-            row, rows = (step, planner.steps) if context == "step" else (np.zeros_like(step), 1)
-            counts = sparse.csr_array((count, (row, choice)), shape=(rows, own.choices))
-            seen = self._evidence(name, task, counts) * planner.open_choices(goal)
-            policy = (seen + concentration * policy) / (_by_state(np.add, task, seen) + concentration)
+    def policies(self, name: str, planner: Planner) -> Policies:
+        """Return a baseline's policies, which are the same for everybody, in any version of the task."""
+        task, own, weights = planner.task, self.task, self.log_weights(name, planner.task)
+
+        @lru_cache(1)
+        def policy(goal: int) -> FloatArray:
+            policy = planner.look_ahead(weights, 0, 1, goal)
+            same = NO_GOAL if goal == NO_GOAL else own.state_named(task.states[goal], "goal")
+            _, step, choice, count = self.tallies[:, slice(*self.tallies[0].searchsorted([same, same + 1]))]
+            for context, concentration in self.concentrations.items():
+                row, rows = (step, planner.steps) if context == "step" else (np.zeros_like(step), 1)
+                counts = sparse.csr_array((count, (row, choice)), shape=(rows, own.choices))
+                seen = self._evidence(name, task, counts) * planner.open_choices(goal)
+                policy = (seen + concentration * policy) / (planner.by_state(np.add, seen) + concentration)
+            return policy
+
+        return lambda _, goal: policy(goal)
+
+    def likeliest(self, planner: Planner) -> Policies:
+        """Return the policies that share each state equally among the choices that cloning finds likeliest."""
+        cloned = self.policies(CLONING, planner)
+
+        def policy(person: int, goal: int) -> FloatArray:
+            chances = cloned(person, goal)
+            best = 1.0 * (chances > (1 - 1e-9) * planner.by_state(np.maximum, chances))
+            return np.asarray(best / planner.by_state(np.add, best).clip(1))
+
         return policy
 
     def chances(self, planner: Planner, decisions: Decisions) -> dict[str, FloatArray]:
         """Return each baseline's chance of each decision."""
-        result = {name: np.empty(len(decisions)) for name in _BASELINES}
-        for name, chances in result.items():
-            for goal, rows in decisions.by_goal.items():
-                chances[rows] = self.policy(name, planner, goal)[decisions.step[rows], decisions.choice[rows]]
-        return result
+        return {name: decisions.chances(self.policies(name, planner)) for name in self.names}
 
     def _evidence(self, name: str, task: FiniteMDP, counts: Any) -> FloatArray:
         """Return what a baseline counts for each of ``task``'s choices, from sparse ``counts`` [row, own choice]."""
@@ -98,19 +112,6 @@ class ChoiceCounts:
         moves = (own.move_probability, own.move_next, own.move_offsets)
         arrivals = (counts @ sparse.csr_array(moves, shape=(own.choices, own.end + 2))).toarray()
         return np.asarray(task.expected(arrivals.T[state[task.move_next]]).T)
-
-
-def likeliest(task: FiniteMDP, policy: FloatArray) -> FloatArray:
-    """Return the policy [step, choice] that shares each state equally among the likeliest choices of ``policy``."""
-    best = (policy > (1 - 1e-9) * _by_state(np.maximum, task, policy)).astype(float)
-    return np.asarray(best / np.maximum(_by_state(np.add, task, best), 1))
-
-
-def _by_state(reduction: np.ufunc, task: FiniteMDP, values: FloatArray) -> FloatArray:
-    """Replace each of ``values`` [row, choice] by their ``reduction`` over its state's choices."""
-    has_choices = task.degrees > 0
-    reduced = reduction.reduceat(values, task.choice_offsets[:-1][has_choices], axis=1)
-    return np.asarray(reduced.repeat(task.degrees[has_choices], axis=1))
 
 
 def _cross_validated(

@@ -1,18 +1,16 @@
 """What any planning estimator returns for one discount: rewards, and draws that show their uncertainty.
 
-A person's *behaviour* is the array that a ``PlanningModel`` acts on.
+A person's *behaviour* is the array that ``Planners`` act on.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from revealed.agents.planning.decisions import Decisions
-from revealed.agents.planning.model import OPTIMAL, SOFT_OPTIMAL, PlanningModel
+from revealed.agents.planning.model import SOFT_OPTIMAL, PlanningModel
+from revealed.agents.planning.people import Planners
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.storable import storable
@@ -32,13 +30,13 @@ class RewardNetwork:
     linear: FloatArray
     """Added to the network's output, as coefficients of the features."""
 
-    def __call__(self, features: Any) -> FloatArray:
-        """Return the reward of each row of ``features`` [move, term]."""
-        hidden = features
+    def __call__(self, task: FiniteMDP) -> FloatArray:
+        """Return the reward [choice] in any version of the task."""
+        hidden = task.move_features
         for weights, bias in self.layers[:-1]:
             hidden = np.tanh(hidden @ weights + bias)
         weights, bias = self.layers[-1]
-        return np.asarray((hidden @ weights + bias)[:, 0] + features @ self.linear)
+        return np.asarray(task.expected(hidden @ weights + bias)[:, 0] + task.features @ self.linear)
 
 
 @storable()
@@ -60,8 +58,6 @@ class RewardEstimate:
     log_likelihood: float = np.nan
     converged: bool | None = True
     model: PlanningModel = SOFT_OPTIMAL
-    soft: bool = True
-    """Whether people are taken to follow ``model``, or else to be optimal."""
     network: RewardNetwork | None = None
     posterior: Any = None
     personal: FloatArray | None = None
@@ -99,8 +95,7 @@ class RewardEstimate:
         if self.posterior is not None:
             return np.asarray(self.posterior.model.spread_out(self.posterior.mean.to_numpy()))
         rewards = self.coefficients[None] if self.personal is None else self.personal
-        traits = [*self.model.values(self.model.centre), self.discount, self.lapse]
-        return np.hstack([rewards, np.tile(traits, (len(rewards), 1))])
+        return np.hstack([rewards, np.tile([self.discount, self.lapse], (len(rewards), 1))])
 
     def draws(self, count: int, rng: np.random.Generator) -> FloatArray:
         """Return behaviours [draw, person, parameter] from the posterior or the sampling distribution, if any."""
@@ -119,31 +114,21 @@ class RewardEstimate:
                 draws[:, 0, -2] = np.clip(draws[:, 0, -2], 0, 1)
         return draws
 
-    def policies(self, planner: Planner) -> Callable[[FloatArray, int], FloatArray]:
-        """Return the function from a behaviour and a goal to the policy [step, choice], in any version of the task."""
-        return partial(
-            (self.model if self.soft else OPTIMAL).act, planner.warm(), self.extra_reward(planner.task)
-        )
+    def people(self, behaviours: FloatArray | None = None) -> Planners:
+        """Return people with these ``behaviours`` [person, parameter]; by default, with the point estimate."""
+        return Planners(self.model, self.behaviour() if behaviours is None else behaviours, self.network)
 
-    def chances(self, planner: Planner, decisions: Decisions, fitted: IntArray | None = None) -> FloatArray:
+    def new_people(self, count: int, rng: np.random.Generator) -> Planners:
+        """Draw people from the fitted population or, with no posterior, from among the fitted people."""
+        if self.posterior is None:
+            return self.people(rng.choice(self.behaviour(), count))
+        return self.people(self.posterior.model.behaviour(self.posterior.new_people(count, rng)))
+
+    def chances(self, planner: Planner, decisions: Decisions, person: IntArray | int = 0) -> FloatArray:
         """Return the chance of each decision at the point estimate.
 
-        ``fitted`` [person] is each person's row of ``personal``. Somebody with −1 gets the mean reward.
+        ``person`` [decision] is a row of ``personal``. Somebody with −1 gets the mean reward.
         """
-        policy, behaviours = self.policies(planner), self.behaviour()
-        if fitted is None or self.personal is None:
-            return decisions.chances(partial(policy, behaviours.mean(axis=0)))
-        behaviours = np.vstack([behaviours, behaviours.mean(axis=0)])[fitted]
-        people = pd.Series(decisions.person).groupby(decisions.person).indices
-        return np.concatenate(
-            [
-                decisions.take(rows).chances(partial(policy, behaviours[person]))
-                for person, rows in people.items()
-            ]
-        )
-
-    def extra_reward(self, task: FiniteMDP) -> FloatArray:
-        """Return the reward beyond the linear one, indexed [choice]."""
-        if self.network is None:
-            return np.zeros(task.choices)
-        return np.asarray(task.expected(self.network(task.move_features)))
+        behaviours = self.behaviour()
+        people = self.people(np.vstack([behaviours, behaviours.mean(axis=0)]))
+        return decisions.chances(people.policies(planner.warm()), 0 if self.personal is None else person)

@@ -92,6 +92,11 @@ class PlanningFit(Fit):
         return None if self.alternatives else self.estimate.discount
 
     @property
+    def across_discounts(self) -> Sequence[RewardEstimate]:
+        """The estimates across the discount's range, or else the one at its one value."""
+        return self.alternatives or [self.estimate]
+
+    @property
     def log_likelihood(self) -> float:
         """Of the log's decisions; in a pooled fit, at each person's own estimate. NaN for ``lp``."""
         return self.estimate.log_likelihood
@@ -120,7 +125,7 @@ class PlanningFit(Fit):
                 pd.DataFrame({"discount": each.discount, "term": self.task.terms}).assign(
                     coefficient=each.coefficients, standard_error=self._errors(each)
                 )
-                for each in self.alternatives or [self.estimate]
+                for each in self.across_discounts
             ],
             ignore_index=True,
         )
@@ -206,7 +211,7 @@ class PlanningFit(Fit):
             chances = self.estimate.chances(
                 self.planner,
                 replace(decisions.take(decision), choice=choice),
-                self.people_ids.get_indexer(log.people),
+                self.people_ids.get_indexer(log.people)[decisions.person[decision]],
             )
         else:
             slot = choice - task.choice_offsets[decisions.state[decision]]

@@ -36,8 +36,7 @@ _SOME_DISCOUNTS = (0.0, 0.5, 0.8, 0.95)
 def estimate(log: PlanningLog, task: FiniteMDP, settings: FitSettings) -> PlanningFit:
     """Estimate what people are after, from how they move through ``task``."""
     planner, method, seed, progress = Planner(task), settings.method, settings.seed, settings.progress
-    if not planner.task.terms:
-        raise ValueError("The moves have no features, so there is no reward to fit. Add a column for each.")
+    task.check_features()
     decisions = observe(log, planner)
     likelihood, notes = SharedLikelihood(planner, decisions), list(decisions.notes)
     name: str = "shared" if method == "maxent" else method

@@ -9,8 +9,9 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from revealed.agents.planning.decisions import Decisions
+from revealed.agents.planning.model import OPTIMAL
 from revealed.agents.planning.planner import HIGHEST_DISCOUNT, Planner
-from revealed.envs.planning.reach import NO_GOAL
+from revealed.envs.planning.mdp import NO_GOAL
 from revealed.irl.planning.estimate import RewardEstimate
 
 _PENALTY = 2.0
@@ -57,5 +58,5 @@ def fit_lp(planner: Planner, decisions: Decisions, discount: float, held: list[s
     if solved.x is None:
         raise ValueError(f"The linear programme could not be solved: {solved.message}")
     return RewardEstimate(
-        coefficients=solved.x[:terms] + 0.0, discount=discount, soft=False, converged=solved.success
+        coefficients=solved.x[:terms] + 0.0, discount=discount, model=OPTIMAL, converged=solved.success
     )

@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from revealed.agents.planning.decisions import Decisions, observe
+from revealed.agents.planning.model import OPTIMAL
 from revealed.agents.planning.planner import NoSolutionError, Planner
 from revealed.core.arrays import FloatArray
 from revealed.irl.planning.estimate import RewardEstimate
@@ -60,7 +61,7 @@ def allow_for_no_noise(
         hard, soft = (_evidence(planner, decisions, behaviours, soft=soft) for soft in (False, True))
         own = logsumexp(hard, axis=0, b=1 / len(hard))
         lapse = round(_LAPSES[hard.sum(axis=1).argmax()], 6)
-        optimal = replace(estimate, soft=False, lapse=lapse, log_likelihood=own.sum())
+        optimal = replace(estimate, model=OPTIMAL, lapse=lapse, log_likelihood=own.sum())
         return optimal, own[np.bincount(decisions.person) > 0], own.sum() - soft.sum()
 
     optimal, _, gain = as_optimal(shared.estimate)

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import lsqr
 from revealed.agents.planning.planner import HIGHEST_DISCOUNT, NoSolutionError
 from revealed.core.arrays import BoolArray, FloatArray
 from revealed.core.progress import Progress, silent
-from revealed.envs.planning.reach import NO_GOAL
+from revealed.envs.planning.mdp import NO_GOAL
 from revealed.irl.planning.likelihood import Expansion, SharedLikelihood
 
 QUICK_WORK = 500_000

@@ -168,7 +168,7 @@ def what_if_table(answer: WhatIf) -> Table:
 
 def _reward_sentence(fit: PlanningFit) -> str:
     """Name the terms whose sign holds at every discount shown, the clearest for their size first."""
-    shown, terms = fit.alternatives or [fit.estimate], list(fit.task.terms)
+    shown, terms = fit.across_discounts, list(fit.task.terms)
     limits = np.array([np.where(np.isnan(each.limits), each.coefficients, each.limits) for each in shown])
     signed = ~np.isin(terms, fit.identification.unidentified) & (fit.estimate.coefficients != 0)
     parts = []

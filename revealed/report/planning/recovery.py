@@ -40,7 +40,7 @@ def recovery_report(validation: PlanningValidation) -> Report:
         support.append(
             f"The rewards' RMSE is {rmse[fit.method]:.3f}, against {rmse[SHORT_SIGHTED]:.3f} with no look-ahead."
         )
-    if validation.cohort.people.agent in MAXIMISERS:
+    if validation.cohort.agent in MAXIMISERS:
         support.append(
             "These agents' rewards have no scale, so each estimate is first given the truth's size."
         )

@@ -76,7 +76,7 @@ def test_every_gradient_is_autograd_s(factors, horizon):
 
     point[4] = 0.1
     model = PooledPlanners(planner, dict.fromkeys(task.terms, 0.0), 0.5, 1.0)
-    scores = model.scores(np.insert(point, 3, 1.5))
+    scores = model.unconstrained(np.insert(point, 3, 1.5))
     steps = 1e-6 * np.eye(len(scores))
     jacobian = (model.behaviour(scores + steps) - model.behaviour(scores - steps)) / 2e-6
     height, gradient = autograd_log_likelihood(task, decisions, point)

@@ -130,11 +130,11 @@ def test_more_actions_than_a_byte_counts_keep_their_numbers(monkeypatch, named):
 def test_the_held_out_check_is_made_up_to_its_limit(monkeypatch):
     cohort = revealed.simulate_planning(task=random_task(0), people=10)
     fit = revealed.fit_planning(cohort.log, cohort.task, shared=True, discount=0.8)
-    usual = prediction.held_out_scores(fit, cohort.log)
+    usual = fit.origin.task.compare(fit).table
     monkeypatch.setattr(prediction, "_MOST_WORK", len(cohort.task.move_next))
-    assert prediction.held_out_scores(fit, cohort.log).equals(usual)
+    assert fit.origin.task.compare(fit).table.equals(usual)
     monkeypatch.setattr(prediction, "_MOST_WORK", len(cohort.task.move_next) - 1)
-    assert prediction.held_out_scores(fit, cohort.log) is None
+    assert fit.origin.task.compare(fit) is None
 
 
 @pytest.mark.parametrize("price", [1e6, 1e9])

@@ -125,6 +125,40 @@ def test_a_table_gives_each_person_their_own_rewards(people):
     assert list(fit.outline.people) == list(table.index)
 
 
+@pytest.mark.parametrize("long", [False, True])
+def test_the_commands_take_the_table_as_a_file(cli, long):
+    table = pd.DataFrame({"left": [3.0, -3], "right": [0, 0.5]}, pd.Index(["007", "al"], name="person"))
+    written = table.rename_axis(columns="term").stack().rename("reward") if long else table
+    written.to_csv("own.csv")
+    FORK.to_csv("fork.csv", index=False)
+    given = ("planning", "--task", "fork.csv", "--reward", "own.csv")
+    for words in (("simulate", *given), ("validate", *given, "--shared", "--fit-discount", 0.8)):
+        result = cli(*words, "--out", words[0])
+        assert result.code == 0, result.err
+        truth = pd.read_csv(f"{words[0]}/truth.csv", dtype={"person": str})
+        assert truth.pivot(index="person", columns="term", values="reward").to_dict() == table.to_dict()
+    again = revealed.simulate_planning(task=FORK, reward=Path("simulate/truth.csv"))
+    assert again.rewards.to_dict() == table.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("person,left\na,1\na,2\n", "line 3.*an earlier row has this person"),
+        ("person,term,reward\na,left,1\na,left,2\n", "an earlier row has this person and term"),
+        ("person,term,reward\na,,1\n", "needs a person and a term"),
+        ("person,left\na,much\n", "line 2, column 'left'.*no number"),
+        ("person,left,right\na,1,\nb,1,2\n", "column 'right'.*no number"),
+        ("person,toll\na,1\n", "'toll', which is not among the task's terms"),
+        ("left,right\n1,2\n", "person"),
+    ],
+)
+def test_a_bad_file_of_rewards_is_refused(tmp_path, text, message):
+    (tmp_path / "own.csv").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        revealed.simulate_planning(task=FORK, reward=tmp_path / "own.csv")
+
+
 def test_rewards_that_are_not_one_number_a_term_are_refused():
     table = pd.DataFrame({"left": [1.0, 2], "right": [3.0, 4]})
     for options, message in [

@@ -13,6 +13,7 @@ from revealed.agents.planning.planner import Planner
 from revealed.agents.planning.walking import expected_visits, sample_sessions
 from revealed.envs.planning.changes import Changes
 from revealed.experiments.planning import what_if
+from revealed.experiments.planning.world import World
 from tests.agents.planning.oracles import log_of, moves_of, random_task
 from tests.cli.test_planning import RULES, clicks
 
@@ -128,13 +129,12 @@ def test_every_command_shows_a_new_state(cli, command):
 def test_fewer_draws_for_a_large_task_keep_the_interval(fit, monkeypatch):
     """Under either count, 90% of all draws lie within the interval on average."""
     estimate, rng = fit.estimate, np.random.default_rng(0)
-    new = what_if.Forecaster(fit.planner, fit.sessions, fit.task.states)
-    lengths = new.visits(estimate, estimate.draws(1000, rng)).sum(axis=1)
+    world = World(fit.planner, fit.sessions, fit.task.states)
+    lengths = what_if._visits(world, estimate, estimate.draws(1000, rng), fit.task.states)[:, -1]
     for work, seeds in ((1, 40), (what_if._WORK, 10)):
         monkeypatch.setattr(what_if, "_WORK", work)
-        bounds = np.array([what_if._forecast(new, new, estimate, 1, 100, rng)[2:] for _ in range(seeds)])[
-            ..., -1
-        ]
+        answers = (revealed.what_if_planning(fit, fit.task, seed=seed) for seed in range(1, seeds + 1))
+        bounds = np.array([answer.length[["lower", "upper"]] for answer in answers])
         held = ((bounds[:, :1] < lengths) & (lengths < bounds[:, 1:])).mean()
         assert held == pytest.approx(0.9, abs=0.05)  # over three standard errors of 0.014
 

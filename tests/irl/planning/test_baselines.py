@@ -9,8 +9,7 @@ import pytest
 import revealed
 from revealed.agents.planning.decisions import observe
 from revealed.agents.planning.planner import Planner
-from revealed.irl.archive import Archive
-from revealed.irl.planning.baselines import CLONING, SHARES, UNIFORM, ChoiceCounts, likeliest
+from revealed.irl.planning.baselines import CLONING, SHARES, UNIFORM, ChoiceCounts
 from tests.agents.planning.oracles import log_of, moves_of
 
 FORK = revealed.read_moves(
@@ -52,12 +51,13 @@ def test_under_a_horizon_cloning_comes_near_the_true_policy_at_each_step():
         task=moves, horizon=6, reward={"cost": 1}, discount=1, spread=0, people=20, sessions=200
     )
     planner = Planner(cohort.task)
-    decisions, truth = observe(cohort.log, planner), cohort.people.policies(planner)(0)
-    cloned = ChoiceCounts.of(planner, decisions).policy(CLONING, planner, -1)
+    decisions, truth = observe(cohort.log, planner), cohort.people.policies(planner)(0, -1)
+    counts = ChoiceCounts.of(planner, decisions)
+    cloned = counts.policies(CLONING, planner)(0, -1)
     assert np.ptp(truth[:, 0]) > 0.7
     visits = pd.crosstab(decisions.step, decisions.state).to_numpy()[:, cohort.task.choice_state]
     assert (np.abs(cloned - truth) * np.sqrt(visits) < 4 * 0.5).all()
-    assert (likeliest(cohort.task, truth)[[0, -1], :2] == [[0, 1], [1, 0]]).all()
+    assert (counts.likeliest(planner)(0, -1)[[0, -1], :2] == [[0, 1], [1, 0]]).all()
 
 
 def test_policies_carry_over_to_other_moves():
@@ -66,7 +66,7 @@ def test_policies_carry_over_to_other_moves():
     rows = pd.concat([moves_of(("a", "b", 1), ("b", "x", 1), ("a", "pit", 1)), FORK.to_frame()])
     changed = revealed.read_moves(rows, like=FORK)
     for name in (CLONING, SHARES):
-        policy = pd.Series(counts.policy(name, Planner(changed), changed.state_named("x"))[0])
+        policy = pd.Series(counts.policies(name, Planner(changed))(0, changed.state_named("x"))[0])
         from_a = policy[changed.choice_state == changed.state_named("a")]
         from_a.index = changed.states[changed.move_next[from_a.index]]
         assert (from_a.sum(), from_a.idxmax(), from_a["pit"]) == (pytest.approx(1), "l", 0)
@@ -76,14 +76,9 @@ def test_saved_fits_score_as_before_with_contexts_and_without(tmp_path):
     log = trips(("a l x", 18), ("a r x", 2), ("a r y", 18), ("a l y", 2))
     fit = revealed.fit_planning(log, FORK, shared=True, discount=1)
     log = log.to_frame().assign(session="later")
-    content = dict(fit.archive().content)
-    older = {key: value for key, value in content.items() if key != "contexts"}
     losses = []
-    for stored, same in (
-        (content, fit),
-        (older, replace(fit, counts=ChoiceCounts(fit.task, fit.counts.choices))),
-    ):
-        Archive("planning", stored).save(tmp_path)
+    for same in (fit, replace(fit, baselines=ChoiceCounts(fit.task, fit.baselines.choices))):
+        same.save(tmp_path)
         losses.append(revealed.predict_planning(revealed.load_fit(tmp_path), log).losses)
         pd.testing.assert_series_equal(losses[-1], revealed.predict_planning(same, log).losses)
     assert losses[1][CLONING] == pytest.approx(np.log(2) / 2)

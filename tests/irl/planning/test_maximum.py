@@ -10,9 +10,9 @@ from scipy.special import xlogy
 import revealed
 from revealed.agents.planning.decisions import observe
 from revealed.agents.planning.planner import Planner
+from revealed.irl.inference import sample_posterior
 from revealed.irl.planning import fitting, likelihood, pooled, scoring, sensitivities, shared
 from revealed.report.planning.fit import fit_report
-from revealed.tasks.model import fit_model
 from tests.agents.planning.oracles import log_of, moves_of, random_task
 
 CLIFF = {
@@ -26,7 +26,9 @@ CLIFF = {
 @pytest.fixture
 def briefly(monkeypatch):
     monkeypatch.setattr(
-        pooled, "fit_model", lambda *given, **_: fit_model(*given, brief=True, max_iterations=24)
+        pooled,
+        "sample_posterior",
+        lambda *given, **_: sample_posterior(*given, brief=True, max_iterations=24),
     )
     monkeypatch.setattr(fitting, "QUICK_WORK", 0)  # no check for choices without noise
 
@@ -154,7 +156,7 @@ def test_a_cliff_has_no_lower_limit(options, lapse, briefly):
     fit = revealed.fit_planning(cohort.log, cohort.task, discount=0.95, **options)
     assert fit.identification.unbounded == ["pays -100"]
     assert np.isinf(fit.terms["standard_error"]).tolist() == [True, False]
-    assert "avoid 'pays -1" in fit_report(fit, None, None, None, {}).finding
+    assert "avoid 'pays -1" in fit_report(fit, None, None).finding
     if options:
         visits = revealed.what_if_planning(fit, cohort.task).length
         assert visits["upper"] - visits["lower"] < 0.3 * visits["after"]  # no draw likes the cliff
@@ -182,7 +184,7 @@ def test_a_large_task_s_shortcuts_give_the_same_fit(discount, monkeypatch):
     )
     small = revealed.fit_planning(cohort.log, cohort.task, shared=True, discount=discount)
     as_a_large_task(monkeypatch)
-    monkeypatch.setattr(likelihood, "_MOST_VALUES_KEPT", 0)
+    monkeypatch.setattr(Planner, "warm", lambda planner: planner)
     monkeypatch.setattr(likelihood, "_ROWS_AT_ONCE", 5)
     monkeypatch.setattr(sensitivities, "_STATES_FOR_THREADS", 0)
     large = revealed.fit_planning(cohort.log, cohort.task, shared=True, discount=discount)

@@ -6,10 +6,10 @@ import pytest
 
 import revealed
 from revealed.agents.planning import ppo
+from revealed.agents.planning.model import OPTIMAL
 from revealed.agents.planning.planner import Planner
-from revealed.irl.inference import tuning
+from revealed.irl.inference import sample_posterior, tuning
 from revealed.irl.planning import pooled
-from revealed.tasks.model import fit_model
 from tests.agents.planning.oracles import random_task
 
 WORLD = {"task": random_task(4, states=8), "steps": 30, "discount": 0.7, "spread": 0.6, "effect": 1.0}
@@ -28,7 +28,9 @@ def fit(cohort):
 @pytest.fixture
 def briefly(monkeypatch):
     monkeypatch.setattr(
-        pooled, "fit_model", lambda *given, **_: fit_model(*given, brief=True, max_iterations=24)
+        pooled,
+        "sample_posterior",
+        lambda *given, **_: sample_posterior(*given, brief=True, max_iterations=24),
     )
 
 
@@ -73,7 +75,7 @@ def test_a_large_log_s_people_are_drawn_so_that_they_explain_it(briefly, monkeyp
     assert fit.posterior.convergence.sampling["people"] == 40
     model, drawn = fit.posterior.model, fit.estimate.draws(20, np.random.default_rng(0))
     drawn = np.insert(drawn, -2, 1, axis=-1)  # rewards include the rationality
-    heights = model.likelihood(model.sequences(cohort.log))(model.scores(drawn))[0]
+    heights = model.likelihood(model.sequences(cohort.log))(model.unconstrained(drawn))[0]
     # A posterior draw fits worse than the mean by about half a nat a parameter. Uncorrelated ones lose three.
     assert (fit.log_likelihood - heights.sum(axis=1).mean()) / 60 < 1.2 * len(model.parameters)
 
@@ -108,16 +110,17 @@ def test_lapses_and_ties_are_as_stated():
     )
     policies = cohort.people.policies(Planner(cohort.task))
     for person, lapse in enumerate(cohort.people.lapses):
-        assert policies(person).min() == pytest.approx(lapse / 4)
-        np.testing.assert_allclose(policies(person).reshape(-1, 4).sum(axis=1), 1)
+        assert policies(person, -1).min() == pytest.approx(lapse / 4)
+        np.testing.assert_allclose(policies(person, -1).reshape(-1, 4).sum(axis=1), 1)
 
 
 def test_ppo_people_learn_their_own_rewards(monkeypatch):
     monkeypatch.setattr(ppo, "TIMESTEPS", 40_000)
     task = revealed.grid_task(2, blocks=2, slip=0)
     rewards = np.array([[2.0, -2, -2], [-2, 2, -2]])
-    policy = ppo.train_people(task, rewards, np.zeros(task.choices), 0.5, -1, 0)
-    assert [task.actions[policy(person)[0, :4].argmax()] for person in range(2)] == ["right", "down"]
+    people = ppo.Learners(OPTIMAL, np.column_stack([rewards, [0.5] * 2, [0] * 2]), seed=0)
+    policy = people.policies(Planner(task))
+    assert [task.actions[policy(person, -1)[0, :4].argmax()] for person in range(2)] == ["right", "down"]
 
 
 @pytest.mark.parametrize(("agent", "noiseless"), [("optimal", True), ("soft-optimal", False)])

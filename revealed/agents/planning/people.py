@@ -1,0 +1,64 @@
+"""People who plan, true or estimated. They can be put in any version of their task.
+
+A person's *behaviour* is an array of every term's coefficient, then their model's own parameters, then the discount,
+and last the lapse rate.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from revealed.agents.planning.model import PlanningModel
+from revealed.agents.planning.planner import Planner
+from revealed.core.arrays import FloatArray
+from revealed.envs.planning.mdp import FiniteMDP
+
+Policies: TypeAlias = Callable[[int, int], FloatArray]
+"""Takes a person's number and a goal, and gives their policy [step, choice]."""
+
+
+@dataclass(frozen=True, eq=False)
+class Planners:
+    """People who follow ``model``, with ``behaviours`` [person, parameter]."""
+
+    model: PlanningModel
+    behaviours: FloatArray
+    nonlinear: Callable[[FiniteMDP], FloatArray] | None = None
+    """Gives the reward [choice] that everybody gets beyond the linear one."""
+
+    @property
+    def coefficients(self) -> FloatArray:
+        """Indexed [person, term]."""
+        return self.behaviours[:, : -len(self.model.parameters) - 2]
+
+    @property
+    def discounts(self) -> FloatArray:
+        return self.behaviours[:, -2]
+
+    @property
+    def lapses(self) -> FloatArray:
+        return self.behaviours[:, -1]
+
+    def rewards(self, task: FiniteMDP) -> Callable[[Any], FloatArray]:
+        """Return the function from a person's coefficients to their reward [choice] in ``task``."""
+        extra = self.nonlinear(task) if self.nonlinear else 0
+        return lambda coefficients: task.features @ coefficients + extra
+
+    def plans(self, planner: Planner) -> Policies:
+        """Return what each person means to do in the planner's task. People who are all alike share one plan."""
+        reward = self.rewards(planner.task)
+
+        @lru_cache(1)
+        def plan(goal: int, *behaviour: float) -> FloatArray:
+            coefficients, traits = np.split(np.array(behaviour), [len(planner.task.terms)])
+            return self.model.policy(planner, reward(coefficients), traits, goal)
+
+        return lambda person, goal: plan(goal, *self.behaviours[person, :-1])
+
+    def policies(self, planner: Planner) -> Policies:
+        """Return what they do: follow that plan, with lapses that it does not foresee."""
+        plan = self.plans(planner)
+        return lambda person, goal: planner.with_lapses(plan(person, goal), self.lapses[person], goal)
