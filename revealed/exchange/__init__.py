@@ -1,1 +1,1 @@
-"""Cohorts and logs in the forms that other libraries take: Minari datasets and imitation's trajectories."""
+"""Cohorts, logs and fits in the forms that other libraries take: Minari, imitation and ArviZ."""

@@ -1,29 +1,31 @@
-"""Cohorts as Minari datasets, with one episode for each session (docs/agents.md, "Minari")."""
+"""Cohorts and logs as Minari datasets, with one episode for each session (docs/agents.md, "Minari")."""
 
 import json
 import shutil
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from revealed.agents.cohort import Cohort
 from revealed.agents.extras import require
-from revealed.agents.shopping.cohort import ShoppingCohort
 from revealed.core.documents import parse_json, read_json
+from revealed.envs.planning.conversion import mdp_from_gymnasium
 from revealed.envs.registration import ENVIRONMENTS
-from revealed.exchange.environments import Cohort, replay
-from revealed.exchange.episodes import Episode, identities, log_of
-from revealed.exchange.truth import belief_cohort, describe_truth, shopping_cohort
-from revealed.logs.events import BeliefLog, ShoppingLog
+from revealed.exchange.episodes import Episode, episodes_of, find_codec, log_of
+from revealed.logs.events import EventLog
 
 if TYPE_CHECKING:
     from minari import MinariDataset  # type: ignore[import-untyped, unused-ignore]
 
-_READABLE = [name for name, (single, _) in ENVIRONMENTS.items() if single.startswith(("shopping", "belief"))]
-"""The environments that give a log. A planning one is never made, since its task can name a module to import."""
+_FOREIGN = (
+    f"is not from one of {', '.join(ENVIRONMENTS)} or Gymnasium's toy-text ones, or names a module to import"
+)
 _METADATA = "data/metadata.json"
 _TRUTH = "revealed_truth"
 _IDENTITY = "identity"
@@ -31,8 +33,9 @@ _IDENTITY = "identity"
 
 
 def to_minari(
-    cohort: Cohort,
+    cohort: Cohort | EventLog,
     dataset_id: str,
+    task: Any = None,
     *,
     author: str | set[str] | None = None,
     author_email: str | set[str] | None = None,
@@ -47,14 +50,15 @@ def to_minari(
     expert_policy: Callable[[Any], Any] | None = None,
     num_episodes_average_score: int = 100,
 ) -> "MinariDataset":
-    """Save ``cohort``, with its truth, as a new dataset in Minari's folder, and return it.
+    """Save a cohort with its truth, or a log, as a new dataset in Minari's folder, and return it.
 
     Args:
-        cohort: A simulated shopping or belief cohort.
+        cohort: A simulated cohort, or a log. Rewards that a log does not show are NaN.
         dataset_id: A name that is not yet taken, such as ``"shopping/softmax-v0"``.
+        task: The ``BeliefTask`` of a belief log, or the ``FiniteMDP`` of a planning log. Nothing else takes one.
         author: Who made the dataset.
         author_email: Their address.
-        description: What it holds; by default, the cohort's size.
+        description: What it holds; by default, the log's size.
         algorithm_name: What made the choices; by default, the cohort's agent.
         code_permalink: A link to the code that made the dataset.
         requirements: The packages that its environment needs, as pip names them.
@@ -65,7 +69,6 @@ def to_minari(
         expert_policy: A policy from which Minari estimates ``ref_max_score``.
         num_episodes_average_score: The episodes from which it estimates a reference score.
     """
-    minari = _minari()
     folder = _folder(dataset_id)
     if folder.exists():
         raise ValueError(f"The dataset {dataset_id} already exists, at {folder}. Choose another version.")
@@ -73,30 +76,30 @@ def to_minari(
         raise ValueError(
             "Minari cannot save under a relative MINARI_DATASETS_PATH. Set it to an absolute path."
         )
-    name, arguments, episodes = replay(cohort)
-    env, truth = gymnasium.make(name, **arguments), describe_truth(cohort)
-    described: dict[str, Any] = {
-        "algorithm_name": algorithm_name or truth["agent"],
-        "description": description or f"Simulated: {cohort.log.describe()}.",
-        "author": author,
-        "author_email": author_email,
-        "code_permalink": code_permalink,
-        "requirements": requirements,
-        "data_format": data_format,
-        "eval_env": eval_env,
-        "ref_min_score": ref_min_score,
-        "ref_max_score": ref_max_score,
-        "expert_policy": expert_policy,
-        "num_episodes_average_score": num_episodes_average_score,
-    }
+    name, arguments, episodes = episodes_of(cohort, task)
+    log: Any = getattr(cohort, "log", cohort)
+    truth = None
+    if isinstance(cohort, Cohort):
+        truth = _plain({"people": log.people} | find_codec(log).describe_truth(cohort))
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"`\w+` is set to None")
-            dataset = minari.create_dataset_from_buffers(
+            dataset = _minari().create_dataset_from_buffers(
                 dataset_id,
-                list(_buffers(cohort, episodes)),
-                env,
-                **described,
+                list(map(_buffer, episodes)),
+                gymnasium.make(name, **_plain(arguments)),
+                algorithm_name=algorithm_name or (truth and truth["agent"]),
+                description=description or f"{'Simulated' if truth else 'Recorded'}: {log.describe()}.",
+                author=author,
+                author_email=author_email,
+                code_permalink=code_permalink,
+                requirements=requirements,
+                data_format=data_format,
+                eval_env=eval_env,
+                ref_min_score=ref_min_score,
+                ref_max_score=ref_max_score,
+                expert_policy=expert_policy,
+                num_episodes_average_score=num_episodes_average_score,
             )
         dataset.storage.update_metadata({_TRUTH: truth})
     except BaseException as error:
@@ -106,7 +109,7 @@ def to_minari(
     return dataset
 
 
-def from_minari(dataset: "MinariDataset | str") -> Cohort:
+def from_minari(dataset: "MinariDataset | str") -> Any:
     """Return the cohort that ``to_minari`` saved, or as much of it as a filtered dataset has.
 
     Args:
@@ -115,28 +118,24 @@ def from_minari(dataset: "MinariDataset | str") -> Cohort:
     dataset = _loaded(dataset)
     if (truth := dataset.storage.metadata.get(_TRUTH)) is None:
         raise ValueError(f"The dataset {dataset.id} holds no truth, so it is no cohort. Use log_from_minari.")
-    env, (episodes, options) = _environment(dataset), _read(dataset)
-    log = _log(env, episodes, options)
-    if not all(_IDENTITY in own for own in options):
+    env, episodes = _environment(dataset), _episodes(dataset)
+    if not all(episode.identity for episode in episodes):
         raise ValueError(f"Episodes of no known person were added to {dataset.id}. Use log_from_minari.")
-    if isinstance(log, ShoppingLog):
-        weights = np.array([own["weights"] for own in options])
-        return shopping_cohort(truth, log, env.task, env.site, weights)
-    rewards = np.concatenate([episode.rewards for episode in episodes])
-    beliefs = (
-        np.concatenate([episode.infos["belief"][:-1] for episode in episodes]) if episodes[0].infos else None
-    )
-    return belief_cohort(truth, log, env.task, rewards, beliefs)
+    return find_codec(env.task).make_cohort(truth, log_of(env.task, episodes), env, episodes)
 
 
-def log_from_minari(dataset: "MinariDataset | str") -> ShoppingLog | BeliefLog:
-    """Return the log of any dataset from one of our environments, whoever collected it.
+def log_from_minari(dataset: "MinariDataset | str", task: Any = None) -> Any:
+    """Return the log of any dataset from one of our environments or a toy-text one, whoever collected it.
 
     Args:
         dataset: A Minari dataset, or the id of one in Minari's folder.
+        task: The task in which it was played; by default, that of the environment which the dataset records.
     """
     dataset = _loaded(dataset)
-    return _log(_environment(dataset), *_read(dataset))
+    if task is None:
+        env = _environment(dataset)
+        task = env.task if hasattr(env, "task") else mdp_from_gymnasium(env)
+    return log_of(task, _episodes(dataset))
 
 
 def _minari() -> Any:
@@ -154,88 +153,93 @@ def _folder(dataset_id: str) -> Any:
     return minari.storage.get_dataset_path(dataset_id)
 
 
-def _loaded(dataset: "MinariDataset | str") -> "MinariDataset":
-    minari = _minari()
-    if not isinstance(dataset, minari.MinariDataset):
-        if not (folder := _folder(str(dataset))).exists():
-            raise ValueError(f"There is no dataset {dataset} at {folder}.")
-        _check_harmless(str(dataset), read_json(folder / _METADATA))
-        dataset = minari.load_dataset(dataset)
-    return dataset
-
-
-def _check_harmless(dataset_id: str, metadata: Any) -> None:
-    """Minari finds spaces that the metadata lacks by importing the environment and the wrappers that it names."""
-    if isinstance(metadata, dict) and all(
-        isinstance(metadata.get(f"{of}_space"), str) for of in ("observation", "action")
-    ):
-        return
-    try:
-        spec = parse_json(metadata["env_spec"], f"The env_spec of {dataset_id}")
-        ours = spec["id"] in _READABLE and spec["entry_point"] == gymnasium.spec(spec["id"]).entry_point
-        if ours and not spec["additional_wrappers"]:
-            return
-    except (KeyError, TypeError):
-        pass
-    raise ValueError(
-        f"The dataset {dataset_id} lacks its spaces, and Minari would import the code that it names to find them. "
-        f"It is damaged, or is not from one of {', '.join(_READABLE)}."
+def _plain(content: Any) -> Any:
+    """Return ``content`` in JSON's own types. It may hold arrays, and objects that have a ``to_dict``."""
+    return json.loads(
+        json.dumps(
+            content, default=lambda part: part.to_dict() if hasattr(part, "to_dict") else part.tolist()
+        )
     )
 
 
-def _check_people_known(dataset: "MinariDataset", options: list[Any]) -> None:
-    """Minari before 0.6 dropped the episodes' options, and so their people, when it combined datasets."""
-    if any(_IDENTITY in own for own in options):
-        return
-    for part in dataset.storage.metadata.get("combined_datasets", []):
-        if (path := _folder(part) / _METADATA).is_file() and _TRUTH in read_json(path):
-            raise ValueError(
-                f"{dataset.id} has lost whose episodes those of {part} are. Combine its parts again, with Minari 0.6 "
-                "or later."
-            )
+def _buffer(episode: Episode) -> Any:
+    last = np.arange(len(episode.actions))[::-1] == 0
+    return _minari().data_collector.EpisodeBuffer(
+        observations=episode.observations,
+        actions=episode.actions,
+        rewards=np.full(len(last), np.nan) if episode.rewards is None else episode.rewards,
+        terminations=last & episode.terminated,
+        truncations=last & (not episode.terminated),
+        infos=episode.infos,
+        options=episode.options | {_IDENTITY: json.dumps(episode.identity)},
+    )
 
 
-def _buffers(cohort: Cohort, episodes: list[Episode]) -> Iterator[Any]:
-    buffer = _minari().data_collector.EpisodeBuffer
-    for session, (episode, owner) in enumerate(zip(episodes, identities(cohort.log), strict=True)):
-        last = np.arange(len(episode.actions)) == len(episode.actions) - 1
-        parts: dict[str, Any] = {
-            "observations": episode.observations,
-            "actions": episode.actions,
-            "rewards": episode.rewards,
-            "terminations": last & episode.terminated,
-            "truncations": last & (not episode.terminated),
-            "infos": {},
-            "options": {_IDENTITY: json.dumps(owner)},
-        }
-        if isinstance(cohort, ShoppingCohort):
-            parts["options"]["weights"] = cohort.session_weights[session]
-        elif cohort.beliefs is not None:
-            start, end = cohort.log.offsets[session : session + 2]
-            parts["infos"] = {"belief": np.append(cohort.beliefs[start:end], np.nan)}
-        yield buffer(**parts)
+def _loaded(dataset: "MinariDataset | str") -> "MinariDataset":
+    minari = _minari()
+    if isinstance(dataset, minari.MinariDataset):
+        return dataset
+    if not (folder := _folder(str(dataset))).exists():
+        raise ValueError(f"There is no dataset {dataset} at {folder}.")
+    if not _opens_safely(read_json(folder / _METADATA)):
+        raise ValueError(
+            f"The dataset {dataset} lacks its spaces, and Minari would import the code that it names to find them. "
+            f"It is damaged, or {_FOREIGN}."
+        )
+    return minari.load_dataset(dataset)
+
+
+def _opens_safely(metadata: Any) -> bool:
+    """Minari finds spaces that the metadata lacks by importing the environment and the wrappers that it names."""
+    with suppress(KeyError, TypeError, ValueError, AttributeError, RecursionError):
+        if metadata.get("observation_space") and metadata.get("action_space"):
+            return True
+        spec = EnvSpec.from_json(metadata["env_spec"])
+        return (
+            _is_known(spec)
+            and spec.entry_point == gymnasium.spec(spec.id).entry_point
+            and not spec.additional_wrappers
+        )
+    return False
+
+
+def _is_known(spec: EnvSpec) -> bool:
+    """Whether the id is ours or a toy-text one, and no argument is a ``module:id``, which would be imported."""
+    entry_point = getattr(gymnasium.registry.get(spec.id), "entry_point", "")
+    return str(entry_point).startswith(("revealed.envs.", "gymnasium.envs.toy_text.")) and not any(
+        isinstance(source, str) and ":" in source and not Path(source).is_file()
+        for source in map(spec.kwargs.get, ("task", "links"))
+    )
 
 
 def _environment(dataset: "MinariDataset") -> Any:
     """Make the environment by its id: ``recover_environment`` would import whatever the file names."""
     spec = dataset.env_spec
-    if spec is None or spec.id not in _READABLE:
-        raise ValueError(f"The dataset {dataset.id} is not from one of {', '.join(_READABLE)}.")
+    if spec is None or not _is_known(spec):
+        problem = _FOREIGN if spec else "does not record its environment"
+        raise ValueError(
+            f"The dataset {dataset.id} {problem}. If you have its task, give that to log_from_minari."
+        )
     return gymnasium.make(spec.id, **spec.kwargs).unwrapped
 
 
-def _read(dataset: "MinariDataset") -> tuple[list[Any], list[Any]]:
-    """Return the episodes in the order in which they were saved, and the reset options of each."""
-    indices = np.sort(dataset.episode_indices).tolist()
-    options = [metadata.get("options") or {} for metadata in dataset.storage.get_episode_metadata(indices)]
-    if len(indices) == dataset.storage.total_episodes:
-        _check_people_known(dataset, options)
-    return list(dataset.iterate_episodes(indices)), options
-
-
-def _log(env: Any, episodes: list[Any], options: list[Any]) -> ShoppingLog | BeliefLog:
-    owners = (parse_json(own.get(_IDENTITY, "{}"), "An episode's identity") for own in options)
-    return log_of(
-        env.task,
-        ((own.observations, own.actions, owner) for own, owner in zip(episodes, owners, strict=True)),
-    )
+def _episodes(dataset: "MinariDataset") -> list[Episode]:
+    """Return the episodes in the order in which they were saved. The environment's arguments count as options."""
+    storage, indices, episodes = dataset.storage, np.sort(dataset.episode_indices).tolist(), []
+    notes = list(storage.get_episode_metadata(indices))
+    for own, note in zip(dataset.iterate_episodes(indices), notes, strict=True):
+        options = getattr(dataset.env_spec, "kwargs", {}) | (note.get("options") or {})
+        identity = parse_json(options.get(_IDENTITY, "{}"), "An episode's identity")
+        ended = own.terminations[-1]
+        episodes.append(
+            Episode(own.observations, own.actions, own.rewards, ended, identity, options, own.infos)
+        )
+    # Minari before 0.6 dropped the episodes' options, and so their people, when it combined datasets.
+    if len(indices) == storage.total_episodes and not any(episode.identity for episode in episodes):
+        for part in storage.metadata.get("combined_datasets", []):
+            if (path := _folder(part) / _METADATA).is_file() and _TRUTH in read_json(path):
+                raise ValueError(
+                    f"{dataset.id} has lost whose episodes those of {part} are. Combine its parts again, with Minari "
+                    "0.6 or later."
+                )
+    return episodes

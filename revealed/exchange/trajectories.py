@@ -1,103 +1,72 @@
 """The plain arrays that the imitation library's trajectories take. The library itself is not needed."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, overload
+from functools import partial
+from typing import Any
 
+import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from revealed.envs.belief.task import BeliefTask
-from revealed.envs.shopping.single import ShoppingEnv
-from revealed.envs.shopping.task import ShoppingTask
-from revealed.exchange.environments import SHOPPING, Cohort, replay
-from revealed.exchange.episodes import belief_episodes, identities, log_of, shopping_episodes
-from revealed.logs.events import BeliefLog, EventLog, ShoppingLog
-from revealed.logs.reading import read_belief_log
+from revealed.agents.cohort import Cohort
+from revealed.exchange.episodes import Episode, episodes_of, log_of
+from revealed.logs.events import EventLog
 
 
-def to_trajectories(
-    source: Cohort | ShoppingLog | BeliefLog, task: BeliefTask | None = None
-) -> list[dict[str, Any]]:
+def to_trajectories(source: Cohort | EventLog, task: Any = None) -> list[dict[str, Any]]:
     """Return ``obs``, ``acts``, ``infos``, ``terminal`` and ``rews`` for each session of a cohort or a log.
 
-    Shopping observations are flat, as ``gymnasium.wrappers.FlattenObservation`` gives them.
+    Observations that are dictionaries come flat, as ``gymnasium.wrappers.FlattenObservation`` gives them.
 
     Args:
-        source: A cohort or a log. A log has no ``rews`` unless its outcomes are the pay.
-        task: The task of a belief log. Nothing else takes one.
+        source: A cohort or a log. A log has no ``rews`` unless its task says what each step pays.
+        task: The ``BeliefTask`` of a belief log, or the ``FiniteMDP`` of a planning log. Nothing else takes one.
     """
-    if isinstance(source, BeliefLog) != isinstance(task, BeliefTask):
-        raise ValueError("A belief log needs its task, such as reversal_task(). Nothing else takes one.")
-    space: Any = None
-    if isinstance(source, BeliefLog) and task:
-        log = read_belief_log(source, actions=task.actions, observations=task.observations)
-        episodes = belief_episodes(log, task, None)
-    elif isinstance(source, ShoppingLog):
-        arguments: dict[str, Any] = {"pages": source.pages, "steps": int(source.lengths.max())}
-        episodes = shopping_episodes(source, arguments, None)
-        space = ShoppingEnv(**arguments).observation_space
-    else:
-        cohort: Any = source
-        name, arguments, episodes = replay(cohort)
-        space = ShoppingEnv(**arguments).observation_space if name == SHOPPING else None
-    owners = identities(source if isinstance(source, EventLog) else source.log)
+    name, arguments, episodes = episodes_of(source, task)
+    nested = isinstance(episodes[0].observations, dict)
+    space = nested and gymnasium.make(name, **arguments).observation_space
     return [
         {
-            "obs": episode.observations if space is None else _flat(space, episode.observations),
+            "obs": _flat(space, episode.observations) if nested else episode.observations,
             "acts": episode.actions,
-            "infos": np.array([dict(owner) for _ in episode.actions]),
+            "infos": np.array([dict(episode.identity) for _ in episode.actions]),
             "terminal": episode.terminated,
             **({} if episode.rewards is None else {"rews": episode.rewards}),
         }
-        for episode, owner in zip(episodes, owners, strict=True)
+        for episode in episodes
     ]
 
 
-@overload
-def from_trajectories(
-    trajectories: Iterable[Any], task: ShoppingTask, people: Sequence[Any] | None = None
-) -> ShoppingLog: ...
-@overload
-def from_trajectories(
-    trajectories: Iterable[Any], task: BeliefTask, people: Sequence[Any] | None = None
-) -> BeliefLog: ...
-def from_trajectories(
-    trajectories: Iterable[Any], task: ShoppingTask | BeliefTask, people: Sequence[Any] | None = None
-) -> ShoppingLog | BeliefLog:
+def from_trajectories(trajectories: Iterable[Any], task: Any, people: Sequence[Any] | None = None) -> Any:
     """Make a log from imitation's trajectories, or from dictionaries with their fields.
 
     Args:
         trajectories: One for each session, with ``obs`` and ``acts``.
-        task: The task in which they were played.
+        task: The ``ShoppingTask``, ``BeliefTask`` or ``FiniteMDP`` in which they were played.
         people: Whose each trajectory is. By default, that is the ``person`` in its ``infos``, if any.
     """
-    if not isinstance(task, ShoppingTask | BeliefTask):
-        raise ValueError(f"task must be a ShoppingTask or a BeliefTask, not {task!r:.80}.")
-    episodes = [_parts(number, trajectory) for number, trajectory in enumerate(trajectories)]
+    episodes = [_episode(number, trajectory) for number, trajectory in enumerate(trajectories)]
     if people is not None:
         if len(people) != len(episodes):
             raise ValueError(f"people has {len(people):,} entries for {len(episodes):,} trajectories.")
-        episodes = [
-            (seen, taken, {"person": person, "labels": info.get("labels", {})})
-            for (seen, taken, info), person in zip(episodes, people, strict=True)
-        ]
+        for number, (episode, person) in enumerate(zip(episodes, people, strict=True)):
+            episode.identity.update(person=person, session=number)
     return log_of(task, episodes)
 
 
-def _parts(number: int, trajectory: Any) -> tuple[Any, Any, Mapping[str, Any]]:
-    seen, taken, infos = (
-        trajectory.get(name) if isinstance(trajectory, Mapping) else getattr(trajectory, name, None)
-        for name in ("obs", "acts", "infos")
-    )
+def _episode(number: int, trajectory: Any) -> Episode:
+    part: Any = trajectory.get if isinstance(trajectory, Mapping) else partial(getattr, trajectory)
+    seen, taken, infos, terminal = (part(name, None) for name in ("obs", "acts", "infos", "terminal"))
     if taken is None:
         raise ValueError(
             f"Trajectory {number} has no acts. Give a list of trajectories, each with obs and acts."
         )
-    return seen, taken, {} if infos is None or not len(infos) else infos[0]
+    identity = {} if infos is None or not len(infos) else dict(infos[0])
+    return Episode(seen, np.asarray(taken), None, bool(terminal), identity)
 
 
-def _flat(space: spaces.Dict, observations: Mapping[str, Any]) -> Any:
-    """Do what ``gymnasium.spaces.flatten`` does, for a whole episode at once."""
+def _flat(space: Any, observations: Any) -> Any:
+    """Do what ``gymnasium.spaces.flatten`` does to a dictionary, for a whole episode at once."""
     return np.hstack(
         [
             np.equal.outer(observations[key], np.arange(part.n))

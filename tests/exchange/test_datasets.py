@@ -149,6 +149,16 @@ def test_a_cohort_comes_back_with_its_truth(kind):
         np.testing.assert_equal(back.rewards, cohort.rewards)
 
 
+@pytest.mark.parametrize("kind", ["uneven", "reversal", "tiger"])
+def test_a_log_is_saved_with_no_truth_and_no_invented_rewards(kind):
+    cohort = cohort_of(kind)
+    dataset = to_minari(cohort.log, ID, None if kind in SHOPPING else cohort.task)
+    assert_same_log(log_from_minari(ID), cohort.log)
+    assert np.isnan(dataset[0].rewards).all() == (kind != "reversal")
+    with pytest.raises(ValueError, match="holds no truth"):
+        from_minari(ID)
+
+
 def test_a_filtered_dataset_keeps_each_persons_truth():
     for number, kind in enumerate(("even", "tables", "reversal")):
         cohort = cohort_of(kind)
@@ -171,7 +181,7 @@ def test_a_users_agent_is_never_taken_for_the_built_in_one_of_its_name():
         return shoppers.greedy(situation)
 
     back = from_minari(to_minari(replace(cohort_of("even"), shopper=softmax), ID))
-    with pytest.raises(ValueError, match=r"does not hold the agent .*test_exchange:softmax"):
+    with pytest.raises(ValueError, match=r"does not hold the agent .*test_datasets:softmax"):
         revealed.simulate_cohort(back.task, back.population, back.shopper)
 
 
@@ -200,7 +210,7 @@ def test_saving_never_overwrites_and_leaves_nothing_half_written(datasets, monke
         with pytest.raises(ValueError, match="must be like"):
             to_minari(cohort, wrong)
     with pytest.raises(ValueError, match="needs a cohort"):
-        to_minari(cohort.log, ID)
+        to_minari(cohort.log.table, ID)
     with pytest.raises(ValueError, match="missed trials"):
         to_minari(revealed.simulate_belief(task="reversal", people=2, missed=0.2), ID)
     assert not list(datasets.iterdir())

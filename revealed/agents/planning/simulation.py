@@ -129,11 +129,11 @@ def _draw_people(coefficients: FloatArray, settings: CohortSettings, rng: np.ran
         each.value(rng.normal(each.score(each.typical), each.spread * (not each.shared), count))
         for each in model.parameters
     ]
-    nonlinear = partial(_interaction, settings.interaction) if settings.interaction else None
+    nonlinear = partial(interaction_reward, settings.interaction) if settings.interaction else None
     return kind(model, np.column_stack([coefficients, *own, discounts, lapses]), nonlinear)  # type: ignore[no-any-return]
 
 
-def _interaction(worth: float, task: FiniteMDP) -> FloatArray:
+def interaction_reward(worth: float, task: FiniteMDP) -> FloatArray:
     """Return a reward [choice] that no linear one can express: ``worth`` times the product of the two attributes."""
     pair = task.move_features[:, [task.terms.index(name) for name in ATTRIBUTES]].toarray()
     return np.asarray(worth * task.expected(pair.prod(axis=1)))

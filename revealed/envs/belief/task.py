@@ -49,6 +49,8 @@ _REQUIRED = ("transition", "emission", "reward", "discount", "rationality")
 class BeliefTask:
     """A partially observed Markov decision process, with the discount and rationality of its agent."""
 
+    kind = "belief"
+
     transition: Any
     """[action, state, next state]. Past ten million entries, a SciPy sparse matrix for each action."""
     emission: FloatArray

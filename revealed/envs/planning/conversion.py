@@ -19,7 +19,7 @@ from revealed.envs.registration import is_environment_id, make_environment
 TaskSource: TypeAlias = (
     FiniteMDP | str | PathLike[str] | pd.DataFrame | Mapping[str, Any] | gymnasium.Env[Any, Any]
 )
-"""A task, its moves, the arguments of ``mdp_from_arrays``, or a toy-text environment or its id."""
+"""A task, its ``to_dict``, its moves, the arguments of ``mdp_from_arrays``, or a toy-text environment or its id."""
 
 
 def mdp_from_arrays(
@@ -118,7 +118,7 @@ def load_task(
         own = getattr(unwrapped(source), "task", None)
         source = own if isinstance(own, FiniteMDP) else mdp_from_gymnasium(source)
     elif isinstance(source, Mapping):
-        source = mdp_from_arrays(**source)
+        source = FiniteMDP.from_dict(source) if "states" in source else mdp_from_arrays(**source)
     if isinstance(source, FiniteMDP) and like is None:
         return source.with_horizon(horizon)
     from revealed.envs.planning.moves import read_moves  # which loads DuckDB

@@ -8,7 +8,7 @@ Choices are ordered by state and moves by choice, as in a CSR matrix.
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -41,6 +41,8 @@ class FiniteMDP:
 
     Make one with ``read_moves``, ``mdp_from_arrays``, ``mdp_from_gymnasium``, ``site_task`` or ``grid_task``.
     """
+
+    kind = "planning"
 
     states: pd.Index
     actions: pd.Index
@@ -171,6 +173,29 @@ class FiniteMDP:
             links=actions is None,
             end_loops=loops,
         )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields, with the features as (moves, terms, values). A dataset holds this, as JSON."""
+        content = {item.name: getattr(self, item.name) for item in fields(self)}
+        return content | {"move_features": sparse.find(self.move_features), "source": {}}
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> Self:
+        """Undo ``to_dict``."""
+        parts: Any = {
+            name: np.array(part) if isinstance(part, list) else part for name, part in content.items()
+        }
+        *places, values = content["move_features"]
+        shape = len(content["move_next"]), len(content["terms"])
+        parts.update(
+            states=pd.Index(content["states"], name="state"),
+            actions=pd.Index(content["actions"], name="action"),
+            terms=tuple(content["terms"]),
+            move_features=sparse.csr_array((values, places), shape, float),
+            grid=content["grid"] and tuple(content["grid"]),
+            end_loops=parts["end_loops"].astype(int),
+        )
+        return cls(**parts)
 
     def __repr__(self) -> str:
         return f"<FiniteMDP: {self.describe()}>"

@@ -41,6 +41,8 @@ class ShoppingTask:
     Estimators take each session's length from the log, and ignore ``steps``.
     """
 
+    kind = "shopping"
+
     pages: Sequence[str] = PAGES
     """The names of the page types."""
     max_views: int = 10
