@@ -14,6 +14,7 @@ from .agents.shopping.cohort import simulate_cohort as simulate_cohort
 from .agents.shopping.population import Population as Population
 from .agents.shopping.ppo import ppo_shopper as ppo_shopper
 from .agents.shopping.rollout import rollout_shopping as rollout_shopping
+from .agents.shopping.shoppers import ShoppingModel as ShoppingModel
 from .core.options import option as option
 from .core.registry import find_task as find_task
 from .envs.belief.catalogue import bandit_task as bandit_task

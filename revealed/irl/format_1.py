@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import logit
 
 from revealed.agents.belief.catalogue import saved_model
 from revealed.agents.belief.latent import BeliefModel
@@ -56,9 +57,9 @@ from revealed.irl.shopping.choice_rule import rule_model
 from revealed.irl.shopping.fit import ShoppingFit
 from revealed.irl.shopping.grid.fit import GridFit
 from revealed.irl.shopping.grid.search import SessionSearch
-from revealed.irl.shopping.markov import ClickCounts, MarkovChain
+from revealed.irl.shopping.markov import ClickCounts
 from revealed.irl.shopping.pooled import PooledFit
-from revealed.irl.shopping.softmax_choices import Noise, SoftmaxChoices
+from revealed.irl.shopping.softmax_choices import SoftmaxChoices
 from revealed.logs.options import LogOptions
 from revealed.logs.outline import LogOutline, ReaderState
 from revealed.logs.symbols import Coding
@@ -144,7 +145,7 @@ def _shopping(saved: Saved, own_code: OwnCode) -> Fit:
     match saved["kind"]:
         case "PooledFit":
             model = rule_model(own["rule"], _outline(digest["outline"]), own["given_views"])
-            fit = PooledFit.of(_posterior(own["posterior"], model), given_views=own["given_views"], **common)
+            fit = PooledFit.of(_posterior(own["posterior"], model), **common)
         case "BrowsingFit":
             fit = BrowsingFit(
                 estimate=_site(own["model"], own_code),
@@ -162,11 +163,14 @@ def _shopping(saved: Saved, own_code: OwnCode) -> Fit:
         case _:
             fit = ShoppingFit(**common)
     if choices := saved["choices"]:
-        noises = Noise(**choices["own"]), Noise(**choices["pooled"])
-        _with(fit, softmax_choices=SoftmaxChoices(origin.world, fit.weights, *noises, choices["views"]))
-    chains = {name: MarkovChain(**chain) for name, chain in digest["chains"].items()}
-    counts = ClickCounts(chains, digest["endings"], digest["views"])
-    return _with(fit, baselines=counts)  # type: ignore[no-any-return]
+        scale = origin.world.max_views / len(origin.world.pages)
+        noise = [
+            [np.log(scale * each["rationality"]), logit(each["lapse"])]
+            for each in (choices["own"], choices["pooled"])
+        ]
+        _with(fit, softmax_choices=SoftmaxChoices.of(origin.world, fit.weights, noise, choices["views"]))
+    tables = [digest["chains"][name]["table"] for name in ClickCounts.names]
+    return _with(fit, baselines=ClickCounts(tables, digest["endings"], digest["views"]))  # type: ignore[no-any-return]
 
 
 def _site(saved: Saved, own_code: OwnCode) -> Any:

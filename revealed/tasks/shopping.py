@@ -45,7 +45,7 @@ class Shopping(Task):
         return read_test_log(source, fitted)
 
     def draw_cohort(self, settings: Any) -> Any:
-        from revealed.agents.shopping.simulation import draw_cohort
+        from revealed.agents.shopping.cohort import draw_cohort
 
         return draw_cohort(settings)
 
@@ -108,10 +108,9 @@ class Shopping(Task):
         return job
 
     def describe_fit(self, fit: Any, questions: Any, progress: Progress) -> Report:
-        from revealed.report.shopping.findings import find
         from revealed.report.shopping.site import site_report
 
-        return site_report(find(fit, questions.what_if or (), progress))
+        return site_report(fit, questions.what_if or (), progress)
 
     def describe_predictions(self, fit: Any, predictions: Any) -> Report:
         from revealed.report.shopping.goal import goal_predictions
@@ -153,7 +152,7 @@ TASK = Shopping()
 simulate_shopping = as_function(
     TASK.simulate,
     cohorts.CohortSettings,
-    "For labels of your own, or a concentration for each page, give ``simulate_cohort`` a ``Population``.",
+    "For labels of your own, give ``simulate_cohort`` a ``Population``.",
 )
 fit_shopping = as_fitting(
     TASK.fit, estimators.FitSettings, "They are weights for the types of page, and sum to 1."

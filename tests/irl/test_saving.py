@@ -68,8 +68,8 @@ def test_a_posterior_of_any_model_is_saved(cli):
 
 def test_baselines_see_the_end_of_a_continued_session():
     fit = revealed.fit_shopping(TRAIN, method="grid")
-    chain, scored = fit.baselines.chains["Markov, order 2"], (LATE & (LOG.positions > 0)).to_numpy()
-    expected = -np.log(chain.chances(LOG)[scored]).mean()
+    scored = (LATE & (LOG.positions > 0)).to_numpy()
+    expected = -np.log(fit.baselines.chances(LOG)["Markov, order 2"][scored]).mean()
     assert revealed.predict_shopping(fit, TEST).losses["Markov, order 2"] == pytest.approx(expected)
 
 

@@ -40,7 +40,7 @@ class Browsing(Logit):
         return history_of(sequences, self.pages)[last].after(sequences["choice"][last]).packed()
 
     def values(self, scores: FloatArray) -> FloatArray:
-        return softmax(self.usual[-1] + scores, 1.0)
+        return softmax(self.usual[-1] + scores)
 
 
 def history_of(sequences: Sequences, pages: tuple[str, ...]) -> History:

@@ -1,18 +1,22 @@
 """A simulated shopping log, with the truth behind it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from revealed.agents.cohort import Cohort
+from revealed.agents.population_model import PopulationModel
 from revealed.agents.shopping import shoppers
 from revealed.agents.shopping.browsing import browse
 from revealed.agents.shopping.browsing_terms import term_table
+from revealed.agents.shopping.click_model import RATIONALITY
 from revealed.agents.shopping.population import Population, check_size, spread_around
-from revealed.core.arrays import FloatArray
-from revealed.envs.shopping.browsing import BrowsingReward
+from revealed.agents.shopping.ppo import ppo_shopper
+from revealed.agents.shopping.settings import CohortSettings
+from revealed.core.arrays import FloatArray, IntArray
+from revealed.envs.shopping.browsing import BrowsingReward, example_site
 from revealed.envs.shopping.task import ShoppingTask
 from revealed.logs.events import ShoppingLog
 
@@ -30,7 +34,7 @@ class ShoppingCohort(Cohort):
     session_weights: FloatArray
     """Indexed [session, page]."""
     people: pd.DataFrame
-    """Each person's rationality and labels."""
+    """Each person's labels, rationality and any parameters of the shopper's own."""
     concentration: FloatArray
     """The Dirichlet distribution that each person was drawn from, indexed [person, page]. NaN in a twin."""
     site: BrowsingReward | None = None
@@ -55,10 +59,19 @@ class ShoppingCohort(Cohort):
         return files | {"truth.csv": files["truth.csv"].join(self.people, on="person")}
 
 
+def draw_cohort(settings: CohortSettings) -> ShoppingCohort:
+    """Simulate the cohort that the options of ``simulate shopping`` describe."""
+    task, seed, site = settings.make_task(), settings.seed, None
+    if settings.reward == "browsing":
+        site = example_site(task.pages, task.steps, np.random.default_rng([seed, 2]))
+    shopper = ppo_shopper(task, settings.policy, seed) if settings.agent == "ppo" else settings.agent
+    return simulate_cohort(task, settings.make_population(), shopper, seed, site)
+
+
 def simulate_cohort(
     task: ShoppingTask,
     population: Population,
-    shopper: shoppers.Shopper = shoppers.softmax,
+    shopper: shoppers.Shopper | type | str = "softmax",
     seed: int = 0,
     site: BrowsingReward | None = None,
 ) -> ShoppingCohort:
@@ -67,11 +80,13 @@ def simulate_cohort(
     Args:
         task: The pages, M and the length of a session.
         population: Who the people are, and how much they shop.
-        shopper: A function from a batch of situations to the probabilities of clicks.
-        seed: Fixes every random draw. One seed gives every ``shopper`` the same people.
+        shopper: A ``ShoppingModel``, or a function from a batch of situations to the probabilities of clicks. A
+            model's own parameters come from the population on which their prior is centred.
+        seed: Fixes every random draw. One seed gives every ``shopper`` the same weights.
         site: A browsing reward. People then follow it by softmax at a rationality of 1, and leave as its terms say.
     """
-    if site and (site.pages != task.pages or shopper is not shoppers.softmax):
+    agent = shoppers.find_shopper(shopper)
+    if site and (site.pages != task.pages or agent is not shoppers.softmax):
         raise ValueError("A site needs a task with the same pages, and its shoppers choose by softmax.")
     check_size(task, population)
     for_groups, for_amounts, for_weights, for_clicks = np.random.default_rng(seed).spawn(4)
@@ -79,34 +94,56 @@ def simulate_cohort(
     rationality = spread_around(
         population.rationality, population.rationality_spread, len(people), for_amounts
     )
+    people["rationality"] = (1.0 if site else rationality) * (people.index >= population.bots)
     session_counts, lengths = population.draw_sessions(task.steps, for_amounts)
-    person = np.repeat(np.arange(len(people)), session_counts)
+    if own := shoppers.own_parameters(agent, [*task.pages, *people]):
+        typical = PopulationModel([RATIONALITY, *own])
+        drawn = typical.draw(typical.prior.centre[None], np.zeros((1, len(people)), int), for_amounts)[0]
+        for each, column in zip(own, drawn.T[1:], strict=True):
+            people[each.name] = each.value(column)
+    if population.minority:
+        people["minority"] = population.in_minority()
     weights = population.draw_weights(concentration, session_counts, for_weights)
+    cohort = play_cohort(task, population, agent, site, people, weights, session_counts, lengths, for_clicks)
+    return replace(cohort, concentration=concentration)
 
+
+def play_cohort(
+    task: ShoppingTask,
+    population: Population,
+    shopper: shoppers.Shopper,
+    site: BrowsingReward | None,
+    people: pd.DataFrame,
+    weights: FloatArray,
+    session_counts: IntArray,
+    lengths: IntArray,
+    rng: np.random.Generator,
+) -> ShoppingCohort:
+    """Let ``people`` shop, whether they were drawn from ``population`` or from a fit.
+
+    ``people`` has each one's parameters and labels, and ``session_counts`` their sessions. ``weights`` [session, page]
+    and ``lengths`` [session] describe those. Under a ``site`` on which people leave, the lengths are not used.
+    """
+    person = np.repeat(np.arange(len(people)), session_counts)
     if site:
         limits = np.full_like(lengths, site.longest) if site.leave else lengths
-        clicks, lengths = browse(site, weights, limits, for_clicks, population.lapse)
-        rationality[:] = 1
+        clicks, lengths = browse(site, weights, limits, rng, population.lapse)
     else:
-        clicks = shoppers.play(
-            task, shopper, weights, lengths, for_clicks, rationality[person], population.lapse
-        )
+        values = {name: column.to_numpy()[person] for name, column in people.select_dtypes(float).items()}
+        clicks = shoppers.play(task, shopper, weights, lengths, rng, lapse=population.lapse, **values)
     by_bots = lengths[person < population.bots].sum()
-    clicks[:by_bots], rationality[: population.bots] = for_clicks.integers(len(task.pages), size=by_bots), 0
-    truth = {"rationality": rationality} | (
-        {"minority": population.in_minority()} if population.minority else {}
-    )
-    log = ShoppingLog.from_arrays(task.pages, clicks, lengths, person)
-    labels = {label: people[label].array[person].repeat(lengths) for label in people}
-    means = np.add.reduceat(weights, np.cumsum(session_counts) - session_counts) / session_counts[:, None]
+    clicks[:by_bots] = rng.integers(len(task.pages), size=by_bots)
+    labels = {label: people[label].array[person].repeat(lengths) for label in population.groups}
+    log = ShoppingLog(ShoppingLog.from_arrays(task.pages, clicks, lengths, person).table.assign(**labels))
+    means = np.add.reduceat(weights, log.person_offsets[:-1]) / session_counts[:, None]
     return ShoppingCohort(
-        log=ShoppingLog(log.table.assign(**labels)),
+        log=log,
         task=task,
         population=population,
         shopper=shopper,
         truth=pd.DataFrame(means, log.people, pd.Index(task.pages, name="page")),
         session_weights=weights,
-        people=people.assign(**truth).set_axis(log.people),
-        concentration=concentration,
+        people=people.set_axis(log.people),
+        concentration=np.broadcast_to(np.nan, means.shape),
         site=site,
     )

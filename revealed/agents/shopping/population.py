@@ -1,13 +1,14 @@
 """Who the simulated shoppers are: their weights, groups and rationality, and how much they shop."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.checks import check_count, check_number
+from revealed.core.options import Settings, option
 from revealed.envs.shopping.task import MAX_STEPS, ShoppingTask
 
 if TYPE_CHECKING:  # --help loads this module, and should not wait for pandas
@@ -19,10 +20,42 @@ BOT_SESSIONS = 25
 MAX_CLICKS = 100_000_000
 MAX_WEIGHTS = 200_000_000
 
+Tastes = Callable[[int, np.random.Generator], FloatArray]
+"""Draws the weights [person, page] of that many people."""
 
-@dataclass(frozen=True, kw_only=True)
-class Population:
+
+class PopulationSettings(Settings):
+    """The simulated shoppers."""
+
+    people: int = option(30, "The number of people.")
+    sessions: int = option(4, "Sessions per person.")
+    concentration: float | Sequence[float] = option(
+        2.0, "Of the Dirichlet weights: more is more even.", float
+    )
+    rationality: float = option(3.0, "How strongly soft agents prefer what pays more.", high=1_000_000)
+    taste_ratio: float = option(
+        1.0, "The first page's concentration over the last one's.", low=0.001, high=1_000
+    )
+    minority: float = option(
+        0.0, "The share of people with the opposite tastes. It needs a taste ratio.", high=0.5
+    )
+    bots: int = option(0, "So many of the people click at random, in 25 times as many sessions.", low=0)
+    effect: float | Mapping[str, float] = option(
+        0.0, "The distance between genders and between majors, as Cohen's d.", float
+    )
+    drift: float = option(0.0, "The share of a person's taste that changes between sessions.", high=1)
+    rationality_spread: float = option(
+        0.0, "How much rationality varies: its standard deviation over its mean.", high=3
+    )
+    sessions_spread: float = option(0.0, "The same for the number of sessions.", high=3)
+    steps_spread: float = option(0.0, "The same for the length of sessions.", high=3)
+
+
+class Population(PopulationSettings):
     """People with Dirichlet weights. The default is the paper's study: 30 people × 4 sessions.
+
+    ``concentration`` is the Dirichlet parameter, for all pages or for each. ``taste_ratio`` tilts it geometrically,
+    from the first page to the last, and a ``minority`` of this share has it in reverse order.
 
     Each label in ``groups`` splits the people into equal groups, independently of the other labels. Each group
     favours one page of its own, by so much that two groups of a label lie about ``effect`` standard deviations
@@ -32,50 +65,20 @@ class Population:
     ``sessions``, and between sessions for ``steps``. ``drift`` is the share of a person's taste that is drawn
     afresh between sessions, so weights in neighbouring sessions correlate at about ``1 - drift``.
 
-    ``taste_ratio`` tilts the concentration geometrically, from the first page to the last. A ``minority`` of
-    this share has the concentrations in reverse order. ``bots`` is a number of people who click at random.
+    ``people`` counts the ``bots``, who click at random.
     """
 
-    people: int = 30
-    """The number of people."""
-    sessions: int = 4
-    """The mean number of sessions of a person."""
-    concentration: float | Sequence[float] = 2.0
-    """The Dirichlet parameter, for all pages or for each. The higher it is, the more alike people are."""
-    rationality: float = 3.0
-    """How strongly a shopper's softmax favours the page that pays more."""
-    lapse: float = 0.0
-    """The share of clicks made at random."""
+    lapse: float = option(0.0, "The share of clicks made at random.", high=1)
     groups: Mapping[str, Sequence[str]] = field(default_factory=PAPER_GROUPS.copy)
-    effect: float | Mapping[str, float] = 0.0
-    rationality_spread: float = 0.0
-    """How much rationality varies between people."""
-    sessions_spread: float = 0.0
-    """How much the number of sessions varies between people."""
-    steps_spread: float = 0.0
-    """How much the number of clicks varies between sessions."""
-    drift: float = 0.0
-    taste_ratio: float = 1.0
-    minority: float = 0.0
-    bots: int = 0
 
-    def __post_init__(self) -> None:
-        check_count("people", self.people)
-        check_count("sessions", self.sessions)
+    def check(self) -> None:
         for value in np.ravel(self.concentration).tolist():
             check_number("concentration", value, 0.02, 1_000_000)
-        check_number("rationality", self.rationality, high=1_000_000)
-        check_number("lapse", self.lapse, high=1)
-        check_number("drift", self.drift, high=1)
-        check_number("taste_ratio", self.taste_ratio, 0.001, 1_000)
-        check_number("minority", self.minority, high=0.5)
         check_count("bots", self.bots, 0, self.people)
         if self.minority and self.taste_ratio == 1 and np.ndim(self.concentration) == 0:
             raise ValueError(
                 "A minority's tastes can be opposite only if pages differ: give a taste_ratio too."
             )
-        for name in ("rationality_spread", "sessions_spread", "steps_spread"):
-            check_number(name, getattr(self, name), high=3)
         for label, names in self.groups.items():
             if label in {"person", "session", "step", "time", "page", "weight", "rationality"}:
                 raise ValueError(f"{label!r} is a column of the log or the truth, so it cannot name a label.")

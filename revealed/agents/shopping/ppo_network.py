@@ -124,7 +124,7 @@ class PPOShopper:
         seen = describe_pages(situation.task, situation.weights, situation.counts)
         with one_thread(), torch.no_grad():
             logits = self.networks.forward_actor(torch.from_numpy(seen))
-        return choice.softmax(logits.numpy().astype(float), 1)
+        return choice.softmax(logits.numpy())
 
 
 def make_shopper(

@@ -1,9 +1,9 @@
 """The options of a simulated cohort of shoppers."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from revealed.agents.shopping.population import Population, check_size
+from revealed.agents.shopping.population import Population, PopulationSettings, check_size
 from revealed.core.options import Seeded, option
 from revealed.envs.shopping.task import ShoppingTask, page_names
 
@@ -12,7 +12,7 @@ Reward = Literal["satiation", "browsing"]
 LAPSING_RATE = 0.2
 
 
-class CohortSettings(Seeded):
+class CohortSettings(PopulationSettings, Seeded):
     """The simulated shoppers."""
 
     reward: Reward = option(
@@ -21,27 +21,13 @@ class CohortSettings(Seeded):
     max_views: int = option(
         ShoppingTask.max_views, "M: under satiation, a page stops paying at this many views."
     )
-    people: int = option(Population.people, "The number of people.")
-    sessions: int = option(Population.sessions, "Sessions per person.")
     steps: int = option(ShoppingTask.steps, "Clicks per session; under the browsing reward, about the mean.")
     pages: int = option(len(ShoppingTask.pages), "The number of page types.")
-    agent: Agent | str = option("softmax", "How the shoppers choose.")
+    agent: Agent | str | Any = option("softmax", "How the shoppers choose. In Python, also a ShoppingModel.")
     policy: Path | None = option(
         None, "A saved PPO policy; trained and saved there if missing.", needs=("agent", "ppo")
     )
-    rationality: float = option(Population.rationality, "How strongly soft agents prefer what pays more.")
     lapse: float | None = option(None, f"The share of random clicks: {LAPSING_RATE} if lapsing, else 0.")
-    concentration: float = option(Population.concentration, "Of the Dirichlet weights: more is more even.")
-    taste_ratio: float = option(1.0, "The first page's concentration over the last one's.")
-    minority: float = option(0.0, "The share of people with the opposite tastes. It needs a taste ratio.")
-    bots: int = option(0, "So many of the people click at random, in 25 times as many sessions.", low=0)
-    effect: float = option(
-        Population.effect, "The distance between genders and between majors, as Cohen's d."
-    )
-    drift: float = option(Population.drift, "The share of a person's taste that changes between sessions.")
-    rationality_spread: float = option(0.0, "Its standard deviation between people, as a share of the mean.")
-    sessions_spread: float = option(0.0, "The same for the number of sessions.")
-    steps_spread: float = option(0.0, "The same for the length of sessions.")
 
     def check(self) -> None:
         for name in ("agent", "rationality", "rationality_spread", "steps_spread"):

@@ -11,69 +11,51 @@ of the clicks left. Lapses add ``exp(floor)`` to every click's weight (docs/pool
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.compiled import inlined, kernel, vector_kernel
-from revealed.envs.shopping.task import ShoppingTask
 
 _NEGLIGIBLE = 1e-12  # a term this much smaller than its polynomial's largest is dropped
-_NEWTON_STEPS = 30  # about three are taken
 
 
 class PathSums(NamedTuple):
-    """The logarithm of the total weight of some paths, and expectations over them that are its slopes."""
+    """The logarithm of the total weight of some paths, and expectations over them."""
 
     value: FloatArray
     """Indexed [...]."""
-    views: FloatArray
-    """The clicks, indexed [..., page]."""
-    meant: FloatArray
-    """Those that are no lapse. Times θ, they are the slope in M."""
-    paid: FloatArray
-    """What those pay at unit weights: the slope in θ."""
-
-
-def soft_optimal(
-    task: ShoppingTask, weights: FloatArray, counts: IntArray, steps_left: IntArray, rationality: FloatArray
-) -> FloatArray:
-    """Return the probability of each click, indexed [shopper, page].
-
-    ``weights`` and ``counts`` are indexed [shopper, page], ``steps_left`` [shopper] includes this click, and
-    ``rationality`` is indexed [shopper, 1].
-    """
-    views = path_sums(rationality * weights, task.rewards(np.ones_like(weights), counts), steps_left).views
-    probabilities: FloatArray = views / views.sum(axis=1, keepdims=True)
-    return probabilities
+    slopes: FloatArray
+    """Of the value, indexed [..., page + 3]: in each θ, in nothing, in the floor and in M, as ``chain_rule`` takes."""
+    further: FloatArray
+    """The clicks after the opening, indexed [..., page]. The policy is in proportion to them."""
 
 
 def path_sums(
-    scaled: FloatArray,
-    next_pay: FloatArray,
-    steps: IntArray | int,
-    floor: FloatArray | float = -np.inf,
-    opening: IntArray | int = 0,
+    theta: FloatArray,
+    max_views: Any,
+    steps: Any,
+    opening: Any = 0,
+    floor: Any = -np.inf,
+    *,
+    ratio: bool = False,
 ) -> PathSums:
-    """Sum over the paths that make the clicks ``opening`` [..., page] in one order, and then ``steps`` [...] more.
+    """Sum over the paths that make the clicks ``opening`` [..., page] in one order, and then ``steps`` more.
 
-    ``scaled`` is ``θ`` [..., page], which must not be negative, and ``next_pay`` is ``M − 1 − views``.
+    ``theta`` is indexed [..., page]. ``max_views``, ``steps`` and ``floor`` broadcast to [...]. Neither θ nor the steps
+    may be negative. With ``ratio``, the sum is divided by that for one step fewer.
     """
-    shape = np.shape(scaled)
-    theta, pay, given = (
-        np.full(shape, each, dtype).reshape(-1, shape[-1])
-        for each, dtype in ((scaled, float), (next_pay, float), (opening, np.int64))
+    shape, pages = theta.shape[:-1], theta.shape[-1]
+    sums = _sum_over_paths(
+        np.ascontiguousarray(theta).reshape(-1, pages),
+        np.full(shape, max_views - 1, float).ravel(),
+        np.full(shape, steps).ravel(),
+        np.full(theta.shape, opening, np.int64).reshape(-1, pages),
+        np.full(shape, floor).ravel(),
+        ratio,
     )
-    left, floors = np.full(shape[:-1], steps, np.int64).ravel(), np.full(shape[:-1], floor, float).ravel()
-    if (left < 0).any() or (theta < 0).any():
-        raise ValueError("The weights, the rationality and the steps left must not be negative.")
-    lost = ~(np.isfinite((theta + pay).sum(axis=1)) & (floors < np.inf))
-    theta[lost] = pay[lost] = floors[lost] = 0
-    value, expected = np.empty(len(theta)), np.empty((3, *theta.shape))
-    _sum_over_paths(theta, pay, given, left, floors, value, expected)
-    value[lost] = np.nan
-    return PathSums(value.reshape(shape[:-1]), *expected.reshape(3, *shape))
+    return PathSums(*(each.reshape(shape + each.shape[1:]) for each in sums))
 
 
 @inlined
@@ -167,31 +149,34 @@ def _scaled_terms(
 
 @vector_kernel
 def _sum_over_paths(
-    scaled: FloatArray,
-    next_pay: FloatArray,
-    opening: IntArray,
+    thetas: FloatArray,
+    first_pay: FloatArray,
     steps_left: IntArray,
+    opening: IntArray,
     floors: FloatArray,
-    values: FloatArray,
-    expected: FloatArray,
-) -> None:
-    """Multiply the polynomials. The likeliest path is weighed, and the rest are counted by how they differ."""
-    pages = scaled.shape[1]
+    ratio: bool,
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Return the fields of ``PathSums`` for each row, by multiplying the polynomials. ``first_pay`` is M − 1.
+
+    The likeliest path is weighed, and the rest are counted by how they differ from it.
+    """
+    rows, pages = thetas.shape
+    values, slopes, further = np.zeros(rows), np.zeros((rows, pages + 3)), np.zeros((rows, pages))
     shape = pages + 1, steps_left.max() + 1
     terms, shares, before, after = np.empty(shape), np.empty(shape), np.empty(shape), np.empty(shape)
     bounds, pay, gain = np.empty((5, pages + 1), dtype=np.int64), np.empty(pages), np.empty(pages)
     mode, fewest, most, low, high = bounds[0], bounds[1], bounds[2], bounds[3], bounds[4]
-    views, meant, paid = expected[0], expected[1], expected[2]
-    for row in range(len(scaled)):
-        theta, floor, steps = scaled[row], floors[row], steps_left[row]
+    for row in range(rows):
+        theta, floor, steps, slope = thetas[row], floors[row], steps_left[row], slopes[row]
         for a in range(pages):
-            pay[a] = next_pay[row, a] - opening[row, a]
+            pay[a] = first_pay[row] - opening[row, a]
         tilt = _likeliest_counts(theta, pay, floor, steps, mode, gain)
-        values[row] = 0.0
-        for a in range(pages):
-            views[row, a] = clicks = opening[row, a] + mode[a]
-            value, meant[row, a], paid[row, a] = _weigh(theta[a], next_pay[row, a], clicks, floor)
+        for a in range(0 if ratio else pages):  # its weight cancels in a ratio
+            further[row, a], clicks = mode[a], opening[row, a] + mode[a]
+            value, meant, slope[a] = _weigh(theta[a], first_pay[row], clicks, floor)
             values[row] += value
+            slope[pages + 1] += clicks - meant
+            slope[pages + 2] += theta[a] * meant
         if steps == 0:
             continue
 
@@ -208,7 +193,7 @@ def _sum_over_paths(
         for a in range(pages):
             least_to_come -= fewest[a]
             most_to_come -= most[a]
-            low[a + 1] = max(low[a] + fewest[a], steps - most_to_come)
+            low[a + 1] = max(low[a] + fewest[a], steps - ratio - most_to_come)
             high[a + 1] = min(high[a] + most[a], steps - least_to_come)
             for t in range(low[a + 1], high[a + 1] + 1):
                 before[a + 1, t] = 0.0
@@ -216,12 +201,15 @@ def _sum_over_paths(
                 term = terms[a, n]
                 for t in range(max(low[a], low[a + 1] - n), min(high[a], high[a + 1] - n) + 1):
                     before[a + 1, np.uint64(t + n)] += term * before[a, np.uint64(t)]
-        values[row] += value + math.log(before[pages, steps])
         after[pages, steps] = 1 / before[pages, steps]
+        if ratio:  # the pass back is linear, so it can take one sum's expectations from the other's
+            after[pages, steps - 1] = -1 / before[pages, steps - 1]
+            value = tilt + math.log(steps / before[pages, steps - 1])
+        values[row] += value + math.log(before[pages, steps])
         for a in range(pages - 1, -1, -1):
             for t in range(low[a], high[a] + 1):
                 after[a, t] = 0.0
-            reached = 0.0  # the chance of at least n views
+            reached = lapses = meant = paid = 0.0  # the first is the chance of at least n views
             for n in range(most[a], fewest[a] - 1, -1):
                 term = terms[a, n]
                 for t in range(max(low[a], low[a + 1] - n), min(high[a], high[a + 1] - n) + 1):
@@ -229,46 +217,12 @@ def _sum_over_paths(
                     after[a, np.uint64(t)] += rest
                     reached += before[a, np.uint64(t)] * rest
                 if n > fewest[a]:
-                    more = reached - (n <= mode[a])
-                    views[row, a] += more
-                    meant[row, a] += more * shares[a, n]
-                    paid[row, a] += more * shares[a, n] * (pay[a] - n + 1)
-
-
-@kernel
-def last_click(scaled: FloatArray, first_pay: FloatArray, lengths: IntArray) -> FloatArray:
-    """Return the log weight of a plan's last click, and its slopes in θ and in M, indexed [row, 2 + page].
-
-    That is ``log Z(T) / Z(T − 1)`` in the saddle-point approximation, ``log (T − ½) / x``. At this ``x`` the pages'
-    counts, taken as independent and in proportion to their terms, have a mean total of ``T − ½``.
-    """
-    pages = scaled.shape[1]
-    terms, shares = np.empty((pages, lengths.max() + 1)), np.empty((pages, lengths.max() + 1))
-    bounds, pay, gain = np.empty((3, pages), dtype=np.int64), np.empty(pages), np.empty(pages)
-    mode, fewest, most, found = bounds[0], bounds[1], bounds[2], np.empty((len(scaled), pages + 2))
-    for row in range(len(scaled)):
-        theta, steps, shift = scaled[row], lengths[row], 0.0
-        for a in range(pages):
-            pay[a] = first_pay[row]
-        tilt = _likeliest_counts(theta, pay, -np.inf, steps, mode, gain)
-        _scaled_terms(theta, pay, -np.inf, steps, tilt, mode, terms, shares, fewest, most)
-        for _ in range(_NEWTON_STEPS):
-            x, excess, spread, by_views = math.exp(shift), 0.5 - steps, 0.0, 0.0
-            for a in range(pages):
-                power, total, first, second, third = 1.0, 0.0, 0.0, 0.0, 0.0
-                for n in range(fewest[a], most[a] + 1):
-                    term, power, d = terms[a, n] * power, power * x, float(n - mode[a])
-                    total, first = total + term, first + term * d
-                    second, third = second + term * d * d, third + term * d * d * d
-                mean = first / total
-                variance = second / total - mean * mean
-                excess, spread = excess + mode[a] + mean, spread + variance
-                found[row, a + 1] = (pay[a] - mode[a] + 0.5) * variance - (third - mean * second) / total / 2
-                by_views += theta[a] * variance
-            shift -= min(max(excess / spread, -0.5), 0.5)
-            if not abs(excess) > 1e-5:
-                break
-        found[row, 0], found[row, pages + 1] = math.log(steps - 0.5) + tilt - shift, by_views
-        for column in range(1, pages + 2):
-            found[row, column] /= spread
-    return found
+                    more = reached - (n <= mode[a] and not ratio)
+                    meant += more * shares[a, n]
+                    lapses += more * (1 - shares[a, n])
+                    paid += more * shares[a, n] * (pay[a] - n + 1)
+            further[row, a] += meant + lapses
+            slope[a] += paid
+            slope[pages + 1] += lapses
+            slope[pages + 2] += theta[a] * meant
+    return values, slopes, further

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from revealed.agents.acting import choose_again
 from revealed.agents.population_model import PopulationModel
-from revealed.agents.shopping import choice
-from revealed.agents.shopping.maxent import SoftOptimal
-from revealed.agents.shopping.satiation import Satiation
 from revealed.core.options import takes
 from revealed.envs.shopping.task import page_names
 from revealed.experiments.calibration.settings import ValidationSettings
 from revealed.irl.inference import sample_posterior
+from revealed.irl.shopping.choice_rule import rule_model
 from revealed.logs.events import ShoppingLog
 
 
@@ -26,37 +25,24 @@ class Calibration:
 def validate_calibration(**options: Any) -> Calibration:
     """Run one repeat of simulation-based calibration."""
     settings = ValidationSettings(**options)
-    people, sessions, steps, pages, seed = (
-        settings.people,
-        settings.sessions,
-        settings.steps,
-        settings.pages,
-        settings.seed,
-    )
-    rng = np.random.default_rng([seed, 1])
-    names = page_names(pages)
-    lengths = np.full(people * sessions, steps)
-    model = Satiation(names) if settings.method == "bayes" else SoftOptimal(names, None, lengths)
+    people, pages, rng = settings.people, settings.pages, np.random.default_rng([settings.seed, 1])
+    owners = np.arange(people).repeat(settings.sessions)
+    lengths = np.full_like(owners, settings.steps)
+    design = ShoppingLog.from_arrays(page_names(pages), np.zeros(lengths.sum(), int), lengths, owners)
+    model = rule_model("softmax" if settings.method == "bayes" else "soft-optimal", design, None)
     population = PopulationModel(model.parameters)
     vector, outlier = population.draw_prior(1, rng), rng.random((1, people)) < population.outlier_share
     scores = population.draw(vector, outlier.astype(np.int64), rng)
-
-    clicks, owners = np.zeros((len(lengths), steps), dtype=np.int64), np.arange(people).repeat(sessions)
-    for step in range(steps):
-        so_far = model.sequences(ShoppingLog.from_arrays(names, clicks.ravel(), lengths, owners))
-        clicks[:, step] = choice.draw(model.probabilities(so_far, scores)[0, step::steps], rng)
-    log = ShoppingLog.from_arrays(names, clicks.ravel(), lengths, owners)
-    posterior = sample_posterior(model, log, max_iterations=settings.draws, seed=seed)
+    clicks = choose_again(model, scores[0], model.sequences(design), rng)
+    posterior = sample_posterior(
+        model, design, choices=clicks, max_iterations=settings.draws, seed=settings.seed
+    )
 
     shared = (posterior.draws.vector < vector).mean(axis=(0, 1))
     own = (model.values(posterior.scores()) < model.values(scores)).mean(axis=0)[:, : population.personal]
-    labels = ["rationality", "rationality_spread", *model.names[population.personal :]]
-    ranks = {
-        "concentration": shared[0],
-        **dict(zip(labels, shared[pages:], strict=True)),
-        "weight": own[0, 0],
-    }
-    found = {f"rank_{name}": float(rank) for name, rank in ranks.items()} | {
+    labels = ["concentration", "rationality", "rationality_spread", "lapse", "max_views", "weight"]
+    ranks = zip(labels, [shared[0], *shared[pages:], own[0, 0]], strict=True)
+    found = {f"rank_{name}": float(rank) for name, rank in ranks} | {
         "converged": float(posterior.convergence.converged)
     }
     for prefix, each in {"": own, "population_": shared}.items():

@@ -5,13 +5,11 @@ from typing import Literal
 from revealed.core.options import Seeded, option
 from revealed.envs.shopping.task import MAX_PAGES
 
-Method = Literal["bayes", "maxent"]
-
 
 class ValidationSettings(Seeded):
     """Shoppers drawn from an estimator's own prior."""
 
-    method: Method = option("bayes", "The estimator.")
+    method: Literal["bayes", "maxent"] = option("bayes", "The estimator.")
     people: int = option(10, "The number of people.", high=300)
     sessions: int = option(2, "Sessions per person.", high=20)
     steps: int = option(10, "Clicks per session.", high=100)

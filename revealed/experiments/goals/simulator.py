@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from revealed.agents.shopping.browsing_policy import BrowsingPolicy
-from revealed.agents.shopping.fitted_population import Tastes
+from revealed.agents.shopping.population import Tastes
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.threads import in_threads
 from revealed.envs.shopping.browsing import BrowsingReward

@@ -1,5 +1,7 @@
 """How near estimated weights are to the true ones, and what acting on them would cost."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -11,16 +13,22 @@ from revealed.experiments.correlation import column_correlations
 from revealed.irl.shopping.fit import ShoppingFit
 
 
-def l1_errors(truth: FloatArray, estimate: FloatArray) -> FloatArray:
+def l1_errors(truth: pd.DataFrame, estimate: pd.DataFrame) -> pd.Series:
     """Return the summed absolute error, from 0 to 2, indexed [person]."""
-    errors: FloatArray = np.abs(truth - estimate).sum(axis=1)
-    return errors
+    return (truth - estimate).abs().sum(axis=1)
 
 
-def rank_agreements(truth: FloatArray, estimate: FloatArray) -> FloatArray:
+def rank_agreements(truth: pd.DataFrame, estimate: pd.DataFrame) -> FloatArray:
     """Return Spearman's correlation across pages, indexed [person]."""
-    true, estimated = (pd.DataFrame(weights.round(12).T).rank().to_numpy() for weights in (truth, estimate))
-    return column_correlations(true, estimated)
+    return column_correlations(*(weights.round(12).T.rank().to_numpy() for weights in (truth, estimate)))
+
+
+def page_correlations(truth: pd.DataFrame, estimates: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """Return Pearson's correlation across people, indexed [page, estimate]."""
+    each = {
+        name: column_correlations(truth.to_numpy(), weights.to_numpy()) for name, weights in estimates.items()
+    }
+    return pd.DataFrame(each, truth.columns)
 
 
 def coverage(truth: pd.DataFrame, fit: ShoppingFit) -> float:
@@ -31,22 +39,21 @@ def coverage(truth: pd.DataFrame, fit: ShoppingFit) -> float:
     return float(((lower <= truth) & (truth <= upper)).mean(axis=None))
 
 
-def minority_scores(cohort: ShoppingCohort, fit: ShoppingFit) -> dict[str, float]:
+def minority_scores(cohort: ShoppingCohort, fit: ShoppingFit, estimate: pd.DataFrame) -> dict[str, float]:
     """Return the coverage and error among the minority, and how well any segments find it (adjusted Rand index)."""
-    few = cohort.weights[cohort.people["minority"]]
-    errors = l1_errors(few.to_numpy(), fit.weights.reindex_like(few).fillna(0.0).to_numpy())
+    few = cohort.people["minority"]
     scores = {
-        "minority_coverage": coverage(few, fit),
-        "minority_l1": float(errors.mean()) if len(few) else np.nan,
+        "minority_coverage": coverage(cohort.weights[few], fit),
+        "minority_l1": l1_errors(cohort.weights, estimate)[few].mean(),
     }
     if fit.segments is not None:
         from sklearn.metrics import adjusted_rand_score  # slow to import
 
-        chances = fit.segments.pivot(index="person", columns="segment", values="chance").loc[
-            cohort.people.index
-        ]
-        scores["rand_index"] = adjusted_rand_score(cohort.people["minority"], chances.idxmax(axis=1))
-        scores["segments_found"] = chances.shape[1]
+        chances = fit.segments.pivot(index="person", columns="segment", values="chance").loc[few.index]
+        scores |= {
+            "rand_index": adjusted_rand_score(few, chances.idxmax(axis=1)),
+            "segments_found": chances.shape[1],
+        }
     return scores
 
 

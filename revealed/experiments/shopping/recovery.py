@@ -7,19 +7,16 @@ from typing import ClassVar
 import pandas as pd
 
 from revealed.agents.shopping.cohort import ShoppingCohort
-from revealed.experiments.correlation import column_correlations
 from revealed.experiments.shopping import metrics
 from revealed.experiments.shopping.floor import bayes_floor
-from revealed.experiments.shopping.settings import (
-    ScoreSettings,
-)
+from revealed.experiments.shopping.settings import ScoreSettings
 from revealed.experiments.shopping.term_recovery import paired_terms, term_scores
-from revealed.experiments.validation import Validation
-from revealed.irl.shopping.baselines import uniform_guess, visit_shares
+from revealed.experiments.validation import Validation, parameter_scores
+from revealed.irl.shopping.baselines import SHARES, UNIFORM, trivial_estimates
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.fit import ShoppingFit, per_person
 
-FLOOR, SHARES, UNIFORM = "Bayes floor", "visit shares", "uniform guess"
+FLOOR = "Bayes floor"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -46,40 +43,40 @@ def measure(cohort: ShoppingCohort, fit: ShoppingFit, settings: ScoreSettings) -
     if set(fit.weights.index) != set(cohort.weights.index) or not set(fit.weights) <= set(cohort.weights):
         raise ValueError("This fit is not of this cohort: their people or pages differ.")
 
-    def aligned(table: pd.DataFrame) -> pd.DataFrame:
-        return table.reindex(index=cohort.weights.index, columns=cohort.weights.columns, fill_value=0.0)
-
-    truth = cohort.weights.to_numpy()
-    estimates = {
-        fit.method: aligned(fit.weights),
-        SHARES: visit_shares(cohort.log),
-        UNIFORM: uniform_guess(cohort.log),
-    }
+    truth = cohort.weights
+    estimates = {fit.method: fit.weights.reindex_like(truth).fillna(0.0), **trivial_estimates(cohort.log)}
     if settings.floor and (best := bayes_floor(cohort, settings.seed)) is not None:
         estimates[FLOOR] = per_person(cohort.log, best)
-    rows, correlations = {}, {}
-    for name, weights in estimates.items():
-        estimate = weights.to_numpy()
-        correlations[name] = column_correlations(truth, estimate)
+    correlations, rows = metrics.page_correlations(truth, estimates), {}
+    for name, estimate in estimates.items():
         rows[name] = {
             "l1": metrics.l1_errors(truth, estimate).mean(),
             "correlation": correlations[name].mean(),
             "rank_agreement": metrics.rank_agreements(truth, estimate).mean(),
         }
         if not cohort.site:
-            rows[name]["regret"] = metrics.regret(cohort.task, truth, estimate, settings.seed)
-    extras = {"coverage": metrics.coverage(cohort.weights, fit), "optimality": metrics.optimality(cohort)}
-    terms = paired_terms(cohort.site, fit) if cohort.site and isinstance(fit, BrowsingFit) else None
-    if terms is not None:
+            rows[name]["regret"] = metrics.regret(
+                cohort.task, truth.to_numpy(), estimate.to_numpy(), settings.seed
+            )
+    extras = {"coverage": metrics.coverage(truth, fit), "optimality": metrics.optimality(cohort)}
+    terms = by_parameter = None
+    if cohort.site and isinstance(fit, BrowsingFit):
+        terms = paired_terms(cohort.site, fit)
         extras |= {"_".join(key): value for key, value in term_scores(terms).stack().items()}
     if "minority" in cohort.people:
-        extras |= metrics.minority_scores(cohort, fit)
+        extras |= metrics.minority_scores(cohort, fit, estimates[fit.method])
+    own = [each.name for each in fit.shopper.parameters if each.name in cohort.people]
+    if own and fit.posterior:
+        by_parameter = parameter_scores(
+            cohort.people.loc[fit.people_ids, own], fit.posterior, fit.posterior.model
+        )
     return ShoppingValidation(
         cohort=cohort,
         fit=fit,
         table=pd.DataFrame(rows).T.rename_axis("estimate"),
         extras=extras,
+        by_parameter=by_parameter,
         estimates=estimates,
-        correlations=pd.DataFrame(correlations, index=cohort.weights.columns),
+        correlations=correlations,
         terms=terms,
     )

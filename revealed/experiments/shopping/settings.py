@@ -49,7 +49,7 @@ class RecoverySettings(MethodSettings, CohortSettings):
     def fit_settings(self) -> FitSettings:
         """Return the estimator's settings. It is told no more of the truth than it cannot estimate."""
         told = None if self.method in POOLED_METHODS else self.max_views
-        usual = "satiation" if self.method in ("grid", "maxent") else self.reward
+        usual = "satiation" if self.model or self.method in ("grid", "maxent") else self.reward
         reward = None if self.fit_reward == "auto" else self.fit_reward or usual
         return self.as_settings(FitSettings, reward=reward, max_views=self.fit_max_views or told)
 

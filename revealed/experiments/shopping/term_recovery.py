@@ -7,7 +7,6 @@ from scipy.special import ndtri
 from revealed.agents.shopping.browsing_terms import TERM_KEYS, term_table
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.irl.shopping.browsing.fit import BrowsingFit
-from revealed.irl.shopping.markov import fit_chains
 
 KINDS = ("links", "history", "entry", "leaving")
 
@@ -47,13 +46,13 @@ def term_scores(terms: pd.DataFrame) -> pd.DataFrame:
 
 def _counted_site(fit: BrowsingFit) -> BrowsingReward:
     log = fit.log
-    logits = np.log(fit_chains(log)["Markov, order 1"].table)
+    logits = np.log(fit.baselines.tables[1])
     entry, link, elsewhere = logits[0], logits[1:], ~np.eye(len(log.pages), dtype=bool)
     entry = entry - link.mean(axis=0, where=elsewhere)
     for axis in (0, 1):
         link = link - link.mean(axis=axis, where=elsewhere, keepdims=True)
     exits = np.bincount(log.clicks[log.offsets[1:] - 1], minlength=len(log.pages))
-    leave = np.log((exits + 0.5) / (log.visits().sum(axis=0) - exits + 0.5))
+    leave = np.log((exits + 0.5) / (fit.baselines.views - exits + 0.5))
     return BrowsingReward(
         pages=log.pages,
         entry=entry - entry.mean(),

@@ -1,18 +1,17 @@
-"""A synthetic twin of a real site: a fit turned into a population that can be simulated."""
+"""A synthetic twin of a real site: new people from a fit's population, who shop as often as its log's."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from revealed.agents.shopping import shoppers
-from revealed.agents.shopping.cohort import ShoppingCohort, simulate_cohort
-from revealed.agents.shopping.fitted_population import FittedPopulation, Tastes
+from revealed.agents.shopping.cohort import ShoppingCohort, play_cohort
+from revealed.agents.shopping.population import Population, check_size
 from revealed.core.arrays import FloatArray
 from revealed.core.checks import check_choice, check_count, check_number
+from revealed.core.ranges import joined_ranges
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.task import ShoppingTask
 from revealed.experiments.goals.correction import corrected_simulator
@@ -21,7 +20,7 @@ from revealed.experiments.goals.simulator import Correction, Simulator
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.crawlers import crawlers
 from revealed.irl.shopping.fit import ShoppingFit
-from revealed.irl.shopping.pooled import PooledFit, fit_pooled
+from revealed.irl.shopping.pooled import fit_pooled
 
 WHAT_IF_CLICKS, DRAW_CLICKS = 400_000, 60_000
 """Simulated for a what-if under satiation: for its estimate, and under each plausible population."""
@@ -30,44 +29,70 @@ LEAST_STEP = 0.25
 """A smaller log factor changes too few simulated clicks, so its effect is interpolated between this and minus this."""
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ShoppingTwin:
-    """New people who behave as a fit says that the people of its log do."""
+    """New people who behave as ``fit`` says that the people of its log do."""
 
-    task: ShoppingTask
-    population: FittedPopulation
-    shopper: shoppers.Shopper = shoppers.softmax
+    fit: ShoppingFit
     site: BrowsingReward | None = None
     """The browsing reward, by which shoppers leave. Under satiation, sessions have the log's lengths."""
-    browsing: Simulator | None = None
-    """What answers questions about ``site``: its people, its goal, and how unsure these are."""
-    plausible: Sequence[Tastes] = ()
-    """Under satiation, posterior draws of the population."""
+    factors: Any = 1.0
+    """Under satiation, what multiplies everyone's weights, indexed [page]."""
 
     def __repr__(self) -> str:
-        reward = "browsing" if self.site else "satiation"
-        return f"<ShoppingTwin of {self.population.people:,} people on {len(self.task.pages)} page types: {reward}>"
+        return f"<ShoppingTwin of {len(self.usual):,} people on {len(self.task.pages)} page types: {self.fit.reward}>"
 
-    def simulate(self, people: int | None = None, *, seed: int = 0) -> ShoppingCohort:
-        """Simulate a cohort with known weights; by default, of as many people as the log has."""
-        population = self.population if people is None else replace(self.population, people=people)
-        return simulate_cohort(self.task, population, self.shopper, seed, self.site)
+    @cached_property
+    def usual(self) -> pd.DataFrame:
+        """The ``first`` session, and the numbers of ``sessions`` and ``clicks``, of each person who is no crawler."""
+        offsets = self.fit.outline.person_offsets
+        clicks = np.add.reduceat(self.fit.outline.lengths, offsets[:-1])
+        return pd.DataFrame({"first": offsets[:-1], "sessions": np.diff(offsets), "clicks": clicks})[
+            ~crawlers(clicks)
+        ]
 
-    def people_for(self, clicks: int) -> int:
-        """Return how many people make about this many clicks."""
-        population = self.population
-        return max(1, round(clicks * len(population.session_counts) / population.session_lengths.sum()))
+    @property
+    def task(self) -> ShoppingTask:
+        """The fit's pages and M, and the mean length of a session."""
+        return replace(self.fit.task, steps=round(self.usual["clicks"].sum() / self.usual["sessions"].sum()))
 
     @property
     def correction(self) -> Correction | None:
         """What ``site`` adds to the fit's terms, so that pages are reached as often as in the log."""
-        return self.browsing and self.browsing.correction
+        return self.site and self.simulator().correction
+
+    def simulate(
+        self, people: int | None = None, *, seed: int = 0, draw: int | None = None
+    ) -> ShoppingCohort:
+        """Simulate a cohort with known weights; by default, of as many people as the log has.
+
+        Each shops as often and as long as one person of the log. ``draw`` is as in ``fit.new_people``.
+        """
+        count, task = len(self.usual) if people is None else people, self.task
+        population = Population(people=count, sessions=round(self.usual["sessions"].mean()), groups={})
+        check_size(task, population)
+        for_amounts, for_people, for_clicks = np.random.default_rng(seed).spawn(3)
+        first, sessions, _ = self.usual.to_numpy()[
+            np.resize(for_amounts.permutation(len(self.usual)), count)
+        ].T
+        lengths = self.fit.outline.lengths[joined_ranges(first, sessions)]
+        weights, table = self.fit.new_people(count, for_people, draw)
+        population = replace(population, lapse=table.pop("lapse")[0])
+        weights = task.checked_weights(weights * self.factors + 1e-300).repeat(sessions, axis=0)
+        table = table.drop(columns="max_views", errors="ignore")
+        return play_cohort(
+            task, population, self.fit.shopper, self.site, table, weights, sessions, lengths, for_clicks
+        )
+
+    def people_for(self, clicks: int) -> int:
+        """Return how many people make about this many clicks."""
+        return max(1, round(clicks / float(self.usual["clicks"].mean())))
 
     def simulator(self, seed: int = 0) -> Simulator:
         """Return what answers questions about a browsing twin. It keeps its simulation of the unchanged site."""
-        if self.browsing is None or self.site is None:
+        if not (self.site and isinstance(self.fit, BrowsingFit)):
             raise ValueError("The satiation reward has no links and no leaving. Fit the browsing reward.")
-        return self.browsing.on(self.site, seed)
+        return corrected_simulator(self.fit).on(self.site, seed)
 
     def changed(self, page: str, factor: float, *, source: str | None = None) -> Self:
         """Return the twin in which ``page``, or the link to it from ``source``, is ``factor`` times as attractive.
@@ -75,17 +100,13 @@ class ShoppingTwin:
         Under browsing the factor multiplies the odds of the click against everything else, leaving included.
         Under satiation it multiplies everyone's weight.
         """
-        check_choice("page", page, self.task.pages)
+        check_choice("page", page, pages := self.task.pages)
         check_number("factor", factor, high=1e6)
         if self.site:
             return replace(self, site=self.site.scaled(page, factor, source=source))
         if source is not None:
             raise ValueError("The satiation reward has no links. To change one, fit the browsing reward.")
-        scale = np.where(np.array(self.task.pages) == page, factor, 1.0)
-        tastes, *plausible = (
-            partial(_rescaled, each, scale) for each in (self.population.tastes, *self.plausible)
-        )
-        return replace(self, population=replace(self.population, tastes=tastes), plausible=plausible)
+        return replace(self, factors=self.factors * np.where(np.array(pages) == page, factor, 1.0))
 
     def what_if(
         self, page: str, factor: float, *, source: str | None = None, people: int | None = None, seed: int = 0
@@ -108,20 +129,23 @@ class ShoppingTwin:
         if people is not None:
             check_count("people", people)
         if self.site:
-            sessions = people and round(2 * people * self.population.session_counts.mean())
+            sessions = people and round(2 * people * self.usual["sessions"].mean())
             return forecast(self.simulator(seed), Change(page, factor, source), sessions=sessions)
-        before, change = self._paired_views(page, factor, people or self.people_for(WHAT_IF_CLICKS), seed)
-        twins = (replace(self, population=replace(self.population, tastes=each)) for each in self.plausible)
+        before, change = self._paired_views(
+            page, factor, people or self.people_for(WHAT_IF_CLICKS), seed=seed
+        )
         draws = [
-            twin._paired_views(page, factor, self.people_for(DRAW_CLICKS), seed)[1].mean(axis=0)
-            for twin in twins
+            self._paired_views(page, factor, self.people_for(DRAW_CLICKS), seed=seed, draw=draw)[1].mean(
+                axis=0
+            )
+            for draw in range(POPULATION_DRAWS)
         ]
-        variance = change.var(axis=0) / len(change) + (np.var(draws, axis=0, ddof=1) if draws else 0)
+        variance = change.var(axis=0) / len(change) + np.var(draws, axis=0, ddof=1)
         rows = [*self.task.pages, ALL_PAGES]
         return change_table(rows, before.mean(axis=0), change.mean(axis=0), variance, len(draws) - 1)
 
     def _paired_views(
-        self, page: str, factor: float, people: int, seed: int
+        self, page: str, factor: float, people: int, **drawing: Any
     ) -> tuple[FloatArray, FloatArray]:
         """Return the views before a change, and the change; one seed gives all versions the same people.
 
@@ -129,7 +153,7 @@ class ShoppingTwin:
         """
 
         def views(factor: float) -> FloatArray:
-            log = self.changed(page, factor).simulate(people, seed=seed).log
+            log = self.changed(page, factor).simulate(people, **drawing).log
             visits = log.visits() * (len(log.people) / len(log.lengths))
             return np.column_stack([visits, visits.sum(axis=1)])
 
@@ -141,23 +165,15 @@ class ShoppingTwin:
 
 
 def make_twin(fit: ShoppingFit) -> ShoppingTwin:
-    """Turn a result of ``fit_shopping`` into a population, with its log's numbers and lengths of sessions.
+    """Return what ``fit.simulate`` and ``fit.what_if`` run on, to chain changes or to compare it with a log.
 
-    Weights are drawn from the fitted population where the method has one, and else from the people's estimates.
+    People are drawn from the fitted population where the method has one, and else from the people's estimates.
     Crawlers are left out.
 
     Args:
         fit: A result of ``fit_shopping`` or ``load_fit``. The twin has its goal, if it has one.
     """
-    if isinstance(fit, BrowsingFit):
-        browsing = corrected_simulator(fit)
-        return replace(_like_log(fit, browsing.tastes), site=browsing.site, browsing=browsing)
-    if isinstance(fit, PooledFit):
-        return _pooled_twin(fit)
-    noise, weights = fit.softmax_choices.own, fit.weights.to_numpy()
-    rng = np.random.default_rng(0)
-    bootstrap = [partial(_resampled, weights, int(rng.integers(2**63))) for _ in range(POPULATION_DRAWS)]
-    return replace(_like_log(fit, partial(_resampled, weights, None), **vars(noise)), plausible=bootstrap)
+    return ShoppingTwin(fit, corrected_simulator(fit).site if isinstance(fit, BrowsingFit) else None)
 
 
 def recovery_twin(fit: ShoppingFit, seed: int) -> ShoppingTwin:
@@ -167,51 +183,7 @@ def recovery_twin(fit: ShoppingFit, seed: int) -> ShoppingTwin:
     back. So a method with no population borrows the one that hierarchical Bayes learns from the log.
     """
     if isinstance(fit, BrowsingFit):
-        return replace(_like_log(fit, fit.estimate.draw), site=replace(fit.model.site, leave={}))
-    if isinstance(fit, PooledFit):
-        return make_twin(fit)
-    return _pooled_twin(fit_pooled(fit.log, max_views=fit.task.max_views, brief=True, seed=seed))
-
-
-def _pooled_twin(fit: PooledFit) -> ShoppingTwin:
-    """A ``Population`` takes the mean and the relative deviation of rationality, which is log-normal."""
-    variance = fit.rationality_spread**2
-    rationality, spread = (
-        min(fit.rationality * np.exp(variance / 2), 1e6),
-        min(np.sqrt(np.expm1(variance)), 3),
+        return ShoppingTwin(fit, replace(fit.model.site, leave={}))
+    return ShoppingTwin(
+        fit if fit.posterior else fit_pooled(fit.log, max_views=fit.task.max_views, brief=True, seed=seed)
     )
-    return replace(
-        _like_log(fit, fit.tastes, rationality=rationality, rationality_spread=spread, lapse=fit.lapse),
-        shopper=shoppers.soft_optimal if fit.rule == "soft-optimal" else shoppers.softmax,
-        plausible=[partial(fit.tastes, draw=draw) for draw in range(POPULATION_DRAWS)],
-    )
-
-
-def _like_log(fit: ShoppingFit, tastes: Tastes, **noise: Any) -> ShoppingTwin:
-    outline = fit.outline
-    kept = ~crawlers(np.add.reduceat(outline.lengths, outline.person_offsets[:-1]))
-    counts, lengths = np.diff(outline.person_offsets)[kept], outline.lengths[kept[outline.session_person]]
-    population = FittedPopulation(
-        people=len(counts),
-        sessions=round(counts.mean()),
-        session_counts=counts,
-        session_lengths=lengths,
-        tastes=tastes,
-        **noise,
-    )
-    return ShoppingTwin(task=replace(fit.task, steps=round(lengths.mean())), population=population)
-
-
-def _resampled(
-    weights: FloatArray, bootstrap: int | None, people: int, rng: np.random.Generator
-) -> FloatArray:
-    """Draw from the people's ``weights``, or from the bootstrap sample of them that has this seed."""
-    if bootstrap is not None:
-        weights = np.random.default_rng(bootstrap).choice(weights, len(weights))
-    return rng.choice(weights, people)
-
-
-def _rescaled(tastes: Tastes, scale: FloatArray, people: int, rng: np.random.Generator) -> FloatArray:
-    weights: FloatArray = tastes(people, rng) * scale + 1e-300
-    weights /= weights.sum(axis=1, keepdims=True)
-    return weights

@@ -7,21 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.progress import Progress, silent
-from revealed.experiments.correlation import column_correlations
 from revealed.experiments.goals.traffic import exit_rates, moves, viewed
 from revealed.experiments.shopping import metrics
 from revealed.experiments.shopping.twin import ShoppingTwin, recovery_twin
-from revealed.irl.shopping.baselines import uniform_guess, visit_shares
+from revealed.irl.shopping.baselines import trivial_estimates
 from revealed.irl.shopping.crawlers import without_crawlers
 from revealed.irl.shopping.fit import ShoppingFit
 from revealed.logs.events import ShoppingLog
 
 COMPARISON_CLICKS = 100_000
 RECOVERY_CLICKS = 20_000
-FIT, MEAN, SHARES, UNIFORM = "this method", "population mean", "visit shares", "uniform guess"
-_LENGTH_EDGES = np.array([1, 2, 3, 4, 6, 9, 15, 25, 50, 100])
+FIT, MEAN = "this method", "population mean"
+_LENGTH_EDGES = np.array([1, 2, 3, 4, 6, 9, 15, 25, 50, 100, 10**9])
 _CLICK_BANDS = {"1": 1, "2 to 4": 4, "5 to 19": 19, "20 to 99": 99, "100 or more": np.inf}
 
 
@@ -81,33 +79,39 @@ def compare_twin(twin: ShoppingTwin, log: ShoppingLog, *, seed: int = 0) -> Twin
         log: The fitted log, or another with the same pages.
         seed: Of the simulation.
     """
-    log, count = without_crawlers(log.with_pages(twin.task.pages)), len(twin.task.pages)
-    survey = twin.simulator(seed).survey if twin.site else None
+    log, index = without_crawlers(log.with_pages(twin.task.pages)), pd.Index(twin.task.pages, name="page")
+    survey = twin.site and twin.simulator(seed).survey
     simulated = survey or twin.simulate(twin.people_for(COMPARISON_CLICKS), seed=seed).log
-    logs = {"real": (log.clicks, log.lengths, count), "twin": (simulated.clicks, simulated.lengths, count)}
-    reach = {name: viewed(*each).mean(axis=0) for name, each in logs.items()}
-    if survey:
-        reach |= {"twin": survey.reach} | (
-            {"uncorrected": twin.correction.uncorrected} if twin.correction else {}
-        )
-    sessions = np.round(reach["real"] * len(log.lengths)).astype(int)
-    index = pd.Index(twin.task.pages, name="page")
-    lengths, pages, transitions = (
-        pd.DataFrame(dict(zip(logs, shares, strict=True)))
-        for shares in zip(*(_shares(*each) for each in logs.values()), strict=True)
+    logs: dict[str, Any] = {"real": log, "twin": simulated}
+    moved = {name: moves(each.clicks, each.lengths, len(index)) for name, each in logs.items()}
+
+    def shares(counts: dict[str, Any], rows: pd.Index) -> pd.DataFrame:
+        table = pd.DataFrame(counts, rows)
+        return table / table.sum().clip(lower=1)
+
+    bands = [f"{a}" if b == a + 1 else f"{a}–{b - 1}" for a, b in pairwise(_LENGTH_EDGES[:-1])]
+    lengths = shares(
+        {name: np.histogram(each.lengths, _LENGTH_EDGES)[0] for name, each in logs.items()},
+        pd.Index([*bands, f"{_LENGTH_EDGES[-2]}+"], name="clicks"),
     )
-    lasts = (1 - 1 / log.lengths.mean()) ** (_LENGTH_EDGES - 1)
-    lengths["independent"] = lasts - np.append(lasts[1:], 0)
+    pages = shares({name: each[:-1].sum(axis=1) for name, each in moved.items()}, index)
+    transitions = shares(
+        {name: each[:-1, :-1].ravel() for name, each in moved.items()},
+        pd.MultiIndex.from_product([index, index], names=["source", "page"]),
+    )
+    lengths["independent"] = -np.diff((1 - 1 / log.lengths.mean()) ** (_LENGTH_EDGES - 1))
     pages["independent"] = pages["real"]
     transitions["independent"] = np.outer(pages["real"], pages["real"]).ravel() * transitions["real"].sum()
-    bands = [f"{a}" if b == a + 1 else f"{a}–{b - 1}" for a, b in pairwise(_LENGTH_EDGES)]
-    return TwinComparison(
-        lengths.set_axis(pd.Index([*bands, f"{_LENGTH_EDGES[-1]}+"], name="clicks")),
-        pages.set_axis(index),
-        transitions.set_axis(pd.MultiIndex.from_product([twin.task.pages] * 2, names=["source", "page"])),
-        pd.DataFrame({"sessions": sessions, **reach}, index),
-        pd.DataFrame({name: exit_rates(moves(*each)) for name, each in logs.items()}, index),
+
+    reach = pd.DataFrame(
+        {name: viewed(each.clicks, each.lengths, len(index)).mean(axis=0) for name, each in logs.items()},
+        index,
     )
+    reach.insert(0, "sessions", (reach["real"] * len(log.lengths)).round().astype(int))
+    if survey and twin.correction:
+        reach = reach.assign(twin=survey.reach, uncorrected=twin.correction.uncorrected)
+    exits = pd.DataFrame({name: exit_rates(each) for name, each in moved.items()}, index)
+    return TwinComparison(lengths, pages, transitions, reach, exits)
 
 
 def check_recovery(fit: ShoppingFit, *, seed: int = 0, progress: Progress = silent) -> TwinRecovery:
@@ -118,33 +122,16 @@ def check_recovery(fit: ShoppingFit, *, seed: int = 0, progress: Progress = sile
     stage = "Checking recovery on the twin"
     progress(stage, 0, 1)
     twin = recovery_twin(fit, seed)
-    cohort = twin.simulate(min(twin.population.people, twin.people_for(RECOVERY_CLICKS)), seed=seed)
-    again: Any
-    again, truth = fit.refit(cohort.log, brief=True, seed=seed), cohort.weights.to_numpy()
-    estimates = {
-        FIT: again.weights.to_numpy(),
-        MEAN: np.broadcast_to(again.weights.mean(), truth.shape),
-        SHARES: visit_shares(cohort.log).to_numpy(),
-        UNIFORM: uniform_guess(cohort.log).to_numpy(),
-    }
+    cohort = twin.simulate(min(len(twin.usual), twin.people_for(RECOVERY_CLICKS)), seed=seed)
+    again: Any = fit.refit(cohort.log, brief=True, seed=seed)
+    truth = cohort.weights
+    estimates = {FIT: again.weights, MEAN: 0 * truth + again.weights.mean(), **trivial_estimates(cohort.log)}
     errors = pd.DataFrame({name: metrics.l1_errors(truth, weights) for name, weights in estimates.items()})
-    correlations = [column_correlations(truth, weights).mean() for weights in estimates.values()]
+    table = pd.DataFrame(
+        {"l1": errors.mean(), "correlation": metrics.page_correlations(truth, estimates).mean()}
+    )
     bands = pd.cut(cohort.log.visits().sum(axis=1), [0, *_CLICK_BANDS.values()], labels=list(_CLICK_BANDS))
     grouped = errors.groupby(bands, observed=True)
+    by_clicks = grouped.mean().assign(people=grouped.size()).rename_axis("clicks")
     progress(stage, 1, 1)
-    return TwinRecovery(
-        people=len(truth),
-        table=pd.DataFrame({"l1": errors.mean(), "correlation": correlations}).rename_axis("estimate"),
-        by_clicks=grouped.mean().assign(people=grouped.size()).rename_axis("clicks"),
-        coverage=metrics.coverage(cohort.weights, again),
-    )
-
-
-def _shares(clicks: IntArray, lengths: IntArray, pages: int) -> list[FloatArray]:
-    bands = np.searchsorted(_LENGTH_EDGES, lengths, side="right") - 1
-    counts = [
-        np.bincount(bands, minlength=len(_LENGTH_EDGES)),
-        np.bincount(clicks, minlength=pages),
-        moves(clicks, lengths, pages)[:-1, :-1].ravel(),
-    ]
-    return [count / max(1, count.sum()) for count in counts]
+    return TwinRecovery(len(truth), table.rename_axis("estimate"), by_clicks, metrics.coverage(truth, again))

@@ -1,10 +1,11 @@
 """The trivial estimates of the weights that every score stands beside."""
 
-import numpy as np
 import pandas as pd
 
 from revealed.irl.shopping.fit import per_person
 from revealed.logs.events import ShoppingLog
+
+SHARES, UNIFORM = "visit shares", "uniform guess"
 
 
 def visit_shares(log: ShoppingLog) -> pd.DataFrame:
@@ -13,6 +14,7 @@ def visit_shares(log: ShoppingLog) -> pd.DataFrame:
     return per_person(log, visits / visits.sum(axis=1, keepdims=True))
 
 
-def uniform_guess(log: ShoppingLog) -> pd.DataFrame:
-    """Return equal weights, indexed [person, page]."""
-    return per_person(log, np.full((len(log.people), len(log.pages)), 1 / len(log.pages)))
+def trivial_estimates(log: ShoppingLog) -> dict[str, pd.DataFrame]:
+    """Return by name the visit shares and equal weights, each indexed [person, page]."""
+    shares = visit_shares(log)
+    return {SHARES: shares, UNIFORM: 0 * shares + 1 / len(log.pages)}

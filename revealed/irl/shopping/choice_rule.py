@@ -4,18 +4,18 @@ Fitted to planners, the softmax model would explain the lack of order in their c
 weights would be wrong with it.
 """
 
-from typing import Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
+from revealed.agents.shopping import shoppers
+from revealed.agents.shopping.click_model import ClickModel
 from revealed.agents.shopping.maxent import MAX_SESSION, SoftOptimal
 from revealed.agents.shopping.satiation import Satiation
 from revealed.core.arrays import IntArray
 from revealed.irl.inference import sample_posterior
 from revealed.logs.events import ShoppingLog
 from revealed.logs.outline import LogOutline
-
-Rule: TypeAlias = Literal["softmax", "soft-optimal"]
 
 CLEAR = 3.0
 """The standard errors at which early favourites rule out planning."""
@@ -30,15 +30,23 @@ SAMPLE_PEOPLE = 40
 """Enough to tell the rules apart, whose evidence differs by about a nat in a person's 80 clicks."""
 
 
-def rule_model(rule: Rule, log: ShoppingLog | LogOutline, max_views: int | None) -> Satiation:
+def rule_model(rule: Any, log: ShoppingLog | LogOutline, max_views: int | None) -> ClickModel:
+    """Return the ``ShoppingModel`` that ``rule`` names, on the pages of ``log``, with any compiled speed-up."""
+    shopper = shoppers.find_shopper(rule)
+    if not isinstance(shopper, shoppers.ShoppingModel):
+        raise ValueError(
+            f"{rule!r:.80} can only act. To fit it, make it a subclass of revealed.ShoppingModel."
+        )
+    if shopper is shoppers.soft_optimal:
+        return SoftOptimal(log.pages, max_views, log.lengths)
     return (
         Satiation(log.pages, max_views)
-        if rule == "softmax"
-        else SoftOptimal(log.pages, max_views, log.lengths)
+        if shopper is shoppers.softmax
+        else ClickModel(log.pages, max_views, shopper)
     )
 
 
-def choose_rule(log: ShoppingLog, max_views: int | None, seed: int) -> Rule:
+def choose_rule(log: ShoppingLog, max_views: int | None, seed: int) -> str:
     """Return softmax, unless favourites do not come early and the soft-optimal rule is better."""
     repeats = 1 - len(np.unique(_cells(log))) / len(log)
     if log.lengths.max() > MAX_SESSION or repeats < LEAST_REPEATS or not order_statistic(log) < CLEAR:
@@ -62,8 +70,8 @@ def order_statistic(log: ShoppingLog) -> float:
     A soft-optimal shopper takes every order of the same clicks equally often, which makes this standard normal.
     Lapses push it below 0, as the shopper makes up for them afterwards.
     """
-    session = np.repeat(np.arange(len(log.lengths)), log.lengths)
-    _, cell, views = np.unique(_cells(log), return_inverse=True, return_counts=True)
+    cells, cell, views = np.unique(_cells(log), return_inverse=True, return_counts=True)
+    session = cells[cell] // len(log.pages)
     earliness = (log.lengths[session] - 1) / 2 - log.positions
     trends = np.bincount(session, earliness * views[cell]) / log.lengths**2
     return float(trends.sum() / np.linalg.norm(trends)) if trends.any() else np.nan

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from revealed.agents.shopping import shoppers
 from revealed.core.arrays import FloatArray
 from revealed.core.storable import storable
 from revealed.envs.shopping.task import ShoppingTask
@@ -52,6 +53,11 @@ class ShoppingFit(Fit):
         return self.reward if self.method == "bayes" else self.method
 
     @property
+    def shopper(self) -> shoppers.ShoppingModel:
+        """How the fitted people choose, where no site says."""
+        return shoppers.softmax
+
+    @property
     def remedy(self) -> str:
         return "" if self.reward == "browsing" else "Try --reward browsing."
 
@@ -87,7 +93,24 @@ class ShoppingFit(Fit):
 
         ``log`` has this fit's pages. For a method with no choice model, it is a softmax on the weights.
         """
-        return self.softmax_choices.probabilities(log, matching_sessions(log, self.outline).continued)
+        people, continued = (
+            self.people_ids.get_indexer(log.people),
+            matching_sessions(log, self.outline).continued,
+        )
+        return self.softmax_choices.probabilities(log, people, continued)
+
+    def new_people(
+        self, count: int, rng: np.random.Generator, draw: int | None = None
+    ) -> tuple[FloatArray, pd.DataFrame]:
+        """Return the weights [person, page] of new people from the fitted population, and their other parameters.
+
+        With ``draw``, they come from that one plausible population. A method with no population resamples its
+        estimates, and a draw is then a bootstrap sample of them.
+        """
+        positions = self.softmax_choices.positions[:-1]
+        if draw is not None:
+            positions = np.random.default_rng(draw).choice(positions, len(positions))
+        return self.softmax_choices.model.people(rng.choice(positions, count))
 
     @cached_property
     def softmax_choices(self) -> "SoftmaxChoices":
@@ -112,13 +135,10 @@ class ShoppingFit(Fit):
         clicks[new] = self.baselines.views.argmin()
         known = replace(log, table=log.table.assign(page=pd.Categorical.from_codes(clicks, pages)))
         probabilities, continued = self.probabilities(known), matching_sessions(known, self.outline).continued
-        chances = pd.DataFrame(
-            {self.label: chosen(probabilities, clicks), **self.baselines.chances(known, continued)}
-        )
+        chances = self.baselines.chances(known, continued)
+        chances.insert(0, self.label, chosen(probabilities, clicks))
         scored = ~new & ((log.positions > 0) | (continued >= 0).repeat(log.lengths))
-        new_pages = {
-            page: int(views) for page, views in log.table["page"][new].value_counts().items() if views
-        }
+        new_pages = log.table["page"][new].astype(str).value_counts().to_dict()
         table = by_row(
             log, np.pad(probabilities, [(0, 0), (0, len(new_pages))]), [*pages, *new_pages], "page"
         )

@@ -1,31 +1,32 @@
 """From a log to each person's weights, by the reward and method asked for, or the reward that suits it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from revealed.core.progress import Progress, silent
 from revealed.envs.shopping.browsing_features import page_features
-from revealed.envs.shopping.task import ShoppingTask
+from revealed.envs.shopping.task import REWARDS, ShoppingTask
 from revealed.irl.baselines import chosen
 from revealed.irl.comparison import Comparison
 from revealed.irl.fit import Origin
-from revealed.irl.held_out import SAMPLE_EVENTS, split_log
+from revealed.irl.held_out import SAMPLE_EVENTS, Predictor, split_log
 from revealed.irl.inference.tuning import JOINT_PEOPLE
 from revealed.irl.shopping.browsing.fit import fit_browsing, fit_site
 from revealed.irl.shopping.browsing.goal import checked_goal
 from revealed.irl.shopping.crawlers import without_crawlers
 from revealed.irl.shopping.fit import ShoppingFit
 from revealed.irl.shopping.grid.fit import fit_grid
-from revealed.irl.shopping.markov import fit_chains
+from revealed.irl.shopping.markov import ClickCounts
 from revealed.irl.shopping.pooled import fit_pooled
 from revealed.irl.shopping.protocol import fit_with
 from revealed.irl.shopping.settings import POOLED_METHODS, FitSettings
 from revealed.logs.events import ShoppingLog
 
-REWARDS = ["satiation", "browsing"]
 SAMPLE_CELLS = 1_200_000
 """The most clicks × pages on which rewards are compared."""
 
@@ -43,11 +44,11 @@ def estimate(log: ShoppingLog, task: ShoppingTask, settings: FitSettings) -> Sho
     reward, reason, held_out = settings.reward or "satiation", "as the options require", None
     if settings.reward is None and settings.method != "bayes":
         reason = "the only one that it can fit"
-    elif settings.reward is None:
+    elif settings.reward is None and not settings.model:
         held_out = compare_rewards(log, task, settings, REWARDS, settings.progress)
         reason = "since the log is too small to compare the two"
     if held_out:
-        (reward, least), (other, more) = held_out.losses[REWARDS].sort_values().items()
+        (reward, least), (other, more) = held_out.losses[list(REWARDS)].sort_values().items()
         reason = (
             f"which loses {least:.3f} nats a click on {held_out.held_out}, against {more:.3f} for {other}"
         )
@@ -55,21 +56,24 @@ def estimate(log: ShoppingLog, task: ShoppingTask, settings: FitSettings) -> Sho
 
 
 def compare_rewards(
-    log: ShoppingLog, task: ShoppingTask, settings: FitSettings, rewards: list[str], progress: Progress
+    log: ShoppingLog, task: ShoppingTask, settings: FitSettings, rewards: Sequence[Any], progress: Progress
 ) -> Comparison | None:
-    """Fit each of ``rewards`` on part of the log, and score it on the rest. None if the log is too small.
+    """Fit each of ``rewards`` and any rivals on part of the log, and score them on the rest. None if it is too small.
 
-    A session's first click is not scored.
+    Rivals are fitted by hierarchical Bayes. A session's first click is not scored.
     """
-
-    def baselines(train: ShoppingLog, test: ShoppingLog) -> pd.DataFrame:
-        return pd.DataFrame({name: chain.chances(test) for name, chain in fit_chains(train).items()})
-
+    plain = replace(settings, by=None, segments=1, goal=None, brief=True, progress=silent)
+    candidates = [replace(plain, reward=reward) for reward in rewards]
+    for rival in settings.listed_rivals():
+        reward, model = (rival, None) if rival in REWARDS else (None, rival)
+        features = settings.features if reward == "browsing" else None
+        candidates.append(replace(plain, method="bayes", reward=reward, model=model, features=features))
+    predictors: list[Predictor] = [partial(_predict, task, each) for each in candidates]
     room = min(SAMPLE_EVENTS, SAMPLE_CELLS // len(log.pages))
     split = split_log(log, log.positions > 0, settings.seed, "click", room)
-    plain = replace(settings, by=None, segments=1, goal=None, brief=True, progress=silent)
-    predictors = [partial(_predict, task, replace(plain, reward=reward)) for reward in rewards]  # type: ignore[arg-type]
-    return split and split.compare([*predictors, baselines], progress)
+    return split and split.compare(
+        [*predictors, lambda train, test: ClickCounts.of(train).chances(test)], progress
+    )
 
 
 def _run(log: ShoppingLog, task: ShoppingTask, settings: FitSettings) -> ShoppingFit:
@@ -78,7 +82,9 @@ def _run(log: ShoppingLog, task: ShoppingTask, settings: FitSettings) -> Shoppin
         fit = fit_browsing(log, features=settings.features, **settings.sampling)
         return fit if settings.goal is None else fit.with_goal(settings.goal)
     if method in POOLED_METHODS:
-        return fit_pooled(log, method, max_views=settings.max_views, **settings.sampling)
+        return fit_pooled(
+            log, method, model=settings.model, max_views=settings.max_views, **settings.sampling
+        )
     if method == "grid":
         return fit_grid(log, task, granularity=settings.granularity, seed=seed, progress=settings.progress)
     return fit_with(method, log, task, seed)

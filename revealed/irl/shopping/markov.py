@@ -1,11 +1,14 @@
-"""The trivial predictors of clicks that every held-out loss stands beside."""
+"""The trivial predictors of clicks that every held-out loss stands beside: Markov chains of order 0 to 2.
 
-from collections.abc import Mapping
+They take the place of ``irl/baselines.py``, whose fixed smoothing is too weak for a site's many rare pairs of pages.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.storable import storable
@@ -17,26 +20,13 @@ _FOLDS = 5
 
 @storable()
 @dataclass(frozen=True, eq=False)
-class MarkovChain:
-    """p(page | the last ``order`` pages). Order 0 is page frequencies. Entry pages are always counted apart."""
-
-    order: int
-    table: FloatArray
-    """Indexed [context, page]."""
-
-    def chances(self, log: ShoppingLog) -> FloatArray:
-        """Return the probability of each click that was made, indexed [event]."""
-        return self.table[_contexts(log, self.order), log.clicks]
-
-
-@storable()
-@dataclass(frozen=True, eq=False)
 class ClickCounts:
     """What predictions and figures need of the fitted log."""
 
-    names: ClassVar[tuple[str, ...]] = ("page frequencies", "Markov, order 1", "Markov, order 2")
+    names: ClassVar = ("page frequencies", "Markov, order 1", "Markov, order 2")
 
-    chains: Mapping[str, MarkovChain]
+    tables: Sequence[FloatArray]
+    """For each order, p(page | the last pages), indexed [context, page]. Entry pages are always counted apart."""
     endings: IntArray
     """Each session's last two pages, indexed [session, 2]. A session of one click has -1 first."""
     views: IntArray
@@ -44,51 +34,47 @@ class ClickCounts:
 
     @classmethod
     def of(cls, log: ShoppingLog) -> Self:
-        endings = log.clicks.take(log.offsets[1:, None] - np.array([2, 1]), mode="clip").astype(np.int8)
+        """Fit the chains. Each is smoothed toward the order below, by as much as cross-validation likes."""
+        pages, tables = len(log.pages), list[FloatArray]()
+        units = log.session_person.repeat(log.lengths) if len(log.people) >= _FOLDS else np.arange(len(log))
+        units = (units % _FOLDS).astype(np.int32)  # a large log's events would otherwise set the peak memory
+        for order, contexts in enumerate(_contexts(log, -1, -1)):
+            if order == 0:
+                table = np.full((2, pages), 1 / pages)
+            else:
+                table = table[[0] + [1] * pages] if order == 1 else np.tile(table, (pages + 1, 1))
+            cells = (units * len(table) + contexts) * pages + log.clicks.astype(np.int32)
+            folds = np.bincount(cells, minlength=_FOLDS * table.size).reshape(_FOLDS, *table.shape)
+            counts, (fold, context, page) = folds.sum(axis=0), np.nonzero(folds)
+            totals, held = counts.sum(axis=1), folds[fold, context, page]
+            hits, tries = counts[context, page] - held, totals[context] - folds.sum(axis=2)[fold, context]
+            scores = [
+                held @ np.log((hits + more * table[context, page]) / (tries + more)) for more in _STRENGTHS
+            ]
+            strength = _STRENGTHS[np.argmax(scores)]
+            tables.append(table := (counts + strength * table) / (totals[:, None] + strength))
+        endings = log.clicks.take(log.offsets[1:, None] - [2, 1], mode="clip").astype(np.int8)
         endings[log.lengths == 1, 0] = -1
-        return cls(fit_chains(log), endings, np.bincount(log.clicks, minlength=len(log.pages)))
+        return cls(tables, endings, np.bincount(log.clicks, minlength=pages))
 
-    def chances(self, log: ShoppingLog, continued: IntArray) -> dict[str, FloatArray]:
-        """Return each chain's chance of each click [event].
+    def chances(self, log: ShoppingLog, continued: Any = -1) -> pd.DataFrame:
+        """Return each chain's chance [event, chain] of the click made.
 
-        ``continued`` [session] is the fitted session that each goes on from, whose last pages come first, or -1.
+        ``continued`` [session] is the fitted session that each goes on from, or -1.
         """
-        endings = np.where(continued[:, None] < 0, -1, self.endings[continued])
-        places, earlier = log.offsets[:-1].repeat(2)[endings.ravel() >= 0], endings[endings >= 0]
-        clicks, lengths = np.insert(log.clicks, places, earlier), log.lengths + (endings >= 0).sum(axis=1)
-        joined = ShoppingLog.from_arrays(log.pages, clicks, lengths, log.session_person)
-        own = np.insert(np.ones(len(log), dtype=bool), places, False)
-        return {name: chain.chances(joined)[own] for name, chain in self.chains.items()}
+        contexts = _contexts(log, *np.vstack([self.endings, [-1, -1]])[continued].T)
+        chains = zip(self.names, self.tables, contexts, strict=True)
+        return pd.DataFrame({name: table[context, log.clicks] for name, table, context in chains})
 
 
-def fit_chains(log: ShoppingLog) -> dict[str, MarkovChain]:
-    """Fit orders 0 to 2. Each is smoothed toward the one below, by as much as cross-validation likes."""
-    pages, chains = len(log.pages), {}
-    units = np.repeat(log.session_person, log.lengths) if len(log.people) >= _FOLDS else np.arange(len(log))
-    # a large log's events would otherwise set the command's peak memory
-    units = (units % _FOLDS).astype(np.int32)
-    for order, name in enumerate(ClickCounts.names):
-        if order == 0:
-            table = np.full((2, pages), 1 / pages)
-        else:
-            table = table[[0] + [1] * pages] if order == 1 else np.tile(table, (pages + 1, 1))
-        cells = (units * len(table) + _contexts(log, order)) * pages + log.clicks.astype(np.int32)
-        folds = np.bincount(cells, minlength=_FOLDS * table.size).reshape(_FOLDS, *table.shape)
-        counts, (fold, context, page) = folds.sum(axis=0), np.nonzero(folds)
-        totals, held = counts.sum(axis=1), folds[fold, context, page]
-        hits, tries = counts[context, page] - held, totals[context] - folds.sum(axis=2)[fold, context]
-        scores = [held @ np.log((hits + more * table[context, page]) / (tries + more)) for more in _STRENGTHS]
-        strength = _STRENGTHS[np.argmax(scores)]
-        table = (counts + strength * table) / (totals[:, None] + strength)
-        chains[name] = MarkovChain(order, table)
-    return chains
+def _contexts(log: ShoppingLog, last_but_one: Any, last: Any) -> Iterator[IntArray]:
+    """For each order, number what came before each click in base ``pages + 1``, with the digit 0 for no page.
 
-
-def _contexts(log: ShoppingLog, order: int) -> NDArray[np.int32]:
-    """Number what came before each click, in base ``pages + 1``, with the digit 0 before a session's start."""
-    digits, contexts = log.clicks.astype(np.int32) + 1, np.zeros(len(log), dtype=np.int32)
-    for lag in range(max(order, 1)):
-        digits = np.roll(digits, 1)
-        digits[log.offsets[:-1]] = 0
-        contexts += digits * (len(log.pages) + 1) ** lag
-    return contexts if order else contexts.clip(max=1)
+    ``last`` and ``last_but_one`` are the pages before each session's first click, or -1.
+    """
+    digits = np.roll(log.clicks.astype(np.int32) + 1, 1)
+    digits[log.offsets[:-1]] = last + 1
+    yield from (digits.clip(max=1), digits)
+    earlier = np.roll(digits, 1)
+    earlier[log.offsets[:-1]] = last_but_one + 1
+    yield digits + earlier * (len(log.pages) + 1)

@@ -2,20 +2,18 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from revealed.agents.shopping.maxent import SoftOptimal
-from revealed.agents.shopping.satiation import SHARPEST
+from revealed.agents.shopping.click_model import SHARPEST, ClickModel
 from revealed.core.arrays import FloatArray
-from revealed.core.progress import Progress, silent
 from revealed.core.storable import storable
 from revealed.envs.shopping.task import MAX_VIEWS, ShoppingTask
 from revealed.irl.fit import Origin
 from revealed.irl.inference import Posterior, sample_posterior
-from revealed.irl.shopping.choice_rule import Rule, choose_rule, rule_model
+from revealed.irl.shopping.choice_rule import choose_rule, rule_model
 from revealed.irl.shopping.fit import ShoppingFit
 from revealed.logs.events import ShoppingLog
 
@@ -29,29 +27,17 @@ class PooledFit(ShoppingFit):
     """Posterior means of people's weights with 90% intervals, and the population that was learned with them."""
 
     posterior: Posterior = field()
-    given_views: int | None
-    """M, if it was not estimated."""
 
     @classmethod
-    def of(
-        cls,
-        posterior: Posterior,
-        method: str,
-        given_views: int | None,
-        origin: Origin,
-        reason: str = "as asked",
-    ) -> Self:
-        """Make the tables of a shopping fit from a ``posterior``."""
-        pages = pd.Index(posterior.outline.pages, name="page")
+    def of(cls, posterior: Any, method: str, origin: Origin, reason: str = "as asked") -> Self:
+        """Make the tables of a shopping fit from a ``posterior`` of a ``ClickModel``."""
+        pages = pd.Index(posterior.model.pages, name="page")
         tables = posterior.mean, posterior.lower, posterior.upper
         mean, lower, upper = (table.iloc[:, : len(pages)].set_axis(pages, axis=1) for table in tables)
-
-        def of_pages(table: pd.DataFrame | None) -> pd.DataFrame | None:
-            """Leave out the row for rationality that follows each set of pages."""
-            if table is None:
-                return None
-            return table[table.index % (len(pages) + 1) < len(pages)].reset_index(drop=True)
-
+        effects, profiles = (
+            None if table is None else table[~_of_rationality(table, posterior.model)].reset_index(drop=True)
+            for table in (posterior.effects, posterior.segment_profiles)
+        )
         return cls(
             method=method,
             weights=mean,
@@ -60,62 +46,83 @@ class PooledFit(ShoppingFit):
             upper=np.maximum(upper, mean),
             converged=posterior.converged,
             stop_reason=posterior.stop_reason,
-            effects=of_pages(posterior.effects),
+            effects=effects,
             segments=posterior.segments,
-            segment_profiles=of_pages(posterior.segment_profiles),
+            segment_profiles=profiles,
             posterior=posterior,
-            given_views=given_views,
             origin=origin,
             reason=reason,
         )
 
+    @property
+    def model(self) -> Any:
+        """The ``ClickModel`` that was fitted."""
+        return self.posterior.model
+
+    @property
+    def shopper(self) -> Any:
+        return self.model.shopper
+
+    @property
+    def rule(self) -> str:
+        """How the fitted shoppers choose: softmax, soft-optimal, or the name of your own model."""
+        return self.posterior.name
+
+    @property
+    def name(self) -> str:
+        return f"the model {self.rule}" if type(self.model) is ClickModel else super().name
+
+    @property
+    def label(self) -> str:
+        return self.rule if type(self.model) is ClickModel else super().label
+
     @cached_property
     def population(self) -> pd.DataFrame:
         """Per parameter: ``parameter, page``, the median ``estimate``, ``lower, upper, r_hat, effective_draws``."""
-        posterior, pages = self.posterior, list(self.weights.columns)
-        model, scores = posterior.model, posterior.typical_scores
-        draws = np.column_stack([model.values(scores), posterior.spreads[:, len(pages)]])
-        draws[:, : len(pages)] = model.parameters[0].value(scores[:, : len(pages)])
-        names = [*["concentration"] * len(pages), *model.names[len(pages) :], "rationality_spread"]
-        table = posterior.summarise(draws, parameter=range(len(names))).assign(parameter=names)
-        table.insert(1, "page", [*pages, *[None] * (len(names) - len(pages))])
+        model, positions, pages = self.model, self.posterior.typical_scores, len(self.model.pages)
+        draws = np.hstack([model.values(positions), self.posterior.spreads[:, pages : _personal(model)]])
+        draws[:, :pages] = model.parameters[0].value(positions[:, :pages])
+        spreads = (f"{name}_spread" for name in model.names[pages : _personal(model)])
+        names = [*["concentration"] * pages, *model.names[pages:], *spreads]
+        table = self.posterior.summarise(draws, parameter=range(len(names))).assign(parameter=names)
+        table.insert(1, "page", pd.Series(model.pages))
         return table
 
-    @property
-    def rule(self) -> Rule:
-        """How the fitted shoppers choose."""
-        return "soft-optimal" if isinstance(self.posterior.model, SoftOptimal) else "softmax"
+    @cached_property
+    def typical(self) -> dict[str, float]:
+        """By name, the medians of ``population`` but for the concentrations; and M, if it was given."""
+        found = self.population.set_index("parameter")["estimate"].drop("concentration")
+        return {"max_views": self.model.max_views, **found}
 
     @property
     def concentration(self) -> pd.Series:
         """The population's Dirichlet parameters, indexed [page]."""
-        values = self.population["estimate"].to_numpy()[: self.weights.shape[1]]
-        return pd.Series(values, self.weights.columns, name="concentration")
+        return self.population.dropna(subset="page").set_index("page")["estimate"].rename("concentration")
 
     @property
     def rationality(self) -> float:
         """That of the median person."""
-        return self._estimate("rationality")
+        return self.typical["rationality"]
 
     @property
     def rationality_spread(self) -> float:
         """The standard deviation of its logarithm between people."""
-        return self._estimate("rationality_spread")
+        return self.typical["rationality_spread"]
 
     @property
     def lapse(self) -> float:
-        return self._estimate("lapse")
+        """The share of clicks made at random."""
+        return self.typical["lapse"]
 
     @property
     def max_views(self) -> float:
         """M: the views at which a page stops paying."""
-        posterior = self.posterior
-        return self.given_views or float(np.median(posterior.model.values(posterior.typical_scores)[:, -1]))
+        return self.typical["max_views"]
 
     @property
     def task(self) -> ShoppingTask:
         """The task with the nearest whole M."""
-        return ShoppingTask(tuple(self.weights.columns), int(np.clip(round(self.max_views), 1, MAX_VIEWS)))
+        return ShoppingTask(self.model.pages, int(np.clip(round(self.max_views), 1, MAX_VIEWS)))
 
     @property
     def as_good_as_greedy(self) -> bool:
@@ -124,36 +131,37 @@ class PooledFit(ShoppingFit):
 
     @cached_property
     def people(self) -> pd.DataFrame:
-        """Per person: ``clicks, own_share, r_hat, effective_draws``, their ``rationality``, and ``outlier``."""
+        """Per person: ``clicks, own_share, r_hat, effective_draws``, ``rationality`` and any more, and ``outlier``."""
         table = self.posterior.people.rename(columns={"events": "clicks"})
-        table["rationality"] = self.posterior.median.iloc[:, self.weights.shape[1]].to_numpy()
-        return table[["clicks", "own_share", "r_hat", "effective_draws", "rationality", "outlier"]]
+        medians = self.posterior.median.iloc[:, len(self.model.pages) : _personal(self.model)]
+        return pd.concat([table.drop(columns="outlier"), medians, table["outlier"]], axis=1)
 
-    @property
-    def sampling(self) -> dict[str, int]:
-        """The chains, their warm-up and draws, and how many people the population was learned from."""
-        return self.posterior.convergence.sampling
-
-    def tastes(self, people: int, rng: np.random.Generator, draw: int | None = None) -> FloatArray:
-        """Return the weights [person, page] of new people; with ``draw``, from that one plausible population."""
-        return self.posterior.model.values(self.posterior.new_people(people, rng, draw))[
-            :, : self.weights.shape[1]
-        ]
+    def new_people(
+        self, count: int, rng: np.random.Generator, draw: int | None = None
+    ) -> tuple[FloatArray, pd.DataFrame]:
+        """The shared parameters are at their medians, so that one task holds everybody."""
+        positions, shared = self.posterior.new_people(count, rng, draw), slice(_personal(self.model), None)
+        positions[:, shared] = np.median(self.posterior.typical_scores[:, shared], axis=0)
+        return self.model.people(positions)  # type: ignore[no-any-return]
 
     def probabilities(self, log: ShoppingLog) -> FloatArray:
         return self.posterior.probabilities(log)
 
     def cautions(self) -> list[str]:
+        unsettled, outliers = (
+            1 - (self.posterior.convergence.people_settled or 0),
+            (self.people["outlier"] > 0.5).mean(),
+        )
         cautions = super().cautions()
         if self.people["own_share"].median() < 0.5:
             cautions.append(
                 "Most of these people's weights owe more to the population than to their own clicks."
             )
-        if self.converged and (settled := self.posterior.convergence.people_settled or 0) < 0.98:
+        if self.converged and unsettled > 0.02:
             cautions.append(
-                f"The weights of {1 - settled:.0%} of the people differ between the chains; people.csv has each R-hat."
+                f"The weights of {unsettled:.0%} of the people differ between the chains; people.csv has each R-hat."
             )
-        if (outliers := (self.people["outlier"] > 0.5).mean()) > 0.1 and self.segments is None:
+        if outliers > 0.1 and self.segments is None:
             cautions.append(
                 f"{outliers:.0%} of the people are unlike the rest. --segments auto may describe them."
             )
@@ -163,53 +171,54 @@ class PooledFit(ShoppingFit):
 
     def summary(self) -> dict[str, Any]:
         found = {
-            name: getattr(self, name) for name in ("rationality", "rationality_spread", "lapse", "max_views")
-        }
-        if (effects := self.posterior.effects) is not None:
-            found["rationality_effects"] = effects.iloc[self.weights.shape[1] :: self.weights.shape[1] + 1]
-        return {
-            **super().summary(),
             "rule": self.rule,
             "concentration": self.concentration.to_dict(),
-            **found,
+            **self.typical,
             "own_share": float(self.people["own_share"].mean()),
         }
+        if (effects := self.posterior.effects) is not None:
+            found["rationality_effects"] = effects[_of_rationality(effects, self.model)]
+        return super().summary() | found
 
     def tables(self) -> dict[str, Any]:
-        return super().tables() | {"people.csv": self.people.reset_index(), "population.csv": self.population}
+        tables = super().tables() | {
+            "people.csv": self.people.reset_index(),
+            "population.csv": self.population,
+        }
+        return tables | ({"parameters.csv": self.posterior.parameters} if self.shopper.parameters else {})
 
-    def _estimate(self, parameter: str) -> float:
-        """Return a median of the population, or 0 for a parameter that the model lacks."""
-        return float(self.population["estimate"][self.population["parameter"] == parameter].sum())
+
+def _personal(model: ClickModel) -> int:
+    """Count the parameters in which people differ."""
+    return sum(not each.shared for each in model.parameters)
+
+
+def _of_rationality(table: pd.DataFrame, model: ClickModel) -> Any:
+    """Mark its rows, in a table that repeats the personal parameters. A page may have the same name."""
+    return table.index % _personal(model) == len(model.pages)
 
 
 def fit_pooled(
     log: ShoppingLog,
     method: str = "bayes",
     *,
+    model: Any = None,
     max_views: int | None = None,
-    by: str | None = None,
-    segments: int | Literal["auto"] = 1,
     brief: bool = False,
     seed: int = 0,
-    progress: Progress = silent,
+    **sampling: Any,
 ) -> PooledFit:
-    """Fit the choice rule that suits the log; the method ``maxent`` takes it to be soft-optimal.
+    """Fit the ``model``, or else the choice rule that suits the log; the method ``maxent`` takes it to be soft-optimal.
 
-    A ``brief`` fit does not compare the rules. The rest is as in ``fit_model``.
+    A ``brief`` fit does not compare the rules. The rest is as in ``sample_posterior``.
     """
-    rule: Rule = "soft-optimal" if method == "maxent" else "softmax"
-    if method != "maxent" and not brief:
-        rule = choose_rule(log, max_views, seed)
-    model = rule_model(rule, log, max_views)
-    posterior = sample_posterior(
-        model,
-        log,
-        by=by,
-        segments=segments,
-        brief=brief,
-        max_iterations=BRIEF_DRAWS if brief else None,
-        seed=seed,
-        progress=progress,
+    rule = (
+        "soft-optimal"
+        if method == "maxent"
+        else model or ("softmax" if brief else choose_rule(log, max_views, seed))
     )
-    return PooledFit.of(posterior, method, max_views, Origin(log))
+    draws = BRIEF_DRAWS if brief else None
+    posterior = sample_posterior(
+        rule_model(rule, log, max_views), log, brief=brief, max_iterations=draws, seed=seed, **sampling
+    )
+    return PooledFit.of(posterior, method, Origin(log))

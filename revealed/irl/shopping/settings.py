@@ -1,51 +1,52 @@
 """The options of the shopping estimators."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from revealed.agents.shopping.settings import Reward
 from revealed.core.options import PYTHON_ONLY, Settings, option
-from revealed.envs.shopping.task import MAX_VIEWS
+from revealed.core.plugins import check_name
+from revealed.envs.shopping.task import MAX_VIEWS, REWARDS
 from revealed.irl.settings import PoolingSettings
 from revealed.irl.shopping.grid.partitions import check_grid
 
 Method = Literal["bayes", "grid", "maxent"]
 POOLED_METHODS = ("bayes", "maxent")
-_POOLED_FILES = ["people.csv", "population.csv"]
 
 
 class MethodSettings(Settings):
     """The estimator."""
 
     method: Method | str = option("bayes", "Hierarchical Bayes, a grid search, or maximum entropy.")
+    model: Literal["softmax", "soft-optimal"] | str | Any | None = option(
+        None,
+        "How shoppers choose under satiation; by default, as suits the log. In Python, also a ShoppingModel.",
+        str | None,
+        needs=("method", "bayes"),
+    )
     granularity: int = option(20, "The grid method tries weights in steps of one over this.")
 
     def check(self) -> None:
         check_grid(self.granularity, 2)
 
 
-class EstimatorSettings(MethodSettings):
+class FitSettings(PoolingSettings, MethodSettings):
     """The estimator."""
 
-    reward: Reward | None = option(None, "By default, the one that better predicts held-out people.")
+    reward: Reward | Literal["planning"] | None = option(
+        None, "By default, whichever of satiation and browsing better predicts held-out people."
+    )
     max_views: int | None = option(
         None,
         "M: under satiation, a page stops paying at this many views. Estimated unless given; grid takes 10.",
         high=MAX_VIEWS,
     )
-
-    def check(self) -> None:
-        if self.reward not in (None, "satiation") and self.method in ("grid", "maxent"):
-            raise ValueError(
-                f"The {self.method} method fits the satiation reward; {self.reward} needs the method bayes."
-            )
-
-
-class FitSettings(PoolingSettings, EstimatorSettings):
-    """The estimator."""
-
-    reward: Reward | Literal["planning"] | None = option(  # type: ignore[assignment]
-        None, "By default, whichever of satiation and browsing better predicts held-out people."
+    rivals: Any = option(
+        "all",
+        "More to compare on held-out clicks: satiation, browsing or MODULE:NAME, with commas; or none. For a given "
+        "model, all means both rewards. In Python, also a list of models.",
+        str,
+        metavar="NAMES",
     )
     goal: str | None = option(
         None,
@@ -57,32 +58,46 @@ class FitSettings(PoolingSettings, EstimatorSettings):
     )
 
     def check(self) -> None:
+        if self.reward not in (None, "satiation") and self.method in ("grid", "maxent"):
+            raise ValueError(
+                f"The {self.method} method fits the satiation reward; {self.reward} needs the method bayes."
+            )
+        if self.reward not in (None, "satiation") and self.model:
+            raise ValueError(f"model takes the place of the {self.reward} reward: leave out one of them.")
         if self.groups and self.method not in POOLED_METHODS:
             raise ValueError(f"by and segments need a method that pools people, and {self.method} does not.")
         if self.goal is not None and self.reward == "planning":
             raise ValueError("--goal does not apply to the planning reward.")
-        if self.goal is not None:
-            self.require_browsing("--goal")
-        if self.features:
-            self.require_browsing("features")
+        if self.goal is not None or self.features:
+            self.require_browsing("features" if self.goal is None else "--goal")
+        for rival in self.listed_rivals():
+            if isinstance(rival, str):
+                check_name("rivals", rival, REWARDS)
+
+    def listed_rivals(self) -> Sequence[Any]:
+        """Return the rewards and the models that ``rivals`` stands for."""
+        if not isinstance(self.rivals, str):
+            return self.rivals if isinstance(self.rivals, Sequence) else [self.rivals]
+        named = {"all": REWARDS if self.model else (), "none": ()}
+        return named.get(self.rivals, self.rivals.replace(",", " ").split())
 
     def require_browsing(self, need: str) -> None:
         """Settle on the browsing reward, or refuse what has this ``need`` of it."""
-        if self.reward not in (None, "browsing") or self.method != "bayes":
+        if self.reward not in (None, "browsing") or self.method != "bayes" or self.model:
             raise ValueError(
                 f"Only the browsing reward has the features, links and leaving that {need} needs, and its method is "
-                "bayes. Leave out --reward and --method."
+                "bayes. Leave out --reward, --method and --model."
             )
         vars(self)["reward"] = "browsing"
 
     def outputs(self) -> list[str]:
-        own = {"bayes": _POOLED_FILES, "maxent": _POOLED_FILES, "grid": ["sessions.csv"]}.get(self.method, [])
-        satiation = own if self.reward != "browsing" else []
-        browsing = ["terms.csv"] if self.method == "bayes" and self.reward != "satiation" else []
-        return [
-            "rewards.csv",
-            *["goal.csv"] * (self.goal is not None),
-            *satiation,
-            *browsing,
-            *super().outputs(),
-        ]
+        written = {
+            "rewards.csv": True,
+            "goal.csv": self.goal is not None,
+            "people.csv": (pooled := self.method in POOLED_METHODS and self.reward != "browsing"),
+            "population.csv": pooled,
+            "parameters.csv": self.model,
+            "sessions.csv": self.method == "grid",
+            "terms.csv": self.method == "bayes" and self.reward != "satiation" and not self.model,
+        }
+        return [*filter(written.get, written), *super().outputs()]

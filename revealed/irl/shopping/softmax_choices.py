@@ -1,88 +1,68 @@
 """A choice model for estimators that give only weights: softmax on the satiation reward, with lapses."""
 
 from dataclasses import dataclass, replace
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
+from scipy.special import logit
 
-from revealed.agents.shopping import choice
 from revealed.agents.shopping.satiation import Satiation
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.storable import storable
 from revealed.envs.shopping.task import ShoppingTask
 from revealed.logs.events import ShoppingLog
 
-_CALIBRATION_CELLS = 100_000
-_LAPSES = (0.01, 0.9)  # at 1 the rationality would have no slope to follow
-
-
-@storable()
-@dataclass(frozen=True)
-class Noise:
-    rationality: float
-    lapse: float
-
-    def chances(self, rewards: FloatArray) -> FloatArray:
-        return choice.with_lapses(choice.softmax(rewards, self.rationality), self.lapse)
+_PEOPLE, _CLICKS = 1_000, 500
+"""The noise is fitted to so many people, and to so many clicks of each."""
+_LAPSES = logit([0.01, 0.9])  # at 1 the rationality would have no slope to follow
 
 
 @storable()
 @dataclass(frozen=True, eq=False)
 class SoftmaxChoices:
-    """People whom the fit has seen act on their own weights, and others on the mean. Each has its own noise."""
+    """People whom the fit has seen act on their own weights, and others on the mean. Each kind has its own noise."""
 
-    task: ShoppingTask
-    weights: pd.DataFrame
-    own: Noise
-    pooled: Noise
+    model: Satiation
+    positions: FloatArray
+    """Unconstrained parameters [person, parameter]. One more row, the last, is for any unseen person."""
     views: IntArray
     """At the end of each fitted session, indexed [session, page]."""
 
-    def probabilities(self, log: ShoppingLog, continued: IntArray | None = None) -> FloatArray:
+    @classmethod
+    def of(cls, task: ShoppingTask, weights: pd.DataFrame, noise: Any, views: IntArray) -> Self:
+        """``noise`` [seen or unseen, 2] has the unconstrained rationality and lapse rate."""
+        model, rows = Satiation(task.pages, task.max_views, np.inf), np.vstack([weights, weights.mean()])
+        noises = np.repeat(noise, [len(weights), 1], axis=0)
+        return cls(model, np.hstack([model.parameters[0].score(rows + 1e-20), noises]), views)
+
+    def probabilities(self, log: ShoppingLog, people: IntArray, continued: IntArray) -> FloatArray:
         """Return p(page | earlier clicks, the session goes on), indexed [event, page].
 
-        ``continued`` gives the fitted session that each session of ``log`` continues, or -1.
+        ``people`` [person] and ``continued`` [session] are the places in the fitted log of those in ``log``, or -1.
         """
-        model, weights = Satiation(self.task.pages), self.weights.to_numpy()
-        sequences, known = model.sequences(log), self.weights.index.get_indexer(log.people)
-        if continued is not None:
-            sequences = replace(
-                sequences, states=np.where(continued[:, None] < 0, np.nan, self.views[continued])
-            )
-        parts = []
-        for people in sequences.batches(100_000):
-            some = sequences.take(people)
-            person, counts = known[people][some.event_person], model.views(some)
-            own = self.own.chances(self.task.rewards(weights[person], counts))
-            pooled = self.pooled.chances(self.task.rewards(weights.mean(axis=0), counts))
-            parts.append(np.where(person[:, None] >= 0, own, pooled))
-        return np.concatenate(parts)
+        states = np.where(continued[:, None] < 0, np.nan, self.views[continued])
+        sequences = replace(self.model.sequences(log), states=states)
+        return np.asarray(self.model.probabilities(sequences, self.positions[None, people])[0])
 
 
-def calibrate(weights: pd.DataFrame, log: ShoppingLog, task: ShoppingTask, seed: int = 0) -> SoftmaxChoices:
+def calibrate(weights: pd.DataFrame, log: ShoppingLog, task: ShoppingTask) -> SoftmaxChoices:
     """Fit the rationality and lapse by maximum likelihood, on a sample of the log that gave ``weights``."""
-    model, order = Satiation(task.pages), np.random.default_rng(seed).permutation(len(log.lengths))
-    before = np.cumsum(log.lengths[order]) - log.lengths[order]
-    sample = log.select_sessions(
-        np.isin(np.arange(len(order)), order[before < _CALIBRATION_CELLS / len(log.pages)])
-    )
-    own = weights.loc[sample.people].to_numpy()[np.repeat(sample.session_person, sample.lengths)]
-    counts = model.views(model.sequences(sample))
-    found = [
-        _best_noise(task.rewards(each, counts), sample.clicks)
-        for each in (own, weights.to_numpy().mean(axis=0))
+    start = [np.log(task.max_views / len(task.pages)), logit(0.2)]  # a rationality of 1
+    choices = SoftmaxChoices.of(task, weights, [start, start], np.empty(0, int))
+    model, people = choices.model, np.random.default_rng(0).permutation(len(log.people))[:_PEOPLE]
+    sequences = model.sequences(log)
+    likelihood = model.likelihood(sequences.take(people).first(_CLICKS))
+
+    def loss(noise: FloatArray, positions: FloatArray) -> tuple[float, FloatArray]:
+        positions[..., -2:] = noise
+        value, gradient = cast(Any, likelihood(positions))
+        return -value.mean(), -gradient[0, :, -2:].mean(axis=0)
+
+    bounds = [start[0] + np.array([-7, 7]), _LAPSES]
+    noise = [
+        minimize(loss, start, (choices.positions[None, rows],), jac=True, bounds=bounds).x
+        for rows in (weights.index.get_indexer(log.people)[people], np.full_like(people, -1))
     ]
-    views = model.final_states(model.sequences(log), np.empty(0)).astype(np.int32)
-    return SoftmaxChoices(task, weights, found[0], found[1], views)
-
-
-def _best_noise(rewards: FloatArray, clicks: IntArray) -> Noise:
-    rewards = np.asfortranarray(rewards)
-
-    def loss(point: FloatArray) -> float:
-        chances = Noise(np.exp(point[0]), point[1]).chances(rewards)
-        return float(-np.log(chances[np.arange(len(clicks)), clicks]).mean())
-
-    found = minimize(loss, [0.0, 0.2], method="L-BFGS-B", bounds=[(-7, 7), _LAPSES], tol=1e-6)
-    return Noise(float(np.exp(found.x[0])), float(found.x[1]))
+    return SoftmaxChoices.of(task, weights, noise, model.final_views(sequences).astype(np.int32))

@@ -1,13 +1,17 @@
 """The report of ``validate shopping``: true against recovered weights."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from revealed.experiments.shopping.metrics import l1_errors
-from revealed.experiments.shopping.recovery import SHARES, UNIFORM, ShoppingValidation
+from revealed.experiments.shopping.recovery import ShoppingValidation
+from revealed.irl.shopping.baselines import SHARES, UNIFORM
 from revealed.report.page import Panel, Report
+from revealed.report.parameters import recovery_table
 from revealed.report.shopping.browsing import plot_term_recovery, term_recovery_table
-from revealed.report.shopping.fit import method_parts
+from revealed.report.shopping.fit import method_report
+from revealed.report.shopping.weights import draw_ranges, spread
 from revealed.report.skeleton import scores_table
 from revealed.report.style import BLUE, GREY, new_figure, plain
 from revealed.report.tables import Table
@@ -26,35 +30,25 @@ _SCORES = {
 
 def plot_recovery(validation: ShoppingValidation) -> Figure:
     """True against estimated weights, for the fit and for visit shares, and each estimate's error."""
-    truth = validation.cohort.weights.to_numpy()
-    shown = slice(max(1, _MOST_POINTS // truth.shape[1]))
-    compared = {
-        name: validation.estimates[name].to_numpy()[shown] for name in (validation.fit.method, SHARES)
-    }
-    top = 1.04 * max(truth[shown].max(), *(weights.max() for weights in compared.values()))
+    truth, estimates = validation.cohort.weights, validation.estimates
+    people, names = _MOST_POINTS // truth.shape[1], (validation.fit.method, SHARES)
+    errors = spread(pd.DataFrame({name: l1_errors(truth, weights) for name, weights in estimates.items()}))
+    top = 1.04 * np.max([each.head(people) for each in (truth, *(estimates[name] for name in names))])
+    alpha, limits = np.clip(12 / truth.size**0.5, 0.15, 0.7), (-0.02 * top, top)
     with new_figure(9, 3.2) as figure:
-        *scatters, errors = figure.subplots(1, 3)
-        for axes, (name, weights), colour in zip(scatters, compared.items(), (BLUE, GREY), strict=True):
+        *scatters, ranges = figure.subplots(1, 3)
+        for axes, name, colour in zip(scatters, names, (BLUE, GREY), strict=True):
             axes.axline((0, 0), slope=1, color="black", linewidth=0.8)
-            alpha = float(np.clip(12 / np.sqrt(weights.size), 0.15, 0.7))
-            axes.scatter(truth[shown], weights, s=9, color=colour, alpha=alpha, linewidths=0)
-            limits = (-0.02 * top, top)
+            axes.scatter(
+                truth.head(people), estimates[name].head(people), 9, colour, alpha=alpha, linewidths=0
+            )
             axes.set(
                 title=plain(name), xlabel="True weight", ylabel="Estimated weight", xlim=limits, ylim=limits
             )
-        for row, weights in enumerate(validation.estimates.values()):
-            each = l1_errors(truth, weights.to_numpy())
-            colour = GREY if row else BLUE
-            errors.hlines(row, *np.quantile(each, [0.1, 0.9]), color=colour, linewidth=2)
-            errors.plot(each.mean(), row, "o", color=colour)
-            errors.annotate(
-                f"{each.mean():.3f}", (each.mean(), row), (0, 7), textcoords="offset points", ha="center"
-            )
-        errors.set_yticks(
-            range(len(validation.estimates)), [plain(name, 16) for name in validation.estimates]
-        )
-        errors.set(title="Error per person", xlabel="L1 error", xlim=(0, None))
-        errors.set_ylim(len(validation.estimates) - 0.5, -0.6)
+        draw_ranges(ranges, errors, colour=[BLUE, *[GREY] * (len(errors) - 1)])
+        for row, mean in enumerate(errors["mean"]):
+            ranges.annotate(f"{mean:.3f}", (mean, row), (0, 7), textcoords="offset points", ha="center")
+        ranges.set(title="Error per person", xlabel="L1 error", xlim=(0, None))
     return figure
 
 
@@ -69,32 +63,27 @@ def recovery_report(validation: ShoppingValidation) -> Report:
     cautions = []
     if (best := l1[[SHARES, UNIFORM, fit.method]].idxmin()) != fit.method:
         cautions.append(f"On this cohort the {fit.method} method does no better than a baseline: {best}.")
-    panels, tables = method_parts(fit)
-    if validation.terms is not None:
-        caption = "Each point is one site-wide term, with its 90% interval."
-        panels.insert(0, Panel("True against fitted terms", plot_term_recovery(validation), caption))
-        tables.insert(0, term_recovery_table(validation.terms))
-    return Report(
+    caption = (
+        f"Each point is one person's weight for one page (at most {_MOST_POINTS:,} are drawn); perfect recovery "
+        "lies on the line. On the right, the mean error and the middle 80% of people."
+    )
+    by_page = validation.correlations.drop(columns=UNIFORM).reset_index()
+    report = Report(
         title="Recovering shoppers' rewards",
         finding=finding,
         cautions=cautions,
-        panels=[
-            Panel(
-                "True against recovered weights",
-                plot_recovery(validation),
-                f"Each point is one person's weight for one page (at most {_MOST_POINTS:,} are drawn); perfect "
-                "recovery lies on the line. On the right, the mean error and the middle 80% of people.",
-            ),
-            *panels,
-        ],
+        panels=[Panel("True against recovered weights", plot_recovery(validation), caption)],
         tables=[
             scores_table(validation, _SCORES),
-            Table(
-                "Correlation of true and estimated weights, by page",
-                validation.correlations.drop(columns=UNIFORM).reset_index(),
-            ),
-            *tables,
+            Table("Correlation of true and estimated weights, by page", by_page),
         ],
         settings={"optimality": round(validation.optimality, 3)},
         summary={"correlation_by_page": validation.correlations[fit.method]},
     )
+    if validation.by_parameter is not None:
+        report += Report(tables=[recovery_table(validation.by_parameter.reset_index())])
+    if validation.terms is not None:
+        caption = "Each point is one site-wide term, with its 90% interval."
+        panel = Panel("True against fitted terms", plot_term_recovery(validation), caption)
+        report += Report(panels=[panel], tables=[term_recovery_table(validation.terms)])
+    return report + method_report(fit)

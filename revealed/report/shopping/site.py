@@ -1,26 +1,26 @@
 """The report of ``fit shopping``: first what a manager asks, in plain words, then how far to trust it."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import pandas as pd
 
-from revealed.experiments.goals.analysis import GoalAnalysis
-from revealed.experiments.goals.visitors import VISITS
-from revealed.experiments.shopping.twin_checks import FIT, MEAN, TwinComparison
+from revealed.core.progress import Progress
+from revealed.experiments.goals.analysis import GoalAnalysis, analyse_goal
+from revealed.experiments.goals.forecast import Change
+from revealed.experiments.goals.visitors import VISITS, compare_visitors
+from revealed.experiments.shopping.assessment import assess_shopping
+from revealed.experiments.shopping.what_if import parse_what_if
 from revealed.irl.shopping.crawlers import without_crawlers
+from revealed.irl.shopping.fit import ShoppingFit
 from revealed.logs.events import ShoppingLog, counted
 from revealed.logs.sales import UNPLACED, UNUSED, in_currency
 from revealed.report.page import Panel, Report, Section
 from revealed.report.shopping import goal as goals
 from revealed.report.shopping.figures import Figures, percent, rounded, signed, span
-from revealed.report.shopping.findings import Findings
-from revealed.report.shopping.fit import method_parts
+from revealed.report.shopping.fit import method_report
 from revealed.report.shopping.flow_map import plot_flows
-from revealed.report.shopping.twin import (
-    reach_cautions,
-    recovery_sentence,
-    twin_panel,
-    twin_tables,
-    what_if_tables,
-)
+from revealed.report.shopping.twin import reach_cautions, twin_report, what_if_table
 from revealed.report.shopping.weights import draw_weights, weight_table
 from revealed.report.tables import Table
 
@@ -30,168 +30,143 @@ FORECAST_NOTE = (
 )
 
 
-def site_report(found: Findings) -> Report:
-    fit, goal, log = found.fit, found.goal, without_crawlers(found.fit.log)
-    weights, browsing = weight_table(fit), fit.reward == "browsing"
-    exits = _exit_sentence(log, found.assessment.twin)
-    if goal:
-        title = f"From clicks to “{goal.goal}”"
-        support = f"{goals.loss_sentence(goal)} {goals.advice_sentence(goal)}"
-    else:
-        title = "What draws these visitors' clicks" if browsing else "What these shoppers want"
-        support = f"{_weight_sentence(weights, browsing)} {exits}"
-    (own_panels, own_tables), forecasts = method_parts(fit), what_if_tables(found)
-    return Report(
-        title=title,
-        finding=_opening(log, goal),
-        key_figures=_key_figures(log, goal),
-        support=support,
-        cautions=_cautions(found, len(fit.log.people) - len(log.people), len(fit.log) - len(log)),
-        sections=[
-            _losses_section(found, log, exits),
-            _kinds_section(found, weights, browsing),
-            _advice_section(found, log),
-        ],
-        trust=_trust_text(found),
-        checks=[
-            twin_panel(found.assessment.twin),
-            *own_panels,
-            Table("Weights across people", weights.reset_index()),
-            *twin_tables(found.assessment.twin, found.assessment.recovery),
-            *own_tables,
-        ],
-        settings={"reward": fit.reward},
-        printed=[
-            *([goals.funnel_table(goal)] if goal else []),
-            *forecasts,
-            *([FORECAST_NOTE] if forecasts else []),
-        ],
-        summary=found.summary(),
+def site_report(fit: ShoppingFit, what_ifs: Sequence[str], progress: Progress) -> Report:
+    """Check ``fit``, analyse any goal, forecast each change that ``--what-if`` gave, and report all of it."""
+    seed, log, method = fit.origin.settings.seed, without_crawlers(fit.log), method_report(fit)
+    goal = analyse_goal(fit, seed=seed, progress=progress) if getattr(fit, "goal", None) else None
+    checks, changes = (
+        assess_shopping(fit, seed=seed, progress=progress),
+        [parse_what_if(text, log.pages) for text in what_ifs],
+    )
+    answers = {each: fit.what_if(each.page, each.factor, source=each.source, seed=seed) for each in changes}
+    cautions = reach_cautions(checks.twin) if goal or changes else []
+    if crawlers := len(fit.log.people) - len(log.people):
+        cautions.append(
+            f"{counted(crawlers, 'visitor')} with {len(fit.log) - len(log):,} clicks clicked over ten times as much as "
+            "nearly anyone else, as bots do. The figures here leave them out; rewards.csv has them."
+        )
+    return (
+        _opening(fit, log, goal, weights := weight_table(fit))
+        + Report(
+            trust=f"The {fit.method} method fitted {fit.name}, {fit.reason}.",
+            cautions=cautions,
+            settings={"reward": fit.reward},
+            summary=checks.summary(),
+        )
+        + twin_report(checks.twin, checks.recovery, fit.reward == "browsing")
+        + Report(support=method.support, checks=[*method.panels, *method.tables])
+        + _losses(log, goal, checks.twin.exits)
+        + _kinds(fit, goal, weights)
+        + _advice(log, goal, answers)
     )
 
 
-def _trust_text(found: Findings) -> str:
-    """Say which model was fitted and why, and how well it recovers."""
-    fit, recovery = found.fit, found.assessment.recovery
-    sentences = [f"The {fit.method} method fitted {fit.name}, {fit.reason}.", recovery_sentence(recovery)]
-    if (
-        fit.reward == "browsing"
-        and recovery.people > 1
-        and (l1 := recovery.table["l1"])[FIT] > 0.9 * l1[MEAN]
-    ):
-        sentences.append(
-            "So most of these people click too little to be told apart, and rewards.csv says little of each."
-        )
-    return " ".join(sentences)
-
-
-def _opening(log: ShoppingLog, goal: GoalAnalysis | None) -> str:
+def _opening(fit: ShoppingFit, log: ShoppingLog, goal: GoalAnalysis | None, weights: pd.DataFrame) -> Report:
     when = "In this log"
     if log.dates:
         first, last = (f"{time.day} {time:%B %Y}" for time in log.dates)
         when = f"On {first}" if first == last else f"From {first} to {last}"
     text = f"{when}, {counted(len(log.people), 'visitor')} made {counted(len(log.lengths), 'session')}"
-    if goal is None:
-        return f"{text}, of {rounded(log.lengths.mean(), 2)} pages on average."
-    earned = (
-        ""
-        if goal.revenue is None
-        else f", with a revenue of {goal.revenue:,.0f} {in_currency(goal.currency)}"
-    )
-    return f"{text}. {goal.conversions:,} of these ({percent(goal.rate)}) reached “{goal.goal}”{earned}."
-
-
-def _key_figures(log: ShoppingLog, goal: GoalAnalysis | None) -> dict[str, str]:
     figures = {"visitors": f"{len(log.people):,}", "sessions": f"{len(log.lengths):,}"}
     figures["leave after one page"] = percent((log.lengths == 1).mean())
-    if goal:
-        figures[f"convert ({span(percent, *goal.interval)})"] = percent(goal.rate)
-        if goal.revenue is not None:
-            each = f"{goal.revenue / goal.conversions:,.2f} {goal.currency or ''}"
-            figures["revenue a conversion"] = each.strip()
-    return figures
-
-
-def _weight_sentence(weights: pd.DataFrame, browsing: bool) -> str:
-    (first, most), (second, next_most) = weights["mean weight"].head(2).items()
-    lead = "Links and habit aside, clicks are drawn most" if browsing else "These people give most weight"
-    return f"{lead} to “{first}” ({most:.0%} on average), then to “{second}” ({next_most:.0%})."
-
-
-def _ends(log: ShoppingLog) -> pd.Series:
-    """Each page's share of the sessions' last views, greatest first."""
-    return log.table["page"].iloc[log.offsets[1:] - 1].value_counts(normalize=True)
-
-
-def _exit_sentence(log: ShoppingLog, twin: TwinComparison) -> str:
-    page, share = next(_ends(log).items())
-    return (
-        f"More sessions end on “{page}” than on any other page ({percent(share)}), and "
-        f"{percent(twin.exits.loc[page, 'real'])} of its views are a session's last."
+    if goal is None:
+        title, lead = "What these shoppers want", "These people give most weight"
+        if fit.reward == "browsing":
+            title, lead = "What draws these visitors' clicks", "Links and habit aside, clicks are drawn most"
+        (page, most), (second, next_most) = weights["mean weight"].head(2).items()
+        return Report(
+            title=title,
+            finding=f"{text}, of {rounded(log.lengths.mean(), 2)} pages on average.",
+            key_figures=figures,
+            support=f"{lead} to “{page}” ({most:.0%} on average), then to “{second}” ({next_most:.0%}).",
+        )
+    text += f". {goal.conversions:,} of these ({percent(goal.rate)}) reached “{goal.goal}”"
+    figures[f"convert ({span(percent, *goal.interval)})"] = percent(goal.rate)
+    if goal.revenue is not None:
+        text += f", with a revenue of {goal.revenue:,.0f} {in_currency(goal.currency)}"
+        figures["revenue a conversion"] = (
+            f"{goal.revenue / goal.conversions:,.2f} {goal.currency or ''}".strip()
+        )
+    unused = (note for note in fit.log.source.get("notes", ()) if note.startswith((UNUSED, UNPLACED)))
+    return Report(
+        title=f"From clicks to “{goal.goal}”",
+        finding=f"{text}.",
+        key_figures=figures,
+        support=f"{goals.loss_sentence(goal)} {goals.advice_sentence(goal)}",
+        cautions=[*goals.goal_cautions(goal), *unused],
+        printed=[goals.funnel_table(goal)],
+        summary={"goal": goal.summary()},
     )
 
 
-def _losses_section(found: Findings, log: ShoppingLog, exits: str) -> Section:
-    goal, twin, ends = found.goal, found.assessment.twin, _ends(log)
+def _losses(log: ShoppingLog, goal: GoalAnalysis | None, exits: pd.DataFrame) -> Report:
+    """Where sessions end. ``exits`` is that of ``TwinComparison``."""
+    ends = log.table["page"].iloc[log.offsets[1:] - 1].value_counts(normalize=True)
+    table = exits.loc[ends.index].set_axis(["exit rate", "in the twin"], axis=1)
+    table.insert(0, "sessions that end here", ends)
+    table = table.map(percent).reset_index(names="page")
+    page, share, rate, _ = table.iloc[0]
+    text = (
+        f"More sessions end on “{page}” than on any other page ({share}), and "
+        f"{rate} of its views are a session's last."
+    )
     caption = (
         "Each box gives the share of sessions that reach the page, and the share of its views after which the visitor "
         "leaves. Arcs on the right lead down and those on the left lead up; wider ones carry more clicks. Only the "
         "main flows are drawn." + (" The way to the goal is orange." if goal else "")
     )
-    rates = twin.exits.loc[ends.index]
-    table = {"page": ends.index, "sessions that end here": ends.map(percent).to_numpy()}
-    table |= {
-        "exit rate": rates["real"].map(percent).to_numpy(),
-        "in the twin": rates["twin"].map(percent).to_numpy(),
-    }
-    parts = [
-        *(goals.funnel_parts(goal) if goal else []),
-        Panel(
-            "The site as a map of flows",
-            plot_flows(log, _route(goal, log) if goal else ()),
-            caption,
-        ),
+    # An event is drawn as the page that it most surely follows.
+    route = goal and (*goal.funnel.index[1:-1], goal.goal if goal.goal in log.pages else goal.pages.index[0])
+    parts: list[Panel | Table] = [
+        Panel("The site as a map of flows", plot_flows(log, route or ()), caption),
         Figures(
             "Where sessions end",
-            pd.DataFrame(table),
+            table,
             "The exit rate is the share of a page's views that are a session's last.",
         ),
-        *([goals.page_value_table(goal)] if goal else []),
     ]
-    return Section("Where visitors are lost", exits if goal else "", parts)
+    if goal:
+        parts = [*goals.funnel_parts(goal), *parts, goals.page_value_table(goal)]
+    return Report(
+        support="" if goal else text,
+        sections=[Section("Where visitors are lost", text if goal else "", parts)],
+    )
 
 
-def _route(goal: GoalAnalysis, log: ShoppingLog) -> tuple[str, ...]:
-    """The funnel's pages. An event is drawn as the page that it most surely follows."""
-    return (*goal.funnel.index[1:-1], goal.goal if goal.goal in log.pages else goal.pages.index[0])
-
-
-def _kinds_section(found: Findings, weights: pd.DataFrame, browsing: bool) -> Section:
+def _kinds(fit: ShoppingFit, goal: GoalAnalysis | None, weights: pd.DataFrame) -> Report:
+    """How visitors differ: in their weights, and between groups."""
+    weights, groups = weight_table(fit), compare_visitors(fit.log, goal, fit.origin.settings.by, fit.segments)
+    title, lead = "Weights by page type", "These people give most weight"
     caption = "A person's weights sum to 1. The bars show how much people differ."
-    if browsing:
+    if fit.reward == "browsing":
+        title, lead = "What draws clicks", "Links and habit aside, clicks are drawn most"
         caption += (
             " A weight is how much a page draws a person's clicks, apart from the pull of links, of the entry page and "
             "of what they have just seen. It is not what they are after: a page on the way draws more clicks than the "
             "checkout at its end. To tell ends from means, use --reward planning."
         )
-    parts: list[Panel | Table] = [
-        *(table for name, groups in found.groups.items() for table in _group_tables(name, groups)),
-        Panel("What draws clicks" if browsing else "Weights by page type", draw_weights(weights), caption),
-    ]
-    text = " ".join(
-        _group_sentence(name, groups) for name, groups in found.groups.items() if "conversion" in groups
-    )
-    if found.fit.segments is None and found.fit.effects is None and found.fit.lower is not None:
-        text += (
-            " To compare devices, channels or weeks, add --by; to look for hidden kinds, add --segments auto."
+    (first, most), (second, next_most) = weights["mean weight"].head(2).items()
+    sentences = [_group_sentence(*each) for each in groups.items()] if goal else []
+    if fit.segments is None and fit.effects is None and fit.lower is not None:
+        sentences.append(
+            "To compare devices, channels or weeks, add --by; to look for hidden kinds, add --segments auto."
         )
-    return Section("What kinds of visitor there are", text.strip(), parts)
+    parts: list[Any] = [table for each in groups.items() for table in _group_tables(*each)]
+    parts.append(Panel(title, draw_weights(weights), caption))
+    return Report(
+        support=""
+        if goal
+        else f"{lead} to “{first}” ({most:.0%} on average), then to “{second}” ({next_most:.0%}).",
+        sections=[Section("What kinds of visitor there are", " ".join(sentences), parts)],
+        checks=[Table("Weights across people", weights.reset_index())],
+        summary=_listed("groups", groups),
+    )
 
 
 def _group_sentence(name: str, groups: pd.DataFrame) -> str:
     """Set the group that surely converts most beside the one that surely converts least."""
     best, worst = groups["lower"].idxmax(), groups["upper"].idxmin()
-    if groups.loc[best, "lower"] <= groups.loc[worst, "upper"]:
+    if groups["lower"].max() <= groups["upper"].min():
         return f"Conversion does not differ clearly {'with coming back' if name == VISITS else name}."
     rates, who = groups["conversion"].map(percent), "of visitors who {}" if name == VISITS else "of “{}”"
     return f"{rates[best]} of the sessions {who.format(best)} convert, and {rates[worst]} of those {who.format(worst)}."
@@ -199,59 +174,40 @@ def _group_sentence(name: str, groups: pd.DataFrame) -> str:
 
 def _group_tables(name: str, groups: pd.DataFrame) -> list[Table]:
     title = "Visitors who came once, and who came back" if name == VISITS else f"Sessions {name}"
-    frame = {
-        "": groups.index,
-        "sessions": groups["sessions"],
-        "pages each": groups["views"].map(lambda views: rounded(views, 2)),
-    }
-    if "conversion" not in groups:
-        return [Figures(title, pd.DataFrame(frame))]
-    frame["convert"] = groups["conversion"].map(percent)
-    frame["90% interval"] = [span(percent, *bounds) for bounds in groups[["lower", "upper"]].to_numpy()]
-    if name == VISITS:
-        return [Figures(title, pd.DataFrame(frame))]
-    steps = {
-        column.replace(":", "", 1): groups[column].map(percent)
-        for column in groups
-        if column.startswith("reach: ")
-    }
+    frame = groups[["sessions"]].reset_index(names="")
+    frame["pages each"] = [rounded(views, 2) for views in groups["views"]]
+    if "conversion" in groups:
+        frame["convert"] = list(map(percent, groups["conversion"]))
+        frame["90% interval"] = [span(percent, row.lower, row.upper) for row in groups.itertuples()]
+    if "conversion" not in groups or name == VISITS:
+        return [Figures(title, frame)]
+    funnel = (
+        groups.filter(regex="^reach: ").map(percent).rename(columns=lambda column: column.replace(":", "", 1))
+    )
     gaps = 100 * groups[["difference_lower", "difference_upper"]].to_numpy()
-    funnel = {
-        "": groups.index,
-        "conversion less the first's, in points": [span(signed, *gap) for gap in gaps],
-        **steps,
-    }
+    funnel.insert(0, "conversion less the first's, in points", [span(signed, *gap) for gap in gaps])
     return [
-        Figures(title, pd.DataFrame(frame)),
-        Figures(f"{title}: the funnel", pd.DataFrame(funnel), "Ranges are 90% intervals."),
+        Figures(title, frame),
+        Figures(f"{title}: the funnel", funnel.reset_index(names=""), "Ranges are 90% intervals."),
     ]
 
 
-def _advice_section(found: Findings, log: ShoppingLog) -> Section:
-    goal, parts = found.goal, what_if_tables(found)
+def _advice(log: ShoppingLog, goal: GoalAnalysis | None, answers: Mapping[Change, pd.DataFrame]) -> Report:
+    """The links that are worth improving, and the ``answers`` to what-if questions."""
+    parts = forecasts = [what_if_table(*each, goal and goal.currency) for each in answers.items()]
     if goal and not goal.links.empty:
         days = log.dates and (log.dates[1] - log.dates[0]) / pd.Timedelta(days=1)
-        parts[:0] = goals.link_tables(goal, days if days and days > 0.9 else None)
+        parts = [*goals.link_tables(goal, days if days and days > 0.9 else None), *forecasts]
     hint = "To see how many visitors convert and which links are worth improving, name a page or event with --goal."
-    return Section(
-        "What to try",
-        f"{'' if goal else hint} {FORECAST_NOTE if parts else ''}".strip(),
-        parts,
+    return Report(
+        sections=[
+            Section("What to try", f"{'' if goal else hint} {FORECAST_NOTE if parts else ''}".strip(), parts)
+        ],
+        printed=forecasts and [*forecasts, FORECAST_NOTE],
+        summary=_listed("what_if", answers),
     )
 
 
-def _cautions(found: Findings, crawlers: int, clicks: int) -> list[str]:
-    cautions = []
-    if found.goal:
-        cautions += goals.goal_cautions(found.goal)
-        cautions += [
-            note for note in found.fit.log.source.get("notes", ()) if note.startswith((UNUSED, UNPLACED))
-        ]
-    if found.goal or found.what_ifs:
-        cautions += reach_cautions(found.assessment.twin)
-    if crawlers:
-        cautions.append(
-            f"{counted(crawlers, 'visitor')} with {clicks:,} clicks clicked over ten times as much as nearly anyone "
-            "else, as bots do. The figures here leave them out; rewards.csv has them."
-        )
-    return cautions
+def _listed(key: str, tables: Mapping[Any, pd.DataFrame]) -> dict[str, Any]:
+    """Return named ``tables`` for ``summary.json``, under ``key`` if there are any."""
+    return {key: {str(name): table.reset_index() for name, table in tables.items()}} if tables else {}

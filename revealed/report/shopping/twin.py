@@ -6,21 +6,21 @@ from matplotlib.figure import Figure
 
 from revealed.experiments.goals.forecast import ALL_PAGES, REVENUE, Change
 from revealed.experiments.goals.traffic import Z90
-from revealed.experiments.shopping.twin_checks import FIT, MEAN, SHARES, TwinComparison, TwinRecovery
-from revealed.report.page import Panel
+from revealed.experiments.shopping.twin_checks import FIT, MEAN, TwinComparison, TwinRecovery
+from revealed.irl.shopping.baselines import SHARES
+from revealed.report.page import Panel, Report
 from revealed.report.shopping.figures import Figures, percent, rounded, signed, span
-from revealed.report.shopping.findings import Findings
+from revealed.report.shopping.weights import MOST_PAGES
 from revealed.report.style import BLUE, GREY, ORANGE, new_figure, plain
 from revealed.report.tables import Table
 
-_MOST_PAGES = 25
 _LEAST_SESSIONS, _GREAT_GAP = 50, 0.1
 _LEAST_SHARE = 1e-4
 
 
 def plot_twin(comparison: TwinComparison) -> Figure:
     """Each page's reach, session lengths and transitions, in the real log and in its twin."""
-    table = comparison.reach.query("sessions > 0").nlargest(_MOST_PAGES, "sessions")
+    table = comparison.reach.query("sessions > 0").nlargest(MOST_PAGES, "sessions")
     with new_figure(9, max(3.4, 1.4 + 0.2 * len(table))) as figure:
         reach, lengths, transitions = figure.subplots(1, 3)
         rows = np.arange(len(table))
@@ -32,19 +32,15 @@ def plot_twin(comparison: TwinComparison) -> Figure:
             reach.plot(gaps, rows, "x", color=ORANGE, label="twin, uncorrected")
         reach.plot(100 * (table["twin"] / table["real"] - 1), rows, "o", color=BLUE, markersize=4)
         reach.set_yticks(rows, [plain(name, 16) for name in table.index])
-        reach.set(
-            title="Sessions that reach each page",
-            xlabel="Twin against the log, %",
-            ylim=(len(rows) - 0.5, -0.5),
-        )
+        reach.set(title="Sessions that reach each page", xlabel="Twin against the log, %")
+        reach.invert_yaxis()
 
         rows = np.arange(len(comparison.lengths))
         lengths.barh(rows - 0.2, comparison.lengths["real"], 0.4, color=GREY, label="real log")
         lengths.barh(rows + 0.2, comparison.lengths["twin"], 0.4, color=BLUE, label="twin")
         lengths.set_yticks(rows, comparison.lengths.index)
-        lengths.set(
-            title="Session lengths", xlabel="Share of sessions", ylabel="Clicks", ylim=(len(rows) - 0.5, -0.5)
-        )
+        lengths.set(title="Session lengths", xlabel="Share of sessions", ylabel="Clicks")
+        lengths.invert_yaxis()
 
         shares = comparison.transitions.clip(lower=_LEAST_SHARE)
         limits = (0.7 * _LEAST_SHARE, 1)
@@ -55,46 +51,29 @@ def plot_twin(comparison: TwinComparison) -> Figure:
     return figure
 
 
-def twin_panel(comparison: TwinComparison) -> Panel:
+def twin_report(comparison: TwinComparison, recovery: TwinRecovery, browsing: bool) -> Report:
+    """Return the checks on the twin, for the section "How far to trust it"."""
     caption = (
         "The twin is a population simulated from the fit. Where it differs from the real log, the model misses "
         "something. Each point on the right is one pair of pages in a row; the rarest are drawn at 0.0001."
     )
-    if "uncorrected" in comparison.reach:
+    l1 = recovery.table["l1"]
+    trust = (
+        f"On a simulated twin, a person's weights come back with an L1 error of {l1[FIT]:.2f}, against "
+        f"{l1[MEAN]:.2f} for the population's mean and {l1[SHARES]:.2f} for visit shares."
+    )
+    if browsing:
         caption += (
             " The twin is corrected to reach each page as often as the log does, so on the left it is the crosses "
             "that test the model. Lengths, transitions and exits are not matched."
         )
-    return Panel("The real log beside its twin", plot_twin(comparison), caption)
-
-
-def reach_cautions(comparison: TwinComparison) -> list[str]:
-    """Name the well-visited page whose reach the twin misses most, if that is by more than chance."""
-    table = comparison.reach.query(f"sessions >= {_LEAST_SESSIONS}")
-    gaps = table["twin"] / table["real"] - 1
-    clear = gaps[gaps.abs() > np.maximum(_GREAT_GAP, 2 * np.sqrt((1 - table["real"]) / table["sessions"]))]
-    if clear.empty:
-        return []
-    page = clear.abs().idxmax()
-    return [
-        f"The twin reaches “{page}” in {percent(table.loc[page, 'twin'])} of sessions, and the log in "
-        f"{percent(table.loc[page, 'real'])}. What it forecasts for that page may be as far off."
-    ]
-
-
-def recovery_sentence(recovery: TwinRecovery) -> str:
-    l1 = recovery.table["l1"]
-    return (
-        f"On a simulated twin, a person's weights come back with an L1 error of {l1[FIT]:.2f}, against "
-        f"{l1[MEAN]:.2f} for the population's mean and {l1[SHARES]:.2f} for visit shares."
-    )
-
-
-def twin_tables(comparison: TwinComparison, recovery: TwinRecovery) -> list[Table]:
+        if recovery.people > 1 and l1[FIT] > 0.9 * l1[MEAN]:
+            trust += " So most of these people click too little to be told apart, and rewards.csv says little of each."
     covered = (
         f" Its 90% intervals hold {recovery.coverage:.0%} of them." if np.isfinite(recovery.coverage) else ""
     )
-    return [
+    checks: list[Panel | Table] = [
+        Panel("The real log beside its twin", plot_twin(comparison), caption),
         Table(
             "Recovery on the twin",
             recovery.table.rename(columns={"l1": "L1 error"}).reset_index(),
@@ -112,27 +91,37 @@ def twin_tables(comparison: TwinComparison, recovery: TwinRecovery) -> list[Tabl
             "and leave at one rate.",
         ),
     ]
+    return Report(trust=trust, checks=checks)
 
 
-def what_if_tables(found: Findings) -> list[Table]:
-    currency = found.goal.currency if found.goal else None
-    return [_what_if_table(change, answer, currency) for change, answer in found.what_ifs.items()]
+def reach_cautions(comparison: TwinComparison) -> list[str]:
+    """Name the well-visited page whose reach the twin misses most, if that is by more than chance."""
+    table = comparison.reach.query(f"sessions >= {_LEAST_SESSIONS}")
+    gaps = table["twin"] / table["real"] - 1
+    clear = gaps[gaps.abs() > np.maximum(_GREAT_GAP, 2 * np.sqrt((1 - table["real"]) / table["sessions"]))]
+    if clear.empty:
+        return []
+    page = clear.abs().idxmax()
+    return [
+        f"The twin reaches “{page}” in {percent(table.loc[page, 'twin'])} of sessions, and the log in "
+        f"{percent(table.loc[page, 'real'])}. What it forecasts for that page may be as far off."
+    ]
 
 
-def _what_if_table(change: Change, answer: pd.DataFrame, currency: str | None) -> Table:
-    answer = 1000 * answer.rename({REVENUE: f"(revenue, {currency})"} if currency else {})
-    frame = pd.DataFrame(
-        {
-            "per 1,000 sessions": answer.index,
-            "before": answer["before"].map(rounded).to_numpy(),
-            "after": answer["after"].map(rounded).to_numpy(),
-            "change (90% interval)": [
-                f"{signed(change)} ({span(signed, *bounds)})"
-                for change, *bounds in answer[["change", "lower", "upper"]].to_numpy()
-            ],
-        }
+def what_if_table(change: Change, answer: pd.DataFrame, currency: str | None) -> Table:
+    """Word a forecast. The totals come first, where a table of many pages is not cut."""
+    pages = list(answer.index).index(ALL_PAGES)
+    answer = 1000 * pd.concat([answer[pages:][::-1], answer[:pages]])
+    frame = (
+        answer[["before", "after"]]
+        .map(rounded)
+        .rename({REVENUE: f"(revenue, {currency})"} if currency else {})
     )
-    # The totals come first, where a table of many pages is not cut.
-    totals = len(answer) - answer.index.get_loc(ALL_PAGES)
-    frame = pd.concat([frame.tail(totals)[::-1], frame.head(-totals)])
-    return Figures(f"What if {change}", frame, "Rows without brackets are views of a page.")
+    frame["change (90% interval)"] = [
+        f"{signed(row.change)} ({span(signed, row.lower, row.upper)})" for row in answer.itertuples()
+    ]
+    return Figures(
+        f"What if {change}",
+        frame.reset_index(names="per 1,000 sessions"),
+        "Rows without brackets are views of a page.",
+    )

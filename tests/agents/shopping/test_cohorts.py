@@ -1,4 +1,5 @@
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import revealed
-from revealed.agents.shopping import choice, shoppers
+from revealed.agents.shopping import shoppers
 from revealed.envs.shopping.task import ShoppingTask, page_names
 
 
@@ -41,7 +42,8 @@ def test_greedy_earns_what_dynamic_programming_does(seed, pages, max_views, step
 
 
 def test_greedy_splits_ties_that_rounding_hides():
-    assert choice.greedy(np.array([[0.1 * 3, 0.3, 0.2]])).tolist() == [[0.5, 0.5, 0]]
+    situation = SimpleNamespace(rewards=np.array([[0.1 * 3, 0.3, 0.2]]), parameters={})
+    assert shoppers.greedy(situation).tolist() == [[0.5, 0.5, 0]]
 
 
 def test_softmax_clicks_with_lapses_follow_their_closed_form():

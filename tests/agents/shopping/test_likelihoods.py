@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy import optimize
 
 import revealed
-from revealed.agents.shopping import choice
+from revealed.agents.shopping import shoppers
+from revealed.agents.shopping.click_model import ClickModel
 from revealed.agents.shopping.maxent import MAX_SESSION, SoftOptimal
 from revealed.agents.shopping.satiation import Satiation
-from revealed.agents.shopping.soft_optimal import soft_optimal
 from revealed.envs.shopping.task import PAGES, ShoppingTask, page_names
 from revealed.irl.shopping.unpenalised import unpenalised_maxent
 from tests.irl.shopping import oracles
@@ -23,6 +23,11 @@ seeds = st.integers(0, 10_000)
 def cohorts(longest):
     session = st.lists(st.integers(0, 2), min_size=1, max_size=longest)
     return st.lists(st.lists(session, min_size=1, max_size=3), min_size=1, max_size=2)
+
+
+def soft_optimal(task, weights, counts, left, rationality):
+    state = task.pages, weights, rationality, task.max_views, counts, None
+    return shoppers.soft_optimal(shoppers.Situation(*state, task, left, {}))
 
 
 def slopes(function, point, nudge=1e-6):
@@ -39,7 +44,7 @@ def literal_policy(model, scores):
     max_views = np.reshape(values.get("max_views", model.max_views), (-1, 1))
     task = SimpleNamespace(rewards=lambda scaled, counts: scaled * (max_views - 1 - counts))
     scaled = oracles.limited(values["rationality"][:, None] * model.values(scores)[:, :3], max_views)
-    if "lapse" not in values:
+    if isinstance(model, SoftOptimal) and values["lapse"].max() < 1e-12:
         return oracles.soft_value_iteration(task, scaled)
     rule = oracles.lapsing_plans if isinstance(model, SoftOptimal) else oracles.softmax_policy
     return rule(task, scaled, values["lapse"][:, None])
@@ -77,7 +82,7 @@ def test_soft_optimal_keeps_its_limits_in_very_long_sessions(pages):
     counts = np.zeros(pages, dtype=int)
     chances = soft_optimal(task, weights, np.stack([counts] * 2), np.full(2, left), np.array([[0], [1e9]]))
     for _ in range(left):
-        counts[choice.greedy(task.rewards(weights[0], counts)).argmax()] += 1
+        counts[task.rewards(weights[0], counts).argmax()] += 1
     np.testing.assert_allclose(chances, [np.full(pages, 1 / pages), counts / left], atol=1e-9)
 
 
@@ -87,6 +92,36 @@ def test_the_satiation_model_is_the_agents_rule(seed, people, log_sharpness, max
     scores = np.random.default_rng(seed).normal(1, 1.5, (2, len(people), len(model.names)))
     scores[..., 3] = log_sharpness
     check_against_the_rule(model, people, scores)
+
+
+@given(seeds, cohorts(60), st.sampled_from([-3, 1, 4, 9]), st.sampled_from([1, 10, None]))
+def test_the_compiled_softmax_shopper_is_the_plain_one(seed, people, log_sharpness, max_views):
+    compiled, plain = Satiation(PAGES[:3], max_views), ClickModel(PAGES[:3], max_views, shoppers.softmax)
+    scores = np.random.default_rng(seed).normal(1, 1.5, (5, len(people), len(plain.names)))
+    scores[..., 3] = log_sharpness
+    sequences = plain.sequences(oracles.make_log(people))
+    (value, gradient), expected = (model.likelihood(sequences)(scores) for model in (compiled, plain))
+    np.testing.assert_allclose(value, expected[0], rtol=1e-7, atol=1e-7)
+    np.testing.assert_allclose(gradient, expected[1], rtol=1e-3, atol=2e-3)  # the plain one takes differences
+    chances = (model.probabilities(sequences, scores) for model in (compiled, plain))
+    np.testing.assert_allclose(*chances, atol=1e-8)
+
+
+def test_the_compiled_softmax_shopper_ends_its_walk_at_a_nan():
+    model = Satiation(PAGES[:3])
+    scores = np.stack([model.centre, model.centre * np.nan])[None]
+    value, gradient = model.likelihood(model.sequences(oracles.make_log([[[0, 1, 1]]] * 2)))(scores)
+    assert np.isfinite(value[0, 0] + gradient[0, 0].sum())
+
+
+def test_without_lapses_the_maxent_model_is_the_soft_optimal_agent():
+    model, clicks = SoftOptimal(PAGES[:3], 4, np.array([6])), np.array([0, 1, 0, 2, 2, 0])
+    scores = np.array([[1.0, 3.0, 2.0, 1.5, -50.0]])
+    (weights, others), sequences = model.people(scores), model.sequences(oracles.make_log([[clicks]]))
+    state = weights.repeat(6, axis=0), model.views(sequences), 6 - np.arange(6), others["rationality"][0]
+    chances = soft_optimal(oracles.make_task(), *state)
+    value = model.likelihood(sequences)(scores[None])[0].item()
+    assert value == pytest.approx(np.log(chances[range(6), clicks]).sum())
 
 
 @pytest.mark.parametrize("log_sharpness", [1, 9])
@@ -112,9 +147,10 @@ def test_a_persons_likelihood_does_not_depend_on_who_is_scored_with_them(draws):
 
 @given(seeds, cohorts(6), st.sampled_from([-3, 1, 4, 9]), st.sampled_from([4, None]), st.booleans())
 def test_the_maxent_model_is_soft_value_iteration(seed, people, log_sharpness, max_views, lapses):
-    model = SoftOptimal(PAGES[:3], max_views, oracles.make_log(people).lengths, lapses)
+    model = SoftOptimal(PAGES[:3], max_views, oracles.make_log(people).lengths)
     scores = np.random.default_rng(seed).normal(0, 2, (2, len(people), len(model.names)))
     scores[..., 3] = log_sharpness if lapses else min(log_sharpness, 1)  # or the oracle's chances underflow
+    scores[..., 4] -= 0 if lapses else 50
     check_against_the_rule(model, people, scores)
 
 

@@ -124,13 +124,11 @@ def test_a_crawler_changes_no_answer(fit, shop):
     assert answer["change"] == pytest.approx(usual["change"], abs=3 * usual["standard_error"])
 
 
-def test_under_satiation_a_small_factor_has_a_small_effect_of_the_right_sign():
+def test_under_satiation_a_small_factor_has_a_small_effect_of_the_right_sign(monkeypatch):
     twin = revealed.make_twin(revealed.fit_shopping(revealed.simulate_shopping(pages=4).log, method="grid"))
-    twin = replace(twin, plausible=twin.plausible[:8])
+    monkeypatch.setattr("revealed.experiments.shopping.twin.POPULATION_DRAWS", 8)
     small, large = (twin.what_if("product", factor, people=500).loc["product"] for factor in (1.01, 1.3))
     assert small["change"] / np.log(1.01) == pytest.approx(large["change"] / np.log(1.3), rel=0.15)
     assert small["lower"] > 0
-    assert (
-        large["standard_error"]
-        > replace(twin, plausible=()).what_if("product", 1.3, people=500).loc["product", "standard_error"]
-    )
+    noise = twin._paired_views("product", 1.3, 500)[1][:, twin.task.pages.index("product")].std() / 500**0.5
+    assert large["standard_error"] > 1.01 * noise

@@ -70,9 +70,10 @@ def test_a_sample_of_the_sessions_gives_the_chances_of_all(fit, shop, monkeypatc
     assert 0 < gap.groupby(test.table["page"]).mean().abs().max() < 4 * 0.5 / 400**0.5
 
 
-def test_a_satiation_what_if_is_continuous_where_it_stops_interpolating():
+def test_a_satiation_what_if_is_continuous_where_it_stops_interpolating(monkeypatch):
+    monkeypatch.setattr(twin, "POPULATION_DRAWS", 2)
     log = revealed.simulate_shopping(pages=4, people=10).log
-    found = replace(revealed.make_twin(revealed.fit_shopping(log, method="grid")), plausible=())
+    found = revealed.fit_shopping(log, method="grid")
     below, above = (
         found.what_if("product", np.exp(twin.LEAST_STEP + side), people=50)["change"]
         for side in (-1e-9, 1e-9)

@@ -52,3 +52,8 @@ def medoids(members):
     """Return every member with the least summed Euclidean distance to the others."""
     sums = cdist(members, members).sum(axis=1)
     return members[sums <= sums.min() * (1 + 1e-10)]
+
+
+def incremental_reward_difference(first, second):
+    """Return the paper's distance between two paths, given the reward of each of their clicks."""
+    return np.abs(np.cumsum(first) - np.cumsum(second)).sum()

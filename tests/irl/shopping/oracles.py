@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import numpy as np
 from scipy.special import logit, logsumexp, softmax
 
-from revealed.agents.shopping import choice
 from revealed.envs.shopping.task import PAGES, ShoppingTask
 from revealed.logs.events import ShoppingLog
 
@@ -27,24 +26,28 @@ def sessions_of(log, person):
     return sessions[log.person_offsets[person] : log.person_offsets[person + 1]]
 
 
-def soft_value_iteration(task, scaled):
-    """Return the policy (counts, steps left) -> [draw, page], for scaled weights [draw, page]."""
-
-    @cache
-    def action_values(counts, left):
-        rewards = task.rewards(scaled, np.array(counts))
-        if left == 1:
-            return rewards
-        after = np.array(counts) + np.eye(len(counts), dtype=int)
-        return rewards + np.column_stack([value(tuple(state), left - 1) for state in after])
+def soft_values(task, scaled):
+    """Return the soft value (counts, steps left) -> [draw], for scaled weights [draw, page]."""
 
     @cache
     def value(counts, left):
-        return np.logaddexp.reduce(action_values(counts, left), axis=1)
+        if not left:
+            return np.zeros(len(scaled))
+        return np.logaddexp.reduce(action_values(task, scaled, value, counts, left), axis=1)
 
-    return lambda counts, left: np.exp(
-        action_values(tuple(counts), left) - value(tuple(counts), left)[:, None]
-    )
+    return value
+
+
+def action_values(task, scaled, value, counts, left):
+    after = np.array(counts) + np.eye(len(counts), dtype=int)
+    later = np.column_stack([value(tuple(state), left - 1) for state in after])
+    return task.rewards(scaled, np.array(counts)) + later
+
+
+def soft_value_iteration(task, scaled):
+    """Return the policy (counts, steps left) -> [draw, page]."""
+    value = soft_values(task, scaled)
+    return lambda counts, left: softmax(action_values(task, scaled, value, counts, left), axis=1)
 
 
 def lapsing_plans(task, scaled, lapse):
@@ -53,15 +56,9 @@ def lapsing_plans(task, scaled, lapse):
 
     @cache
     def policy(length):
-        views = np.arange(length + 1)[:, None, None]
-        terms = np.cumsum(task.rewards(scaled, views - 1) - np.log(np.maximum(views, 1)), axis=0)
-        gains = np.sort(np.diff(terms, axis=0).transpose(1, 0, 2).reshape(len(scaled), -1))
-        log_x = -gains[:, [-length]]
-        for _ in range(12):
-            chances = softmax(terms + views * log_x, axis=0)
-            mean, square = ((chances * views**power).sum(axis=0) for power in (1, 2))
-            log_x -= ((mean.sum(axis=1) - length + 0.5) / (square - mean**2).sum(axis=1))[:, None].clip(-1, 1)
-        floor = logit(lapse) - np.log(pages) + np.log(length - 0.5) - log_x
+        plain, start = soft_values(task, scaled), (0,) * pages
+        last_click = plain(start, length) - plain(start, length - 1)
+        floor = logit(lapse) - np.log(pages) + last_click[:, None]
         floored = SimpleNamespace(rewards=lambda *state: np.logaddexp(task.rewards(*state), floor))
         return soft_value_iteration(floored, scaled)
 
@@ -69,11 +66,18 @@ def lapsing_plans(task, scaled, lapse):
 
 
 def softmax_policy(task, scaled, lapse=0.0):
-    return lambda counts, left: choice.with_lapses(choice.softmax(task.rewards(scaled, counts), 1.0), lapse)
+    return lambda counts, left: (
+        (1 - lapse) * softmax(task.rewards(scaled, counts), axis=1) + lapse / len(counts)
+    )
 
 
 def greedy_policy(task, weights, lapse=0.0):
-    return lambda counts, left: choice.with_lapses(choice.greedy(task.rewards(weights, counts)), lapse)
+    def policy(counts, left):
+        rewards = task.rewards(weights, counts)
+        best = rewards == rewards.max(axis=1, keepdims=True)
+        return (1 - lapse) * best / best.sum(axis=1, keepdims=True) + lapse / len(counts)
+
+    return policy
 
 
 def policies(policy, sessions, pages):

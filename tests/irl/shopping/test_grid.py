@@ -10,8 +10,8 @@ import revealed
 from revealed.envs.shopping.task import ShoppingTask, page_names
 from revealed.irl.shopping.grid import search
 from revealed.irl.shopping.grid.partitions import partitions
-from revealed.irl.shopping.grid.search import incremental_reward_difference, search_sessions, tie_set
-from tests.irl.shopping.literal_search import literal_search, medoids
+from revealed.irl.shopping.grid.search import search_sessions, tie_set
+from tests.irl.shopping.literal_search import incremental_reward_difference, literal_search, medoids
 
 
 def searched(sessions, pages, granularity=20, max_views=10, seed=0):

@@ -13,7 +13,7 @@ from revealed.irl.shopping.baselines import visit_shares
 from revealed.irl.shopping.choice_rule import choose_rule, order_statistic
 from revealed.irl.shopping.grid.fit import fit_grid
 from revealed.irl.shopping.pooled import fit_pooled
-from revealed.report.shopping.pooling import pooling_parts
+from revealed.report.shopping.pooling import pooling_report
 from revealed.report.style import png
 from tests.irl.shopping import oracles
 
@@ -40,7 +40,7 @@ def test_softmax_shoppers_come_back_at_the_floor_with_honest_intervals(sampled, 
     monkeypatch.setattr(tuning, "JOINT_WORK", 0)
     cohort = simulate_shopping(people=100, pages=5)
     fit = fit_pooled(cohort.log)
-    assert fit.sampling["people"] == sampled
+    assert fit.posterior.convergence.sampling["people"] == sampled
     # An M that is off by one standard error stretches everyone's weights by a tenth, which the floor is spared.
     stretch = 0.1 * np.sqrt(100 / sampled) * error(cohort, cohort.weights * 0 + 0.2)
     assert error(cohort, fit.weights) < np.hypot(error(cohort, bayes_floor(cohort)), 2 * stretch)
@@ -161,12 +161,17 @@ def test_one_click_by_one_person_leaves_wide_intervals_and_a_whole_report():
     ]
     assert json.loads(json.dumps(fit.summary(), allow_nan=False))["own_share"] < 0.5
     assert any("owe more to the population" in caution for caution in fit.cautions())
-    assert [len(table.rows) for table in pooling_parts(fit)[1]] == [9, 5]
-    assert png(pooling_parts(fit)[0][0].figure).startswith(b"\x89PNG")
+    assert [len(table.rows) for table in pooling_report(fit).tables] == [9, 5]
+    assert png(pooling_report(fit).panels[0].figure).startswith(b"\x89PNG")
 
 
 def test_a_large_log_gives_like_clicks_like_weights_whatever_the_threads(monkeypatch):
-    for name, value in {"JOINT_PEOPLE": 10, "JOINT_WORK": 0, "BATCH_PARAMETERS": 24, "THREADED_WORK": 0}.items():
+    for name, value in {
+        "JOINT_PEOPLE": 10,
+        "JOINT_WORK": 0,
+        "BATCH_PARAMETERS": 24,
+        "THREADED_WORK": 0,
+    }.items():
         monkeypatch.setattr(tuning, name, value)
     cohort = simulate_shopping(people=12, pages=3, steps=8, max_views=4)
     people = [oracles.sessions_of(cohort.log, person) for person in range(12)]
@@ -187,6 +192,6 @@ def test_validation_crosses_models_and_keeps_m_from_the_estimator():
     assert validate_shopping(fit_reward="browsing", **small).fit.reward == "browsing"
     crossed = validate_shopping(reward="browsing", fit_reward="satiation", **small).fit
     assert validate_shopping(reward="browsing", method="grid", **small).fit.reward == "satiation"
-    assert (crossed.reward, crossed.given_views) == ("satiation", None)
+    assert (crossed.reward, crossed.model.max_views) == ("satiation", None)
     assert validate_shopping(fit_max_views=4, **small).fit.max_views == 4
-    assert validate_shopping(method="grid", **small).fit.origin.task.max_views == 6
+    assert validate_shopping(method="grid", **small).fit.task.max_views == 6

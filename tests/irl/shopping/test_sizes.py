@@ -9,7 +9,7 @@ from revealed import ShoppingLog
 from revealed.experiments.shopping.floor import bayes_floor
 from revealed.irl.held_out import split_log
 from revealed.irl.shopping.baselines import visit_shares
-from revealed.irl.shopping.markov import fit_chains
+from revealed.irl.shopping.markov import ClickCounts
 from revealed.irl.shopping.softmax_choices import calibrate
 
 
@@ -44,13 +44,13 @@ def test_the_most_pages_allowed_survive_simulating_fitting_and_saving(reward, tm
     fit = revealed.fit_shopping(cohort.log, method="grid", granularity=2)
     table = fit.rewards.pivot(index="person", columns="page", values="weight")
     np.testing.assert_array_equal(table.loc[fit.weights.index, fit.weights.columns], fit.weights)
-    endings = revealed.load_fit(fit.save(tmp_path)).origin.digest.endings
+    endings = revealed.load_fit(fit.save(tmp_path)).baselines.endings
     np.testing.assert_array_equal(endings[:, 1], cohort.log.clicks[cohort.log.offsets[1:] - 1])
 
 
 def test_a_markov_chain_on_the_most_pages_allowed_learns_a_cycle():
     log = ShoppingLog.from_arrays([*map(str, range(100))], np.arange(6000) % 100, [200] * 30, np.arange(30))
-    assert fit_chains(log)["Markov, order 2"].chances(log)[log.positions > 0].min() > 0.95
+    assert ClickCounts.of(log).chances(log)["Markov, order 2"][log.positions > 0].min() > 0.95
 
 
 def test_browsing_terms_from_a_sample_or_in_many_batches_are_those_of_the_whole(browsed, monkeypatch):
@@ -74,20 +74,21 @@ def test_browsing_predictions_do_not_depend_on_the_batches(browsed, monkeypatch)
     np.testing.assert_allclose(fit.probabilities(log), whole, atol=1e-4)  # single precision
 
 
-def test_a_large_logs_held_out_sample_has_whole_people_on_one_side_each(cohort, monkeypatch):
+def test_a_large_logs_held_out_sample_has_whole_people_on_one_side_each(cohort):
     for room, people in (len(cohort.log), 200), (80 * 40, 40):
-        monkeypatch.setattr("revealed.irl.held_out.SAMPLE_CLICKS", room)
-        split = split_log(cohort.log, 0)
+        split = split_log(cohort.log, cohort.log.positions > 0, 0, room=room)
         assert len({*split.train.people, *split.test.people}) == people
         assert (len(split.train), len(split.test)) == (80 * people * 3 // 4, 80 * people // 4)
 
 
 def test_the_noise_of_a_plug_in_from_a_sample_is_that_of_the_whole(cohort, monkeypatch):
-    whole = calibrate(cohort.weights, cohort.log, cohort.task).own
-    monkeypatch.setattr("revealed.irl.shopping.softmax_choices._CALIBRATION_CELLS", 4 * len(cohort.log) // 2)
-    sampled = calibrate(cohort.weights, cohort.log, cohort.task).own
-    assert sampled != whole
-    assert sampled.rationality == pytest.approx(whole.rationality, rel=0.15)  # 400 sessions give it to 3%
+    def rationality():
+        choices = calibrate(cohort.weights, cohort.log, cohort.task)
+        return choices.model.values(choices.positions)[0, -2]
+
+    whole = rationality()
+    monkeypatch.setattr("revealed.irl.shopping.softmax_choices._PEOPLE", 100)
+    assert whole != rationality() == pytest.approx(whole, rel=0.15)  # 400 sessions give it to 3%
 
 
 def test_the_floor_does_not_depend_on_its_batches(monkeypatch):

@@ -77,6 +77,11 @@ class BrowsingFit(ShoppingFit):
         """Return this fit with a ``goal``: a page, or an event such as GA4's ``purchase`` (docs/goals.md)."""
         return replace(self, goal=fit_goal(self.log, goal, self.estimate))
 
+    def new_people(
+        self, count: int, rng: np.random.Generator, draw: int | None = None
+    ) -> tuple[FloatArray, pd.DataFrame]:
+        return self.estimate.draw(count, rng), pd.DataFrame({"rationality": 1.0, "lapse": 0.0}, range(count))
+
     def resumed(self, log: ShoppingLog) -> UnderMixture:
         """Return the people of ``log``, going on from their fitted clicks and from any fitted sessions."""
         sessions, people = matching_sessions(log, self.outline)

@@ -14,54 +14,26 @@ from revealed.core.compiled import kernel
 
 
 @kernel
-def add_credits(clicks: IntArray, offsets: IntArray, max_views: int, credits: IntArray) -> None:
-    """Fill ``credits`` [session, page]: what a unit of weight adds to the session's cumulative rewards."""
-    views = np.zeros(credits.shape[1], np.int64)
-    for session in range(len(credits)):
-        start, end = offsets[session], offsets[session + 1]
-        for t in range(start, end):
-            page = clicks[t]
-            credits[session, page] += (end - t) * (max_views - 1 - views[page])
-            views[page] += 1
-        for t in range(start, end):
-            views[clicks[t]] = 0
+def session_credits(clicks: IntArray, offsets: IntArray, pages: int, max_views: int) -> IntArray:
+    """Return what a unit of weight adds to a session's cumulative rewards, indexed [session, page]."""
+    credits, pay = np.zeros((len(offsets) - 1, pages), np.int64), np.empty(pages, np.int64)
+    for session, end in enumerate(offsets[1:]):
+        pay[:] = max_views
+        for t in range(offsets[session], end):
+            pay[clicks[t]] -= 1
+            credits[session, clicks[t]] += (end - t) * pay[clicks[t]]
+    return credits
 
 
 @kernel
-def advance_greedy(parts: IntArray, offers: IntArray, earned: IntArray, best: IntArray, steps: int) -> None:
-    """Play ``steps`` more greedy clicks under each partition.
-
-    ``parts`` and the next rewards ``offers`` are indexed [partition, rank]. ``earned`` is the cumulative
-    reward, and ``best`` is its sum over the clicks so far.
-    """
-    for p in range(len(parts)):
-        for _ in range(steps):
-            top = 0
-            for rank in range(1, parts.shape[1]):
-                if offers[p, rank] > offers[p, top]:
-                    top = rank
-            earned[p] += offers[p, top]
-            best[p] += earned[p]
-            offers[p, top] -= parts[p, top]
-
-
-@kernel
-def find_winners(columns: IntArray, best: IntArray, credit: IntArray, winners: IntArray) -> tuple[int, int]:
-    """Put the partitions of least distance first in ``winners``; return their number and that distance."""
+def find_winners(columns: IntArray, best: IntArray, credit: IntArray) -> tuple[IntArray, int]:
+    """Return the numbers of the partitions of least distance, and that distance. ``columns`` is [rank, partition]."""
     distance = best.copy()
-    for rank in range(len(columns)):
-        column, value = columns[rank], credit[rank]
-        if value:
-            for p in range(len(best)):
-                distance[p] -= column[p] * value
-    least, found = distance[0], 0
-    for p in range(len(best)):
-        if distance[p] < least:
-            least, found = distance[p], 0
-        if distance[p] == least:
-            winners[found] = p
-            found += 1
-    return found, least
+    for rank, value in enumerate(credit):
+        for p in range(len(best) if value else 0):
+            distance[p] -= columns[rank, p] * value
+    least = distance.min()
+    return np.nonzero(distance == least)[0], least
 
 
 @kernel
@@ -103,57 +75,39 @@ def next_member(weights: IntArray, credit: IntArray) -> bool:
 
 
 @kernel
-def _add_distances(parts: IntArray, winners: IntArray, credit: IntArray, costs: FloatArray) -> None:
-    """Sum each winner's distances to the whole tie set. By symmetry its orbit's members all have that sum."""
-    pages, found = len(credit), len(winners)
-    columns, norms, squares = np.zeros((pages, found)), np.zeros(found), np.zeros(found)
-    for i in range(found):
-        for rank in range(pages):
-            columns[rank, i] = parts[winners[i], rank]
-            norms[i] += columns[rank, i] * columns[rank, i]
-    for orbit in range(found):
-        member, more = parts[winners[orbit]].copy(), True
+def _costs(winners: IntArray, credit: IntArray, sizes: FloatArray, exact: bool) -> FloatArray:
+    """Return how far from central each of the ``winners`` [orbit, rank] is. By symmetry so is all its orbit.
+
+    The ``exact`` cost is the sum of the distances to the whole tie set. The other is the squared distance to its
+    centroid, which is level across pages of equal credit.
+    """
+    columns, costs, squares = winners.T.astype(np.float64).copy(), np.zeros(len(sizes)), np.empty(len(sizes))
+    if not exact:
+        centre = (columns * sizes).sum(axis=1) / sizes.sum()
+        for rank, value in enumerate(credit):
+            costs += (columns[rank] - centre[credit == value].mean()) ** 2
+        return costs
+    for member in winners:
+        more = True
         while more:
-            for i in range(found):
-                squares[i] = norms[i] + norms[orbit]
-            for rank in range(pages):
-                twice = 2.0 * member[rank]
-                if twice:
-                    for i in range(found):
-                        squares[i] -= twice * columns[rank, i]
-            for i in range(found):
+            squares[:] = 0.0
+            for rank, weight in enumerate(member):
+                for i in range(len(costs)):
+                    squares[i] += (columns[rank, i] - weight) ** 2
+            for i in range(len(costs)):
                 costs[i] += np.sqrt(squares[i])
             more = next_member(member, credit)
-
-
-@kernel
-def _add_centroid_gaps(
-    parts: IntArray, winners: IntArray, credit: IntArray, sizes: FloatArray, total: float, costs: FloatArray
-) -> None:
-    """Give each winner's squared distance to the centroid, which is level across pages of equal credit."""
-    start = 0
-    for end in range(1, len(credit) + 1):
-        if end == len(credit) or credit[end] != credit[start]:
-            centre = 0.0
-            for i in range(len(winners)):
-                for rank in range(start, end):
-                    centre += sizes[i] * parts[winners[i], rank]
-            centre /= total * (end - start)
-            for i in range(len(winners)):
-                for rank in range(start, end):
-                    gap = parts[winners[i], rank] - centre
-                    costs[i] += gap * gap
-            start = end
+    return costs
 
 
 @kernel
 def search(
     parts: IntArray,
     columns: IntArray,
-    best: IntArray,
     choose: FloatArray,
     choose_wrapped: NDArray[np.uint64],
     exact_limit: int,
+    best: IntArray,
     credits: IntArray,
     lots: FloatArray,
     results: NDArray[np.void],
@@ -162,27 +116,14 @@ def search(
 
     ``lots``, uniform on [0, 1), decide between orbits that are equally central.
     """
-    winners, sizes, costs = np.zeros(len(best), np.int64), np.zeros(len(best)), np.zeros(len(best))
-    for row in range(len(credits)):
-        credit, result = credits[row], results[row]
-        found, result["distance"] = find_winners(columns, best, credit, winners)
-        for i in range(found):
-            sizes[i], costs[i] = _orbit_size(parts[winners[i]], credit, choose), 0.0
-            result["ties"] += sizes[i]
-            result["ties_wrapped"] += _orbit_size(parts[winners[i]], credit, choose_wrapped)
-        if result["ties"] > exact_limit:
-            _add_centroid_gaps(parts, winners[:found], credit, sizes, result["ties"], costs)
-        elif found > 1:
-            _add_distances(parts, winners[:found], credit, costs)
-        least, central = costs[0], 0.0
-        for i in range(found):
-            least = min(least, costs[i])
-        for i in range(found):
-            if costs[i] > least * (1 + 1e-11):
-                sizes[i] = 0.0
-            central += sizes[i]
-        left = lots[row] * central
-        for i in range(found):
-            if sizes[i] and left >= 0:
-                result["medoid"] = winners[i]
-                left -= sizes[i]
+    for row, credit in enumerate(credits):
+        result = results[row]
+        winners, result["distance"] = find_winners(columns, best, credit)
+        sizes = np.array([_orbit_size(parts[winner], credit, choose) for winner in winners])
+        result["ties"] = sizes.sum()
+        for winner in winners:
+            result["ties_wrapped"] += _orbit_size(parts[winner], credit, choose_wrapped)
+        if len(winners) > 1:
+            costs = _costs(parts[winners], credit, sizes, result["ties"] <= exact_limit)
+            sizes = np.cumsum(sizes * (costs <= costs.min() * (1 + 1e-11)))
+        result["medoid"] = winners[np.sum(sizes <= lots[row] * sizes[-1])]

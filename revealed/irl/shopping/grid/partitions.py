@@ -35,16 +35,12 @@ def check_grid(granularity: int, pages: int) -> None:
 def partitions(granularity: int, pages: int) -> IntArray:
     """Return every falling sequence of whole numbers that sums to ``granularity``, indexed [partition, rank]."""
     check_grid(granularity, pages)
-    found = list(_falling(granularity, granularity, pages))
-    parts = np.zeros((len(found), pages), dtype=np.int64)
-    for row, partition in zip(parts, found, strict=True):
-        row[: len(partition)] = partition
-    return parts
+    return np.array(list(_falling(granularity, granularity, pages)))
 
 
 def _falling(total: int, largest: int, places: int) -> Iterator[tuple[int, ...]]:
     if not total:
-        yield ()
+        yield (0,) * places
         return
     for first in range(min(total, largest), (total - 1) // places, -1):
         for rest in _falling(total - first, first, places - 1):

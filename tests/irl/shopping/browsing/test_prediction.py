@@ -9,7 +9,7 @@ import pytest
 import revealed
 from revealed import ShoppingLog
 from revealed.irl.held_out import split_log
-from revealed.irl.shopping.markov import fit_chains
+from revealed.irl.shopping.markov import ClickCounts
 from revealed.irl.shopping.softmax_choices import calibrate
 
 PAGES = ("a", "b", "c", "d")
@@ -83,13 +83,14 @@ def test_no_person_is_on_both_sides_unless_people_are_few(validation):
 def test_each_chain_learns_what_its_order_allows():
     clicks = np.tile([0, 0, 1, 1], 500)
     log = ShoppingLog.from_arrays(PAGES, clicks, [200] * 10, np.arange(10))
-    losses = [-np.log(chain.chances(log)[log.positions > 0]).mean() for chain in fit_chains(log).values()]
+    losses = list(-np.log(ClickCounts.of(log).chances(log)[log.positions > 0]).mean())
     assert losses == pytest.approx([np.log(2), np.log(2), 0], abs=0.01)
 
 
 def test_the_softmax_on_given_weights_finds_their_noise():
     cohort = revealed.simulate_shopping(people=120, rationality=4.0, lapse=0.15)
-    noise = calibrate(cohort.weights, cohort.log, cohort.task, 0).own
+    choices = calibrate(cohort.weights, cohort.log, cohort.task)
+    noise = choices.model.people(choices.positions)[1].iloc[0]
     assert (noise.rationality, noise.lapse) == (pytest.approx(4, rel=0.1), pytest.approx(0.15, abs=0.04))
 
 

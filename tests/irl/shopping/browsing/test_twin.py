@@ -1,7 +1,5 @@
 """A fit turned into a population."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -41,11 +39,12 @@ def test_sessions_that_end_at_a_limit_do_not_count_as_leaving(leave):
     )
 
 
-def test_a_satiation_twin_keeps_the_logs_lengths_and_has_no_links():
+def test_a_satiation_twin_keeps_the_logs_lengths_and_has_no_links(monkeypatch):
+    monkeypatch.setattr("revealed.experiments.shopping.twin.POPULATION_DRAWS", 2)
     log = revealed.simulate_shopping(steps_spread=0.5, sessions_spread=0.5).log
     twin = revealed.make_twin(revealed.fit_shopping(log, method="grid"))
     assert sorted(twin.simulate().log.lengths) == sorted(log.lengths)
-    answer = replace(twin, plausible=()).what_if("cart", 3, people=200)
+    answer = twin.what_if("cart", 3, people=200)
     assert answer["change"].idxmax() == "cart"
     with pytest.raises(ValueError, match="no links"):
         twin.what_if("cart", 2, source="home")
