@@ -9,8 +9,8 @@ import pytest
 
 from revealed.agents.belief.learners import MODELS
 from revealed.experiments.planning import settings as planning
-from revealed.experiments.shopping import settings as shopping
 from revealed.irl.inference import tuning
+from revealed.irl.shopping import settings as shopping
 
 SIZES = {
     "shopping": {"people": 10, "pages": 3},
@@ -21,6 +21,7 @@ PLANNERS = {"airl": {"timesteps": planning.FEWEST_TIMESTEPS}}
 CASES = [
     *(("shopping", {"method": method}) for method in get_args(shopping.Method)),
     ("shopping", {"reward": "browsing"}),
+    ("shopping", {"model": "tests.tasks.shopping.own_models:Sticky"}),
     *(("belief", {"model": model, "rivals": "none"}) for model in MODELS),
     ("belief", {"model": "best", "rivals": "habit,win-stay"}),
     *(("planning", {"method": method, **PLANNERS.get(method, {})}) for method in get_args(planning.Method)),
@@ -52,7 +53,8 @@ def test_every_verb(task, options, cli):
         result = cli(*arguments)
         assert result.code == 0, result.err
 
-    run("simulate", task, *flags(SIZES[task]), "--out", "cohort")
+    own = options["model"] if ":" in options.get("model", "") else None
+    run("simulate", task, *flags(SIZES[task] | ({"agent": own} if own else {})), "--out", "cohort")
     log = pd.read_csv("cohort/events.csv")
     log["side"] = pd.factorize(log["person"])[0] % 2
     later = (log["session"] == 1) | (log["person"] == log["person"][0])
@@ -73,7 +75,7 @@ def test_every_verb(task, options, cli):
     )
     assert Path("fit/effects.csv").exists() == bool(by)
     assert "<img" in Path("fit/report.html").read_text(encoding="utf-8")
-    run("predict", "fit", "test.csv", "--out", "later")
+    run("predict", "fit", "test.csv", *flags({"model": own} if own else {}), "--out", "later")
     pd.testing.assert_frame_equal(*(pd.read_csv(f"{each}/predictions.csv") for each in ("fit", "later")))
 
     fixed = SIZES[task] | options | ({"fit_discount": 0.8} if task == "planning" else {})

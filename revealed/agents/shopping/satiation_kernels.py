@@ -1,7 +1,7 @@
 """The compiled likelihood of ``satiation.py``.
 
-Arrays are indexed [row, lane], and loops are short, so that they vectorise. A lane is one draw of one person. Draws of the same person
-meet the same clicks, so they lie side by side and walk through them together.
+Arrays are indexed [row, lane], and loops are short, so that they vectorise. A lane is one draw of one person.
+Draws of the same person meet the same clicks, so they lie side by side and walk through them together.
 """
 
 import math

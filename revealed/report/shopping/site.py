@@ -135,17 +135,18 @@ def _losses(log: ShoppingLog, goal: GoalAnalysis | None, exits: pd.DataFrame) ->
 
 def _kinds(fit: ShoppingFit, goal: GoalAnalysis | None, weights: pd.DataFrame) -> Report:
     """How visitors differ: in their weights, and between groups."""
-    weights, groups = weight_table(fit), compare_visitors(fit.log, goal, fit.origin.settings.by, fit.segments)
-    title, lead = "Weights by page type", "These people give most weight"
-    caption = "A person's weights sum to 1. The bars show how much people differ."
+    groups = compare_visitors(fit.log, goal, fit.origin.settings.by, fit.segments)
+    title, caption = (
+        "Weights by page type",
+        "A person's weights sum to 1. The bars show how much people differ.",
+    )
     if fit.reward == "browsing":
-        title, lead = "What draws clicks", "Links and habit aside, clicks are drawn most"
+        title = "What draws clicks"
         caption += (
             " A weight is how much a page draws a person's clicks, apart from the pull of links, of the entry page and "
             "of what they have just seen. It is not what they are after: a page on the way draws more clicks than the "
             "checkout at its end. To tell ends from means, use --reward planning."
         )
-    (first, most), (second, next_most) = weights["mean weight"].head(2).items()
     sentences = [_group_sentence(*each) for each in groups.items()] if goal else []
     if fit.segments is None and fit.effects is None and fit.lower is not None:
         sentences.append(
@@ -154,9 +155,6 @@ def _kinds(fit: ShoppingFit, goal: GoalAnalysis | None, weights: pd.DataFrame) -
     parts: list[Any] = [table for each in groups.items() for table in _group_tables(*each)]
     parts.append(Panel(title, draw_weights(weights), caption))
     return Report(
-        support=""
-        if goal
-        else f"{lead} to “{first}” ({most:.0%} on average), then to “{second}” ({next_most:.0%}).",
         sections=[Section("What kinds of visitor there are", " ".join(sentences), parts)],
         checks=[Table("Weights across people", weights.reset_index())],
         summary=_listed("groups", groups),

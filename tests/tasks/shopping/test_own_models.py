@@ -22,7 +22,8 @@ LOG = make_log([[[0, 1, 0, 2, 2], [1]], [[2, 0, 1]]])
 
 @pytest.fixture(scope="module")
 def validation():
-    return revealed.validate_shopping(agent=Sticky, model=Sticky, people=24, pages=4, brief=True)
+    agent = own(parameters=[Parameter("stickiness", 2.5)])  # far from the prior's centre
+    return revealed.validate_shopping(agent=agent, model=Sticky, people=24, pages=4, brief=True)
 
 
 @pytest.mark.parametrize("shopper", [Sticky(), Curious(), Relative()], ids=lambda each: type(each).__name__)
@@ -69,7 +70,7 @@ def test_a_continued_session_remembers_its_views_and_its_last_page():
 
 def test_its_parameter_comes_back_and_it_beats_the_softmax_shopper(validation):
     fit, truth = validation.fit, validation.cohort.people["stickiness"]
-    assert fit.typical["stickiness"] == pytest.approx(1, abs=4 * 0.55 / 24**0.5)
+    assert fit.typical["stickiness"] == pytest.approx(2.5, abs=4 * 0.7 / 24**0.5)  # spread and noise
     assert validation.scores["stickiness_error"] < validation.scores["stickiness_error_prior"]
     assert np.corrcoef(fit.people["stickiness"], truth)[0, 1] > 0.5  # it is 0 ± 0.2 by chance
     assert list(fit.compare().nats)[:3] == ["sticky", "satiation", "browsing"]
@@ -86,7 +87,7 @@ def test_its_twin_stays_as_often_as_its_log_even_once_saved(validation, tmp_path
     assert stays(twin.log).mean() == pytest.approx(real.mean(), abs=4 * stats.sem(real))
     assert stays(revealed.simulate_shopping(pages=4).log).mean() < real.mean() - 4 * stats.sem(real)
     assert twin.people["stickiness"].std() > 0.2
-    with pytest.raises(ValueError, match="your own model, sticky. Give it again"):
+    with pytest.raises(ValueError, match="your own model, sticky"):
         revealed.load_fit(saved)
 
 
