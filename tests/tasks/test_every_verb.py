@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from revealed.agents.belief.learners import MODELS
-from revealed.experiments.planning import settings as planning
 from revealed.irl.inference import tuning
+from revealed.irl.planning import settings as planning
 from revealed.irl.shopping import settings as shopping
 
 SIZES = {
