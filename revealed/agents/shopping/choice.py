@@ -15,7 +15,7 @@ def softmax(logits: FloatArray) -> FloatArray:
 
 def with_lapses(probabilities: FloatArray, lapse: float | FloatArray) -> FloatArray:
     """Replace a share ``lapse`` of the clicks by random ones. It is one number, or is indexed [shopper, 1]."""
-    return (1 - lapse) * probabilities + lapse / probabilities.shape[-1]
+    return np.asarray((1 - lapse) * probabilities + lapse / probabilities.shape[-1])
 
 
 def draw(probabilities: FloatArray, rng: np.random.Generator) -> IntArray:

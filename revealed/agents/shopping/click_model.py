@@ -77,7 +77,7 @@ class ClickModel(Model):
     def earlier_views(self, sequences: Sequences) -> FloatArray:
         """Return the views [session, page] with which each session starts."""
         if sequences.states.size:
-            return np.nan_to_num(sequences.states[:, : len(self.pages)].astype(float, "C"))
+            return np.ascontiguousarray(np.nan_to_num(sequences.states[:, : len(self.pages)]), float)
         return np.zeros((len(sequences.lengths), len(self.pages)))
 
     def final_views(self, sequences: Sequences) -> FloatArray:

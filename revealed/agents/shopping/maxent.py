@@ -83,7 +83,7 @@ class SoftOptimal(ClickModel):
         lanes = scores.reshape(-1, scores.shape[2]).T.copy()
         return scale(lanes, len(self.pages), float(self.max_views or 0), self.sharpest)
 
-    def _steps_left(self, views: FloatArray) -> IntArray:
+    def _steps_left(self, views: FloatArray) -> Any:
         return self._horizons.take(views.sum(axis=1).astype(int), mode="clip")
 
 

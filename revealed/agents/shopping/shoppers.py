@@ -111,7 +111,7 @@ def soft_optimal(state: Situation) -> FloatArray:
     from revealed.agents.shopping.soft_optimal import path_sums  # loads numba
 
     paths = path_sums(state.rationality * state.weights, state.max_views, state.steps_left, state.counts)
-    return np.log(paths.further.clip(min=1e-300))
+    return np.asarray(np.log(paths.further.clip(min=1e-300)))
 
 
 @_BuiltIn

@@ -59,7 +59,7 @@ class ShoppingTwin:
     @property
     def correction(self) -> Correction | None:
         """What ``site`` adds to the fit's terms, so that pages are reached as often as in the log."""
-        return self.site and self.simulator().correction
+        return self.simulator().correction if self.site else None
 
     def simulate(
         self, people: int | None = None, *, seed: int = 0, draw: int | None = None

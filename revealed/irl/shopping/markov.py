@@ -53,7 +53,7 @@ class ClickCounts:
             ]
             strength = _STRENGTHS[np.argmax(scores)]
             tables.append(table := (counts + strength * table) / (totals[:, None] + strength))
-        endings = log.clicks.take(log.offsets[1:, None] - [2, 1], mode="clip").astype(np.int8)
+        endings = log.clicks.take(log.offsets[1:, None] - np.array([2, 1]), mode="clip").astype(np.int8)
         endings[log.lengths == 1, 0] = -1
         return cls(tables, endings, np.bincount(log.clicks, minlength=pages))
 

@@ -33,7 +33,7 @@ def unpenalised_maxent(log: ShoppingLog, task: ShoppingTask) -> pd.DataFrame:
     """
     check_sessions(log.lengths)
     model = Satiation(task.pages)
-    counts = model.final_views(model.sequences(log))
+    counts = model.final_views(model.sequences(log)).astype(int)
     paid = np.add.reduceat(task.returns(np.ones(1), counts[..., None]), log.person_offsets[:-1])
     sessions = sparse.csr_array((np.ones(len(counts)), (log.session_person, log.lengths)))
     parts = pieces(len(paid), _PIECE_CELLS // len(task.pages) ** 2)

@@ -192,7 +192,7 @@ def _group_tables(name: str, groups: pd.DataFrame) -> list[Table]:
 
 def _advice(log: ShoppingLog, goal: GoalAnalysis | None, answers: Mapping[Change, pd.DataFrame]) -> Report:
     """The links that are worth improving, and the ``answers`` to what-if questions."""
-    parts = forecasts = [what_if_table(*each, goal and goal.currency) for each in answers.items()]
+    parts = forecasts = [what_if_table(*each, goal.currency if goal else None) for each in answers.items()]
     if goal and not goal.links.empty:
         days = log.dates and (log.dates[1] - log.dates[0]) / pd.Timedelta(days=1)
         parts = [*goals.link_tables(goal, days if days and days > 0.9 else None), *forecasts]

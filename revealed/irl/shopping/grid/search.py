@@ -125,7 +125,7 @@ def _search_kinds(
 @cache
 def _binomials(pages: int) -> tuple[FloatArray, NDArray[np.uint64]]:
     """Return Pascal's triangle as floats, and exactly but modulo 2⁶⁴."""
-    table = np.frompyfunc(math.comb, 2, 1).outer(*[range(pages + 1)] * 2)
+    table: Any = np.frompyfunc(math.comb, 2, 1).outer(*[range(pages + 1)] * 2)
     return table.astype(float), (table % 2**64).astype(np.uint64)
 
 
