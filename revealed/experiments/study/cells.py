@@ -5,17 +5,21 @@ import json
 import tempfile
 import threading
 import uuid
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from revealed.core.threads import one_thread
-from revealed.experiments.study.plan import Plan, names_module
+from revealed.experiments.study.plan import Plan, find_validation
 from revealed.experiments.study.sources import load_exactly, source_file, user_code
-from revealed.experiments.study.tasks import studied
+
+Outcome: TypeAlias = dict[str, float] | str
+"""A cell's scores, or the message of its error."""
 
 # Thread limits and torch's random state belong to the whole process, so its cells take turns.
 _TURN = threading.Lock()
@@ -23,7 +27,8 @@ _TURN = threading.Lock()
 
 @dataclass(frozen=True)
 class Cell:
-    number: int
+    """One condition of a plan, in one repeat."""
+
     task: str
     seed: int
     columns: dict[str, Any]
@@ -35,62 +40,34 @@ class Cell:
     """A digest of each module of the user's that the cell runs."""
     inputs: str
     """A digest of those files and the modules named, then one of all ``code``. A result is stale once it changes."""
-    first_of_cohort: int
-    """The number of the first cell that has the same cohort, and so the same Bayes floor."""
-    floor: dict[str, float] | None = None
-    """The floor's scores, if that cell has already found them."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    number: int
-    scores: dict[str, float] = field(default_factory=dict)
-    error: str | None = None
-
-    @property
-    def floor(self) -> dict[str, float] | None:
-        return (
-            None
-            if self.error
-            else {name: value for name, value in self.scores.items() if name.endswith("_floor")}
-        )
 
 
 def make_cells(plan: Plan) -> list[Cell]:
     """List the cells, repeat by repeat. A repeat has one seed, so its methods see the same cohort."""
-    code = {plugin: user_code(plugin) for plugin in plan.plugins()}
-    conditions, of_floor = plan.conditions(), studied(plan.task).floor_options
-    prepared = []
-    firsts: dict[object, int] = {}
-    for place, (columns, options) in enumerate(conditions):
+    conditions, code_of = [], cache(user_code)
+    for columns, options in plan.conditions():
         files = {name: path.read_bytes() for name, path in plan.files(options).items()}
-        plugins = [value for value in (plan.task, *options.values()) if names_module(value)]
-        own = {module: digest for plugin in plugins for module, digest in code[plugin].items()}
-        cohort = place if of_floor is None else repr([options.get(name, ...) for name in sorted(of_floor)])
-        prepared.append(
-            (columns, options, files, own, _inputs(files, plugins, own), firsts.setdefault(cohort, place))
-        )
-    cells: list[Cell] = []
-    for repeat, sequence in enumerate(np.random.SeedSequence(plan.seed).spawn(plan.repeats)):
-        seed = int(sequence.generate_state(1)[0] >> 1)
-        for columns, options, files, own, inputs, first in prepared:
-            named, first_number = columns | {"repeat": repeat, "seed": seed}, repeat * len(conditions) + first
-            cells.append(Cell(len(cells), plan.task, seed, named, options, files, own, inputs, first_number))
-    return cells
+        plugins = plan.plugins(options)
+        code = {module: digest for plugin in plugins for module, digest in code_of(plugin).items()}
+        paths = [source_file(plugin.partition(":")[0]) for plugin in plugins]
+        named = b"".join([*files.values(), *(path.read_bytes() for path in paths if path)])
+        # Code with no file, as in a notebook, cannot be told from its earlier self, so its cells always run again.
+        imported = "".join(code.values()) if all(paths) else uuid.uuid4().hex
+        conditions.append((columns, options, files, code, f"{_digest(named)} {_digest(imported.encode())}"))
+    seeds = [
+        int(each.generate_state(1)[0] >> 1) for each in np.random.SeedSequence(plan.seed).spawn(plan.repeats)
+    ]
+    return [
+        Cell(plan.task, seed, columns | {"repeat": repeat, "seed": seed}, *rest)
+        for repeat, seed in enumerate(seeds)
+        for columns, *rest in conditions
+    ]
 
 
-def _inputs(files: dict[str, bytes], plugins: list[str], code: dict[str, str]) -> str:
-    paths = [source_file(plugin.partition(":")[0]) for plugin in plugins]
-    named = hashlib.sha256(b"".join([*files.values(), *(path.read_bytes() for path in paths if path)]))
-    # Code with no file, as in a notebook, cannot be told from its earlier self, so its cells always run again.
-    everything = "".join(code.values()) if all(paths) else uuid.uuid4().hex
-    return f"{named.hexdigest()} {hashlib.sha256(everything.encode()).hexdigest()}"
-
-
-def fingerprint(cells: list[Cell]) -> str:
+def fingerprint(cells: Sequence[Cell]) -> str:
     """Return a digest that two plans share only if they ask for the same runs."""
     asked = [(cell.task, cell.seed, cell.options) for cell in cells]
-    return hashlib.sha256(json.dumps(asked, sort_keys=True, default=str).encode()).hexdigest()
+    return _digest(json.dumps(asked, sort_keys=True, default=str).encode())
 
 
 def run_cell(cell: Cell) -> Outcome:
@@ -98,14 +75,17 @@ def run_cell(cell: Cell) -> Outcome:
     try:
         with _TURN, tempfile.TemporaryDirectory() as folder:
             load_exactly(cell.code)
-            validate = studied(cell.task).validate
-            options: dict[str, Any] = cell.options | ({} if cell.floor is None else {"floor": False})
+            (_, validate), options = find_validation(cell.task), dict(cell.options)
             for name, content in cell.files.items():
                 copy = Path(folder, name + Path(options[name]).suffix)
                 copy.write_bytes(content)
                 options[name] = str(copy)
             with one_thread(), threadpool_limits(1):
-                scores = validate(seed=cell.seed, **options).scores | (cell.floor or {})
-        return Outcome(cell.number, {name: float(value) for name, value in scores.items()})
+                scores = validate(seed=cell.seed, **options).scores
+        return {name: float(value) for name, value in scores.items()}
     except (Exception, SystemExit) as error:
-        return Outcome(cell.number, error=f"{type(error).__name__}: {error}")
+        return f"{type(error).__name__}: {error}"
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -3,21 +3,34 @@
 import difflib
 import itertools
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 from revealed.core.checks import check_count, check_number
 from revealed.core.documents import read_toml
+from revealed.core.options import command_options
 from revealed.core.plugins import is_plugin, load_plugin
+from revealed.core.registry import find_task
 from revealed.envs.registration import is_environment_id, make_environment
 from revealed.experiments.study.sources import load_exactly, user_code
-from revealed.experiments.study.tasks import studied
 
 MAX_CELLS = 1_000_000
 SHIPPED = Path(__file__).parents[1] / "plans"
+ANALYSES = {name: f"revealed.experiments.{name}.recovery" for name in ("identity", "calibration")}
+"""A plan can validate these as it does a task. Each module has ``ValidationSettings`` and ``validate_NAME``."""
+
+
+def find_validation(name: str) -> tuple[Any, Callable[..., Any]]:
+    """Return the class of the options of a plan's ``task``, and the function from them to a result with ``scores``."""
+    if name in ANALYSES:
+        module = import_module(ANALYSES[name])
+        return module.ValidationSettings, getattr(module, f"validate_{name}")
+    task = find_task(name)
+    return task.ValidationSettings, task.validate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,19 +66,27 @@ class Plan:
         self._check_shape()
         if is_plugin(self.task):
             load_exactly(user_code(self.task))
-        kind, known = studied(self.task).settings, studied(self.task).options
-        for name in (*self.vary, *self.fixed, *self.case_options):
-            _check_known(name, known, f"an option of the {self.task} task")
+        kind, _ = find_validation(self.task)
+        known = [name for name in command_options(kind) if name != "seed"]  # cells have seeds of their own
+        _check_known(
+            [*self.vary, *self.fixed, *self.case_options], known, f"an option of the {self.task} task"
+        )
         if both := set(self.vary) & {*self.fixed, *self.case_options}:
             raise ValueError(f"{min(both)} is in [vary] and is also set elsewhere in the plan.")
         size = self.repeats * max(1, len(self.cases)) * math.prod(map(len, self.vary.values()))
         if size > MAX_CELLS:
             raise ValueError(f"This plan has {size:,} cells; the limit is {MAX_CELLS:,}.")
-        for name in self.plugins():
+        asked = [options for _, options in self.conditions()]
+        for name in set().union(*map(self.plugins, asked)):
             load_exactly(user_code(name))
             (load_plugin if is_plugin(name) else make_environment)(name)
-        for _, options in self.conditions():
+        for options in asked:
             kind(**options | {name: str(path) for name, path in self.files(options).items()})
+
+    @property
+    def target(self) -> float | None:
+        """Whichever of ``at_most`` and ``at_least`` is set."""
+        return self.at_most if self.at_least is None else self.at_least
 
     @property
     def case_options(self) -> list[str]:
@@ -90,23 +111,23 @@ class Plan:
 
     def files(self, options: Mapping[str, Any]) -> dict[str, Path]:
         """Return the files that ``options`` name, by option."""
-        named = {
-            name: self.folder / value
-            for name, value in options.items()
-            if isinstance(value, str | Path)
-            and Path(value).suffix[1:].isalpha()
-            and name not in {"method", "agent"}
-            if not is_plugin(value)
-        }
-        for name, path in named.items():
-            if not path.is_file():
-                raise ValueError(f"{name} names the file {path}, which does not exist.")
+        named = {}
+        for name, value in options.items():
+            is_code = name in {"method", "agent"} or is_plugin(value)
+            if isinstance(value, str | Path) and Path(value).suffix[1:].isalpha() and not is_code:
+                named[name] = path = self.folder / value
+                if not path.is_file():
+                    raise ValueError(f"{name} names the file {path}, which does not exist.")
         return named
 
-    def plugins(self) -> set[str]:
-        """Return the ``module:Name`` of each piece of the user's code that the plan runs."""
-        values = (value for _, options in self.conditions() for value in (self.task, *options.values()))
-        return set(filter(names_module, values))
+    def plugins(self, options: Mapping[str, Any]) -> list[str]:
+        """Return the user's code that a condition runs: each ``module:Name``, or an environment's ``module:id``."""
+        values = (self.task, *options.values())
+        return [
+            value
+            for value in values
+            if isinstance(value, str) and (is_plugin(value) or (":" in value and is_environment_id(value)))
+        ]
 
     def adding(self, option: str, values: Sequence[Any]) -> Self:
         """Return this plan with ``values`` of ``option`` run beside those that it has."""
@@ -117,12 +138,10 @@ class Plan:
         )
 
     def _default(self, option: str) -> Any:
-        return getattr(studied(self.task).settings, option, None)
+        return getattr(find_validation(self.task)[0], option, None)
 
     def _check_shape(self) -> None:
-        if not _is_list(self.cases, Mapping) or not all(
-            isinstance(t, Mapping) for t in (self.vary, self.fixed)
-        ):
+        if not _is_list(self.cases, Mapping) or not _is_list((self.vary, self.fixed), Mapping):
             raise ValueError("Write options under [vary], [fixed] or [[cases]], each as name = value.")
         if not _is_list(self.scores, str):
             raise ValueError('scores must be a list of names, such as ["l1"].')
@@ -133,30 +152,27 @@ class Plan:
                 raise ValueError(f"Under [vary], {name} has a value twice.")
         if len(set(map(_case_name, self.cases))) < len(self.cases):
             raise ValueError("Two of the [[cases]] are the same, or have the same name.")
-        targets = [target for target in (self.at_most, self.at_least) if target is not None]
-        if targets and (len(targets) > 1 or not self.scores):
-            raise ValueError("A target is one of at_most and at_least, and applies to the first of scores.")
-        for target in targets:
-            check_number("The target", target, -1)
+        if self.target is not None:
+            if not self.scores or None not in (self.at_most, self.at_least):
+                raise ValueError(
+                    "A target is one of at_most and at_least, and applies to the first of scores."
+                )
+            check_number("The target", self.target, -1)
 
 
 def shipped_plans() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.toml"))
 
 
-def names_module(value: object) -> bool:
-    """Whether an option's value is ``module:Name``, or an environment's ``module:id``."""
-    return is_plugin(value) or (isinstance(value, str) and ":" in value and is_environment_id(value))
-
-
 def plan_file(source: str | PathLike[str]) -> Path:
     """Find a plan by its path or shipped name. A name without its ``-vN`` means the newest version."""
-    name = str(source)
-    versions = [shipped for shipped in shipped_plans() if name in {shipped, shipped.rpartition("-v")[0]}]
     if Path(source).is_file():
         return Path(source)
+    versions = [name for name in shipped_plans() if str(source) in {name, name.rpartition("-v")[0]}]
     if not versions:
-        raise ValueError(f"There is no plan file {name}. The shipped plans are {', '.join(shipped_plans())}.")
+        raise ValueError(
+            f"There is no plan file {source}. The shipped plans are {', '.join(shipped_plans())}."
+        )
     return SHIPPED / f"{max(versions, key=lambda version: (len(version), version))}.toml"
 
 
@@ -165,10 +181,9 @@ def read_plan(source: str | PathLike[str]) -> Plan:
     path = plan_file(source)
     content = _with_underscores(read_toml(path))
     try:
-        for key in content:
-            _check_known(
-                key, [item.name for item in fields(Plan) if item.name != "folder"], "a key of a plan"
-            )
+        _check_known(
+            content, [item.name for item in fields(Plan) if item.name != "folder"], "a key of a plan"
+        )
         if "task" not in content:
             raise ValueError('A plan starts with its task, such as task = "shopping".')
         return Plan(**{"title": path.stem, **content}, folder=path.parent)
@@ -191,8 +206,8 @@ def _case_name(case: Mapping[str, Any]) -> str:
     return str(case.get("name", ", ".join(f"{name} {value}" for name, value in case.items()) or "defaults"))
 
 
-def _check_known(name: str, known: Collection[str], what: str) -> None:
-    if name not in known:
+def _check_known(names: Iterable[str], known: Collection[str], what: str) -> None:
+    for name in sorted(set(names) - set(known)):
         close = difflib.get_close_matches(name, known, 1)
         hint = f"Did you mean {close[0]}?" if close else f"Those are {', '.join(known)}."
         raise ValueError(f"{name!r} is not {what}. {hint}")

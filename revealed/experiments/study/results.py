@@ -18,7 +18,6 @@ class Study:
     plan: Plan
     results: pd.DataFrame
     """The table of ``results.csv``: the varied options, ``repeat``, ``seed``, scores, and any ``error``."""
-    score_names: Sequence[str]
     resumed: int
     """How many cells an earlier run had finished."""
     version: str
@@ -26,6 +25,11 @@ class Study:
 
     def __repr__(self) -> str:
         return f"<Study {self.plan.title!r}: {len(self.results):,} cells, {len(self.failures):,} failed>"
+
+    @property
+    def score_names(self) -> list[str]:
+        """The columns of ``results`` that are scores."""
+        return [name for name in self.results.loc[:, "seed":].columns[1:] if name != "error"]
 
     @property
     def failures(self) -> pd.DataFrame:
@@ -57,9 +61,13 @@ class Study:
         is 0 or 1, such as a test's verdict, gets Wilson's interval; any other gets Student's.
         """
         keys = list(self.plan.factors if by is None else by)
-        table = self.results.assign(all="all")
-        each = table.groupby([*(keys or ["all"]), "repeat"], sort=False)[score].mean()
-        summary = each.groupby(keys or ["all"], sort=False).agg(["mean", "sem", "count"])
+        groups = keys or ["all"]
+        each = (
+            self.results.assign(all=0)
+            .groupby(list(dict.fromkeys([*groups, "repeat"])), sort=False)[score]
+            .mean()
+        )
+        summary = each.groupby(groups, sort=False).agg(["mean", "sem", "count"])
         mean, count = summary["mean"], summary["count"].where(summary["count"] > 1)
         centre, half = mean, summary["sem"] * stats.t.ppf(0.95, count - 1)
         if each.dropna().isin([0, 1]).all() and each.nunique() > 1:
@@ -75,14 +83,14 @@ class Study:
         Conditions are compared by people, sessions and steps, among those that agree on all else.
         """
         plan = self.plan
-        if plan.at_most is None and plan.at_least is None:
+        if plan.target is None:
             raise ValueError("The plan has no target: set at_most or at_least.")
         table = self.means(plan.scores[0])
         enough = table[
             table["mean"] <= plan.at_most if plan.at_least is None else table["mean"] >= plan.at_least
         ]
-        amounts = enough[[name for name in plan.factors if name in AMOUNTS]].to_numpy()
-        others = enough[[name for name in plan.factors if name not in AMOUNTS]].to_numpy()
+        amounts = enough.filter(AMOUNTS).to_numpy()
+        others = enough[plan.factors].drop(columns=list(AMOUNTS), errors="ignore").to_numpy()
         least = [
             ((amounts <= amount).all(axis=1) & (others == other).all(axis=1)).sum() == 1
             for amount, other in zip(amounts, others, strict=True)

@@ -1,8 +1,6 @@
 """``revealed study``."""
 
-from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -11,11 +9,11 @@ import pandas as pd
 
 from revealed.core.checks import check_count
 from revealed.core.progress import Progress, silent
-from revealed.experiments.study.cells import Cell, Outcome, make_cells
+from revealed.experiments.study.cells import make_cells
 from revealed.experiments.study.plan import Plan, read_plan
 from revealed.experiments.study.results import Study
 from revealed.experiments.study.store import CellStore
-from revealed.experiments.study.workers import Cluster, Processes, Workers
+from revealed.experiments.study.workers import on_cluster, on_processes
 
 STORE = "cells.sqlite"
 
@@ -41,34 +39,18 @@ def run_study(
     jobs = joblib.cpu_count() if jobs is None else jobs
     check_count("jobs", jobs)
     cells = make_cells(plan)
-    workers: Workers = Cluster(scheduler) if scheduler else Processes(jobs)
-    with closing(CellStore(None if out is None else Path(out, STORE), cells)) as store, closing(workers):
-        outcomes = store.finished()
-        resumed = len(outcomes)
+    with closing(CellStore(None if out is None else Path(out, STORE), cells)) as store:
+        outcomes, resumed = store.outcomes, len(store.outcomes)
         progress("Running cells", resumed, len(cells))
-        for batch in _batches(cells, outcomes):
-            for outcome in workers.run(batch):
-                store.save(outcome)
-                outcomes[outcome.number] = outcome
+        left = {number: cell for number, cell in enumerate(cells) if number not in outcomes}
+        with closing(
+            on_cluster(left, scheduler) if scheduler and left else on_processes(left, jobs)
+        ) as running:
+            for number, outcome in running:
+                store.save(number, outcome)
                 progress("Running cells", len(outcomes), len(cells))
-    scores = pd.DataFrame([outcomes[cell.number].scores for cell in cells])
-    scores = scores.rename(columns={name: f"recovered_{name}" for name in cells[0].columns})
-    table = pd.DataFrame([cell.columns for cell in cells]).join(scores)
-    errors = [outcomes[cell.number].error for cell in cells]
-    return Study(
-        plan=plan,
-        results=table.assign(error=errors) if any(errors) else table,
-        score_names=list(scores.columns),
-        resumed=resumed,
-        version=store.version,
-    )
-
-
-def _batches(cells: Sequence[Cell], outcomes: Mapping[int, Outcome]) -> Iterator[list[Cell]]:
-    """Yield the first cell of each cohort; then, once those are in ``outcomes``, the rest with their Bayes floors."""
-    yield [cell for cell in cells if cell.number not in outcomes and cell.first_of_cohort == cell.number]
-    yield [
-        replace(cell, floor=outcomes[cell.first_of_cohort].floor)
-        for cell in cells
-        if cell.number not in outcomes
-    ]
+    rows = ({"error": each} if isinstance(each, str) else each for _, each in sorted(outcomes.items()))
+    scores = pd.DataFrame(rows).rename(columns={name: f"recovered_{name}" for name in cells[0].columns})
+    scores = scores[sorted(scores, key=lambda name: name == "error")]
+    results = pd.DataFrame(cell.columns for cell in cells).join(scores)
+    return Study(plan=plan, results=results, resumed=resumed, version=store.version)

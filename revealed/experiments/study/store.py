@@ -8,59 +8,56 @@ from pathlib import Path
 from revealed.experiments.study.cells import Cell, Outcome, fingerprint
 from revealed.experiments.study.sources import build
 
-FORMAT = 1
-
 
 class CellStore:
-    """A SQLite file that belongs to one plan and one build of ``revealed``; in memory without a path."""
+    """A SQLite file that belongs to one plan and one build of ``revealed``; in memory without a path.
+
+    Attributes:
+        version: The build that ran the cells.
+        outcomes: By number, the cells that succeeded with today's inputs. The others are to be run again. Another
+            build's failures cannot be retried, so they stand.
+    """
 
     def __init__(self, path: Path | None, cells: Sequence[Cell]) -> None:
-        self._cells = cells
-        owner = (FORMAT, build(), fingerprint(list(cells)))
+        self._cells, ours, asked = cells, build(), fingerprint(cells)
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            self._database = sqlite3.connect(path or ":memory:", isolation_level=None, timeout=30)
-            run = self._database.execute
-            run("CREATE TABLE IF NOT EXISTS study (format, version, plan)")
-            run("CREATE TABLE IF NOT EXISTS cell (number PRIMARY KEY, inputs, columns, scores, error)")
-            run("INSERT INTO study SELECT ?, ?, ? WHERE NOT EXISTS (SELECT * FROM study)", owner)
-            found = run("SELECT * FROM study").fetchone()
+            database = sqlite3.connect(path or ":memory:", isolation_level=None, timeout=30)
+            self._run, self.close = database.execute, database.close
+            self._run("CREATE TABLE IF NOT EXISTS study (version, plan)")
+            self._run("CREATE TABLE IF NOT EXISTS cell (number PRIMARY KEY, inputs, scores, error)")
+            self._run(
+                "INSERT INTO study (version, plan) SELECT ?, ? WHERE NOT EXISTS (SELECT * FROM study)",
+                (ours, asked),
+            )
+            self.version, plan = self._run("SELECT version, plan FROM study").fetchone()
+            rows = self._run("SELECT number, inputs, scores, error FROM cell").fetchall()
         except sqlite3.DatabaseError as error:
             raise ValueError(f"Cannot keep the study's cells in {path}: {error}.") from error
-        self.version: str = found[1]
-        """The build that ran the cells."""
-        other = None
-        if found[2] != owner[2]:
-            other = "the results of another plan"
-        elif self.version != build() and len(self.finished()) < len(cells):
-            other = f"cells that revealed {self.version} ran, and this is revealed {build()}, which cannot add to them"
-        if other:
-            self.close()
-            raise ValueError(f"{path} holds {other}. Choose another --out, or delete that folder.")
-
-    def finished(self) -> dict[int, Outcome]:
-        """Return the cells that succeeded with today's inputs. The others are to be run again.
-
-        Another build's failures cannot be retried, so they stand.
-        """
-        rows = self._database.execute("SELECT number, inputs, scores, error FROM cell")
-        return {
-            number: Outcome(number, json.loads(scores), error)
+        self.outcomes: dict[int, Outcome] = {
+            number: error or json.loads(scores)
             for number, inputs, scores, error in rows
             # Release 0.1.0 stored only the first of the two digests.
-            if self._cells[number].inputs.startswith(inputs) and (error is None or self.version != build())
+            if plan == asked
+            and cells[number].inputs.startswith(inputs)
+            and (not error or self.version != ours)
         }
+        if plan != asked or (self.version != ours and len(self.outcomes) < len(cells)):
+            self.close()
+            other = f"cells that revealed {self.version} ran, and this is revealed {ours}, which cannot add to them"
+            raise ValueError(
+                f"{path} holds {other if plan == asked else 'the results of another plan'}. Choose another --out, or "
+                "delete that folder."
+            )
 
-    def save(self, outcome: Outcome) -> None:
-        cell = self._cells[outcome.number]
-        row = (cell.number, cell.inputs, json.dumps(cell.columns, default=str), json.dumps(outcome.scores))
+    def save(self, number: int, outcome: Outcome) -> None:
+        self.outcomes[number] = outcome
+        result = (None, outcome) if isinstance(outcome, str) else (json.dumps(outcome), None)
         try:
-            self._database.execute(
-                "INSERT OR REPLACE INTO cell VALUES (?, ?, ?, ?, ?)", (*row, outcome.error)
+            self._run(
+                "INSERT OR REPLACE INTO cell (number, inputs, scores, error) VALUES (?, ?, ?, ?)",
+                (number, self._cells[number].inputs, *result),
             )
         except sqlite3.OperationalError as error:
             raise OSError(f"Cannot save a cell of the study: {error}. Run it again to resume.") from error
-
-    def close(self) -> None:
-        self._database.close()

@@ -1,22 +1,24 @@
-"""Running cells, on this machine or on a Dask cluster. Outcomes come back as they finish."""
+"""Running cells, on this machine or on a Dask cluster. Outcomes come as they finish, each with its cell's number."""
 
-import itertools
 import os
 import pickle
 import signal
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import as_completed
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, TypeAlias
 
 from joblib.externals import loky
 
 from revealed.agents.extras import require
 from revealed.experiments.study.cells import Cell, Outcome, run_cell
 from revealed.experiments.study.sources import build, source_file
+
+Outcomes: TypeAlias = Generator[tuple[int, Outcome], None, None]
 
 _DIED = "The worker process died: it crashed, or ran out of memory."
 _ONE_THREAD = dict.fromkeys(
@@ -31,89 +33,55 @@ _ONE_THREAD = dict.fromkeys(
 )
 
 
-class Workers(Protocol):
-    def run(self, cells: Sequence[Cell]) -> Iterator[Outcome]: ...
+def on_processes(cells: Mapping[int, Cell], jobs: int) -> Outcomes:
+    """Run on workers that start afresh and do not outlive the study. One job needs none.
 
-    def close(self) -> None: ...
-
-
-class Processes:
-    """Workers on this machine, which start afresh for each study and do not outlive it. One job needs none."""
-
-    def __init__(self, jobs: int) -> None:
-        self._jobs = jobs
-        self._pool: Any = None
-
-    def run(self, cells: Sequence[Cell]) -> Iterator[Outcome]:
-        """If a cell takes its worker down, find which, record it and go on."""
-        if self._jobs == 1:
-            yield from map(run_cell, cells)
-            return
-        waiting = iter(cells)
-        while suspects := (yield from self._until_one_dies(waiting)):
-            for cell in suspects:
-                if (yield from self._until_one_dies(iter([cell]))):
-                    yield Outcome(cell.number, error=_DIED)
-
-    def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown(kill_workers=True)
-            self._pool = None
-
-    def _until_one_dies(self, waiting: Iterator[Cell]) -> Generator[Outcome, None, list[Cell]]:
-        """Yield outcomes. Return the cells that were running if a worker dies, and otherwise none."""
-        running: dict[int, Cell] = {}
-        futures: set[Future[Outcome]] = set()
-        try:
-            while True:
-                for cell in itertools.islice(waiting, self._jobs - len(running)):
-                    running[cell.number] = cell
-                    self._pool = self._pool or loky.ProcessPoolExecutor(
-                        self._jobs, initializer=_end_with, initargs=(os.getpid(),), env=_ONE_THREAD
+    Each worker is a pool of its own, so a cell that takes its worker down takes no other cell with it.
+    """
+    if jobs == 1:
+        yield from zip(cells, map(run_cell, cells.values()), strict=True)
+        return
+    waiting, running = list(cells)[::-1], {}
+    idle: list[Any] = []
+    with ExitStack() as stack:
+        while waiting or running:
+            if waiting and len(running) < jobs:
+                if not idle:
+                    idle.append(
+                        loky.ProcessPoolExecutor(
+                            1, initializer=_end_with, initargs=(os.getpid(),), env=_ONE_THREAD
+                        )
                     )
-                    futures.add(self._pool.submit(_on_this_build(), pickle.dumps(cell)))
-                if not futures:
-                    return []
-                done, futures = wait(futures, return_when=FIRST_COMPLETED)
-                for future in done:
-                    outcome = future.result()
-                    del running[outcome.number]
-                    yield outcome
-        except BrokenProcessPool:
-            self.close()
-            return list(running.values())
+                    stack.callback(idle[0].shutdown, kill_workers=True)
+                worker, number = idle.pop(), waiting.pop()
+                running[worker.submit(_on_this_build(), pickle.dumps(cells[number]))] = worker, number
+                continue
+            future = next(as_completed(running))
+            worker, number = running.pop(future)
+            try:
+                yield number, future.result()
+                idle.append(worker)
+            except BrokenProcessPool:
+                yield number, _DIED
 
 
-class Cluster:
-    """Dask workers, which need this build of ``revealed`` but no shared disk. Dask reruns a lost worker's cells."""
-
-    def __init__(self, scheduler: str) -> None:
-        self._scheduler = scheduler
-        self._client: Any = None
-
-    def run(self, cells: Sequence[Cell]) -> Iterator[Outcome]:
-        if not cells:
-            return
-        distributed = require("distributed", "cluster")
-        client = self._client = self._client or distributed.Client(
-            self._scheduler, timeout=10, set_as_default=False
-        )
-        checked = _on_this_build()
-        client.run(checked, None)
-        for path in {source_file(module) for cell in cells for module in cell.code}:
+def on_cluster(cells: Mapping[int, Cell], scheduler: str) -> Outcomes:
+    """Run on Dask workers, which need this build of ``revealed`` but no shared disk. Dask reruns a lost one's cells."""
+    distributed, run = require("distributed", "cluster"), _on_this_build()
+    with distributed.Client(scheduler, timeout=10, set_as_default=False) as client:
+        client.run(run, None)
+        for path in {source_file(module) for cell in cells.values() for module in cell.code}:
             if path and path.parent.absolute() == Path.cwd():
                 client.upload_file(str(path), load=False)
-        numbers = {client.submit(checked, pickle.dumps(cell), pure=False): cell.number for cell in cells}
+        numbers = {
+            client.submit(run, pickle.dumps(cell), pure=False): number for number, cell in cells.items()
+        }
         for future in distributed.as_completed(numbers, loop=client.loop):
             try:
-                yield future.result()
+                yield numbers[future], future.result()
             except distributed.KilledWorker:
-                yield Outcome(numbers[future], error=_DIED)
+                yield numbers[future], _DIED
             future.release()
-
-    def close(self) -> None:
-        if self._client:
-            self._client.close()
 
 
 def _on_this_build() -> Callable[[bytes | None], Any]:

@@ -1,11 +1,11 @@
 """A study's scores against its varied options."""
 
-import itertools
 import math
 from typing import Any
 
-import numpy as np
 import pandas as pd
+from cycler import cycler
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -13,8 +13,10 @@ from revealed.experiments.study.results import Study
 from revealed.report.study.names import reference_name, score_name
 from revealed.report.style import COLOURS, GREY, new_figure, plain
 
+_MARKERS = "osD^vPX"
 _DASHES = ("--", ":", "-.", (0, (8, 2)), (0, (1, 4)), (0, (6, 2, 1, 2, 1, 2)), "-")
 _MARKS = "x+_1|23"
+"""References are told apart by these two, since all are grey."""
 
 
 def plot_study(study: Study, score: str | None = None) -> Figure:
@@ -43,55 +45,46 @@ def _lines(study: Study, factor: str) -> list[str]:
 
 
 def _draw(axes: Axes, study: Study, score: str, factor: str) -> None:
+    """Draw the means of ``score`` at each level of ``factor``: as lines if the levels are numbers, and else as dots."""
     lines, levels = _lines(study, factor), study.results[factor].drop_duplicates()
     numeric = levels.dtype.kind in "iuf"
     place = dict(zip(levels, levels if numeric else range(len(levels)), strict=True))
 
-    def series(name: str, by: list[str]) -> pd.DataFrame:
-        if factor == "repeat":
-            return study.results.assign(mean=study.results[name], lower=np.nan, upper=np.nan, x=levels)
+    def series(name: str, *by: str) -> pd.DataFrame:
         table = study.means(name, [factor, *by])
         return table.assign(x=table[factor].map(place)).sort_values("x", kind="stable")
 
-    table = series(score, lines)
-    groups = list(table.groupby(lines, sort=False)) if lines else [((), table)]
-    styles = zip(itertools.cycle(COLOURS), itertools.cycle("osD^vPX"))
-    for number, ((values, part), (colour, marker)) in enumerate(zip(groups, styles, strict=False)):
-        words = [
-            str(value) if isinstance(value, str) else f"{name} {value}"
+    table = series(score, *lines)
+    groups = table.groupby(lines, sort=False) if lines else [((), table)]
+    handles: list[Any] = []
+    for number, (values, part) in enumerate(groups):
+        words = (
+            value if isinstance(value, str) else f"{name} {value}"
             for name, value in zip(lines, values, strict=True)
-        ]
-        axes.errorbar(
-            part["x"] + (0 if numeric else 0.5 * (number - (len(groups) - 1) / 2) / len(groups)),
-            part["mean"],
-            yerr=np.abs([part["mean"] - part["lower"], part["upper"] - part["mean"]]),
-            label=plain(", ".join(words) or score_name(score), 32),
-            color=colour,
-            marker=marker,
-            markersize=4.5,
-            linestyle="-" if numeric else "none",
         )
-    for reference, (dashes, mark) in zip(
-        study.scores[score], itertools.cycle(zip(_DASHES, _MARKS, strict=True))
-    ):
-        part = series(reference, [])
-        style: dict[str, Any] = {"linestyle": dashes} if numeric else {"linestyle": "none", "marker": mark}
-        axes.plot(
-            part["x"],
-            part["mean"],
-            color=GREY,
-            linewidth=1.1,
-            label=reference_name(score, reference),
-            **style,
+        handles.append(
+            axes.errorbar(
+                part["x"] + (0 if numeric else (number + 0.5) / len(groups) / 2 - 0.25),
+                part["mean"],
+                yerr=part[["lower", "upper"]].sub(part["mean"], axis=0).abs().T,
+                label=plain(", ".join(words) or score_name(score), 32),
+                marker=_MARKERS[number % len(_MARKERS)],
+                markersize=4.5,
+                linestyle="-" if numeric else "none",
+            )
         )
-    for target in (study.plan.at_most, study.plan.at_least):
-        if target is not None and score == study.plan.scores[0]:
-            axes.axhline(target, color="black", linewidth=0.8, label="target")
+    axes.set_prop_cycle(
+        cycler(linestyle=_DASHES) if numeric else cycler(marker=_MARKS) * cycler(linestyle=[""])
+    )
+    for reference in study.scores[score]:
+        label = reference_name(score, reference)
+        handles += axes.plot("x", "mean", data=series(reference), color=GREY, linewidth=1.1, label=label)
+    if study.plan.target is not None and score == study.plan.scores[0]:
+        handles.append(axes.axhline(study.plan.target, color="black", linewidth=0.8, label="target"))
     _mark_levels(axes, place, numeric=numeric)
     axes.set(xlabel=factor.replace("_", " "), ylabel=score_name(score))
     if 0 < 30 * table["mean"].min() < table["mean"].max():
         axes.set_yscale("log")
-    handles = [*axes.containers, *(line for line in axes.lines if not str(line.get_label()).startswith("_"))]
     axes.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8.5)
 
 
@@ -103,7 +96,6 @@ def _mark_levels(axes: Axes, place: dict[Any, Any], *, numeric: bool) -> None:
         axes.minorticks_off()
     if not numeric or len(place) <= 8:
         labels = [f"{level:,.10g}" if numeric else plain(level, 32) for level in place]
-        slant: dict[str, Any] = (
-            {"rotation": 30, "ha": "right"} if max(map(len, labels)) * len(labels) > 96 else {}
-        )
-        axes.set_xticks(list(place.values()), labels, **slant)
+        axes.set_xticks(list(place.values()), labels)
+        if max(map(len, labels)) * len(labels) > 96:
+            setp(axes.get_xticklabels(), rotation=30, ha="right")

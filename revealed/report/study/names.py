@@ -2,6 +2,8 @@
 
 _SCORES = {
     "l1": "L1 error",
+    "transfer": "transfer error",
+    "distance": "reward distance",
     "mse": "transition MSE",
     "emission_mse": "emission MSE",
     "fisher_error": "Fisher error",
@@ -13,6 +15,7 @@ _REFERENCES = {
     "shares": "visit shares",
     "uniform": "uniform guess",
     "floor": "Bayes floor",
+    "unchanged": "nothing changes",
     "counts": "counting",
     "world": "the world",
     "near_world": "near the world",

@@ -31,6 +31,7 @@ def score_table(study: Study, score: str) -> pd.DataFrame:
 
 
 def study_report(study: Study) -> Report:
+    """Return all that ``revealed study`` writes and prints."""
     plan, scores = study.plan, study.scores
     tables = [
         Table(_heading(name), score_table(study, name), "Means over repeats, ± half of the 90% interval.")
@@ -43,7 +44,7 @@ def study_report(study: Study) -> Report:
     ]
     if not scores:
         finding = "Every cell failed."
-    elif (plan.at_most, plan.at_least) != (None, None) and plan.scores[0] in scores:
+    elif plan.target is not None and plan.scores[0] in scores:
         designs = study.designs()
         finding = _design_finding(study, designs)
         note = (
@@ -52,13 +53,13 @@ def study_report(study: Study) -> Report:
         tables[:0] = [Table("The least data that reach the target", designs, note)] if len(designs) else []
     else:
         finding = _range_finding(study, next(iter(scores)))
-    current = study.version == build()
-    if not current:
+    retry = "; running the study again retries them"
+    if study.version != build():
         cautions.append(
             f"These results were made by revealed {study.version}, and this is revealed {build()}."
         )
+        retry = ""
     if len(failures := study.failures):
-        retry = "; running the study again retries them" if current else ""
         cautions.append(
             f"{len(failures):,} of {len(study.results):,} cells failed and are left out of the means{retry}. "
             f"The first error: {failures['error'].iloc[0]}"
@@ -82,6 +83,15 @@ def study_report(study: Study) -> Report:
             **plan.vary,
             "made_by": f"revealed {study.version}",
         },
+        summary={
+            "seed": plan.seed,
+            "settings": {name: value for name, value in vars(plan).items() if name != "folder"},
+            "made_by": study.version,
+            "cells": len(study.results),
+            "failed": len(failures),
+            "means": {score: study.means(score) for score in scores},
+        },
+        files={"results.csv": study.results},
     )
 
 
@@ -119,8 +129,7 @@ def _range_finding(study: Study, score: str) -> str:
 
 def _design_finding(study: Study, designs: pd.DataFrame) -> str:
     plan = study.plan
-    bound = f"at most {plan.at_most}" if plan.at_least is None else f"at least {plan.at_least}"
-    goal = f"a mean {score_name(plan.scores[0])} of {bound}"
+    goal = f"a mean {score_name(plan.scores[0])} of at {'most' if plan.at_least is None else 'least'} {plan.target}"
     if designs.empty:
         return f"None of the designs tried reaches {goal}. Try more people, sessions or steps."
     amounts = [name for name in plan.factors if name in AMOUNTS]

@@ -3,9 +3,9 @@ from dataclasses import fields
 import pytest
 
 import revealed
-from revealed.agents.shopping.settings import CohortSettings
+from revealed.envs.planning.options import MovesOptions
 from revealed.experiments.study.cells import make_cells
-from revealed.experiments.study.plan import read_plan, shipped_plans
+from revealed.experiments.study.plan import plan_file, read_plan, shipped_plans
 
 
 @pytest.mark.parametrize("name", shipped_plans())
@@ -16,12 +16,21 @@ def test_shipped_plans_are_valid(name):
 @pytest.mark.parametrize("name", [name for name in shipped_plans() if name.startswith("leaderboard")])
 def test_no_new_default_can_change_a_leaderboards_cohorts(name):
     """An option that came after a leaderboard must default to what that leaderboard assumed."""
-    later = {"policy": None, "taste_ratio": 1, "minority": 0, "bots": 0, "seed": 0}
+    later = {
+        "shopping": {"policy": None, "taste_ratio": 1, "minority": 0, "bots": 0},
+        "planning": dict.fromkeys(["task", "horizon", "start", "goal", "reward"])
+        | {"pages": 41}
+        | vars(MovesOptions()),
+    }
     for cell in make_cells(read_plan(name)):
-        unset = {
-            field.name: field.default for field in fields(CohortSettings) if field.name not in cell.options
-        }
-        assert unset.items() <= later.items()
+        settings = revealed.find_task(cell.task).CohortSettings
+        unset = {field.name: field.default for field in fields(settings) if field.name not in cell.options}
+        assert unset.items() <= (later[cell.task] | {"seed": 0}).items()
+
+
+def test_a_name_without_its_version_means_the_newest_of_that_name():
+    assert plan_file("leaderboard").stem == "leaderboard-v2"
+    assert plan_file("leaderboard-planning").stem == "leaderboard-planning-v1"
 
 
 def test_cases_are_crossed_with_the_varied_options_and_a_repeat_has_one_seed():

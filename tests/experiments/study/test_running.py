@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import sqlite3
 import subprocess
@@ -25,6 +26,10 @@ import os, time
 class Shares:
     def fit(self, log, task, seed):
         return log.visits()
+
+class Flat:
+    def fit(self, log, task, seed):
+        return [[-1.0] * len(task.terms)] * len(log.people)
 
 class Slow(Shares):
     def fit(self, log, task, seed):
@@ -139,22 +144,31 @@ def test_edited_code_is_what_runs_and_what_is_stored(own, jobs):
 
 def test_code_that_is_edited_before_a_worker_loads_it_is_not_run(own):
     (cell, *_) = make_cells(read_plan(write_plan(f"{own}:Shares")))
-    assert "differs" in run_cell(replace(cell, code={own: "an earlier digest"})).error
+    assert "differs" in run_cell(replace(cell, code={own: "an earlier digest"}))
 
 
-def test_each_cohorts_floor_is_computed_once(own, monkeypatch):
-    from revealed.experiments.shopping import recovery
-
-    calls, compute = [], recovery.bayes_floor
-    monkeypatch.setattr(
-        recovery, "bayes_floor", lambda *given, **more: calls.append(1) or compute(*given, **more)
-    )
-    results = revealed.run_study(
-        write_plan(f"{own}:Fussy", "grid", f"{own}:Shares", repeats=1), jobs=1
-    ).results
-    assert len(calls) == 1 + 2  # with four people the first cell fails, and the others each find their own
-    alone = revealed.validate_shopping(people=3, method="grid", seed=int(results["seed"][0])).scores
+def test_a_cell_after_a_failed_one_has_every_score_of_validate(own):
+    results = revealed.run_study(write_plan(f"{own}:Fussy", "grid", repeats=1, people=[4]), jobs=1).results
+    alone = revealed.validate_shopping(people=4, method="grid", seed=int(results["seed"][0])).scores
     assert results.loc[1, list(alone)].tolist() == pytest.approx(list(alone.values()), nan_ok=True)
+    assert list(results.columns) == ["people", "method", "repeat", "seed", *alone, "error"]
+
+
+def test_a_users_estimator_joins_the_planning_leaderboard_beside_the_baselines(cli, own):
+    """The shipped plan with fewer people, and without its slow estimators."""
+    shown = cli("study", "leaderboard-planning", "--show").out
+    Path("plan.toml").write_text(
+        re.sub("(?m)^method = .*", 'method = ["lp"]', shown).replace("people = 24", "people = 4")
+    )
+    run = cli("study", "plan.toml", "--method", f"{own}:Flat", "--repeats", 1, "--jobs", 1, "--out", "out")
+    assert run.code == 0, run.err
+    results = pd.read_csv("out/results.csv")
+    assert "error" not in results
+    assert results["task"].nunique(dropna=False) == 3
+    assert set(results["method"]) == {"lp", f"{own}:Flat"}
+    assert results[["transfer", "transfer_unchanged", "distance", "distance_shares"]].notna().all(axis=None)
+    assert (results.groupby("case")["transfer_unchanged"].nunique() == 1).all()  # methods see one cohort
+    assert "nothing changes" in Path("out/report.html").read_text()
 
 
 def test_killing_a_study_stops_its_workers(own):
@@ -226,14 +240,30 @@ def test_a_cluster_without_shared_disk_survives_a_killed_worker(own, tmp_path_fa
 
 def study_of(rows, **plan):
     results = pd.DataFrame(rows)
-    scores = list(results.columns[results.columns.get_loc("repeat") + 1 :])
-    return Study(
-        plan=revealed.Plan(task="shopping", **plan),
-        results=results,
-        score_names=scores,
-        resumed=0,
-        version="",
+    results.insert(results.columns.get_loc("repeat") + 1, "seed", 0)
+    return Study(plan=revealed.Plan(task="shopping", **plan), results=results, resumed=0, version="")
+
+
+def test_a_figure_has_the_means_their_intervals_the_references_and_the_target():
+    rows = [
+        {"people": people, "repeat": repeat, "l1": 1 / people + repeat, "l1_shares": 3.0}
+        for repeat in range(2)
+        for people in (4, 2)
+    ]
+    study = study_of(rows, vary={"people": [4, 2]}, scores=["l1"], at_most=0.2)
+    (axes,) = revealed.plot_study(study).axes
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == [
+        "L1 error",
+        "visit shares",
+        "target",
+    ]
+    means, _, (bars,) = axes.containers[0]
+    assert means.get_xydata().tolist() == [[2, 1.0], [4, 0.75]]
+    assert np.array(bars.get_segments())[:, :, 1] == pytest.approx(
+        study.means("l1")[["lower", "upper"]][::-1]
     )
+    (axes,) = revealed.plot_study(study_of({"repeat": range(3), "l1": [0.3, 0.1, 0.2]})).axes
+    assert axes.containers[0][0].get_xydata().tolist() == [[0, 0.3], [1, 0.1], [2, 0.2]]
 
 
 def test_intervals_agree_with_scipy():
