@@ -1,8 +1,8 @@
 """The speed of ``identify`` and ``consistency``, and the accuracy figures that no study plan gives.
 
 Run from the checkout: ``python -m benchmarks.identity speed DATA``, where DATA holds ``pakdd15/events.csv.gz``; or
-``diagnoses DATA``, where it holds ``bandit/trials.csv.gz``; or ``classifiers``, ``coverage``, ``drift``, ``amounts`` or
-``rationality``. The last two take a number of cohorts.
+``diagnoses DATA``, where it holds ``bandit/trials.csv.gz``; or ``classifiers``, ``coverage``, ``drift``, ``amounts``,
+``rationality`` or ``planners``. The last three take a number of cohorts.
 """
 
 import json
@@ -20,10 +20,10 @@ from sklearn.preprocessing import StandardScaler
 
 import revealed
 from benchmarks.timing import best_times, run_command
-from revealed.core.progress import silent
 from revealed.experiments.identity.crossvalidation import CrossValidation
 from revealed.experiments.identity.discriminant import LogDiscriminant
 from revealed.experiments.identity.reliability import intraclass_correlations
+from revealed.experiments.identity.settings import ClassifierSettings
 from revealed.logs.events import ShoppingLog
 from revealed.logs.writing import write_table
 
@@ -62,9 +62,11 @@ def speed(data: str) -> None:
 
     cohort = revealed.simulate_shopping(people=3000, sessions=1, effect=1)
     weights, labels = cohort.weights.to_numpy(), cohort.people["gender"]
-    validation = CrossValidation(LogDiscriminant(), labels, np.arange(3000), 5, 0)
+    validation = CrossValidation(
+        LogDiscriminant(), labels, np.arange(3000), ClassifierSettings(permutations=99)
+    )
     ours, theirs = best_times(
-        lambda: validation.test(weights, 1, 99, "", silent),
+        lambda: validation.test(weights, 1, ""),
         lambda: permutation_test_score(
             LinearDiscriminantAnalysis(), weights, labels.cat.codes, scoring="roc_auc", n_permutations=99
         ),
@@ -101,7 +103,9 @@ def classifiers() -> None:
                 for name, classifier in rivals.items()
                 for unit, (weights, person) in units.items()
                 for label in ("gender", "major")
-                for validation in [CrossValidation(classifier, cohort.people[label], person, 5, seed)]
+                for validation in [
+                    CrossValidation(classifier, cohort.people[label], person, ClassifierSettings(seed=seed))
+                ]
             ]
     table = pd.DataFrame(rows, columns=["Classifier", "cohort", "auroc"])
     show(table.pivot_table("auroc", "Classifier", "cohort", sort=False).reset_index())
@@ -115,9 +119,12 @@ def coverage(cohorts: int = 200) -> None:
         for seed in range(cohorts):
             cohort = revealed.simulate_shopping(people=people, sessions=1, steps=1, effect=effect, seed=seed)
             validation = CrossValidation(
-                LogDiscriminant(), cohort.people["gender"], np.arange(people), 5, seed
+                LogDiscriminant(),
+                cohort.people["gender"],
+                np.arange(people),
+                ClassifierSettings(permutations=0, seed=seed),
             )
-            held_out = validation.evaluate(cohort.weights.to_numpy(), 0)
+            held_out = validation.evaluate(cohort.weights.to_numpy())
             results.append((held_out.auroc, held_out.lower, held_out.upper))
         auroc, lower, upper = np.transpose(results)
         rows.append(
@@ -213,6 +220,28 @@ def rationality(cohorts: str = "20") -> None:
     show(pd.DataFrame(rows, columns=["Weights", "p ≤ 0.05", "By visit shares"]))
 
 
+def planners(cohorts: str = "20") -> None:
+    """Both analyses on 120 planners whose rewards differ only by a factor. The label is whether it is large."""
+    rows = []
+    for seed in range(int(cohorts)):
+        cohort = revealed.simulate_planning(people=120, pages=12, spread=0, rationality_spread=0.6, seed=seed)
+        options = {"task": cohort.task, "discount": 0.8, "permutations": 99, "seed": seed}
+        size = cohort.truth.abs().sum(axis=1)
+        rows.append(
+            {
+                "identify": revealed.identify(
+                    cohort.log, "sharp", labels=size > size.median(), **options
+                ).scores,
+                "consistency": revealed.consistency(cohort.log, **options).scores,
+            }
+        )
+    for name in rows[0]:
+        scores = pd.DataFrame(row[name] for row in rows)
+        significant = (scores[["p_value", "p_value_shares"]] <= 0.05).sum()
+        means = scores.filter(["auroc", "auroc_shares", "icc", "icc_shares"]).mean().round(3)
+        print(f"{name}: p ≤ 0.05 in {significant.to_dict()} of {cohorts}; means {means.to_dict()}")
+
+
 def diagnoses(data: str) -> None:
     options = {"log": Path(data, "bandit/trials.csv.gz"), "task": "bandit", "model": "routine"}
     result = revealed.identify(label="diagnosis", **options)
@@ -227,7 +256,8 @@ def diagnoses(data: str) -> None:
 
 if __name__ == "__main__":
     parts = {
-        part.__name__: part for part in (speed, classifiers, coverage, drift, amounts, rationality, diagnoses)
+        part.__name__: part
+        for part in (speed, classifiers, coverage, drift, amounts, rationality, planners, diagnoses)
     }
     if len(sys.argv) < 2 or sys.argv[1] not in parts:
         raise SystemExit(__doc__)

@@ -91,13 +91,15 @@ def measure_consistency(origin: Origin, settings: PermutationSettings) -> Consis
         )
         return fits[name]
 
-    single, nuisances = fit("sessions", log, np.arange(len(person))), {}
-    # A nuisance is summed over the halves. That errs on the safe side: it takes away a little true likeness too.
+    settled, of_halves = fit("sessions", log, np.arange(len(person))).fit["settled"], []
     for name, half in {"early": log.select_sessions(earlier), "late": log.select_sessions(~earlier)}.items():
         unit = half.session_person
-        own = task.nuisances(half, unit, fit(name, half, unit, **single.fit["settled"]).values)
-        for cause, values in (own | {"amounts of data": np.bincount(unit, half.lengths)}).items():
-            nuisances[cause] = nuisances.get(cause, 0) + normal_scores(values)
+        own = task.nuisances(half, unit, fit(name, half, unit, **settled).values)
+        of_halves.append(
+            normal_scores(pd.DataFrame(own | {"amounts of data": np.bincount(unit, half.lengths)}))
+        )
+    # A nuisance is summed over the halves. That errs on the safe side: it takes away a little true likeness too.
+    nuisances = of_halves[0].add(of_halves[1], fill_value=0)
 
     def measures(
         name: str, sessions: pd.DataFrame, early: pd.DataFrame, late: pd.DataFrame
@@ -111,7 +113,7 @@ def measure_consistency(origin: Origin, settings: PermutationSettings) -> Consis
         row = {
             "features": name,
             **overall,
-            **compare_halves(first, second, nuisances.values(), settings, name),
+            **compare_halves(first, second, nuisances, settings, name),
         }
         return row, icc[:-1].set_axis(sessions.columns), correlation_by_gap(values, person)
 

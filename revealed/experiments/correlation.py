@@ -10,6 +10,7 @@ def column_correlations(truth: FloatArray, estimate: FloatArray) -> FloatArray:
     if len(truth) < 2:
         return np.full(truth.shape[1], np.nan)
     true, estimated = truth - truth.mean(axis=0), estimate - estimate.mean(axis=0)
-    scale = np.sqrt((true**2).sum(axis=0) * (estimated**2).sum(axis=0))
-    varies = (np.ptp(estimate, axis=0) > 1e-12) & (scale > 0)
-    return np.where(varies, (true * estimated).sum(axis=0) / np.where(varies, scale, 1), 0.0)
+    scale = np.linalg.norm(true, axis=0) * np.linalg.norm(estimated, axis=0)
+    return np.where(
+        np.ptp(estimate, axis=0) > 1e-12, (true * estimated).sum(axis=0) / scale.clip(1e-300), 0.0
+    )

@@ -8,10 +8,10 @@ from revealed.experiments.consistency import Consistency
 from revealed.experiments.identity.estimates import on_one_scale
 from revealed.experiments.identity.halves import LINEUP
 from revealed.experiments.identity.permutation import ALPHA
-from revealed.report.charts import dot_chart, two_histograms
+from revealed.report.charts import forest, two_histograms
 from revealed.report.identity import fit_account, headed, heading, p_text
 from revealed.report.page import Panel, Report
-from revealed.report.style import BLUE, GREY, ORANGE, new_figure
+from revealed.report.style import GREY, new_figure
 
 _MOST_ROWS, _MOST_STRANGERS = 25, 300
 _FITS = {"sessions": "single sessions", "early": "the earlier halves", "late": "the later halves"}
@@ -19,16 +19,12 @@ _FITS = {"sessions": "single sessions", "early": "the earlier halves", "late": "
 
 def plot_reliability(result: Consistency) -> Figure:
     """The test-retest reliability of the largest estimates, beside that of their visit shares."""
-    largest = result.early.abs().mean().nlargest(_MOST_ROWS).index
-    table = result.reliability.loc[largest].sort_values("icc", ascending=False)
-    with dot_chart(table.index, "Intraclass correlation of one session") as (axes, rows):
-        axes.axvline(0, color=GREY, linewidth=1)
-        axes.hlines(rows, table["lower"], table["upper"], color=BLUE, label="95% interval")
-        axes.plot(table["icc"], rows, "o", color=BLUE, label=result.task.estimates_name)
-        if "icc_shares" in table:
-            axes.plot(table["icc_shares"], rows, "x", color=ORANGE, label=result.task.baseline_name)
-        axes.set_xlim(right=1.02)
-    return axes.figure
+    largest, table = result.early.abs().mean().nlargest(_MOST_ROWS).index, result.reliability
+    series = {result.task.estimates_name: table[["icc", "lower", "upper"]]}
+    if "icc_shares" in table:
+        series[result.task.baseline_name] = table[["icc_shares"]]
+    names = table["icc"][largest].sort_values(ascending=False).index
+    return forest(series, names, "Intraclass correlation of one session, with its 95% interval")
 
 
 def plot_stability(result: Consistency) -> Figure:
@@ -40,9 +36,9 @@ def plot_stability(result: Consistency) -> Figure:
         distances, gaps = figure.subplots(1, 2)
         two_histograms(
             distances,
-            [("the same person", np.linalg.norm(early - late, axis=1)), ("someone else", between)],
-            xlabel="Distance from an earlier half to a later half",
-            ylabel="Share of pairs",
+            ["the same person", "someone else"],
+            [np.linalg.norm(early - late, axis=1), between],
+            "Distance from an earlier half to a later half",
         )
         gaps.axhline(0, color=GREY, linewidth=1)
         gaps.plot(result.by_gap["correlation"], "o-", label=result.task.estimates_name)

@@ -1,6 +1,5 @@
 """The figures of ``identify``."""
 
-import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,7 +10,7 @@ from matplotlib.figure import Figure
 from revealed.experiments.identity.estimates import on_one_scale
 from revealed.experiments.identity.permutation import ALPHA
 from revealed.experiments.identity.prediction import AMOUNT, LabelPrediction
-from revealed.report.charts import dot_chart, two_histograms
+from revealed.report.charts import forest, two_histograms
 from revealed.report.style import BLUE, COLOURS, GREY, new_figure, plain
 
 MOST_CLASSES, _MOST_ROWS = len(COLOURS), 20
@@ -23,13 +22,8 @@ def plot_scores(result: LabelPrediction) -> Figure:
     with _by_class(result, 9) as (figure, panels):
         for name, axes in panels:
             scores, member = result.held_out.row_scores[name], (result.row_labels == name).to_numpy()
-            rest = plain(names[0], 16) if len(names) == 2 else "the rest"
-            two_histograms(
-                axes,
-                [(plain(name, 16), scores[member]), (rest, scores[~member])],
-                xlabel=f"Held-out score for {plain(name, 16)}",
-                ylabel="Share of the group",
-            )
+            own, rest = plain(name, 16), plain(names[0], 16) if len(names) == 2 else "the rest"
+            two_histograms(axes, [own, rest], [scores[member], scores[~member]], f"Held-out score for {own}")
     return figure
 
 
@@ -70,16 +64,10 @@ def plot_page_differences(result: LabelPrediction) -> Figure:
     """Each group's mean weight, on the pages that differ most clearly; or its parameters' mean normal scores."""
     differs = result.pages["differs"].head(_MOST_ROWS)
     people = on_one_scale(result.weights, result.task).groupby("person").mean()
-    means = people.groupby(result.labels.classes, observed=True).mean().loc[_largest(result), differs.index]
-    labels = [f"{'* ' * marked}{name}" for name, marked in differs.items()]
-    with dot_chart(labels, "Mean weight" if result.task.compositional else "Mean normal score") as (
-        axes,
-        rows,
-    ):
-        axes.hlines(rows, means.min(), means.max(), color=GREY, linewidth=1)
-        for (name, values), marker in zip(means.iterrows(), itertools.cycle("osD^vP")):
-            axes.plot(values, rows, marker, alpha=0.85, label=plain(name, 18))
-    return axes.figure
+    means = people.groupby(result.labels.classes, observed=True).mean().T.loc[differs.index]
+    means.index = [f"{'* ' * marked}{name}" for name, marked in differs.items()]
+    xlabel = "Mean weight" if result.task.compositional else "Mean normal score"
+    return forest({name: means[[name]] for name in _largest(result)}, means.index, xlabel)
 
 
 def _largest(result: LabelPrediction) -> pd.Index:
@@ -90,13 +78,10 @@ def _largest(result: LabelPrediction) -> pd.Index:
 def _by_class(result: LabelPrediction, width: float) -> Iterator[tuple[Figure, Any]]:
     """Give a figure, and each class with its axes. Of two the first would mirror the second, so one is drawn."""
     classes = _largest(result)
-    if len(classes) == 2:
-        with new_figure(width) as figure:
-            yield figure, [(classes[1], figure.subplots())]
-    else:
-        rows = -(-len(classes) // 3)
-        with new_figure(9, 3.3 * rows) as figure:
-            yield (
-                figure,
-                [(name, figure.add_subplot(rows, 3, place)) for place, name in enumerate(classes, 1)],
-            )
+    classes = classes[1:] if len(classes) == 2 else classes
+    rows, columns = -(-len(classes) // 3), min(len(classes), 3)
+    with new_figure(width if columns == 1 else 9, 3.4 * rows) as figure:
+        yield (
+            figure,
+            [(name, figure.add_subplot(rows, columns, place)) for place, name in enumerate(classes, 1)],
+        )

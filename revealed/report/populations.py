@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from revealed.irl.fit import Fit
 from revealed.irl.inference import Posterior, convergence
 from revealed.logs.events import counted
+from revealed.report.charts import forest
 from revealed.report.page import Panel, Report, Section
-from revealed.report.style import COLOURS, GREY, new_figure, plain
+from revealed.report.style import plain
 from revealed.report.tables import Table
 
 _MOST_ROWS, _MOST_LISTED = 16, 5
@@ -23,7 +23,7 @@ def plot_effects(fit: Fit) -> Figure:
     if fit.effects is None:
         raise ValueError("This fit has no effects. Fit the log with by= a label column.")
     title = f"Difference from {plain(_reference(fit.effects))}, by {plain(fit.effects['label'].iloc[0])}"
-    return _forest(fit.effects, "level", "estimate", "lower", "upper", title)
+    return _clearest(fit.effects, "level", ["estimate", "lower", "upper"], title)
 
 
 def plot_segments(fit: Fit) -> Figure:
@@ -31,8 +31,8 @@ def plot_segments(fit: Fit) -> Figure:
     if (profiles := fit.segment_profiles) is None:
         raise ValueError('This fit has no segments. Fit the log with segments= a number or "auto".')
     named = profiles.assign(segment=[f"{row.segment} ({row.share:.0%})" for row in profiles.itertuples()])
-    bounds = "difference", "difference_lower", "difference_upper"
-    return _forest(named, "segment", *bounds, "Difference from the mean of everyone")
+    columns = ["difference", "difference_lower", "difference_upper"]
+    return _clearest(named, "segment", columns, "Difference from the mean of everyone")
 
 
 def population_report(fit: Fit) -> Report:
@@ -107,37 +107,15 @@ def _reference(effects: pd.DataFrame) -> str:
     return f"“{levels.cat.categories[0]}”" if levels.dtype == "category" else "the first level"
 
 
-def _forest(table: pd.DataFrame, series: str, centre: str, lower: str, upper: str, title: str) -> Figure:
-    """Draw a row for each parameter, the clearest if there are many. Unlike scales get an axis each."""
-    widths = (table[upper] - table[lower]).groupby(table["parameter"], sort=False).max()
-    clarity = (
-        (table[centre].abs() / table["parameter"].map(widths)).groupby(table["parameter"], sort=False).max()
-    )
-    shown = widths.index[widths.index.isin(clarity.fillna(0).nlargest(_MOST_ROWS).index)]
-    apart = len(shown) <= 10 and widths[shown].max() > 5 * widths[shown].min()
-    groups, kinds = [[name] for name in shown] if apart else [list(shown)], table[series].unique()
-    with new_figure(5.4, 1.5 + len(shown) * (0.14 + 0.12 * len(kinds) + 0.3 * apart)) as figure:
-        for names, axes in zip(groups, figure.subplots(len(groups), squeeze=False)[:, 0], strict=True):
-            for number, kind in enumerate(kinds):
-                rows = table[(table[series] == kind) & table["parameter"].isin(names)]
-                heights = pd.Index(names).get_indexer(rows["parameter"]) + 0.7 * (
-                    (number + 0.5) / len(kinds) - 0.5
-                )
-                colour, marker = COLOURS[number % len(COLOURS)], "os"[number // len(COLOURS)]
-                axes.hlines(heights, rows[lower], rows[upper], color=colour, linewidth=2)
-                axes.plot(rows[centre], heights, marker, color=colour, label=plain(kind))
-            _label_rows(axes, names)
-        axes.set_xlabel(title)
-        figure.legend(
-            *axes.get_legend_handles_labels(),
-            title=series.capitalize(),
-            loc="outside upper center",
-            ncols=min(len(kinds), 3),
-        )
-    return figure
+def _clearest(table: pd.DataFrame, series: str, columns: list[str], xlabel: str) -> Figure:
+    """Draw a row for each parameter, the clearest if there are many. Unlike scales get an axis each.
 
-
-def _label_rows(axes: Axes, names: list[str]) -> None:
-    axes.axvline(0, color=GREY, linewidth=0.8, zorder=0)
-    axes.set_yticks(range(len(names)), map(plain, names))
-    axes.set_ylim(len(names) - 0.5, -0.5)
+    ``columns`` are those of the estimate and of its interval's ends.
+    """
+    table = table.set_index("parameter")
+    centre, lower, upper = (table[name] for name in columns)
+    widths, sizes = (each.groupby("parameter", sort=False).max() for each in (upper - lower, centre.abs()))
+    widths = widths[(sizes / widths).fillna(0).rank(method="first", ascending=False) <= _MOST_ROWS]
+    apart = len(widths) <= 10 and widths.max() > 5 * widths.min()
+    kinds = dict(list(table.groupby(series, observed=True, sort=False)[columns]))
+    return forest(kinds, widths.index, xlabel, series.capitalize(), apart=apart)

@@ -104,16 +104,16 @@ class Planning(Task):
         return settings
 
     def baseline_features(self, log: Any, world: Any) -> Any:
-        from revealed.experiments.planning.metrics import mean_features
+        from revealed.experiments.planning.identity import mean_features
 
         return mean_features(log, world)
 
     def nuisances(self, log: Any, unit: Any, estimates: Any) -> dict[str, Any]:
         """Rationality is a factor on all of a person's rewards. A lone term cannot be told from it."""
-        from revealed.experiments.planning.metrics import reward_scale
+        from revealed.experiments.planning.identity import reward_scale
 
         varying = estimates.loc[:, estimates.nunique() > 1]
-        return {"rationality": reward_scale(varying.to_numpy())} if varying.shape[1] > 1 else {}
+        return {"rationality": reward_scale(varying)} if varying.shape[1] > 1 else {}
 
     def prepare(self, paths: Any, reading: LogOptions, settings: Any, questions: Any) -> Job:
         from revealed.envs.planning.conversion import load_task

@@ -10,6 +10,7 @@ from scipy.special import xlogy
 
 from revealed.agents.shopping.browsing_model import history_of
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.experiments.auroc import pairs_won
 from revealed.experiments.goals.analysis import fit_and_goal
 from revealed.experiments.goals.traffic import rate_interval
 from revealed.irl.shopping.browsing.goal import Sessions
@@ -101,11 +102,9 @@ def calibration_table(chances: FloatArray, happened: BoolArray, person: IntArray
 
 
 def _scores(chances: FloatArray, happened: BoolArray) -> dict[str, float]:
-    """The AUROC is the Mann-Whitney statistic over the number of pairs."""
-    hits, misses = int(happened.sum()), int((~happened).sum())
-    wins = pd.Series(chances).rank()[happened].sum() - hits * (hits + 1) / 2
+    won, pairs = pairs_won(chances, *np.array([happened, ~happened], float)).sum(axis=1)
     loss = -(xlogy(happened, chances) + xlogy(~happened, 1 - chances)).sum()
     return {
-        "auroc": wins / (hits * misses) if hits and misses else np.nan,
-        "log_loss": loss / (hits + misses or np.nan),
+        "auroc": won / (pairs or np.nan),
+        "log_loss": loss / (len(chances) or np.nan),
     }

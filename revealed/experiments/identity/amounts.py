@@ -4,7 +4,10 @@ Whatever the estimator, its results from little data are noisier, or pooled hard
 classifier sees that. So the classes with more data lose later sessions and events until all have as much.
 """
 
+from collections import Counter
+
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
@@ -34,48 +37,28 @@ def equal_amounts(log: EventLog, classes: IntArray, seed: int) -> BoolArray:
     lengths[kept] = _levelled(log.lengths[kept], classes[owner[kept]], rng)
     totals = _levelled(np.add.reduceat(lengths, log.person_offsets[:-1]), classes, rng)
 
-    positions, person = log.positions, np.repeat(owner, log.lengths)
-    events = np.flatnonzero(positions < np.repeat(lengths, log.lengths))
-    # A person's longest sessions are cut first.
-    events = events[np.lexsort((positions[events], person[events]))]
-    rank = np.arange(len(events)) - np.searchsorted(person[events], person[events])
-    keep = np.zeros(len(log), dtype=bool)
-    keep[events[rank < totals[person[events]]]] = True
-    return keep
+    # Each person's events are ranked by their place in the session, so that the longest sessions are cut first.
+    places, person = pd.Series(log.positions), owner.repeat(log.lengths)
+    ranks = places.where(places < lengths.repeat(log.lengths)).groupby(person).rank(method="first")
+    return np.asarray(ranks <= totals[person])
 
 
 def _levelled(values: IntArray, classes: IntArray, rng: np.random.Generator) -> IntArray:
-    """Lower ``values`` until each class's quantiles are the least that any class has."""
-    groups = [np.flatnonzero(classes == code) for code in np.unique(classes)]
-    if not _differ(values, groups):
+    """Lower the positive ``values`` until each class's quantiles are the least that any class has."""
+    groups, ranks = [np.flatnonzero(classes == code) for code in np.unique(classes)], stats.rankdata(values)
+    # Kruskal and Wallis's test of the groups' location, and of their spread.
+    if not any(
+        np.ptp(scores) > 0 and stats.kruskal(*(scores[group] for group in groups)).pvalue < BALANCE_LEVEL
+        for scores in (ranks, np.abs(ranks - ranks.mean()))
+    ):
         return values
-    quantiles, levelled = [np.sort(values[group]) for group in groups], values.copy()
+    quantiles, levelled = [np.sort(values[group]) for group in groups], np.zeros_like(values)
     for group in groups:
         levels = (np.arange(len(group)) + 0.5) / len(group)
         targets = np.min([own[(levels * len(own)).astype(int)] for own in quantiles], axis=0)
-        levelled[group] = _dealt(targets, values[group], rng)
+        # The largest target first, each goes at random to a value that is no smaller. Dealing them in order would cut
+        # shortest the sessions that were about to end, and so favour the exit pages.
+        for target, count in Counter(targets[::-1]).items():
+            eligible = group[(levelled[group] == 0) & (values[group] >= target)]
+            levelled[rng.choice(eligible, count, replace=False)] = target
     return levelled
-
-
-def _differ(values: IntArray, groups: list[IntArray]) -> bool:
-    """Kruskal and Wallis's test of the groups' location, and of their spread."""
-    ranks = stats.rankdata(values)
-    return any(
-        np.ptp(scores) > 0 and stats.kruskal(*(scores[group] for group in groups)).pvalue < BALANCE_LEVEL
-        for scores in (ranks, np.abs(ranks - ranks.mean()))
-    )
-
-
-def _dealt(targets: IntArray, values: IntArray, rng: np.random.Generator) -> IntArray:
-    """Give out ``targets`` at random, each to a value that is no smaller.
-
-    Dealing them in order would cut shortest the sessions that were about to end, and so favour the exit pages.
-    """
-    order = np.argsort(-values, kind="stable")
-    sizes, counts = np.unique(-targets, return_counts=True)
-    newly_eligible = np.split(order, np.searchsorted(-values[order], sizes, side="right"))[:-1]
-    dealt, pool = np.empty_like(values), order[:0]
-    for size, count, more in zip(-sizes, counts, newly_eligible, strict=True):
-        pool = rng.permutation(np.concatenate([pool, more]))
-        dealt[pool[:count]], pool = size, pool[count:]
-    return dealt

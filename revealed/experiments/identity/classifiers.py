@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.dummy import DummyClassifier
 
 from revealed.core.arrays import FloatArray
 from revealed.core.plugins import load_plugin
@@ -35,11 +34,6 @@ def make_classifier(settings: ClassifierSettings, *, logs: bool = True) -> Any:
         name: settings.seed % 2**32 for name in given if name.endswith("random_state") and given[name] is None
     }
     return clone(classifier).set_params(**seeds, **{name: "ovr" for name in given if name.endswith(_PAIRS)})
-
-
-def fitted(classifier: Any, features: FloatArray, labels: Any) -> Any:
-    """Return a fitted copy. Training data of one class, which a tiny cohort can give, teach nothing."""
-    return (DummyClassifier() if (labels == labels[0]).all() else clone(classifier)).fit(features, labels)
 
 
 def class_scores(model: Any, features: FloatArray, classes: Any) -> FloatArray:

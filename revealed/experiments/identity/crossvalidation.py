@@ -1,33 +1,32 @@
 """Cross-validation with whole people held out, and its permutation test.
 
-The AUROC's folds are drawn without looking at the labels, so the same folds serve every shuffle and the test is
-exact. Predictions come from folds balanced by class, as a class held out in excess would be predicted too seldom.
-Where rows are sessions, each counts as its share of its person, so that everybody counts once.
+Each fold has its own model, whose scores have their own offset. Ranking them all together would mistake the offsets
+for a signal, and a negative one: a fold rich in one class leaves its training data poor in it. So the AUROC counts
+only pairs within a fold.
+
+Its folds are drawn without looking at the labels, so the same folds serve every shuffle and the test is exact.
+Predictions come from stratified folds, as a class held out in excess would be predicted too seldom. Where rows are
+sessions, each counts as its share of its person, so that everybody counts once.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 from sklearn.metrics import roc_curve
+from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.experiments.identity.auroc import area, interval, weight_below
-from revealed.experiments.identity.classifiers import class_scores, fitted
+from revealed.experiments.auroc import area, interval, pairs_won
+from revealed.experiments.identity.classifiers import class_scores
 from revealed.experiments.identity.odds import OddsClassifier, memberships
-from revealed.experiments.identity.permutation import (
-    BATCH_CELLS,
-    default_permutations,
-    permutation_test,
-    shuffles,
-)
+from revealed.experiments.identity.permutation import BATCH_CELLS, permutation_test, shuffles
 from revealed.experiments.identity.settings import ClassifierSettings
-
-_PREDICTION_REPEATS = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -58,97 +57,100 @@ class HeldOut:
 
 
 class CrossValidation:
-    """``labels`` is a categorical [person] with sorted categories, and ``person`` [row] says whose each row is."""
+    """``labels`` is a categorical [person] with sorted categories, and ``person`` [row] says whose each row is.
+
+    ``folds`` and ``stratified`` list the training and the test rows of every fold of every repeat.
+    """
 
     def __init__(
         self, classifier: Any, labels: pd.Series, person: IntArray, settings: ClassifierSettings
     ) -> None:
-        people = len(labels)
-        if people < 2 * settings.folds:
-            raise ValueError(
-                f"{people} people are too few for {settings.folds} folds: each needs at least two."
-            )
+        people, folds = len(labels), settings.folds
+        if people < 2 * folds:
+            raise ValueError(f"{people} people are too few for {folds} folds: each needs at least two.")
         self.classifier, self.person, self.settings = classifier, person, settings
         self.classes, self.codes = np.array(labels.cat.categories, dtype=str), labels.cat.codes.to_numpy()
-        self.weight = 1 / np.bincount(person)[person]
+        self.sizes, self.weight = np.bincount(self.codes), 1 / np.bincount(person)[person]
         self._batched = isinstance(classifier, OddsClassifier)
         # The luck of the split matters only in a small cohort, which is also cheap to split again.
         wanted = min(20, 3000 / people) if self._batched else min(3, 150 / people)
         self.repeats = math.ceil(min(wanted, 20_000 / len(person)))
-        for_folds, for_rows, self._for_shuffles = np.random.SeedSequence([settings.seed, 1]).spawn(3)
-        self._orders = shuffles(people, self.repeats, np.random.default_rng(for_folds))
-        self._rows = np.random.default_rng(for_rows).permutation(len(person))
+        # A classifier gets its rows in an order that has nothing to do with ids or with the log's order.
+        rows = np.random.default_rng([settings.seed, 1]).permutation(len(person))
+
+        def split(kind: Any, folds: int, repeats: int) -> list[list[IntArray]]:
+            splitter = kind(n_splits=folds, n_repeats=repeats, random_state=settings.seed % 2**32)
+            return [
+                [rows[np.isin(person[rows], side)] for side in sides]
+                for sides in splitter.split(labels, self.codes)
+            ]
+
+        self.folds = split(RepeatedKFold, folds, self.repeats)
+        self.stratified = split(RepeatedStratifiedKFold, min(folds, *self.sizes), min(self.repeats, 5))
         # With two classes, one's AUROC against the other is also the other's.
         self._ranked = slice(1 if len(self.classes) == 2 else 0, None)
-        self._cells = len(person) * len(self.classes) if self._batched else BATCH_CELLS
-
-    def splits(self, *, balanced: bool = False) -> Iterator[tuple[IntArray, IntArray]]:
-        """Yield training and test rows, in an order that has nothing to do with ids or with the log's order."""
-        for order in self._orders[:_PREDICTION_REPEATS] if balanced else self._orders:
-            place = np.argsort(np.lexsort((order, self.codes))) if balanced else order
-            fold = place[self.person[self._rows]] % self.settings.folds
-            for number in range(self.settings.folds):
-                yield self._rows[fold != number], self._rows[fold == number]
 
     def aurocs(
-        self, features: FloatArray, labellings: IntArray | None = None, splits: Any = None
+        self, features: FloatArray, labellings: IntArray | None = None, folds: Any = None
     ) -> FloatArray:
         """Return the AUROCs [..., class] of ``labellings`` [..., person]; of two classes, only the second's.
 
         By default they are the true labels', on people held out.
         """
-        won: Any = 0
-        pairs: Any = 0
-        for _, *fold in self._scored(features, self.codes if labellings is None else labellings, splits):
-            scores, members, others = (part[..., self._ranked, :] for part in fold)
-            won += (members * weight_below(scores, others)).sum(axis=-1)
-            pairs += members.sum(axis=-1) * others.sum(axis=-1)
-        return area(won, pairs)
+        scored = self._scored(features, self.codes if labellings is None else labellings, folds or self.folds)
+        tally: Any = sum(
+            pairs_won(*(part[..., self._ranked, :] for part in fold)).sum(axis=-1) for _, *fold in scored
+        )
+        return area(*tally)
 
-    def in_sample(self, features: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return the AUROCs on the training rows themselves, and their means when the labels are shuffled."""
-        count = np.clip(BATCH_CELLS // self._cells, 1, 50) if self._batched else 10
-        orders = shuffles(len(self.codes), count, np.random.default_rng(self._for_shuffles))
-        areas = self.aurocs(features, np.vstack([self.codes, self.codes[orders]]), [(self._rows, self._rows)])
-        return areas[0], areas[1:].mean(axis=0)
+    def in_sample(self, features: FloatArray) -> dict[str, FloatArray]:
+        """Return the AUROCs [class] on the training rows themselves, and their means over shuffles of the labels."""
+        true, *others = self.aurocs(features, self.true_and_shuffled(), [[np.concatenate(self.folds[0])] * 2])
+        return {"in_sample": true, "in_sample_random": np.mean(others, axis=0)}
+
+    def true_and_shuffled(self) -> IntArray:
+        """Return the people's class numbers, and then ten shuffles of them, indexed [labelling, person]."""
+        return np.vstack([self.codes, shuffles(self.codes, 10, np.random.default_rng(self.settings.seed))])
+
+    def accuracy(self, features: FloatArray) -> float:
+        """Return the share of people held out whose class is predicted."""
+        _, votes = self._predict(features)
+        return float(np.average(votes[self.codes[self.person], range(len(features))], weights=self.weight))
 
     def test(self, features: FloatArray, observed: float, name: str) -> tuple[float, FloatArray]:
         """Shuffle the labels between people, and cross-validate again each time. Returns p, and those AUROCs."""
-        rng, count = np.random.default_rng(self._for_shuffles), self.settings.permutations
-        if count is None:
-            count = default_permutations(self._cells * self.repeats // 2) if self._batched else 99
-
-        def shuffled(count: int) -> Any:
-            return self.aurocs(features, self.codes[shuffles(len(self.codes), count, rng)]).mean(axis=1)
-
+        rows = len(features) * self.repeats * len(self.classes) // 2 if self._batched else BATCH_CELLS
         return permutation_test(
-            shuffled, observed, count, self._cells, partial(self.settings.progress, f"Testing {name}")
+            lambda labellings: self.aurocs(features, labellings).mean(axis=1),
+            self.codes,
+            observed,
+            self.settings,
+            (rows, 2),
+            name,
         )
 
     def evaluate(self, features: FloatArray, name: str = "") -> HeldOut:
         """Score ``features`` [row, feature] in full. Progress calls them ``name``."""
         (areas, influence), (scores, votes) = self._placements(features), self._predict(features)
-        headline, overall = float(areas[self._ranked].mean()), influence[self._ranked].mean(axis=0)
+        headline, overall = float(areas.mean()), influence.mean(axis=0)
         members = memberships(self.codes[self.person], len(self.classes))
-        sizes, people = np.bincount(self.codes), len(self.codes)
+        sizes, rests, width = self.sizes, len(self.codes) - self.sizes, features.shape[1]
         right, wrong = (members * votes) @ self.weight, np.abs(members - votes) @ self.weight
         by_class = pd.DataFrame({"people": sizes, "auroc": areas}, pd.Index(self.classes, name="class"))
         by_class[["lower", "upper"]] = [
-            interval(value, own, np.array([size, people - size]), features.shape[1])
-            for value, own, size in zip(areas, influence, sizes, strict=True)
+            interval(*each, width) for each in zip(areas, influence, np.c_[sizes, rests], strict=True)
         ]
-        lower, upper = interval(headline, overall, sizes, features.shape[1])
+        by_class[["accuracy", "majority"]] = 1 - np.c_[wrong, np.minimum(sizes, rests)] / sizes.sum()
+        lower, upper = interval(headline, overall, sizes, width)
         p_value, shuffled = self.test(features, headline, name)
         return HeldOut(
             auroc=headline,
             lower=lower,
             upper=upper,
             p_value=float(p_value),
-            accuracy=float(right.sum() / people),
+            accuracy=float(right.sum() / sizes.sum()),
             balanced_accuracy=float(np.mean(right / sizes)),
-            by_class=by_class.assign(
-                accuracy=1 - wrong / people, majority=np.maximum(sizes, people - sizes) / people
-            ),
+            by_class=by_class,
             roc={
                 name: roc_curve(own, score, sample_weight=self.weight)[:2]
                 for name, own, score in zip(self.classes, members, scores, strict=True)
@@ -159,14 +161,19 @@ class CrossValidation:
             influence=overall,
         )
 
-    def _scored(
-        self, features: FloatArray, labellings: IntArray, splits: Any = None
-    ) -> Iterator[tuple[Any, ...]]:
+    def fitted(self, features: FloatArray, codes: IntArray) -> Any:
+        """Return a copy of the classifier that is fitted to ``features`` [row, feature] and class numbers [row]."""
+        # Training data of one class, which a tiny cohort can give, teach nothing.
+        return (clone(self.classifier) if np.ptp(codes) else DummyClassifier()).fit(
+            features, self.classes[codes]
+        )
+
+    def _scored(self, features: FloatArray, labellings: IntArray, folds: Any) -> Iterator[tuple[Any, ...]]:
         """Learn each labelling [..., person] afresh in each fold.
 
         Yields the test rows; then their scores, their weights as members and as non-members, each [..., class, row].
         """
-        for train, test in splits or self.splits():
+        for train, test in folds:
             known, hidden = (labellings.take(self.person[rows], axis=-1) for rows in (train, test))
             if self._batched:
                 model = self.classifier.learn(features[train], memberships(known, len(self.classes)))
@@ -177,24 +184,23 @@ class CrossValidation:
             yield test, scores, members, self.weight[test] - members
 
     def _score_one(self, codes: IntArray, train: FloatArray, test: FloatArray) -> FloatArray:
-        return class_scores(fitted(self.classifier, train, self.classes[codes]), test, self.classes)
+        return class_scores(self.fitted(train, codes), test, self.classes)
 
     def _placements(self, features: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the AUROCs [class] and the influences [class, person], from each row's pairs won (DeLong, 1988)."""
-        won, pairs = np.zeros((2, len(self.classes), len(features)))
-        for test, scores, members, others in self._scored(features, self.codes):
-            won[:, test] += members * weight_below(scores, others) + others * weight_below(-scores, members)
-            pairs[:, test] += members * others.sum(axis=1)[:, None] + others * members.sum(axis=1)[:, None]
-        areas = area(won.sum(axis=1), pairs.sum(axis=1))
+        won, pairs = tally = np.zeros((2, len(self.classes), len(features)))
+        for test, scores, members, others in self._scored(features, self.codes, self.folds):
+            tally[..., test] += pairs_won(scores, members, others) + pairs_won(-scores, others, members)
+        areas = area(*tally.sum(axis=-1))
         # Each pair was counted once for each of its two rows.
         errors = 2 * (won - areas[:, None] * pairs) / pairs.sum(axis=1, keepdims=True).clip(1e-9)
         return areas, np.array([np.bincount(self.person, row) for row in errors])
 
-    def _predict(self, features: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def _predict(self, features: FloatArray) -> FloatArray:
         """Return the mean score, and the share of the repeats that predict the class, each [class, row]."""
-        scores, votes = np.zeros((2, len(self.classes), len(features)))
-        for train, test in self.splits(balanced=True):
-            model = fitted(self.classifier, features[train], self.classes[self.codes[self.person[train]]])
+        scores, votes = totals = np.zeros((2, len(self.classes), len(features)))
+        for train, test in self.stratified:
+            model = self.fitted(features[train], self.codes[self.person[train]])
             scores[:, test] += class_scores(model, features[test], self.classes)
             votes[:, test] += model.predict(features[test]) == self.classes[:, None]
-        return scores / votes.sum(axis=0), votes / votes.sum(axis=0)
+        return np.asarray(totals / votes.sum(axis=0))

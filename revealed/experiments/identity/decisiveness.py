@@ -9,6 +9,7 @@ shares, in both halves of their sessions. The test of consistency allows for tha
 """
 
 import numpy as np
+import pandas as pd
 from scipy import optimize, special
 
 from revealed.core.arrays import FloatArray, IntArray
@@ -27,52 +28,43 @@ _LINK_PRECISION = 25.0
 
 def decisiveness(log: ShoppingLog, unit: IntArray) -> FloatArray:
     """Return b [unit] after one Newton step from 1, which is enough to rank it. ``unit`` [session] counts from 0."""
-    lengths = np.minimum(log.lengths, _CLICKS)
-    count = min(len(lengths), 1 + lengths.sum() * len(log.pages) // _CELLS)
-    batches = [np.arange(first, len(lengths), count) for first in range(count)]
-    terms = _shared_terms(*_histories(log, batches[0]))
+    lengths, pages = np.minimum(log.lengths, _CLICKS), len(log.pages)
+    count = min(len(lengths), 1 + lengths.sum() * pages // _CELLS)
     gradient, information = np.zeros((2, unit.max() + 1))
-    for sessions in batches:
-        chosen, last, views = _histories(log, sessions)
-        utilities, owner = _utilities(terms, last, views), np.repeat(unit[sessions], lengths[sessions])
+    for batch in range(count):
+        sessions = np.arange(batch, len(lengths), count)
+        session = sessions.repeat(lengths[sessions])
+        chosen = np.eye(pages)[log.clicks[joined_ranges(log.offsets[sessions], lengths[sessions])]]
+        history = pd.DataFrame(chosen).groupby(session)
+        last, views = history.shift(fill_value=0).to_numpy(), (history.cumsum().to_numpy() - chosen) / 10
+        if batch == 0:
+            terms = _shared_terms(chosen, last, views)
+        utilities = _utilities(terms, last, views)
         policy = special.softmax(utilities, axis=1)
-        advantages = utilities - (policy * utilities).sum(axis=1, keepdims=True)
-        np.add.at(gradient, owner, (chosen * advantages).sum(axis=1))
-        np.add.at(information, owner, (policy * advantages**2).sum(axis=1))
+        advantages = utilities - np.vecdot(policy, utilities)[:, None]
+        np.add.at(gradient, unit[session], np.vecdot(chosen, advantages))
+        np.add.at(information, unit[session], np.vecdot(policy, advantages**2))
     return np.asarray(1 + gradient / (information + _PRIOR_PRECISION))
 
 
-def _histories(log: ShoppingLog, sessions: IntArray) -> tuple[FloatArray, ...]:
-    """Return indicators [click, page] of the page chosen and of the one before, and the earlier views in tens.
-
-    The second has a last column for a session's start.
-    """
-    lengths, pages = np.minimum(log.lengths[sessions], _CLICKS), len(log.pages)
-    clicks, starts = log.clicks[joined_ranges(log.offsets[sessions], lengths)], np.cumsum(lengths) - lengths
-    last, chosen = np.roll(clicks, 1), np.eye(pages)[clicks]
-    last[starts] = pages
-    views = np.cumsum(chosen, axis=0) - chosen
-    return chosen, np.eye(pages + 1)[last], (views - np.repeat(views[starts], lengths, axis=0)) / 10
-
-
 def _utilities(terms: FloatArray, last: FloatArray, views: FloatArray) -> FloatArray:
-    """``terms`` [term, page] holds the bases, the slopes, and then the links from each page and from the start."""
+    """``terms`` [term, page] holds the bases, the slopes, and then the links from each page."""
     return np.asarray(terms[0] + terms[1] * views + last @ terms[2:])
 
 
 def _shared_terms(chosen: FloatArray, last: FloatArray, views: FloatArray) -> FloatArray:
-    """Return the most probable ``terms`` of the logit, under Gaussian priors."""
-    pages = views.shape[1]
-    precision = np.r_[0.01, 0.01, np.full(pages + 1, _LINK_PRECISION)][:, None]
+    """Return the most probable ``terms`` of the logit, under Gaussian priors.
 
-    def loss(flat: FloatArray) -> tuple[float, FloatArray]:
-        terms = flat.reshape(-1, pages)
-        logs = special.log_softmax(_utilities(terms, last, views), axis=1)
+    Arguments are [click, page]: indicators of the page chosen and of the one before, and the earlier views in tens.
+    """
+    pages = views.shape[1]
+    precision = np.repeat([0.01, _LINK_PRECISION], [2 * pages, pages**2])
+
+    def loss(terms: FloatArray) -> tuple[float, FloatArray]:
+        logs = special.log_softmax(_utilities(terms.reshape(-1, pages), last, views), axis=1)
         errors = np.exp(logs) - chosen
         gradient = np.vstack([errors.sum(axis=0), (errors * views).sum(axis=0), last.T @ errors])
-        return (precision * terms**2).sum() / 2 - (logs * chosen).sum(), (
-            gradient + precision * terms
-        ).ravel()
+        return precision @ terms**2 / 2 - np.vdot(logs, chosen), gradient.ravel() + precision * terms
 
-    found = optimize.minimize(loss, np.zeros((pages + 3) * pages), jac=True, method="L-BFGS-B", tol=1e-6)
+    found = optimize.minimize(loss, np.zeros_like(precision), jac=True, method="L-BFGS-B", tol=1e-6)
     return np.asarray(found.x.reshape(-1, pages))

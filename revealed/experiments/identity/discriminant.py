@@ -38,7 +38,7 @@ class LogDiscriminant(OddsClassifier):
         logits = flat_product(self.coef_, self._transformed(features).T) + self.intercept_
         logits -= logits.max(axis=-2, keepdims=True)
         rest = (1 - np.eye(logits.shape[-2])) @ np.exp(logits.clip(-700))
-        return np.round(logits - np.log(rest), DIGITS)
+        return np.asarray(logits - np.log(rest)).round(DIGITS)
 
     def _transformed(self, features: FloatArray) -> FloatArray:
         """Add a fifth of an even share first, so that weights near 0, which are mostly noise, do not dominate."""

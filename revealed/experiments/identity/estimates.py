@@ -1,15 +1,15 @@
 """Estimates for any grouping of a log's sessions, from an estimator that sees the choices and nothing else."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special, stats
+from scipy import linalg, special
 
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.experiments.identity.settings import EstimateSettings
+from revealed.experiments.identity.settings import EstimateSettings, ValidationSettings
 from revealed.irl.fit import Origin
 
 _ROWS_PER_KNOT, _MOST_KNOTS = 15, 6
@@ -26,7 +26,7 @@ class Estimates(NamedTuple):
     """How the fit ended, with the options that it ``settled`` for itself."""
 
 
-def load(source: Any, settings: EstimateSettings) -> Origin:
+def load(source: Any, settings: EstimateSettings | ValidationSettings) -> Origin:
     """Read the log for the task that ``settings`` name. Returns all that is needed to fit it."""
     task, estimator = settings.estimator()
     log, world = task.load(source, estimator, None)
@@ -49,43 +49,31 @@ def fit_units(origin: Origin, unit: IntArray, **changes: Any) -> Estimates:
         for table in (fit.estimates, task.baseline_features(log, origin.world))
     )
     if values.nunique().max() == 1 < baseline.nunique().max():
-        raise ValueError(
-            " ".join(
-                [
-                    f"The {fit.method} fit gives everybody the same estimates, and this needs their own.",
-                    *fit.notes,
-                ]
-            )
-        )
-    ended = {"converged": fit.converged, "stop_reason": fit.stop_reason}
+        refusal = f"The {fit.method} fit gives everybody the same estimates, and this needs their own."
+        raise ValueError(" ".join([refusal, *fit.notes]))
+    ended = {name: getattr(fit, name) for name in ("method", "converged", "stop_reason", "notes")}
     if fit.posterior:  # its noise can hide a little of a difference, but cannot make one
-        ended = {"converged": None, "stop_reason": "after a short run, since only point estimates are used"}
-    return Estimates(
-        values, baseline, {"method": fit.method, **ended, "notes": fit.notes, "settled": fit.settled()}
-    )
+        ended.update(converged=None, stop_reason="after a short run, since only point estimates are used")
+    return Estimates(values, baseline, ended | {"settled": fit.settled()})
 
 
-def normal_scores(values: Any) -> FloatArray:
-    """Map the ranks in each column of ``values`` [row, ...] to a standard normal distribution."""
-    return np.asarray(special.ndtri(stats.rankdata(values, axis=0) / (len(values) + 1)))
+def normal_scores(table: pd.DataFrame) -> pd.DataFrame:
+    """Map the ranks in each column of ``table`` to a standard normal distribution."""
+    return special.ndtri(table.rank() / (len(table) + 1))
 
 
 def on_one_scale(table: pd.DataFrame, task: Any) -> pd.DataFrame:
     """Return a ``task``'s estimates [row, parameter] as normal scores, unless they are shares and so have one unit."""
-    return table if task.compositional else pd.DataFrame(normal_scores(table), table.index, table.columns)
+    return table if task.compositional else normal_scores(table)
 
 
-def spline_basis(nuisances: Iterable[FloatArray], rows: int) -> FloatArray:
-    """Return orthonormal columns [row, column] that span a linear spline in each of ``nuisances`` [row]."""
-    pieces = min(_MOST_KNOTS, rows // _ROWS_PER_KNOT) + 1
-    hinges = [
-        np.maximum(values - knot, 0)
-        for values in nuisances
-        for knot in np.linspace(values.min(), values.max(), pieces, endpoint=False)
-    ]
-    return np.asarray(linalg.orth(np.column_stack([np.ones(rows), *hinges]), rcond=1e-9))
+def regressing_out(nuisances: pd.DataFrame) -> Callable[[FloatArray], FloatArray]:
+    """Return the function that gives the residuals of values [..., row, parameter] after least squares.
 
-
-def residuals(values: FloatArray, basis: FloatArray) -> FloatArray:
-    """Return what least squares on the orthonormal ``basis`` leaves of ``values`` [..., row, parameter]."""
-    return values - basis @ (basis.T @ values)
+    The regressors are a constant, and a linear spline in each column of ``nuisances`` [row, nuisance].
+    """
+    pieces = min(_MOST_KNOTS, len(nuisances) // _ROWS_PER_KNOT) + 1
+    knots = np.linspace(nuisances.min(), nuisances.max(), pieces, endpoint=False)
+    hinges = [(nuisances - each).clip(0) for each in knots]
+    basis = linalg.orth(np.column_stack([np.ones(len(nuisances)), *hinges]), rcond=1e-9)
+    return lambda values: values - basis @ (basis.T @ values)

@@ -5,6 +5,7 @@ each feature cut into bins. G is one class and B is everybody else.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -59,18 +60,17 @@ class WeightsOfEvidence(OddsClassifier):
         self.edges_, prior = self._edges(features), class_shares(members)
         self.counts_ = flat_product(members, self._binned(features))
         others = self.counts_.sum(axis=-2, keepdims=True) - self.counts_
-        odds = (self.counts_ + self.smoothing * prior) / (others + self.smoothing * (1 - prior))
-        self.population_score_ = special.logit(prior[..., 0])
-        self.evidence_ = np.log(odds) - special.logit(prior)
+        self.woe_ = np.log((self.counts_ + self.smoothing * prior) / (others + self.smoothing * (1 - prior)))
+        self.woe_[..., 1:] -= special.logit(prior)
+        self.population_score_ = self.woe_[..., 0].round(DIGITS)
         return self
 
     def odds(self, features: FloatArray) -> FloatArray:
-        information = flat_product(self.evidence_, self._binned(features).T)
-        return np.asarray(self.population_score_[..., None] + information).round(DIGITS)
+        return flat_product(self.woe_, self._binned(features).T).round(DIGITS)
 
     def information_score(self, X: ArrayLike) -> FloatArray:
         """Return the summed weights of evidence [row, class]. ``population_score_`` is the rest of the score."""
-        return np.asarray(self._binned(self._checked(X)) @ self.evidence_.T)
+        return np.asarray(self.log_odds(X) - self.population_score_)
 
     @available_if(lambda self: self.cascade is False)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: ArrayLike) -> FloatArray:
@@ -84,21 +84,16 @@ class WeightsOfEvidence(OddsClassifier):
         to its score. ``in_class`` and ``others`` count training rows.
         """
         check_is_fitted(self)
-        sizes = [len(edges) + 1 for edges in self.edges_]
-        bins = {
-            "feature": [POPULATION, *np.repeat(self._features(), sizes).tolist()],
-            "lower": np.concatenate([[np.nan], *([-np.inf, *edges] for edges in self.edges_)]),
-            "upper": np.concatenate([[np.nan], *([*edges, np.inf] for edges in self.edges_)]),
-        }
-        counts = np.column_stack([self.counts_[:, : sizes[0]].sum(axis=1), self.counts_]).astype(int)
-        weights = np.column_stack([self.population_score_, self.evidence_])
-        models = [
-            pd.DataFrame(
-                {"class": name, **bins, "in_class": own, "others": counts.sum(axis=0) - own, "woe": woe}
-            )
-            for name, own, woe in zip(self.classes_, counts, weights, strict=True)
-        ]
-        return pd.concat(models, ignore_index=True)
+        rows = [(POPULATION, np.nan, np.nan)]
+        for name, edges in zip(self._features(), self.edges_, strict=True):
+            rows += [(name, *ends) for ends in pairwise([-np.inf, *edges, np.inf])]
+        table = pd.DataFrame({"class": self.classes_}).merge(
+            pd.DataFrame(rows, columns=["feature", "lower", "upper"]), "cross"
+        )
+        counts = self.counts_.astype(int)
+        return table.assign(
+            in_class=counts.ravel(), others=(counts.sum(axis=0) - counts).ravel(), woe=self.woe_.ravel()
+        )
 
     def thresholds(self) -> pd.DataFrame:
         """Return the cascade's steps, ``class`` and ``threshold``. The last class takes whoever is left."""
@@ -109,12 +104,10 @@ class WeightsOfEvidence(OddsClassifier):
 
     def explain(self, X: ArrayLike) -> pd.DataFrame:
         """Return the terms of each score, indexed [(row, class), term]. A row of this table sums to the score."""
-        features = self._checked(X)
-        bins = self._binned(features).indices.reshape(features.shape)
-        terms = self.evidence_[:, bins].transpose(1, 0, 2).reshape(-1, features.shape[1])
-        rows = X.index if isinstance(X, pd.DataFrame) else range(len(features))
+        bins = self._binned(self._checked(X)).indices.reshape(-1, 1 + self.n_features_in_)
+        rows = X.index if isinstance(X, pd.DataFrame) else range(len(bins))
         return pd.DataFrame(
-            np.column_stack([np.tile(self.population_score_, len(features)), terms]),
+            np.concatenate(self.woe_[:, bins].swapaxes(0, 1)),
             index=pd.MultiIndex.from_product([list(rows), self.classes_], names=["row", "class"]),
             columns=[POPULATION, *self._features()],
         )
@@ -133,11 +126,14 @@ class WeightsOfEvidence(OddsClassifier):
         return np.asarray(passed[:, np.argsort(self.order_)])
 
     def _binned(self, features: FloatArray) -> sparse.csr_array:
-        """Return 1 where a row falls in a bin, indexed [row, bin]. Each feature's bins follow the last one's."""
-        starts = np.cumsum([0, *(len(edges) + 1 for edges in self.edges_)])
-        bins = (np.column_stack(list(map(np.searchsorted, self.edges_, features.T))) + starts[:-1]).ravel()
-        rows = np.arange(0, len(bins) + 1, len(self.edges_))
-        return sparse.csr_array((np.ones(len(bins)), bins, rows), (len(features), starts[-1]))
+        """Return 1 where a row falls in a bin, indexed [row, bin].
+
+        Bin 0 is the population, in which every row falls. Then each feature's bins follow the last one's.
+        """
+        *starts, total = np.cumsum([0, 1, *(len(edges) + 1 for edges in self.edges_)])
+        bins = np.column_stack([np.zeros(len(features), int), *map(np.searchsorted, self.edges_, features.T)])
+        rows = np.arange(0, bins.size + 1, len(starts))
+        return sparse.csr_array((np.ones(bins.size), (bins + starts).ravel(), rows), (len(features), total))
 
     def _edges(self, features: FloatArray) -> list[FloatArray]:
         """Return each feature's inner edges."""
@@ -145,7 +141,7 @@ class WeightsOfEvidence(OddsClassifier):
         bins: Any = named.get(self.bins, self.bins) if isinstance(self.bins, str) else self.bins
         if isinstance(bins, int | np.integer):
             check_count("bins", bins, 2, MAX_BINS)
-            return [_quantile_edges(column, bins) for column in features.T.round(DIGITS)]
+            return [_quantile_edges(column, int(bins)) for column in features.T.round(DIGITS)]
         edges = np.asarray(bins)
         if (
             edges.ndim != 1

@@ -5,17 +5,15 @@ distances, a studentised test and matching by direction keep that from passing f
 removes from both halves whatever some nuisances explain, such as the amount of data and a shopper's decisiveness.
 """
 
-from collections.abc import Iterable
-from functools import partial
-
 import numpy as np
+import pandas as pd
 from scipy import stats
 from sklearn.metrics.pairwise import cosine_similarity
 
 from revealed.core.arrays import FloatArray
-from revealed.experiments.identity.auroc import LEVEL
-from revealed.experiments.identity.estimates import normal_scores, residuals, spline_basis
-from revealed.experiments.identity.permutation import default_permutations, permutation_test, shuffles
+from revealed.experiments.auroc import LEVEL
+from revealed.experiments.identity.estimates import normal_scores, regressing_out
+from revealed.experiments.identity.permutation import permutation_test
 from revealed.experiments.identity.settings import PermutationSettings
 
 LINEUP = 1000
@@ -25,11 +23,11 @@ LINEUP = 1000
 def compare_halves(
     early: FloatArray,
     late: FloatArray,
-    nuisances: Iterable[FloatArray],
+    nuisances: pd.DataFrame,
     settings: PermutationSettings,
     name: str = "",
 ) -> dict[str, float]:
-    """Compare two fits [person, parameter] of the same people. Each of ``nuisances`` is indexed [person].
+    """Compare two fits [person, parameter] of the same people. ``nuisances`` is indexed [person, nuisance].
 
     Returns:
         ``within`` and ``between``: the root mean square distance from an earlier half to the person's own later half,
@@ -44,39 +42,40 @@ def compare_halves(
     between = within + 2 * (first * second).sum() / (people - 1)
 
     lineups = np.array_split(rng.permutation(people), -(-people // LINEUP))
-    hits, ahead = np.sum([_match(first[rows], second[rows]) for rows in lineups], axis=0)
-    lower, upper = stats.beta.interval(LEVEL, hits + 0.5, people - hits + 0.5)
+    matched, ahead = np.hstack([_match(first[rows], second[rows]) for rows in lineups]).mean(axis=1)
+    lower, upper = stats.beta.interval(LEVEL, people * matched + 0.5, people * (1 - matched) + 0.5)
 
-    basis = spline_basis(map(normal_scores, nuisances), people)
-    own, others = residuals(first, basis), residuals(second, basis)
+    residuals = regressing_out(normal_scores(nuisances))
+    own, others = residuals(first), residuals(second)
 
     def closeness(partners: FloatArray) -> FloatArray:
         """Shuffled residuals [..., person, parameter] are regressed again, as in Freedman and Lane's test."""
-        products = np.einsum("pk,...pk->...p", own, residuals(partners, basis))
+        products = np.vecdot(own, residuals(partners))
         return np.asarray(products.sum(axis=-1) / (np.linalg.norm(products, axis=-1) + 1e-10))
 
     p_value, _ = permutation_test(
-        lambda count: closeness(others.take(shuffles(people, count, rng), axis=0)),
+        lambda orders: closeness(others.take(orders, axis=0)),
+        np.arange(people),
         closeness(others),
-        default_permutations(people) if settings.permutations is None else settings.permutations,
-        4 * others.size,
-        partial(settings.progress, f"Testing {name}"),
+        settings,
+        (people, 4 * early.shape[1]),
+        name,
     )
     return {
         "within": np.sqrt(within),
         "between": np.sqrt(max(between, 0)),
         "p_value": p_value,
-        "matched": hits / people,
-        "matched_lower": min(lower, hits / people),
-        "matched_upper": max(upper, hits / people),
+        "matched": matched,
+        "matched_lower": min(lower, matched),
+        "matched_upper": max(upper, matched),
         "matched_chance": len(lineups) / people,
-        "discriminability": ahead / people,
+        "discriminability": ahead,
     }
 
 
-def _match(first: FloatArray, second: FloatArray) -> tuple[float, float]:
-    """Return the people matched rightly by the cosine of centred halves, and their summed shares of others beaten."""
+def _match(first: FloatArray, second: FloatArray) -> list[FloatArray]:
+    """Return whether the cosine of centred halves matches each person rightly, and the share of others beaten."""
     likeness = cosine_similarity(first, second)
     own = likeness.diagonal()[:, None]
     better, as_good = (likeness > own + 1e-6).sum(axis=1), (likeness >= own - 1e-6).sum(axis=1)
-    return ((better == 0) / as_good).sum(), (1 - (better + as_good - 1) / 2 / (len(first) - 1)).sum()
+    return [(better == 0) / as_good, 1 - (better + as_good - 1) / 2 / (len(first) - 1)]

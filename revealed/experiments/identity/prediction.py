@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from revealed.core.options import takes
+from revealed.experiments.auroc import Z
 from revealed.experiments.identity.amounts import amounts, equal_amounts
-from revealed.experiments.identity.auroc import Z
 from revealed.experiments.identity.classifiers import make_classifier
 from revealed.experiments.identity.crossvalidation import CrossValidation, HeldOut
 from revealed.experiments.identity.differences import mean_differences
 from revealed.experiments.identity.discriminant import LogDiscriminant
-from revealed.experiments.identity.estimates import fit_units, load, on_one_scale, residuals, spline_basis
+from revealed.experiments.identity.estimates import fit_units, load, on_one_scale, regressing_out
 from revealed.experiments.identity.evidence import WeightsOfEvidence
 from revealed.experiments.identity.labels import Labels, label_people
 from revealed.experiments.identity.settings import ClassifierSettings, IdentitySettings
@@ -168,8 +168,8 @@ def predict_label(origin: Origin, labels: Labels, settings: ClassifierSettings) 
     weights, shares, fit = fit_units(replace(origin, log=used), unit, progress=settings.progress)
     # Shares have no scale, and so none for a nuisance such as rationality to set.
     nuisances = {} if task.compositional else task.nuisances(used, unit, weights)
-    if nuisances:
-        weights = _without(weights, nuisances)
+    if nuisances:  # make the estimates what they would be if everybody had the same; no label is consulted
+        weights[:] = weights.mean().to_numpy() + regressing_out(pd.DataFrame(nuisances))(weights.to_numpy())
 
     def features(table: pd.DataFrame) -> Any:
         """Bins need no common scale."""
@@ -182,10 +182,10 @@ def predict_label(origin: Origin, labels: Labels, settings: ClassifierSettings) 
     validation = CrossValidation(classifier, classes, person, settings)
     held_out = validation.evaluate(features(weights), task.estimates_name)
     binned, values = CrossValidation(scorecard, classes, person, settings), weights.to_numpy()
-    optimism = {SCORECARD: (binned.aurocs(values), *binned.in_sample(values))}
+    optimism: dict[str, Any] = {SCORECARD: {"held_out": binned.aurocs(values), **binned.in_sample(values)}}
     if not is_binned:
         name = "linear discriminant" if settings.classifier == "linear" else type(classifier).__name__
-        optimism = {name: (held_out.auroc, *validation.in_sample(features(weights))), **optimism}
+        optimism = {name: {"held_out": held_out.auroc, **validation.in_sample(features(weights))}, **optimism}
     pages = differences(weights)
     if shares.columns.equals(weights.columns):
         pages["differs_in_shares"] = differences(shares)["differs"]
@@ -201,20 +201,11 @@ def predict_label(origin: Origin, labels: Labels, settings: ClassifierSettings) 
         amount=by_amount.evaluate(amounts(whole), f"the {AMOUNT}"),
         events_used=len(used) / len(whole),
         pages=pages,
-        scorecard=scorecard.fit(weights, validation.classes[validation.codes[person]]),
-        optimism=pd.DataFrame(optimism, ["held_out", "in_sample", "in_sample_random"])
-        .map(np.mean)
-        .T.rename_axis("model"),
+        scorecard=binned.fitted(weights, binned.codes[person]),
+        optimism=pd.DataFrame(optimism).map(np.mean).T.rename_axis("model"),
         repeats=validation.repeats,
         fit=fit,
     )
-
-
-def _without(estimates: pd.DataFrame, nuisances: dict[str, Any]) -> pd.DataFrame:
-    """Return ``estimates`` as they would be if everybody had the same ``nuisances``. No label is consulted."""
-    centred = (estimates - estimates.mean()).to_numpy()
-    left = residuals(centred, spline_basis(nuisances.values(), len(centred)))
-    return estimates.mean() + pd.DataFrame(left, columns=estimates.columns)
 
 
 def units(log: Any, settings: ClassifierSettings) -> tuple[Any, Any]:

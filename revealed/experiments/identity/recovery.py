@@ -1,6 +1,6 @@
 """Identity on a simulated cohort, beside visit shares, the paper's procedure and the true weights."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,13 @@ from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.options import takes
 from revealed.core.registry import find_task
 from revealed.experiments.identity.amounts import equal_amounts
-from revealed.experiments.identity.classifiers import fitted, make_classifier
+from revealed.experiments.identity.classifiers import make_classifier
 from revealed.experiments.identity.crossvalidation import CrossValidation
-from revealed.experiments.identity.estimates import fit_units
+from revealed.experiments.identity.estimates import fit_units, load
 from revealed.experiments.identity.evidence import WeightsOfEvidence
-from revealed.experiments.identity.permutation import ALPHA, shuffles
+from revealed.experiments.identity.permutation import ALPHA
 from revealed.experiments.identity.prediction import units
 from revealed.experiments.identity.settings import ValidationSettings
-from revealed.irl.fit import Origin
 from revealed.irl.shopping.grid.fit import fit_grid
 
 PUBLISHED = {
@@ -71,62 +70,49 @@ def validate_identity(**options: Any) -> IdentityValidation:
         keep = equal_amounts(log, classes.cat.codes.to_numpy(), seed)
         if (key := keep.tobytes()) not in recovered:
             recovered[key] = _recover(cohort, keep, settings)
-        person, weights, references = recovered[key]
-
-        validation = CrossValidation(classifier, classes, person, settings)
-        ours = validation.evaluate(weights, label)
-        scorecard = WeightsOfEvidence("paper", cascade=cascade)
-        paper = CrossValidation(scorecard, classes, log.session_person, replace(settings, permutations=0))
-        theirs = paper.evaluate(medoids)
-        in_sample, at_random = paper.in_sample(medoids)
-        areas = {
-            "held_out": ours.by_class["auroc"].to_numpy(),
-            **{name: validation.aurocs(features) for name, features in references.items()},
-            "paper": theirs.by_class["auroc"].to_numpy(),
-            "in_sample": in_sample,
-            "in_sample_random": at_random,
-        }
-        shuffled = paper.codes[shuffles(len(classes), 10, np.random.default_rng([seed, 2]))]
-        of_shares, _ = validation.test(
-            references["shares"], areas["shares"].mean(), f"{label}, by visit shares"
+        person, features = recovered[key]
+        ours = CrossValidation(classifier, classes, person, settings)
+        paper = CrossValidation(
+            WeightsOfEvidence("paper", cascade=cascade), classes, log.session_person, settings
         )
-        p_values = pd.Series({"held_out": ours.p_value, "shares": of_shares})
-
-        rows[f"{prefix}auroc"] = {name: values.mean() for name, values in areas.items()}
-        rows[f"{prefix}accuracy"] = {
-            "held_out": ours.accuracy,
-            "majority": classes.value_counts(normalize=True).max(),
-            "paper": theirs.accuracy,
-            "in_sample": _training_accuracy(paper, medoids, paper.codes),
-            "in_sample_random": np.mean([_training_accuracy(paper, medoids, codes) for codes in shuffled]),
+        areas = pd.DataFrame({name: ours.aurocs(each) for name, each in features.items()})
+        areas = areas.assign(paper=paper.aurocs(medoids), **paper.in_sample(medoids))
+        p_values = {
+            name: ours.test(features[name], areas[name].mean(), label)[0] for name in ("held_out", "shares")
         }
-        rows[f"{prefix}p_value"] = dict(p_values)
-        rows[f"{prefix}significant"] = dict(p_values.dropna() < ALPHA)
+        in_sample, *at_random = (
+            paper.fitted(medoids, codes).score(medoids, paper.classes[codes], paper.weight)
+            for codes in paper.true_and_shuffled()[:, paper.person]
+        )
+        rows[f"{prefix}auroc"] = areas.mean()
+        rows[f"{prefix}accuracy"] = {
+            "held_out": ours.accuracy(features["held_out"]),
+            "majority": ours.sizes.max() / len(classes),
+            "paper": paper.accuracy(medoids),
+            "in_sample": in_sample,
+            "in_sample_random": np.mean(at_random),
+        }
+        rows[f"{prefix}p_value"] = p_values
+        rows[f"{prefix}significant"] = pd.Series(p_values).dropna() < ALPHA
         if prefix:
-            rows |= pd.DataFrame(areas, [f"{name}_auroc" for name in validation.classes]).to_dict("index")
-    table = pd.DataFrame(rows, dtype=float).T.assign(published=pd.Series(PUBLISHED))
+            rows |= areas.set_axis(ours.classes).add_suffix("_auroc", axis=0).to_dict("index")
+    table = pd.DataFrame(map(dict, rows.values()), rows, dtype=float).assign(published=pd.Series(PUBLISHED))
     return IdentityValidation(cohort=cohort, table=table)
 
 
 def _recover(
     cohort: ShoppingCohort, keep: BoolArray, settings: ValidationSettings
-) -> tuple[IntArray, FloatArray, dict[str, FloatArray]]:
+) -> tuple[IntArray, dict[str, FloatArray]]:
     """Estimate weights from the events in ``keep``, for each person or session.
 
-    Returns whose each row is [row], the weights [row, page], and by name the references in the same shape.
+    Returns whose each row is [row], and by name our weights and the references, each [row, page].
     """
-    task, estimator = find_task("shopping"), settings.fit_settings()
-    log, world = task.load(cohort.log.select(keep), estimator, None)
-    unit, person = units(log, settings)
-    weights, shares, _ = fit_units(Origin(log, world, estimator, task), unit, brief=True)
-    grid = fit_grid(log, cohort.task, granularity=settings.granularity, seed=settings.seed)
+    origin = load(cohort.log.select(keep), settings)
+    unit, person = units(origin.log, settings)
+    weights, shares, _ = fit_units(origin, unit, brief=True)
+    grid = fit_grid(origin.log, cohort.task, granularity=settings.granularity, seed=settings.seed)
+    search, truth = grid.weights, cohort.weights
     if settings.unit == "session":
         search, truth = grid.search.medoids, cohort.session_weights[keep[cohort.log.offsets[:-1]]]
-    else:
-        search, truth = grid.weights.to_numpy(), cohort.weights.to_numpy()
-    return person, weights.to_numpy(), {"shares": shares.to_numpy(), "search": search, "ceiling": truth}
-
-
-def _training_accuracy(paper: CrossValidation, medoids: FloatArray, codes: IntArray) -> float:
-    names = paper.classes[codes[paper.person]]
-    return float(fitted(paper.classifier, medoids, names).score(medoids, names, paper.weight))
+    features = {"held_out": weights, "shares": shares, "search": search, "ceiling": truth}
+    return person, {name: np.asarray(each) for name, each in features.items()}

@@ -117,3 +117,7 @@ class ValidationSettings(ClassifierSettings, RecoverySettings):
 
     def check(self) -> None:
         check_count("people, to fill three majors,", self.people, max(3 * LEAST_PEOPLE, 2 * self.folds))
+
+    def estimator(self) -> tuple[Any, Any]:
+        """Return the ``Task``, and the ``FitSettings`` of its estimator."""
+        return find_task("shopping"), self.fit_settings()

@@ -44,7 +44,7 @@ def test_the_amount_of_data_is_not_taken_for_a_difference_in_weights(shortage):
             np.arange(300),
             ClassifierSettings(permutations=99, seed=seed),
         )
-        folds._orders = folds._orders[:1]
+        del folds.folds[5:]
         counts = Shrunken().fit(log.select(equal_amounts(log, folds.codes, seed)), None, seed)
         weights = counts / counts.sum(axis=1, keepdims=True)
         areas.append(folds.aurocs(weights).mean())

@@ -2,7 +2,9 @@ import json
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import stats
 from scipy.spatial.distance import cdist
 
 import revealed
@@ -19,7 +21,12 @@ RATINGS = np.array(
 
 def compare(early, late, seed=0):
     return SimpleNamespace(
-        **halves.compare_halves(early, late, [], PermutationSettings(permutations=99, seed=seed))
+        **halves.compare_halves(
+            early,
+            late,
+            pd.DataFrame(index=range(len(early))),
+            PermutationSettings(permutations=99, seed=seed),
+        )
     )
 
 
@@ -36,6 +43,27 @@ def test_icc_with_unequal_sessions_recovers_the_variance_share_and_skips_constan
     np.testing.assert_allclose(
         table["icc"], [0, 0.5, 0.8, np.nan, 5 / 8], atol=Z * 0.01
     )  # the standard error at 0.5
+
+
+def test_the_interval_over_all_pages_has_the_width_of_the_literal_jackknife():
+    rng = np.random.default_rng(0)
+    sessions = rng.integers(2, 6, 12)
+    person = np.arange(12).repeat(sessions)
+    values = rng.gamma(0.5, size=(12, 3))[person] + rng.normal(size=(len(person), 3))
+
+    def log_f(kept):
+        rows = pd.DataFrame(values[kept])
+        means, people = rows.groupby(person[kept]).transform("mean"), len(set(person[kept]))
+        between, within = (np.square(each).to_numpy().sum() for each in (means - rows.mean(), rows - means))
+        return np.log(between / (people - 1) / (within / (len(rows) - people)))
+
+    error = np.std([log_f(person != each) for each in range(12)]) * 11**0.5
+    found = intraclass_correlations(values, sessions).iloc[-1]
+    size = (len(person) - (sessions**2).sum() / len(person)) / 11
+    ratio, lower, upper = (
+        np.log1p(size * found[name] / (1 - found[name])) for name in ("icc", "lower", "upper")
+    )
+    assert (ratio, upper - lower) == pytest.approx((log_f(person >= 0), 2 * stats.t.ppf(0.975, 11) * error))
 
 
 def test_icc_intervals_cover_when_tails_are_long():

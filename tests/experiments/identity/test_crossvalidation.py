@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import roc_auc_score
 
-from revealed.experiments.identity import auroc
+from revealed.experiments import auroc
 from revealed.experiments.identity.crossvalidation import CrossValidation
 from revealed.experiments.identity.differences import mean_differences
 from revealed.experiments.identity.discriminant import LogDiscriminant
@@ -46,8 +46,7 @@ class FirstColumn(ClassifierMixin, BaseEstimator):
 def test_weighted_auroc_with_ties_is_scikit_learns(seed, rows, levels):
     rng = np.random.default_rng(seed)
     scores, weights, members = rng.integers(levels, size=rows) / 1, rng.random(rows), np.arange(rows) % 3 == 0
-    won = weights * members @ auroc.weight_below(scores, weights * ~members)
-    pairs = weights[members].sum() * weights[~members].sum()
+    won, pairs = auroc.pairs_won(scores, weights * members, weights * ~members).sum(axis=1)
     assert won / pairs == pytest.approx(roc_auc_score(members, scores, sample_weight=weights))
 
 
@@ -55,7 +54,7 @@ def test_weighted_auroc_with_ties_is_scikit_learns(seed, rows, levels):
 def test_a_person_is_never_on_both_sides_and_is_held_out_once_a_repeat(balanced):
     person, codes = np.repeat(np.arange(20), np.arange(20) % 4 + 1), np.arange(20) // 15
     folds = validation(codes, person)
-    splits = list(folds.splits(balanced=balanced))
+    splits = folds.stratified if balanced else folds.folds
     for train, test in splits:
         assert not set(person[train]) & set(person[test])
         assert len(train) + len(test) == len(person)
@@ -69,7 +68,7 @@ def test_the_mean_over_every_labelling_is_exactly_a_half():
     features = rng.dirichlet(np.ones(4), 10)[person] + 0.05 * rng.random((len(person), 4))
     labellings = np.array([np.isin(range(10), chosen) for chosen in itertools.combinations(range(10), 3)]) * 1
     folds = validation(labellings[0], person)
-    folds._orders = folds._orders[:1]
+    del folds.folds[5:]
     assert folds.aurocs(features, labellings).mean() == pytest.approx(0.5, abs=1e-9)
 
 
@@ -92,7 +91,7 @@ def test_null_cohorts_score_a_half_and_are_seldom_significant():
             validation(np.arange(30) % 2, permutations=99, seed=seed),
             rng.dirichlet(np.full(10, 2), 30),
         )
-        folds._orders = folds._orders[:2]
+        del folds.folds[10:]
         area = folds.aurocs(features).mean()
         outcomes.append((area, folds.test(features, area, "")[0]))
     areas, p_values = np.transpose(outcomes)
@@ -123,7 +122,11 @@ def test_a_perfect_score_on_few_people_still_has_an_interval():
 @pytest.mark.parametrize("level", [0.04, 0.3])
 def test_stopping_early_keeps_p_values_uniform(level):
     rng = np.random.default_rng(0)
-    tests = [permutation_test(rng.random, rng.random(), 199, 1) for _ in range(3000)]
+    settings = ClassifierSettings(permutations=199)
+    tests = [
+        permutation_test(lambda each: rng.random(len(each)), np.arange(2), rng.random(), settings, (1, 1), "")
+        for _ in range(3000)
+    ]
     assert np.mean([p_value <= level for p_value, _ in tests]) == pytest.approx(
         level, abs=margin(3000, level)
     )

@@ -38,9 +38,9 @@ def test_shuffles_of_the_most_classes_allowed_score_alike_in_any_batches(monkeyp
 def test_discriminability_within_lineups_is_that_among_everybody(monkeypatch):
     rng = np.random.default_rng(0)
     early, late = rng.normal(rng.normal(size=(400, 3)), 1, (2, 400, 3))
-    whole = compare_halves(early, late, [], PermutationSettings(permutations=0))
+    whole = compare_halves(early, late, pd.DataFrame(index=range(400)), PermutationSettings(permutations=0))
     monkeypatch.setattr("revealed.experiments.identity.halves.LINEUP", 50)
-    parts = compare_halves(early, late, [], PermutationSettings(permutations=0))
+    parts = compare_halves(early, late, pd.DataFrame(index=range(400)), PermutationSettings(permutations=0))
     assert parts["matched_chance"] == 8 * whole["matched_chance"]
     assert parts["discriminability"] == pytest.approx(
         whole["discriminability"], abs=4 * 0.5 / (400 * 49) ** 0.5

@@ -1,7 +1,7 @@
-"""The area under the ROC curve, from pairs of people in one fold, and its interval.
+"""The area under the ROC curve, as Mann and Whitney's share of pairs that are ranked rightly, and its interval.
 
-Each fold has its own model, whose scores have their own offset. Ranking them all together would mistake the
-offsets for a signal, and a negative one: a fold rich in one class leaves its training data poor in it.
+It equals scikit-learn's ``roc_auc_score``, which takes one ranking a call. A permutation test needs up to 100,000, and
+DeLong's variance needs each row's own pairs.
 """
 
 import numpy as np
@@ -13,24 +13,29 @@ LEVEL = 0.95
 Z = special.ndtri((1 + LEVEL) / 2)
 
 
-def weight_below(scores: FloatArray, weights: FloatArray) -> FloatArray:
-    """Return, for each row of [..., row], the weight of the rows that score lower, counting ties as half."""
-    order = np.argsort(scores, axis=-1)
-    ranked, weights = np.take_along_axis(scores, order, -1), np.take_along_axis(weights, order, -1)
+def pairs_won(scores: FloatArray, members: FloatArray, others: FloatArray) -> FloatArray:
+    """Return the pairs that each row wins as a member, and all of its pairs, indexed [2, ..., row].
+
+    Arguments are [..., row]. ``members`` and ``others`` are the rows' weights in the class and outside it. A member
+    wins against the others that score lower, and a tie counts as half.
+    """
+    order = np.argsort(scores)
+    ranked, weights = np.take_along_axis(scores, order, -1), np.take_along_axis(others, order, -1)
     through = np.cumsum(weights, axis=-1)
-    before = through - weights
+    before, total = through - weights, others.sum(axis=-1, keepdims=True)
+    # A run of ties shares the weight before its first row, and that through its last.
     tied = ranked[..., 1:] == ranked[..., :-1]
     before[..., 1:][tied], through[..., :-1][tied] = 0, np.inf
     before = np.maximum.accumulate(before, axis=-1)
     through = np.minimum.accumulate(through[..., ::-1], axis=-1)[..., ::-1]
     below = np.empty_like(before)
     np.put_along_axis(below, order, (before + through) / 2, -1)
-    return below
+    return np.array([members * below, members * total])
 
 
 def area(won: FloatArray, pairs: FloatArray) -> FloatArray:
-    """Return the AUROC: the share of (member, non-member) pairs ranked rightly, or one half if there are none."""
-    return np.asarray(np.divide(won, pairs, out=np.full_like(won, 0.5), where=pairs > 0).clip(0, 1))
+    """Return the AUROC: the sum of ``pairs_won`` over that of the pairs, or one half if there are none."""
+    return np.where(pairs > 0, won / pairs.clip(1e-300), 0.5).clip(0, 1)
 
 
 def interval(auroc: float, influence: FloatArray, sizes: IntArray, features: int) -> tuple[float, float]:
