@@ -29,6 +29,7 @@ def forest(
                 axes.hlines(rows + offset, own.min(axis=1), own.max(axis=1), color=colour, linewidth=2)
                 axes.plot(own.iloc[:, 0], rows + offset, marker, color=colour, label=plain(name))
             axes.axvline(0, color=GREY, linewidth=0.8, zorder=0)
+            axes.grid(axis="y", alpha=0.3)
             axes.set(yticks=rows, yticklabels=map(plain, names[rows]), ylim=(rows[-1] + 0.5, rows[0] - 0.5))
         axes.set_xlabel(xlabel)
         figure.legend(handles=axes.lines[:-1], title=legend, loc="outside upper center", ncols=3)

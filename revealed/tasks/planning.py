@@ -90,7 +90,7 @@ class Planning(Task):
         return measure(cohort, fit, settings)
 
     def owns(self, task: Any) -> bool:
-        from revealed.envs.planning.conversion import is_environment_id
+        from revealed.envs.registration import is_environment_id
 
         if isinstance(task, str | PathLike):
             return Path(task).is_file() or (is_environment_id(str(task)) and not is_plugin(task))

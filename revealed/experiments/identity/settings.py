@@ -70,7 +70,9 @@ def _in_any_task(name: str) -> Any:
     helps = (f"For {task.name}: {_fit_options(task)[name].metadata['help']}" for task in owners)
     values = [value for task in owners for value in choices(annotations(task.FitSettings)[name])]
     typed_as = command_type(owners[0].FitSettings, name) | None
-    return option(None, " ".join(helps), typed_as, metavar=" | ".join(dict.fromkeys(values)) or None)
+    return option(
+        None, " ".join(helps), typed_as, metavar=" | ".join([*dict.fromkeys(values), "…"]) if values else None
+    )
 
 
 _TASKS = [find_task(name) for name in BUILT_IN]
