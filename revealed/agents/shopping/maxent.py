@@ -76,7 +76,7 @@ class SoftOptimal(ClickModel):
         views = self.views(sequences)
         plans, plan = _distinct(sequences.event_person, views.sum(axis=1) + self._steps_left(views))
         paths = _sums_with_lapses(self._scaled(scores), len(sequences), plans, plan, views)
-        return np.asarray(paths.further / paths.further.sum(axis=2, keepdims=True)).swapaxes(0, 1).copy()
+        return paths.policy.swapaxes(0, 1).copy()
 
     def _scaled(self, scores: FloatArray) -> Scaled:
         """The lanes are ordered by draw, and then by person."""

@@ -80,13 +80,17 @@ class ShoppingModel(Model):
 
 
 class _BuiltIn(ShoppingModel):
-    """Makes a model of its function ``preferences``. Like the function, it is pickled by its name."""
+    """Makes a model of a ``policy``, which is quicker to act by. Like the function, it is pickled by its name."""
 
-    __name__: str
+    def __init__(self, policy: Callable[[Any], FloatArray]) -> None:
+        self.policy, self.__name__ = policy, policy.__name__
+        self.name = self.__name__.replace("_", "-")
 
-    def __init__(self, preferences: Callable[[Any], FloatArray]) -> None:
-        name = preferences.__name__
-        vars(self).update(preferences=preferences, __name__=name, name=name.replace("_", "-"))
+    def preferences(self, state: Any, /, *args: Any, **values: Any) -> Any:
+        return np.log(self.policy(state).clip(min=1e-300))
+
+    def __call__(self, situation: Situation, /) -> FloatArray:
+        return self.policy(situation)
 
     def __reduce__(self) -> str:
         return self.__name__
@@ -95,14 +99,15 @@ class _BuiltIn(ShoppingModel):
 @_BuiltIn
 def softmax(state: SessionState) -> FloatArray:
     """Favour the pages that pay more now."""
-    return state.rationality * state.rewards
+    return choice.softmax(state.rationality * state.rewards)
 
 
 @_BuiltIn
 def greedy(state: SessionState) -> FloatArray:
     """Take the best-paying page, at random among ties. This is optimal at every discount."""
     best = (rewards := state.rewards).max(axis=1, keepdims=True)
-    return np.where(rewards >= best - 1e-12 * np.abs(best), 0.0, -np.inf)  # 0.1 * 3 ties with 0.3 * 1
+    tied = rewards >= best - 1e-12 * np.abs(best)  # 0.1 * 3 ties with 0.3 * 1
+    return np.asarray(tied / tied.sum(axis=1, keepdims=True))
 
 
 @_BuiltIn
@@ -110,14 +115,13 @@ def soft_optimal(state: Situation) -> FloatArray:
     """Favour the clicks that lead to a higher return, as maximum-entropy IRL assumes."""
     from revealed.agents.shopping.soft_optimal import path_sums  # loads numba
 
-    paths = path_sums(state.rationality * state.weights, state.max_views, state.steps_left, state.counts)
-    return np.asarray(np.log(paths.further.clip(min=1e-300)))
+    return path_sums(state.rationality * state.weights, state.max_views, state.steps_left, state.counts).policy
 
 
 @_BuiltIn
 def random(state: SessionState) -> FloatArray:
     """Ignore the rewards."""
-    return np.zeros_like(state.weights)
+    return np.full_like(state.weights, 1 / len(state.pages))
 
 
 _NAMED = {

@@ -29,7 +29,12 @@ class PathSums(NamedTuple):
     slopes: FloatArray
     """Of the value, indexed [..., page + 3]: in each θ, in nothing, in the floor and in M, as ``chain_rule`` takes."""
     further: FloatArray
-    """The clicks after the opening, indexed [..., page]. The policy is in proportion to them."""
+    """The clicks after the opening, indexed [..., page]."""
+
+    @property
+    def policy(self) -> FloatArray:
+        """The chance [..., page] that each page comes first after the opening."""
+        return np.asarray(self.further / self.further.sum(axis=-1, keepdims=True))
 
 
 def path_sums(

@@ -42,7 +42,7 @@ def test_greedy_earns_what_dynamic_programming_does(seed, pages, max_views, step
 
 
 def test_greedy_splits_ties_that_rounding_hides():
-    situation = SimpleNamespace(rewards=np.array([[0.1 * 3, 0.3, 0.2]]), parameters={})
+    situation = SimpleNamespace(rewards=np.array([[0.1 * 3, 0.3, 0.2]]))
     assert shoppers.greedy(situation).tolist() == [[0.5, 0.5, 0]]
 
 

@@ -25,6 +25,11 @@ def cohorts(longest):
     return st.lists(st.lists(session, min_size=1, max_size=3), min_size=1, max_size=2)
 
 
+class Softmax(revealed.ShoppingModel):
+    def preferences(self, state):
+        return state.rationality * state.rewards
+
+
 def soft_optimal(task, weights, counts, left, rationality):
     state = task.pages, weights, rationality, task.max_views, counts, None
     return shoppers.soft_optimal(shoppers.Situation(*state, task, left, {}))
@@ -96,14 +101,15 @@ def test_the_satiation_model_is_the_agents_rule(seed, people, log_sharpness, max
 
 @given(seeds, cohorts(60), st.sampled_from([-3, 1, 4, 9]), st.sampled_from([1, 10, None]))
 def test_the_compiled_softmax_shopper_is_the_plain_one(seed, people, log_sharpness, max_views):
-    compiled, plain = Satiation(PAGES[:3], max_views), ClickModel(PAGES[:3], max_views, shoppers.softmax)
+    compiled, plain = Satiation(PAGES[:3], max_views), ClickModel(PAGES[:3], max_views, Softmax())
     scores = np.random.default_rng(seed).normal(1, 1.5, (5, len(people), len(plain.names)))
     scores[..., 3] = log_sharpness
     sequences = plain.sequences(oracles.make_log(people))
     (value, gradient), expected = (model.likelihood(sequences)(scores) for model in (compiled, plain))
     np.testing.assert_allclose(value, expected[0], rtol=1e-7, atol=1e-7)
     np.testing.assert_allclose(gradient, expected[1], rtol=1e-3, atol=2e-3)  # the plain one takes differences
-    chances = (model.probabilities(sequences, scores) for model in (compiled, plain))
+    agent = ClickModel(PAGES[:3], max_views, shoppers.softmax)
+    chances = (model.probabilities(sequences, scores) for model in (compiled, agent))
     np.testing.assert_allclose(*chances, atol=1e-8)
 
 
