@@ -85,8 +85,6 @@ def _weigh(theta: float, pay: float, clicks: int, floor: float) -> tuple[float, 
 def _gain(theta: float, pay: float, floor: float, view: int) -> float:
     """Return the logarithm of the ratio of a polynomial's term for this ``view`` to the one before."""
     earned = theta * (pay - view + 1)
-    if floor == -np.inf:
-        return earned - math.log(view)
     return max(earned, floor) + math.log((1 + math.exp(-abs(earned - floor))) / view)
 
 
@@ -168,7 +166,7 @@ def _sum_over_paths(
     rows, pages = thetas.shape
     values, slopes, further = np.zeros(rows), np.zeros((rows, pages + 3)), np.zeros((rows, pages))
     shape = pages + 1, steps_left.max() + 1
-    terms, shares, before, after = np.empty(shape), np.empty(shape), np.empty(shape), np.empty(shape)
+    terms, shares, before, after = np.empty(shape), np.empty(shape), np.empty(shape), np.zeros(shape)
     bounds, pay, gain = np.empty((5, pages + 1), dtype=np.int64), np.empty(pages), np.empty(pages)
     mode, fewest, most, low, high = bounds[0], bounds[1], bounds[2], bounds[3], bounds[4]
     for row in range(rows):
@@ -186,25 +184,17 @@ def _sum_over_paths(
             continue
 
         _scaled_terms(theta, pay, floor, steps, tilt, mode, terms, shares, fewest, most)
-        value, least_to_come, most_to_come = math.lgamma(steps + 1), 0, 0
-        for a in range(pages):
-            value -= math.lgamma(mode[a] + 1)
-            least_to_come += fewest[a]
-            most_to_come += most[a]
-
         # before[a, t] sums over the ways to put t clicks on the pages before a, and after[a, t] over the
         # ways to put the rest on the others. Unsigned indices spare the checks for negative ones.
-        low[0], high[0], before[0, 0] = 0, 0, 1.0
+        value, low[0], high[0], before[0, 0] = math.lgamma(steps + 1), 0, 0, 1.0
         for a in range(pages):
-            least_to_come -= fewest[a]
-            most_to_come -= most[a]
-            low[a + 1] = max(low[a] + fewest[a], steps - ratio - most_to_come)
-            high[a + 1] = min(high[a] + most[a], steps - least_to_come)
+            value -= math.lgamma(mode[a] + 1)
+            low[a + 1], high[a + 1] = low[a] + fewest[a], min(high[a] + most[a], steps)
             for t in range(low[a + 1], high[a + 1] + 1):
-                before[a + 1, t] = 0.0
+                before[a + 1, t] = after[a + 1, t] = 0.0
             for n in range(fewest[a], most[a] + 1):
                 term = terms[a, n]
-                for t in range(max(low[a], low[a + 1] - n), min(high[a], high[a + 1] - n) + 1):
+                for t in range(low[a], min(high[a], steps - n) + 1):
                     before[a + 1, np.uint64(t + n)] += term * before[a, np.uint64(t)]
         after[pages, steps] = 1 / before[pages, steps]
         if ratio:  # the pass back is linear, so it can take one sum's expectations from the other's
@@ -212,12 +202,10 @@ def _sum_over_paths(
             value = tilt + math.log(steps / before[pages, steps - 1])
         values[row] += value + math.log(before[pages, steps])
         for a in range(pages - 1, -1, -1):
-            for t in range(low[a], high[a] + 1):
-                after[a, t] = 0.0
             reached = lapses = meant = paid = 0.0  # the first is the chance of at least n views
             for n in range(most[a], fewest[a] - 1, -1):
                 term = terms[a, n]
-                for t in range(max(low[a], low[a + 1] - n), min(high[a], high[a + 1] - n) + 1):
+                for t in range(low[a], min(high[a], steps - n) + 1):
                     rest = term * after[a + 1, np.uint64(t + n)]
                     after[a, np.uint64(t)] += rest
                     reached += before[a, np.uint64(t)] * rest

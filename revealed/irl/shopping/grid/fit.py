@@ -26,14 +26,12 @@ class GridFit(ShoppingFit):
     @property
     def sessions(self) -> pd.DataFrame:
         """The table of ``sessions.csv``: ``person, session, page, weight, distance, ties, exact``."""
-        sessions, pages = self.search.medoids.shape
-        table = {name: self.outline.sessions[name].array.repeat(pages) for name in ("person", "session")}
-        table["page"] = pd.Categorical.from_codes(np.tile(np.arange(pages), sessions), self.weights.columns)
-        table["weight"] = self.search.medoids.ravel()
-        table["distance"] = self.search.distances.repeat(pages)
-        table["ties"] = self.search.ties.repeat(pages)
-        table["exact"] = self.search.exact.repeat(pages)
-        return pd.DataFrame(table, copy=False)
+        search, pages = self.search, self.weights.columns
+        table = self.outline.sessions.assign(distance=search.distances, ties=search.ties, exact=search.exact)
+        table = table.take(table.index.repeat(len(pages))).reset_index(drop=True)
+        table.insert(2, "page", pd.Categorical.from_codes(table.index % len(pages), pages))
+        table.insert(3, "weight", search.medoids.ravel())
+        return table
 
     def cautions(self) -> list[str]:
         if (loose := (~self.search.exact).mean()) <= 0.05:

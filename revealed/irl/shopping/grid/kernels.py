@@ -87,13 +87,15 @@ def _costs(winners: IntArray, credit: IntArray, sizes: FloatArray, exact: bool) 
         for rank, value in enumerate(credit):
             costs += (columns[rank] - centre[credit == value].mean()) ** 2
         return costs
-    for member in winners:
+    norms = (columns**2).sum(axis=0)
+    for orbit, member in enumerate(winners):
         more = True
         while more:
-            squares[:] = 0.0
+            for i in range(len(costs)):
+                squares[i] = norms[i] + norms[orbit]
             for rank, weight in enumerate(member):
-                for i in range(len(costs)):
-                    squares[i] += (columns[rank, i] - weight) ** 2
+                for i in range(len(costs) if weight else 0):
+                    squares[i] -= 2 * weight * columns[rank, i]
             for i in range(len(costs)):
                 costs[i] += np.sqrt(squares[i])
             more = next_member(member, credit)
