@@ -52,21 +52,19 @@ def user_code(plugin: str) -> dict[str, str]:
 
     Every module comes after those that it imports. Installed packages are not followed.
     """
-    found: dict[str, str] = {}
+    named, found = plugin.partition(":")[0], {}
     seen: set[str] = set()
 
-    def visit(module: str, *, named: bool = False) -> None:
-        if module in seen:
-            return
-        seen.add(module)
-        path = source_file(module)
-        if path and _is_own(path):
-            for imported in _imports(module, path):
-                visit(imported)
-        if path and (named or _is_own(path)):
-            found[module] = _digest(path)
+    def visit(module: str) -> None:
+        if module not in seen and (path := source_file(module)):
+            seen.add(module)
+            if own := _is_own(path):
+                for imported in _imports(module, path):
+                    visit(imported)
+            if own or module == named:
+                found[module] = _digest(path)
 
-    visit(plugin.partition(":")[0], named=True)
+    visit(named)
     return found
 
 
@@ -75,20 +73,16 @@ def load_exactly(code: Mapping[str, str]) -> None:
     if all(_LOADED.get(module) == digest for module, digest in code.items()):
         return
     importlib.invalidate_caches()
-    paths = {module: source_file(module) for module in code}
-    for module, path in paths.items():
-        if path is None or _digest(path) != code[module]:
+    for module, digest in code.items():
+        path = source_file(module)
+        if path is None or _digest(path) != digest:
             raise ValueError(
                 f"The worker's module {module!r} is missing, or differs from the one the study began with."
             )
-    for module, path in paths.items():
-        if (
-            path
-            and module != "__main__"
-            and (_is_own(path) or _LOADED.get(module, code[module]) != code[module])
-        ):
-            # Python trusts its bytecode after an edit of the same size in the same second
-            with suppress(OSError):
+        if module != "__main__" and (_is_own(path) or _LOADED.get(module, digest) != digest):
+            with suppress(
+                OSError
+            ):  # Python trusts its bytecode after an edit of the same size in the same second
                 Path(importlib.util.cache_from_source(str(path))).unlink()
             if module in sys.modules:
                 with current_folder_on_path():
@@ -108,14 +102,14 @@ def _is_own(path: Path) -> bool:
 def _imports(module: str, path: Path) -> Iterator[str]:
     """Yield every name that may be a module that ``path`` imports, in functions too, with its parents."""
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-    names = []
     with suppress(SyntaxError, ImportError):  # importing it will say so
         for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                names += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-                names += [f"{base}.{alias.name}" for alias in node.names]
-    for name in names:
-        parts = name.split(".")
-        yield from (".".join(parts[:count]) for count in range(len(parts), 0, -1))
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                base = ""
+                if isinstance(node, ast.ImportFrom):
+                    base = importlib.util.resolve_name("." * node.level + (node.module or ""), package) + "."
+                for alias in node.names:
+                    name = base + alias.name
+                    while name:
+                        yield name
+                        name = name.rpartition(".")[0]

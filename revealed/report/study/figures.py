@@ -1,11 +1,11 @@
 """A study's scores against its varied options."""
 
 import math
+from textwrap import fill
 from typing import Any
 
 import pandas as pd
 from cycler import cycler
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -96,6 +96,8 @@ def _mark_levels(axes: Axes, place: dict[Any, Any], *, numeric: bool) -> None:
         axes.minorticks_off()
     if not numeric or len(place) <= 8:
         labels = [f"{level:,.10g}" if numeric else plain(level, 32) for level in place]
-        axes.set_xticks(list(place.values()), labels)
-        if max(map(len, labels)) * len(labels) > 96:
-            setp(axes.get_xticklabels(), rotation=30, ha="right")
+        width = 90 // len(place)  # letters, so that the labels fill the axis without touching
+        axes.set_xticks(
+            list(place.values()), [fill(label, max(width, 12), break_long_words=False) for label in labels]
+        )
+        axes.tick_params("x", labelrotation=90 * (width < min(max(map(len, labels)), 12)))

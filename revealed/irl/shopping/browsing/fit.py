@@ -10,6 +10,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from revealed.agents.shopping.browsing_model import Browsing, history_of
+from revealed.agents.shopping.browsing_terms import TERM_KEYS, term_table
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.checks import StoppedShort
 from revealed.core.progress import Progress, silent
@@ -108,6 +109,18 @@ class BrowsingFit(ShoppingFit):
             "likely_outliers": int((self.outliers > 0.5).sum()),
             "crawlers": self.crawlers,
             "people_behind_terms": self.people_behind_terms,
+        }
+
+    def approximate_draws(self) -> dict[str, pd.DataFrame]:
+        """Return the Laplace method's joint draws for ``to_arviz``. Each table is indexed [draw, coordinate]."""
+        (mean, spread), pages = self.estimate.tastes.moments, pd.Index(self.model.pages, name="parameter")
+        deviations, terms = self.deviations, self.terms.query("term != 'page'").rename_axis("row")
+        tables = map(term_table, deviations.sites(self.estimate.layout))
+        moves = [terms[TERM_KEYS].merge(table, "left")["coefficient"].to_numpy() for table in tables]
+        return {
+            "typical": pd.DataFrame(self.model.values(mean + deviations.tables[:, 0]), columns=pages),
+            "spread": pd.DataFrame(spread * np.exp(deviations.log_spreads), columns=pages),
+            "coefficient": pd.DataFrame(moves, columns=terms.index) + terms["coefficient"],
         }
 
     def tables(self) -> dict[str, Any]:
