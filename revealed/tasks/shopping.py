@@ -59,6 +59,12 @@ class Shopping(Task):
 
         return make_twin(fit).what_if(*change, **options)
 
+    def recover(self, fit: Any, seed: int = 0) -> Any:
+        from revealed.experiments.shopping.twin import recovery_twin
+
+        twin = recovery_twin(fit, seed).simulate(seed=seed)
+        return self.score(twin, fit.refit(twin.log, seed=seed), seed=seed)
+
     def estimate(self, log: Any, world: Any, settings: Any) -> Any:
         from revealed.irl.shopping.fitting import estimate
 

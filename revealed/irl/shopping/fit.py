@@ -66,6 +66,10 @@ class ShoppingFit(Fit):
         return self.weights
 
     @property
+    def overview(self) -> pd.DataFrame:
+        return super().overview.set_index(self.weights.columns.name or "index")
+
+    @property
     def people_ids(self) -> pd.Index:
         return self.weights.index
 

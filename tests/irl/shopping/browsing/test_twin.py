@@ -52,5 +52,7 @@ def test_a_satiation_twin_keeps_the_logs_lengths_and_has_no_links(monkeypatch):
 
 def test_one_click_each_is_never_said_to_fix_the_weights():
     log = revealed.simulate_shopping(people=60, sessions=1, steps=1, pages=3).log
-    errors = revealed.assess_shopping(revealed.fit_shopping(log, method="grid")).recovery.table["l1"]
+    fit = revealed.fit_shopping(log, method="grid")
+    errors = revealed.assess_shopping(fit).recovery.table["l1"]
+    assert fit.recover().scores["l1"] == pytest.approx(errors["this method"])
     assert errors["this method"] > 0.5 * errors["population mean"]
