@@ -115,7 +115,9 @@ def soft_optimal(state: Situation) -> FloatArray:
     """Favour the clicks that lead to a higher return, as maximum-entropy IRL assumes."""
     from revealed.agents.shopping.soft_optimal import path_sums  # loads numba
 
-    return path_sums(state.rationality * state.weights, state.max_views, state.steps_left, state.counts).policy
+    return path_sums(
+        state.rationality * state.weights, state.max_views, state.steps_left, state.counts
+    ).policy
 
 
 @_BuiltIn
