@@ -13,21 +13,22 @@ from hmmlearn.hmm import CategoricalHMM
 
 import revealed
 from benchmarks.timing import best_times, run_command
+from revealed.agents.belief.learner import Rules
 from revealed.core.threads import one_thread
-from revealed.irl.belief.em import maximise
+from revealed.irl.belief.em import m_step
 from revealed.irl.belief.likelihood import Likelihood
-from revealed.irl.belief.trials import Trials
+from revealed.logs.sequences import Sequences
 
 SESSIONS, STEPS, SYMBOLS = 1_000, 200, 20
 
 
-def our_iteration(task: revealed.BeliefTask, trials: Trials) -> None:
+def our_iteration(task: revealed.BeliefTask, trials: Sequences) -> None:
     """Plan, run forward-backward and re-estimate: all of an EM iteration, with one matrix per action."""
     model = revealed.BeliefModel.near_world(task)
-    maximise(model, Likelihood(task, model, joint=True).expect(trials)[1])
+    m_step(model, Likelihood(task, model, joint=True).expect(trials)[1])
 
 
-def on_one_thread(task: revealed.BeliefTask, trials: Trials) -> None:
+def on_one_thread(task: revealed.BeliefTask, trials: Sequences) -> None:
     with one_thread():
         our_iteration(task, trials)
 
@@ -48,7 +49,7 @@ def forward_backward() -> None:
     for states in (5, 10, 30):
         size = {"people": SESSIONS, "sessions": 1, "steps": STEPS}
         cohort = revealed.simulate_belief(states=states, observations=SYMBOLS, actions=3, **size)
-        task, trials = cohort.task, Trials.of(cohort.log, cohort.task)
+        task, trials = cohort.task, Rules.of_task(cohort.task).trials(cohort.log)
         theirs, *ours = best_times(
             partial(their_iteration, task, cohort.log.observations[:, None]),
             partial(our_iteration, task, trials),

@@ -46,7 +46,7 @@ def coverage(seeds: range, draws: int | None, **cohort: object) -> None:
     for seed in seeds:
         truth = revealed.simulate_belief(seed=seed, **cohort)
         fit = revealed.fit_belief(truth.log, task=truth.task, max_iterations=draws, seed=seed)
-        tables[seed] = parameter_scores(truth.parameters, fit.posterior, fit.model.values(fit.model.centre))
+        tables[seed] = parameter_scores(truth.parameters, fit, fit.model)
         print(f"Seed {seed}: {tables[seed]['coverage'].mean():.3f}; {fit.stop_reason}", flush=True)
     table = pd.concat(tables)
     each = table["coverage"].groupby(level=0).mean()

@@ -1,8 +1,8 @@
-from .agents.belief.cohort import rollout_belief as rollout_belief
 from .agents.belief.latent import BeliefModel as BeliefModel
 from .agents.belief.learner import Learner as Learner
 from .agents.belief.planner import optimal_value as optimal_value
 from .agents.belief.recurrent import recurrent_agent as recurrent_agent
+from .agents.belief.rollout import rollout_belief as rollout_belief
 from .agents.model import Model as Model
 from .agents.model import Parameter as Parameter
 from .agents.planning.model import PlanningModel as PlanningModel

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from revealed.agents.cohort import Cohort
-from revealed.agents.model import Model
+from revealed.agents.model import Model, Parameter
 from revealed.agents.population_model import PopulationModel
 from revealed.agents.settings import CohortSettings
 from revealed.core.arrays import FloatArray, IntArray
@@ -64,11 +64,16 @@ class Stage(NamedTuple):
         return Cohort(log=played, task=self.environment, truth=truth)
 
 
+def typical_people(parameters: Sequence[Parameter], people: int, rng: np.random.Generator) -> FloatArray:
+    """Draw positions [person, parameter] from the population on which the prior of ``parameters`` is centred."""
+    population = PopulationModel(parameters)
+    return np.asarray(population.draw(population.prior.centre[None], np.zeros((1, people), int), rng)[0])
+
+
 def typical_cohort(stage: Stage, model: Model, settings: CohortSettings) -> Cohort:
     """Simulate people from the population on which the model's prior is centred. Each has a ``group``, a or b."""
-    population, rng = PopulationModel(model.parameters), np.random.default_rng(settings.seed)
-    in_b = np.arange(settings.people) % 2
-    scores = population.draw(population.prior.centre[None], np.zeros_like(in_b)[None], rng)[0]
+    rng, in_b = np.random.default_rng(settings.seed), np.arange(settings.people) % 2
+    scores = typical_people(model.parameters, settings.people, rng)
     scores[:, 0] += settings.effect * model.parameters[0].spread * (in_b - 0.5)
     cohort = stage.play(model, scores, [np.full(settings.sessions, settings.steps)] * settings.people, rng)
     return cohort.with_groups(in_b)

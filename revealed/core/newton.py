@@ -69,4 +69,4 @@ def maximise(
         for kept, tried in zip((point, value, gradient, information), (trial, *found), strict=True):
             kept[active[better]] = tried[better]
         step_size[active] = np.where(better[:, None], 1, step_size[active] / 4)
-    return Maxima(point, value, information, ~np.isin(np.arange(len(start)), active))
+    return Maxima(point, value, information, np.bincount(active, minlength=len(start)) == 0)

@@ -84,7 +84,7 @@ def make_cohort(truth: dict[str, Any], log: BeliefLog, env: Any, episodes: Seque
     agent: Any = LatentAgent(models) if name == _LATENT else UnrecordedAgent(name)
     if name in _LEARNERS and parameters.size:
         rules = Rules.of_task(task)
-        pay = rules.pay(np.arange(task.observations))  # up to release 0.2.0, its extremes were the scale
+        pay = rules.payout  # up to release 0.2.0, its extremes were the scale
         scale = PayScale.between(pay.min(), pay.max())._replace(binary=len(set(pay)) == 2)
         rules = replace(rules, **truth.get("pay", scale._asdict()))
         agent = LearnerAgent(learner_model(_LEARNERS[name], rules), parameters)

@@ -1,11 +1,12 @@
 """A twin of any model's fit: new people from its population, whose truth is known."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
-from revealed.agents.acting import Stage, choose_again
+from revealed.agents.acting import choose_again
 from revealed.agents.cohort import Cohort
 from revealed.experiments.validation import Validation, score_parameters
 from revealed.irl.inference import sample_posterior
@@ -15,7 +16,17 @@ WHAT_IF_PEOPLE, WHAT_IF_DRAWS = 200, 20
 """A forecast simulates so many people under each of so many draws of the population."""
 
 
-def twin_cohort(stage: Stage, fit: Any, people: int, seed: int, draw: int | None = None) -> Cohort:
+class Playable(Protocol):
+    """Where a fit's people act: a ``Stage``, or a task's own faster simulator."""
+
+    @property
+    def actions(self) -> Sequence[str]: ...
+
+    def play(self, model: Any, people: Any, limits: Sequence[Any], rng: np.random.Generator, /) -> Cohort:
+        """Let ``people`` from ``fit.new_people`` play sessions that are cut at ``limits`` [person][session]."""
+
+
+def twin_cohort(stage: Playable, fit: Any, people: int, seed: int, draw: int | None = None) -> Cohort:
     """Simulate new ``people``, each with the sessions of someone in the fitted log.
 
     They come from one ``draw`` of the population, or by default from all.
@@ -28,13 +39,13 @@ def twin_cohort(stage: Stage, fit: Any, people: int, seed: int, draw: int | None
     )
 
 
-def changed_shares(before: Stage, after: Stage, fit: Any, seed: int) -> pd.DataFrame:
+def changed_shares(before: Playable, after: Playable, fit: Any, seed: int) -> pd.DataFrame:
     """Return each ``action``'s share ``before`` and ``after``, and the ``change`` with its 90% interval.
 
     The same people play both versions. The interval holds the doubt about the population, and what noise is left.
     """
 
-    def shares(stage: Stage, draw: int) -> Any:
+    def shares(stage: Playable, draw: int) -> Any:
         log = twin_cohort(stage, fit, WHAT_IF_PEOPLE, seed * WHAT_IF_DRAWS + draw, draw).log
         return np.bincount(log.actions, minlength=len(stage.actions)) / len(log)
 

@@ -40,6 +40,19 @@ class Split(NamedTuple):
         return Comparison.of(scored, self.test, self.description)
 
 
+def split_in_time(log: EventLog, scored: BoolArray, share: float, event: str = "choice") -> Split:
+    """Hold out the last ``share`` of each person's ``scored`` events, for models that learn nothing of a new person.
+
+    Unlike ``split_log``, it splits any log of two events, and its test log continues the sessions of the other.
+    """
+    counts = pd.Series(scored).groupby(log.session_person.repeat(log.lengths))
+    total = counts.transform("sum")
+    later = np.array(counts.cumsum() > total - np.round(share * total))
+    later[-1] |= not later.any()
+    description = f"the last {share:.0%} of each person's {event}s, each predicted from earlier {event}s"
+    return Split(log.select(~later), log.select(later), scored[later], description)
+
+
 def split_log(
     log: EventLog, scored: BoolArray, seed: int, event: str = "choice", room: int = SAMPLE_EVENTS
 ) -> Split | None:

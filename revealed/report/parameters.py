@@ -69,13 +69,18 @@ def parameters_report(fit: Any) -> Report:
     people = counted(len(fit.people_ids), "person", "people")
     medians = ", ".join(f"{name} {value:.3g}" for name, value in fit.estimates.median().items())
     caption = (
-        f"Estimates and any 90% intervals, for at most {MOST_PEOPLE} people. parameters.csv has everybody's."
+        f"Estimates and any 90% intervals, for at most {MOST_PEOPLE} people. parameters.csv has everybody's. A grey "
+        "interval with no point is not identified."
     )
+    population, note = fit.overview.drop(columns="score_sd", errors="ignore"), ""
+    if "identified" in population:
+        population = population.assign(estimate=population["estimate"].where(population["identified"]))
+        note = "With 90% intervals. Reliability is the share of the variance between people that the log resolves."
     return Report(
         title="How these people choose",
         finding=f"Under the model {fit.name}, the median of {people} has {medians}.",
         panels=[Panel("Each person's parameters", plot_parameters(fit), caption)],
-        tables=[Table("The population", fit.overview.drop(columns="score_sd", errors="ignore"))],
+        tables=[Table("The population", population, note)],
         checks=[convergence_table(fit.posterior)] if fit.posterior else [],
     )
 

@@ -56,6 +56,12 @@ def scores_table(validation: Any, meanings: Mapping[str, tuple[str, str]], note:
     return Table("Scores", frame.reset_index(), " ".join([*definitions, note]))
 
 
+def losses_table(fit: Fit, comparison: Comparison, title: str) -> Table:
+    """Return each model's loss, and its gap to the best."""
+    note = f"Nats a {fit.event} on {comparison.held_out}; less is better. The gap to the best is paired by person."
+    return Table(title, comparison.table.rename(columns={"standard_error": "standard error"}), note)
+
+
 def _with_fit(own: Report, fit: Fit) -> Report:
     common = Report(cautions=fit.cautions(), summary={"fit": fit.summary()}, files=fit.files())
     stopped = Report(settings={"estimator": fit.method, "stopped because": fit.stop_reason})
@@ -68,8 +74,7 @@ def _losses(fit: Fit, comparison: Comparison, title: str) -> Report:
         return Report(
             trust=f"No {fit.event} of {comparison.held_out} can be scored, so there is no loss to give."
         )
-    note = f"Nats a {fit.event} on {comparison.held_out}; less is better. The gap to the best is paired by person."
-    table = Table(title, comparison.table.rename(columns={"standard_error": "standard error"}), note)
+    table = losses_table(fit, comparison, title)
     report = Report(checks=[table], printed=[table])
     losses, ours = comparison.losses, [name for name in (fit.label, fit.name) if name in comparison.nats]
     if not (ours and fit.baselines):

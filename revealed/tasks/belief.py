@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from revealed.agents.belief import settings as cohorts
-from revealed.agents.belief.learners import BAYES, IDEAL, LATENT
+from revealed.agents.belief.learners import BAYES, IDEAL, LATENT, name_for
 from revealed.core.options import NoOptions
 from revealed.core.progress import Progress, silent
 from revealed.envs.belief.task import BeliefTask
@@ -32,6 +32,8 @@ class Belief(Task):
     def load(self, source: Any, settings: Any, reading: LogOptions | None) -> tuple[Any, Any]:
         from revealed.irl.belief.fit import read_for_task
 
+        if settings.discount is not None:
+            settings.check_discount(name_for(settings.model_for(settings.example)))
         world = cohorts.fitted_task(settings.example)
         return read_for_task(source, world, reading), world
 
@@ -47,9 +49,14 @@ class Belief(Task):
         return draw_cohort(settings)
 
     def twin(self, fit: Any, people: int, seed: int) -> Any:
-        from revealed.experiments.belief.design import twin_cohort
+        from revealed.experiments.belief.twins import twin
 
-        return twin_cohort(fit, people, seed)
+        return twin(fit, people, seed)
+
+    def what_if(self, fit: Any, /, *change: Any, **options: Any) -> Any:
+        from revealed.experiments.belief.twins import what_if
+
+        return what_if(fit, *change, **options)
 
     def estimate(self, log: Any, world: Any, settings: Any) -> Any:
         from revealed.irl.belief.fitting import estimate
@@ -57,14 +64,17 @@ class Belief(Task):
         return estimate(log, world, settings)
 
     def compare(self, fit: Any, progress: Progress = silent) -> Any:
-        return fit.contest.result(progress) if fit.contest else fit.comparison
+        return fit.held_out or fit.rivals.compare(fit.log, progress)
 
     def estimator_for(self, cohort: Any, settings: Any) -> Any:
         return settings.as_settings(self.FitSettings, task=cohort.task, discount=None)
 
     def measure(self, cohort: Any, fit: Any, settings: Any) -> Any:
         from revealed.experiments.belief.recovery import PAPER_MSE, measure
+        from revealed.experiments.validation import score_parameters
 
+        if cohort.task is None:  # a bandit's twin, which has no new sessions to play
+            return score_parameters(cohort, fit)
         result, task = measure(cohort, fit, settings.seed), cohort.task
         paper = PAPER_MSE.get((task.states, task.observations, task.actions))
         if paper and cohort.models and getattr(settings, "task", None) == "random":

@@ -1,13 +1,17 @@
 """Every model and estimator goes through every verb: simulate, fit, save, predict, report, and validate in a study."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
+import numpy as np
 import pandas as pd
 import pytest
 
+import revealed
 from revealed.agents.belief.learners import MODELS
+from revealed.experiments import twins
 from revealed.irl.inference import tuning
 from revealed.irl.planning import settings as planning
 from revealed.irl.shopping import settings as shopping
@@ -89,3 +93,76 @@ def test_every_verb(task, options, cli):
     run("study", "plan.toml", "--jobs", 1, "--out", "study")
     summary = json.loads(Path("study/summary.json").read_text(encoding="utf-8"))
     assert (summary["cells"], summary["failed"]) == (1, 0)
+
+
+# A belief fit's own verbs: its twin, the recovery on that twin, and a what-if.
+
+BRIEF = {"rivals": "none", "max_iterations": 4}
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_belief_fit_simulates_recovers_and_forecasts(model, monkeypatch, tmp_path):
+    monkeypatch.setattr(twins, "WHAT_IF_DRAWS", 2)
+    log = revealed.simulate_belief(**SIZES["belief"]).log
+    log = log.select(log.positions < 10 + 10 * (log.table["session"] == "1"))
+    fit = revealed.fit_belief(log, task="reversal", model=model, **BRIEF)
+    loaded = revealed.load_fit(fit.save(tmp_path))
+    twin = fit.simulate(3, seed=1)
+    assert list(twin.log.lengths) == [10, 20] * 3
+    assert twin.log.table.equals(loaded.simulate(3, seed=1).log.table)
+    assert list(twin.truth) == ([] if model == "latent" else list(fit.estimates))
+    recovered = fit.recover()
+    assert (recovered.fit.name, len(recovered.cohort.log)) == (model, len(log))
+    assert np.isfinite(recovered.scores["kernel_error" if model == "latent" else "coverage"])
+    same = loaded.what_if(switch_rate=0.05)
+    assert list(same) == ["action", "before", "after", "change", "lower", "upper"]
+    assert same["change"].abs().max() < 1e-3
+
+
+def test_a_belief_what_if_is_what_the_true_people_do_in_the_changed_task():
+    def shares(task):
+        log = revealed.rollout_belief(task, cohort.agent, people=30, sessions=20, steps=100)
+        return np.bincount(log.actions) / len(log)
+
+    cohort = revealed.simulate_belief(task="tiger", people=30, steps=100)
+    fit = revealed.fit_belief(cohort.log, task="tiger", rivals="none", max_iterations=40)
+    forecast = fit.what_if(accuracy=0.5)
+    true = shares(revealed.tiger_task(0.5)) - shares(cohort.task)
+    assert forecast.equals(fit.what_if(revealed.tiger_task(0.5)))
+    assert forecast["lower"][0] > 0  # growls that say nothing keep people listening
+    # The interval's half-width is 1.6 standard errors, of a population that is known from these 30 people.
+    assert ((forecast["change"] - true).abs() < forecast["upper"] - forecast["lower"] + 0.01).all()
+    for change, cause in [
+        ({}, "Say what changes"),
+        ({"p_high": 0.9}, "p_high is no option of this task, which has accuracy"),
+        ({"accuracy": 2}, "accuracy must be"),
+        ({"task": "reversal"}, "its symbols differ"),
+        (
+            {"task": replace(cohort.task, reward=2 * cohort.task.reward)},
+            "On that task bayes has the parameters",
+        ),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            fit.what_if(**change)
+
+
+def test_fitted_tables_are_planned_with_again_under_other_rewards(monkeypatch):
+    monkeypatch.setattr(twins, "WHAT_IF_DRAWS", 2)
+    cohort = revealed.simulate_belief(states=3, observations=2, people=2, sessions=2, steps=50)
+    fit = revealed.fit_belief(cohort.log, task=cohort.task, per_person=True, **BRIEF)
+    forecast = fit.what_if(replace(cohort.task, reward=[[0, 0.2]] * 3))
+    # With rewards that ignore the state, the policy is the softmax of 5 × 0.2. There are 40,000 trials.
+    assert forecast["after"][1] == pytest.approx(1 / (1 + np.exp(-1)), abs=4 * 0.5 / 200)
+    with pytest.raises(ValueError, match="have 3 states, and this task has 4"):
+        fit.what_if(revealed.random_task(4, 2))
+
+
+def test_a_bandits_twin_plays_its_log_and_it_has_no_task_to_change():
+    log = revealed.simulate_belief(task="bandit", actions=3, people=4, steps=30, missed=0.1).log
+    fit = revealed.fit_belief(log, task="bandit", model="rescorla-wagner", **BRIEF)
+    assert ((fit.simulate().log.actions < 0) == (log.actions < 0)).all()
+    assert list(fit.recover().by_parameter.index) == list(fit.estimates)
+    with pytest.raises(ValueError, match="its twin has that log's 4 people"):
+        fit.simulate(5)
+    with pytest.raises(ValueError, match="no task to play or to change"):
+        fit.what_if(p_high=0.9)

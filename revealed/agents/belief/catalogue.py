@@ -1,6 +1,5 @@
 """From a learner's name to its model on a task."""
 
-import pkgutil
 from contextlib import suppress
 
 from revealed.agents.belief.grid import DIVISIONS
@@ -36,11 +35,8 @@ def learner_model(choice: LearnerChoice, rules: Rules) -> LearnerModel:
         if choice == BAYES:
             learner = bayes_filter(rules)
         elif isinstance(choice, str):
-            built_in = LEARNERS.get(choice)
-            learner = (
-                pkgutil.resolve_name(f"{__package__}.learners.{built_in}")
-                if built_in
-                else load_plugin(choice)
+            learner = load_plugin(
+                f"{__package__}.learners.{LEARNERS[choice]}" if choice in LEARNERS else choice
             )
         learner = learner() if isinstance(learner, type) else learner
         if not isinstance(learner, Learner):

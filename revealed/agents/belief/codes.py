@@ -1,6 +1,7 @@
 """What a log calls its actions and observations. Every table and figure uses these codes, and no numbers of ours."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -30,12 +31,12 @@ class Codes(NamedTuple):
             ["low pay", "high pay"] if amounts else observing.labels(rules.observations),
         )
 
-    def along(self, axes: Sequence[str], shape: Sequence[int]) -> list[list[str]]:
-        """Return the labels of each axis of an array: codes along an ``action`` or ``observation``, else numbers."""
+    def places(self, axes: Sequence[str], shape: Sequence[int]) -> Iterator[tuple[str, ...]]:
+        """Label each entry of an array, in order: by codes along an ``action`` or ``observation``, else by numbers."""
         codes = {"action": self.actions, "observation": self.observations}
-        return [
-            codes.get(axis) or list(map(str, range(size))) for axis, size in zip(axes, shape, strict=True)
-        ]
+        return product(
+            *(codes.get(axis) or map(str, range(size)) for axis, size in zip(axes, shape, strict=True))
+        )
 
     def by_trial(self, log: BeliefLog, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
         """Put the keys of ``log`` and its ``action``, which is empty on a missed trial, before ``columns`` [event]."""

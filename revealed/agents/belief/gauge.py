@@ -2,7 +2,8 @@
 
 No choice changes if a constant is added to all rewards, or if they are stretched while rationality shrinks. It
 takes two different fixed rewards to rule that out. With fewer, the likelihood has an exactly flat, curved ridge,
-on which chains stick. Here the ridge is made an axis: one reward's score stretches the others, and nothing else.
+on which chains stick. Here the ridge is made an axis: one reward's unconstrained form stretches the others, and
+nothing else.
 """
 
 import math
@@ -49,7 +50,7 @@ class Gauge:
         return cls(list(world), level, base, unit, world[unit] - level, len(free))
 
     def bounded(self, parameters: Sequence[Parameter]) -> list[Parameter]:
-        """Keep the unit on its side of the level, so that its score is the logarithm of the stretch."""
+        """Keep the unit on its side of the level, so that its unconstrained form is the logarithm of the stretch."""
         unit = parameters[self.unit]
         low, high = (self.level, math.inf) if self.distance > 0 else (-math.inf, self.level)
         shrink = min(1 / abs(self.distance), _WIDEST / unit.width)

@@ -6,10 +6,11 @@ tables, so fits use them wherever there are few enough states for a fine grid.
 
 import math
 from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
 
-from revealed.agents.belief.planner import MAX_HORIZON, NEVER, merged_emission
+from revealed.agents.belief.planner import MAX_HORIZON, NEVER, remaining_value
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.compiled import inlined, kernel
 
@@ -18,6 +19,9 @@ DIVISIONS = {2: 60, 3: 16, 4: 8, 5: 6, 6: 5}
 
 _TOLERANCE = 2e-5
 """Planning ends when a round changes all values alike, within this share of the range of the rewards."""
+_POSSIBLE = 100 * NEVER
+"""A plan leaves out the observations that are less likely."""
+
 DAMPING = 0.85
 """The part of each round's change that is taken. It settles the tasks in which the agent goes round a cycle."""
 
@@ -56,99 +60,106 @@ def locate(belief: FloatArray, ranks: IntArray, corners: np.ndarray, weights: Fl
 
 
 @inlined
-def predict(
-    points: FloatArray, point: int, transition: FloatArray, action: int, predicted: FloatArray
-) -> None:
-    """Write the chance of each state after ``action``, from the belief at a grid ``point``."""
-    for n in range(len(predicted)):
-        predicted[n] = 0.0
-        for s in range(len(predicted)):
-            predicted[n] += points[point, s] * transition[action, s, n]
+def interpolate(q: FloatArray, action: int, corners: np.ndarray, weights: FloatArray) -> float:
+    """Return Q of ``action`` at a belief that ``locate`` has placed."""
+    value = 0.0
+    for c in range(len(corners)):
+        value += weights[c] * q[action, corners[c]]
+    return value
 
 
 @inlined
-def observe(predicted: FloatArray, emission: FloatArray, action: int, seen: int, belief: FloatArray) -> float:
-    """Return the chance of the observation ``seen``, and write the ``belief`` that follows it."""
-    chance = 0.0
-    for n in range(len(belief)):
-        chance += predicted[n] * emission[action, n, seen]
-    for n in range(len(belief)):
-        belief[n] = predicted[n] * emission[action, n, seen] * (1 / chance)
-    return chance
+def joint_moves(transition: FloatArray, emission: FloatArray) -> FloatArray:
+    """Return ``p(o, s' | s, a)``, indexed [action, observation, state, next state].
+
+    One more action comes last, at the index ``MISSED``: the world moves as under action 0, and nothing is seen.
+    """
+    actions, states, observations = emission.shape
+    joint = np.empty((actions + 1, observations, states, states))
+    for a, o, s, n in np.ndindex(joint.shape):
+        likelihood = emission[a, n, o] + NEVER if a < actions else 1.0
+        joint[a, o, s, n] = (transition[a % actions, s, n] + NEVER) * likelihood
+    return joint
+
+
+@inlined
+def bayes_update(prior: FloatArray, joint: FloatArray, posterior: FloatArray) -> float:
+    """Write the ``posterior`` [state] after a trial with these ``joint_moves``, and return its observation's chance."""
+    evidence = 0.0
+    for n in range(len(posterior)):
+        mass = 0.0
+        for s in range(len(posterior)):
+            mass += prior[s] * joint[s, n]
+        posterior[n], evidence = mass, evidence + mass
+    for n in range(len(posterior)):
+        posterior[n] *= 1 / evidence
+    return evidence
+
+
+class GridMoves(NamedTuple):
+    """The grid as a finite MDP. Each possible observation gives an entry for each corner around the next belief."""
+
+    spans: np.ndarray
+    """Where the entries of each [action, point] start and stop. The points of an action that resets share theirs."""
+    targets: np.ndarray
+    chances: FloatArray
+    observations: IntArray
+    """These three are indexed [entry]."""
 
 
 @kernel
 def plan_on_grid(
-    transition: FloatArray,
-    emission: FloatArray,
+    joint: FloatArray,
     reward: FloatArray,
     discount: float,
+    widest: float,
     points: FloatArray,
     ranks: IntArray,
     q: FloatArray,
-    widest: float,
-) -> tuple[np.ndarray, FloatArray, np.ndarray]:
+) -> GridMoves:
     """Fill ``q`` [action, point] by value iteration: ``Q(b, a) = b · r(a) + γ Σ_o p(o | b, a) max Q(b', ·)``.
 
-    ``widest`` is as for ``plan``. Return what ``_successors`` does.
+    ``joint`` is from ``joint_moves``, ``reward`` is indexed [state, action], and ``widest`` is as for ``plan``.
     """
-    actions, count = q.shape
-    targets, chances, spans = _successors(transition, merged_emission(emission), points, ranks)
-    immediate, values, best = np.zeros(q.shape), np.zeros(count), np.empty(count)
-    for a, s in np.ndindex(actions, len(reward)):
-        for p in range(count):
-            immediate[a, p] += points[p, s] * reward[s, a]
-    least, most, tolerance = 0.0, 0.0, _TOLERANCE * min(reward.max() - reward.min(), widest)
-    for _ in range(MAX_HORIZON):
-        onward = 0.0
-        best[:] = -np.inf
-        for a in range(actions):
-            for p in range(count):
+    spans, targets, chances, _ = moves = _grid_moves(joint, points, ranks)
+    immediate, tolerance = reward.T @ points.T, _TOLERANCE * min(np.ptp(reward), widest)
+    values, change, onward = np.zeros(len(points)), np.empty(len(points)), 0.0
+    for _round in range(MAX_HORIZON):
+        change[:], least, most = -np.inf, np.inf, -np.inf
+        for a in range(len(q)):
+            for p in range(len(points)):
                 if p == 0 or spans[a, p, 0] != spans[a, 0, 0]:
                     onward = 0.0
                     for entry in range(spans[a, p, 0], spans[a, p, 1]):
                         onward += chances[entry] * values[targets[entry]]
                 q[a, p] = immediate[a, p] + discount * onward
-                best[p] = max(best[p], q[a, p])
-        least, most = np.inf, -np.inf
-        for p in range(count):
-            change = best[p] - values[p]
-            least, most, values[p] = min(least, change), max(most, change), values[p] + DAMPING * change
+                change[p] = max(change[p], q[a, p] - values[p])
+        for p in range(len(points)):
+            least, most = min(least, change[p]), max(most, change[p])
+            values[p] += DAMPING * change[p]
         if most - least <= tolerance:
             break
-    for a, p in np.ndindex(actions, count):  # the geometric series of further rounds, as in ``plan``
-        q[a, p] += discount / (1 - discount) * (least + most) / 2
-    return targets, chances, spans
+    q += remaining_value(change, discount)
+    return moves
 
 
 @inlined
-def _successors(
-    transition: FloatArray, emission: FloatArray, points: FloatArray, ranks: IntArray
-) -> tuple[np.ndarray, FloatArray, np.ndarray]:
-    """List the grid points that follow each action and point, their chances, and each list's start and stop.
-
-    An action that resets the state leads the same way from anywhere, so its points share one list.
-    """
-    (actions, states, _), observations, count = transition.shape, emission.shape[2], len(points)
-    predicted, belief, weights = np.zeros(states), np.empty(states), np.empty(states)
-    corners, spans = np.empty(states, dtype=np.int64), np.empty((actions, count, 2), dtype=np.uint64)
-    targets = np.empty(count * actions * observations * states, dtype=np.uint32)
-    chances, filled = np.empty(len(targets)), np.uint64(0)
+def _grid_moves(joint: FloatArray, points: FloatArray, ranks: IntArray) -> GridMoves:
+    (count, states), actions, filled = points.shape, len(joint) - 1, 0
+    belief, weights, corners = np.empty(states), np.empty(states), np.empty(states, np.int64)
+    spans, room = np.empty((actions, count, 2), np.uint64), count * joint.size // states
+    moves = GridMoves(spans, np.empty(room, np.uint32), np.empty(room), np.empty(room, np.int64))
     for a in range(actions):
-        resets = True
-        for s, n in np.ndindex(states, states):
-            resets &= transition[a, s, n] == transition[a, 0, n]
-        for p in range(1 if resets else count):
-            spans[a, p, 0] = filled
-            predict(points, p, transition, a, predicted)
-            for o in range(observations):
-                chance = observe(predicted, emission, a, o, belief)
-                if chance > NEVER:
-                    locate(belief, ranks, corners, weights)
-                    for n in range(states):
-                        targets[filled], chances[filled] = corners[n], chance * weights[n]
-                        filled += np.uint64(1)
-            spans[a, p, 1] = filled
-        for p in range(count if resets else 0):
-            spans[a, p, 0], spans[a, p, 1] = spans[a, 0, 0], filled
-    return targets, chances, spans
+        resets, first = (joint[a] == joint[a, :, :1]).all(), filled
+        for p in range(count):
+            if p == 0 or not resets:
+                first = filled
+                for o in range(joint.shape[1]):
+                    evidence = bayes_update(points[p], joint[a, o], belief)
+                    if evidence > _POSSIBLE:
+                        locate(belief, ranks, corners, weights)
+                        for c in range(states):
+                            moves.targets[filled], moves.chances[filled] = corners[c], evidence * weights[c]
+                            moves.observations[filled], filled = o, filled + 1
+            spans[a, p] = first, filled
+    return moves

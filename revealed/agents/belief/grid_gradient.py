@@ -11,9 +11,17 @@ from typing import Any
 import numpy as np
 
 from revealed.agents.belief.believed_tables import believe
-from revealed.agents.belief.grid import DAMPING, locate, observe, plan_on_grid, predict
+from revealed.agents.belief.grid import (
+    DAMPING,
+    GridMoves,
+    bayes_update,
+    interpolate,
+    joint_moves,
+    locate,
+    plan_on_grid,
+)
 from revealed.agents.belief.kernel import FLOOR, trial_indices
-from revealed.agents.belief.planner import MAX_HORIZON, NEVER, merged_emission
+from revealed.agents.belief.planner import MAX_HORIZON
 from revealed.agents.model import Likelihood
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.compiled import inlined, kernel
@@ -21,40 +29,36 @@ from revealed.core.elementary import exp
 from revealed.logs.sequences import Sequences
 
 _STEP = 1e-6
-"""From scores to tables is cheap, so that last link of the chain is taken by differences."""
+"""From positions to tables is cheap, so that last link of the chain is taken by differences."""
 _SETTLED = 1e-3
 """The slopes in the values are passed on until this share of them is left."""
-
-
-Tables = tuple[FloatArray, FloatArray, FloatArray]
-"""Transition, emission and reward."""
 
 
 def grid_likelihood(
     learner: Any, sequences: Sequences, values: Callable[[FloatArray], FloatArray]
 ) -> Likelihood:
     """Return the likelihood of a ``GridBeliever``'s sessions, which all start afresh."""
-    log = trial_indices(sequences)
+    tables = learner.transition, learner.emission, learner.reward
     task = tuple(learner.initial), float(learner.discount), learner.widest, learner.points, learner.ranks
-    recipe, shape = (learner.owner, learner.fixed, learner.payout), learner.emission.shape[::2]
+    fixed: Any = (learner.owner, learner.fixed, learner.payout), tables, *task, *trial_indices(sequences)
 
-    def likelihood(scores: FloatArray) -> tuple[FloatArray, FloatArray]:
-        size = scores.shape[2]
-        probes = values(scores[:, :, None] + _STEP * np.eye(size + 1, size))
-        totals, slopes = np.zeros(scores.shape[:2]), np.zeros(scores.shape)
-        _differentiate(totals, slopes, probes, recipe, shape, *task, *log)
-        return totals, slopes
+    def likelihood(positions: FloatArray) -> tuple[FloatArray, FloatArray]:
+        size = positions.shape[2]
+        probes = values(positions[:, :, None] + _STEP * np.eye(size + 1, size))
+        totals, gradient = np.zeros(positions.shape[:2]), np.zeros(positions.shape)
+        _value_and_grad(totals, gradient, probes, *fixed)
+        return totals, gradient
 
     return likelihood
 
 
 @kernel
-def _differentiate(
+def _value_and_grad(
     totals: FloatArray,
-    slopes: FloatArray,
+    gradient: FloatArray,
     probes: FloatArray,
     recipe: tuple[IntArray, FloatArray, FloatArray],
-    sizes: tuple[int, int],
+    world: tuple[FloatArray, FloatArray, FloatArray],
     start: tuple[float, ...],
     discount: float,
     widest: float,
@@ -65,151 +69,101 @@ def _differentiate(
     choices: IntArray,
     observations: IntArray,
 ) -> None:
-    """Fill ``totals`` and ``slopes``. Were they returned as a tuple, Numba would turn Ctrl-C into a SystemError.
+    """Fill ``totals`` and ``gradient``. Were they returned as a tuple, Numba would turn Ctrl-C into a SystemError.
 
-    ``probes`` [draw, person, probe, parameter] are the values after a step in each score, and then after none.
-
-    ``sizes`` counts actions and observations. As ``start`` is a tuple, the number of states is known when this is
-    compiled, and the loops over states unroll.
+    ``probes`` [draw, person, probe, parameter] are the values after a step in each coordinate, and then after none.
+    The ``world``'s tables give the shapes of the believed ones. As ``start`` is a tuple, the number of states is known
+    when this is compiled, and the loops over states unroll.
     """
-    (actions, symbols), states, count = sizes, len(start), len(points)
-    tables, moved = _tables(actions, states, symbols), _tables(actions, states, symbols)
-    q, best = np.empty((actions, count)), np.empty(count, np.int64)
+    transition, emission, reward = world[0].copy(), world[1].copy(), world[2].copy()
+    q = np.empty((len(transition), len(points)))
     for draw, person in np.ndindex(totals.shape):
         values = probes[draw, person, -1]
-        believe(values, *recipe, *tables)
-        targets, chances, spans = plan_on_grid(*tables, discount, points, ranks, q, widest)
-        by_tables, by_q, by_style = _tables(actions, states, symbols), np.zeros(q.shape), np.zeros(3)
+        believe(values, *recipe, transition, emission, reward)
+        joint, own_reward = joint_moves(transition, emission), reward.copy()
+        moves = plan_on_grid(joint, reward, discount, widest, points, ranks, q)
+        by_style, by_joint, by_q = slopes = np.zeros(3), np.zeros(joint.shape), np.zeros(q.shape)
         for session in range(person_offsets[person], person_offsets[person + 1]):
             own = slice(offsets[session], offsets[session + 1])
-            totals[draw, person] += _session(
-                choices[own],
-                observations[own],
-                start,
-                points,
-                ranks,
-                values[-3:],
-                tables,
-                q,
-                by_style,
-                by_tables,
-                by_q,
+            totals[draw, person] += _through_trials(
+                choices[own], observations[own], start, points, ranks, (values[-3:], joint, q), slopes
             )
-        for p in range(len(points)):
-            best[p] = 0
-            for a in range(len(q)):
-                best[p] = a if q[a, p] > q[best[p], p] else best[p]
-        _through_later_rounds(best, discount, targets, chances, spans, by_q)
-        _through_backup(tables, q, best, spans, discount, points, ranks, by_tables, by_q)
-        for score in range(slopes.shape[2]):
-            believe(probes[draw, person, score], *recipe, *moved)
-            change = _change(by_tables[0], tables[0], moved[0]) + _change(by_tables[1], tables[1], moved[1])
-            change += _change(by_tables[2], tables[2], moved[2])
-            for last in range(-3, 0):
-                change += by_style[last] * (probes[draw, person, score, last] - values[last])
-            slopes[draw, person, score] = change / _STEP
+        best = _through_bellman(q, moves, discount, by_q)
+        _through_backup(q, best, moves, len(start), points, ranks, discount * by_q, by_joint)
+        by_reward = points.T @ by_q.T
+        for column, probe in enumerate(probes[draw, person, :-1]):
+            believe(probe, *recipe, transition, emission, reward)
+            change = _change(by_joint, joint, joint_moves(transition, emission))
+            change += _change(by_reward, own_reward, reward) + _change(by_style, values[-3:], probe[-3:])
+            gradient[draw, person, column] = change / _STEP
 
 
 @inlined
-def _tables(actions: int, states: int, observations: int) -> Tables:
-    return (
-        np.zeros((actions, states, states)),
-        np.zeros((actions, states, observations)),
-        np.zeros((states, actions)),
-    )
-
-
-@inlined
-def _change(slopes: FloatArray, table: FloatArray, moved: FloatArray) -> float:
+def _change(slope: FloatArray, table: FloatArray, moved: FloatArray) -> float:
     total = 0.0
     for cell in range(table.size):
-        total += slopes.flat[cell] * (moved.flat[cell] - table.flat[cell])
+        total += slope.flat[cell] * (moved.flat[cell] - table.flat[cell])
     return total
 
 
 @inlined
-def _session(
+def _through_trials(
     choices: IntArray,
     observations: IntArray,
     start: tuple[float, ...],
     points: FloatArray,
     ranks: IntArray,
-    style: FloatArray,
-    tables: Tables,
-    q: FloatArray,
-    by_style: FloatArray,
-    by_tables: Tables,
-    by_q: FloatArray,
+    inputs: tuple[FloatArray, FloatArray, FloatArray],
+    slopes: tuple[FloatArray, FloatArray, FloatArray],
 ) -> float:
-    """Return a session's log-likelihood, and add to its slopes. ``style`` is rationality, stickiness and lapse."""
-    (rationality, stickiness, lapse), states, actions, count = style, len(start), len(q), len(choices)
-    (transition, emission, _), (by_transition, by_emission, _) = tables, by_tables
-    beliefs, by_beliefs = np.empty((count, states)), np.zeros((count, states))
-    predicted = np.empty((count, states))
-    scales = np.empty(count)
-    belief = np.empty(states)
-    by_belief = np.empty(states)
+    """Return a session's log-likelihood, and add to its ``slopes`` in the three ``inputs``.
+
+    These are the *style* (rationality, stickiness and lapse), the ``joint_moves``, and Q [action, point].
+    """
+    ((rationality, stickiness, lapse), joint, q), (by_style, by_joint, by_q) = inputs, slopes
+    states, actions, count = len(start), len(q), len(choices)
+    beliefs, by_beliefs, evidence = np.empty((count + 1, states)), np.zeros((count, states)), np.empty(count)
     corners, weights, heights = np.empty(states, np.uint64), np.empty(states), np.empty(states)
     value, odds, total, product, last = np.empty(actions), np.empty(actions), 0.0, 1.0, -1
-    for s in range(states):
-        belief[s] = start[s]
+    beliefs[0] = start
     for t in range(count):
-        for s in range(states):
-            beliefs[t, s] = belief[s]
         choice = choices[t]
-        if choice >= 0:
-            locate(belief, ranks, corners, weights)
-            top, mass = -np.inf, 0.0
-            for a in range(actions):
-                value[a] = 0.0
-                for c in range(states):
-                    value[a] += weights[c] * q[a, corners[c]]
-                odds[a] = rationality * value[a] + stickiness * (a == last)
-                top = max(top, odds[a])
-            for a in range(actions):
-                odds[a] = exp(max(odds[a] - top, FLOOR))
-                mass += odds[a]
-            chance = (1 - lapse) * odds[choice] * (1 / mass) + lapse / actions
-            product, meant = product * chance, 1 - lapse / actions * (1 / chance)
-            if product < 1e-250:
-                total, product = total + math.log(product), 1.0
-            by_style[2] += (1 / actions - odds[choice] * (1 / mass)) * (1 / chance)
+        evidence[t] = bayes_update(beliefs[t], joint[choice, observations[t]], beliefs[t + 1])
+        if choice < 0:
+            continue
+        locate(beliefs[t], ranks, corners, weights)
+        top, mass, heights[:] = -np.inf, 0.0, 0
+        for a in range(actions):
+            value[a] = interpolate(q, a, corners, weights)
+            odds[a] = rationality * value[a] + stickiness * (a == last)
+            top = max(top, odds[a])
+        for a in range(actions):
+            odds[a] = exp(max(odds[a] - top, FLOOR))
+            mass += odds[a]
+        chance = (1 - lapse) * odds[choice] / mass + lapse / actions
+        product, intended = product * chance, 1 - lapse / actions / chance
+        if product < 1e-250:
+            total, product = total + math.log(product), 1.0
+        by_style[2] += (1 / actions - odds[choice] / mass) / chance
+        for a in range(actions):
+            error = intended * ((a == choice) - odds[a] * (1 / mass))
+            by_style[0] += error * value[a]
+            by_style[1] += error * (a == last)
             for c in range(states):
-                heights[c] = 0
-            for a in range(actions):
-                error = meant * ((a == choice) - odds[a] * (1 / mass))
-                by_style[0] += error * value[a]
-                by_style[1] += error * (a == last)
-                for c in range(states):
-                    by_q[a, corners[c]] += rationality * error * weights[c]
-                    heights[c] += rationality * error * q[a, corners[c]]
-            _tilt(heights, corners, points, ranks, by_belief)
-            for s in range(states):
-                by_beliefs[t, s] = by_belief[s]
-            last = choice
-        mass = 0.0
-        for n in range(states):
-            ahead = NEVER
-            for s in range(states):
-                ahead += beliefs[t, s] * transition[max(choice, 0), s, n]
-            predicted[t, n] = ahead
-            belief[n] = ahead * (emission[choice, n, observations[t]] + NEVER if choice >= 0 else 1.0)
-            mass += belief[n]
-        scales[t] = 1 / mass
-        for n in range(states):
-            belief[n] *= scales[t]
+                by_q[a, corners[c]] += rationality * error * weights[c]
+                heights[c] += rationality * error * q[a, corners[c]]
+        _tilt(heights, corners, points, ranks, by_beliefs[t])
+        last = choice
+
     for t in range(count - 2, -1, -1):
-        choice, mean = choices[t], 0.0
+        a, o, mean = choices[t], observations[t], 0.0
         for n in range(states):
             mean += by_beliefs[t + 1, n] * beliefs[t + 1, n]
         for n in range(states):
-            by_ahead = (by_beliefs[t + 1, n] - mean) * scales[t]
-            if choice >= 0:
-                by_emission[choice, n, observations[t]] += by_ahead * predicted[t, n]
-                by_ahead *= emission[choice, n, observations[t]] + NEVER
+            by_mass = (by_beliefs[t + 1, n] - mean) * (1 / evidence[t])
             for s in range(states):
-                by_transition[max(choice, 0), s, n] += by_ahead * beliefs[t, s]
-                by_beliefs[t, s] += by_ahead * transition[max(choice, 0), s, n]
+                by_joint[a, o, s, n] += by_mass * beliefs[t, s]
+                by_beliefs[t, s] += by_mass * joint[a, o, s, n]
     return total + math.log(product)
 
 
@@ -224,81 +178,67 @@ def _tilt(
     slope[0] = 0.0
     for state in range(1, len(slope)):
         slope[state] = slope[state - 1]
-        for c in range(1, len(corners)):
+        for c in range(1, len(slope)):
             if points[corners[c], state - 1] < points[corners[c - 1], state - 1]:
                 slope[state] += (heights[c] - heights[c - 1]) * (ranks.shape[1] - 1)
 
 
 @inlined
-def _through_later_rounds(
-    best: IntArray,
-    discount: float,
-    targets: np.ndarray,
-    chances: FloatArray,
-    spans: np.ndarray,
-    by_q: FloatArray,
-) -> None:
-    """Add to ``by_q`` what the best action's Q does through the Q that are backed up from it.
+def _through_bellman(q: FloatArray, moves: GridMoves, discount: float, by_q: FloatArray) -> IntArray:
+    """Add to ``by_q`` what the best action's Q does through the Q that are backed up from it. Return those actions.
 
-    This solves ``by_v = γ Pᵀ (by_q + by_v at the best actions)``, with the damping of the planner.
+    This solves the adjoint equation ``by_v = γ Pᵀ (by_q + by_v at the best actions)``, with the planner's damping.
     """
-    fresh, onward, tolerance = np.zeros(len(best)), np.empty(len(best)), 0.0
-    for a, p in np.ndindex(by_q.shape):
+    (spans, targets, chances, _), count = moves, q.shape[1]
+    best, fresh, onward = np.zeros(count, np.int64), np.zeros(count), np.empty(count)
+    for a, p in np.ndindex(q.shape):
+        best[p] = a if q[a, p] > q[best[p], p] else best[p]
         for entry in range(spans[a, p, 0], spans[a, p, 1]):
             fresh[targets[entry]] += discount * by_q[a, p] * chances[entry]
-    for p in range(len(best)):
-        tolerance += _SETTLED * abs(fresh[p])
-    for _ in range(MAX_HORIZON):
+    tolerance = _SETTLED * np.abs(fresh).sum()
+    for _round in range(MAX_HORIZON):
         onward[:], left = 0, 0.0
-        for p in range(len(best)):
+        for p in range(count):
             by_q[best[p], p] += DAMPING * fresh[p]
             for entry in range(spans[best[p], p, 0], spans[best[p], p, 1]):
                 onward[targets[entry]] += fresh[p] * chances[entry]
-        for p in range(len(best)):
+        for p in range(count):
             fresh[p] += DAMPING * (discount * onward[p] - fresh[p])
             left += abs(fresh[p])
         if not left > tolerance:
             break
+    return best
 
 
 @inlined
 def _through_backup(
-    tables: Tables,
     q: FloatArray,
     best: IntArray,
-    spans: np.ndarray,
-    discount: float,
+    moves: GridMoves,
+    states: int,
     points: FloatArray,
     ranks: IntArray,
-    by_tables: Tables,
-    by_q: FloatArray,
+    by_onward: FloatArray,
+    by_joint: FloatArray,
 ) -> None:
-    """Add the slopes of one backup. On each simplex, ``p(o) V(b')`` is linear in the unnormalised next belief."""
-    (transition, emission, _), (by_transition, by_emission, by_reward) = tables, by_tables
-    (actions, states, observations), shown = emission.shape, merged_emission(emission)
-    predicted, belief, weights, heights, slope = np.empty((5, states))
-    corners = np.empty(states, np.uint64)
+    """Add to ``by_joint`` the slope of one backup, given that in each [action, point]'s onward value.
+
+    On each simplex, ``p(o) V(b')`` is linear in the unnormalised next belief: it is the plane through the corners.
+    """
+    heights, slope, spans = np.empty(states), np.empty(states), moves.spans.view(np.int64)
     for a, p in np.ndindex(q.shape):
-        for s in range(states):
-            by_reward[s, a] += by_q[a, p] * points[p, s]
-    for a in range(actions):
-        resets = spans[a, 0, 0] == spans[a, 1, 0]
-        for p in range(1 if resets else len(points)):
-            weight = discount * (by_q[a].sum() if resets else by_q[a, p])
-            predict(points, p, transition, a, predicted)
-            for o in range(observations if weight else 0):
-                chance, level = observe(predicted, shown, a, o, belief), 0.0
-                if chance > NEVER:
-                    locate(belief, ranks, corners, weights)
-                    for c in range(states):
-                        heights[c] = q[best[corners[c]], corners[c]]
-                    _tilt(heights, corners, points, ranks, slope)
-                    for n in range(states):
-                        level += weights[n] * heights[n] - belief[n] * slope[n]
-                    for n in range(states):
-                        by_joint = weight * (level + slope[n])
-                        by_emission[a, n, o] += (
-                            by_joint * predicted[n] * (shown[a, n, o] == emission[a, n, o])
-                        )
-                        for s in range(states):
-                            by_transition[a, s, n] += by_joint * shown[a, n, o] * points[p, s]
+        if p + 1 < len(points) and spans[a, p, 0] == spans[a, p + 1, 0]:  # shared entries are visited once
+            by_onward[a, p + 1] += by_onward[a, p]
+        elif by_onward[a, p]:
+            for entry in range(spans[a, p, 0], spans[a, p, 1], states):
+                corners = moves.targets[entry : entry + states]
+                for c in range(states):
+                    heights[c] = q[best[corners[c]], corners[c]]
+                _tilt(heights, corners, points, ranks, slope)
+                level = heights[0]
+                for n in range(states):
+                    level -= points[corners[0], n] * slope[n]
+                for s, n in np.ndindex(states, states):
+                    by_joint[a, moves.observations[entry], s, n] += (
+                        by_onward[a, p] * points[p, s] * (level + slope[n])
+                    )

@@ -8,6 +8,7 @@ import hashlib
 import math
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from numba.extending import lower_cast
 from revealed.agents.belief.layout import Layout
 from revealed.agents.belief.learner import Learner
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
-from revealed.core.compiled import compiler, kernel
+from revealed.core.compiled import compiler, inlined, kernel
 from revealed.core.elementary import exp
 from revealed.logs.sequences import Sequences
 
@@ -27,11 +28,20 @@ _BUFFER = 256
 FLOOR = -60.0
 """A preference this far below the best counts as no lower, so that no choice makes a log impossible."""
 
+NO_WORDS = np.empty((0, 0), np.int64)
+
 METHODS = ("prepare", "start", "choose", "update", "miss")
-_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_inlined = partial(
+    compiler,
+    cached=False,
+    fastmath={"contract"},
+    forceinline=True,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+)
 
 
-class Course(NamedTuple):
+class Batch(NamedTuple):
     """The trials to play. An empty array stands for none."""
 
     person_offsets: IntArray
@@ -39,105 +49,103 @@ class Course(NamedTuple):
     choices: IntArray
     observations: IntArray
     pay: FloatArray
+    """These five are as in ``Sequences``."""
     resumes: BoolArray
-    """[session]: whether it starts from its row of ``memories``."""
+    """[session]: whether it starts from its row of ``memories`` [session, word]."""
     memories: IntArray
-    known: FloatArray
+    cached: FloatArray = np.empty((0, 0))
     """[event, action]: the ``value`` of a learner with parameter-free values, which then need no updating."""
 
 
-def trial_indices(sequences: Sequences) -> list[IntArray]:
-    """Return the first four fields of a ``Course``, in the one form for which kernels are compiled."""
+def trial_indices(sequences: Sequences) -> tuple[IntArray, ...]:
+    """Return the first four fields of a ``Batch``, in the one form for which kernels are compiled."""
     parts = sequences.person_offsets, sequences.offsets, sequences["choice"], sequences["observation"]
-    return [np.require(part, np.int64, ["C", "W"]) for part in parts]
+    return tuple(np.require(part, np.int64, ["C", "W"]) for part in parts)
 
 
-class Record(NamedTuple):
+class Outputs(NamedTuple):
     """Where to write more than the likelihood. An empty array is left alone."""
 
-    chances: FloatArray
+    chances: FloatArray = np.empty((0, 0, 0))
     """[draw, event, action]"""
-    before: IntArray
-    after: IntArray
+    before: IntArray = NO_WORDS
+    after: IntArray = NO_WORDS
     """The memory as each choice is made, and after its outcome, under the last draw [event, word]."""
-    final: IntArray
+    final: IntArray = NO_WORDS
     """[session, word]"""
 
 
-Kernel = Callable[[np.ndarray, FloatArray, Course, Record], FloatArray]
+Kernel = Callable[[np.ndarray, FloatArray, Batch, Outputs], FloatArray]
 _kernels: dict[tuple[Any, ...], Kernel] = {}
 
-_UNSET: list[Any] = [None] * 6
-# In each learner's own copy of ``_play``, these names stand for its compiled methods and its number of actions.
-prepare, start, choose, update, miss, recall = _UNSET
-ACTIONS = 0
+_UNSET: list[Any] = [None] * 7
+# In each learner's own copy of ``_play``, these names stand for its compiled methods and for two constants.
+prepare, start, choose, update, miss, ACTIONS, PARAMETER_FREE_VALUES = _UNSET
 
 
-def _play(agents: np.ndarray, values: FloatArray, course: Course, record: Record) -> FloatArray:
+def _play(agents: np.ndarray, values: FloatArray, batch: Batch, outputs: Outputs) -> FloatArray:
     """Return the log-likelihood [draw, person] at ``values`` [draw, person, parameter].
 
-    ``agents`` are records: one to work in, or one for each person, which then stay prepared between calls.
+    ``agents`` are records (``Layout``): one to work in, or one for each person, which then stay prepared between calls.
     """
-    person_offsets, offsets, choices, observations, pay, resumes, memories, known = course
-    chances, before, after, final = record
-    totals, buffer = np.empty(values.shape[:2]), np.empty((ACTIONS + 3, _BUFFER))
+    person_offsets, offsets, choices, observations, pay, resumes, memories, cached = batch
+    chances, before, after, final = outputs
+    totals, buffer = np.zeros(values.shape[:2]), np.empty((ACTIONS + 3, _BUFFER))
     for person in range(values.shape[1]):
         agent = agents[person % len(agents)]
-        words, memory, fresh = len(agent.memory_words), agent.memory_words, agent.fresh_words
+        memory, fresh = agent.memory_words, agent.fresh_words
         for draw in range(len(values)):
             changed = False
             for column in range(len(agent.parameter_values)):
                 changed |= agent.parameter_values[column] != values[draw, person, column]
                 agent.parameter_values[column] = values[draw, person, column]
             if changed:
+                _assign(memory, fresh)
                 prepare(agent)
-                for word in range(words):
-                    fresh[word] = memory[word]
-            total, filled, first = 0.0, np.uint64(0), offsets[person_offsets[person]]
+                _assign(fresh, memory)
+            filled, first = np.uint64(0), offsets[person_offsets[person]]
             for session in range(person_offsets[person], person_offsets[person + 1]):
-                for word in range(words):
-                    memory[word] = memories[session, word] if resumes[session] else fresh[word]
-                if not resumes[session]:
+                if resumes[session]:
+                    _assign(memory, memories[session])
+                else:
+                    _assign(memory, fresh)
                     start(agent)
                 for event in range(np.uint64(offsets[session]), np.uint64(offsets[session + 1])):
-                    if len(known):
-                        recall(agent, known, event)
+                    if PARAMETER_FREE_VALUES:  # noqa: SIM102 (Numba drops this branch only if it stands alone)
+                        if len(cached):
+                            _assign(agent.value, cached[event])
                     for action in range(ACTIONS):
                         buffer[action, filled] = choose(agent, action)
                     if len(before):
-                        for word in range(words):
-                            before[event, word] = memory[word]
+                        _assign(before[event], memory)
                     choice = choices[event]
                     if choice >= 0:
-                        if not len(known):
+                        if not len(cached):
                             update(agent, choice, observations[event], pay[event])
                         agent.last = choice
-                    elif not len(known):
+                    elif not len(cached):
                         miss(agent)
                     if len(after):
-                        for word in range(words):
-                            after[event, word] = memory[word]
+                        _assign(after[event], memory)
                     filled += np.uint64(1)
                     if filled == _BUFFER:
-                        total += _score(buffer, _BUFFER, agent.lapse, choices, first, chances, draw)
+                        totals[draw, person] += _score(
+                            buffer, _BUFFER, agent.lapse, choices, first, chances, draw
+                        )
                         filled, first = np.uint64(0), first + _BUFFER
                 if len(final):
-                    for word in range(words):
-                        final[session, word] = memory[word]
-            last = _score(buffer, int(np.int64(filled)), agent.lapse, choices, first, chances, draw)
-            totals[draw, person] = total + last
-            for word in range(words):
-                memory[word] = fresh[word]
+                    _assign(final[session], memory)
+            totals[draw, person] += _score(
+                buffer, np.int64(filled).item(), agent.lapse, choices, first, chances, draw
+            )
     return totals
 
 
-def _recall(agent: Any, known: FloatArray, event: int) -> None:
-    for action in range(len(agent.value)):
-        agent.value[action] = known[event, action]
-
-
-def _ignore(agent: Any, known: FloatArray, event: int) -> None:
-    pass
+@inlined
+def _assign(target: np.ndarray, source: np.ndarray) -> None:
+    """``target[:] = source``, which Numba is slow both to compile and to run."""
+    for index in range(len(target)):
+        target[index] = source[index]
 
 
 @kernel
@@ -155,7 +163,7 @@ def _score(
     ``p = (1 − lapse) softmax(preferences) + lapse / actions``. The last three rows of ``buffer`` are scratch.
     """
     actions, taken = len(buffer) - 3, choices[first : first + count]
-    top, total, chosen = buffer[actions], buffer[actions + 1], buffer[actions + 2]
+    top, total, chosen = buffer[-3], buffer[-2], buffer[-1]
     for t in range(count):
         top[t], total[t], chosen[t] = buffer[0, t], 0.0, 0.0
     for action in range(1, actions):
@@ -180,8 +188,7 @@ def _score(
         for t in range(count):
             for action in range(actions):
                 chances[draw, first + t, action] = buffer[action, t] * total[t] + even
-    for t in range(count, _BUFFER):
-        chosen[t] = 1.0
+    chosen[count : count + 3] = 1.0
     logarithm, product = 0.0, 1.0
     for t in range(0, count, 4):  # logarithms are slow, so take one only when the product might underflow
         product *= (chosen[t] * chosen[t + 1]) * (chosen[t + 2] * chosen[t + 3])
@@ -190,20 +197,22 @@ def _score(
     return logarithm + math.log(product)
 
 
-def compiled(learner: Learner, layout: Layout, actions: int) -> Kernel:
+def compiled(learner: Learner, layout: Layout) -> Kernel:
     """Return the learner's kernel. A built-in learner's is kept on disk, and a user's until its code is edited."""
     kind, fields = type(learner), layout.template.dtype
     methods = {name: getattr(kind, name) for name in METHODS}
     built_in = kind.__module__.startswith(f"{__package__}.")
     uses = tuple(methods.values() if built_in else _uses(list(methods.values())))
-    if (key := (kind, uses, str(fields), actions)) not in _kernels:
-        unique = f"{kind.__module__, kind.__name__, fields, actions, built_in or len(_kernels)}".encode()
+    if (key := (kind, uses, str(fields), learner.actions)) not in _kernels:
+        unique = (
+            f"{kind.__module__, kind.__name__, fields, learner.actions, built_in or len(_kernels)}".encode()
+        )
         suffix = f"_{kind.__name__}_{hashlib.sha256(unique).hexdigest()[:16]}"
-        methods["recall"] = _recall if learner.parameter_free_values else _ignore
         helpers: dict[FunctionType, Any] = {}
         names = {name: _jitted(method, suffix, not built_in, helpers) for name, method in methods.items()}
-        play = _copy(_play, suffix, globals() | names | {"ACTIONS": actions})
-        _kernels[key] = _explained(compiler(cached=built_in, fastmath={"contract"})(play), kind.__name__)
+        names.update(ACTIONS=learner.actions, PARAMETER_FREE_VALUES=learner.parameter_free_values)
+        play = compiler(cached=built_in, fastmath={"contract"})(_copy(_play, suffix, globals() | names))
+        _kernels[key] = partial(_explained, play, kind.__name__)
     return _kernels[key]
 
 
@@ -233,9 +242,7 @@ def _jitted(function: Any, suffix: str, checked: bool, helpers: dict[FunctionTyp
     if function not in helpers:
         names = dict(function.__globals__)
         copy = _copy(function, f"{suffix}_{len(helpers)}", names)
-        helpers[function] = compiler(cached=False, boundscheck=checked, fastmath={"contract"}, **_INLINED)(
-            copy
-        )
+        helpers[function] = _inlined(boundscheck=checked)(copy)
         for name in function.__code__.co_names:
             helper = names.get(name)
             if isinstance(helper, FunctionType) and helper.__module__ == function.__module__:
@@ -243,30 +250,26 @@ def _jitted(function: Any, suffix: str, checked: bool, helpers: dict[FunctionTyp
     return helpers[function]
 
 
-def _explained(kernel: Kernel, name: str) -> Kernel:
-    """Turn Numba's pages of diagnosis into the cause and its place."""
-
-    def run(agents: np.ndarray, values: FloatArray, course: Course, record: Record) -> FloatArray:
-        try:
-            return kernel(agents, values, course, record)
-        except IndexError as error:
-            raise ValueError(f"{name} indexes an array out of its bounds on this log.") from error
-        except KeyError as error:
-            raise ValueError(
-                f"{name} uses self.{error.args[0]}, which is no number or NumPy array. Write a list as np.array([…]), "
-                "and a helper method as a plain function that takes self."
-            ) from error
-        except (NumbaError, UnsupportedBytecodeError) as error:
-            text = re.sub(r"\x1b\[[0-9;]*m|Failed in nopython mode pipeline.*|Record\(.*", "", str(error))
-            cause = next(line.strip() for line in text.splitlines() if line.strip())
-            places = [found for found in re.findall(r'File "(.*)", line (\d+)', text) if found[0] != __file__]
-            where = f" at line {places[0][1]} of {places[0][0]}" if places else ""
-            raise ValueError(
-                f"{name} cannot be compiled{where}: {cause.rstrip('.:'):.200}. A learner may use numbers, NumPy "
-                "arrays, math and the plain functions of its own module."
-            ) from error
-
-    return run
+def _explained(kernel: Kernel, name: str, *arguments: Any) -> FloatArray:
+    """Run the ``kernel`` of the learner ``name``, and turn Numba's pages of diagnosis into the cause and its place."""
+    try:
+        return kernel(*arguments)
+    except IndexError as error:
+        raise ValueError(f"{name} indexes an array out of its bounds on this log.") from error
+    except KeyError as error:
+        raise ValueError(
+            f"{name} uses self.{error.args[0]}, which is no number or NumPy array. Write a list as np.array([…]), "
+            "and a helper method as a plain function that takes self."
+        ) from error
+    except (NumbaError, UnsupportedBytecodeError) as error:
+        text = re.sub(r"\x1b\[[0-9;]*m|Failed in nopython mode pipeline.*|Record\(.*", "", str(error))
+        cause = text.strip().splitlines()[0].rstrip(" .:")
+        places = re.findall(r'File "(.*)", line (\d+)', text)
+        where = next((f" at line {line} of {file}" for file, line in places if file != __file__), "")
+        raise ValueError(
+            f"{name} cannot be compiled{where}: {cause:.200}. A learner may use numbers, NumPy arrays, math and the "
+            "plain functions of its own module."
+        ) from error
 
 
 @lower_cast(numba.types.Array, numba.types.NestedArray)  # type: ignore[untyped-decorator]

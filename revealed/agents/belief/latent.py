@@ -5,23 +5,20 @@
 See docs/belief-tables.md, "The sampled-latent agent".
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
 
-from revealed.agents.belief.planner import MAX_HORIZON
+from revealed.agents.belief.planner import MAX_HORIZON, NEVER
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.newton import maximise
 from revealed.core.storable import storable
 from revealed.envs.belief.catalogue import random_rows
 from revealed.envs.belief.moves import pick_sparse
 from revealed.envs.belief.task import MAX_DISCOUNT, BeliefTask, pick
-
-NEVER = 1e-12
-"""The least believed probability, so that an agent can go on after seeing what it held impossible."""
 
 _MAX_NEWTON_STEPS = 500
 
@@ -36,6 +33,9 @@ class BeliefModel:
     emission: FloatArray
     """[next state, observation], or [action, next state, observation]"""
 
+    def __iter__(self) -> Iterator[FloatArray]:
+        return iter((self.transition, self.emission))
+
     @classmethod
     def of_world(cls, task: BeliefTask) -> Self:
         """Return the beliefs of someone who knows the world exactly."""
@@ -44,12 +44,17 @@ class BeliefModel:
     @classmethod
     def uniform(cls, task: BeliefTask) -> Self:
         """Return beliefs in which every outcome is equally likely."""
-        return cls(*(np.full(rows.shape, 1 / rows.shape[-1]) for rows in (task.transition, task.emission)))
+        return cls(*(np.full(rows.shape, 1 / rows.shape[-1]) for rows in cls.of_world(task)))
 
     @classmethod
     def near_world(cls, task: BeliefTask) -> Self:
         """The guess that needs no data, from which the estimators start: 0.8 world + 0.2 uniform."""
         return cls.of_world(task).blend(cls.uniform(task), 0.2)
+
+    @classmethod
+    def guesses(cls, task: BeliefTask) -> dict[str, Self]:
+        """Return by name the three beliefs above, which need no data."""
+        return {"near_world": cls.near_world(task), "world": cls.of_world(task), "uniform": cls.uniform(task)}
 
     @classmethod
     def random(cls, task: BeliefTask, rows: str, rng: np.random.Generator) -> Self:
@@ -66,14 +71,12 @@ class BeliefModel:
     @classmethod
     def mean(cls, models: Sequence[Self]) -> Self:
         """Return the average of ``models``, entry by entry."""
-        tables = zip(*(model.to_dict().values() for model in models), strict=True)
-        return cls(*(np.mean(each, axis=0) for each in tables))
+        return cls(*(np.mean(tables, axis=0) for tables in zip(*models, strict=True)))
 
     def blend(self, other: Self, share: float) -> Self:
         """Return these beliefs moved by ``share`` of the way to ``other``."""
         return type(self)(
-            (1 - share) * self.transition + share * other.transition,
-            (1 - share) * self.emission + share * other.emission,
+            *((1 - share) * ours + share * theirs for ours, theirs in zip(self, other, strict=True))
         )
 
     def relabel(self, order: IntArray) -> Self:
@@ -92,25 +95,33 @@ class BeliefModel:
         return {"transition": self.transition, "emission": self.emission}
 
 
-def soft_plan(task: BeliefTask, transition: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Return the soft-optimal policy [state, action] for believed dynamics, and β V [state].
+def soft_plan(
+    task: BeliefTask, transition: FloatArray, guess: FloatArray | None = None
+) -> tuple[FloatArray, FloatArray]:
+    """Return the soft-optimal policy [state, action] for believed dynamics, and β V [state], from any ``guess`` at it.
 
-    Soft policy iteration is Newton's method on the Bellman equation, so it takes a handful of rounds.
+    Soft policy iteration is Newton's method on the Bellman equation, so it takes a handful of rounds. Every full step
+    improves the policy, so the line search is given nothing to compare.
     """
-    reward, values = task.rationality * task.reward.T, np.zeros(task.states)
-    for _ in range(_MAX_NEWTON_STEPS):
-        preference = reward + task.discount * (transition @ values)
-        best = preference.max(axis=0)
-        odds = np.exp(preference - best)
-        total = odds.sum(axis=0)
-        policy, gap = (odds / total).T, best + np.log(total) - values
-        if np.abs(gap).max() <= 1e-13 * (1 + np.abs(values).max()):
-            return policy, values
-        values += np.linalg.solve(np.eye(task.states) - task.discount * follow(policy, transition), gap)
-    raise ValueError(
-        f"Soft policy iteration did not converge in {_MAX_NEWTON_STEPS} steps. Lower the task's discount "
-        f"({task.discount:g}) or rationality ({task.rationality:g})."
-    )
+    reward = task.rationality * task.reward.T
+
+    def residual(values: FloatArray, _: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        policy, backed_up = _soft_backup(reward + task.discount * (transition @ values[0]))
+        return (
+            np.zeros(1),
+            backed_up - values,
+            np.eye(task.states)[None] - task.discount * follow(policy, transition),
+        )
+
+    tolerance = (1e-10 * (1 + np.abs(reward).max())) ** 2 / (1 - task.discount)
+    start = np.zeros(task.states) if guess is None else guess
+    found = maximise(residual, start[None], tolerance=tolerance, max_steps=_MAX_NEWTON_STEPS)
+    if not found.converged[0]:
+        raise ValueError(
+            f"Soft policy iteration did not converge in {_MAX_NEWTON_STEPS} steps. Lower the task's discount "
+            f"({task.discount:g}) or rationality ({task.rationality:g})."
+        )
+    return _soft_backup(reward + task.discount * (transition @ found.point[0]))
 
 
 def look_ahead(task: BeliefTask, moves: Any) -> FloatArray:
@@ -120,13 +131,19 @@ def look_ahead(task: BeliefTask, moves: Any) -> FloatArray:
     """
     reward, values = task.rationality * task.reward.T, np.zeros(task.states)
     for _ in range(MAX_HORIZON):
-        preference = reward + task.discount * (moves @ values).reshape(reward.shape)
-        best = preference.max(axis=0)
-        change = best + np.log(np.exp(preference - best).sum(axis=0)) - values
-        values += change - change[0]
-        if np.ptp(change) < 1e-8:
+        policy, backed_up = _soft_backup(reward + task.discount * (moves @ values).reshape(reward.shape))
+        if np.ptp(backed_up - values) < 1e-8:
             break
-    return np.asarray(softmax(preference, axis=0).T)
+        values = backed_up - backed_up[0]
+    return policy
+
+
+def _soft_backup(preference: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the softmax [state, action] of β Q [action, state], and its log-sum-exp [state]."""
+    best = preference.max(axis=0)
+    odds = np.exp(preference - best)
+    total = odds.sum(axis=0)
+    return (odds / total).T, best + np.log(total)
 
 
 def follow(policy: FloatArray, transition: FloatArray) -> FloatArray:

@@ -9,127 +9,129 @@ import math
 import traceback
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from revealed.agents.belief.learner import Learner, Rules
 from revealed.agents.model import Parameter
+from revealed.core.arrays import IntArray
 
 _SESSIONS, _TRIALS, _MISSED_SHARE = 3, 40, 0.1
+_NUMERIC = Real, np.bool_, np.ndarray
+_TYPES = {"f": float, "i": np.int64, "u": np.int64, "b": bool}
 
 
-@dataclass(frozen=True, eq=False)
-class Layout:
+class Layout(NamedTuple):
+    """A learner's attributes as a NumPy record. Its *memory* is those that change within a session."""
+
     template: np.ndarray
     """One record, with the constants filled in.
 
-    ``parameter_values`` lies over all the parameters, and ``memory_words`` over all of the memory. ``fresh_words``
-    keeps the memory as it is before a session starts.
+    ``parameter_values`` lies over all the parameters, and ``memory_words`` over all of the memory, as 64-bit words.
+    ``fresh_words`` keeps the memory as it is before a session starts.
     """
     memory: np.dtype[Any]
-    """The attributes that change within a session."""
 
     @classmethod
     def of(cls, learner: Learner, parameters: Sequence[Parameter], rules: Rules) -> Self:
+        """Play the ``learner``, and lay out every number that it stores, each in the widest type that it took."""
         fields: dict[str, np.ndarray] = {}
-        changing = {"last"}
-        for before, now in _trial_run(learner, parameters, rules):
+        changing, names, kind = {"last"}, [item.name for item in parameters], type(learner).__name__
+        for prepared, now in _trial_run(learner, parameters, rules):
             for name, value in now.items():
                 known = fields.setdefault(name, value)
                 if known.shape != value.shape:
                     raise ValueError(
-                        f"{type(learner).__name__}: self.{name} changes its shape from {known.shape} to "
-                        f"{value.shape}. It must keep one shape."
+                        f"{kind}: self.{name} changes its shape from {known.shape} to {value.shape}. It must keep one "
+                        "shape."
                     )
                 fields[name] = known.astype(np.result_type(known, value), copy=False)
-                if name not in before or not np.array_equal(before[name], value, equal_nan=True):
+                if name not in prepared or not np.array_equal(prepared[name], value, equal_nan=True):
                     changing.add(name)
-        names = [parameter.name for parameter in parameters]
         if altered := changing.intersection(names):
             raise ValueError(
-                f"{type(learner).__name__} changes its parameter {min(altered)!r}. Keep the changing number under "
-                "another name, and set that in start."
+                f"{kind} changes its parameter {min(altered)!r}. Keep the changing number under another name, and set "
+                "that in start."
             )
-
-        def record(chosen: Sequence[str]) -> np.dtype[Any]:
-            return np.dtype([(name, fields[name].dtype, fields[name].shape) for name in chosen], align=True)
-
-        remembered = [name for name in fields if name in changing]
-        constants = [name for name in fields if name not in changing and name not in names]
-        memory, words = record(remembered), (np.int64, (record(remembered).itemsize // 8,))
-        places: dict[str, Any] = {
-            "parameter_values": ((np.float64, (len(names),)), 0),
-            "memory_words": (words, 8 * len(names)),
-        }
-        size = 0
-        for part in (record(names), memory, np.dtype([("fresh_words", *words)]), record(constants)):
-            places |= {
-                name: (kind, size + offset) for name, (kind, offset, *_) in (part.fields or {}).items()
-            }
-            size += part.itemsize
-        formats, offsets = zip(*places.values(), strict=True)
-        layout = {"names": list(places), "formats": list(formats), "offsets": list(offsets), "itemsize": size}
-        template: Any = np.zeros(1, np.dtype(layout, align=True))  # type: ignore[call-overload]
+        remembered, constants = (
+            [(name, value.dtype, value.shape) for name, value in fields.items() if name in chosen]
+            for chosen in (changing, fields.keys() - changing - {*names})
+        )
+        memory = np.dtype(remembered, align=True)
+        words = np.dtype((np.int64, (memory.itemsize // 8,)))
+        in_order = [*((name, float) for name in names), *remembered, ("fresh_words", words), *constants]
+        overlays = {"parameter_values": ((float, (len(names),)), 0), "memory_words": (words, 8 * len(names))}
+        record: Any = np.dtype(in_order, align=True)
+        template = np.zeros(1, np.dtype(record.fields | overlays, align=True))
         for name, value in _numbers(learner).items():
             template[name] = value
-        template["parameter_values"] = np.nan
+        template["parameter_values"], template["fresh_words"] = np.nan, template["memory_words"]
         return cls(template, memory)
+
+    def words(self, rows: int) -> IntArray:
+        """Return room [row, word] for the memory."""
+        return np.empty((rows, self.memory.itemsize // 8), np.int64)
+
+    def records(self, words: IntArray) -> np.ndarray:
+        """Return the memory in ``words`` as records [row], with a field for each attribute."""
+        return words.view(self.memory)[:, 0]
 
 
 def _numbers(learner: Learner) -> dict[str, np.ndarray]:
     """Return copies of the learner's numbers and arrays, those of its class included."""
-    found = {}
-    for name in dir(learner):
-        value = getattr(learner, name)
-        if isinstance(value, Real | np.bool_) or (
-            isinstance(value, np.ndarray) and value.dtype.kind in "fiub"
-        ):
-            array = np.array(value)
-            found[name] = array.astype({"f": float, "b": bool}.get(array.dtype.kind, np.int64))
-    return found
+    attributes = {name: getattr(learner, name) for name in dir(learner)}
+    arrays = {name: np.array(value) for name, value in attributes.items() if isinstance(value, _NUMERIC)}
+    return {
+        name: own.astype(_TYPES[own.dtype.kind]) for name, own in arrays.items() if own.dtype.kind in _TYPES
+    }
 
 
 def _trial_run(
     original: Learner, parameters: Sequence[Parameter], rules: Rules
-) -> Iterator[tuple[dict[str, np.ndarray], dict[str, np.ndarray]]]:
+) -> Iterator[tuple[dict[str, np.ndarray], ...]]:
     """Play random trials, at typical parameters and then others. Yield the attributes once prepared, and now."""
-    rng, name = np.random.default_rng(0), type(original).__name__
+    rng = np.random.default_rng(0)
     for session in range(_SESSIONS):
-        learner = deepcopy(original)
+        learner, values = deepcopy(original), {}
         for item in parameters:
-            score = item.score(item.typical) + bool(session) * item.width * rng.uniform(-1, 1)
-            setattr(learner, item.name, float(item.value(score)))
-        vars(learner)["parameter_values"] = np.array([getattr(learner, item.name) for item in parameters])
+            position = item.score(item.typical) + bool(session) * item.width * rng.uniform(-1, 1)
+            values[item.name] = float(item.value(position))
+        vars(learner).update(values, parameter_values=np.array([*values.values()]))
         _call(learner, "prepare")
         del learner.parameter_values
         prepared = _numbers(learner)
         _call(learner, "start")
         for _ in range(_TRIALS):
             for action in range(rules.actions):
-                preference = _call(learner, "choose", action)
-                if not isinstance(preference, Real | np.bool_):
-                    raise ValueError(
-                        f"{name}.choose must return one number, the preference for its action, not {preference!r:.60}."
-                    )
-                if math.isnan(preference) or preference == math.inf:
-                    values = ", ".join(
-                        f"{item.name} = {getattr(learner, item.name):.3g}" for item in parameters
-                    )
-                    broken = [key for key, value in _numbers(learner).items() if not np.isfinite(value).all()]
-                    cause = f" self.{broken[0]} is not finite." if broken else ""
-                    raise ValueError(
-                        f"{name}.choose returns {'NaN' if math.isnan(preference) else 'infinity'} with {values}.{cause}"
-                    )
+                _check_preference(learner, _call(learner, "choose", action), values)
             yield prepared, _numbers(learner)
             if rng.random() < _MISSED_SHARE:
                 _call(learner, "miss")
-                continue
-            action, seen = int(rng.integers(rules.actions)), rng.integers(rules.observations, size=1)
-            _call(learner, "update", action, int(seen[0]), float(rules.pay(seen)[0]))
-            vars(learner)["last"] = action
+            else:
+                action, seen = int(rng.integers(rules.actions)), int(rng.integers(rules.observations))
+                _call(learner, "update", action, seen, float(rules.payout[seen]))
+                vars(learner)["last"] = action
+
+
+def _check_preference(learner: Learner, preference: Any, values: dict[str, float]) -> None:
+    """Refuse what ``choose`` returned at the parameters' ``values``, unless it is a number or −∞."""
+    where = f"{type(learner).__name__}.choose"
+    if not isinstance(preference, Real | np.bool_):
+        raise ValueError(
+            f"{where} must return one number, the preference for its action, not {preference!r:.60}."
+        )
+    if not preference < math.inf:
+        listed = ", ".join(f"{name} = {value:.3g}" for name, value in values.items())
+        causes = (
+            f" self.{name} is not finite."
+            for name, own in _numbers(learner).items()
+            if not np.isfinite(own).all()
+        )
+        raise ValueError(
+            f"{where} returns {'NaN' if math.isnan(preference) else 'infinity'} with {listed}.{next(causes, '')}"
+        )
 
 
 class _Whole(np.ndarray):
@@ -144,11 +146,10 @@ class _Whole(np.ndarray):
 
 
 def _call(learner: Learner, method: str, *arguments: float) -> Any:
-    if not type(learner).__module__.startswith(f"{__package__}."):
-        whole = {key: value for key, value in vars(learner).items() if type(value) is np.ndarray}
-        vars(learner).update(
-            {key: value.view(_Whole) for key, value in whole.items() if value.dtype.kind in "iu"}
-        )
+    """Call a method as plain Python, and say in the user's terms what went wrong in it."""
+    for name, value in vars(learner).items():
+        if type(value) is np.ndarray and value.dtype.kind in "iu":
+            setattr(learner, name, value.view(_Whole))
     try:
         with np.errstate(all="ignore"):
             return getattr(learner, method)(*arguments)

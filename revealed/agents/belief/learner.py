@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from revealed.agents.model import Parameter
-from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.arrays import BoolArray, FloatArray
 from revealed.core.storable import storable
 from revealed.envs.belief.task import BeliefTask
 from revealed.logs.events import MISSED, BeliefLog
@@ -63,34 +63,24 @@ class Rules:
     def scale(self) -> PayScale:
         return PayScale(self.middle, self.span, self.binary, self.unpaid)
 
-    def outcomes(self, log: BeliefLog) -> tuple[IntArray, FloatArray]:
-        """Return each trial's observation and pay, which are 0 on a missed trial."""
-        if self.task is None:
-            return (log.pay > self.middle).astype(np.int64), np.nan_to_num(log.pay)
-        observations = np.maximum(log.observations, 0)
-        return observations, self.pay(observations)
+    @cached_property
+    def payout(self) -> FloatArray:
+        """What each observation pays. In a bandit with no task, the two stand for low and high pay."""
+        return _payout(self.task) if self.task else self.middle + self.span * np.array([-0.5, 0.5])
 
     def trials(self, log: BeliefLog) -> Sequences:
-        """Return each trial's ``choice``, ``observation`` and ``pay``."""
-        observations, pay = self.outcomes(log)
-        if log.actions.max() >= self.actions:
+        """Return each trial's ``choice``, ``observation`` and ``pay``. Compiled code trusts their ranges."""
+        if not MISSED <= log.actions.min() <= log.actions.max() < self.actions:
             raise ValueError(
-                f"This log has more arms or actions than the {self.actions} of the task or the fitted log."
+                f"This log has an action that is out of range: the task or the fitted log has {self.actions}."
             )
-        if observations.max() >= self.observations:
-            raise ValueError("This log has an observation that is out of range for the task.")
-        return Sequences.of(log, choice=log.actions, observation=observations, pay=pay)
-
-    def pay(self, observations: IntArray) -> FloatArray:
-        """Return what ``observations`` pay. In a bandit with no task they stand for low and high pay."""
         if self.task is None:
-            return self.middle + self.span * (observations - 0.5)
-        return self._amounts[observations]
-
-    @cached_property
-    def _amounts(self) -> FloatArray:
-        assert self.task
-        return _payout(self.task)
+            observations, pay = 1 * (log.pay > self.middle), np.nan_to_num(log.pay)
+        elif log.observations.max() >= self.observations:
+            raise ValueError("This log has an observation that is out of range for the task.")
+        else:
+            pay = self.payout[observations := log.observations.clip(0)]
+        return Sequences.of(log, choice=log.actions, observation=observations, pay=pay)
 
 
 def followed_by_choice(log: BeliefLog) -> BoolArray:
@@ -102,11 +92,8 @@ def followed_by_choice(log: BeliefLog) -> BoolArray:
 
 def _seen(task: BeliefTask) -> FloatArray:
     """Return how often each observation follows a random action, in a session's first trials."""
-    moves, state, visits = (
-        sum(each.T for each in task.transition) / task.actions,
-        task.initial,
-        np.zeros(task.states),
-    )
+    moves = sum(each.T for each in task.transition) / task.actions
+    state, visits = task.initial, np.zeros(task.states)
     for _ in range(_RANDOM_TRIALS):
         visits, state = visits + state, moves @ state
     return np.asarray(visits @ task.outcomes.sum(axis=0))
@@ -119,9 +106,9 @@ def _payout(task: BeliefTask) -> FloatArray:
     rewards, exact = task.reward[task.reachable].T.ravel(), []
     # A reward may be written for the state before the move, or after it.
     for table in (task.outcomes, task.signals) if len(rewards) > task.observations else ():
-        chances = table[:, task.reachable]
-        pay = np.linalg.lstsq(chances.reshape(len(rewards), -1), rewards)[0]
-        if np.abs(chances.reshape(len(rewards), -1) @ pay - rewards).max() <= 1e-3 * np.ptp(rewards):
+        chances = table[:, task.reachable].reshape(len(rewards), -1)
+        pay = np.linalg.lstsq(chances, rewards)[0]
+        if np.abs(chances @ pay - rewards).max() <= 1e-3 * np.ptp(rewards):
             exact.append(pay.round(3) + 0.0)
     return min(exact, key=lambda pay: np.abs(pay - pay.round(1)).sum(), default=np.zeros(task.observations))
 

@@ -30,7 +30,7 @@ _NEGLIGIBLE, MAX_HORIZON = 1e-3, 1_000
 """The agent looks no further ahead than the discount takes to fall to the first, nor than the second."""
 
 NEVER = 1e-12
-"""The least believed probability, so that the agent can go on after seeing what it held impossible."""
+"""The least believed probability, so that an agent can go on after seeing what it held impossible."""
 
 _WALKS, _WALK_STEPS, _SAME_BELIEF = 200, 24, 1e-4
 
@@ -51,120 +51,59 @@ def plan(
     ``emission`` is indexed [action, state, observation], and ``points`` [state, point]. Planning ends early when a
     round changes all values alike, within ``tolerance`` times the range of the rewards, or ``widest`` if less.
     """
-    (actions, states, observations), count = emission.shape, points.shape[1]
-    emission = merged_emission(emission)
-    following = _following(transition, emission, points)
-    alphas, kept = np.zeros((count, states)), 1
-    values, onward, worth = np.zeros(count), np.empty((states, count)), np.empty((actions, count))
-    best, scores = np.empty(following.shape[1], dtype=np.uint64), np.empty((2, following.shape[1]))
+    states, count = points.shape
+    alphas, values, change = np.zeros((1, states)), np.zeros(count), np.zeros(count)
+    predicted = [transition[a].T @ points for a in range(len(transition))]
     horizon = min(MAX_HORIZON, 1 + int(math.log(_NEGLIGIBLE) / math.log(max(discount, 1e-9))))
-    least = most = 0.0
-    tolerance *= min(reward.max() - reward.min(), widest)
     for _ in range(horizon):
-        _best_vectors(alphas, kept, following, scores, best)
-        case = 0
-        for a in range(actions):
-            onward.fill(0.0)
-            for o in range(observations):
-                if _possible(emission, a, o):
-                    for n in range(states):
-                        for p in range(count):
-                            onward[n, p] += emission[a, n, o] * alphas[best[np.uint64(case + p)], n]
-                    case += count
-            worth[a].fill(0.0)
-            for s in range(states):
-                vectors[a, s].fill(reward[s, a])
-                for n in range(states):
-                    weight = discount * transition[a, s, n]
-                    if weight:
-                        for p in range(count):
-                            vectors[a, s, p] += weight * onward[n, p]
-                for p in range(count):
-                    worth[a, p] += points[s, p] * vectors[a, s, p]
-        kept, least, most = 0, np.inf, -np.inf
-        for p in range(count):
-            chosen = 0
-            for a in range(1, actions):
-                if worth[a, p] > worth[chosen, p]:
-                    chosen = a
-            change, values[p] = worth[chosen, p] - values[p], worth[chosen, p]
-            least, most, fresh = min(least, change), max(most, change), kept == 0
-            for s in range(states):  # neighbouring points often share a vector
-                alphas[kept, s] = vectors[chosen, s, p]
-                fresh = fresh or alphas[kept, s] != alphas[kept - 1, s]
-            kept += fresh
-        if most - least <= tolerance:
-            break
-    # Further rounds would add the same to every value, in a geometric series (MacQueen, 1966).
-    for a, s, p in np.ndindex(actions, states, count):
-        vectors[a, s, p] += discount / (1 - discount) * (least + most) / 2
-
-
-@inlined
-def merged_emission(emission: FloatArray) -> FloatArray:
-    """Give an action whose observations say nothing of the state a single observation, which saves work."""
-    (actions, states, observations), merged = emission.shape, emission.copy()
-    for a in range(actions):
-        blind = True
-        for n in range(1, states):
-            for o in range(observations):
-                blind &= emission[a, n, o] == emission[a, 0, o]
-        for n in range(states if blind else 0):
-            for o in range(observations):
-                merged[a, n, o] = o == 0
-    return merged
-
-
-@inlined
-def _possible(emission: FloatArray, action: int, observation: int) -> bool:
-    total = 0.0
-    for state in range(emission.shape[1]):
-        total += emission[action, state, observation]
-    return total > 0
-
-
-@inlined
-def _following(transition: FloatArray, emission: FloatArray, points: FloatArray) -> FloatArray:
-    """Return the unnormalised next beliefs [state, case]; a case is an action, what it can show, and a point."""
-    (actions, states, observations), count = emission.shape, points.shape[1]
-    cases = 0
-    for a in range(actions):
-        for o in range(observations):
-            cases += count * _possible(emission, a, o)
-    following, case = np.zeros((states, cases)), 0
-    for a in range(actions):
-        for o in range(observations):
-            if _possible(emission, a, o):
-                for n in range(states):
+        worth, best = np.full(count, -np.inf), np.empty((count, states))
+        for a in range(len(vectors)):
+            onward = transition[a] @ _onward_vectors(alphas, predicted[a], emission[a])
+            for p in range(count):
+                value = 0.0
+                for s in range(states):
+                    vectors[a, s, p] = reward[s, a] + discount * onward[s, p]
+                    value += points[s, p] * vectors[a, s, p]
+                if value > worth[p]:
+                    worth[p] = value
                     for s in range(states):
-                        weight = transition[a, s, n] * emission[a, n, o]
-                        for p in range(count):
-                            following[n, np.uint64(case + p)] += weight * points[s, p]
-                case += count
-    return following
+                        best[p, s] = vectors[a, s, p]
+        change, values = worth - values, worth
+        if np.ptp(change) <= tolerance * min(np.ptp(reward), widest):
+            break
+        alphas = best
+    vectors += remaining_value(change, discount)
 
 
 @inlined
-def _best_vectors(
-    alphas: FloatArray, kept: int, following: FloatArray, scores: FloatArray, best: np.ndarray
-) -> None:
-    """Find which of the first ``kept`` vectors is best at each belief. ``scores`` is scratch."""
-    states, cases = following.shape
-    top, own = scores[0], scores[1]
-    top.fill(-np.inf)
-    for k in range(kept):
-        weight = alphas[k, 0]
-        for case in range(cases):
-            own[case] = weight * following[0, case]
-        for n in range(1, states - 1):
-            weight = alphas[k, n]
-            for case in range(cases):
-                own[case] += weight * following[n, case]
-        weight, number = alphas[k, states - 1], np.uint64(k)
-        for case in range(cases):
-            score, before = own[case] + weight * following[states - 1, case], top[case]
-            best[case] = number if score > before else best[case]
-            top[case] = score if score > before else before
+def remaining_value(change: FloatArray, discount: float) -> float:
+    """Return what all further rounds would add to every value, after one made this ``change`` (MacQueen, 1966)."""
+    return float(discount / (1 - discount) * (change.min() + change.max()) / 2)
+
+
+@inlined
+def _onward_vectors(alphas: FloatArray, predicted: FloatArray, emission: FloatArray) -> FloatArray:
+    """Return ``Σ_o O(o | s') α_o(s')`` [state, point], where α_o is the best of ``alphas`` [vector, state] after o.
+
+    ``predicted`` [state, point] are the beliefs after one action, and ``emission`` [state, observation] is its own.
+    """
+    onward, best = np.zeros(predicted.shape), np.zeros(predicted.shape[1], dtype=np.uint64)
+    top = np.empty(len(best))
+    if (emission == emission[0]).all():  # observations that say nothing of the state are as good as one
+        emission = np.ones((len(emission), 1))
+    for likelihood in emission.T.copy():
+        if likelihood.any():
+            weighted = alphas * likelihood
+            scores, top[:] = weighted @ predicted, -np.inf
+            for k in range(len(alphas)):
+                for p in range(len(best)):
+                    score, before = scores[k, p], top[p]
+                    best[p] = np.uint64(k) if score > before else best[p]
+                    top[p] = score if score > before else before
+            for s in range(len(onward)):
+                for p in range(len(best)):
+                    onward[s, p] += weighted[best[p], s]
+    return onward
 
 
 def belief_points(

@@ -2,7 +2,7 @@
 
 from os import PathLike
 
-from revealed.agents.belief.cohort import BeliefAgent
+from revealed.agents.belief.rollout import BeliefAgent
 from revealed.agents.extras import require
 from revealed.envs.belief.task import BeliefTask
 

@@ -13,22 +13,14 @@ from revealed.agents.belief.learners import BAYES, IDEAL, LATENT, MODELS, Learne
 from revealed.core.checks import check_count, check_number
 from revealed.core.options import Seeded, Settings, option
 from revealed.core.plugins import check_name
-from revealed.envs.belief.catalogue import (
-    bandit_task,
-    has_own_filter,
-    name_of,
-    random_task,
-    reversal_task,
-    tiger_task,
-    two_step_task,
-)
+from revealed.envs.belief.catalogue import MAKERS, has_own_filter, name_of, random_task
 from revealed.envs.belief.task import MAX_DISCOUNT, MAX_EVENTS, MAX_STEPS, BeliefTask
 
 TaskChoice: TypeAlias = str | PathLike[str] | BeliefTask
 Rows: TypeAlias = Literal["sparse", "dense"]
 
 BEST, BANDIT, RECURRENT = "best", "bandit", "recurrent-ppo"
-NAMED_TASKS = ("reversal", "tiger", BANDIT, "two-step")
+NAMED_TASKS = tuple(MAKERS)
 if TYPE_CHECKING:
     AgentChoice: TypeAlias = LearnerChoice
     ModelChoice: TypeAlias = LearnerChoice
@@ -36,20 +28,15 @@ else:  # so that --help lists the catalogue of learners
     AgentChoice = Literal[*MODELS, RECURRENT] | LearnerChoice
     ModelChoice = Literal[*MODELS, BEST] | LearnerChoice
 
-_MAKERS: dict[Any, Any] = {
-    "random": random_task,
-    "reversal": reversal_task,
-    "tiger": tiger_task,
-    "two-step": two_step_task,
+_OWNERS = {
+    **dict.fromkeys(("states", "observations"), ("task", "random")),
+    "actions": ("task", "random", BANDIT),
+    **dict.fromkeys(("p_high", "p_low", "switch_rate"), ("task", "reversal", BANDIT)),
+    "accuracy": ("task", "tiger"),
+    **dict.fromkeys(("mismatch", "individuality"), ("agent", LATENT)),
+    "policy": ("agent", RECURRENT),
 }
-_MAKERS[BANDIT] = lambda actions=2, **world: bandit_task(actions, **world)
-_WORLD_OPTIONS = {
-    "random": ("states", "observations", "actions"),
-    "reversal": ("p_high", "p_low", "switch_rate"),
-    BANDIT: ("actions", "p_high", "p_low", "switch_rate"),
-    "tiger": ("accuracy",),
-}
-_AGENT_OPTIONS = {LATENT: ("mismatch", "individuality"), RECURRENT: ("policy",)}
+"""The options that only some tasks or agents take: which of the two, and then their names."""
 
 
 def check_learner(name: str, choice: object, built_in: tuple[str, ...]) -> None:
@@ -74,43 +61,42 @@ class TaskSettings(Settings):
         if self.discount is not None:
             check_number("discount", self.discount, 0.01 if self.task == "tiger" else 0, MAX_DISCOUNT)
 
-    def make_task(self, **world: Any) -> BeliefTask:
-        """Return the task; ``world`` goes to the maker of a named one."""
-        if isinstance(self.task, BeliefTask):
-            task = self.task
-        elif self.task in NAMED_TASKS or world:
-            task = _MAKERS[self.task](**world)
-        elif Path(self.task).exists():
-            task = self._file
+    @cached_property
+    def example(self) -> BeliefTask:
+        """The task, or one like those that will be drawn."""
+        return self.make_world(0)
+
+    def make_world(self, seed: int | np.random.SeedSequence) -> BeliefTask:
+        """Return the task with its discount. Only a random one needs the ``seed``."""
+        if self.task == "random" and isinstance(self, CohortSettings):
+            task = random_task(self.states, self.observations, self.actions, self.rows, seed)
         else:
+            task = self._fixed_task
+        return task if self.discount is None else replace(task, discount=self.discount)
+
+    @cached_property
+    def _fixed_task(self) -> BeliefTask:
+        if isinstance(self.task, BeliefTask):
+            return self.task
+        if self.task in NAMED_TASKS:
+            own = {name: value for name, value in self.given().items() if self.task in _OWNERS.get(name, ())}
+            return MAKERS[self.task](**own)
+        if not Path(self.task).exists():
             raise ValueError(
                 f"There is no task file {str(self.task)!r}. Give a task.json, a .POMDP file, "
                 f"or one of {', '.join(NAMED_TASKS)}."
             )
-        return task if self.discount is None else replace(task, discount=self.discount)
-
-    @cached_property
-    def example(self) -> BeliefTask:
-        """The task, or one like those that will be drawn."""
-        return self.make_task()
-
-    @cached_property
-    def _file(self) -> BeliefTask:
-        assert not isinstance(self.task, BeliefTask)
         return BeliefTask.read(self.task)
 
-    def plans(self, player: str, task: BeliefTask) -> bool:
-        """Whether a discount makes any difference to this model or agent."""
-        myopic = name_of(task) in ("reversal", BANDIT)
-        return (
-            player in (LATENT, RECURRENT, IDEAL) or ":" in player or (player in (BAYES, BEST) and not myopic)
-        )
-
-    def refuse_discount(self, player: str) -> None:
-        raise ValueError(
-            f"discount does not apply: on this task {player} chooses by expected pay, and does not plan. For a "
-            "Bayes filter that plans, give a task.json with believed."
-        )
+    def check_discount(self, player: str) -> None:
+        """Refuse the discount that was given, if it makes no difference to this model or agent."""
+        if player in (LATENT, RECURRENT, IDEAL) or ":" in player:
+            return
+        if player not in (BAYES, BEST) or name_of(self.example) in ("reversal", BANDIT):
+            raise ValueError(
+                f"discount does not apply: on this task {player} chooses by expected pay, and does not plan. For a "
+                "Bayes filter that plans, give a task.json with believed."
+            )
 
 
 class CohortSettings(TaskSettings, Seeded):
@@ -155,23 +141,19 @@ class CohortSettings(TaskSettings, Seeded):
     def check(self) -> None:
         check_count("people × sessions × steps", math.prod(self.size), 1, MAX_EVENTS)
         check_learner("agent", self.player, (*MODELS, RECURRENT))
-        for name, owner in self._idle_options().items():
+        for name, owner in self._idle_options.items():
             if getattr(self, name) != getattr(CohortSettings, name):
                 raise ValueError(f"{name} applies only to the {owner}.")
-        if self.discount is not None and not self.plans(name_for(self.player), self.example):
-            self.refuse_discount(name_for(self.player))
-
-    @cached_property
-    def example(self) -> BeliefTask:
-        return self.make_world(0)
+        if self.discount is not None:
+            self.check_discount(name_for(self.player))
 
     @property
     def size(self) -> tuple[int, ...]:
         """People, sessions and steps."""
-        named = has_own_filter(self.example) or self.task in NAMED_TASKS or name_of(self.example)
+        named = self.example.believed or self.task in NAMED_TASKS or name_of(self.example)
         usual = (40, 1, 200) if named else (10, 100, 100)
         given = self.people, self.sessions, self.steps
-        return tuple(default if value is None else value for value, default in zip(given, usual, strict=True))
+        return tuple(value or default for value, default in zip(given, usual, strict=True))
 
     @property
     def player(self) -> LearnerChoice:
@@ -182,32 +164,26 @@ class CohortSettings(TaskSettings, Seeded):
 
     def shown(self) -> dict[str, Any]:
         """Return the options that apply, with the defaults that depend on the task filled in."""
-        filled = dict(
-            zip(("people", "sessions", "steps"), self.size, strict=True), agent=name_for(self.player)
-        )
+        people, sessions, steps = self.size
+        filled = {"people": people, "sessions": sessions, "steps": steps, "agent": name_for(self.player)}
         return {
             name: value
             for name, value in (super().shown() | filled).items()
-            if name not in self._idle_options()
+            if name not in self._idle_options
         }
 
     def outputs(self) -> list[str]:
         return ["events.csv", "task.json"]
 
+    @property
     def _idle_options(self) -> dict[str, str]:
-        """Return the options that belong to another task or agent, each with its owner."""
-        own = (*_WORLD_OPTIONS.get(str(self.task), ()), *_AGENT_OPTIONS.get(name_for(self.player), ()))
-        idle = {"lapse": "learners"} if self.player in _AGENT_OPTIONS else {}
-        for kind, owners in {"task": _WORLD_OPTIONS, "agent": _AGENT_OPTIONS}.items():
-            for name in {name for names in owners.values() for name in names if name not in own}:
-                idle[name] = (
-                    f"{kind} {' or '.join(owner for owner, names in owners.items() if name in names)}"
-                )
-        return dict(sorted(idle.items()))
-
-    def make_world(self, seed: int | np.random.SeedSequence) -> BeliefTask:
-        world = {name: getattr(self, name) for name in _WORLD_OPTIONS.get(str(self.task), ())}
-        return self.make_task(**world, **({"rows": self.rows, "seed": seed} if self.task == "random" else {}))
+        """The options that belong to another task or agent, each with its owner."""
+        chosen = {"task": self.task, "agent": self.player}
+        idle = {"lapse": "learners"} if self.player in (LATENT, RECURRENT) else {}
+        for name, (kind, *owners) in _OWNERS.items():
+            if chosen[kind] not in owners:
+                idle[name] = f"{kind} {' or '.join(owners)}"
+        return idle
 
 
 def fitted_task(task: BeliefTask) -> BeliefTask | None:

@@ -1,16 +1,17 @@
 """A task's ``believed``: its tables as people hold them, with named parameters (docs/belief.md, "Believed")."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
-from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from revealed.core.arrays import BoolArray, FloatArray
-from revealed.envs.belief.arrays import ROW_SUM_TOLERANCE, checked_numbers
+from revealed.envs.belief.arrays import MAX_MAGNITUDE, ROW_SUM_TOLERANCE
 from revealed.envs.belief.moves import reachable_states
 
 REST = "rest"
@@ -34,6 +35,8 @@ class Believed:
     parameters: dict[str, Free]
     reachable: BoolArray
     """Whether the world's moves or the believed ones lead to each state. No choice bears on the others."""
+    crowded: list[tuple[tuple[int, ...], float]]
+    """The rows of probabilities with several names: their parameters' numbers, and the room for them."""
 
     @classmethod
     def of(cls, entries: object, world: Mapping[str, FloatArray], initial: FloatArray) -> Self:
@@ -42,43 +45,34 @@ class Believed:
             raise ValueError(f"believed must be an object with any of {', '.join(world)}.")
         if unknown := [key for key in entries if key not in world]:
             raise ValueError(f"believed has no key {unknown[0]!r}; its keys are {', '.join(world)}.")
-        tables = {}
-        values: dict[str, list[tuple[int, float]]] = {}
+        tables, values, crowded = {}, defaultdict(list), []
         most: dict[str, float] = {}
         for key in (key for key in world if key in entries):
-            cells = _cells(f"believed.{key}", entries[key], world[key].shape)
-            tables[key] = table = np.array(cells, dtype=object)
-            numbers = [0 if isinstance(cell, str) else cell for cell in table.flat]
-            checked_numbers(f"believed.{key}", np.reshape(numbers, table.shape))
+            tables[key] = table = np.array(_cells(f"believed.{key}", entries[key], world[key].shape), object)
             for place in np.ndindex(table.shape[:-1]):
-                where, row = f"believed.{key}" + "".join(f"[{index}]" for index in place), list(table[place])
+                where, row = f"believed.{key}" + "".join(map("[{}]".format, place)), list(table[place])
                 if key == "reward" and REST in row:
                     raise ValueError(f'{where} has "rest", which belongs only in a row of probabilities.')
-                room = None if key == "reward" else _room(where, row)
+                room, named = 0 if key == "reward" else _room(where, row), []
                 for cell, value in zip(row, world[key][place], strict=True):
                     if isinstance(cell, str) and cell != REST and (room or cell not in most):
-                        values.setdefault(cell, []).append((place[-1], value))
+                        values[cell].append((place[-1], value))
                         if room:
                             most[cell] = min(most.get(cell, 1), room / row.count(cell))
+                            named.append(list(values).index(cell))
+                if len(set(named)) > 1:
+                    crowded.append((tuple(sorted(named)), room))
         reachable = reachable_states(world["transition"] + (tables.get("transition", 0) != 0), initial)
-        centres = {
-            name: np.mean([value for state, value in own if reachable[state]] or own[0][1])
+        parameters = {
+            name: Free(
+                float(np.mean([value for state, value in own if reachable[state]] or own[0][1])),
+                most.get(name),
+            )
             for name, own in values.items()
         }
-        parameters = {name: Free(float(centre), most.get(name)) for name, centre in centres.items()}
         _check_names(parameters)
-        return cls({key: table.tolist() for key, table in tables.items()}, tables, parameters, reachable)
-
-    def crowded_rows(self) -> list[tuple[list[int], float]]:
-        """Return the rows of probabilities with several names: their parameters' numbers, and the room for them."""
-        names, found = list(self.parameters), {}
-        for table in (table for key, table in self.tables.items() if key != "reward"):
-            for row in table.reshape(-1, table.shape[-1]).tolist():
-                numbers = sorted(names.index(cell) for cell in row if cell in names)
-                if len(set(numbers)) > 1:
-                    room = _room("", row)
-                    found[*numbers, room] = numbers, room
-        return list(found.values())
+        plain = {key: table.tolist() for key, table in tables.items()}
+        return cls(plain, tables, parameters, reachable, list(dict.fromkeys(crowded)))
 
 
 def _cells(where: str, entry: Any, shape: tuple[int, ...]) -> Any:
@@ -90,20 +84,13 @@ def _cells(where: str, entry: Any, shape: tuple[int, ...]) -> Any:
         return [_cells(f"{where}[{index}]", item, shape[1:]) for index, item in enumerate(entry)]
     if isinstance(entry, str) and entry.strip()[:1].isalpha() and _plain(entry).isidentifier():
         return REST if _plain(entry) == REST else entry.strip()
-    if isinstance(entry, bool) or not isinstance(entry, Real | str) or not _is_number(entry):
-        raise ValueError(
-            f'{where} is {entry!r:.40}, but must be a number, a parameter\'s name or "rest". '
-            'There are no formulas: for 1 - p, write "rest".'
-        )
-    return float(entry)
-
-
-def _is_number(entry: Any) -> bool:
-    try:
-        float(entry)
-    except (ValueError, OverflowError):
-        return False
-    return True
+    with suppress(TypeError, ValueError, OverflowError):
+        if not isinstance(entry, bool) and abs(float(entry)) <= MAX_MAGNITUDE:
+            return float(entry)
+    raise ValueError(
+        f'{where} is {entry!r:.40}, but must be a number within ±{MAX_MAGNITUDE:,.0f}, a parameter\'s name or "rest". '
+        'There are no formulas: for 1 - p, write "rest".'
+    )
 
 
 def _room(where: str, row: list[Any]) -> float:

@@ -1,6 +1,8 @@
 """The tasks that come ready made: the seeded generator, Tiger, two bandits and the two-step task."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -141,25 +143,38 @@ def two_step_task() -> BeliefTask:
     return BeliefTask(transition, emission, reward, 0.9, 10, emission[:, 0] / 4, payout, (), names)
 
 
-def name_of(task: BeliefTask) -> str | None:
-    """Return ``"reversal"``, ``"tiger"`` or ``"bandit"`` if the task has its rules, at whatever rates."""
+MAKERS: dict[Any, Callable[..., BeliefTask]] = {
+    "reversal": reversal_task,
+    "tiger": tiger_task,
+    "bandit": lambda actions=2, **rates: bandit_task(actions, **rates),
+    "two-step": two_step_task,
+}
+"""The named tasks. Their keywords are options of ``simulate belief``."""
+
+
+def recognise(task: BeliefTask) -> tuple[str | None, dict[str, Any]]:
+    """Return ``"reversal"``, ``"tiger"`` or ``"bandit"`` if the task has its rules, and the options that make it."""
     if task.believed or task.large:
-        return None
-    named = {}
-    if task.emission.shape == (2, 2, 2) and task.payout is not None:
-        low, high = sorted(task.emission[0, :, 1])
-        named["reversal"] = reversal_task(high, low, task.transition[0, 0, 1])
-    if task.emission.shape == (3, 2, 2) and task.payout is None and 0 < task.discount <= MAX_DISCOUNT:
-        named["tiger"] = tiger_task(task.emission[0, 0, 0])
-    arms = min(task.actions, MAX_ARMS)
-    if task.emission.shape == (arms, arms, POINTS + 1) and task.payout is not None:
-        rates = np.sort(task.emission[0, :2] @ np.arange(POINTS + 1) / POINTS).clip(0, 1)
-        named["bandit"] = bandit_task(task.actions, rates[1], rates[0], 1 - task.transition[0, 0, 0])
-    for name, other in named.items():
-        tables = ["transition", "emission", "reward", "initial"]
-        if all(np.allclose(getattr(task, key), getattr(other, key), atol=1e-3) for key in tables):
-            return name
-    return None
+        return None, {}
+    arms, paid, emission = min(task.actions, MAX_ARMS), task.payout is not None, task.emission
+    if emission.shape == (3, 2, 2) and not paid and 0 < task.discount <= MAX_DISCOUNT:
+        name, options = "tiger", {"accuracy": emission[0, 0, 0]}
+    elif emission.shape in ((2, 2, 2), (arms, arms, POINTS + 1)) and paid:
+        low, high = np.sort(emission[0, :2] @ np.linspace(0, 1, task.observations)).clip(0, 1)
+        options = {"p_high": high, "p_low": low, "switch_rate": max(1 - task.transition[0, 0, 0], 0)}
+        name, options = (
+            ("reversal", options) if task.observations == 2 else ("bandit", options | {"actions": arms})
+        )
+    else:
+        return None, {}
+    made, tables = MAKERS[name](**options), ("transition", "emission", "reward", "initial")
+    same = all(np.allclose(getattr(task, key), getattr(made, key), atol=1e-3) for key in tables)
+    return (name, options) if same else (None, {})
+
+
+def name_of(task: BeliefTask) -> str | None:
+    """Return the name that ``recognise`` finds."""
+    return recognise(task)[0]
 
 
 def has_own_filter(task: BeliefTask) -> bool:

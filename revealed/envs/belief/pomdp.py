@@ -26,7 +26,7 @@ from revealed.envs.belief.arrays import (
     widest_range,
 )
 from revealed.envs.belief.moves import reachable_states, sparse
-from revealed.envs.belief.wildcards import WildcardTable
+from revealed.envs.belief.wildcards import ANY, WildcardTable
 
 MAX_BYTES = 100_000_000
 
@@ -92,7 +92,7 @@ class _Problem:
     def __init__(self) -> None:
         self.names: dict[str, list[str]] = {}
         self.numbers: dict[str, dict[str, int]] = {}
-        """The index that each name or number stands for."""
+        """The index that each name, number or ``*`` stands for."""
         self.tables: dict[str, WildcardTable] = {}
         self.given: dict[str, Any] = {"discount": 1.0}
         self.sign = 1
@@ -161,13 +161,13 @@ class _Problem:
 
     def _mean_rewards(self, moves: tuple[IntArray, ...], emission: FloatArray) -> FloatArray:
         """Return the reward of each move (action, state, next state), averaged over what it shows."""
-        rewards, means = self.tables.get("R"), np.zeros(len(moves[0]))
-        if rewards and not rewards.varies_along(3):
+        rewards, means = self.tables.get("R") or WildcardTable((1,) * 4), np.zeros(len(moves[0]))
+        if not any(pattern[3] for pattern in rewards.patterns):
             return rewards.at(*moves, 0)
-        for observation in range(emission.shape[2]) if rewards else ():
+        for observation in range(emission.shape[2]):
             chances = emission[moves[0], moves[2], observation]
             met = np.flatnonzero(chances)
-            means[met] += chances[met] * self.tables["R"].at(*(index[met] for index in moves), observation)
+            means[met] += chances[met] * rewards.at(*(index[met] for index in moves), observation)
         return means
 
     def _declare(self, kind: str, words: list[str]) -> None:
@@ -181,6 +181,7 @@ class _Problem:
             raise ValueError("give a count, or different names that start with a letter.")
         self.names[kind] = list(map(str, range(count))) if counted else words
         self.numbers[kind] = {word: n for n, name in enumerate(self.names[kind]) for word in (name, str(n))}
+        self.numbers[kind]["*"] = ANY
         if (entries := math.prod(map(len, self.names.values()))) > MAX_HELD:
             raise ValueError(
                 f"actions × states × observations is {entries:,}, and the limit is {MAX_HELD:,}."
@@ -191,10 +192,8 @@ class _Problem:
             raise ValueError(f"'{kind}:' must come first.")
         return self.names[kind]
 
-    def _index(self, kind: str, word: str) -> int | None:
-        """Return None for ``*``."""
-        index = self.numbers[kind].get(word.lstrip("0") or "0")
-        if index is None and word != "*":
+    def _index(self, kind: str, word: str) -> int:
+        if (index := self.numbers[kind].get(word.lstrip("0") or "0")) is None:
             raise ValueError(f"{word!r:.40} is not one of the {len(self.names[kind])} {kind}.")
         return index
 
@@ -236,7 +235,7 @@ class _Problem:
                 table.set_block(place, cells := np.flatnonzero(values), np.take(values, cells))
             else:
                 table.fill(place, values[0])
-        if table.written > MAX_HELD:
+        if len(table.values) > MAX_HELD:
             raise ValueError(f"the statements so far give more than the limit of {MAX_HELD:,} numbers.")
 
 

@@ -191,8 +191,8 @@ class BeliefTask:
 
     @classmethod
     def of_content(cls, content: Mapping[str, Any]) -> Self:
-        """Make a task from what a saved fit holds of it."""
-        return cls.read(content)
+        """Make a task from what a saved fit holds of it. That is never a path, so a file cannot name another."""
+        return cls(**content)
 
     content = property(lambda self: self.to_dict(), doc="What a saved fit holds of the task.")
 

@@ -3,12 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from revealed.agents.belief.learner_model import LearnerAgent
-from revealed.agents.belief.protocol import BeliefAgent
 from revealed.core.arrays import IntArray
 from revealed.experiments.belief.schedule import Schedule, first_trials
 from revealed.irl.belief.fit import BeliefFit
-from revealed.irl.belief.parametric import ParameterFit
 from revealed.logs.events import MISSED, BeliefLog
 
 STAY, REVERSAL = "stay", "reversal"
@@ -32,18 +29,19 @@ def compare_behaviour(fit: BeliefFit, *, schedule: str | None = None, seed: int 
         seed: Fixes every random draw.
     """
     log, rng = first_trials(fit.log, _MOST_STEPS, _MOST_EVENTS), np.random.default_rng(seed)
-    plan, real, copies = Schedule.of(log, fit.rules, schedule), [], []
-    for agent in _agents(fit):
-        states = plan.draw_states(rng)
-        best = None if states is None else plan.best_actions(states)
-        real.append(_measures(log, fit, best))
-        copies.append(_measures(plan.play(agent, states, rng), fit, best)["mean"])
-    seen, simulated = pd.concat(real).groupby(level=[0, 1], sort=False).mean(), pd.concat(copies, axis=1)
-    gaps = simulated.sub(pd.concat([each["mean"] for each in real], axis=1).to_numpy()).reindex(seen.index)
-    centre, reach = simulated.mean(axis=1), 1.645 * gaps.std(axis=1)
+    design, real, copies = Schedule.of(log, fit.rules, schedule), [], []
+    for drawn in fit.posterior.scores(COPIES) if fit.posterior else [None] * COPIES:
+        plan = design.with_states(rng)
+        real.append(_measures(log, fit, plan.best_actions))
+        copies.append(_measures(plan.play(fit.players(drawn), rng), fit, plan.best_actions))
+    (shares, counts), (simulated, _) = (
+        [pd.DataFrame([each[part] for each in measured]) for part in ("mean", "count")]
+        for measured in (real, copies)
+    )
+    centre, reach = simulated.mean(), 1.645 * (simulated - shares).std()
     table = {
-        "trials": seen["count"].round().astype(int),
-        "real": seen["mean"],
+        "trials": counts.mean().round().astype(int),
+        "real": shares.mean(),
         "simulated": centre,
         "lower": (centre - reach).clip(0),
         "upper": (centre + reach).clip(0, 1),
@@ -53,26 +51,18 @@ def compare_behaviour(fit: BeliefFit, *, schedule: str | None = None, seed: int 
     )
 
 
-def _agents(fit: BeliefFit) -> list[BeliefAgent]:
-    if not isinstance(fit, ParameterFit):
-        return [fit.agent()] * COPIES
-    draws = fit.model.values(fit.posterior.scores(COPIES))
-    return [LearnerAgent(fit.model, pd.DataFrame(values, columns=fit.model.names)) for values in draws]
-
-
 def _measures(log: BeliefLog, fit: BeliefFit, best: IntArray | None) -> pd.DataFrame:
     """Return the ``mean`` and ``count`` of each measure, with the same rows for any log of this schedule."""
     actions, position, rows = log.actions, log.positions, {}
     follows = (position > 0) & (actions != MISSED) & (np.roll(actions, 1) != MISSED)
-    stays, outcome = actions == np.roll(actions, 1), np.roll(fit.rules.outcomes(log)[0], 1)
+    stays, outcome = actions == np.roll(actions, 1), np.roll(fit.sequences(log)["observation"], 1)
     for number, name in enumerate(fit.codes().observations[:_MOST_OUTCOMES]):
         rows[STAY, name] = stays[follows & (outcome == number)]
     if best is not None:
         changes = np.flatnonzero((position > 0) & (best != np.roll(best, 1)))
-        left = np.repeat(log.lengths, log.lengths)[changes] - position[changes]
+        left = log.lengths.repeat(log.lengths)[changes] - position[changes]
         for lag in range(-BEFORE, AFTER + 1):
             at = changes[(position[changes] >= -lag) & (lag < left)]
-            at = at[actions[at + lag] != MISSED]
-            rows[REVERSAL, str(lag)] = actions[at + lag] == best[at]
+            rows[REVERSAL, str(lag)] = (actions[at + lag] == best[at])[actions[at + lag] != MISSED]
     summary = [(each.mean() if len(each) else np.nan, len(each)) for each in rows.values()]
     return pd.DataFrame(summary, pd.MultiIndex.from_tuples(rows), ["mean", "count"])

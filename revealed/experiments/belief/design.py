@@ -6,17 +6,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from revealed.agents.belief.cohort import BeliefCohort, played_cohort
-from revealed.agents.belief.learner_model import LearnerAgent
-from revealed.agents.belief.protocol import BeliefAgent
+from revealed.agents.belief.learners import LATENT
 from revealed.core.progress import Progress, silent
 from revealed.experiments.belief.schedule import Schedule, first_trials
+from revealed.experiments.belief.twins import yoked_twin
 from revealed.experiments.validation import parameter_scores
 from revealed.irl.belief.fit import BeliefFit
 from revealed.irl.belief.fitting import fit_tables
-from revealed.irl.belief.parametric import ParameterFit
 from revealed.irl.belief.settings import FitSettings
-from revealed.irl.belief.tabular import TabularFit
 from revealed.irl.inference import sample_posterior
 
 MOST_MODELS = 4
@@ -39,16 +36,13 @@ def recover_parameters(
         seed: Fixes every random draw.
         progress: Called with the name of a stage, the work done in it and its total.
     """
-    if not isinstance(fit, ParameterFit):
+    if fit.posterior is None:
         raise ValueError(
             "The model latent has no named parameters to recover. Use `revealed validate belief`."
         )
-    plan, rng = Schedule.of(fit.log, fit.rules, schedule), np.random.default_rng([seed, 2])
-    agent = fit.agent(len(fit.log.people), rng)
-    posterior = sample_posterior(
-        fit.model, plan.play(agent, plan.draw_states(rng), rng), seed=seed, progress=progress
-    )
-    return parameter_scores(agent.parameters, posterior, fit.model).reset_index()
+    cohort, model = yoked_twin(fit, schedule, np.random.default_rng([seed, 2])), fit.posterior.model
+    posterior = sample_posterior(model, cohort.log, seed=seed, progress=progress)
+    return parameter_scores(cohort.truth, posterior, model).reset_index()
 
 
 def recover_models(
@@ -66,36 +60,28 @@ def recover_models(
         seed: Fixes every random draw.
         progress: Called with the name of a stage, the work done in it and its total.
     """
+    log, rivals = first_trials(fit.log, MOST_TRIALS, MOST_TRIALS), fit.rivals
+    assert rivals
     fit.compare(progress)
-    comparison, contest = fit.comparison, fit.contest
-    assert contest
-    models = {model.name: model for model in contest.learners}
-    names = [fit.name, *(name for name in comparison.losses.index if name in models and name != fit.name)][
-        :MOST_MODELS
-    ]
-    contest = replace(contest, learners=tuple(models[name] for name in names if name in models), tables=None)
-    if isinstance(fit, TabularFit):
-        contest.tables = partial(fit_tables, FitSettings(task=fit.task, method=fit.method), fit.task, seed)
-    log = first_trials(fit.log, MOST_TRIALS, MOST_TRIALS)
+    nearest = [name for name in fit.comparison.losses.index if name in rivals.learners and name != fit.name]
+    names = [fit.name, *nearest][:MOST_MODELS]
+    learners = {name: rivals.learners[name] for name in names if name != LATENT}
+    tables = (
+        None
+        if fit.posterior
+        else partial(fit_tables, FitSettings(task=fit.task, method=fit.method, seed=seed), fit.rules)
+    )
+    rivals = replace(rivals, learners=learners, tables=tables)
     plan, rng, rows = Schedule.of(log, fit.rules, schedule), np.random.default_rng([seed, 3]), []
-    for done, name in enumerate(names if names[1:] else ()):
+    for done, name in enumerate(names if nearest else ()):
         progress("Recovering models", done, len(names))
-        agent: BeliefAgent = fit.agent(len(log.people), rng)
-        if name != fit.name:
-            values = models[name].values(comparison.posteriors[name].new_people(len(log.people), rng))
-            agent = LearnerAgent(models[name], pd.DataFrame(values, columns=models[name].names))
-        result = replace(contest, log=plan.play(agent, plan.draw_states(rng), rng)).result()
+        if name == fit.name:
+            agent = fit.agent(len(log.people), rng)
+        else:
+            agent = learners[name].agent(fit.comparison.posteriors[name].new_people(len(log.people), rng))
+        result = rivals.compare(plan.play(agent, rng), whole=fit.held_out is not None)
         winner, second = result.losses[names].sort_values().index[:2]
         shares = result.nats[names].idxmin(axis=1).value_counts(normalize=True).reindex(names, fill_value=0.0)
         rows.append([name, winner, result.beats(winner, second), *shares])
     progress("Recovering models", len(names), len(names))
     return pd.DataFrame(rows, columns=["simulated", "winner", "clear", *names])
-
-
-def twin_cohort(fit: BeliefFit, people: int, seed: int) -> BeliefCohort:
-    """Let new ``people`` from the fitted population play the task, in sessions like the log's usual ones."""
-    outline, rng = fit.outline, np.random.default_rng(seed)
-    sessions, steps = (
-        round(np.median(sizes)) for sizes in (np.diff(outline.person_offsets), outline.lengths)
-    )
-    return played_cohort(fit.task, fit.agent(people, rng), people, sessions, steps, 0, rng)

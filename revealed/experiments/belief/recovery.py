@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from revealed.agents.belief.cohort import BeliefCohort, rollout_belief
+from revealed.agents.belief.cohort import BeliefCohort
 from revealed.agents.belief.latent import BeliefModel
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learner_model import LearnerAgent
+from revealed.agents.belief.rollout import rollout_belief
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.experiments.validation import PRIOR, Validation, parameter_scores
 from revealed.irl.baselines import surprises
@@ -18,10 +19,12 @@ from revealed.irl.belief.alignment import align, kernel_distance
 from revealed.irl.belief.fit import BeliefFit
 from revealed.irl.belief.parametric import ParameterFit
 from revealed.irl.belief.tabular import TabularFit
-from revealed.irl.belief.trials import Trials
-from revealed.logs.events import KEYS, MISSED, BeliefLog
+from revealed.logs.events import MISSED, BeliefLog
 
 TRUE, NEAR_WORLD, WORLD, UNIFORM = "true", "near world", "world", "uniform"
+
+Scores = dict[str, dict[str, float]]
+"""Indexed [estimate][score]."""
 
 PAPER_MSE = {
     (5, 3, 2): 0.078,
@@ -46,30 +49,28 @@ class BeliefValidation(Validation):
 
 def measure(cohort: BeliefCohort, fit: BeliefFit, seed: int) -> BeliefValidation:
     """Score a fit against the truth. Losses are on new sessions of the same people, which ``seed`` fixes."""
-    log = cohort.log
-    task = fit.rules.task
-    if not log.people.equals(fit.log.people) or (task and cohort.task.emission.shape != task.emission.shape):
+    log, task, agent = cohort.log, fit.rules.task, cohort.agent
+    if not log.people.equals(fit.people_ids) or (task and cohort.task.emission.shape != task.emission.shape):
         raise ValueError("This fit is not of this cohort: their people or tasks differ.")
     people, steps = len(log.people), min(int(log.lengths.max()), _TEST_STEPS)
-    sessions, missed = -(-_TEST_TRIALS // (people * steps)), float((log.actions == MISSED).mean())
-    rng = np.random.default_rng([seed, 1])
     test = rollout_belief(
-        cohort.task, cohort.agent, people=people, sessions=sessions, steps=steps, missed=missed, seed=rng
+        cohort.task,
+        agent,
+        people=people,
+        sessions=-(-_TEST_TRIALS // (people * steps)),
+        steps=steps,
+        missed=(log.actions == MISSED).mean(),
+        seed=np.random.default_rng([seed, 1]),
     )
-    names = test.table["session"].cat.rename_categories(lambda name: f"new {name}")
-    test = BeliefLog(test.table.assign(session=names))  # or they would continue the fitted sessions
-    rows: dict[str, dict[str, float]] = {fit.method: {}}
+    rows: Scores = {fit.method: {}}
     parts: dict[str, Any] = {}
-    agent = cohort.agent
     if isinstance(fit, TabularFit) and cohort.models:
-        rows, parts = _score_tables(cohort, fit, test)
+        rows, parts["aligned"] = _score_tables(cohort, fit, test)
     elif isinstance(agent, LearnerAgent):
-        if (
-            isinstance(fit, ParameterFit)
-            and type(fit.model.learner) is type(agent.model.learner)
-            and fit.model.names == agent.model.names
-        ):
-            rows, parts = _score_parameters(cohort, agent, fit, test)
+        kind = type(agent.model.learner), agent.model.names
+        if isinstance(fit, ParameterFit) and (type(fit.model.learner), fit.model.names) == kind:
+            rows, each = _score_parameters(cohort, agent, fit, test)
+            parts = {"by_parameter": each, "extras": {"coverage": float(each["coverage"].mean())}}
         rows[TRUE] = {"loss": log_loss(agent.replay(test)[0], test.actions)}
     rows[fit.method]["loss"] = log_loss(fit.replay(test)[0], test.actions)
     guesses = fit.baselines.chances(fit.sequences(test), np.full(len(test.lengths), -1))[
@@ -92,80 +93,71 @@ def fisher_error(probabilities: Callable[[float], FloatArray], log: BeliefLog) -
     return float(2 * (slope[log.actions != MISSED] ** 2).sum(axis=1).mean())
 
 
-def _score_tables(
-    cohort: BeliefCohort, fit: TabularFit, test: BeliefLog
-) -> tuple[dict[str, Any], dict[str, Any]]:
+def _score_tables(cohort: BeliefCohort, fit: TabularFit, test: BeliefLog) -> tuple[Scores, TabularFit]:
+    """Score the fit and the guesses, each with its states in the truth's order. Return the fit in that order too."""
     task, log = cohort.task, cohort.log
-    names = list(log.people) if fit.people or cohort.models[1:] else [""]
-    truths = [cohort.models[number % len(cohort.models)] for number in range(len(names))]
-    owner = np.repeat(log.session_person, log.lengths) % len(names)
-    visits = np.zeros((len(names), task.actions * task.observations + 1, task.states))
-    np.add.at(visits, (owner, Trials.of(log, task).symbols, np.asarray(cohort.beliefs, dtype=int)), 1)
-    visits = visits[:, :-1].reshape(len(names), task.actions, task.observations, task.states) + 1e-9
-    typical = BeliefModel.mean(truths)
+    people = log.people if fit.people or cohort.models[1:] else log.people[:1]
+    truths = cohort.models * (len(people) // len(cohort.models))
+    visits = np.full((len(people), task.actions + 1, task.observations, task.states), 1e-9)
+    owner, states = log.session_person.repeat(log.lengths) % len(people), np.asarray(cohort.beliefs, int)
+    np.add.at(visits, (owner, log.actions, log.observations, states), 1)
+    visits = visits[:, :-1]
 
-    def as_fit(models: Sequence[BeliefModel]) -> TabularFit:
-        return replace(
-            fit, model=models[0], people=dict(zip(names, models, strict=True)) if names[1:] else {}
-        )
+    def predict(models: Sequence[BeliefModel], rules: Rules = fit.rules) -> FloatArray:
+        own = dict(zip(people, models, strict=True)) if models[1:] else {}
+        return replace(fit, rules=rules, model=models[0], people=own).replay(test)[0]
 
     def errors(estimate: TabularFit) -> tuple[dict[str, float], TabularFit]:
-        aligned = estimate.relabel(align(estimate.model, typical, visits.sum(axis=0)))
-        pairs = [(true, aligned.model_of(name)) for name, true in zip(names, truths, strict=True)]
+        aligned = estimate.relabel(align(estimate.model, BeliefModel.mean(truths), visits.sum(axis=0)))
+        pairs = [
+            (true, aligned.people.get(name, aligned.model)) for name, true in zip(people, truths, strict=True)
+        ]
         each = [
             {
-                "kernel_error": kernel_distance(true.kernel(), found.kernel(), own),
+                "kernel_error": kernel_distance(true, found, own),
                 "mse": ((true.transition - found.transition) ** 2).mean(),
                 "emission_mse": ((true.emission - found.emission) ** 2).mean(),
             }
             for (true, found), own in zip(pairs, visits, strict=True)
         ]
         weighted = fisher_error(
-            lambda part: as_fit([t.blend(f, part) for t, f in pairs]).replay(test)[0], test
+            lambda share: predict([true.blend(found, share) for true, found in pairs]), test
         )
-        return pd.DataFrame(each).mean().to_dict() | {"fisher_error": weighted}, aligned
+        return {**pd.DataFrame(each).mean(), "fisher_error": weighted}, aligned
 
     scores, aligned = errors(fit)
     rows = {fit.method: scores}
-    guesses = BeliefModel.near_world(task), BeliefModel.of_world(task), BeliefModel.uniform(task)
-    for name, guess in zip((NEAR_WORLD, WORLD, UNIFORM), guesses, strict=True):
-        estimate = replace(fit, model=guess, people={})
-        rows[name] = errors(estimate)[0] | {"loss": log_loss(estimate.replay(test)[0], test.actions)}
-    rows[TRUE] = {
-        "loss": log_loss(replace(as_fit(truths), rules=Rules.of_task(task)).replay(test)[0], test.actions)
-    }
-    return rows, {"aligned": aligned}
+    for name, guess in BeliefModel.guesses(task).items():
+        loss = log_loss(predict([guess]), test.actions)
+        rows[name.replace("_", " ")] = errors(replace(fit, model=guess, people={}))[0] | {"loss": loss}
+    return rows | {TRUE: {"loss": log_loss(predict(truths, Rules.of_task(task)), test.actions)}}, aligned
 
 
 def _score_parameters(
     cohort: BeliefCohort, agent: LearnerAgent, fit: ParameterFit, test: BeliefLog
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    model = agent.model
-    truth = agent.parameters.reindex(columns=fit.model.names, fill_value=0.0)[: len(test.people)]
-    true, guess = truth.to_numpy(), np.tile(fit.model.values(fit.model.centre), (len(truth), 1))
-    by_parameter = parameter_scores(truth, fit, fit.model)
-    by_parameter.loc[~truth.any(), "coverage"] = np.nan  # no interval can hold a lapse of exactly 0
-    sequences, held = model.sequences(test), agent.replay(cohort.log, fit.codes())[1]
-    columns = [name for name in fit.beliefs.columns[len(KEYS) + 1 :] if name in held]
+) -> tuple[Scores, pd.DataFrame]:
+    """Score the fit and the prior's centre. Return the scores of each parameter too."""
+    model, true, trials = agent.model, agent.values, agent.model.sequences(test)
+    by_parameter = parameter_scores(pd.DataFrame(true, columns=model.names), fit, fit.model)
+    by_parameter.loc[~true.any(axis=0), "coverage"] = np.nan  # no interval can hold a lapse of exactly 0
+    held, guess = (
+        agent.replay(cohort.log, fit.codes())[1],
+        np.tile(fit.model.values(fit.model.centre), (len(true), 1)),
+    )
+    columns = [name for name in held if name in fit.beliefs and name != "action"]
     columns = [name for name in columns if name.startswith("value")] or columns  # the rest have other units
 
     def predict(values: FloatArray) -> FloatArray:
-        return np.asarray(model.probabilities_at(sequences, values[None])[0])
+        return np.asarray(model.probabilities_at(trials, values[None])[0])
 
     def errors(values: FloatArray, beliefs: Any) -> dict[str, float]:
-        gaps = [np.abs(np.asarray(beliefs[name]) - held[name]).mean() for name in columns]
-        weighted = fisher_error(lambda part: predict(true + part * (values - true)), test)
-        return {"belief_error": float(np.mean(gaps)) if gaps else np.nan, "fisher_error": weighted}
+        gaps = pd.Series([np.abs(beliefs[name] - held[name]).mean() for name in columns], dtype=float)
+        weighted = fisher_error(lambda share: predict(true + share * (values - true)), test)
+        return {"belief_error": gaps.mean(), "fisher_error": weighted}
 
-    rows = {
-        fit.method: errors(fit.estimates.to_numpy(), fit.beliefs),
-        PRIOR: errors(guess, model.trace(model.sequences(cohort.log), guess, fit.codes())[1]),
-    }
-    rows[PRIOR]["loss"] = log_loss(predict(guess), test.actions)
-    return rows, {
-        "by_parameter": by_parameter,
-        "extras": {"coverage": float(by_parameter["coverage"].mean())},
-    }
+    prior = errors(guess, model.trace(model.sequences(cohort.log), guess, fit.codes())[1])
+    prior["loss"] = log_loss(predict(guess), test.actions)
+    return {fit.method: errors(fit.estimates.to_numpy(), fit.beliefs), PRIOR: prior}, by_parameter
 
 
 def log_loss(probabilities: FloatArray, actions: IntArray) -> float:

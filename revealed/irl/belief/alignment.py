@@ -10,9 +10,9 @@ from revealed.agents.belief.latent import BeliefModel
 from revealed.core.arrays import FloatArray, IntArray
 
 
-def kernel_distance(one: FloatArray, other: FloatArray, visits: FloatArray) -> float:
-    """Return the total variation between two kernels, averaged by ``visits`` [action, observation, state]."""
-    return float(np.vdot(np.abs(one - other).sum(axis=-1), visits) / (2 * visits.sum()))
+def kernel_distance(one: BeliefModel, other: BeliefModel, visits: FloatArray) -> float:
+    """Return the total variation between two update kernels, averaged by ``visits`` [action, observation, state]."""
+    return float(np.vdot(np.abs(one.kernel() - other.kernel()).sum(axis=-1), visits) / (2 * visits.sum()))
 
 
 def align(model: BeliefModel, reference: BeliefModel, visits: FloatArray) -> IntArray:
@@ -23,7 +23,9 @@ def align(model: BeliefModel, reference: BeliefModel, visits: FloatArray) -> Int
     ours, theirs = model.kernel(), reference.kernel()
 
     def distance(order: IntArray) -> float:
-        return kernel_distance(ours.take(order, axis=2).take(order, axis=3), theirs, visits)
+        return float(
+            np.vdot(np.abs(ours.take(order, 2).take(order, 3) - theirs).sum(axis=-1), visits / visits.sum())
+        )
 
     symbols = visits.sum(axis=-1)[..., None]
     reached, wanted = (symbols * kernel.mean(axis=2) for kernel in (ours, theirs))

@@ -1,7 +1,7 @@
 """Maximising the conditional log-likelihood plus ``strength · Σ centre · log p``, by L-BFGS on the logits."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
@@ -11,7 +11,7 @@ from revealed.agents.belief.latent import BeliefModel
 from revealed.core.arrays import FloatArray
 from revealed.envs.belief.task import BeliefTask
 from revealed.irl.belief.likelihood import Likelihood
-from revealed.irl.belief.trials import Trials
+from revealed.logs.sequences import Sequences
 
 _WINDOW = 5
 """The search has settled when this many iterations together gain less than the tolerance."""
@@ -20,26 +20,30 @@ _SEEN = 0.05
 """Roughly the share of the information about a hidden move that the actions keep. It only scales the search."""
 
 
-@dataclass(frozen=True)
-class Prior:
-    """``strength`` imagined visits to each row, spread as in ``centre``."""
+class Prior(NamedTuple):
+    """A Dirichlet prior: ``strength`` imagined visits to each row, spread as in ``centre``."""
 
     centre: BeliefModel
     strength: float
 
 
-@dataclass(frozen=True, eq=False)
-class Ascent:
-    model: BeliefModel
+class Ascent(NamedTuple):
+    """Where a search ended, and under which prior."""
+
+    likelihood: Likelihood
+    prior: Prior
     objective: float
     iterations: int
     converged: bool
-    policy: FloatArray
+
+    @property
+    def model(self) -> BeliefModel:
+        return self.likelihood.model
 
 
 def ascend(
     task: BeliefTask,
-    trials: Trials,
+    trials: Sequences,
     start: BeliefModel,
     prior: Prior,
     tolerance: float,
@@ -48,35 +52,32 @@ def ascend(
     tied: bool = True,
 ) -> Ascent:
     """Climb from ``start``. ``tolerance`` is in nats. Unless ``tied``, the policy is a free parameter too."""
-    first = Likelihood(task, start)
-    counts = first.expect(trials)[1]
-    tables = 2 if tied else 3
-    rows = (start.transition, start.emission, first.policy)[:tables]
-    imagined = [prior.strength * table for table in prior.centre.to_dict().values()] + [
-        np.ones_like(first.policy)
-    ]
-    pseudo, cuts = _flat(imagined[:tables]), np.cumsum([table.size for table in rows])[:-1]
-    scale = (
-        _SEEN * _flat([counts.moves, counts.emitted(start), counts.choices.T][:tables]) + pseudo + 0.1
-    ) ** -0.5
-    origin = np.log(np.maximum(_flat(rows), 1e-9))
+    first = latest = Likelihood(task, start)
+    rows, counts = [*start, first.policy][: 2 if tied else 3], first.expect(trials)[1]
+    imagined = [*(prior.strength * table for table in prior.centre), np.ones_like(first.policy)]
+    origin, cuts = np.log(_flat(rows).clip(1e-9)), np.cumsum([table.size for table in rows])
+    pseudo_counts = _flat(imagined)[: cuts[-1]]
+    scale = preconditioner(_flat([counts.moves, counts.emitted, counts.choices])[: cuts[-1]], pseudo_counts)
 
     def unpack(point: FloatArray) -> tuple[list[FloatArray], Likelihood]:
-        logits = np.split(np.clip(origin + scale * point, -100, 100), cuts)
+        nonlocal latest
+        logits = np.split((origin + scale * point).clip(-100, 100), cuts[:-1])
         found = [
             softmax(part.reshape(table.shape), axis=-1) for part, table in zip(logits, rows, strict=True)
         ]
-        return found, Likelihood(task, BeliefModel(*found[:2]), policy=None if tied else found[2])
+        latest = Likelihood(
+            task, BeliefModel(*found[:2]), policy=None if tied else found[2], guess=latest.values
+        )
+        return found, latest
 
     def loss(point: FloatArray) -> tuple[float, FloatArray]:
         found, likelihood = unpack(point)
         total, counts = likelihood.expect(trials)
-        pulls = [*likelihood.gradient(counts), counts.choices.T]
-        pulls = [pull + extra for pull, extra in zip(pulls, imagined, strict=True)]
-        slopes = [
-            pull - table * pull.sum(axis=-1, keepdims=True) for pull, table in zip(pulls, found, strict=False)
-        ]
-        return -total - float(pseudo @ np.log(_flat(found))), -scale * _flat(slopes)
+        in_logs = map(np.add, [*likelihood.gradient(counts), counts.choices], imagined)
+        in_logits = (
+            own - table * own.sum(axis=-1, keepdims=True) for table, own in zip(found, in_logs, strict=False)
+        )
+        return -total - float(pseudo_counts @ np.log(_flat(found))), -scale * _flat(in_logits)
 
     history: list[float] = []
 
@@ -88,18 +89,16 @@ def ascend(
         if settled():
             raise StopIteration
 
-    options = {
-        "maxiter": max_iterations,
-        "maxfun": 20 * max_iterations,
-        "maxcor": 20,
-        "ftol": 0,
-        "gtol": 1e-5,
-    }
-    end = minimize(loss, np.zeros(len(scale)), jac=True, method="L-BFGS-B", callback=watch, options=options)
+    options = {"maxiter": max_iterations, "maxfun": 20 * max_iterations, "maxcor": 20, "ftol": 0}
+    end = minimize(loss, 0 * scale, jac=True, method="L-BFGS-B", callback=watch, options=options)
     converged = end.nit < max_iterations and (settled() or np.abs(end.jac).max() < 1e-3)
-    likelihood = unpack(end.x)[1]
-    return Ascent(likelihood.model, -float(end.fun), end.nit, bool(converged), likelihood.policy)
+    return Ascent(unpack(end.x)[1], prior, -end.fun, end.nit, bool(converged))
 
 
-def _flat(tables: Sequence[FloatArray]) -> FloatArray:
-    return np.concatenate([table.ravel() for table in tables])
+def preconditioner(counts: FloatArray, pseudo_counts: FloatArray) -> FloatArray:
+    """Return the rough standard error of each logit, which is the search's unit for it."""
+    return (_SEEN * counts + pseudo_counts + 0.1) ** -0.5
+
+
+def _flat(tables: Iterable[FloatArray]) -> FloatArray:
+    return np.concatenate([*tables], axis=None)

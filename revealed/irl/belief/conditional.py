@@ -4,24 +4,22 @@ The likelihood is that of the actions given the observations. Held-out trials ch
 and which of two starts to keep; the winner is then fitted to the whole log.
 """
 
-from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
-from revealed.agents.belief.latent import NEVER, BeliefModel, soft_plan
-from revealed.agents.belief.learner import Rules
+from revealed.agents.belief.latent import BeliefModel, soft_plan
+from revealed.agents.belief.planner import NEVER
 from revealed.core.arrays import IntArray
 from revealed.core.progress import Progress
 from revealed.envs.belief.task import BeliefTask
 from revealed.irl.belief.alignment import align, descend_by_swaps, kernel_distance, swapped
 from revealed.irl.belief.ascent import Ascent, Prior, ascend
 from revealed.irl.belief.likelihood import Likelihood
-from revealed.irl.belief.tabular import TabularFit
-from revealed.irl.belief.trials import Trials, by_person
-from revealed.irl.fit import Origin
-from revealed.logs.events import BeliefLog
+from revealed.logs.sequences import Sequences
 
+HELD_OUT = 0.15
 STRENGTHS = (128, 32, 8, 2, 0.5)
 TIE = 2.0
 """Held-out log-likelihoods within this many nats are tied."""
@@ -33,187 +31,127 @@ AGREEMENT = 0.1
 _HOPELESS = 20.0
 """If a free policy is this many held-out nats behind the other start, no relabelling will catch up."""
 _ROUNDS, _RIVALS, _TRIAL_ITERATIONS, _SEARCH_ITERATIONS = 5, 3, 20, 150
-_FINAL_TOLERANCE = 0.01
+FINAL_TOLERANCE = 0.01
 
 
-@dataclass(frozen=True)
-class _Candidate:
-    model: BeliefModel
-    prior: Prior
-    held_out: float
-    peak: float
-    """The best held-out log-likelihood that its start reached under any prior."""
+class Search:
+    """Fits to one part of the ``trials``, judged on the other. There must be at least two trials played.
 
-
-class _Search:
-    """Fits to one part of the trials, judged on the other."""
+    Sessions are shuffled, and the last trials played are held out. So one long session is split in time.
+    """
 
     def __init__(
-        self, task: BeliefTask, trials: Trials, rng: np.random.Generator, max_iterations: int
+        self, task: BeliefTask, trials: Sequences, max_iterations: int, rng: np.random.Generator
     ) -> None:
         self.task, self.trials, self.max_iterations = task, trials, max_iterations
-        self.fitted, self.held = trials.split(rng)
-        self.tolerance = max(0.25, (task.transition.size + task.emission.size) / 1000)
+        places = rng.permutation(len(trials.lengths)).argsort()
+        shuffled = trials.regroup(places, len(places)).regroup(0 * places, 1)
+        played = np.flatnonzero(shuffled["choice"] >= 0)
+        self.held = max(1, round(HELD_OUT * len(played)))
+        self.fitted = shuffled.first(played[-1 - self.held] + 1)
 
-    def climb(
+    def from_both_starts(self, progress: Progress) -> tuple[Ascent, dict[str, Any]]:
+        """Return the fit of all the trials from the better start, and how it was chosen, for ``summary.json``.
+
+        In a tie, the world is kept if it has proved a good guess: its fit moved much less than the other.
+        """
+        guesses = BeliefModel.guesses(self.task)
+        progress("Fitting", 0, 4)
+        world, world_peak = self.from_centre(guesses["near_world"])
+        progress("Fitting", 1, 4)
+        uniform, uniform_peak = self._from_uniform(guesses["uniform"], self.held_out(world.likelihood))
+        progress("Fitting", 3, 4)
+        tied = bool(abs(world_peak - uniform_peak) <= TIE)
+        keep_world = (
+            self._travel(world) < 2 / 3 * self._travel(uniform) if tied else world_peak > uniform_peak
+        )
+        kept, other = (world, uniform) if keep_world else (uniform, world)
+        end = self.finish(kept)
+        progress("Fitting", 4, 4)
+        visits = end.likelihood.expect(self.trials)[1].left
+        distance = kernel_distance(
+            other.model.relabel(align(other.model, kept.model, visits)), kept.model, visits
+        )
+        judged = {"world_start": world.likelihood, "uniform_start": uniform.likelihood}
+        judged |= {f"{name}_guess": Likelihood(self.task, guess) for name, guess in guesses.items()}
+        return end, {
+            "start": "world" if keep_world else "uniform",
+            "starts_agree": distance <= AGREEMENT,
+            "distance_between_starts": distance,
+            "starts_tied": tied,
+            "prior_strength": kept.prior.strength,
+            "held_out_trials": self.held,
+            "held_out_loss": {name: -self.held_out(each) / self.held for name, each in judged.items()},
+        }
+
+    def from_centre(self, centre: BeliefModel) -> tuple[Ascent, float]:
+        """Start at the prior's ``centre``, and return what ``_loosen`` does."""
+        return self._loosen(self._climb(centre, Prior(centre, STRENGTHS[0])))
+
+    def finish(self, chosen: Ascent) -> Ascent:
+        """Go on to fit all the trials."""
+        return ascend(
+            self.task, self.trials, chosen.model, chosen.prior, FINAL_TOLERANCE, self.max_iterations
+        )
+
+    def held_out(self, likelihood: Likelihood) -> float:
+        """Return the log-likelihood of the held-out trials, given the others."""
+        return likelihood.total(self.trials) - likelihood.total(self.fitted)
+
+    def _climb(
         self, start: BeliefModel, prior: Prior, iterations: int = _SEARCH_ITERATIONS, *, tied: bool = True
     ) -> Ascent:
-        iterations = min(iterations, self.max_iterations)
-        return ascend(self.task, self.fitted, start, prior, self.tolerance, iterations, tied=tied)
+        tolerance = max(0.25, (start.transition.size + start.emission.size) / 1000)
+        return ascend(
+            self.task, self.fitted, start, prior, tolerance, min(iterations, self.max_iterations), tied=tied
+        )
 
-    def judge(self, model: BeliefModel, prior: Prior) -> _Candidate:
-        held_out = Likelihood(self.task, model).total(self.held)
-        return _Candidate(model, prior, held_out, held_out)
-
-    def loosen(self, centre: BeliefModel, first: _Candidate | None = None) -> _Candidate:
-        """Weaken the prior step by step, until the held-out trials get worse."""
-        if first is None:
-            prior = Prior(centre, STRENGTHS[0])
-            first = self.judge(self.climb(centre, prior).model, prior)
-        path = [first]
-        for strength in [strength for strength in STRENGTHS if strength < first.prior.strength]:
-            prior = Prior(centre, strength)
-            latest = self.judge(self.climb(path[-1].model, prior).model, prior)
-            if latest.held_out < path[-1].held_out:
+    def _loosen(self, first: Ascent) -> tuple[Ascent, float]:
+        """Weaken the prior until the held-out trials get worse. Return the fit to keep, and their best total."""
+        path = [(first, peak := self.held_out(first.likelihood))]
+        for strength in [each for each in STRENGTHS if each < first.prior.strength]:
+            latest = self._climb(path[-1][0].model, Prior(first.prior.centre, strength))
+            if (total := self.held_out(latest.likelihood)) < peak:
                 break
-            path.append(latest)
-        peak = path[-1].held_out
-        tied = (each for each in path if each.prior.strength <= _FIRM and each.held_out >= peak - TIE)
-        return replace(next(tied, path[-1]), peak=peak)
+            path.append((latest, peak := total))
+        tied = (end for end, total in path if end.prior.strength <= _FIRM and total >= peak - TIE)
+        return next(tied, path[-1][0]), peak
 
-    def from_uniform(self, rival: float) -> _Candidate:
+    def _from_uniform(self, uniform: BeliefModel, rival: float) -> tuple[Ascent, float]:
         """Start knowing nothing of the world. Such a fit finds the states, but may pair them with wrong rewards.
 
         So the policy is set free, the states are relabelled to make the tied policy match it, and the best few
-        labellings are refitted.
+        labellings are refitted. ``rival`` is the other start's held-out total.
         """
-        uniform = BeliefModel.uniform(self.task)
         prior = Prior(uniform, 0.8 * self.task.states)
-        best = self.climb(uniform, prior)
+        best = self._climb(uniform, prior)
         for _ in range(_ROUNDS):
-            free = self.climb(best.model, prior, tied=False)
-            likelihood = Likelihood(self.task, free.model, policy=free.policy)
-            if likelihood.total(self.held) < rival - _HOPELESS:
-                return self.judge(best.model, prior)
-            tried = [
-                self.climb(free.model.relabel(order), prior, _TRIAL_ITERATIONS)
-                for order in self._orders(likelihood)
-            ]
-            found = self.climb(max(tried, key=lambda ascent: ascent.objective).model, prior)
+            free = self._climb(best.model, prior, tied=False).likelihood
+            if self.held_out(free) < rival - _HOPELESS:
+                return best, self.held_out(best.likelihood)
+            tried = (
+                self._climb(free.model.relabel(order), prior, _TRIAL_ITERATIONS)
+                for order in self._orders(free)
+            )
+            found = self._climb(max(tried, key=lambda end: end.objective).model, prior)
             gain = found.objective - best.objective
             best = found if gain > 0 else best
             if gain < TIE:
                 break
-        return self.loosen(uniform, self.judge(best.model, prior))
+        return self._loosen(best)
 
-    def choose(self, world: _Candidate, uniform: _Candidate) -> tuple[str, bool]:
-        """Return the start that is better on held-out trials, and whether its lead is more than a tie.
-
-        In a tie, the world is kept if it has proved a good guess: its fit moved much less than the other.
-        """
-        if abs(lead := world.peak - uniform.peak) > TIE:
-            return "world" if lead > 0 else "uniform", True
-        return "world" if self._travel(world) < 2 / 3 * self._travel(uniform) else "uniform", False
-
-    def finish(self, chosen: _Candidate) -> Ascent:
-        return ascend(
-            self.task, self.trials, chosen.model, chosen.prior, _FINAL_TOLERANCE, self.max_iterations
-        )
-
-    def losses(self, starts: dict[str, _Candidate]) -> dict[str, float]:
-        """Return the nats per held-out trial of the starts, of guesses with no data, and of action frequencies."""
-        totals = {f"{name}_start": start.held_out for name, start in starts.items()}
-        guesses = {
-            "near_world": BeliefModel.near_world,
-            "world": BeliefModel.of_world,
-            "uniform": BeliefModel.uniform,
-        }
-        for name, guess in guesses.items():
-            likelihood = Likelihood(self.task, guess(self.task))
-            totals[f"{name}_guess"] = likelihood.total(self.held)
-        before, after = (
-            likelihood.expect(part)[1].left.sum(axis=(1, 2)) for part in (self.fitted, self.held)
-        )
-        totals["frequencies"] = float(after @ np.log((before + 1) / (before + 1).sum()))
-        return {name: -total / self.held.played for name, total in totals.items()}
-
-    def _travel(self, found: _Candidate) -> float:
+    def _travel(self, end: Ascent) -> float:
         """Return how far a fit's kernel is from that of its prior's centre."""
-        visits = Likelihood(self.task, found.model).expect(self.fitted)[1].left
-        return kernel_distance(found.model.kernel(), found.prior.centre.kernel(), visits)
+        return kernel_distance(end.model, end.prior.centre, end.likelihood.expect(self.fitted)[1].left)
 
     def _orders(self, free: Likelihood) -> list[IntArray]:
         """Return the labelling whose tied policy best explains the free one's choices, and its nearest rivals."""
-        choices = free.expect(self.fitted)[1].choices.T
+        choices = free.expect(self.fitted)[1].choices
 
         def cost(order: IntArray) -> float:
             policy = soft_plan(self.task, free.model.relabel(order).transition)[0]
             return -float(np.vdot(choices[order], np.log(policy + NEVER)))
 
         order = descend_by_swaps(np.arange(self.task.states), cost)
-        neighbours = [swapped(order, *pair) for pair in combinations(range(self.task.states), 2)]
+        neighbours = [swapped(order, *pair) for pair in combinations(range(len(order)), 2)]
         return [order, *sorted(neighbours, key=cost)[:_RIVALS]]
-
-
-def refit(fit: TabularFit, max_iterations: int, log: BeliefLog) -> TabularFit:
-    """Fit the shared model to ``log``, a part of the fitted one, under the prior that ``fit`` chose.
-
-    From the uniform start it begins halfway to the fit, which keeps the labels of the states and little else.
-    """
-    centre = (BeliefModel.near_world if fit.details["start"] == "world" else BeliefModel.uniform)(fit.task)
-    start = centre if fit.details["start"] == "world" else fit.model.blend(centre, 0.5)
-    prior, trials = Prior(centre, fit.details["prior_strength"]), Trials.of(log, fit.task)
-    end = ascend(fit.task, trials, start, prior, 10 * _FINAL_TOLERANCE, max_iterations)
-    return replace(fit, origin=Origin(log), model=end.model, people={}, converged=end.converged)
-
-
-def fit_conditional(
-    log: BeliefLog, task: BeliefTask, *, per_person: bool, max_iterations: int, seed: int, progress: Progress
-) -> TabularFit:
-    rng, near_world = np.random.default_rng(seed), BeliefModel.near_world(task)
-    search = _Search(task, Trials.of(log, task), rng, max_iterations)
-    progress("Fitting", 0, 4)
-    starts = {"world": search.loosen(near_world)}
-    progress("Fitting", 1, 4)
-    starts["uniform"] = search.from_uniform(starts["world"].held_out)
-    progress("Fitting", 3, 4)
-    kept, decisive = search.choose(**starts)
-    (other,) = starts.keys() - {kept}
-    ends = [search.finish(starts[kept])]
-    model, people = ends[0].model, {}
-    progress("Fitting", 4, 4)
-    for person, trials in zip(log.people, by_person(log, task), strict=True) if per_person else ():
-        people[person] = model
-        if trials.played > 1:
-            own = _Search(task, trials, rng, max_iterations)
-            ends.append(own.finish(own.loosen(model)))
-            people[person] = ends[-1].model
-        progress("Fitting each person", len(people), len(log.people))
-
-    visits, ours, theirs = Likelihood(task, model).expect(search.trials)[1].left, starts[kept], starts[other]
-    aligned = theirs.model.relabel(align(theirs.model, ours.model, visits))
-    distance = kernel_distance(aligned.kernel(), ours.model.kernel(), visits)
-    details = {
-        "start": kept,
-        "starts_agree": distance <= AGREEMENT,
-        "distance_between_starts": distance,
-        "starts_tied": not decisive,
-        "prior_strength": ours.prior.strength,
-        "held_out_trials": search.held.played,
-        "held_out_loss": search.losses(starts),
-    }
-    stuck = [end for end in ends if not end.converged]
-    reason = f"the likelihood settled after {ends[0].iterations} iterations on the whole log"
-    if stuck:
-        capped = stuck[0].iterations >= max_iterations
-        reason = f"reached the cap of {max_iterations:,} iterations" if capped else "the line search failed"
-    return TabularFit(
-        origin=Origin(log),
-        rules=Rules.of_task(task),
-        method="conditional",
-        model=model,
-        people=people,
-        details=details,
-        converged=not stuck,
-        stop_reason=reason,
-    )

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.lib.recfunctions import structured_to_unstructured
 
 from revealed.agents.belief.learner_model import LearnerModel
 from revealed.agents.model import changed_parameter
@@ -34,45 +35,48 @@ def fingerprint(model: LearnerModel, posterior: Posterior) -> dict[str, Any]:
     actions = rng.integers(rules.actions, size=runs[-1] + 1)[runs]
     actions[rng.random(len(luck)) < 0.05] = MISSED
     observations = rng.binomial(rules.observations - 1, luck)
-    pay = rules.pay(observations)
+    pay = rules.payout[observations]
     if rules.task is None and not rules.binary:
         pay = rules.middle + (pay - rules.middle) * np.abs(rng.standard_t(2, len(pay))).clip(0, 20)
-    scores = rng.normal(
-        model.centre, [item.width for item in model.parameters], (_PLAYERS, len(model.centre))
-    )
-    scores[1::2] = posterior.new_people(_PLAYERS // 2, rng)
+    positions = rng.normal(model.centre, model.widths, (_PLAYERS, len(model.centre)))
+    positions[1::2] = posterior.new_people(_PLAYERS // 2, rng)
     probe = {"actions": actions, "observations": observations, "lengths": lengths, "pay": pay}
-    return {
-        "parameters": [asdict(item) for item in model.parameters],
-        "probe": probe,
-        "scores": scores,
-        "behaviour": _behaviour(model, probe, scores),
-    }
+    parameters, behaviour = list(map(asdict, model.parameters)), _behaviour(model, probe, positions)
+    return {"parameters": parameters, "probe": probe, "positions": positions, "behaviour": behaviour}
 
 
-def changed_bounds(model: LearnerModel, posterior: Posterior, population: pd.DataFrame) -> str | None:
-    """Name a parameter whose draws no longer give the ``population`` that was stored. Every release has saved that."""
+def changed_learner(
+    model: LearnerModel, posterior: Posterior, stored: Mapping[str, Any] | None, population: pd.DataFrame
+) -> str | None:
+    """Say how ``model`` differs from its ``stored`` fingerprint, if it does.
+
+    A fit with none has still saved its ``population``, which its draws no longer give if a bound has changed.
+    """
+    held, holds = posterior.states.shape[1], structured_to_unstructured(np.zeros(1, model.layout.memory)).size
+    if held != holds:
+        return f"it held {held} numbers between trials, and now holds {holds}"
+    if stored:
+        if change := changed_parameter(model.parameters, stored["parameters"]):
+            return change
+        behaviour = _behaviour(model, stored["probe"], stored["positions"])
+        same = np.allclose(behaviour, stored["behaviour"], _TOLERANCE / 100, _TOLERANCE, equal_nan=True)
+        return (
+            None
+            if same
+            else "its code, or a function or constant that it uses, was edited, and it now acts otherwise"
+        )
     for item, spread in zip(model.parameters, population["spread"], strict=True):
         if item.shared != np.isnan(spread):
             return f"{item.name} is {'now' if item.shared else 'no longer'} shared"
     columns = ["estimate", "lower", "upper"]
-    same = np.isclose(posterior.population[columns], population[columns], rtol=1e-5, atol=1e-9).all(axis=1)
-    return None if same.all() else f"the bounds of {model.names[same.argmin()]} have changed"
+    kept = np.isclose(posterior.population[columns], population[columns], 1e-5, 1e-9).all(axis=1)
+    return None if kept.all() else f"the bounds of {model.names[kept.argmin()]} have changed"
 
 
-def changed_learner(model: LearnerModel, stored: Mapping[str, Any]) -> str | None:
-    """Say how ``model`` differs from its ``fingerprint``, if it does."""
-    if change := changed_parameter(model.parameters, stored["parameters"]):
-        return change
-    behaviour = _behaviour(model, stored["probe"], stored["scores"])
-    if np.allclose(behaviour, stored["behaviour"], _TOLERANCE / 100, _TOLERANCE, equal_nan=True):
-        return None
-    return "its code, or a function or constant that it uses, was edited, and it now acts otherwise"
-
-
-def _behaviour(model: LearnerModel, probe: Mapping[str, Any], scores: FloatArray) -> FloatArray:
+def _behaviour(model: LearnerModel, probe: Mapping[str, Any], positions: FloatArray) -> FloatArray:
     """Return each session's loss and then the memory that it leaves, indexed [session, number]."""
-    log = BeliefLog.from_arrays(session_person=np.arange(len(scores)), **probe)
-    sequences = model.sequences(log)
-    losses = surprises(model.probabilities(sequences, scores[None])[0], log.actions)
-    return np.column_stack([np.add.reduceat(losses, log.offsets[:-1]), model.final_states(sequences, scores)])
+    sequences = model.sequences(BeliefLog.from_arrays(session_person=np.arange(len(positions)), **probe))
+    losses = surprises(model.probabilities(sequences, positions[None])[0], sequences["choice"])
+    return np.column_stack(
+        [np.add.reduceat(losses, sequences.offsets[:-1]), model.final_states(sequences, positions)]
+    )

@@ -13,21 +13,25 @@ from scipy.special import entr
 from revealed.agents.belief.codes import Codes
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learners import MODELS
-from revealed.agents.belief.protocol import BeliefAgent
+from revealed.agents.belief.rollout import BeliefAgent
 from revealed.core.arrays import FloatArray
+from revealed.core.plugins import is_plugin
 from revealed.envs.belief.task import MAX_STEPS, BeliefTask
 from revealed.irl.baselines import Baselines, surprises
 from revealed.irl.belief.comparison import BeliefComparison
-from revealed.irl.belief.contest import ModelComparison
 from revealed.irl.belief.information import Information
+from revealed.irl.belief.rivals import Rivals
 from revealed.irl.fit import Fit
 from revealed.logs.events import KEYS, MISSED, BeliefLog
 from revealed.logs.options import LogOptions
 from revealed.logs.reading import Source, read_belief_log
 from revealed.logs.sequences import Sequences
 
-KEPT = ("baselines", "information", "comparison")
-"""What every saved belief fit keeps of its log."""
+KEPT, UNSAVED = ("baselines", "information", "comparison"), ("rivals", "held_out")
+"""What every saved belief fit keeps of its log, and the fields that it leaves out."""
+
+Replay = tuple[FloatArray, dict[str, FloatArray]]
+"""p(action) [event, action], and by name the model's own quantities [event]."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -37,36 +41,44 @@ class BeliefFit(Fit, ABC):
     event = "trial"
 
     rules: Rules
-    contest: ModelComparison | None = None
-    """The rivals, and how to score them."""
+    rivals: Rivals | None = None
+    """The models to compare it with."""
+    held_out: BeliefComparison | None = None
+    """Their comparison, if the model was chosen by it."""
 
-    @property
-    def overview(self) -> pd.DataFrame:
-        return self.information.parameters
+    @cached_property
+    @abstractmethod
+    def information(self) -> Information:
+        """What the log can and cannot tell."""
 
     @abstractmethod
-    def infer(self, log: BeliefLog) -> pd.DataFrame:
-        """Return the belief with which each choice of ``log`` was made, from the session's earlier trials only."""
+    def replay(self, log: BeliefLog) -> Replay:
+        """Play ``log`` with the fit as it stands: every session starts afresh, and nothing is learned about anybody."""
 
     @abstractmethod
+    def new_people(self, count: int, rng: np.random.Generator, draw: int | None = None) -> Any:
+        """Draw new people [person, ...] from the fitted population, or from one ``draw`` of it."""
+
+    @abstractmethod
+    def players(self, drawn: Any = None, task: BeliefTask | None = None) -> BeliefAgent:
+        """Return the people whom ``new_people`` has ``drawn``, or the fitted ones, for their ``task`` or another."""
+
     def agent(self, people: int | None = None, seed: int | np.random.Generator = 0) -> BeliefAgent:
         """Return an agent for ``rollout_belief``: the fitted people, or this many new ones from their population."""
+        return self.players(None if people is None else self.new_people(people, np.random.default_rng(seed)))
 
-    @abstractmethod
-    def _analyse(self) -> Information: ...
-
-    @abstractmethod
-    def replay(self, log: BeliefLog) -> tuple[FloatArray, dict[str, FloatArray]]:
-        """Return p(action) [event, action] and the model's own quantities [event], with the fit as it stands.
-
-        Every session starts afresh, and nothing more is learned about anybody.
-        """
+    def infer(self, log: BeliefLog) -> pd.DataFrame:
+        """Return the belief, or else the values, behind each choice of ``log``, from earlier trials only."""
+        return self._beliefs(log, self.replay(log)[1])
 
     @property
     def task(self) -> BeliefTask:
         """The world that people were in. A bandit that is known only by its log has none."""
         if self.rules.task is None:
-            raise ValueError("A bandit is known only by its log, so this fit has no task.")
+            raise ValueError(
+                "A bandit is known only by its log, so this fit has no task to play or to change. Fit the log with a "
+                "task file that has the bandit's rules."
+            )
         return self.rules.task
 
     def codes(self, log: BeliefLog | None = None) -> Codes:
@@ -84,39 +96,39 @@ class BeliefFit(Fit, ABC):
         return Baselines.of(self.sequences(self.log), self.rules.actions, self.rules.observations)
 
     @cached_property
-    def information(self) -> Information:
-        """What the log can and cannot tell."""
-        return self._analyse()
+    def comparison(self) -> BeliefComparison:
+        return self.held_out or self.origin.task.compare(self)
 
     @cached_property
-    def comparison(self) -> BeliefComparison:
-        assert self.contest
-        return self.contest.result()
+    def _replayed(self) -> Replay:
+        return self.replay(self.log)
 
     @cached_property
     def beliefs(self) -> pd.DataFrame:
         """The table of ``beliefs.csv``: the inferred belief at every step of the fitted log."""
-        return self.infer(self.log)
+        return self._beliefs(self.log, self._replayed[1])
 
-    @cached_property
-    def _replayed(self) -> tuple[FloatArray, dict[str, FloatArray]]:
-        return self.replay(self.log)
+    def _beliefs(self, log: BeliefLog, columns: dict[str, FloatArray]) -> pd.DataFrame:
+        held = [name for name in columns if name not in ("prediction_error", "surprise")]
+        names = [name for name in held if name.startswith(("belief", "state_"))] or held
+        return self.codes(log).by_trial(
+            log, {name: columns[name].astype(np.float32, copy=False) for name in names}
+        )
 
     @cached_property
     def trialwise(self) -> pd.DataFrame:
         """The table of ``trialwise.csv``: values, prediction errors, surprise and entropy, in nats."""
-        chances, own = self._replayed
-        held = self.beliefs.columns.drop([*KEYS, "action"])
-        columns = {name: column for name, column in own.items() if name not in held}
+        (chances, own), actions = self._replayed, self.log.actions
+        columns = {
+            name: column for name, column in own.items() if name not in self.beliefs.columns[len(KEYS) + 1 :]
+        }
         states = self.beliefs.filter(regex=r"^(state_\d+|belief)$").to_numpy().clip(0, 1)
         if states.size:
             columns["entropy"] = entr(np.c_[states, 1 - states] if states.shape[1] == 1 else states).sum(
                 axis=1
             )
         columns["choice_entropy"] = entr(chances).sum(axis=1)
-        columns["choice_surprise"] = np.where(
-            self.log.actions == MISSED, np.nan, surprises(chances, self.log.actions)
-        )
+        columns["choice_surprise"] = np.where(actions == MISSED, np.nan, surprises(chances, actions))
         return self.codes().by_trial(
             self.log, {name: own.astype(np.float32) for name, own in columns.items()}
         )
@@ -136,24 +148,19 @@ class BeliefFit(Fit, ABC):
         return by_trial | {"models.csv": self.comparison.table, "best_models.csv": self.comparison.people}
 
     def settled(self) -> dict[str, Any]:
-        return {"model": self.name, "rivals": "none"} if self.name in MODELS else {"rivals": "none"}
-
-
-def task_symbols(task: BeliefTask | None) -> dict[str, Any]:
-    """Return what the log reader needs to know of a task; None is a bandit that is known only by its log."""
-    if task is None:
-        return {"bandit": True}
-    return {
-        "actions": task.action_names or task.actions,
-        "observations": task.observation_names or task.observations,
-    }
+        named = {"model": self.name} if self.name in MODELS or is_plugin(self.name) else {}
+        return named | {"rivals": "none"}
 
 
 def read_for_task(
     source: BeliefLog | Source, task: BeliefTask | None, options: LogOptions | None = None
 ) -> BeliefLog:
-    """Read a log, and refuse one that does not suit ``task`` or is past the limit on length."""
-    log = read_belief_log(source, options, **task_symbols(task))
+    """Read a log, and refuse one that does not suit ``task`` or is past the limit on length. None is a bandit."""
+    if task is None:
+        log = read_belief_log(source, options, bandit=True)
+    else:
+        actions, observations = task.action_names or task.actions, task.observation_names or task.observations
+        log = read_belief_log(source, options, actions=actions, observations=observations)
     if (half := (log.actions < 0) != (log.observations < 0)).any():
         person, session, step = log.table[list(KEYS)].iloc[int(half.argmax())]
         raise ValueError(f"Step {step} of session {session!r} of {person!r} has only half of a missed trial.")

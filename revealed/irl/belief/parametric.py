@@ -1,22 +1,24 @@
 """A learner's named parameters for each person, pooled across people (docs/belief.md, "Named parameters")."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from revealed.agents.belief.catalogue import saved_model
 from revealed.agents.belief.learner_model import LearnerAgent, LearnerModel
 from revealed.agents.belief.learners.reversal import Reversal
-from revealed.core.arrays import BoolArray, FloatArray
+from revealed.core.arrays import FloatArray
 from revealed.core.storable import storable
-from revealed.irl.belief.fingerprint import changed_bounds, changed_learner, fingerprint
-from revealed.irl.belief.fit import KEPT, BeliefFit, read_for_task
+from revealed.envs.belief.task import BeliefTask
+from revealed.irl.belief.fingerprint import changed_learner, fingerprint
+from revealed.irl.belief.fisher import position_information
+from revealed.irl.belief.fit import KEPT, UNSAVED, BeliefFit, Replay
 from revealed.irl.belief.information import NARROWED, Information
 from revealed.irl.inference import Posterior
 from revealed.logs.events import MISSED, BeliefLog
-from revealed.logs.sequences import Sequences
 
 _MOST_REPLAYS, _FEWEST_REPLAYS, _REPLAYED_EVENTS = 200, 20, 3_000_000
 """Beliefs are averaged over posterior draws: as many as replay this many events, within these bounds."""
@@ -24,11 +26,8 @@ _MOST_REPLAYS, _FEWEST_REPLAYS, _REPLAYED_EVENTS = 200, 20, 3_000_000
 _STUCK = 1.5
 """At this R-hat for a parameter's population mean, the chains tell different stories, and it is no finding."""
 
-_STEP = 0.02
-"""For differences in the scores. It is wide, because a planner's values have small kinks."""
 
-
-@storable(without=("contest",), also=(*KEPT, "parameters", "population", "fingerprint"))
+@storable(without=UNSAVED, also=(*KEPT, "parameters", "population", "fingerprint"))
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ParameterFit(BeliefFit):
     """The posterior of a learner's parameters. Estimates are medians, and intervals hold 90%."""
@@ -51,67 +50,56 @@ class ParameterFit(BeliefFit):
         A parameter is identified if the comparison supports the model for this person, the whole log's Fisher
         information identifies it, the person's own choices bear on it, and its posterior is narrow.
         """
-        posterior, sequences = self.posterior, self.model.sequences(self.log)
-        shared = np.array([item.shared for item in self.model.parameters])
-        vague = np.array(
-            [
-                np.hypot(item.width, np.sqrt(2) * item.spread * (not item.shared))
-                for item in self.model.parameters
-            ]
+        model, medians = self.model, np.median(self.posterior.scores(_FEWEST_REPLAYS), axis=0)
+        spreads = np.array([0 if item.shared else item.spread for item in model.parameters])
+        vague = np.sqrt(model.widths**2 + 2 * spreads**2)
+        own = position_information(model, self.sequences(self.log), medians).diagonal(axis1=1, axis2=2)
+        informed = ((own * vague**2 > 1) | (spreads == 0)) & (
+            self.posterior.score_sd.to_numpy() <= NARROWED * vague
         )
-        own = score_information(self.model, sequences, np.median(posterior.scores(_FEWEST_REPLAYS), axis=0))
-        informed = (own.diagonal(axis1=1, axis2=2) * vague**2 > 1) | shared
-        supported = self.comparison.supports_people(self.name).reindex(self.log.people, fill_value=False)
-        identified = (
-            informed & (posterior.score_sd.to_numpy() <= NARROWED * vague) & supported.to_numpy()[:, None]
-        )
-        identified &= self._told
-        return self.long_table().assign(identified=identified.ravel())
+        supported = self.comparison.supports_people(self.name).reindex(self.people_ids, fill_value=False)
+        return self.long_table().assign(identified=(informed & np.outer(supported, self._told)).ravel())
 
     @cached_property
     def population(self) -> pd.DataFrame:
-        """The same for the population's median person, with the ``spread`` of people's scores.
+        """The same for the population's median person, with the ``spread`` of people's unconstrained parameters.
 
         ``reliability`` is the share of the variance between people that the log resolves; NaN for one person.
         """
-        table, scores = self.posterior.population, self.posterior.scores(_MOST_REPLAYS)
-        narrow = table["score_sd"].to_numpy() <= NARROWED * np.array(
-            [item.width for item in self.model.parameters]
+        table, positions = self.posterior.population, self.posterior.scores(_MOST_REPLAYS)
+        narrow, between = (
+            table["score_sd"] <= NARROWED * self.model.widths,
+            positions.var(axis=1).mean(axis=0),
         )
-        identified = narrow & self._told & self.comparison.supports(self.name)
-        between = scores.var(axis=1).mean(axis=0)
-        reliability = scores.mean(axis=0).var(axis=0) / np.where(between > 1e-12, between, np.nan)
-        columns = table[["parameter", "estimate", "lower", "upper"]]
-        return columns.assign(identified=identified, spread=table["spread"], reliability=reliability)
+        return table[["parameter", "estimate", "lower", "upper"]].assign(
+            identified=narrow & self._told & self.comparison.supports(self.name),
+            spread=table["spread"],
+            reliability=positions.mean(axis=0).var(axis=0) / np.where(between > 1e-12, between, np.nan),
+        )
 
     @property
-    def _told(self) -> BoolArray:
+    def _told(self) -> pd.Series:
         """Whether the Fisher information identifies each parameter, and the chains roughly agree about it."""
-        stuck = self.posterior.population["r_hat"].to_numpy() > _STUCK
-        return np.asarray(self.information.parameters["identified"].to_numpy() & ~stuck)
-
-    def probabilities(self, log: BeliefLog) -> FloatArray:
-        return self.posterior.probabilities(read_for_task(log, self.rules.task))
-
-    def infer(self, log: BeliefLog) -> pd.DataFrame:
-        """Return the learner's belief at each choice, or else its values. Someone new gets the population's."""
-        return self._beliefs(log, self.replay(log)[1])
+        return (
+            ~(self.posterior.population["r_hat"] > _STUCK)
+            & self.information.parameters["identified"].to_numpy()
+        )
 
     @cached_property
-    def beliefs(self) -> pd.DataFrame:
-        return self._beliefs(self.log, self._replayed[1])
+    def information(self) -> Information:
+        """Everyone is given the median person's position, so that the ridges show as they do for one person.
 
-    def agent(self, people: int | None = None, seed: int | np.random.Generator = 0) -> LearnerAgent:
-        if people is None:
-            return LearnerAgent(self.model, self.estimates)
-        values = self.model.values(self.posterior.new_people(people, np.random.default_rng(seed)))
-        return LearnerAgent(self.model, pd.DataFrame(values, columns=self.model.names))
-
-    def summary(self) -> dict[str, Any]:
-        return super().summary() | {"population": self.population}
-
-    def tables(self) -> dict[str, Any]:
-        return {"parameters.csv": self.parameters} | super().tables()
+        One coordinate may move several values (``Learner.tidy``), so the matrix is restated for each value by itself.
+        """
+        model, typical = self.model, np.median(self.posterior.typical_scores, axis=0).astype(float)
+        everyone = np.tile(typical, (len(self.people_ids), 1))
+        matrix = position_information(model, self.sequences(self.log), everyone).sum(axis=0)
+        values = model.values(typical)
+        slopes = [item.slope(item.score(value)) for item, value in zip(model.parameters, values, strict=True)]
+        back = np.linalg.pinv(
+            (model.values(typical + 1e-6 * np.eye(len(typical))) - values) / 1e-6 / np.array(slopes)
+        )
+        return Information.of(back @ matrix @ back.T, model.names, model.widths)
 
     @cached_property
     def fingerprint(self) -> dict[str, Any] | None:
@@ -119,87 +107,59 @@ class ParameterFit(BeliefFit):
         return fingerprint(self.model, self.posterior)
 
     def check_code(self) -> None:
-        model, posterior = self.model, self.posterior
-        if (held := posterior.states.shape[1]) != model.memory_size:
-            change: str | None = f"it held {held} numbers between trials, and now holds {model.memory_size}"
-        elif self.fingerprint:
-            change = changed_learner(model, self.fingerprint)
-        else:
-            change = changed_bounds(model, posterior, self.population)
-        if change:
+        if change := changed_learner(self.model, self.posterior, self.fingerprint, self.population):
             raise ValueError(
                 f"This is a fit of {self.name}, but not of that learner as it now is: {change}. Give the learner that "
                 "was fitted, or fit the log again."
             )
 
-    def _analyse(self) -> Information:
-        """Give everyone the median person's scores, so that the ridges show as they do for one person.
+    def probabilities(self, log: BeliefLog) -> FloatArray:
+        return self.posterior.probabilities(log)
 
-        One score may move several values (``Learner.tidy``), so the matrix is restated for each value by itself.
-        """
-        model, typical = self.model, np.median(self.posterior.typical_scores, axis=0).astype(float)
-        everyone = np.tile(typical, (len(self.log.people), 1))
-        matrix = score_information(model, model.sequences(self.log), everyone).sum(axis=0)
-        moved = model.values(typical + 1e-6 * np.eye(len(typical))) - model.values(typical)
-        slopes = [
-            item.slope(item.score(value))
-            for item, value in zip(model.parameters, model.values(typical), strict=True)
-        ]
-        back = np.linalg.pinv(moved / 1e-6 / np.array(slopes))
-        return Information.of(
-            back @ matrix @ back.T, model.names, np.array([item.width for item in model.parameters])
-        )
-
-    def replay(self, log: BeliefLog) -> tuple[FloatArray, dict[str, FloatArray]]:
+    def replay(self, log: BeliefLog) -> Replay:
         """Return the posterior means of p(action) and of the learner's quantities, with ``belief_sd``.
 
-        Each session is played by itself, since a label may give a person's sessions different parameters.
+        Someone new gets the population's. Each session is played by itself, since a label may give a person's
+        sessions different parameters.
         """
-        model, posterior, sessions = self.model, self.posterior, len(log.lengths)
+        model, posterior, sessions, codes = self.model, self.posterior, len(log.lengths), self.codes(log)
         sequences = model.sequences(log).regroup(np.arange(sessions), sessions)
-        known = self.outline.people.get_indexer(log.people)[log.session_person]
+        known = self.people_ids.get_indexer(log.people)[log.session_person]
         levels, level = np.unique(posterior.hierarchy.session_levels(log), return_inverse=True)
-        count = int(np.clip(_REPLAYED_EVENTS // len(log), _FEWEST_REPLAYS, _MOST_REPLAYS))
+        count = min(max(_REPLAYED_EVENTS // len(log), _FEWEST_REPLAYS), _MOST_REPLAYS)
         draws = np.stack([posterior.scores(count, each) for each in levels], axis=1)
-        strangers, codes = posterior.new_people(count, np.random.default_rng(0)), self.codes(log)
         chances, means = np.zeros((len(log), self.rules.actions)), dict[str, FloatArray]()
-        for scores, stranger in zip(draws, strangers, strict=True):
-            values = model.values(np.where(known[:, None] < 0, stranger, scores[level, known]))
+        for fitted, unseen in zip(draws, posterior.new_people(count, np.random.default_rng(0)), strict=True):
+            values = model.values(np.where(known[:, None] < 0, unseen, fitted[level, known]))
             own, columns = model.trace(sequences, values, codes)
             if "belief" in columns:
                 columns["belief_sd"] = columns["belief"] ** 2
-            chances += own / len(draws)
-            means = {name: means.get(name, 0) + column / len(draws) for name, column in columns.items()}
-        if "belief" in means:
-            means["belief_sd"] = np.sqrt(np.maximum(means["belief_sd"] - means["belief"] ** 2, 0)).round(6)
+            chances += own / count
+            means = {name: means.get(name, 0) + column / count for name, column in columns.items()}
+        if (belief := means.get("belief")) is not None:
+            means["belief_sd"] = np.sqrt((means["belief_sd"] - belief**2).clip(0)).round(6)
+            if isinstance(model.learner, Reversal):
+                means |= {f"belief_{codes.actions[0]}": 1 - belief, f"belief_{codes.actions[1]}": belief}
+                means["belief_in_choice"] = np.choose(log.actions - MISSED, [np.nan, 1 - belief, belief])
         return chances, means
 
-    def _beliefs(self, log: BeliefLog, columns: dict[str, FloatArray]) -> pd.DataFrame:
-        held = [name for name in columns if name not in ("prediction_error", "surprise")]
-        names = [name for name in held if name.startswith(("belief", "state_"))] or held
-        codes, beliefs = self.codes(log), {name: columns[name].astype(np.float32) for name in names}
-        if isinstance(self.model.learner, Reversal):
-            better = np.array([1 - beliefs["belief"], beliefs["belief"]])
-            beliefs |= {f"belief_{code}": column for code, column in zip(codes.actions, better, strict=True)}
-            chosen = better[log.actions, np.arange(len(log))]
-            beliefs["belief_in_choice"] = np.where(log.actions == MISSED, np.nan, chosen)
-        return codes.by_trial(log, beliefs)
+    def new_people(self, count: int, rng: np.random.Generator, draw: int | None = None) -> FloatArray:
+        return self.posterior.new_people(count, rng, draw)
 
+    def players(self, drawn: Any = None, task: BeliefTask | None = None) -> LearnerAgent:
+        """They keep the fitted scale of pay in any task."""
+        parameters = self.estimates if drawn is None else self.model.agent(drawn).parameters
+        if task in (None, self.rules.task):
+            return LearnerAgent(self.model, parameters)
+        model = saved_model(self.name, replace(self.rules, task=task), self.model.own)
+        if model.names != self.model.names:
+            raise ValueError(
+                f"On that task {self.name} has the parameters {model.names}, and the fit has {self.model.names}."
+            )
+        return LearnerAgent(model, parameters)
 
-def score_information(model: LearnerModel, sequences: Sequences, scores: FloatArray) -> FloatArray:
-    """Return each person's Fisher information about their scores, indexed [person, parameter, parameter].
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {"population": self.population}
 
-    It is 4 Σ ∇√p ∇√pᵀ over the actions on offer in every trial played, by central differences.
-    """
-    size, matrices = scores.shape[1], []
-    shifts = _STEP * np.concatenate([np.eye(size), -np.eye(size)])[:, None]
-    for people in sequences.batches(20_000):
-        part = sequences.take(people)
-        roots = (
-            np.sqrt(model.probabilities(part, scores[people] + shifts)) * (part["choice"] != MISSED)[:, None]
-        )
-        slopes = np.nan_to_num(roots[:size] - roots[size:]) / _STEP
-        matrices += [
-            np.einsum("pta,qta->pq", own, own) for own in np.split(slopes, part.bounds[1:-1], axis=1)
-        ]
-    return np.array(matrices)
+    def tables(self) -> dict[str, Any]:
+        return {"parameters.csv": self.parameters} | super().tables()

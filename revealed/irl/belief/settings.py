@@ -6,10 +6,7 @@ from revealed.agents.belief.learners import BAYES, LATENT, MODELS, LearnerChoice
 from revealed.agents.belief.settings import BANDIT, BEST, ModelChoice, TaskSettings, check_learner
 from revealed.core.options import option
 from revealed.core.plugins import check_name
-from revealed.envs.belief.catalogue import (
-    has_own_filter,
-    name_of,
-)
+from revealed.envs.belief.catalogue import has_own_filter, name_of
 from revealed.envs.belief.task import MAX_DISCOUNT, BeliefTask
 from revealed.irl.settings import PoolingSettings
 
@@ -70,14 +67,8 @@ class FitSettings(TaskSettings, PoolingSettings):
     def outputs(self) -> list[str]:
         model = self.model_for(self.example)
         estimates = ["belief.json"] * (model in (LATENT, BEST)) + ["parameters.csv"] * (model != LATENT)
-        return [
-            *estimates,
-            "beliefs.csv",
-            "trialwise.csv",
-            "models.csv",
-            "best_models.csv",
-            *PoolingSettings.outputs(self),
-        ]
+        tables = ["beliefs.csv", "trialwise.csv", "models.csv", "best_models.csv"]
+        return [*estimates, *tables, *PoolingSettings.outputs(self)]
 
 
 def obstacle_to_tables(task: BeliefTask) -> str | None:

@@ -13,7 +13,7 @@ from revealed.irl.belief.tabular import TabularFit
 from revealed.logs.events import KEYS, MISSED, BeliefLog
 from revealed.report.style import COLOURS, GREY, ORANGE, RED, check_drawn, new_figure, plain
 
-MOST_ACTIONS, MOST_PEOPLE, MOST_TRIALS = 4, 200, 200
+MOST_ACTIONS, MOST_TRIALS = 4, 200
 _SHADES = colormaps["Blues"].with_extremes(bad="#E4E4E4")
 
 
@@ -111,7 +111,7 @@ def _draw_belief(axes: Axes, fit: BeliefFit, beliefs: pd.DataFrame, log: BeliefL
     axes.plot(trials, mean, label="inferred")
     about = "that the tiger is right"
     if fit.rules.actions == 2 and fit.rules.binary:
-        actions, seen, codes = log.actions[rows], fit.rules.outcomes(log)[0][rows], fit.codes(log)
+        actions, seen, codes = log.actions[rows], fit.sequences(log)["observation"][rows], fit.codes(log)
         heights, about = np.array([-0.07, 1.07]), f"that action {plain(codes.actions[1], 12)} is better"
         for number, (code, face) in enumerate(zip(codes.observations, ("none", GREY), strict=False)):
             marked, label = (seen == number) & (actions != MISSED), f"outcome {plain(code, 12)}"

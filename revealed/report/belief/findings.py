@@ -1,34 +1,34 @@
 """What a belief fit may claim, in words. The comparison speaks first, and parameters only if it supports them."""
 
-from typing import Any, Protocol
+from dataclasses import replace
+from typing import Any
 
 from revealed.agents.belief.learners import IDEAL
 from revealed.irl.baselines import BASELINES, LAST_TRIAL
-from revealed.irl.belief.comparison import SWAPPED
-from revealed.irl.belief.fit import BeliefFit
+from revealed.irl.belief.comparison import SWAPPED, BeliefComparison
 from revealed.logs.events import counted
-from revealed.report.belief import of_parameters, of_tables
-from revealed.report.page import Panel
-from revealed.report.tables import Table
+from revealed.report.belief.of_parameters import learner_report
+from revealed.report.belief.of_tables import tables_report
+from revealed.report.page import Report
 
 _SPOKEN = {IDEAL: "the ideal observer, who knows the true world,", LAST_TRIAL: "a guess from the last trial"}
 _NAMES_LISTED = 5
 
 
-class OwnReport(Protocol):
-    """What a report says of a fit's own estimates."""
+def findings(fit: Any) -> Report:
+    """Report the estimates: a posterior of named parameters, or else believed tables."""
+    own, comparison = learner_report(fit) if fit.posterior else tables_report(fit), fit.comparison
+    return replace(
+        own,
+        title="How these people learn and choose",
+        finding=_objection(comparison, fit.name) or own.finding,
+        support=_support(comparison, fit.name) if comparison.supports(fit.name) else "",
+        cautions=[*_unpredicted(comparison), *own.cautions],
+    )
 
-    def claim(self, fit: Any) -> str: ...
 
-    def cautions(self, fit: Any) -> list[str]: ...
-
-    def panels(self, fit: Any) -> list[Panel]: ...
-
-    def tables(self, fit: Any) -> list[Table]: ...
-
-
-def finding(fit: BeliefFit) -> str:
-    comparison, name = fit.comparison, fit.name
+def _objection(comparison: BeliefComparison, name: str) -> str | None:
+    """Say why the parameters of the model ``name`` are no findings, if they are not."""
     if comparison.looks_swapped(name):
         return (
             "The two observation codes look swapped: with them exchanged the loss is "
@@ -52,39 +52,23 @@ def finding(fit: BeliefFit) -> str:
             f"This log does not support {name}: it loses {comparison.against(name, blind)} for {blind}, which ignores "
             f"every outcome. The best model is {best}. No parameter of this fit is a finding."
         )
-    return own_report(fit).claim(fit)
+    return None
 
 
-def support(fit: BeliefFit) -> str:
-    """Say how the model stands against its nearest rival and the best baseline, if it stands."""
-    comparison, name = fit.comparison, fit.name
-    if not comparison.supports(name):
-        return ""
-    others = comparison.losses.drop([name, SWAPPED], errors="ignore")
-    tied = [other for other in others.index if not comparison.beats(name, other)]
-    if tied:
+def _support(comparison: BeliefComparison, name: str) -> str:
+    """Say how a supported model stands against its rivals."""
+    others = comparison.losses.index.drop([name, SWAPPED], errors="ignore")
+    if tied := [other for other in others if not comparison.beats(name, other)]:
         return f"The log does not tell it apart from {', '.join(tied)}."
     return "It clearly beats every rival." if len(others) > len(BASELINES) else "No rival was fitted."
 
 
-def cautions(fit: BeliefFit) -> list[str]:
-    found, comparison = [], fit.comparison
-    if fit.converged is False and not fit.posterior:
-        found.append("To let the search converge, raise --max-iterations.")
-    if fit.method == "em":
-        found.append(
-            "EM is the paper's baseline. It does not approach the true beliefs, however much data it has."
-        )
-    people = comparison.people
-    if 0 < len(lost := people.query("not above_chance")["person"]) < len(people):
-        listed = ", ".join(map(str, lost[:_NAMES_LISTED])) + (", …" if len(lost) > _NAMES_LISTED else "")
-        found.append(
-            f"No model predicts {counted(len(lost), 'person', 'people')} clearly better than chance: {listed}. "
-            "best_models.csv marks them, and none of their parameters is identified."
-        )
-    return found + own_report(fit).cautions(fit)
-
-
-def own_report(fit: BeliefFit) -> OwnReport:
-    """A fit has a posterior of named parameters, or else it has believed tables."""
-    return of_parameters if fit.posterior else of_tables
+def _unpredicted(comparison: BeliefComparison) -> list[str]:
+    lost = comparison.people.query("not above_chance")["person"]
+    if len(lost) in (0, len(comparison.people)):
+        return []
+    listed = ", ".join(map(str, lost[:_NAMES_LISTED])) + (", …" if len(lost) > _NAMES_LISTED else "")
+    return [
+        f"No model predicts {counted(len(lost), 'person', 'people')} clearly better than chance: {listed}. "
+        "best_models.csv marks them, and none of their parameters is identified."
+    ]

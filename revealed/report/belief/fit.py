@@ -1,6 +1,6 @@
 """The report of ``fit belief``."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,94 +12,81 @@ from revealed.experiments.belief.design import recover_models, recover_parameter
 from revealed.experiments.belief.settings import Questions
 from revealed.irl.belief.fit import BeliefFit
 from revealed.irl.belief.information import CONFOUNDED
-from revealed.report.belief import checks, figures, findings
+from revealed.report.belief.checks import plot_behaviour, plot_models
+from revealed.report.belief.figures import plot_beliefs, plot_information
+from revealed.report.belief.findings import findings
 from revealed.report.page import Panel, Report
 from revealed.report.parameters import recovery_table
 from revealed.report.tables import Table
 
 
 def fit_report(fit: BeliefFit, questions: Questions, progress: Progress) -> Report:
-    """Check the fit on its log's own schedule, and say what it found."""
+    """Say what the fit found, and check it on its log's own schedule."""
     on: dict[str, Any] = {"schedule": questions.schedule, "seed": fit.origin.settings.seed}
-    files = {"behaviour.csv": compare_behaviour(fit, **on)}
-    if questions.recovery:
-        if fit.posterior:
-            files["recovery.csv"] = recover_parameters(fit, **on, progress=progress)
-        files["confusion.csv"] = recover_models(fit, **on, progress=progress)
-    panels = findings.own_report(fit).panels(fit)
-    panels.insert(int(fit.comparison.supports(fit.name)), models_panel(fit))
+    behaviour, own = compare_behaviour(fit, **on), findings(fit)
     caption = (
         f"The fitted people play the log's own schedule {COPIES} times, and bands hold 90% of those copies. A point "
         "outside its band is behaviour that the model misses."
     )
-    if not questions.schedule and REVERSAL in set(files["behaviour.csv"]["measure"]):
+    if not questions.schedule and REVERSAL in set(behaviour["measure"]):
         caption += " Reversals are inferred from the outcomes; --schedule gives the real ones."
     elif not questions.schedule and fit.rules.task is None:
         caption += " With --schedule, a column of best arms, there are also curves around reversals."
-    panels.append(
-        Panel("Real against simulated behaviour", checks.plot_behaviour(files["behaviour.csv"]), caption)
-    )
-    return Report(
-        title="How these people learn and choose",
-        finding=findings.finding(fit),
-        support=findings.support(fit),
-        cautions=findings.cautions(fit),
-        panels=[*panels, *belief_panels(fit)],
-        tables=[*method_tables(fit), *design_tables(files)],
-        settings={"model": fit.name, **({"per_person": None} if fit.posterior else {})},
-        files=files,
+    panels = [
+        *own.panels,
+        Panel("Real against simulated behaviour", plot_behaviour(behaviour), caption),
+        beliefs_panel(fit),
+    ]
+    panels.insert(fit.comparison.supports(fit.name), models_panel(fit))
+    settings = {"model": fit.name, **({"per_person": None} if fit.posterior else {})}
+    report = replace(
+        own, panels=panels, settings=settings, files={"behaviour.csv": behaviour}
+    ) + information_report(fit)
+    if questions.recovery and fit.posterior:
+        table = recover_parameters(fit, **on, progress=progress)
+        report += Report(tables=[recovery_table(table)], files={"recovery.csv": table})
+    return (
+        report + confusion_report(recover_models(fit, **on, progress=progress))
+        if questions.recovery
+        else report
     )
 
 
 def models_panel(fit: BeliefFit) -> Panel:
+    """The figure of the comparison."""
     caption = (
         "The fitted model is orange, and baselines are grey. Bars are two standard errors of the paired gap."
     )
-    return Panel("The model against its rivals", checks.plot_models(fit), caption)
+    return Panel("The model against its rivals", plot_models(fit), caption)
 
 
-def models_table(fit: BeliefFit) -> Table:
-    note = f"Nats a trial, and the paired gap to the best. Held out: {fit.comparison.held_out}."
-    return Table("Models", fit.comparison.table.rename(columns={"standard_error": "standard error"}), note)
+def confusion_report(confusion: pd.DataFrame) -> Report:
+    """The recovery of models, which is empty if the fit has no rival."""
+    note = (
+        "Each row simulates the design from one model's fitted population, and compares the models on it. The "
+        "numbers are the shares of people for whom each is best."
+    )
+    tables = [Table("Recovery of models", confusion, note)] if len(confusion) else []
+    return Report(tables=tables, files={"confusion.csv": confusion})
 
 
-def design_tables(files: Mapping[str, Any]) -> list[Table]:
-    """The recovery of parameters and of models, where the command measured them."""
-    tables = [recovery_table(files["recovery.csv"])] if "recovery.csv" in files else []
-    if len(files.get("confusion.csv", ())):
-        note = (
-            "Each row simulates the design from one model's fitted population, and compares the models on it. The "
-            "numbers are the shares of people for whom each is best."
-        )
-        tables.append(Table("Recovery of models", files["confusion.csv"], note))
-    return tables
-
-
-def belief_panels(fit: BeliefFit, truth: np.ndarray | None = None) -> list[Panel]:
-    information = fit.information
+def beliefs_panel(fit: BeliefFit, truth: np.ndarray | None = None) -> Panel:
+    """The belief at each step of the first session, beside any ``truth`` [event]."""
     caption = (
         "What was held as each choice was made, from earlier trials only. beliefs.csv has every session."
     )
-    return [
-        Panel("The belief at each step", figures.plot_beliefs(fit, truth=truth), caption),
-        Panel(
-            "What the data can tell",
-            figures.plot_information(fit),
-            f"The Fisher information has rank {information.rank:,} of {information.free:,}. Directions that are "
-            f"not flat, but below the dashed line: {information.weak:,}.",
-        ),
-    ]
+    return Panel("The belief at each step", plot_beliefs(fit, truth=truth), caption)
 
 
-def method_tables(fit: BeliefFit) -> list[Table]:
-    """The fit's own tables, then what the data cannot tell."""
-    tables, information = findings.own_report(fit).tables(fit), fit.information
+def information_report(fit: BeliefFit) -> Report:
+    """What the data cannot tell."""
+    information = fit.information
     counts = {
         "free parameters": information.free,
         "rank": information.rank,
         "weak directions": information.weak,
     }
-    tables.append(Table("Fisher information", pd.DataFrame([counts])))
+    tables = [Table("Fisher information", pd.DataFrame([counts]))]
     if directions := information.directions:
         sums = ["  ".join(f"{weight:+.2f} {name}" for name, weight in each.items()) for each in directions]
         frame = pd.DataFrame({"direction": range(1, len(sums) + 1), "largest weights": sums})
@@ -109,4 +96,8 @@ def method_tables(fit: BeliefFit) -> list[Table]:
     if len(information.confounded):
         note = f"The pairs whose estimates correlate most, from {CONFOUNDED} up: a change in one can hide in the other."
         tables.append(Table("Confounded parameters", information.confounded, note))
-    return tables
+    caption = (
+        f"The Fisher information has rank {information.rank:,} of {information.free:,}. Directions that are not flat, "
+        f"but below the dashed line: {information.weak:,}."
+    )
+    return Report(panels=[Panel("What the data can tell", plot_information(fit), caption)], tables=tables)

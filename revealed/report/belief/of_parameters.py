@@ -1,12 +1,12 @@
 """What a report says of a learner's named parameters."""
 
+from dataclasses import replace
+
 from revealed.agents.belief.learners.bayes import Believer
 from revealed.irl.belief.parametric import ParameterFit
 from revealed.logs.events import counted
-from revealed.report.page import Panel
-from revealed.report.parameters import plot_parameters
-from revealed.report.populations import convergence_table
-from revealed.report.tables import Table
+from revealed.report.page import Report
+from revealed.report.parameters import parameters_report
 
 _PHRASES = {
     "p_high": ("the better arm is believed to pay", ".0%"),
@@ -18,20 +18,20 @@ _PHRASES = {
 _PAIRS_LISTED = 5
 
 
-def claim(fit: ParameterFit) -> str:
-    known = fit.population.query("identified")
-    if known.empty:
-        return f"This log identifies none of the parameters of {fit.name}."
+def learner_report(fit: ParameterFit) -> Report:
+    """Any model's report, with a finding that has only the parameters that are identified."""
     parts = []
-    for row in known.itertuples():
+    for row in fit.population.query("identified").itertuples():
         words, form = f"{row.parameter} is", ".3g"
         if row.parameter in _PHRASES and row.parameter not in fit.model.learner.positional:
             words, form = _PHRASES[row.parameter]
         parts.append(f"{words} {row.estimate:{form}} ({row.lower:{form}} to {row.upper:{form}})")
-    return f"For the median person under {fit.name}, {'; '.join(parts)}."
+    claim = f"For the median person under {fit.name}, {'; '.join(parts)}."
+    finding = claim if parts else f"This log identifies none of the parameters of {fit.name}."
+    return replace(parameters_report(fit), finding=finding, cautions=_cautions(fit))
 
 
-def cautions(fit: ParameterFit) -> list[str]:
+def _cautions(fit: ParameterFit) -> list[str]:
     found = []
     if isinstance(fit.model.learner, Believer) and fit.model.learner.gauge:
         gauge, names = fit.model.learner.gauge, fit.model.names
@@ -60,17 +60,3 @@ def cautions(fit: ParameterFit) -> list[str]:
         )
         found.append(f"These parameters trade off, so that a change in one can hide in the other: {listed}.")
     return found
-
-
-def panels(fit: ParameterFit) -> list[Panel]:
-    caption = "Medians and 90% intervals. A grey interval with no point is not identified."
-    return [Panel(f"Each person's parameters under {fit.name}", plot_parameters(fit), caption)]
-
-
-def tables(fit: ParameterFit) -> list[Table]:
-    population = fit.population.drop(columns="spread")
-    population["estimate"] = population["estimate"].where(population["identified"])
-    note = (
-        "With 90% intervals. Reliability is the share of the variance between people that the log resolves."
-    )
-    return [Table(f"The median person under {fit.name}", population, note), convergence_table(fit.posterior)]

@@ -8,18 +8,32 @@ from revealed.irl.belief.alignment import kernel_distance
 from revealed.irl.belief.conditional import TIE
 from revealed.irl.belief.likelihood import Likelihood
 from revealed.irl.belief.tabular import TabularFit
-from revealed.irl.belief.trials import Trials
 from revealed.report.belief.figures import MOST_ACTIONS, plot_matrices
-from revealed.report.page import Panel
+from revealed.report.page import Panel, Report
 from revealed.report.tables import Table
 
 MATRIX_NOTE = f"Each row sums to 1. At most {MOST_ACTIONS} actions are drawn; belief.json has all."
 
 
-def claim(fit: TabularFit) -> str:
+def tables_report(fit: TabularFit) -> Report:
+    """How far the fitted update kernel is from the world's, and each person's from the shared one."""
+    visits = Likelihood(fit.task, fit.model).expect(fit.sequences(fit.log))[1].left
+    models = BeliefModel.of_world(fit.task), *fit.people.values()
+    distance, *apart = (kernel_distance(fit.model, model, visits) for model in models)
+    frame = pd.DataFrame({"person": list(fit.people), "distance from the shared kernel": apart})
+    note = "Total variation, from 0 to 1. It includes estimation error."
+    caption = f"Crossed entries are hidden because the data do not identify them. {MATRIX_NOTE}"
+    return Report(
+        finding=_claim(fit, distance),
+        cautions=_cautions(fit),
+        panels=[Panel("Beliefs beside the world", plot_matrices(fit), caption)],
+        tables=[Table("Each person", frame, note)] if apart else [],
+    )
+
+
+def _claim(fit: TabularFit, distance: float) -> str:
     """Claim a difference from the world only if it predicts better than knowing the world does, in either way."""
     comparison, losses = fit.comparison, fit.details.get("held_out_loss")
-    (distance,) = _distances(fit, [BeliefModel.of_world(fit.task)])
     if not losses:
         return f"The {fit.method} method's update kernel is {distance:.2f} from the world's, on a scale of 0 to 1."
     if IDEAL in comparison.nats and not comparison.beats(fit.name, IDEAL):
@@ -40,10 +54,16 @@ def claim(fit: TabularFit) -> str:
     )
 
 
-def cautions(fit: TabularFit) -> list[str]:
-    if not fit.comparison.supports(fit.name):
-        return []
+def _cautions(fit: TabularFit) -> list[str]:
     found = []
+    if fit.converged is False:
+        found.append("To let the search converge, raise --max-iterations.")
+    if fit.method == "em":
+        found.append(
+            "EM is the paper's baseline. It does not approach the true beliefs, however much data it has."
+        )
+    if not fit.comparison.supports(fit.name):
+        return found
     if fit.details.get("starts_agree") is False:
         start = fit.details["start"]
         verdict = "cannot choose between them" if fit.details["starts_tied"] else f"favour the {start} start"
@@ -58,22 +78,3 @@ def cautions(fit: TabularFit) -> list[str]:
             f"The data identify {known.sum():,} of {len(known):,} entries; belief.json marks them.{flatness}"
         )
     return found
-
-
-def panels(fit: TabularFit) -> list[Panel]:
-    caption = f"Crossed entries are hidden because the data do not identify them. {MATRIX_NOTE}"
-    return [Panel("Beliefs beside the world", plot_matrices(fit), caption)]
-
-
-def tables(fit: TabularFit) -> list[Table]:
-    if not fit.people:
-        return []
-    apart = _distances(fit, list(fit.people.values()))
-    frame = pd.DataFrame({"person": list(fit.people), "distance from the shared kernel": apart})
-    return [Table("Each person", frame, "Total variation, from 0 to 1. It includes estimation error.")]
-
-
-def _distances(fit: TabularFit, models: list[BeliefModel]) -> list[float]:
-    """Return the total variation from the fit's update kernel to each model's."""
-    visits = Likelihood(fit.task, fit.model).expect(Trials.of(fit.log, fit.task))[1].left
-    return [kernel_distance(fit.model.kernel(), model.kernel(), visits) for model in models]

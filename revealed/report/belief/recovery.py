@@ -8,18 +8,13 @@ from revealed.experiments.belief.design import recover_models
 from revealed.experiments.belief.recovery import NEAR_WORLD, UNIFORM, WORLD, BeliefValidation
 from revealed.experiments.validation import PRIOR
 from revealed.irl.baselines import LAST_TRIAL
-from revealed.report.belief import figures, findings
-from revealed.report.belief.fit import (
-    belief_panels,
-    design_tables,
-    method_tables,
-    models_panel,
-    models_table,
-)
+from revealed.report.belief.figures import plot_matrices
+from revealed.report.belief.findings import findings
+from revealed.report.belief.fit import beliefs_panel, confusion_report, information_report, models_panel
 from revealed.report.belief.of_tables import MATRIX_NOTE
 from revealed.report.page import Panel, Report
 from revealed.report.parameters import by_parameter
-from revealed.report.skeleton import scores_table
+from revealed.report.skeleton import losses_table, scores_table
 
 _COLUMNS = {
     "kernel_error": ("kernel error", "total variation between update kernels, weighted by true visits"),
@@ -42,8 +37,10 @@ def recovery_report(validation: BeliefValidation, settings: Running) -> Report:
     """Say how well beliefs were recovered, and see whether the design tells models apart."""
     confusion = recover_models(validation.fit, seed=settings.seed, progress=settings.progress)
     cohort, fit, table = validation.cohort, validation.fit, validation.table
-    ours, cautions, panels, tables = table.iloc[0], findings.cautions(fit), [], []
-    if validation.aligned:
+    ours, found = table.iloc[0], findings(fit)
+    cautions = list(found.cautions)
+    if aligned := validation.aligned:
+        vars(aligned)["comparison"] = fit.comparison  # the order of the states changes no prediction
         guesses = table.loc[[NEAR_WORLD, WORLD, UNIFORM]].min()
         finding = (
             f"The {fit.method} method recovers the update kernel with an error of {ours['kernel_error']:.3f}, against "
@@ -55,12 +52,14 @@ def recovery_report(validation: BeliefValidation, settings: Running) -> Report:
             _COLUMNS[score][0] for score in ("kernel_error", "mse") if ours[score] >= guesses[score]
         ]:
             cautions.append(f"On this cohort a guess with no data does as well in {' and '.join(beaten)}.")
-        figure = figures.plot_matrices(validation.aligned, BeliefModel.mean(cohort.models))
+        figure = plot_matrices(aligned, BeliefModel.mean(cohort.models))
         caption = f"States are aligned. Crossed entries are not identified: the prior sets much of them. {MATRIX_NOTE}"
-        panels = [
-            Panel("True and estimated beliefs", figure, caption),
-            *belief_panels(validation.aligned, cohort.beliefs),
-        ]
+        own = Report(
+            panels=[
+                Panel("True and estimated beliefs", figure, caption),
+                beliefs_panel(aligned, cohort.beliefs),
+            ]
+        )
     elif validation.by_parameter is not None:
         finding = f"The 90% intervals hold {validation.scores['coverage']:.0%} of the true parameters."
         if np.isfinite(ours["belief_error"]):
@@ -68,31 +67,29 @@ def recovery_report(validation: BeliefValidation, settings: Running) -> Report:
                 f" The belief at each step is off by {ours['belief_error']:.3f}, against "
                 f"{table.loc[PRIOR, 'belief_error']:.3f} with no data."
             )
-        recovered = by_parameter(validation)
-        panels, tables = [*recovered.panels, *belief_panels(fit, cohort.beliefs)], list(recovered.tables)
+        own = by_parameter(validation) + Report(panels=[beliefs_panel(fit, cohort.beliefs)])
     else:
         finding = (
             f"The simulated people are not of the fitted kind. On new sessions the fit loses {ours['loss']:.3f} "
             f"nats per trial, against {table.loc[LAST_TRIAL, 'loss']:.3f} for a guess from the last trial. "
-            + findings.finding(fit)
+            f"{found.finding}"
         )
-        panels = belief_panels(fit)
+        own = Report(panels=[beliefs_panel(fit)])
     note = " ".join(
         f"{name.capitalize()}: {meaning}." for name, meaning in _ROWS.items() if name in table.index
     )
-    files = {"confusion.csv": confusion}
-    return Report(
+    scores = Report(
         title="Recovering beliefs",
         finding=finding,
         cautions=cautions,
-        panels=[*panels, models_panel(fit)],
-        tables=[
-            scores_table(validation, _COLUMNS, note),
-            *tables,
-            models_table(fit),
-            *design_tables(files),
-            *method_tables(fit),
-        ],
+        tables=[scores_table(validation, _COLUMNS, note), *found.tables],
+        checks=[losses_table(fit, fit.comparison, "Models"), *found.checks],
         summary={"confusion": confusion},
-        files=files,
+    )
+    return (
+        scores
+        + own
+        + Report(panels=[models_panel(fit)])
+        + confusion_report(confusion)
+        + information_report(fit)
     )

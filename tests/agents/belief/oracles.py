@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from revealed.agents.belief.latent import BeliefModel
+from revealed.agents.belief.learner import Rules
 from revealed.envs.belief.task import BeliefTask
 from revealed.logs.events import MISSED, BeliefLog
 
@@ -29,6 +30,10 @@ def random_problem(seed, states, lengths, *, by_action=False, missed=0.2, observ
     )
     log = BeliefLog.from_arrays(*symbols, lengths, np.arange(len(lengths)) // 2)
     return task, BeliefModel(*(rows(*shape) for shape in shapes)), log
+
+
+def trials_of(log, task):
+    return Rules.of_task(task).trials(log)
 
 
 def sessions(log):
@@ -105,7 +110,7 @@ def tiger_value_iteration(accuracy, discount, leads=150):
 
 def plain_python(model, log, values):
     """Play a learner's own methods, uncompiled, and return p(action) [event, action]."""
-    chances, rows = [], iter(zip(log.actions, *model.rules.outcomes(log), strict=True))
+    chances, rows = [], iter(zip(*model.sequences(log).columns.values(), strict=True))
     for person, length in zip(log.session_person, log.lengths, strict=True):
         learner = deepcopy(model.learner)
         vars(learner).update(zip(model.names, values[person], strict=True), parameter_values=values[person])

@@ -9,9 +9,8 @@ from revealed.agents.belief.latent import LatentAgent, soft_plan
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learner_model import LearnerAgent
 from revealed.irl.belief.likelihood import Likelihood
-from revealed.irl.belief.trials import Trials
 from revealed.logs.events import MISSED
-from tests.agents.belief.oracles import random_problem, soft_value_iteration
+from tests.agents.belief.oracles import random_problem, soft_value_iteration, trials_of
 
 RATIONAL = {"accuracy": 0.85, "rationality": 100, "stickiness": 0}
 
@@ -56,14 +55,15 @@ def test_a_rollout_of_the_wrong_kind_of_thing_is_refused(task, agent, message):
 
 def test_a_plan_that_does_not_converge_is_refused(monkeypatch):
     monkeypatch.setattr("revealed.agents.belief.latent._MAX_NEWTON_STEPS", 1)
+    task, model, _ = random_problem(0, 6, [1])
     with pytest.raises(ValueError, match="did not converge"):
-        soft_plan(tiger_task(), tiger_task().transition)
+        soft_plan(task, model.transition)
 
 
 def test_the_filter_is_calibrated_on_the_simulated_latent_agent():
     cohort = simulate_belief(seed=1, sessions=200, steps=20, missed=0.2, mismatch=0.7)
     truth, log = Likelihood(cohort.task, cohort.models[0]), cohort.log
-    latents = truth.latents(Trials.of(log, cohort.task), smoothed=True)
+    latents = truth.latents(trials_of(log, cohort.task), smoothed=True)[0]
     held = np.eye(5)[cohort.beliefs.astype(int)]
     assert (log.actions == MISSED).mean() == pytest.approx(0.2, abs=4 * 0.4 / np.sqrt(len(log)))
     for after_a_miss in (True, False):

@@ -9,13 +9,13 @@ import pytest
 from benchmarks.belief_recovery import door_task
 from revealed import BeliefLog, BeliefTask, random_task, reversal_task, tiger_task
 from revealed.agents.belief.catalogue import learner_model
-from revealed.agents.belief.cohort import play
 from revealed.agents.belief.grid import DIVISIONS, locate, regular_grid
 from revealed.agents.belief.learner import Learner, Rules
 from revealed.agents.belief.learner_model import LearnerAgent
 from revealed.agents.belief.learners import BAYES, IDEAL, LEARNERS
 from revealed.agents.belief.learners.tiger import MAX_LEAD
 from revealed.agents.belief.planner import optimal_value
+from revealed.agents.belief.rollout import play_task
 from revealed.agents.model import Parameter
 from revealed.envs.belief.catalogue import bandit_task
 from revealed.logs.events import MISSED
@@ -42,7 +42,7 @@ def test_the_kernel_simulates_scores_and_resumes_as_the_plain_methods_do(name, t
     agent, used = LearnerAgent(model, pd.DataFrame(values, columns=model.names)), []
     asked = agent.probabilities
     agent.probabilities = lambda *seen: used.append(asked(*seen)) or used[-1]
-    log = play(task, agent, 2, 2, 140, 0.1, rng)[0]
+    log = play_task(task, agent, np.full((2, 2), 140), rng, 0.1).log
     expected, sequences = plain_python(model, log, values), model.sequences(log)
     assert np.stack(used, axis=1).reshape(expected.shape) == pytest.approx(expected, rel=1e-6)
     assert model.probabilities(sequences, scores[None])[0] == pytest.approx(expected, rel=1e-6)
@@ -210,8 +210,8 @@ def test_a_broken_learner_gets_a_short_error(methods, message):
 
 
 def test_pay_is_worked_out_from_rewards_that_are_its_means():
-    assert Rules.of_task(hint_task()).pay(np.arange(4)).tolist() == [0, 1, 0.2, 0.2]
-    assert Rules.of_task(replace(reversal_task(), payout=None)).pay(np.arange(2)).tolist() == [0, 1]
+    assert Rules.of_task(hint_task()).payout.tolist() == [0, 1, 0.2, 0.2]
+    assert Rules.of_task(replace(reversal_task(), payout=None)).payout.tolist() == [0, 1]
     assert Rules.of_task(tiger_task()).span == 0
 
 

@@ -16,7 +16,7 @@ from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3 import PPO
 
 from revealed import Population, ShoppingTask, ppo_shopper, recurrent_agent, simulate_cohort
-from revealed.agents.belief.cohort import rollout_belief
+from revealed.agents.belief.rollout import rollout_belief
 from revealed.agents.shopping import ppo_network as shopper_module
 from revealed.agents.shopping import shoppers
 from revealed.envs.belief.catalogue import reversal_task, tiger_task

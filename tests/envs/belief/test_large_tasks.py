@@ -16,7 +16,7 @@ from revealed.agents.belief.latent import look_ahead, soft_plan
 from revealed.envs.belief import moves, pomdp
 from revealed.envs.belief import task as tasks
 from revealed.envs.belief.pomdp import parse_pomdp
-from revealed.envs.belief.wildcards import WildcardTable
+from revealed.envs.belief.wildcards import ANY, WildcardTable
 from tests.envs.belief.test_task_files import TIGER
 
 
@@ -98,9 +98,9 @@ def test_wildcards_give_what_writing_into_a_full_table_gives(seed):
     rng, shape = np.random.default_rng(seed), (2, 3, 4)
     table, full = WildcardTable(shape), np.zeros(shape)
     for _ in range(8):
-        place = [None if rng.random() < 0.4 else int(rng.integers(n)) for n in shape[: rng.integers(1, 4)]]
+        place = [ANY if rng.random() < 0.4 else int(rng.integers(n)) for n in shape[: rng.integers(1, 4)]]
         values = rng.integers(3, size=shape[len(place) :] if rng.random() < 0.5 else ())
-        full[tuple(slice(None) if index is None else index for index in place)] = values
+        full[tuple(slice(None) if index == ANY else index for index in place)] = values
         if np.ndim(values):
             table.set_block(place, np.flatnonzero(values), values[values != 0])
         else:

@@ -10,9 +10,9 @@ from revealed import compare_behaviour, fit_belief, simulate_belief, tiger_task
 from revealed.agents.belief import catalogue
 from revealed.agents.belief.learner import Rules
 from revealed.experiments.belief import behaviour, design
-from revealed.irl.belief import contest, fisher, parametric, trials
+from revealed.irl.belief import fisher, likelihood, parametric, rivals
 from revealed.irl.belief.likelihood import Likelihood
-from tests.agents.belief.oracles import random_problem
+from tests.agents.belief.oracles import random_problem, trials_of
 
 QUICK = {"task": "reversal", "rivals": "none", "max_iterations": 20}
 
@@ -23,25 +23,26 @@ def fit():
 
 
 def test_a_long_logs_comparison_is_that_of_its_first_trials(fit, monkeypatch):
-    expected = replace(fit.contest, log=fit.log.select(fit.log.positions < 30)).result()
-    monkeypatch.setattr(contest, "ENOUGH_TRIALS", 100)
-    monkeypatch.setattr(contest, "ENOUGH_EACH", 30)
-    pd.testing.assert_frame_equal(replace(fit.contest).result().nats, expected.nats)
+    expected = fit.rivals.compare(fit.log.select(fit.log.positions < 30))
+    monkeypatch.setattr(rivals, "ENOUGH_TRIALS", 100)
+    monkeypatch.setattr(rivals, "ENOUGH_EACH", 30)
+    pd.testing.assert_frame_equal(fit.rivals.compare(fit.log).nats, expected.nats)
 
 
 def test_a_long_logs_behaviour_is_that_of_its_first_trials(fit, monkeypatch):
     kept = (fit.log.positions < 30) & fit.log.table["person"].isin(fit.log.people[:3]).to_numpy()
-    expected = compare_behaviour(replace(fit, fitted_log=fit.log.select(kept)))
+    expected = compare_behaviour(replace(fit, origin=replace(fit.origin, log=fit.log.select(kept))))
     monkeypatch.setattr(behaviour, "_MOST_STEPS", 30)
     monkeypatch.setattr(behaviour, "_MOST_EVENTS", 90)
     pd.testing.assert_frame_equal(compare_behaviour(fit), expected)
 
 
 def test_a_long_logs_models_are_recovered_as_those_of_its_first_people(fit, monkeypatch):
-    rivals = (*fit.contest.learners, catalogue.learner_model("habit", fit.rules))
-    fit = replace(fit, contest=replace(fit.contest, learners=rivals))
+    learners = fit.rivals.learners | {"habit": catalogue.learner_model("habit", fit.rules)}
+    fit = replace(fit, rivals=replace(fit.rivals, learners=learners))
+    fit = replace(fit, held_out=fit.comparison)
     first = fit.log.select(fit.log.table["person"].isin(fit.log.people[:2]).to_numpy())
-    expected = design.recover_models(replace(fit, fitted_log=first))
+    expected = design.recover_models(replace(fit, origin=replace(fit.origin, log=first)))
     monkeypatch.setattr(design, "MOST_TRIALS", 160)
     pd.testing.assert_frame_equal(design.recover_models(fit), expected)
 
@@ -56,23 +57,26 @@ def test_beliefs_from_few_draws_are_those_from_many(fit, monkeypatch):
 def test_information_in_batches_is_each_persons_own(fit):
     sequences, scores = fit.model.sequences(fit.log), np.median(fit.posterior.scores(20), axis=0)
     people = np.arange(300) % 5  # more than one batch of 20,000 trials
-    found = parametric.score_information(fit.model, sequences.take(people), scores[people])
-    assert found == pytest.approx(parametric.score_information(fit.model, sequences, scores)[people])
+    found = fisher.position_information(fit.model, sequences.take(people), scores[people])
+    assert found == pytest.approx(fisher.position_information(fit.model, sequences, scores)[people])
 
 
 def test_a_log_in_pieces_has_the_counts_of_the_whole(monkeypatch):
     task, model, log = random_problem(0, 3, [30, 5, 12, 40, 1, 20])
-    total, counts = Likelihood(task, model).expect(trials.Trials.of(log, task))
-    monkeypatch.setattr(trials, "_PIECE", 10)
-    cut = trials.Trials.of(log, task)
-    assert len(cut.pieces) > 2
-    found = Likelihood(task, model).expect(cut)
+    total, counts = Likelihood(task, model).expect(trials_of(log, task))
+    monkeypatch.setattr(likelihood, "_PIECE", 10)
+    pieces = []
+    monkeypatch.setattr(
+        likelihood, "in_threads", lambda work, items: map(work, pieces.extend(items) or items)
+    )
+    found = Likelihood(task, model).expect(trials_of(log, task))
+    assert len(pieces) > 2
     assert (found[0], found[1].moves) == (pytest.approx(total), pytest.approx(counts.moves))
 
 
 def test_information_from_blocks_of_trials_is_that_from_single_ones(monkeypatch):
     cohort = simulate_belief(states=2, observations=2, rows="dense", people=1, sessions=40, steps=150)
-    problem = cohort.task, cohort.models[0], trials.Trials.of(cohort.log, cohort.task)
+    problem = cohort.task, cohort.models[0], trials_of(cohort.log, cohort.task)
     single = fisher.fisher_matrix(*problem)
     monkeypatch.setattr(fisher, "_BLOCKS", 1_500)
     # A sum of 1,500 squares with a kurtosis of up to 6 has a relative error of 0.06.

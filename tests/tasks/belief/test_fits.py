@@ -13,10 +13,19 @@ from revealed.agents.belief.catalogue import suited_models
 from revealed.agents.belief.learner import Rules
 from revealed.experiments.belief.schedule import Schedule
 from revealed.logs.events import MISSED
-from revealed.report.belief.findings import cautions, finding
+from revealed.report.belief.findings import findings
+from revealed.report.populations import population_report
 from tests.agents.belief.oracles import hint_task
 
 QUICK = {"max_iterations": 60}
+
+
+def finding(fit):
+    return findings(fit).finding
+
+
+def cautions(fit):
+    return findings(fit).cautions
 
 
 def with_columns(log, **columns):
@@ -134,7 +143,7 @@ def test_best_takes_the_winner_on_many_arms_with_numeric_pay():
     assert fit.beliefs.loc[0, ["value_a", "value_b", "value_c"]].tolist() == pytest.approx(
         [fit.rules.middle] * 3
     )
-    copy = Schedule.of(fit.log, fit.rules).play(fit.agent(), None, np.random.default_rng(0))
+    copy = Schedule.of(fit.log, fit.rules).play(fit.agent(), np.random.default_rng(0))
     assert set(copy.pay) <= set(fit.log.pay)
     assert copy.pay.mean() > 2.5 * 4 - 7 + 1  # random play earns 4 of the 10 points
 
@@ -143,7 +152,7 @@ def test_hidden_states_are_drawn_from_their_posterior():
     task = reversal_task(0.9, 0.3, 0.2)
     log = BeliefLog.from_arrays([1, MISSED, 0, 0] * 4000, [1, MISSED, 1, 1] * 4000, [4] * 4000, [0] * 4000)
     plan = Schedule(log, Rules.of_task(task), task, None)
-    paths = plan.draw_states(np.random.default_rng(0)).reshape(-1, 4) @ [4, 2, 1, 0]
+    paths = plan.with_states(np.random.default_rng(0)).states.reshape(-1, 4) @ [4, 2, 1, 0]
     joint = np.einsum("i,ij,jk,k->ijk", [0.3, 0.9], task.transition[0], task.transition[0], [0.9, 0.3])
     assert np.bincount(paths) / 4000 == pytest.approx(
         joint.ravel() / joint.sum(), abs=4 * 0.5 / np.sqrt(4000)
@@ -154,7 +163,7 @@ def test_a_schedule_column_is_replayed_as_it_is(lapsing):
     fit, rng = lapsing[1], np.random.default_rng(0)
     best = fit.log.positions // 25 % 2
     plan = Schedule.of(with_columns(fit.log, best=best), fit.rules, "Best")
-    copy = replace(plan, world=reversal_task(1, 0)).play(fit.agent(), plan.draw_states(rng), rng)
+    copy = replace(plan, world=reversal_task(1, 0)).play(fit.agent(), rng)
     played = fit.log.actions != MISSED
     assert ((copy.actions != MISSED) == played).all()
     assert (copy.observations == (copy.actions == best))[played].all()
@@ -198,7 +207,7 @@ def test_a_groups_switch_rate_is_found_and_does_not_leak():
     assert effects.loc["switch_rate", "lower"] > 0
     others = effects.drop("switch_rate")
     assert (others["estimate"].abs() < 1.1 * (others["upper"] - others["lower"])).all()  # 3.6 deviations
-    assert "switch_rate in b" in finding(fit)
+    assert "switch_rate in b" in population_report(fit).support
 
 
 class Stay(revealed.Learner):
@@ -214,7 +223,7 @@ def test_a_saved_fit_refuses_another_learner_with_the_same_parameters(tmp_path):
     assert revealed.load_fit(tmp_path, model=Stay).name == "Stay"
     edited = type("Stay", (Stay,), {"start": lambda self: setattr(self, "count", np.zeros(2))})
     for other in type("Leave", (Stay,), {}), edited:
-        with pytest.raises(ValueError, match="is not that learner"):
+        with pytest.raises(ValueError, match=r"it is another class|not of that learner as it now is"):
             revealed.load_fit(tmp_path, model=other)
 
 

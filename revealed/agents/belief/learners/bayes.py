@@ -4,22 +4,22 @@ It holds a belief over states, updates it by Bayes' rule in the world as it beli
 optimal action values over beliefs. So it pays for information where that is worth it.
 """
 
-from collections.abc import Callable
+from copy import deepcopy
 
 import numpy as np
 
 from revealed.agents.belief.believed_tables import believe, recipe
 from revealed.agents.belief.gauge import Gauge
-from revealed.agents.belief.grid import locate, plan_on_grid, regular_grid
+from revealed.agents.belief.grid import interpolate, joint_moves, locate, plan_on_grid, regular_grid
 from revealed.agents.belief.grid_gradient import grid_likelihood
 from revealed.agents.belief.learner import STICKINESS, Learner, Rules, UnsuitedError
 from revealed.agents.belief.planner import NEVER, ROUGH, belief_points, ideal_plan, plan, world_tables
-from revealed.agents.model import Likelihood, Parameter
+from revealed.agents.model import Parameter
 from revealed.core.arrays import FloatArray
 from revealed.envs.belief.arrays import usual_gap, widest_range
 from revealed.envs.belief.believed import Free
 from revealed.envs.belief.task import BeliefTask
-from revealed.logs.sequences import Sequences
+from revealed.logs.spelling import MISSED
 
 _POINTS = 48
 """A fit plans again for every value of the parameters that it tries, so at fewer beliefs than an ideal observer."""
@@ -53,38 +53,28 @@ class IdealObserver(Learner):
         return float(self.rationality * self.value[action] + self.stickiness * (action == self.last))
 
     def update(self, action: int, observation: int, pay: float) -> None:
-        _observe(self, action, observation)
+        _filter(self, action, observation)
         _evaluate(self)
 
     def miss(self) -> None:
-        """The world moves as under action 0, unseen."""
-        _drift(self)
+        _filter(self, MISSED, 0)
         _evaluate(self)
 
 
-def _observe(self: IdealObserver, action: int, observation: int) -> None:
-    _predict(self, action)
-    total = 0.0
+def _filter(self: IdealObserver, action: int, observation: int) -> None:
+    """Predict the next state, and weigh it by the observation. On a missed trial the world moves as under action 0."""
+    evidence = 0.0
     for n in range(len(self.state)):
-        self.state[n] = (self.predicted[n] + NEVER) * (self.emission[action, n, observation] + NEVER)
-        total += self.state[n]
-    self.evidence = total
-    for n in range(len(self.state)):
-        self.state[n] /= total
-
-
-def _drift(self: IdealObserver) -> None:
-    _predict(self, 0)
-    for n in range(len(self.state)):
-        self.state[n] = self.predicted[n]
-
-
-def _predict(self: IdealObserver, action: int) -> None:
-    for n in range(len(self.state)):
-        total = 0.0
+        mass = NEVER
         for s in range(len(self.state)):
-            total += self.state[s] * self.transition[action, s, n]
-        self.predicted[n] = total
+            mass += self.state[s] * self.transition[max(action, 0), s, n]
+        self.predicted[n] = mass * (
+            1.0 if action == MISSED else self.emission[action, n, observation] + NEVER
+        )
+        evidence += self.predicted[n]
+    for n in range(len(self.state)):
+        self.state[n] = self.predicted[n] / evidence
+    self.evidence = evidence
 
 
 def _evaluate(self: IdealObserver) -> None:
@@ -102,16 +92,16 @@ class Believer(IdealObserver):
     """Believes the tables of the task's ``believed``, whose named entries are its first parameters."""
 
     parameter_free_values = False
+    planned: FloatArray
 
     def _plan(self, task: BeliefTask) -> None:
         assert task.believed
         free, met = task.believed.parameters, task.reward[task.reachable]
         own, self.widest = [_parameter(name, item, met) for name, item in free.items()], widest_range(met)
-        self.gauge, self.crowded = Gauge.of(task.believed), task.believed.crowded_rows()
+        self.gauge, self.crowded = Gauge.of(task.believed), task.believed.crowded
         own = self.gauge.bounded(own) if self.gauge else own
         self.parameters, self.positional = (*own, *self.parameters), tuple(free)
         self.owner, self.fixed, self.payout = recipe(task)
-        self.planned = np.full(len(own) + 1, np.nan)
         self._choose_points(task, own)
 
     def tidy(self, values: FloatArray) -> FloatArray:
@@ -128,19 +118,20 @@ class Believer(IdealObserver):
             self.parameter_values = np.array(
                 [item.value(item.score(item.typical) + rng.normal()) for item in own]
             )
-            _believe(self)
-            worlds.append((self.transition.copy(), self.emission.copy()))
+            worlds.append(deepcopy(_believed(self)[:2]))
         del self.parameter_values
         self.points = belief_points(worlds, task.initial, _POINTS)
-        count = self.points.shape[1]
+        count, self.planned = self.points.shape[1], np.full(max(len(own), 1), np.nan)
         self.vectors = np.zeros((task.actions, *self.points.shape))
         # Measured: about 25 rounds of backups, of which the search for the best vectors is the part that grows.
         self.nanoseconds = 10_000 + 3 * count * self.emission.size * (count + 20), 10 + self.vectors.size // 3
 
     def prepare(self) -> None:
-        if _believe_anew(self):
-            tables = self.transition, self.emission, self.reward
-            plan(*tables, self.discount, self.points, self.vectors, ROUGH, self.widest)
+        """Plan again only if a believed entry has changed. The parameters that follow them leave the plan as it is."""
+        own = self.parameter_values[: len(self.planned)]
+        if (own != self.planned).any():
+            self.planned = own.copy()
+            plan(*_believed(self), self.discount, self.points, self.vectors, ROUGH, self.widest)
 
 
 class GridBeliever(Believer):
@@ -153,58 +144,37 @@ class GridBeliever(Believer):
         entries = int(np.count_nonzero(self.emission[np.ptp(self.transition, axis=1).any(axis=1)]))
         self.nanoseconds = len(self.points) * (30 * entries + 20 * task.actions), 30 * task.states
 
-    def with_gradient(self, sequences: Sequences, values: Callable[[FloatArray], FloatArray]) -> Likelihood:
-        return grid_likelihood(self, sequences, values)
+    with_gradient = grid_likelihood
 
     def prepare(self) -> None:
-        if _believe_anew(self):
-            tables = self.transition, self.emission, self.reward
-            plan_on_grid(*tables, self.discount, self.points, self.ranks, self.q, self.widest)
+        transition, emission, reward = _believed(self)
+        joint = joint_moves(transition, emission)
+        plan_on_grid(joint, reward, self.discount, self.widest, self.points, self.ranks, self.q)
 
     def start(self) -> None:
         self.state, self.value = self.initial.copy(), np.zeros(self.actions)
         _interpolate(self)
 
     def update(self, action: int, observation: int, pay: float) -> None:
-        _observe(self, action, observation)
+        _filter(self, action, observation)
         _interpolate(self)
 
     def miss(self) -> None:
-        _drift(self)
+        _filter(self, MISSED, 0)
         _interpolate(self)
 
 
 def _interpolate(self: GridBeliever) -> None:
     locate(self.state, self.ranks, self.corners, self.weights)
     for action in range(len(self.value)):
-        total = 0.0
-        for corner in range(len(self.corners)):
-            total += self.weights[corner] * self.q[action, self.corners[corner]]
-        self.value[action] = total
+        self.value[action] = interpolate(self.q, action, self.corners, self.weights)
 
 
-def _believe_anew(self: Believer) -> bool:
-    """Write the believed tables if their parameters have changed, and say so. The others leave the plan as it is."""
-    changed = self.planned[-1] != 0
-    for number in range(len(self.planned) - 1):
-        changed |= self.planned[number] != self.parameter_values[number]
-        self.planned[number] = self.parameter_values[number]
-    if changed:
-        self.planned[-1] = 0
-        _believe(self)
-    return bool(changed)
-
-
-def _believe(self: Believer) -> None:
-    believe(
-        self.parameter_values,
-        self.owner,
-        self.fixed,
-        self.payout,
-        self.transition,
-        self.emission,
-        self.reward,
-    )
+def _believed(self: Believer) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Write the transition, emission and reward that the parameters stand for, and return them."""
+    tables = self.transition, self.emission, self.reward
+    believe(self.parameter_values, self.owner, self.fixed, self.payout, *tables)
+    return tables
 
 
 def _parameter(name: str, free: Free, reward: FloatArray) -> Parameter:

@@ -4,9 +4,8 @@ import numpy as np
 
 from revealed.agents.belief.learner import RATIONALITY, STICKINESS, Learner
 from revealed.agents.belief.learners.reversal_gradient import reversal_likelihood
-from revealed.agents.model import Likelihood, Parameter
+from revealed.agents.model import Parameter
 from revealed.core.arrays import FloatArray
-from revealed.logs.sequences import Sequences
 
 
 class Reversal(Learner):
@@ -21,8 +20,7 @@ class Reversal(Learner):
     )
     nanoseconds = (0, 4)
 
-    def with_gradient(self, sequences: Sequences, values: object) -> Likelihood:
-        return reversal_likelihood(sequences)
+    with_gradient = reversal_likelihood
 
     def tidy(self, values: FloatArray) -> FloatArray:
         """Exchanging the pay rates only renames the states, so the higher of the two is ``p_high``."""

@@ -25,7 +25,7 @@ HIGH, LOW, SWITCH, GAIN, STICKINESS, LAPSE, BELIEF, LAST, BY_HIGH, BY_LOW, BY_SW
 IN_HIGH, IN_LOW, IN_SWITCH, IN_GAIN, IN_STICKINESS, IN_LAPSE, PRODUCT, TOTAL, _ROWS = range(11, 20)
 
 
-def reversal_likelihood(sequences: Sequences) -> Likelihood:
+def reversal_likelihood(learner: object, sequences: Sequences, values: object) -> Likelihood:
     """Return the likelihood of sessions that all start afresh. People of like length share a block."""
     choices, blocks = sequences["choice"], []
     codes = (choices >= 0) * (_PLAYED + _ARM * choices + _PAID * sequences["observation"])
@@ -39,11 +39,11 @@ def reversal_likelihood(sequences: Sequences) -> Likelihood:
             packed[starts[: sizes[lane]] + lane] = codes[sequences.bounds[person] :][: sizes[lane]]
         blocks.append((people, packed, starts))
 
-    def likelihood(scores: FloatArray) -> tuple[FloatArray, FloatArray]:
-        totals, slopes = np.empty(scores.shape[:2]), np.empty(scores.shape)
-        scores = np.require(scores, float, ["C", "W"])
+    def likelihood(positions: FloatArray) -> tuple[FloatArray, FloatArray]:
+        totals, slopes = np.empty(positions.shape[:2]), np.empty(positions.shape)
+        positions = np.require(positions, float, ["C", "W"])
         for block in blocks:
-            _play_block(scores, *block, totals, slopes)
+            _play_block(positions, *block, totals, slopes)
         return totals, slopes
 
     return likelihood
@@ -51,7 +51,7 @@ def reversal_likelihood(sequences: Sequences) -> Likelihood:
 
 @kernel
 def _play_block(
-    scores: FloatArray,
+    positions: FloatArray,
     people: IntArray,
     codes: np.ndarray,
     starts: IntArray,
@@ -60,11 +60,11 @@ def _play_block(
 ) -> None:
     """Write the ``totals`` and ``slopes`` of ``people``. Step t has the ``codes`` from ``starts[t]`` on."""
     state = np.empty((_ROWS, _LANES))
-    for draw in range(len(scores)):
+    for draw in range(len(positions)):
         state[:] = 0
         state[PRODUCT] = 1
         for lane, person in enumerate(people):
-            own, mine = scores[draw, person], state[:, lane]
+            own, mine = positions[draw, person], state[:, lane]
             mine[HIGH], mine[LOW], mine[SWITCH] = _rate(own[0]), _rate(own[1]), _rate(own[2])
             mine[GAIN] = math.exp(min(own[3], 100.0)) * (mine[HIGH] - mine[LOW])
             mine[STICKINESS], mine[LAPSE] = own[4], _rate(own[5])
@@ -79,7 +79,7 @@ def _play_block(
         for lane, person in enumerate(people):
             mine, out = state[:, lane], slopes[draw, person]
             totals[draw, person] = mine[TOTAL] + math.log(mine[PRODUCT])
-            by_rates = math.exp(min(scores[draw, person, 3], 100.0)) * mine[IN_GAIN]
+            by_rates = math.exp(min(positions[draw, person, 3], 100.0)) * mine[IN_GAIN]
             out[0] = 2 * mine[GAIN] * mine[IN_HIGH] + by_rates * mine[HIGH] * (1 - mine[HIGH])
             out[1] = 2 * mine[GAIN] * mine[IN_LOW] - by_rates * mine[LOW] * (1 - mine[LOW])
             out[2], out[3] = 2 * mine[GAIN] * mine[IN_SWITCH], mine[GAIN] * mine[IN_GAIN]
@@ -125,5 +125,5 @@ def _trial(state: FloatArray, lane: int, code: int) -> None:
 
 
 @inlined
-def _rate(score: float) -> float:
-    return 1 / (1 + math.exp(-min(max(score, -20.0), 20.0)))
+def _rate(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-min(max(log_odds, -20.0), 20.0)))

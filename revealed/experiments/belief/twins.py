@@ -1,0 +1,81 @@
+"""New people from a belief fit, in its task or in a changed one (docs/belief.md, "Twins and what-ifs")."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from revealed.agents.belief.cohort import BeliefCohort
+from revealed.agents.belief.rollout import play_task
+from revealed.agents.belief.settings import TaskChoice, TaskSettings
+from revealed.agents.cohort import Cohort
+from revealed.core.arrays import IntArray
+from revealed.core.checks import check_count
+from revealed.envs.belief.catalogue import MAKERS, recognise
+from revealed.envs.belief.task import MAX_EVENTS, BeliefTask
+from revealed.experiments.belief.schedule import Schedule
+from revealed.experiments.twins import changed_shares, twin_cohort
+from revealed.irl.belief.fit import BeliefFit
+
+
+class BeliefStage(NamedTuple):
+    """A task in which the people of a fit can act."""
+
+    fit: BeliefFit
+    task: BeliefTask
+
+    @property
+    def actions(self) -> Sequence[str]:
+        return self.fit.codes().actions
+
+    def play(self, model: Any, drawn: Any, limits: Sequence[IntArray], rng: np.random.Generator) -> Cohort:
+        """Let the people whom ``fit.new_people`` has ``drawn`` play sessions of ``limits`` [person][session] trials."""
+        check_count("The number of trials to simulate", int(np.concatenate(limits).sum()), 1, MAX_EVENTS)
+        agent = self.fit.players(drawn, self.task)
+        return BeliefCohort.of(self.task, agent, play_task(self.task, agent, limits, rng))
+
+
+def twin(fit: BeliefFit, people: int, seed: int) -> Cohort:
+    """Simulate new ``people``. A bandit is known only by its log, so there they play that log's own schedule."""
+    check_count("people", people)
+    if fit.rules.task:
+        return twin_cohort(BeliefStage(fit, fit.task), fit, people, seed)
+    if people != len(fit.log.people):
+        raise ValueError(
+            f"A bandit is known only by its log, so its twin has that log's {len(fit.log.people)} people."
+        )
+    return yoked_twin(fit, None, np.random.default_rng(seed))
+
+
+def yoked_twin(fit: BeliefFit, schedule: str | None, rng: np.random.Generator) -> Cohort:
+    """Let a new person from the fitted population play each person's part of the log's own ``schedule``."""
+    agent: Any = fit.agent(len(fit.log.people), rng)
+    log = Schedule.of(fit.log, fit.rules, schedule).play(agent, rng)
+    return Cohort(
+        log=log, task=None, truth=agent.parameters.set_axis(log.people).rename_axis(columns="parameter")
+    )
+
+
+def what_if(
+    fit: BeliefFit, /, task: TaskChoice | None = None, *, seed: int = 0, **options: float
+) -> pd.DataFrame:
+    """Return each action's share in the fitted task, and in another ``task`` or under other ``options`` of it."""
+    check_count("seed", seed, 0)
+    before = fit.task
+    after = TaskSettings(task=before if task is None else task).example
+    name, own = recognise(after)
+    if unknown := options.keys() - own.keys():
+        raise ValueError(
+            f"{min(unknown)} is no option of this task, which has {', '.join(own) or 'none'}. For any other change, "
+            "give the changed task as task=."
+        )
+    if options:
+        after = MAKERS[name](**own | options | ({"discount": after.discount} if name == "tiger" else {}))
+    elif task is None:
+        raise ValueError(
+            "Say what changes: give another task as task=, or other values of this one's options."
+        )
+    if (after.nothing_seen != before.nothing_seen).any():
+        raise ValueError(f"People were fitted in {before}, so they cannot play {after}: its symbols differ.")
+    return changed_shares(BeliefStage(fit, before), BeliefStage(fit, after), fit, seed)
