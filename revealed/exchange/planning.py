@@ -41,7 +41,7 @@ class UnrecordedModel(UnrecordedAgent, PlanningModel):
     """Stands for a way of planning that a dataset does not hold. It keeps the names of its ``parameters``."""
 
     parameters: Sequence[Parameter] = ()
-    policy = UnrecordedAgent.act
+    policy = UnrecordedAgent.act  # type: ignore[assignment]
 
 
 def encode(log: PlanningLog, task: FiniteMDP, cohort: Any) -> tuple[dict[str, Any], dict[int, Episode]]:

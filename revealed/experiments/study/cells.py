@@ -44,7 +44,8 @@ class Cell:
 
 def make_cells(plan: Plan) -> list[Cell]:
     """List the cells, repeat by repeat. A repeat has one seed, so its methods see the same cohort."""
-    conditions, code_of = [], cache(user_code)
+    conditions: list[Any] = []
+    code_of = cache(user_code)
     for columns, options in plan.conditions():
         files = {name: path.read_bytes() for name, path in plan.files(options).items()}
         plugins = plan.plugins(options)

@@ -41,7 +41,8 @@ def on_processes(cells: Mapping[int, Cell], jobs: int) -> Outcomes:
     if jobs == 1:
         yield from zip(cells, map(run_cell, cells.values()), strict=True)
         return
-    waiting, running = list(cells)[::-1], {}
+    waiting = list(cells)[::-1]
+    running: dict[Any, Any] = {}
     idle: list[Any] = []
     with ExitStack() as stack:
         while waiting or running:
