@@ -74,6 +74,18 @@ def fitted(model, log, seed, **options):
     return run
 
 
+def recovered(seed, **options):
+    """Return a run of a default fit of simulated shoppers, which is scored against their truth."""
+
+    def run():
+        validation = revealed.validate_shopping(seed=seed, **options)
+        checks = validation.fit.posterior.convergence
+        scores = {name: validation.scores[name] for name in ("l1", "coverage")}
+        return scores | {"population": min(checks.bulk_draws, checks.tail_draws)}
+
+    return run
+
+
 def given_population(model, log, seed, *, chains):
     """Return a run that fits people under a known population, as in a large log or a prediction."""
     fit = revealed.fit_model(model, log, seed=seed, brief=True)
@@ -100,12 +112,16 @@ CHAINS, IMPORTANCE = (partial(given_population, chains=chains) for chains in (Tr
 PROBLEMS = {
     "softmax": (partial(shoppers, people=30), draws(400)),
     "greedy": (partial(shoppers, people=16, agent="greedy"), draws(128)),
+    "greedy, to the end": (
+        partial(shoppers, people=2),
+        lambda model, log, seed: recovered(seed, people=60, agent="greedy"),
+    ),
     "five clicks": (partial(shoppers, people=80, pages=4, sessions=1, steps=5), draws(256)),
     "segments": (two_kinds, draws(256, segments=2)),
     "reversal": (partial(learners, name="bayes", people=20, steps=100), draws(600)),
     "reversal, to the end": (partial(learners, name="bayes", people=20, steps=100), fitted),
-    "no gradient": (partial(learners, name="rescorla-wagner", people=20, steps=100), draws(200)),
-    "no gradient, long": (partial(learners, name="rescorla-wagner", people=20, steps=400), draws(200)),
+    "no gradient": (partial(learners, name="rescorla-wagner", people=40, steps=30), draws(200)),
+    "no gradient, long": (partial(learners, name="rescorla-wagner", people=30, steps=1_000), draws(192)),
     "within": (partial(learners, name="bayes", people=16, sessions=2, steps=60), draws(256, by="half")),
     "planners": (planners, draws(160)),
     "large log": (partial(shoppers, people=1_000), draws(128)),
@@ -159,14 +175,15 @@ PARTS = {
     "auxiliary period": (constants(AUXILIARY_PERIOD=1), ["softmax"]),
     "split HMC": (partial(patch.object, Chains, "_split_hmc", crank_nicolson), ["softmax, by chains"]),
     "differences": (constants(MIN_AFFORDABLE_STEPS=np.inf), ["no gradient"]),
-    "surrogate": (skipped(PopulationMoves, "move_jointly"), ["no gradient, long"]),
+    "surrogate": (constants(MIN_AFFORDABLE_STEPS=1e-9), ["no gradient, long"]),
     "Student's t": (constants(T_FREEDOM=1e7), ["no gradient, long"]),
-    "centred": (skipped(PopulationMoves, "_move_centred"), ["greedy"]),
-    "walk": (skipped(PopulationMoves, "_walk"), ["greedy"]),
-    "differential evolution": (constants(DE_PROPOSALS=0), ["greedy, by chains"]),
+    "centred": (skipped(PopulationMoves, "_move_centred"), ["greedy, to the end", "no gradient, long"]),
+    "walk": (skipped(PopulationMoves, "_walk"), ["greedy, to the end"]),
+    "differential evolution": (constants(DE_PROPOSALS=0), ["greedy, to the end"]),
+    "walls": (constants(WALLED_STEP=0), ["greedy, to the end"]),
     "softening": (
         partial(patch.object, Satiation, "softened", lambda model, _: model),
-        ["greedy, by chains"],
+        ["greedy, to the end"],
     ),
     "stuck chains": (skipped(Sampler, "_restart_stuck_chains"), ["greedy, by chains", "reversal, by chains"]),
     "refits": (skipped(Sampler, "refit"), ["greedy, by chains", "reversal"]),
@@ -192,12 +209,9 @@ def runs(problem):
 def measure(problem):
     """Return the mean CPU seconds, and the effective draws a second as a geometric mean over the seeds."""
     rows = []
-    with constants(
-        MIN_AFFORDABLE_STEPS=np.inf if problem.endswith("long") else tuning.MIN_AFFORDABLE_STEPS
-    )():
-        for run in runs(problem):
-            start = time.process_time()
-            rows.append(run() | {"seconds": time.process_time() - start})
+    for run in runs(problem):
+        start = time.process_time()
+        rows.append(run() | {"seconds": time.process_time() - start})
     table = pd.DataFrame(rows)
     rates = table.filter(["population", "people"]).div(table["seconds"], axis=0)
     return np.exp(np.log(rates).mean()).combine_first(table.mean())
