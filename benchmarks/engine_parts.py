@@ -111,7 +111,6 @@ def draws(count, **options):
 CHAINS, IMPORTANCE = (partial(given_population, chains=chains) for chains in (True, False))
 PROBLEMS = {
     "softmax": (partial(shoppers, people=30), draws(400)),
-    "greedy": (partial(shoppers, people=16, agent="greedy"), draws(128)),
     "greedy, to the end": (
         partial(shoppers, people=2),
         lambda model, log, seed: recovered(seed, people=60, agent="greedy"),
@@ -172,22 +171,18 @@ PARTS = {
     "momenta": (at_speed(0.0), ["softmax"]),
     "slow people": (at_speed(1.0), ["reversal", "within", "five clicks"]),
     "long trajectories": (constants(MAX_JOINT_STEPS=3), ["segments"]),
-    "auxiliary period": (constants(AUXILIARY_PERIOD=1), ["softmax"]),
     "split HMC": (partial(patch.object, Chains, "_split_hmc", crank_nicolson), ["softmax, by chains"]),
     "differences": (constants(MIN_AFFORDABLE_STEPS=np.inf), ["no gradient"]),
     "surrogate": (constants(MIN_AFFORDABLE_STEPS=1e-9), ["no gradient, long"]),
     "Student's t": (constants(T_FREEDOM=1e7), ["no gradient, long"]),
-    "centred": (skipped(PopulationMoves, "_move_centred"), ["greedy, to the end", "no gradient, long"]),
-    "walk": (skipped(PopulationMoves, "_walk"), ["greedy, to the end"]),
+    "centred": (skipped(PopulationMoves, "move_centred"), ["greedy, to the end", "no gradient, long"]),
     "differential evolution": (constants(DE_PROPOSALS=0), ["greedy, to the end"]),
-    "walls": (constants(WALLED_STEP=0), ["greedy, to the end"]),
     "softening": (
         partial(patch.object, Satiation, "softened", lambda model, _: model),
         ["greedy, to the end"],
     ),
     "stuck chains": (skipped(Sampler, "_restart_stuck_chains"), ["greedy, by chains", "reversal, by chains"]),
     "refits": (skipped(Sampler, "refit"), ["greedy, by chains", "reversal"]),
-    "late refits": (constants(LATE_REFIT=np.inf), ["reversal"]),
     "shorter steps": (constants(RESTARTS=0), ["reversal, to the end"]),
     "importance draws": (constants(ENOUGH_PARTICLES=np.inf), ["large log"]),
     "starts": (constants(STARTS=1), ["greedy, by importance", "reversal, by importance"]),

@@ -8,6 +8,8 @@ import pytest
 from tests.pinned.make import EXACT, PINS, SAMPLED, differences, distance, run
 
 INPUTS = ("clicks", "browsed", "trials", "paths")
+FLOOR_ERROR = 0.002
+"""The Bayes floor is the one sampled number of the exact commands, and this is its Monte Carlo error."""
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +28,7 @@ def test_a_command_writes_its_pinned_numbers(name, folder, monkeypatch):
         pins = {key: stored[key] for key in stored if key.startswith(f"{name}/")}
     assert pins
     for key, (error, *values) in pins.items():
-        pinned = np.array(values, dtype=float)
+        pinned, error = np.array(values, dtype=float), FLOOR_ERROR if key.endswith("l1_floor") else error
         size = np.abs(pinned[np.isfinite(pinned)]).max(initial=0)
         # The error is that of a difference between two runs. For a lone number it has only five degrees of freedom.
         errors = 3 + 8 / np.sqrt(len(pinned))

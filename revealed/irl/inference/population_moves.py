@@ -1,7 +1,7 @@
 """The moves of the hyperparameters (docs/inference.md, "The sampler").
 
 The joint move is HMC on them and on everyone's residuals, and does most of the work. Early in the warm-up, with
-no exact gradient, and at walls, moves in the centred and the non-centred parametrisation alternate with it.
+no exact gradient, and at walls, a move in the centred parametrisation alternates with it.
 """
 
 import numpy as np
@@ -65,9 +65,10 @@ class HMC:
         log_ratio = before - energy()
         self.divergences += self.exact * count_divergent(log_ratio)
         target = tuning.TARGET_ACCEPT_PROB if self.exact else tuning.RANDOM_WALK_ACCEPT_PROB
-        self.step_size = min(
-            self.step_size * _accept(chains, vector, state, log_ratio, target), tuning.MAX_STEP_SIZE
-        )
+        accepted, accept_prob = chains.metropolis(state, log_ratio)
+        chains.vector = np.where(accepted[:, None], vector, chains.vector)
+        adapted = self.step_size * np.exp(chains.rate * (accept_prob.mean() - target))
+        self.step_size = min(adapted, tuning.MAX_STEP_SIZE)
 
     def _adapt_mass_matrix(self, slopes: FloatArray) -> None:
         """Update a running mean that remembers about the last third of the warm-up."""
@@ -92,7 +93,6 @@ class PopulationMoves:
         self.centred = HMC(chains, slice(self.population.shared.start), tuning.CENTRED_STEPS, exact=True)
         self.repeats = 1
         """How often the joint move is made in an iteration."""
-        self.walk_steps = np.full(chains.vector.shape[1], tuning.FIRST_STEP)
 
     @property
     def smooth(self) -> bool:
@@ -127,58 +127,22 @@ class PopulationMoves:
         speed = chains.step_sizes[chains.rows.ravel()] / min(chains.step_quantile(0.5), tuning.SLOW_STEP)
         self.joint.move(state, density, density, speed.clip(max=1))
 
-    def move_auxiliary(self) -> None:
-        """Draw the segments' shares from their conditional, and help the joint move where it needs that."""
+    def draw_shares(self) -> None:
+        """A Gibbs step: draw the segments' shares from their Dirichlet conditional."""
         chains = self.chains
         sizes = (chains.components[..., None] == np.arange(self.population.segments)).sum(axis=1)
         chains.shares = np.array([chains.rng.dirichlet(each) for each in sizes + tuning.SEGMENT_PRIOR])
-        if not self.smooth:
-            self._move_centred()
-        if chains.walled:
-            self._walk()
 
-    def _move_centred(self) -> None:
+    def move_centred(self) -> None:
         """HMC with people's positions held still, which needs no likelihood."""
-        chains = self.chains
-        density = self._non_centred_in(slice(0))._replace(likelihood=lambda x: (np.zeros(x.shape[:2]), 0 * x))
+        chains, transport = self.chains, self.chains.density.transport
+        density = chains.density._replace(
+            transport=transport._replace(response=np.zeros_like(transport.response)),
+            likelihood=lambda x: (np.zeros(x.shape[:2]), 0 * x),
+        )
         self.centred.move(density.at_position(chains.vector, chains.state.position), density, density, 0.0)
         chains.refresh()
-
-    def _walk(self) -> None:
-        """Random-walk Metropolis on each mean, spread and shared parameter, non-centred but for the weights."""
-        chains, population = self.chains, self.population
-        density = self._non_centred_in(slice(population.weights, None))
-        chains.state = density.at_position(chains.vector, chains.state.position)
-        for number, step_size in enumerate(self.walk_steps):
-            if number >= population.effects.stop or number % population.personal >= population.weights:
-                vector = chains.vector.copy()
-                vector[:, number] += chains.rng.normal(0, step_size, CHAINS)
-                proposal = density.at_residuals(vector, chains.state.residuals)
-                log_ratio = (proposal.log_density - chains.state.log_density).reshape(CHAINS, -1).sum(axis=1)
-                log_ratio += (
-                    log_prior(population.prior, vector)[0] - log_prior(population.prior, chains.vector)[0]
-                )
-                self.walk_steps[number] *= _accept(
-                    chains, vector, proposal, log_ratio, tuning.RANDOM_WALK_ACCEPT_PROB
-                )
-        chains.refresh()
-
-    def _non_centred_in(self, parameters: slice) -> LogDensity:
-        """Return the density in which these ``parameters`` follow the population wholly, and the rest not at all."""
-        density = self.chains.density
-        response = np.zeros_like(density.transport.response)
-        response[parameters] = np.eye(len(response))[parameters, :, None]
-        return density._replace(transport=density.transport._replace(response=response))
 
     def _by_differences(self, positions: FloatArray) -> tuple[FloatArray, FloatArray]:
         self.chains.work += self.chains.target.step_work(positions.shape[2] + 1)
         return self.chains.target.value_and_grad(positions, tuning.FINE_DIFFERENCE)
-
-
-def _accept(
-    chains: Chains, vector: FloatArray, proposal: ChainState, log_ratio: FloatArray, target: float
-) -> float:
-    """Accept or refuse in each chain. Return the factor that tunes the step size toward the ``target`` rate."""
-    accepted, accept_prob = chains.metropolis(proposal, log_ratio)
-    chains.vector = np.where(accepted[:, None], vector, chains.vector)
-    return float(np.exp(chains.rate * (accept_prob.mean() - target)))

@@ -105,9 +105,10 @@ class JointSampler(Sampler):
         self.moves = PopulationMoves(self.chains)
 
     def transition(self) -> None:
-        if self.chains.rate or not self.moves.smooth or len(self) % tuning.AUXILIARY_PERIOD == 0:
-            self.chains.move_people()
-            self.moves.move_auxiliary()
+        self.chains.move_people()
+        self.moves.draw_shares()
+        if not self.moves.smooth:
+            self.moves.move_centred()
         self.moves.move_jointly()
 
     def run(self, *, brief: bool, max_draws: int | None = None, progress: Progress = silent) -> Run:
@@ -135,7 +136,7 @@ class JointSampler(Sampler):
 
         If too many trajectories diverge while there is still time, start again with shorter steps, up to ``restarts``.
         """
-        joint, wanted, refit_at = self.moves.joint, tuning.FIRST_DRAWS, tuning.LATE_REFIT
+        joint, wanted = self.moves.joint, tuning.FIRST_DRAWS
         joint.divergences = 0
         while True:
             self.step()
@@ -156,7 +157,4 @@ class JointSampler(Sampler):
             hopeless = not max_draws and done >= tuning.LEAST_BUDGET and reachable < tuning.EARLY_STOP_DRAWS
             if shortfall <= 1 or done >= allowed or hopeless:
                 return checks
-            if done >= refit_at:
-                self.refit()
-                refit_at = 3 * done
             wanted = int(done * np.clip(shortfall**0.4, 1.15, 1.5))

@@ -22,8 +22,6 @@ WARM_UP = ((6, 1.0), (8, 1.0), (12, 0.85), (20, 0.7), (28, 0.5), (24, 0.25), (16
 """Each window's iterations and ``Model.softened``. The approximation is refitted between them, so they start short."""
 BRIEF_WARM_UP, BRIEF_DRAWS = ((6, 1.0), (8, 0.6), (10, 0.0)), 16
 """Enough to find a population that predicts as well as the converged one."""
-LATE_REFIT = 200
-"""After so many draws, and as they triple, the approximation is fitted again."""
 RESTARTS, SHORTER = 2, 0.6
 """If too many trajectories diverge, sampling starts again so often, with steps this much shorter."""
 KEPT_DRAWS = 250
@@ -47,8 +45,6 @@ SURROGATE_STEPS, CENTRED_STEPS = 2, 4
 """The steps of a joint move that follows the quadratic's gradient, and of the centred move."""
 SLOW_STEP = 0.8
 """People whose own steps are below both this and the median go more slowly in the joint move."""
-AUXILIARY_PERIOD = 4
-"""A joint move that follows the exact gradient moves everything well, so the others are made only once in so many."""
 WALLED_STEP, DE_PROPOSALS = 0.15, 12
 """Below this step size, add 12 differential-evolution proposals (ter Braak, 2006). Near-greedy choices need them."""
 GRADIENT_FREE_MOVES = 4

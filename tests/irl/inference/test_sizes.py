@@ -91,6 +91,6 @@ def test_five_hundred_shoppers_are_fitted_in_two_stages_with_no_setting_changed(
     cohort = revealed.simulate_shopping(people=500)
     fit = revealed.fit_shopping(cohort.log, reward="satiation", brief=True)
     scores = revealed.score_shopping(cohort, fit, floor=False).scores
-    assert fit.sampling["people"] < 500
+    assert fit.summary()["sampling"]["people"] < 500
     assert scores["l1"] < 0.6 * scores["l1_shares"]
     assert scores["coverage"] == pytest.approx(0.9, abs=0.06)
