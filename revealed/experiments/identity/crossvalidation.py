@@ -80,10 +80,10 @@ class CrossValidation:
 
         def split(kind: Any, folds: int, repeats: int) -> list[list[IntArray]]:
             splitter = kind(n_splits=folds, n_repeats=repeats, random_state=settings.seed % 2**32)
-            return [
-                [rows[np.isin(person[rows], side)] for side in sides]
-                for sides in splitter.split(labels, self.codes)
-            ]
+            held = (
+                np.bincount(test, minlength=people) > 0 for _, test in splitter.split(self.codes, self.codes)
+            )
+            return [[rows[~out[person[rows]]], rows[out[person[rows]]]] for out in held]
 
         self.folds = split(RepeatedKFold, folds, self.repeats)
         self.stratified = split(RepeatedStratifiedKFold, min(folds, *self.sizes), min(self.repeats, 5))

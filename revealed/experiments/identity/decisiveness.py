@@ -66,5 +66,5 @@ def _shared_terms(chosen: FloatArray, last: FloatArray, views: FloatArray) -> Fl
         gradient = np.vstack([errors.sum(axis=0), (errors * views).sum(axis=0), last.T @ errors])
         return precision @ terms**2 / 2 - np.vdot(logs, chosen), gradient.ravel() + precision * terms
 
-    found = optimize.minimize(loss, np.zeros_like(precision), jac=True, method="L-BFGS-B", tol=1e-6)
+    found = optimize.minimize(loss, np.zeros_like(precision), jac=True, method="L-BFGS-B", tol=1e-5)
     return np.asarray(found.x.reshape(-1, pages))

@@ -178,9 +178,9 @@ def _quantile_edges(column: FloatArray, bins: int) -> FloatArray:
 
     A cut at the largest value moves down instead, so that a common top value has its own bin.
     """
-    values = np.unique(column)
+    values, counts = np.unique(column, return_counts=True)
     halfway = (values[:-1] + values[1:]) / 2
-    below = np.searchsorted(values, np.quantile(column, np.arange(1, bins) / bins, method="inverted_cdf"))
+    below = np.searchsorted(counts.cumsum() * bins, np.arange(1, bins) * len(column))
     return np.unique(halfway.take(below, mode="clip")) if len(halfway) else halfway
 
 
