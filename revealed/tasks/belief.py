@@ -87,13 +87,13 @@ class Belief(Task):
         return isinstance(task, BeliefTask) or name in cohorts.NAMED_TASKS or is_file
 
     def personal_settings(self, settings: Any) -> Any:
-        """Rivals are fitted only to choose the best."""
+        """Rivals are fitted only to choose the best. Learners mix too slowly for a brief run to rank people."""
         if (model := settings.model_for(settings.example)) == LATENT:
             raise ValueError(
                 "This needs named parameters for each person, and the model latent has none. Choose another model, "
                 "or add believed to the task."
             )
-        return settings if model == cohorts.BEST else replace(settings, rivals="none")
+        return replace(settings, brief=False, rivals="all" if model == cohorts.BEST else "none")
 
     def baseline_features(self, log: Any, world: Any) -> Any:
         """Numeric pay counts as a low or a high outcome."""

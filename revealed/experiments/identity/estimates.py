@@ -52,7 +52,7 @@ def fit_units(origin: Origin, unit: IntArray, **changes: Any) -> Estimates:
         refusal = f"The {fit.method} fit gives everybody the same estimates, and this needs their own."
         raise ValueError(" ".join([refusal, *fit.notes]))
     ended = {name: getattr(fit, name) for name in ("method", "converged", "stop_reason", "notes")}
-    if fit.posterior:  # its noise can hide a little of a difference, but cannot make one
+    if fit.posterior and settings.brief:  # its noise can hide a little of a difference, but cannot make one
         ended.update(converged=None, stop_reason="after a short run, since only point estimates are used")
     return Estimates(values, baseline, ended | {"settled": fit.settled()})
 
