@@ -17,7 +17,7 @@ TASKS = {
     "shopping": ({"pages": 4, "steps": 16}, {"reward": "satiation"}, "page", 0),
     "belief": (
         {"task": "reversal", "agent": "win-stay", "steps": 40},
-        {"task": "reversal", "model": "win-stay"},
+        {"task": "reversal", "model": "win-stay", "max_iterations": 32},
         "parameter",
         0,
     ),
@@ -44,7 +44,8 @@ def case(request, tmp_path_factory):
 
 def command(cli, folder, name, log, options):
     log.to_csv(folder / "log.csv", index=False)
-    run = cli(name, "log.csv", *(f"--{name}={value}" for name, value in options.items()), "--out", "out")
+    flags = [f"--{option.replace('_', '-')}={value}" for option, value in options.items()]
+    run = cli(name, "log.csv", *flags, "--out", "out")
     assert run.code == 0, run.err
     assert "data:image/png" in (folder / "out/report.html").read_text()
     return json.loads((folder / "out/summary.json").read_text())
