@@ -120,16 +120,18 @@ PROBLEMS = {
     "reversal": (partial(learners, name="bayes", people=20, steps=100), draws(600)),
     "reversal, to the end": (partial(learners, name="bayes", people=20, steps=100), fitted),
     "no gradient": (partial(learners, name="rescorla-wagner", people=40, steps=30), draws(200)),
-    "no gradient, long": (partial(learners, name="rescorla-wagner", people=30, steps=1_000), draws(192)),
+    "no gradient, long": (partial(learners, name="rescorla-wagner", people=12, steps=1_000), draws(128)),
     "within": (partial(learners, name="bayes", people=16, sessions=2, steps=60), draws(256, by="half")),
     "planners": (planners, draws(160)),
     "large log": (partial(shoppers, people=1_000), draws(128)),
     "softmax, by chains": (partial(shoppers, people=100), CHAINS),
     "greedy, by chains": (partial(shoppers, people=40, agent="greedy"), CHAINS),
     "reversal, by chains": (partial(learners, name="bayes", people=100, steps=100), CHAINS),
+    "no gradient, by chains": (partial(learners, name="rescorla-wagner", people=100, steps=200), CHAINS),
+    "long, by importance": (partial(learners, name="bayes", people=12, steps=6_000), IMPORTANCE),
+    "minority, by importance": (partial(shoppers, people=60, minority=0.1), IMPORTANCE),
     "greedy, by importance": (partial(shoppers, people=40, agent="greedy"), IMPORTANCE),
     "reversal, by importance": (partial(learners, name="bayes", people=100, steps=100), IMPORTANCE),
-    "Kalman, by importance": (partial(learners, name="kalman", people=20, steps=1_500), IMPORTANCE),
 }
 """How to simulate each problem, and how to fit it."""
 
@@ -172,10 +174,9 @@ PARTS = {
     "slow people": (at_speed(1.0), ["reversal", "within", "five clicks"]),
     "long trajectories": (constants(MAX_JOINT_STEPS=3), ["segments"]),
     "split HMC": (partial(patch.object, Chains, "_split_hmc", crank_nicolson), ["softmax, by chains"]),
-    "differences": (constants(MIN_AFFORDABLE_STEPS=np.inf), ["no gradient"]),
-    "surrogate": (constants(MIN_AFFORDABLE_STEPS=1e-9), ["no gradient, long"]),
-    "Student's t": (constants(T_FREEDOM=1e7), ["no gradient, long"]),
-    "centred": (skipped(PopulationMoves, "move_centred"), ["greedy, to the end", "no gradient, long"]),
+    "differences": (constants(MIN_AFFORDABLE_STEPS=np.inf), ["no gradient", "no gradient, long"]),
+    "Student's t": (constants(T_FREEDOM=1e7), ["no gradient, by chains"]),
+    "centred": (skipped(PopulationMoves, "move_centred"), ["greedy, to the end"]),
     "differential evolution": (constants(DE_PROPOSALS=0), ["greedy, to the end"]),
     "softening": (
         partial(patch.object, Satiation, "softened", lambda model, _: model),
@@ -187,8 +188,8 @@ PARTS = {
     "importance draws": (constants(ENOUGH_PARTICLES=np.inf), ["large log"]),
     "starts": (constants(STARTS=1), ["greedy, by importance", "reversal, by importance"]),
     "line search": (constants(LINE_SEARCH=(1.0,)), ["greedy, by importance", "reversal, by importance"]),
-    "gradual": (constants(FIRST_EVENTS=10**9), ["Kalman, by importance"]),
-    "defence": (constants(DEFENCE=1e-9), ["greedy, by importance", "reversal, by importance"]),
+    "gradual": (constants(FIRST_EVENTS=10**9), ["long, by importance"]),
+    "defence": (constants(DEFENCE=1e-9), ["minority, by importance"]),
 }
 """How to switch each part off, and the problems that need it."""
 

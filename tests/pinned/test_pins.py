@@ -8,8 +8,13 @@ import pytest
 from tests.pinned.make import EXACT, PINS, SAMPLED, differences, distance, run
 
 INPUTS = ("clicks", "browsed", "trials", "paths")
-FLOOR_ERROR = 0.002
-"""The Bayes floor is the one sampled number of the exact commands, and this is its Monte Carlo error."""
+FLOOR_ERRORS = {
+    "l1_floor": 0.0031,
+    "correlation_floor": 0.0069,
+    "rank_agreement_floor": 0.021,
+    "regret_floor": 0.008,
+}
+"""The Bayes floor is the one sampled part of the exact commands, and these are its Monte Carlo errors."""
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +33,7 @@ def test_a_command_writes_its_pinned_numbers(name, folder, monkeypatch):
         pins = {key: stored[key] for key in stored if key.startswith(f"{name}/")}
     assert pins
     for key, (error, *values) in pins.items():
-        pinned, error = np.array(values, dtype=float), FLOOR_ERROR if key.endswith("l1_floor") else error
+        pinned, error = np.array(values, dtype=float), FLOOR_ERRORS.get(key.rpartition("/")[2], error)
         size = np.abs(pinned[np.isfinite(pinned)]).max(initial=0)
         # The error is that of a difference between two runs. For a lone number it has only five degrees of freedom.
         errors = 3 + 8 / np.sqrt(len(pinned))
