@@ -38,12 +38,12 @@ def identify(
     if labels:
         table = read_labels(labels, label, reading)
         show(account([labels], table.attrs, f"labels for {len(table):,} people").printed)
-    origin, report = _load(logs, settings, reading)
-    with progress_bars(settings) as running:
-        report += identity_report(predict_label(origin, label_people(origin.log, label, table), running))
-    folder.write(
-        "identify", [settings, origin.settings], report + Report(settings={"labels": labels}), reading
-    )
+
+    def analyse(origin: Any, running: Any) -> Report:
+        result = predict_label(origin, label_people(origin.log, label, table), running)
+        return identity_report(result) + Report(settings={"labels": labels})
+
+    _run("identify", analyse, logs, settings, reading, folder)
 
 
 def consistency(
@@ -53,20 +53,29 @@ def consistency(
     from revealed.experiments.consistency import measure_consistency
     from revealed.report.consistency import consistency_report
 
-    folder = OutputFolder(out)
-    origin, report = _load(logs, settings, reading)
-    with progress_bars(settings) as running:
-        report += consistency_report(measure_consistency(origin, running))
-    folder.write("consistency", [settings, origin.settings], report, reading)
+    def analyse(origin: Any, running: Any) -> Report:
+        return consistency_report(measure_consistency(origin, running))
+
+    _run("consistency", analyse, logs, settings, reading, OutputFolder(out))
 
 
-def _load(logs: list[Path], settings: EstimateSettings, reading: LogOptions) -> tuple[Any, Report]:
-    """Read the input as ``revealed fit`` does. Returns its ``Origin``, and what a report says of the log."""
+def _run(
+    command: str,
+    analyse: Any,
+    logs: list[Path],
+    settings: EstimateSettings,
+    reading: LogOptions,
+    folder: OutputFolder,
+) -> None:
+    """Read the input as ``revealed fit`` does, give its ``Origin`` to ``analyse``, and write the report."""
     from revealed.irl.fit import Origin
 
     task, estimator = settings.estimator()
-    task, log, world, estimator, _, read = task.prepare(logs, reading, estimator, task.Questions())
+    task, log, world, fitting, _, read = task.prepare(logs, reading, estimator, task.Questions())
     show(read.printed)
-    described = {"log": log.describe(), **log.source}
-    report = Report(cautions=read.cautions, settings=described, summary={"log": log.source})
-    return Origin(log, world, estimator, task), report
+    report = Report(
+        cautions=read.cautions, settings={"log": log.describe(), **log.source}, summary={"log": log.source}
+    )
+    with progress_bars(settings) as running:
+        report += analyse(Origin(log, world, fitting, task), running)
+    folder.write(command, [settings, estimator], report, reading)

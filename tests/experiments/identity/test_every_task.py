@@ -106,6 +106,15 @@ def test_nor_for_consistent_rewards(alike):
     assert scores["p_value"] > SMALLEST_P
 
 
+def test_the_command_reads_clicks_as_plans_under_the_planning_reward(cli, tmp_path):
+    clicks = revealed.simulate_shopping(people=20, pages=4, sessions=2).log.to_frame()
+    summary = command(
+        cli, tmp_path, "identify", clicks, {"label": "gender", "reward": "planning", "permutations": 0}
+    )
+    assert (summary["settings"]["reward"], summary["fit"]["method"]) == ("planning", "pooled")
+    assert summary["terms"]
+
+
 def test_a_task_of_ones_own_may_be_given_as_an_object_with_its_own_estimator_and_hooks():
     from examples.foraging import Foraging
 
