@@ -3,7 +3,7 @@
 Each problem's step solves ``information · step = gradient``, where the information is minus the Hessian, or any
 positive definite stand-in for it, as in Fisher scoring. A search ends when the squared Newton decrement
 ``gradient · step`` is small: for a log-likelihood, that is the squared distance to the maximum in standard errors
-(Boyd and Vandenberghe, 2004, section 9.5). A lower bound is kept by projection (Bertsekas, 1982).
+(Boyd and Vandenberghe, 2004, section 9.5). Bounds are kept by projection (Bertsekas, 1982).
 """
 
 from collections.abc import Callable
@@ -38,7 +38,8 @@ def maximise(
     tolerance: float = 1e-8,
     max_steps: int = 100,
     max_change: float = np.inf,
-    lower: float = -np.inf,
+    lower: FloatArray | float = -np.inf,
+    upper: FloatArray | float = np.inf,
 ) -> Maxima:
     """Climb from each row of ``start`` [problem, parameter]. No problem's result depends on the others.
 
@@ -48,13 +49,14 @@ def maximise(
         tolerance: Of the squared Newton decrement.
         max_steps: The most trial points for each problem.
         max_change: The most that one step may move any parameter.
-        lower: A bound on every parameter.
+        lower: A bound on every parameter, or one for each.
+        upper: The same, from above.
     """
     point, active = start.astype(float), np.arange(len(start))
     value, gradient, information = objective(point, active)
     step_size, identity = np.ones((len(start), 1)), np.eye(start.shape[1])
     for steps in range(max_steps + 1):
-        free = (point[active] > lower) | (gradient[active] > 0)
+        free = np.where(gradient[active] > 0, point[active] < upper, point[active] > lower)
         slope = gradient[active] * free
         curvature = np.where(free[:, None] & free[..., None], information[active], identity)
         step = np.linalg.solve(curvature, slope[..., None])[..., 0]
@@ -63,7 +65,7 @@ def maximise(
         if steps == max_steps or not len(active):
             break
         step /= np.maximum(np.abs(step).max(axis=1, keepdims=True) / max_change, 1)
-        trial = np.maximum(point[active] + step_size[active] * step, lower)
+        trial = np.clip(point[active] + step_size[active] * step, lower, upper)
         found = objective(trial, active)
         better = found[0] >= value[active] - _ROUNDING * np.abs(value[active])
         for kept, tried in zip((point, value, gradient, information), (trial, *found), strict=True):

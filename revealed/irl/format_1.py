@@ -218,9 +218,13 @@ def _planning(saved: Saved, own_code: OwnCode) -> Fit:
         move_features=features, terms=tuple(moves["terms"]), grid=moves["grid"] and tuple(moves["grid"])
     )
     planner, estimates = Planner(task := FiniteMDP(**moves)), []
+    squares, counts = features.power(2).sum(axis=0), (features != 0).sum(axis=0)
+    scales = np.sqrt(
+        np.where(counts, squares / counts.clip(1), 1)
+    )  # that release measured them over all moves
     for each in saved["estimates"]:
         if pooled := each["posterior"]:
-            model = PooledPlanners(planner, pooled["model"].pop("centre"), **pooled["model"])
+            model = PooledPlanners(planner, pooled["model"].pop("centre"), scales=scales, **pooled["model"])
             each["posterior"] = _posterior(pooled["stored"], model)
         each["network"] = each["network"] and RewardNetwork(**each["network"])
         estimates.append(RewardEstimate(model=Optimal(each.pop("soft")), **each))
@@ -231,7 +235,7 @@ def _planning(saved: Saved, own_code: OwnCode) -> Fit:
         alternatives=estimates[1:],
         identification=Identifiability(**found | {"discount_range": span}),
         profile=dict(saved["profile"]),
-        scales=task.feature_scales,
+        scales=scales,
         sessions=SessionDesign(**saved["sessions"] | {"starts": pd.DataFrame({"step": 0, **starts})}),
         baselines=ChoiceCounts(task, saved["counts"]),
         origin=_origin(saved["outline"], task),

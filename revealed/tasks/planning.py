@@ -73,9 +73,9 @@ class Planning(Task):
         return estimate(log, world, settings)
 
     def compare(self, fit: Any, progress: Progress = silent) -> Any:
-        from revealed.irl.planning.prediction import compare_look_ahead
+        from revealed.irl.planning.prediction import compare_planners
 
-        return compare_look_ahead(fit)
+        return compare_planners(fit, progress)
 
     def estimator_for(self, cohort: Any, settings: Any) -> Any:
         from revealed.envs.planning.conversion import load_task

@@ -1,179 +1,198 @@
-"""The Bellman equations, compiled (docs/planning.md, "The model").
+"""The Bellman equations and their derivatives, compiled (docs/planning.md, "The model").
 
     Q = r + γ P V,    V = logsumexp(Q),    π = softmax(Q)
 
 The hard planner takes the maximum in place of logsumexp, and shares its policy among ties. A barred choice has
 a reward of −∞, and a state with no open choice has a value of 0. Values have one entry more than there are
 states, a 0 for the end. With a horizon T they are indexed [T + 1, state], and policies [T, choice]; with none,
-both have one row, which is its own successor.
+both have one row, which is its own successor. The arrays of a plan may have lanes.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from revealed.agents.planning.linear import ROUNDING, Pattern, factor, solve
+from revealed.agents.planning.lanes import (
+    LANES,
+    Sparse,
+    any_negative,
+    axpy,
+    dot,
+    full,
+    get,
+    multiply,
+    put,
+    row_product,
+    zeros,
+)
+from revealed.agents.planning.linear import ROUNDING, Pattern, solve
 from revealed.core.compiled import vector_kernel
 from revealed.core.elementary import exp, log
+from revealed.core.simd import aligned_zeros, maximum, store
 
-SOLVED = -1
 TOLERANCE = 1e-10
-"""Of the Bellman residual, and of linear solves relative to their right-hand side."""
+"""Of the Bellman residual in each state, and of linear solves relative to their right-hand side."""
 _TIE = 1e-9
 _MOST_STEPS = 200
-"""Newton's method takes about ten. Undiscounted values that still rise after this many have no limit."""
+"""Policy iteration takes about ten. Undiscounted values that still rise after this many have no limit."""
 _UNBOUNDED = 1e12
 
 
 class Graph(NamedTuple):
-    """The arrays of a ``FiniteMDP``. Indices are unsigned, which spares each look-up a test."""
-
-    choice_offsets: Any
-    move_offsets: Any
-    move_next: Any
-    move_probability: Any
-
-
-class Features(NamedTuple):
-    """A CSR matrix [choice, term]."""
+    """The arrays of a ``FiniteMDP``."""
 
     offsets: Any
-    terms: Any
+    """Where each state's choices start. The end counts as a state with none."""
+    choice_state: Any
+    transitions: Sparse
+    """P, indexed [choice, state or end]."""
+
+
+class Plan(NamedTuple):
+    """A solution of the equations, or the arrays that are to hold one."""
+
+    reward: Any
+    """Indexed [choice]."""
+    discount: Any
     values: Any
+    """Indexed [step, state or end]."""
+    policy: Any
+    """Indexed [step, choice]."""
 
 
 @vector_kernel
-def expected_value(graph: Graph, choice: int, values: Any) -> float:
-    """Return (P V) for one choice."""
-    total = 0.0
-    for move in range(graph.move_offsets[choice], graph.move_offsets[choice + 1]):
-        total += graph.move_probability[move] * values[graph.move_next[move]]
-    return total
-
-
-@vector_kernel
-def backup(
-    graph: Graph, reward: Any, discount: float, soft: bool, later: Any, values: Any, policy: Any
-) -> None:
-    """Apply the Bellman operator to ``later``, and write the new ``values`` and their ``policy``."""
-    offsets, move_offsets, following, probability = graph
-    for state in range(len(offsets) - 1):
-        first, last, best = offsets[state], offsets[state + 1], -np.inf
-        for choice in range(first, last):
-            ahead = 0.0
-            for move in range(move_offsets[choice], move_offsets[choice + 1]):
-                ahead += probability[move] * later[following[move]]
-            policy[choice] = q = reward[choice] + discount * ahead
-            best = q if q > best else best
-        values[state] = best
-        for choice in range(first, last):
-            gap = policy[choice] - best
-            policy[choice] = gap if soft else 0.0 if gap >= -_TIE * (1 + abs(best)) else -np.inf
-    for choice in range(len(policy)):
-        policy[choice] = exp(policy[choice])
-    totals = np.empty(len(offsets) - 1)
-    for state in range(len(totals)):
-        total = 0.0
+def backup(graph: Graph, reward: Any, discount: Any, later: Any, policy: Any, soft: bool) -> Any:
+    """Apply the Bellman operator to the values ``later``. Return the new values, and write their ``policy``."""
+    offsets, _, transitions = graph
+    values, totals = zeros(len(later), later), zeros(len(later), later)
+    for state in range(len(values)):
+        best = full(-1e30, later)
         for choice in range(offsets[state], offsets[state + 1]):
-            total += policy[choice]
-        totals[state], share = total, 1 / max(total, 0.5)
+            q = get(reward, choice) + discount * row_product(transitions, choice, later)
+            put(policy, choice, q)
+            best = maximum(q, best)
+        put(values, state, best)
         for choice in range(offsets[state], offsets[state + 1]):
-            policy[choice] *= share
-    for state in range(len(totals)):
-        values[state] = values[state] + soft * log(totals[state]) if totals[state] > 0 else 0.0
+            gap = get(policy, choice) - best
+            put(policy, choice, gap if soft else gap / (1 + maximum(best, 0 - best)))
+    weights, sums, heights = policy.ravel(), totals.ravel(), values.ravel()
+    for place in range(len(weights)):
+        weights[place] = exp(weights[place]) if soft else weights[place] >= -_TIE
+    for state in range(len(values)):
+        total = full(1e-300, later)
+        for choice in range(offsets[state], offsets[state + 1]):
+            total += get(policy, choice)
+        put(totals, state, total)
+        for choice in range(offsets[state], offsets[state + 1]):
+            put(policy, choice, get(policy, choice) * (1 / total))
+    for place in range(len(sums)):
+        heights[place] = heights[place] + soft * log(sums[place]) if sums[place] > 0.5 else 0.0
+    return values
 
 
 @vector_kernel
-def transition_matrix(graph: Graph, pattern: Pattern, policy: Any, discount: float, identity: float) -> Any:
-    """Return the entries of ``identity`` × I − γ P under ``policy``."""
-    matrix = np.zeros(len(pattern.columns) + 1)
-    move_offsets, probability, move_entry = graph.move_offsets, graph.move_probability, pattern.move_entry
-    for choice in range(len(policy)):
-        weight = discount * policy[choice]
-        for move in range(move_offsets[choice], move_offsets[choice + 1]):
-            matrix[move_entry[move]] -= weight * probability[move]
-    for entry in pattern.diagonal:
-        matrix[entry] += identity
-    return matrix
+def policy_iteration(
+    graph: Graph, pattern: Pattern, plan: Plan, soft: bool, tolerance: Any, accuracy: float
+) -> tuple[Any, Any]:
+    """Solve the equations in ``plan``. A finite horizon takes one backward pass.
 
+    Otherwise this is Newton's method on V, from the values given, and each of its linear solves has this ``accuracy``.
 
-@vector_kernel
-def plan(
-    graph: Graph, pattern: Pattern, reward: Any, discount: float, soft: bool, values: Any, policy: Any
-) -> int:
-    """Solve the equations in place. Return ``SOLVED``, or a state whose value has no limit.
-
-    A finite horizon is one backward pass. Otherwise this is Newton's method on V, which is policy iteration,
-    from the ``values`` given.
+    Returns:
+        One row, which is 0 or more where the length of the Bellman residual came within ``tolerance``; and the
+        last residual [state] that did not.
     """
-    if len(values) > 1:
-        for step in range(len(policy) - 1, -1, -1):
-            backup(graph, reward, discount, soft, values[step + 1], values[step], policy[step])
-        return SOLVED
-    current, residual, worst = values[0], np.zeros(values.shape[1]), 0
-    for _ in range(_MOST_STEPS):
-        backup(graph, reward, discount, soft, current, residual, policy[0])
-        largest = size = 0.0
-        for state in range(len(current) - 1):
-            residual[state] -= current[state]
-            size = max(size, abs(current[state]))
-            if abs(residual[state]) > largest:
-                largest, worst = abs(residual[state]), state
-        if largest <= (TOLERANCE + ROUNDING * size if soft else 2 * _TIE * (1 + size)):
-            return SOLVED
-        matrix = transition_matrix(graph, pattern, policy[0], discount, 1.0)
-        # An inexact Newton step, as accurate as the residual is small, keeps the convergence quadratic.
-        accuracy = min(1e-2, max(largest, 1e-6)) * max(1 - discount, 1e-4) if soft else TOLERANCE
-        change = solve(pattern, matrix, factor(pattern, matrix), residual, False, accuracy)
-        for state in range(len(current) - 1):
-            current[state] += change[state]
-            if not abs(current[state]) < _UNBOUNDED:
-                return worst
-    return worst
+    reward, discount, values, policy = plan
+    current, margin, residual = values[0], zeros(1, reward), values[0]
+    for step in range(len(values) - 1, 0, -1):
+        values[step - 1] = backup(graph, reward, discount, values[step], policy[step - 1], soft)
+    rounding, flat = ROUNDING if soft else 2 * _TIE, current.ravel()
+    for _ in range(_MOST_STEPS * (len(values) == 1)):
+        gap = axpy(-1.0, current, backup(graph, reward, discount, current, policy[0], soft))
+        put(margin, 0, tolerance * tolerance + rounding**2 * dot(current, current) - dot(gap, gap))
+        if not any_negative(get(margin, 0), margin):
+            break
+        residual = gap
+        axpy(1.0, solve(pattern, discount, policy[0], residual, False, accuracy), current)
+        for place in range(len(flat)):  # a lane with no solution must not hold up the others
+            flat[place] = flat[place] if abs(flat[place]) < _UNBOUNDED else np.nan
+    return margin[0], residual
 
 
 @vector_kernel
-def log_chances(
-    graph: Graph, reward: Any, discount: float, values: Any, step: Any, choice: Any, state: Any
-) -> Any:
-    """Return log π = Q − V for each decision, which stays accurate where π underflows."""
-    result = np.empty(len(choice))
-    for row in range(len(choice)):
-        later = values[min(step[row] + 1, len(values) - 1)]
-        q = reward[choice[row]] + discount * expected_value(graph, choice[row], later)
-        result[row] = q - values[step[row], state[row]]
+def soft_backups(graph: Graph, q: Any) -> tuple[Any, Any]:
+    """Return softmax(Q) and P logsumexp(Q), both indexed like the action values ``q`` [row, choice]."""
+    policy, ahead, none = np.empty_like(q), np.empty_like(q), np.zeros(graph.transitions.width)
+    for row in range(len(q)):
+        ahead[row] = multiply(graph.transitions, backup(graph, q[row], 0.0, none, policy[row], True), False)
+    return policy, ahead
+
+
+@vector_kernel
+def log_policy(graph: Graph, plan: Plan, steps: Any, choices: Any) -> Any:
+    """Return log π = Q − V for each of ``choices`` at its step. It stays accurate where π underflows."""
+    reward, discount, values, _ = plan
+    result = np.empty(len(choices))
+    for row, choice in enumerate(choices):
+        ahead = row_product(graph.transitions, choice, values[min(steps[row] + 1, len(values) - 1)])
+        result[row] = reward[choice] + discount * ahead - values[steps[row], graph.choice_state[choice]]
     return result
 
 
 @vector_kernel
-def backpropagate(
-    graph: Graph, pattern: Pattern, discount: float, values: Any, policy: Any, flow: Any
-) -> tuple[Any, float]:
-    """Return the gradient of Σ flow × log π in each choice's reward, and in the discount.
+def scores(graph: Graph, pattern: Pattern, features: Sparse, plan: Plan, steps: Any, choices: Any) -> Any:
+    """Return the gradient of log π for each of ``choices``, whose ``steps`` must rise. This is forward mode.
 
-    ``flow`` [step, choice] counts the decisions, and is overwritten. The adjoint μ = ∂/∂V solves
-    (I − γ Pᵀ) μ = γ (arrivals) − (departures), and the gradient in the rewards is flow + μ π.
+    Differentiating the equations gives dV = Σ π dQ and dQ = f + γ P dV, where f is a term's feature, or P V for the
+    discount. That is policy evaluation with f as the reward, and here each lane has one f. The gradient is dQ − dV.
+
+    Returns:
+        An array [row, each term and then the discount], with more columns to fill the last lanes.
     """
-    offsets, move_offsets, following, probability = graph
-    gradient, by_discount = np.zeros(policy.shape[1]), 0.0
-    adjoint, stationary = np.zeros(values.shape[1]), len(values) == 1
+    (offsets, choice_state, transitions), (_, discount, values, policy) = graph, plan
+    width, result = features.width + 1, np.empty((len(choices), (features.width // LANES + 1) * LANES))
+    for first in range(0, width, LANES):
+        direction, row = np.eye(width, LANES, -first), len(choices) - 1
+        slopes = aligned_zeros(transitions.width, LANES)
+        for step in range(len(policy) - 1, -1, -1):
+            ahead, slopes = axpy(discount - 1, slopes, slopes), zeros(len(slopes), slopes)
+            axpy(get(direction, width - 1), values[min(step + 1, len(values) - 1)], ahead)
+            for state in range(len(slopes)):
+                total = full(0.0, slopes)
+                for choice in range(offsets[state], offsets[state + 1]):
+                    dq = row_product(features, choice, direction) + row_product(transitions, choice, ahead)
+                    total += policy[step, choice] * dq
+                put(slopes, state, total)
+            if len(values) == 1:
+                slopes = solve(pattern, discount, policy[0], slopes, False, TOLERANCE)
+                axpy(discount, slopes, ahead)
+            while row >= 0 and steps[row] == step:
+                made = choices[row]
+                dq = row_product(features, made, direction) + row_product(transitions, made, ahead)
+                store(result, row, first, dq - get(slopes, choice_state[made]))
+                row -= 1
+    return result
+
+
+@vector_kernel
+def backpropagate(graph: Graph, pattern: Pattern, plan: Plan, flow: Any, tolerance: float) -> tuple[Any, Any]:
+    """Return the gradient of Σ flow × log π in the reward [choice], and in the discount. This is reverse mode.
+
+    ``flow`` [step, choice] weighs the decisions, and is overwritten. The adjoint μ = ∂/∂V solves
+    (I − γ Pᵀ) μ = γ (arrivals) − (departures), and the gradient in the reward is flow + μ π.
+    """
+    (_, choice_state, transitions), (reward, discount, values, policy) = graph, plan
+    gradient, by_discount = zeros(len(reward), reward), full(0.0, reward)
+    arrivals = multiply(transitions, flow[0] if len(values) == 1 else gradient, True)
     for step in range(len(policy)):
-        for state in range(len(offsets) - 1):
-            for choice in range(offsets[state], offsets[state + 1]):
-                adjoint[state] -= flow[step, choice]
-                if stationary and flow[0, choice] != 0:
-                    for move in range(move_offsets[choice], move_offsets[choice + 1]):
-                        adjoint[following[move]] += discount * flow[0, choice] * probability[move]
-        if stationary:
-            matrix = transition_matrix(graph, pattern, policy[0], discount, 1.0)
-            adjoint = solve(pattern, matrix, factor(pattern, matrix), adjoint, True, TOLERANCE)
-        later, arriving = values[min(step + 1, len(values) - 1)], np.zeros(len(adjoint))
-        for state in range(len(offsets) - 1):
-            for choice in range(offsets[state], offsets[state + 1]):
-                total = flow[step, choice] + adjoint[state] * policy[step, choice]
-                gradient[choice] += total
-                for move in range(move_offsets[choice], move_offsets[choice + 1]):
-                    arriving[following[move]] += discount * total * probability[move]
-                    by_discount += total * probability[move] * later[following[move]]
-        adjoint = arriving
+        adjoint, taken, chances = axpy(discount - 1, arrivals, arrivals), flow[step], policy[step]
+        for choice, state in enumerate(choice_state):
+            put(adjoint, state, get(adjoint, state) - get(taken, choice))
+        if len(values) == 1:
+            adjoint = solve(pattern, discount, chances, adjoint, True, tolerance)
+        for choice, state in enumerate(choice_state):
+            put(taken, choice, get(taken, choice) + get(adjoint, state) * get(chances, choice))
+        axpy(1.0, taken, gradient)
+        arrivals = multiply(transitions, taken, True)
+        by_discount += dot(arrivals, values[min(step + 1, len(values) - 1)])
     return gradient, by_discount

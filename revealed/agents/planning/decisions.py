@@ -132,7 +132,7 @@ def observe(log: PlanningLog, planner: Planner) -> Decisions:
             "The log has no decisions: no row has an action, or is followed by a row at the next step."
         )
     last = np.maximum.reduceat(np.where(padding, 0, np.arange(len(log))), first)
-    can_stop = task.expected((task.terminal[task.move_next]).astype(float)) > 0
+    can_stop = task.transitions @ task.terminal > 0
     ended = (choice[last] >= 0) & (can_stop[choice[last]] | (place[last] + 1 == task.horizon))
     starts = pd.DataFrame(
         {"person": log.session_person, "goal": goal, "state": state[first], "step": place[first]}
@@ -190,7 +190,7 @@ def _goals(log: PlanningLog, planner: Planner, session: IntArray) -> IntArray:
         goal[session[given[::-1]]] = named[given[::-1]]
         for row in given[named[given] != goal[session[given]]][:1]:
             _refuse(log, row, "the goal changes within the session; start a new session there")
-    most = max(MAX_GOAL_WORK // (len(task.move_next) * planner.steps), 1)
+    most = max(MAX_GOAL_WORK // planner.work, 1)
     if (goals := len(np.unique(goal[goal != _UNKNOWN]))) > most:
         raise ValueError(
             f"The log has {goals:,} different goals, and each needs a plan of its own. For a task of this size the "
@@ -213,7 +213,7 @@ def _out_of_reach(
         stranded[rows] = np.where(
             opening[rows],
             planner.reach.stranded(target, state[rows]),
-            planner.reach.search(target)[0][state[rows]] < 0,
+            np.isinf(planner.reach.search(target)[0][state[rows]]),
         )
     lost = np.logical_or.reduceat(stranded, log.offsets[:-1])
     if not lost.any():

@@ -1,19 +1,23 @@
 """The planner as a model for pooling: each person has their own rewards, rationality, discount and lapse rate."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import expit
 
-from revealed.agents.model import Likelihood, Model, Parameter
+from revealed.agents.model import Likelihood, Model, Parameter, model_name
 from revealed.agents.planning import batch
 from revealed.agents.planning.decisions import observe
+from revealed.agents.planning.lanes import Sparse, compiled_form
+from revealed.agents.planning.model import SOFT_OPTIMAL, LimitedDepth, Optimal, PlanningModel
 from revealed.agents.planning.planner import NoSolutionError, Planner
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.core.ranges import joined_ranges
 from revealed.core.storable import storable
+from revealed.core.threads import pieces
 from revealed.logs.planning import PlanningLog
 from revealed.logs.sequences import Sequences
 
@@ -36,6 +40,9 @@ _WIDE = 32
 _NANOSECONDS_A_MOVE, _NANOSECONDS_A_PRODUCT = 1.25, 0.075
 _PASSES, _ITERATED_PASSES = 6, 20
 """Newton's steps with the gradient's; and what they come to in backups where each solve is iterative."""
+_PLAIN_PASSES = 16
+"""What a few backups of a user's model come to, since it is not compiled."""
+_CELLS_AT_ONCE = 100_000
 
 
 class _LapseRate(Parameter):
@@ -56,10 +63,10 @@ class _LapseRate(Parameter):
 
 @storable()
 class PooledPlanners(Model):
-    """A soft-optimal planner who sometimes takes an open choice at random.
+    """A planner who sometimes takes an open choice at random.
 
-    A choice is numbered by its place among its state's choices. A term's value is its score times the person's
-    rationality, so that all the rewards of someone who chooses more consistently are larger together.
+    A choice is numbered by its place among its state's choices. A term's value is its unconstrained parameter times
+    the person's rationality, so that all the rewards of someone who chooses more consistently are larger together.
 
     Args:
         planner: Of the task.
@@ -68,7 +75,8 @@ class PooledPlanners(Model):
         highest_discount: The top of its range, or None to hold everybody's at ``discount``.
         noiseless: Count only a person's first few decisions in each state. That is still a likelihood, and spares
             it the hundreds of repeats that add nothing but how ties are broken.
-        scales: The typical size of each feature [term], which sets the priors. By default, that over all moves.
+        scales: The typical size of each feature [term], which sets the priors.
+        model: The way of planning. Its own parameters come last.
     """
 
     def __init__(
@@ -78,32 +86,30 @@ class PooledPlanners(Model):
         discount: float,
         highest_discount: float | None,
         noiseless: bool = False,
-        scales: FloatArray | None = None,
+        scales: FloatArray | float = 1.0,
+        model: PlanningModel = SOFT_OPTIMAL,
     ) -> None:
-        task = planner.task
-        self.planner, self.task, self.discount = planner, task, discount
-        self.means, self.highest_discount, self.noiseless, self.scales = (
+        self.planner, self.means, self.discount, self.highest_discount = (
+            planner,
             means,
+            discount,
             highest_discount,
-            noiseless,
-            scales,
         )
-        columns = [task.terms.index(term) for term in means]
-        scales = (task.feature_scales if scales is None else scales)[columns] / (
-            _NOISELESS_UNIT if noiseless else 1
-        )
+        self.noiseless, self.scales, self.model = noiseless, scales, model
+        terms, self.concave = planner.task.terms, bool(planner.task.degrees.max() > _WIDE)
+        sizes = pd.Series(scales, terms) / (_NOISELESS_UNIT if noiseless else 1)
         parameters = [
             Parameter(
-                term,
-                value,
-                width=max(_WIDTH / scale, abs(value) / 2),
-                spread=_SPREAD / scale,
+                term, mean, width=max(_WIDTH / sizes[term], abs(mean) / 2), spread=_SPREAD / sizes[term]
             )
-            for (term, value), scale in zip(means.items(), scales, strict=True)
+            for term, mean in means.items()
         ]
+        rationality, gamma, lapse = (
+            f"({name})" if name in terms else name for name in ("rationality", "discount", "lapse")
+        )
         parameters.append(
             Parameter(
-                self._name("rationality"),
+                rationality,
                 1.0,
                 0,
                 width=_RATIONALITY_WIDTH,
@@ -112,11 +118,10 @@ class PooledPlanners(Model):
             )
         )
         if highest_discount is not None:
-            typical = float(np.clip(discount, 0.05, 0.99))
             parameters.append(
                 Parameter(
-                    self._name("discount"),
-                    typical,
+                    gamma,
+                    float(np.clip(discount, 0.05, 0.99)),
                     0,
                     highest_discount,
                     spread=_DISCOUNT_SPREAD,
@@ -124,16 +129,18 @@ class PooledPlanners(Model):
                     first_spread=_FIRST_SPREAD,
                 )
             )
-            columns.append(len(task.terms))
-        self.parameters = [
-            *parameters,
-            _LapseRate(self._name("lapse"), _LAPSE, 0, 1, width=_LAPSE_WIDTH, spread=_LAPSE_SPREAD),
-        ]
-        self._columns = [*columns, len(task.terms) + 1]
+        parameters.append(_LapseRate(lapse, _LAPSE, 0, 1, width=_LAPSE_WIDTH, spread=_LAPSE_SPREAD))
+        self.parameters = parameters + sorted(model.parameters, key=lambda each: each.shared)
+        for name in set(model.names) & {*terms, rationality, gamma, lapse}:
+            raise ValueError(
+                f"The model {model_name(model)} has a parameter {name!r}, a name that is taken. Rename it."
+            )
         self.rationality = len(means)
         """Its place among the parameters, after the terms."""
-        self.concave = bool(task.degrees.max() > _WIDE)
-        self._tangents: dict[int, FloatArray] = {}
+        self._behaviour = pd.Index([*terms, *model.names, gamma, lapse])
+        self._columns = self._behaviour.get_indexer(np.delete(self.names, self.rationality))
+        self._horizon = compiled_horizon(planner, model)
+        self._linear_maps = cache(self._linear_maps)  # type: ignore[method-assign]
 
     def values(self, scores: FloatArray) -> FloatArray:
         values = super().values(scores)
@@ -145,134 +152,149 @@ class PooledPlanners(Model):
         scores[..., : self.rationality] /= values[..., self.rationality, None]
         return scores
 
-    def _name(self, name: str) -> str:
-        return f"({name})" if name in self.task.terms else name
-
     def behaviour(self, scores: FloatArray) -> FloatArray:
-        """Return every term's coefficient, then the discount and the lapse rate, at ``scores`` [..., parameter]."""
+        """Return the behaviour that ``Planners`` act on, at the unconstrained ``scores`` [..., parameter]."""
         return self.spread_out(self.values(scores))
 
     def spread_out(self, values: FloatArray) -> FloatArray:
         """Return the behaviour at the parameters' ``values``, with whatever is held fixed filled in."""
-        behaviour = np.zeros((*values.shape[:-1], len(self.task.terms) + 2))
+        behaviour = np.zeros((*values.shape[:-1], len(self._behaviour)))
         behaviour[..., -2] = self.discount
         behaviour[..., self._columns] = np.delete(values, self.rationality, axis=-1)
         return behaviour
 
     def sequences(self, log: PlanningLog) -> Sequences:
-        decisions = observe(log, self.planner)
-        columns = {name: np.full(len(log), -1) for name in ("choice", "state", "step", "goal")}
-        columns["choice"][decisions.row] = decisions.choice - self.task.choice_offsets[decisions.state]
-        for name in ("state", "step", "goal"):
-            columns[name][decisions.row] = getattr(decisions, name)
-        return Sequences.of(log, **columns)
+        decisions, columns = observe(log, self.planner), np.full((4, len(log)), -1)
+        place = decisions.choice - self.planner.task.choice_offsets[decisions.state]
+        columns[:, decisions.row] = place, decisions.state, decisions.step, decisions.goal
+        return Sequences.of(log, **dict(zip(("choice", "state", "step", "goal"), columns, strict=True)))
 
     def likelihood(self, sequences: Sequences) -> Likelihood:
-        events = np.flatnonzero(sequences["choice"] >= 0)
+        events, terms = np.flatnonzero(sequences["choice"] >= 0), self.rationality
         if self.noiseless:
             keys = (sequences.event_person, *(sequences[name] for name in ("goal", "step", "state")))
-            earlier = pd.Series(events).groupby([key[events] for key in keys]).cumcount()
-            events = events[earlier < _NOISELESS_VISITS]
-        choice = self.task.choice_offsets[sequences["state"][events]] + sequences["choice"][events]
-        goals, tallies, _ = self._tally(sequences, events, choice)
+            events = events[
+                pd.Series(events).groupby([key[events] for key in keys]).cumcount() < _NOISELESS_VISITS
+            ]
+        choice = self.planner.task.choice_offsets[sequences["state"][events]] + sequences["choice"][events]
+        groups = [group[:3] for group in self._tallies(sequences, events, choice)]
 
-        def log_likelihood(scores: FloatArray) -> tuple[FloatArray, FloatArray]:
-            total, gradient = self._run(goals, tallies, scores, np.empty((0, 0)))
-            terms = slice(self.rationality)
-            gradient = np.insert(gradient[..., self._columns], terms.stop, 0.0, axis=-1)
-            gradient[..., terms] *= self.parameters[terms.stop].value(scores[..., terms.stop, None])
-            gradient[..., terms.stop] = np.vecdot(gradient[..., terms], scores[..., terms])
-            for column in range(terms.stop + 1, len(self.parameters)):
+        def log_likelihood(scores: FloatArray) -> tuple[FloatArray, FloatArray | None]:
+            behaviours = self.behaviour(scores)
+            total, gradient = np.zeros(scores.shape[:2]), np.zeros_like(behaviours)
+            for goal, people, tallies in groups:
+                chances, slopes = self._chances(goal, tallies, behaviours.take(people, axis=1), True)
+                total[:, people] += np.add.reduceat(
+                    tallies.times * np.log(chances), tallies.offsets[:-1], axis=1
+                )
+                gradient[:, people] += slopes
+            if self._horizon is None:
+                return total, None
+            # The chain rule, from the behaviour to the unconstrained parameters.
+            gradient = np.insert(gradient[..., self._columns], terms, 0.0, axis=-1)
+            gradient[..., :terms] *= self.parameters[terms].value(scores[..., terms, None])
+            gradient[..., terms] = np.vecdot(gradient[..., :terms], scores[..., :terms])
+            for column in range(terms + 1, len(self.parameters)):
                 gradient[..., column] *= self.parameters[column].slope(scores[..., column])
             return total, gradient
 
         return log_likelihood
 
     def probabilities(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
-        task = self.task
+        task, behaviours = self.planner.task, self.behaviour(scores)
         decided = np.flatnonzero(sequences["choice"] >= 0)
-        state = sequences["state"][decided]
-        events = np.repeat(decided, task.degrees[state])
-        choice = joined_ranges(task.choice_offsets[state], task.degrees[state])
-        goals, tallies, tally = self._tally(sequences, events, choice)
-        chances = np.empty((len(scores), len(tallies.count)))
-        self._run(goals, tallies, scores, chances)
+        owner, choice = task.choices_at(sequences["state"][decided])
+        events, place = decided[owner], choice - task.choice_offsets[task.choice_state[choice]]
         result = np.zeros((len(scores), len(sequences["choice"]), task.degrees.max()))
         result[:, sequences["choice"] < 0, 0] = 1
-        slot = choice - task.choice_offsets[task.choice_state[choice]]
-        result[:, events, slot] = np.nan_to_num(chances, nan=1e-300)[:, tally]
+        for goal, people, tallies, rows, tally in self._tallies(sequences, events, choice):
+            chances = self._chances(goal, tallies, behaviours.take(people, axis=1), False)[0]
+            result[:, events[rows], place[rows]] = np.nan_to_num(chances, nan=1e-300)[:, tally]
         return result
 
     def cost(self, sequences: Sequences) -> FloatArray:
         decided = sequences["choice"] >= 0
-        groups = np.unique(
-            sequences.event_person[decided] * (self.task.end + 1) + sequences["goal"][decided] + 1
-        )
-        plans = np.bincount(groups // (self.task.end + 1), minlength=len(sequences))
-        return np.asarray(100 + plans * plan_cost(self.planner) + 1.5 * sequences.sizes)
+        goals = pd.Series(sequences["goal"][decided]).groupby(sequences.event_person[decided]).nunique()
+        plans = np.bincount(goals.index, goals, len(sequences))
+        return np.asarray(100 + plans * plan_cost(self.planner, self.model) + 1.5 * sequences.sizes)
 
-    def _run(
-        self, goals: batch.Goals, tallies: batch.Tallies, scores: FloatArray, chances: FloatArray
-    ) -> Any:
-        planner, horizon = self.planner, self.task.horizon or 0
-        values = self.behaviour(scores)
-        return batch.likelihoods(
-            planner.graph, planner.pattern, planner.features, horizon, goals, tallies, values, chances
-        )
+    def _tallies(self, sequences: Sequences, events: IntArray, choice: IntArray) -> Iterator[Any]:
+        """Count each ``choice`` at its one of ``events``.
 
-    def _tally(
-        self, sequences: Sequences, events: IntArray, choice: IntArray
-    ) -> tuple[batch.Goals, batch.Tallies, IntArray]:
-        """Count ``choice`` at ``events`` by person, goal and step. Also returns the tally that each went to."""
-        task, planner = self.task, self.planner
-        goals, goal = np.unique(sequences["goal"][events], return_inverse=True)
-        shape = (len(sequences), max(len(goals), 1), planner.steps, task.choices)
+        Yields each goal, the people who had it, their ``Tallies``, its places in ``events``, and the tally of each.
+        """
+        planner, goals, person = self.planner, sequences["goal"][events], sequences.event_person[events]
+        # Until its end is in sight, each step of a horizon is the first of a plan of limited depth.
+        out_of_sight = max(planner.steps - (self._horizon or planner.steps), 0)
+        shape = len(sequences), planner.steps, planner.task.choices
         keys = np.ravel_multi_index(
-            (sequences.event_person[events], goal, sequences["step"][events], choice), shape
+            (person, (sequences["step"][events] - out_of_sight).clip(0), choice), shape
         )
-        keys, tally, count = np.unique(keys, return_inverse=True, return_counts=True)
-        person, goal, step, choice = np.unravel_index(keys, shape)
-        first = np.flatnonzero(np.diff(person * len(goals) + goal, prepend=-1))
-        is_open = np.array([planner.open_choices(each) for each in goals], bool).reshape(-1, task.choices)
-        at_random = np.array([planner.uniform_policy(each)[0] for each in goals]).reshape(-1, task.choices)
-        values = np.array([self._tangent(each) for each in goals]).reshape(
-            -1, (task.end + 1) * (len(task.terms) + 2)
-        )
-        offsets = np.append(first, len(keys))
-        indices = (part.astype(np.uint32) for part in (offsets, step, choice))
-        return (
-            batch.Goals(is_open, values),
-            batch.Tallies._make([person[first], goal[first], *indices, 1.0 * count, at_random[goal, choice]]),
-            tally,
-        )
+        for goal in np.unique(goals):
+            rows = np.flatnonzero(goals == goal)
+            distinct, tally, times = np.unique(keys[rows], return_inverse=True, return_counts=True)
+            owner, step, made = np.array(np.unravel_index(distinct, shape), dtype=np.uint32)
+            people, first = np.unique(owner, return_index=True)
+            at_random = planner.uniform_policy(goal)[0, made]
+            yield (
+                goal,
+                people,
+                batch.Tallies(np.append(first, len(owner)), step, made, 1.0 * times, at_random),
+                rows,
+                tally,
+            )
 
-    def _tangent(self, goal: int) -> FloatArray:
-        """Return the values' linear approximation at the typical person, as ``batch.Goals.first_values`` has it."""
-        task, planner = self.task, self.planner
-        if goal not in self._tangents:
-            point = self.spread_out(np.array([parameter.typical for parameter in self.parameters]))[:-1]
-            reward, discount = task.features @ point[:-1], point[-1]
-            tangent = np.zeros((task.end + 1, len(point) + 1))
+    def _chances(self, goal: int, tallies: batch.Tallies, behaviours: FloatArray, differentiate: bool) -> Any:
+        """Return what ``batch.chances`` does. A model that is not compiled has the gradient 0."""
+        planner, features = self.planner, self.planner.task.features
+        if self._horizon is not None:
+            maps = self._linear_maps(goal)
+            return batch.chances(
+                planner.graph, planner.pattern, self._horizon, *maps, tallies, behaviours, differentiate
+            )
+        person, planned = np.arange(behaviours.shape[1]).repeat(np.diff(tallies.offsets)), []
+        for draws in pieces(len(behaviours), _CELLS_AT_ONCE // (planner.work * behaviours.shape[1]) + 1):
+            coefficients, traits = np.split(behaviours[draws, :, :-1], [features.shape[1]], axis=2)
+            with np.errstate(all="ignore"):
+                policy = self.model.policy(planner, coefficients @ features.T.toarray(), traits, goal)
+            planned.append(policy[:, person, tallies.step, tallies.choice])
+        lapse = behaviours[:, person, -1]
+        return (1 - lapse) * np.concatenate(planned) + lapse * tallies.at_random + 1e-300, 0
+
+    def _linear_maps(self, goal: int) -> tuple[Sparse, Sparse]:
+        """Return the maps from a behaviour to the reward, and to the values' tangent at the typical person."""
+        planner, task, point = self.planner, self.planner.task, self.behaviour(self.centre)
+        reward, discount = task.features @ point[:-2], point[-2]
+        tangent, barred = np.zeros((task.end + 1, len(point) + 1)), np.zeros((task.choices, 3))
+        barred[~planner.open_choices(goal), -1] = -np.inf
+        if not self._horizon:
             try:
                 plan = planner.solve(reward, discount, goal=goal)
             except NoSolutionError:
-                tangent[:, -1] = planner.first_values(reward, discount, goal)[0]
+                tangent[:, -1] = planner.first_values(reward, discount, goal)
             else:
-                slopes = [*task.features.T.toarray(), task.expected(plan.values[0, task.move_next])]
-                for column, slope in enumerate(slopes if task.horizon is None else []):
+                for column, slope in enumerate(
+                    [*task.features.T.toarray(), task.transitions @ plan.values[0]]
+                ):
                     tangent[:, column] = planner.evaluate(plan.policy, slope, discount)
                 tangent[:, -1] = plan.values[0] - tangent[:, :-1] @ point
-            self._tangents[goal] = tangent
-        return self._tangents[goal]
+        return compiled_form(sparse.hstack([task.features, barred], "csr")), compiled_form(
+            sparse.csr_array(tangent)
+        )
 
 
-def plan_cost(planner: Planner) -> float:
-    """Return about how many nanoseconds one plan and its gradient take, among many."""
-    pattern, backup = planner.pattern, _NANOSECONDS_A_MOVE * len(planner.task.move_next)
-    if planner.task.horizon:
-        return 2 * backup * planner.task.horizon
-    if not pattern.complete:
+def compiled_horizon(planner: Planner, model: PlanningModel) -> int | None:
+    """Return how far the compiled solver must look for ``model``: 0 is for ever, and None that it cannot serve."""
+    if isinstance(model, LimitedDepth):
+        return min(model.depth, planner.task.horizon or model.depth)
+    return (planner.task.horizon or 0) if isinstance(model, Optimal) else None
+
+
+def plan_cost(planner: Planner, model: PlanningModel) -> float:
+    """Return about how many nanoseconds one plan takes among many, with its gradient if it is compiled."""
+    backup, horizon = _NANOSECONDS_A_MOVE * len(planner.task.move_next), compiled_horizon(planner, model)
+    if horizon != 0:
+        return backup * (2 * horizon if horizon else _PLAIN_PASSES * planner.steps)
+    if not planner.pattern.complete:
         return _ITERATED_PASSES * backup
-    above = pattern.offsets[1:].astype(int) - pattern.diagonal
-    below = pattern.columns < np.repeat(np.arange(len(above)), np.diff(pattern.offsets))
-    return float(_PASSES * (backup + _NANOSECONDS_A_PRODUCT * above[pattern.columns[below]].sum()))
+    return _PASSES * (backup + _NANOSECONDS_A_PRODUCT * planner.pattern.work)

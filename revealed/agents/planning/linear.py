@@ -1,20 +1,39 @@
-"""Policy evaluation: solving (I − γ P) x = b, or its transpose, where P is a policy's matrix of transitions.
+"""Policy evaluation: solving (I − T) x = b, or its transpose, where T = γ P under a policy.
 
 The matrix is an M-matrix, so its LU factors need no pivoting, and their sparsity pattern is the same for every
 policy. Where the complete factors are cheap they solve the system outright, whatever the discount. Elsewhere
 they are cut to the matrix's own pattern, ILU(0), and precondition BiCGSTAB (Saad, *Iterative Methods for Sparse
 Linear Systems*, sections 7.4 and 10.3). Time and memory then grow in step with the number of moves.
+
+Vectors are indexed [state or end], and may have lanes.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.linalg import splu
 
-from revealed.agents.planning.elimination import ITERATIVE_COST, link_matrix, lu_factors, worth_factoring
+from revealed.agents.planning.lanes import (
+    Sparse,
+    any_negative,
+    axpy,
+    compiled_form,
+    dot,
+    full,
+    get,
+    multiply,
+    put,
+    zeros,
+)
 from revealed.core.compiled import vector_kernel
 from revealed.envs.planning.mdp import FiniteMDP
 
+ITERATIVE_COST = 60
+"""About how many multiplications an iterative solve takes, for each entry of the matrix."""
+_TRIFLING = 2e8
+"""Multiplications that take a fraction of a second, and so are always worth trying."""
 _HUB_DEGREE = 64
 """States with more successors go last, where incomplete factoring does not read their rows again and again."""
 _MOST_ITERATIONS = 5_000
@@ -23,183 +42,144 @@ ROUNDING = 1e-14
 
 
 class Pattern(NamedTuple):
-    """The entries that the factors keep, as a CSR matrix over the states in their order of elimination."""
+    """The entries that the factors keep, as a CSR matrix. A row's columns come in their order of elimination."""
 
-    position: Any
-    """Each state's row."""
+    order: Any
+    """The states, in that order."""
     offsets: Any
     columns: Any
     diagonal: Any
-    """Each row's diagonal entry."""
-    move_entry: Any
-    """Each move's entry. Ending moves share a spare one, past the last."""
+    """Each state's diagonal entry."""
+    spread: Sparse
+    """How much of each choice's weight goes to each entry, indexed [choice, entry]."""
     complete: bool
     """Whether the factors leave nothing out."""
+    work: float
+    """If so, the multiplications that finding them takes."""
 
 
-def make_pattern(task: FiniteMDP) -> Pattern:
-    """Choose the order of elimination and the entries to keep. A finite horizon needs no factors."""
-    size, going = task.end, task.move_next < task.end
-    rows, columns = task.choice_state[task.move_choice][going], task.move_next[going]
-    links, position, complete = link_matrix(task), np.arange(size), None
-    kept = links + sparse.eye_array(size, dtype=np.float32, format="csr")
-    if task.horizon is None:
-        if complete := _complete_pattern(links):
-            position, kept = complete
-        elif (hubs := np.diff(links.indptr) > _HUB_DEGREE).any():
-            order = np.argsort(hubs, kind="stable")
-            position, kept = np.argsort(order), kept[order][:, order]
+def make_pattern(task: FiniteMDP, solves: int = 1) -> Pattern:
+    """Choose complete factors, in minimum-degree order, if they cost less than so many iterative ``solves``."""
+    going, identity = task.move_next < task.end, sparse.eye_array(task.end + 1)
+    source, target = task.move_state, np.where(going, task.move_next, task.move_state)
+    kept = links = sparse.csr_array((np.ones(len(source)), (source, target)), identity.shape) + identity
+    order = np.argsort(np.diff(links.indptr) > _HUB_DEGREE, kind="stable")
+    budget, work = ITERATIVE_COST * links.nnz * solves, np.inf
+    if not task.horizon and _may_factor(links, budget + _TRIFLING):
+        dominant = sparse.csc_array(sparse.diags_array(2 * links.sum(axis=1)) - links)
+        symbolic = splu(dominant, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        work = (np.diff(symbolic.L.indptr) - 1.0) @ np.diff(symbolic.U.tocsr().indptr)
+    if complete := bool(work < budget):
+        order, kept = (
+            np.argsort(symbolic.perm_c),
+            sparse.csr_array(abs(symbolic.L) + abs(symbolic.U))[symbolic.perm_c],
+        )
+    else:
+        kept = links[:, order]
     kept.sort_indices()
-    keys = np.repeat(np.arange(size), np.diff(kept.indptr)) * size + kept.indices
-    move_entry = np.full(len(going), len(keys))
-    move_entry[going] = np.searchsorted(keys, position[rows] * size + position[columns])
-    diagonal = np.searchsorted(keys, np.arange(size) * (size + 1))
-    parts: Any = [
-        part.astype(np.uint32) for part in (position, kept.indptr, kept.indices, diagonal, move_entry)
-    ]
-    return Pattern._make([*parts, complete is not None])
+    kept.data, place, order = np.arange(kept.nnz), np.argsort(order), order.astype(np.uint32)
+    diagonal = kept[np.arange(len(place)), place].astype(np.uint32)
+    spread = sparse.csr_array(
+        (task.move_probability * going, kept[source, place[target]], task.move_offsets),
+        (task.choices, kept.nnz),
+    )
+    offsets = kept.indptr.astype(np.uint32)
+    return Pattern(
+        order, offsets, order[kept.indices], diagonal, compiled_form(spread), complete, float(work)
+    )
 
 
-def _complete_pattern(links: Any) -> tuple[Any, Any] | None:
-    """Return a minimum-degree order and the pattern of the factors, unless they cost more than an iterative solve."""
-    if not worth_factoring(links, 1):
-        return None
-    factors = lu_factors(sparse.diags_array(links.sum(axis=1) + 1.0) - links)
-    lower, upper = factors.L, factors.U.tocsr()
-    work = np.diff(lower.indptr).astype(float) @ np.diff(upper.indptr)
-    if work > ITERATIVE_COST * (links.nnz + links.shape[0]):
-        return None
-    return factors.perm_c.astype(np.int64), sparse.csr_array(abs(lower) + abs(upper))
+def _may_factor(links: Any, budget: float) -> bool:
+    """Guess whether factoring takes fewer multiplications than ``budget``. SuperLU could not be stopped part way.
+
+    Elimination leaves a dense core that is about as large as a separator of the graph. The bandwidth bounds that, as
+    on chains and roads, and so does the number of cycles, as on trees. Ordering a hub takes its degree squared.
+    """
+    graph = sparse.csr_matrix(links + links.T)
+    if np.square(np.diff(graph.indptr), dtype=float).sum() > budget:
+        return False
+    place, edges = np.argsort(reverse_cuthill_mckee(graph, symmetric_mode=True)), graph.tocoo()
+    cycles = (graph.nnz - 3 * len(place)) / 2
+    return bool(min(2.0 * np.max(place[edges.row] - place[edges.col]), cycles) ** 3 < budget)
 
 
 @vector_kernel
-def factor(pattern: Pattern, matrix: Any) -> Any:
-    """Return the LU factors of ``matrix`` in its pattern: L below the diagonal, U above, and 1 / U's on it."""
-    offsets, columns, diagonal = pattern.offsets, pattern.columns, pattern.diagonal
-    factors = np.empty_like(matrix)
-    row_values = np.zeros(len(diagonal))
-    for row in range(len(diagonal)):
-        for entry in range(offsets[row], offsets[row + 1]):
-            row_values[columns[entry]] = matrix[entry]
-        for entry in range(offsets[row], diagonal[row]):
+def factorise(pattern: Pattern, discount: Any, policy: Any) -> tuple[Sparse, Any]:
+    """Return T, and the factors of I − T: L below the diagonal, U above it, and the inverse of U's on it.
+
+    Complete factors need no T, and overwrite it.
+    """
+    order, offsets, columns, diagonal, spread, complete, _ = pattern
+    entries = multiply(spread, policy, True)
+    factors, row = entries if complete else zeros(len(entries), policy), zeros(len(order), policy)
+    for state in order:
+        for entry in range(offsets[state], offsets[state + 1]):
+            put(entries, entry, discount * get(entries, entry))
+            put(row, columns[entry], 0 - get(entries, entry))
+        for entry in range(offsets[state], diagonal[state]):
             pivot = columns[entry]
-            multiplier = row_values[pivot] * factors[diagonal[pivot]]
-            for above in range(diagonal[pivot] + np.uint32(1), offsets[pivot + 1]):
-                row_values[columns[above]] -= multiplier * factors[above]
-            row_values[pivot] = multiplier
-        for entry in range(offsets[row], offsets[row + 1]):
-            factors[entry] = row_values[columns[entry]]
-        factors[diagonal[row]] = 1 / factors[diagonal[row]]
-    return factors
+            multiplier = get(row, pivot) * get(factors, diagonal[pivot])
+            for above in range(np.uint32(diagonal[pivot] + 1), offsets[pivot + 1]):
+                put(row, columns[above], get(row, columns[above]) - multiplier * get(factors, above))
+            put(factors, entry, multiplier)
+        for entry in range(diagonal[state], offsets[state + 1]):
+            put(factors, entry, get(row, columns[entry]))
+        put(factors, diagonal[state], 1 / (1 + get(row, state)))
+    return Sparse(offsets, columns, entries, len(order)), factors
 
 
 @vector_kernel
-def solve(pattern: Pattern, matrix: Any, factors: Any, b: Any, transposed: bool, tolerance: float) -> Any:
-    """Return x [state or end], 0 at the end, with a residual of ``tolerance`` times b's size; NaN on failure."""
-    size = len(pattern.position)
-    right = np.empty(size)
-    for state in range(size):
-        right[pattern.position[state]] = b[state]
-    x = right.copy()
-    _precondition(pattern, factors, x, transposed)
-    residual = np.empty(size)
-    _multiply(pattern, matrix, x, residual, transposed)
-    for row in range(size):
-        residual[row] = right[row] - residual[row]
-    target = tolerance * _norm(right)
-    solved = _norm(residual) <= target + ROUNDING * _norm(x)
-    solved = solved or _bicgstab(pattern, matrix, factors, x, residual, transposed, target)
-    result = np.zeros(size + 1)
-    for state in range(size):
-        result[state] = x[pattern.position[state]] if solved else np.nan
-    return result
+def substitute(pattern: Pattern, factors: Any, b: Any, transposed: bool) -> Any:
+    """Return the solution by the ``factors`` alone, through forward and back substitution."""
+    order, offsets, columns, diagonal = pattern[:4]
+    x = axpy(1.0, b, zeros(len(b), b))
+    for backwards in (False, True):
+        upper = backwards != transposed
+        for place in range(len(order)):
+            state = order[len(order) - 1 - place if backwards else place]
+            own, value = diagonal[state], get(x, state)
+            low, high = (np.uint32(own + 1), offsets[state + 1]) if upper else (offsets[state], own)
+            if not transposed:
+                for entry in range(low, high):
+                    value -= get(factors, entry) * get(x, columns[entry])
+            if upper:
+                value *= get(factors, own)
+            put(x, state, value)
+            if transposed:
+                for entry in range(low, high):
+                    put(x, columns[entry], get(x, columns[entry]) - get(factors, entry) * value)
+    return x
 
 
 @vector_kernel
-def _bicgstab(
-    pattern: Pattern, matrix: Any, factors: Any, x: Any, r: Any, transposed: bool, target: float
-) -> bool:
-    """Improve ``x``, whose residual is ``r``, in place (van der Vorst's symbols). Return whether it converged."""
-    size = len(x)
-    shadow, p, v, t, y = np.empty(size), np.zeros(size), np.zeros(size), np.empty(size), np.empty(size)
-    for row in range(size):  # a dense shadow residual, since one as sparse as r can break the method down
-        shadow[row] = (row * 2654435761 % 1021) / 1021 - 0.4
-    rho = alpha = omega = 1.0
+def solve(pattern: Pattern, discount: Any, policy: Any, b: Any, transposed: bool, tolerance: float) -> Any:
+    """Return x, with a residual of at most ``tolerance`` times the size of ``b``; or NaN if none is found.
+
+    BiCGSTAB has van der Vorst's symbols. Its ``v`` and ``t`` are held with the opposite sign, as (T − I) y.
+    """
+    matrix, factors = factorise(pattern, discount, policy)
+    x = substitute(pattern, factors, b, transposed)
+    if pattern.complete:
+        return x
+    r = axpy(1.0, b, axpy(-1.0, x, multiply(matrix, x, transposed)))
+    shadow = (
+        np.arange(len(b)) * 0.618034 % 1 - 0.4
+    )  # dense, since one as sparse as r can break the method down
+    p, enough, scale = zeros(len(b), b), tolerance**2 * dot(b, b), full(0.0, b)
     for _ in range(_MOST_ITERATIONS):
-        rho, previous = _dot(shadow, r), rho
-        beta = rho / previous * alpha / omega
-        for row in range(size):
-            y[row] = p[row] = r[row] + beta * (p[row] - omega * v[row])
-        _precondition(pattern, factors, y, transposed)
-        _multiply(pattern, matrix, y, v, transposed)
-        alpha = rho / _dot(shadow, v)
-        for row in range(size):
-            x[row] += alpha * y[row]
-            y[row] = r[row] = r[row] - alpha * v[row]
-        enough = target + ROUNDING * _norm(x)
-        if not _norm(r) > enough:
-            return bool(np.isfinite(enough))
-        _precondition(pattern, factors, y, transposed)
-        _multiply(pattern, matrix, y, t, transposed)
-        omega = _dot(t, r) / _dot(t, t)
-        for row in range(size):
-            x[row] += omega * y[row]
-            r[row] -= omega * t[row]
-        if _norm(r) <= enough:
-            return True
-    return False
-
-
-@vector_kernel
-def _precondition(pattern: Pattern, factors: Any, x: Any, transposed: bool) -> None:
-    """Solve with the factors, in place, by forward and back substitution."""
-    offsets, columns, diagonal = pattern.offsets, pattern.columns, pattern.diagonal
-    if transposed:
-        for row in range(len(x)):
-            x[row] = value = x[row] * factors[diagonal[row]]
-            for entry in range(diagonal[row] + np.uint32(1), offsets[row + 1]):
-                x[columns[entry]] -= factors[entry] * value
-        for row in range(len(x) - 1, -1, -1):
-            value = x[row]
-            for entry in range(offsets[row], diagonal[row]):
-                x[columns[entry]] -= factors[entry] * value
-        return
-    for row in range(len(x)):
-        value = x[row]
-        for entry in range(offsets[row], diagonal[row]):
-            value -= factors[entry] * x[columns[entry]]
-        x[row] = value
-    for row in range(len(x) - 1, -1, -1):
-        value = x[row]
-        for entry in range(diagonal[row] + np.uint32(1), offsets[row + 1]):
-            value -= factors[entry] * x[columns[entry]]
-        x[row] = value * factors[diagonal[row]]
-
-
-@vector_kernel
-def _multiply(pattern: Pattern, matrix: Any, x: Any, product: Any, transposed: bool) -> None:
-    offsets, columns = pattern.offsets, pattern.columns
-    if transposed:
-        product.fill(0.0)
-        for row in range(len(x)):
-            for entry in range(offsets[row], offsets[row + 1]):
-                product[columns[entry]] += matrix[entry] * x[row]
-        return
-    for row in range(len(x)):
-        total = 0.0
-        for entry in range(offsets[row], offsets[row + 1]):
-            total += matrix[entry] * x[columns[entry]]
-        product[row] = total
-
-
-@vector_kernel
-def _dot(a: Any, b: Any) -> float:
-    total = 0.0
-    for row in range(len(a)):
-        total += a[row] * b[row]
-    return total
-
-
-@vector_kernel
-def _norm(x: Any) -> float:
-    return float(np.sqrt(_dot(x, x)))
+        if not any_negative(enough + ROUNDING**2 * dot(x, x) - dot(r, r), b):
+            return x
+        rho = dot(shadow, r)
+        axpy(1.0, r, axpy(rho * scale - 1, p, p))
+        y = substitute(pattern, factors, p, transposed)
+        v = axpy(-1.0, y, multiply(matrix, y, transposed))
+        alpha = rho / (1e-150 - dot(shadow, v))  # a lane that is solved already must not get 0 / 0
+        axpy(alpha, y, x)
+        y = substitute(pattern, factors, axpy(alpha, v, r), transposed)
+        t = axpy(-1.0, y, multiply(matrix, y, transposed))
+        omega = dot(t, r) / (-1e-300 - dot(t, t))
+        axpy(omega, y, x)
+        axpy(omega, t, r)
+        axpy(omega, v, p)
+        scale = alpha / (rho * omega + 1e-300)  # β, but for the next ρ
+    return axpy(np.nan, x, x)

@@ -31,30 +31,29 @@ class PlanningModel(Model):
         ``parameters``, which come by name, broadcast against ``reward``. ``backup(q)`` is the expected soft value of
         the next state for someone who values its actions at ``q``. It is 0 once the session or its horizon has ended.
         """
-        raise NotImplementedError(f"{type(self).__name__} needs the method action_values.")
-
-    def log_policies(
-        self, planner: Planner, rewards: FloatArray, traits: FloatArray, goal: int
-    ) -> FloatArray:
-        """Return log π [plan, step, choice] for ``rewards`` [plan, choice].
-
-        ``traits`` [plan, parameter] are the model's own parameters, and then the discount.
-        """
-        task, barred = planner.task, np.where(planner.open_choices(goal), 0, -np.inf)
-        *own, discount = traits.T[..., None, None]
-        shape = len(rewards), planner.steps, task.choices
-
-        def backup(q: FloatArray) -> FloatArray:
-            ahead = planner.soft_values(np.broadcast_to(q + barred, shape))[1]
-            return np.pad(ahead[:, 1:], ((0, 0), (0, 1), (0, 0))) if task.horizon else ahead
-
-        q = self.action_values(rewards[:, None], discount, backup, **dict(zip(self.names, own, strict=True)))
-        q = np.broadcast_to(q + barred, shape)
-        return np.asarray(q - planner.soft_values(q)[0][..., task.choice_state])
+        raise ValueError(f"{type(self).__name__} needs the method action_values.")
 
     def policy(self, planner: Planner, reward: FloatArray, traits: FloatArray, goal: int) -> FloatArray:
-        """Return π [step, choice] for one ``reward`` [choice] and its ``traits`` [parameter]."""
-        return np.asarray(np.exp(self.log_policies(planner, reward[None], traits[None], goal)[0]))
+        """Return π [..., step, choice] for each ``reward`` [..., choice].
+
+        ``traits`` [..., parameter] are the model's own parameters, and then the discount.
+        """
+        *own, discount = np.moveaxis(traits, -1, 0)[..., None, None]
+        reward = reward[..., None, :].repeat(planner.steps, axis=-2)
+
+        def backup(q: FloatArray) -> FloatArray:
+            ahead = planner.soft_backup(q, goal)[1]
+            if planner.task.horizon:  # each step looks to the next, and the last to nothing
+                return np.append(ahead[..., 1:, :], 0 * ahead[..., :1, :], axis=-2)
+            return np.asarray(ahead)
+
+        q = self.action_values(reward, discount, backup, **dict(zip(self.names, own, strict=True)))
+        if np.shape(q) != reward.shape:
+            raise ValueError(
+                f"{type(self).__name__}.action_values must return an array with the shape of reward."
+            )
+        # Values that are not finite would otherwise pass for barred choices.
+        return np.asarray(planner.soft_backup(q, goal)[0] + np.where(np.isfinite(q), 0, np.nan))
 
 
 @storable()
@@ -62,7 +61,7 @@ class PlanningModel(Model):
 class Optimal(PlanningModel):
     """Backs up for ever. With ``soft`` that is maximum causal entropy, and without it the best action is taken.
 
-    The fixed point is found by Newton's method, which a test holds equal to repeated backups.
+    The fixed point is found by policy iteration, for one reward at a time.
     """
 
     soft: bool = True
@@ -72,7 +71,7 @@ class Optimal(PlanningModel):
         return "soft-optimal" if self.soft else "optimal"
 
     def policy(self, planner: Planner, reward: FloatArray, traits: FloatArray, goal: int) -> FloatArray:
-        return planner.solve(reward, traits[-1], goal=goal, soft=self.soft).policy
+        return np.asarray(planner.solve(reward, traits[-1], goal=goal, soft=self.soft).policy)
 
 
 @storable()

@@ -11,8 +11,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from revealed.agents.model import model_name
 from revealed.agents.planning.model import PlanningModel
-from revealed.agents.planning.planner import Planner
+from revealed.agents.planning.planner import NoSolutionError, Planner
 from revealed.core.arrays import FloatArray
 from revealed.envs.planning.mdp import FiniteMDP
 
@@ -54,11 +55,21 @@ class Planners:
         @lru_cache(1)
         def plan(goal: int, *behaviour: float) -> FloatArray:
             coefficients, traits = np.split(np.array(behaviour), [len(planner.task.terms)])
-            return self.model.policy(planner, reward(coefficients), traits, goal)
+            if np.isnan(policy := self.model.policy(planner, reward(coefficients), traits, goal)).any():
+                raise NoSolutionError(
+                    f"The model {model_name(self.model)} gives action values that are not finite."
+                )
+            return policy
 
         return lambda person, goal: plan(goal, *self.behaviours[person, :-1])
 
     def policies(self, planner: Planner) -> Policies:
         """Return what they do: follow that plan, with lapses that it does not foresee."""
         plan = self.plans(planner)
-        return lambda person, goal: planner.with_lapses(plan(person, goal), self.lapses[person], goal)
+        at_random = lru_cache(1)(planner.uniform_policy)
+
+        def policy(person: int, goal: int) -> FloatArray:
+            planned, lapse = plan(person, goal), self.lapses[person]
+            return (1 - lapse) * planned + lapse * at_random(goal) if lapse else planned
+
+        return policy

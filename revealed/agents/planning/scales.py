@@ -2,22 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
 
-from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.arrays import BoolArray, FloatArray
 from revealed.envs.planning.mdp import FiniteMDP
+from revealed.envs.planning.reach import steps_from
 
 OUTLYING = 3.0
 """A value is left out of a scale if it is more than this many times the 90th percentile."""
-
-
-def steps_from(task: FiniteMDP, states: IntArray, is_open: BoolArray | None = None) -> FloatArray:
-    """Return the fewest moves from any of ``states`` to each state, by the choices that are open; ∞ out of reach."""
-    moves = slice(None) if is_open is None else is_open[task.move_choice]
-    source, target = task.choice_state[task.move_choice][moves], task.move_next[moves]
-    links = sparse.csr_matrix((np.ones(len(source)), (source, target)), shape=(task.end + 1,) * 2)
-    return np.asarray(dijkstra(links, indices=np.unique(states), unweighted=True, min_only=True)[:-1])
 
 
 def feature_scales(task: FiniteMDP, made: BoolArray) -> FloatArray:

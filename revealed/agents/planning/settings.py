@@ -1,6 +1,7 @@
 """The options of a task's moves, and of a cohort that is simulated to plan in them."""
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -38,9 +39,8 @@ class DepthSettings(Settings):
     depth: int = option(2, "The number of moves that a limited-depth planner looks ahead.", high=10_000)
 
     def check(self) -> None:
-        if self.depth != DepthSettings.depth and "limited-depth" not in map(
-            vars(self).get, ("agent", "model")
-        ):
+        named = str([vars(self).get(name) for name in ("agent", "model", "rivals")])
+        if self.depth != DepthSettings.depth and not re.search("limited-depth|LimitedDepth|'all'", named):
             raise ValueError("depth is a setting of the agent or the model limited-depth: choose that too.")
 
 

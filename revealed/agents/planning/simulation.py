@@ -16,7 +16,7 @@ from revealed.agents.planning.model import OPTIMAL, LimitedDepth, find_planning_
 from revealed.agents.planning.own_agent import OwnAgents
 from revealed.agents.planning.people import Planners
 from revealed.agents.planning.planner import HIGHEST_DISCOUNT, Planner
-from revealed.agents.planning.scales import feature_scales, steps_from
+from revealed.agents.planning.scales import feature_scales
 from revealed.agents.planning.settings import MAXIMISERS, CohortSettings
 from revealed.agents.planning.walking import sample_sessions
 from revealed.core.arrays import FloatArray, IntArray
@@ -24,6 +24,7 @@ from revealed.core.plugins import is_plugin, load_plugin
 from revealed.envs.planning.catalogue import ATTRIBUTES, SHOP_REWARD, site_task
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.envs.planning.names import plain_names
+from revealed.envs.planning.reach import steps_from
 from revealed.envs.planning.rules import starting_states
 from revealed.logs.columns import Schema
 from revealed.logs.options import LogOptions
@@ -88,7 +89,7 @@ def _play(
         sessions["limit"].to_numpy(),
     )
     walks = [
-        sample_sessions(planner, policy(person, goal)[step:], starts[rows], goal, limits[rows], rng)
+        sample_sessions(planner.graph, policy(person, goal)[step:], starts[rows], goal, limits[rows], rng)
         for (person, goal, step), rows in sessions.groupby(["person", "goal", "step"]).indices.items()
     ]
     state, choice, lengths = map(np.concatenate, zip(*walks, strict=True))

@@ -49,7 +49,7 @@ def solve_mdp(
     plan = planner.solve(mdp.features @ mdp.coefficients(reward), discount, goal=target, soft=soft)
     values = plan.values[: planner.steps, :-1]
     if goal is not None:
-        values = np.where(planner.reach.search(target)[0][:-1] < 0, -np.inf, values)
+        values = np.where(np.isinf(planner.reach.search(target)[0][:-1]), -np.inf, values)
     return SolvedMDP(as_series(mdp, values, mdp.states), as_series(mdp, plan.policy))
 
 

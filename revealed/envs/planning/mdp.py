@@ -19,6 +19,7 @@ from scipy import sparse
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.checks import check_count
+from revealed.core.ranges import joined_ranges
 from revealed.core.storable import storable
 from revealed.envs.planning.names import matches
 
@@ -258,27 +259,27 @@ class FiniteMDP:
         return self.move_features if self.deterministic else self.expected(self.move_features)
 
     @cached_property
-    def feature_scales(self) -> FloatArray:
-        """The root mean square of each feature where it is not 0, indexed [term]."""
-        terms, values = self.move_features.indices, self.move_features.data
-        counts = np.bincount(terms, minlength=len(self.terms))
-        return np.sqrt(
-            np.where(counts, np.bincount(terms, values**2, len(counts)) / np.maximum(counts, 1), 1)
-        )
+    def transitions(self) -> sparse.csr_array:
+        """P, indexed [choice, state or end]. Its entries are the moves, in their order."""
+        moves = self.move_probability, self.move_next, self.move_offsets
+        return sparse.csr_array(moves, (self.choices, self.end + 1), copy=True)
 
     @cached_property
     def distinct_features(self) -> tuple[sparse.csr_array, IntArray]:
         """The different rows of ``move_features``, and which of them each move has."""
-        matrix = self.move_features
-        hashes = pd.util.hash_array(pd.util.hash_array(matrix.data) + matrix.indices.astype(np.uint64))
-        totals = np.diff(np.append(np.uint64(0), np.cumsum(hashes))[matrix.indptr])
-        _, first, kind = np.unique(totals, return_index=True, return_inverse=True)
-        return matrix[first], kind
+        hashes = self.move_features @ np.random.default_rng(0).random(len(self.terms))
+        _, first, kind = np.unique(hashes, return_index=True, return_inverse=True)
+        return self.move_features[first], kind
 
     def expected(self, by_move: Any) -> Any:
         """Average an array [move, …] over each choice's moves."""
         moves = np.arange(len(self.move_next))
         return sparse.csr_array((self.move_probability, moves, self.move_offsets)) @ by_move
+
+    def choices_at(self, states: IntArray) -> tuple[IntArray, IntArray]:
+        """Return every choice of each of ``states``: the place in ``states`` that it belongs to, and its number."""
+        degrees = self.degrees[states]
+        return np.arange(len(states)).repeat(degrees), joined_ranges(self.choice_offsets[states], degrees)
 
     def find_choices(self, state: IntArray, action: IntArray) -> IntArray:
         """Return the choice of each (state, action), or −1 where the state does not have the action."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.envs.planning.mdp import NO_GOAL, FiniteMDP
+from revealed.envs.planning.reach import Reach
 
 _LARGEST_TABLE = 100_000_000
 _FEW_OUTCOMES = 8
@@ -84,11 +85,11 @@ def starting_states(task: FiniteMDP, start: str | None, goal: int) -> tuple[IntA
         chances = np.arange(task.end) == first
     states = np.flatnonzero((chances > 0) & (np.arange(task.end) != goal))
     if goal != NO_GOAL:
-        from revealed.envs.planning.reach import Reach  # which loads numba
-
         if not len(states):
             raise ValueError(
                 f"Sessions would start at their goal, {task.states[goal]!r}. Give another start."
             )
-        Reach(task).check(goal, states)
+        reach = Reach(task)
+        for state in states[reach.stranded(goal, states)][:1]:
+            raise ValueError(f"In this task, {reach.complaint(goal, state)}.")
     return states, chances[states] / chances[states].sum()

@@ -73,7 +73,7 @@ def distance(planner: Planner, truth: FloatArray, estimate: FloatArray, discount
 
     def canonical(reward: FloatArray) -> FloatArray:
         """Return the uniform policy's advantage of each open choice, scaled to length 1."""
-        q = reward + discount * task.expected(planner.evaluate(policy, reward, discount)[task.move_next])
+        q = reward + discount * (task.transitions @ planner.evaluate(policy, reward, discount))
         advantage = (q - planner.by_state(np.add, policy[0] * q))[policy[0] > 0]
         length = np.linalg.norm(advantage)
         return np.asarray(advantage / length if length > 1e-9 * (1e-9 + np.abs(q).max()) else 0 * advantage)

@@ -38,7 +38,10 @@ class ValidationSettings(EstimatorSettings, ScoreSettings, CohortSettings):
 
     def fit_settings(self, task: Any) -> FitSettings:
         told = self.discount if self.needs_discount and self.fit_discount is None else self.fit_discount
-        return self.as_settings(EstimatorSettings).as_settings(FitSettings, task=task, discount=told)
+        depth = self.depth if self.model == "limited-depth" else EstimatorSettings.depth
+        return self.as_settings(EstimatorSettings, depth=depth).as_settings(
+            FitSettings, task=task, discount=told
+        )
 
     def outputs(self) -> list[str]:
         return [

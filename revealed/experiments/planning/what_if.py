@@ -72,7 +72,7 @@ def check_change(log: PlanningLog, task: FiniteMDP, changed: FiniteMDP) -> None:
     starts = World(planner, sessions, task.states).starts
     if sessions.observed[-1] > 0 and not changed.horizon:
         states = starts["state"][starts["goal"] == NO_GOAL].to_numpy()
-        for state in states[planner.reach.search()[0][states] < 0][:1]:
+        for state in states[np.isinf(planner.reach.search()[0][states])][:1]:
             raise ValueError(
                 f"Under the new moves, a session that starts in the state {changed.states[state]!r} may never end. "
                 "Keep the ending moves, whose next is empty."

@@ -12,24 +12,22 @@ from scipy import sparse
 
 from revealed.agents.extras import require
 from revealed.agents.planning.decisions import Decisions
+from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.core.checks import check_count, check_number
+from revealed.core.checks import check_count
 from revealed.core.progress import Progress, silent
-from revealed.envs.planning.mdp import NO_GOAL, FiniteMDP
+from revealed.envs.planning.mdp import NO_GOAL
 from revealed.envs.planning.names import positions
-from revealed.envs.planning.reach import Reach
 from revealed.envs.planning.vector import FiniteMDPVectorEnv
 from revealed.envs.registration import make_environment
-from revealed.irl.planning.settings import AIRL_TIMESTEPS, FEWEST_TIMESTEPS
+from revealed.irl.planning.settings import AIRL_TIMESTEPS, FitSettings
 from revealed.logs.planning import PlanningLog, read_planning_log
 from revealed.logs.sources import Source
 
 
-def airl_on_task(
-    task: FiniteMDP, decisions: Decisions, discount: float, timesteps: int, seed: int, progress: Progress
-) -> FloatArray:
+def airl_on_task(planner: Planner, decisions: Decisions, settings: Any) -> FloatArray:
     """Return AIRL's coefficients. It is told the open actions and their mean features, but not where they lead."""
-    airl = require("revealed.irl.planning.airl", "deep")
+    airl, task = require("revealed.irl.planning.airl", "deep"), planner.task
     if task.horizon or len(decisions.by_goal) > 1:
         raise ValueError("AIRL trains one policy, so it takes neither a horizon nor more than one goal.")
     starts, (goal,) = decisions.sessions.starts, decisions.by_goal
@@ -46,15 +44,10 @@ def airl_on_task(
     def describe(seen: Any) -> Any:
         return task.features[numbers.choices(seen.state, seen.action)]
 
-    people = decisions.state, numbers.of_choice[decisions.choice]
-    masks = numbers.masks(np.arange(task.end))
-    if goal != NO_GOAL:
-        masks[task.choice_state, numbers.of_choice] = Reach(task).search(goal)[1]
-    found: FloatArray = airl.train_airl(
-        env, people, describe, masks, discount,
-        observed=decisions.sessions.observed, timesteps=timesteps, seed=seed, progress=progress,
-    )  # fmt: skip
-    return found
+    masks = np.zeros((task.end, numbers.count), dtype=bool)
+    masks[task.choice_state, numbers.of_choice] = planner.open_choices(goal)
+    people, observed = (decisions.state, numbers.of_choice[decisions.choice]), decisions.sessions.observed
+    return np.asarray(airl.train_airl(env, people, describe, masks, observed, settings))
 
 
 def fit_airl(
@@ -83,8 +76,9 @@ def fit_airl(
         progress: Called with the name of a stage, the work done in it and its total.
     """
     airl = require("revealed.irl.planning.airl", "deep")
-    check_number("discount", discount, 0, 1)
-    check_count("timesteps", timesteps, FEWEST_TIMESTEPS)
+    settings = FitSettings(
+        None, method="airl", discount=discount, timesteps=timesteps, seed=seed, progress=progress
+    )
     log = read_planning_log(log)
     if "action" not in log.table:
         raise ValueError("AIRL needs the log's action column, since it does not know the moves.")
@@ -113,10 +107,8 @@ def fit_airl(
         raise ValueError(f"features must have a row of finite numbers for each of the {states:,} states.")
     by_state = sparse.csr_array(values)
     people = _numbers(log, "state", states, moved), _numbers(log, "action", actions, moved)
-    found = airl.train_airl(
-        env, people, lambda seen: by_state[seen.following], np.ones((states, actions), bool), discount,
-        observed=np.ones(1), timesteps=timesteps, seed=seed, progress=progress,
-    )  # fmt: skip
+    masks = np.ones((states, actions), dtype=bool)
+    found = airl.train_airl(env, people, lambda seen: by_state[seen.following], masks, np.ones(1), settings)
     env.close()
     return pd.Series(found, table.columns.rename("term"), name="coefficient")
 

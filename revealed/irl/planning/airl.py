@@ -22,7 +22,6 @@ from stable_baselines3.common.callbacks import BaseCallback
 from revealed.agents.deep.training import train_ppo
 from revealed.agents.planning.masked_policy import MaskedPolicy, Repaid
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
-from revealed.core.progress import Progress
 
 ENVIRONMENTS = 128
 _STEPS_A_ROUND = 32
@@ -83,9 +82,10 @@ class Outcomes:
 class _Arena(Repaid):
     """Pays the policy the discriminator's ``log_odds`` [state, action], and remembers what it did."""
 
-    def __init__(self, env: VectorEnv[Any, Any, Any], observed: FloatArray) -> None:
+    log_odds: FloatArray
+
+    def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
         super().__init__(env)
-        self.observed, self.log_odds = observed, np.zeros((0, 0))
         self.steps_done = np.zeros(self.num_envs, dtype=int)
         self.recent: deque[Any] = deque(maxlen=_STEPS_A_ROUND * _ROUNDS_REMEMBERED)
 
@@ -96,39 +96,6 @@ class _Arena(Repaid):
         self.recent.append(np.array([states, actions, following, terminated, self.steps_done]))
         self.steps_done += 1
         return self.log_odds[states, actions]
-
-
-class _Discriminator(BaseCallback):
-    """A logistic regression of whose each pair is, which is fitted again before each of the policy's rollouts."""
-
-    def __init__(
-        self, arena: _Arena, people: FloatArray, outcomes: Outcomes, timesteps: int, progress: Progress
-    ) -> None:
-        super().__init__()
-        self.arena, self.outcomes, self.timesteps, self.progress = arena, outcomes, timesteps, progress
-        self.people = people
-        self.weights: FloatArray | float = 0.0
-        self.rewards: list[FloatArray] = []
-
-    def _on_rollout_start(self) -> None:
-        arena, outcomes, policy = self.arena, self.outcomes, self.model.policy
-        assert isinstance(policy, MaskedPolicy)
-        self.progress("Training AIRL", self.num_timesteps, self.timesteps)
-        arena.log_odds = -policy.log_chances(np.empty(0))
-        if not arena.recent:
-            return
-        *recent, step = np.hstack(arena.recent)
-        outcomes.add(Transitions._make(part[-_STEPS_A_ROUND * arena.num_envs :] for part in recent))
-        pairs, regressors = outcomes.regressors()
-        own = outcomes.shares(recent[0], recent[1], np.asarray(arena.observed.take(step, mode="clip")))
-        self.weights = discriminate(
-            regressors, arena.log_odds.flat[pairs], self.people[pairs], own[pairs], self.weights
-        )
-        arena.log_odds.flat[pairs] += regressors @ self.weights
-        self.rewards.append(self.weights[: -outcomes.states].copy())
-
-    def _on_step(self) -> bool:
-        return True
 
 
 def discriminate(
@@ -158,35 +125,53 @@ def train_airl(
     people: tuple[IntArray, IntArray],
     describe: Describe,
     masks: BoolArray,
-    discount: float,
-    *,
     observed: FloatArray,
-    timesteps: int,
-    seed: int,
-    progress: Progress,
+    settings: Any,
 ) -> FloatArray:
     """Return the reward's coefficients. ``env`` is only ever stepped, and ``masks`` [state, action] are its own.
 
     ``people`` are the states and actions of the log's decisions, and ``observed[t]`` is the chance that a record
     still runs at step ``t``. The policy's steps are weighted by that, or cut records alone would tell the two apart.
+    ``settings`` are a ``FitSettings``.
     """
-    outcomes = Outcomes(len(masks), masks.shape[1], describe, discount)
-    arena = _Arena(env, observed)
-    discriminator = _Discriminator(arena, outcomes.shares(*people), outcomes, timesteps, progress)
+    arena, outcomes = _Arena(env), Outcomes(len(masks), masks.shape[1], describe, settings.discount)
+    theirs, history = outcomes.shares(*people), []
+
+    class Discriminator(BaseCallback):
+        """A logistic regression of whose each pair is, which is fitted again before each of the policy's rollouts."""
+
+        model: Any
+
+        def _on_rollout_start(self) -> None:
+            settings.progress("Training AIRL", self.num_timesteps, settings.timesteps)
+            arena.log_odds = -self.model.policy.log_chances(np.empty(0))
+            if arena.recent:
+                *recent, step = np.hstack(arena.recent)
+                outcomes.add(Transitions._make(part[-_STEPS_A_ROUND * env.num_envs :] for part in recent))
+                pairs, regressors = outcomes.regressors()
+                own = outcomes.shares(recent[0], recent[1], observed.take(step, mode="clip"))
+                start = history[-1] if history else 0.0
+                history.append(
+                    discriminate(regressors, arena.log_odds.flat[pairs], theirs[pairs], own[pairs], start)
+                )
+                arena.log_odds.flat[pairs] += regressors @ history[-1]
+
+        def _on_step(self) -> bool:
+            return True
+
     train_ppo(
         MaskedPolicy,
         arena,
-        seed,
-        timesteps,
-        callback=discriminator,
+        settings.seed,
+        settings.timesteps,
+        callback=Discriminator(),
         learning_rate=lambda remaining: _POLICY_RATE * (remaining + 0.05),
         n_steps=_STEPS_A_ROUND,
         batch_size=_STEPS_A_ROUND * env.num_envs // 2,
         n_epochs=4,
-        gamma=discount,
+        gamma=settings.discount,
         gae_lambda=0.8,
         policy_kwargs={"masks": masks, "net_arch": []},
     )
-    progress("Training AIRL", timesteps, timesteps)
-    rewards = discriminator.rewards
-    return np.asarray(np.mean(rewards[int((1 - _ROUNDS_AVERAGED) * len(rewards)) :], axis=0))
+    settings.progress("Training AIRL", 1, 1)
+    return np.asarray(np.mean(history[int((1 - _ROUNDS_AVERAGED) * len(history)) :], axis=0)[: -len(masks)])

@@ -72,7 +72,7 @@ class ChoiceCounts:
 
         @lru_cache(1)
         def policy(goal: int) -> FloatArray:
-            policy = planner.look_ahead(weights, 0, 1, goal)
+            policy = planner.soft_backup(weights, goal)[:1]
             same = NO_GOAL if goal == NO_GOAL else own.state_named(task.states[goal], "goal")
             _, step, choice, count = self.tallies[:, slice(*self.tallies[0].searchsorted([same, same + 1]))]
             for context, concentration in self.concentrations.items():
@@ -80,7 +80,7 @@ class ChoiceCounts:
                 counts = sparse.csr_array((count, (row, choice)), shape=(rows, own.choices))
                 seen = self._evidence(name, task, counts) * planner.open_choices(goal)
                 policy = (seen + concentration * policy) / (planner.by_state(np.add, seen) + concentration)
-            return policy
+            return policy if len(policy) == planner.steps else policy.repeat(planner.steps, axis=0)
 
         return lambda _, goal: policy(goal)
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from revealed.agents.model import model_name
 from revealed.agents.planning.decisions import SessionDesign, observe
+from revealed.agents.planning.model import Optimal
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import FloatArray
-from revealed.core.ranges import joined_ranges
 from revealed.core.storable import storable
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.irl.fit import Fit
@@ -71,7 +72,17 @@ class PlanningFit(Fit):
 
     @property
     def name(self) -> str:
-        return f"planning, with the discount {'not identified' if self.discount is None else f'{self.discount:.4g}'},"
+        discount = "not identified" if self.discount is None else f"{self.discount:.4g}"
+        return f"{self.model_name} planning, with the discount {discount},"
+
+    @property
+    def model_name(self) -> str:
+        """The name of the way of planning."""
+        return model_name(self.estimate.model)
+
+    @property
+    def label(self) -> str:
+        return self.method if isinstance(self.estimate.model, Optimal) else self.model_name
 
     @property
     def remedy(self) -> str:
@@ -182,6 +193,7 @@ class PlanningFit(Fit):
         found, pooled = self.identification, {"lapse": self.estimate.lapse, "population": self.population}
         return {
             **super().summary(),
+            "model": self.model_name,
             "discount": self.discount,
             "discount_is": found.discount,
             "discount_range": found.discount_range,
@@ -204,9 +216,7 @@ class PlanningFit(Fit):
     def forecast(self, log: PlanningLog) -> Predictions:
         """Predict each decision, in a row for each action: ``person, session, step, action, chance, taken``."""
         task, decisions = self.task, observe(log, self.planner)
-        degrees = task.degrees[decisions.state]
-        decision = np.repeat(np.arange(len(decisions)), degrees)
-        choice = joined_ranges(task.choice_offsets[decisions.state], degrees)
+        decision, choice = task.choices_at(decisions.state)
         if self.posterior is None:
             chances = self.estimate.chances(
                 self.planner,
@@ -241,7 +251,9 @@ class PlanningFit(Fit):
     def _bounds(self, estimate: RewardEstimate) -> FloatArray:
         """Return the lower and the upper bounds, indexed [side, person, term]."""
         if posterior := estimate.posterior:
-            bounds = posterior.model.spread_out(np.array([posterior.lower, posterior.upper]))[..., :-2]
+            bounds = posterior.model.spread_out(np.array([posterior.lower, posterior.upper]))[
+                ..., : len(self.scales)
+            ]
             limits = estimate.limits[:, None]
             bounds = np.where(np.isinf(limits), limits, bounds)
         else:  # the doubt about a shared reward says nothing of how far one person among several is from it

@@ -108,14 +108,12 @@ def independent(
 def identify_terms(likelihood: SharedLikelihood, point: Expansion) -> Identifiability:
     """Say what the log leaves open at ``point``, apart from unbounded terms."""
     task, scales, terms = likelihood.task, likelihood.scales, np.array(likelihood.task.terms)
-    if not open_terms(
-        point.information[: len(terms), : len(terms)], scales, np.ones(len(terms), dtype=bool)
-    ).any():
+    if not open_terms(point.information[:-1, :-1], scales, scales > 0).any():
         return Identifiability(null_space=np.empty((0, len(terms))))
     # A huge coefficient makes choices certain, and only a change in proportion to it would show.
     scales = scales / np.maximum(1, 10 * np.abs(point.coefficients) * scales / OPEN)
     # The first term that people met is the one to hold: nothing could be measured against one that they did not.
-    met = np.bincount(task.features[likelihood.made].indices, minlength=len(terms)) > 0
+    met = np.bincount(task.features[likelihood.made > 0].indices, minlength=len(terms)) > 0
     order = np.argsort(~met, kind="stable")[::-1]
     information = likelihood.full_information(point, everywhere=True)
     floor = _NULL * np.maximum(np.diag(information) / scales**2, task.choices)

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
+from revealed.agents.planning.bellman import Plan
 from revealed.agents.planning.decisions import Decisions
 from revealed.agents.planning.model import OPTIMAL
 from revealed.agents.planning.planner import HIGHEST_DISCOUNT, Planner
-from revealed.envs.planning.mdp import NO_GOAL
 from revealed.irl.planning.estimate import RewardEstimate
 
 _PENALTY = 2.0
@@ -31,12 +31,9 @@ def fit_lp(planner: Planner, decisions: Decisions, discount: float, held: list[s
         visited = counts[best] > 0
         policy = np.where(visited, best == np.arange(task.choices), planner.uniform_policy(goal)[0])
         rivals = np.flatnonzero(visited & is_open & (policy == 0))
-        gaps = np.empty((len(rivals), terms))
-        for term in range(terms):
-            feature = task.features[:, [term]].toarray()[:, 0]
-            values = planner.evaluate(policy[None], feature, min(discount, HIGHEST_DISCOUNT))
-            q = feature + discount * task.expected(values[task.move_next])
-            gaps[:, term] = q[best[rivals]] - q[rivals]
+        # Under a policy with no noise, a choice's score is its advantage in each feature.
+        plan = Plan(0 * policy, min(discount, HIGHEST_DISCOUNT), np.zeros((1, task.end + 1)), policy[None])
+        gaps = -planner.scores(plan, 0 * rivals, rivals)[:, :-1]
         distinct, owner = np.unique(task.choice_state[rivals], return_inverse=True)
         margins.append(gaps)
         owners.append(states + owner)
@@ -46,8 +43,6 @@ def fit_lp(planner: Planner, decisions: Decisions, discount: float, held: list[s
         raise ValueError(
             f"Linear programming takes up to {MAX_CONSTRAINTS:,} rival choices, not {len(margin):,}."
         )
-    if discount == 1 and NO_GOAL in decisions.by_goal:
-        planner.first_values(np.zeros(task.choices), discount, NO_GOAL)  # refuses a task that need not end
     least = sparse.csr_array((np.ones(len(owner)), (np.arange(len(owner)), owner)))
     solved = linprog(
         np.append(np.zeros(terms), -np.ones(states)),

@@ -5,7 +5,6 @@ likelihood's gradient in each choice's reward, and torch carries it on into the 
 relaxed step by step for as long as held-out sessions are predicted better, so a linear truth gets a linear fit.
 """
 
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -26,68 +25,13 @@ from revealed.irl.planning.likelihood import SharedLikelihood
 _HIDDEN = (32, 32)
 _PENALTIES = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1)
 """The precisions of the normal prior on the weights, in the order tried."""
+_CLEARLY_WORSE = 3.0
+"""Weaker penalties are not tried once the held-out loss is this many nats above its least."""
 _HELD_OUT = 0.2
 _FEWEST_SESSIONS = 10
 _ITERATIONS = 200
 _IMPOSSIBLE = 1e12
 MAX_INPUTS = 20_000_000
-
-
-class LogLikelihood(torch.autograd.Function):
-    """Σ weights × log π(decision), as a differentiable function of the reward [choice]."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, reward: torch.Tensor, likelihood: SharedLikelihood, discount: float, weights: Any
-    ) -> Any:
-        log_chances, ctx.gradient, _ = likelihood.reward_gradient(reward.detach().numpy(), discount, weights)
-        return torch.tensor(weights @ log_chances)
-
-    @staticmethod
-    def backward(ctx: Any, outer: torch.Tensor) -> Any:
-        return outer * torch.from_numpy(ctx.gradient), None, None, None
-
-
-class _Reward(torch.nn.Module):
-    """The reward of each choice. Moves with the same features are worked out once."""
-
-    def __init__(self, likelihood: SharedLikelihood, coefficients: FloatArray) -> None:
-        super().__init__()
-        task = likelihood.task
-        rows, kind = task.distinct_features
-        if rows.shape[0] * rows.shape[1] > MAX_INPUTS:
-            raise ValueError(f"The neural reward takes up to {MAX_INPUTS:,} different moves × terms.")
-        dense = rows.toarray()
-        # Only the moves that people made set the inputs' centre and scale, and outliers among those do not.
-        seen = dense[np.unique(kind[likelihood.made[task.move_choice]])]
-        seen = np.ma.masked_where(np.abs(seen) > OUTLYING * likelihood.scales, seen)
-        varies = ~np.isin(seen.filled(0), (0, 1)).all(axis=0) & (seen.ptp(axis=0) > 0).filled(False)
-        self.centre = np.where(varies, seen.mean(axis=0).filled(0), 0)
-        self.scale = np.where(varies, seen.std(axis=0).filled(1), likelihood.scales)
-        self.rows, self.inputs = torch.from_numpy(dense), torch.from_numpy((dense - self.centre) / self.scale)
-        self.kind, self.choice = torch.from_numpy(kind), torch.from_numpy(task.move_choice)
-        self.probability, self.choices = torch.tensor(task.move_probability), task.choices
-        self.linear = torch.nn.Parameter(torch.from_numpy(coefficients * self.scale))
-        sizes = pairwise((len(coefficients), *_HIDDEN, 1))
-        self.layers: Any = torch.nn.ModuleList(torch.nn.Linear(*size, dtype=torch.float64) for size in sizes)
-        for last in self.layers[-1].parameters():
-            torch.nn.init.zeros_(last)
-
-    def forward(self) -> torch.Tensor:
-        hidden = self.inputs
-        for layer in self.layers[:-1]:
-            hidden = torch.tanh(layer(hidden))
-        paid = self.layers[-1](hidden)[:, 0] + self.rows @ (self.linear / torch.from_numpy(self.scale))
-        total = torch.zeros(self.choices, dtype=torch.float64)
-        return total.index_add(0, self.choice, self.probability * paid[self.kind])
-
-    def network(self) -> RewardNetwork:
-        layers = [
-            (each.weight.detach().numpy().T.copy(), each.bias.detach().numpy().copy()) for each in self.layers
-        ]
-        weights, bias = layers[0]
-        layers[0] = (weights / self.scale[:, None], bias - (self.centre / self.scale) @ weights)
-        return RewardNetwork(layers, self.linear.detach().numpy() / self.scale)
 
 
 def fit_neural(
@@ -100,57 +44,81 @@ def fit_neural(
         raise ValueError(
             f"The neural reward needs {_FEWEST_SESSIONS} sessions or more, to hold some of them out."
         )
-    held_out = np.isin(decisions.session, sessions[: round(_HELD_OUT * len(sessions))]).astype(float)
+    held_out = np.isin(decisions.session, sessions[: round(_HELD_OUT * len(sessions))])
+    train, test = (
+        SharedLikelihood(likelihood.planner, decisions.take(part)) for part in (~held_out, held_out)
+    )
+    rows, kind = task.distinct_features  # moves with the same features are worked out once
+    if rows.shape[0] * rows.shape[1] > MAX_INPUTS:
+        raise ValueError(f"The neural reward takes up to {MAX_INPUTS:,} different moves × terms.")
+    mixing, dense = task.expected(sparse.eye_array(rows.shape[0], format="csr")[kind]), rows.toarray()
+    centre, scale = _standardisation(dense[likelihood.made @ mixing > 0], likelihood.scales)
+    inputs, scaled = torch.from_numpy((dense - centre) / scale), torch.from_numpy(dense / scale)
     with seeded(seed):
-        reward = _Reward(likelihood, linear.coefficients)
-        first, trials = parameters_to_vector(reward.parameters()).detach().numpy().copy(), []
-        for number, penalty in enumerate(_PENALTIES):
-            progress("Training the neural reward", number, len(_PENALTIES) + 1)
-            weights = _train(reward, first, likelihood, discount, 1 - held_out, penalty)
-            score = float(LogLikelihood.apply(reward().detach(), likelihood, discount, held_out))  # type: ignore[no-untyped-call]
-            trials.append((score, penalty, weights))
-            if score < max(trial[0] for trial in trials) - 3:
+        layers = [torch.nn.Linear(*size, dtype=torch.float64) for size in pairwise((len(scale), *_HIDDEN, 1))]
+        for last in layers[-1].parameters():
+            torch.nn.init.zeros_(last)
+        slopes = torch.tensor(linear.coefficients * scale, requires_grad=True)
+        parameters = [slopes, *torch.nn.ModuleList(layers).parameters()]
+
+        def paid(vector: FloatArray) -> torch.Tensor:
+            """Take on the parameters ``vector``, and return the reward of each kind of move."""
+            vector_to_parameters(torch.tensor(vector), parameters)
+            hidden = inputs
+            for layer in layers[:-1]:
+                hidden = torch.tanh(layer(hidden))
+            return torch.as_tensor(layers[-1](hidden)[:, 0] + scaled @ slopes)
+
+        def loss(vector: FloatArray, part: SharedLikelihood, precision: float) -> tuple[float, FloatArray]:
+            """Return minus the penalised log-likelihood of a decision in ``part``, and its gradient."""
+            reward, count = paid(vector), len(part.decisions)
+            try:
+                height, gradient = part.reward_gradient(mixing @ reward.detach().numpy(), discount)
+            except NoSolutionError:
+                return _IMPOSSIBLE, 0 * vector
+            penalty: Any = precision / 2 * sum(layer.weight.square().sum() for layer in layers)
+            chained = torch.autograd.grad(penalty - reward @ torch.from_numpy(gradient @ mixing), parameters)
+            return (penalty.item() - height) / count, torch.cat(
+                [each.flatten() for each in chained]
+            ).numpy() / count
+
+        def trained(start: FloatArray, *given: Any) -> Any:
+            return minimize(loss, start, given, "L-BFGS-B", jac=True, options={"maxiter": _ITERATIONS}).x
+
+        first, trials = parameters_to_vector(parameters).detach().numpy(), []
+        for precision in _PENALTIES:
+            progress("Training the neural reward", len(trials), len(_PENALTIES) + 1)
+            vector = trained(first, train, precision)
+            trials.append((loss(vector, test, 0)[0] * held_out.sum(), precision, vector))
+            if trials[-1][0] > min(trials)[0] + _CLEARLY_WORSE:
                 break
-        _, penalty, weights = max(trials, key=lambda trial: trial[0])
-        _train(reward, weights, likelihood, discount, np.ones(len(decisions)), penalty)
-        progress("Training the neural reward", 1, 1)
-        network, by_choice = reward.network(), reward().detach().numpy()
-    made = task.features[likelihood.made] / likelihood.scales
-    weighted = sparse.diags_array(1.0 * np.bincount(decisions.choice)[np.unique(decisions.choice)]) @ made
-    beyond = (by_choice - task.features @ linear.coefficients)[likelihood.made]
-    change = np.linalg.lstsq((weighted.T @ made).toarray(), weighted.T @ beyond)[0]
-    nearest = linear.coefficients + change / likelihood.scales
+        _, precision, vector = min(trials)
+        reward = mixing @ paid(trained(vector, likelihood, precision)).detach().numpy()
+    progress("Training the neural reward", 1, 1)
+    # The nearest linear reward is by least squares, over the decisions made.
+    features = task.features / likelihood.scales
+    weighted, beyond = features.T * likelihood.made, reward - task.features @ linear.coefficients
+    nearest = (
+        linear.coefficients
+        + np.linalg.lstsq((weighted @ features).toarray(), weighted @ beyond)[0] / likelihood.scales
+    )
+    (weights, bias), *rest = ((each.weight.detach().numpy().T, each.bias.detach().numpy()) for each in layers)
+    unscaled = weights / scale[:, None], bias - (centre / scale) @ weights
     return RewardEstimate(
         coefficients=nearest,
         discount=discount,
-        network=replace(network, linear=network.linear - nearest),
-        log_likelihood=float(likelihood.reward_gradient(by_choice, discount, held_out)[0].sum()),
+        network=RewardNetwork([unscaled, *rest], slopes.detach().numpy() / scale - nearest),
+        log_likelihood=likelihood.reward_gradient(reward, discount)[0],
     )
 
 
-def _train(
-    reward: _Reward,
-    first: FloatArray,
-    likelihood: SharedLikelihood,
-    discount: float,
-    weights: FloatArray,
-    penalty: float,
-) -> FloatArray:
-    """Maximise the penalised likelihood by L-BFGS from the parameters ``first``, and return them."""
+def _standardisation(seen: FloatArray, scales: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the inputs' centre and scale [term], from the features [kind, term] of the moves that people made.
 
-    def loss(vector: FloatArray) -> tuple[float, FloatArray]:
-        vector_to_parameters(torch.tensor(vector), reward.parameters())
-        reward.zero_grad()
-        try:
-            fit = LogLikelihood.apply(reward(), likelihood, discount, weights)  # type: ignore[no-untyped-call]
-        except NoSolutionError:
-            return _IMPOSSIBLE, np.zeros(len(vector))
-        total = (
-            penalty / 2 * sum(layer.weight.square().sum() for layer in reward.layers) - fit
-        ) / weights.sum()
-        total.backward()
-        return total.item(), torch.cat([each.grad.flatten() for each in reward.parameters()]).numpy()  # type: ignore[union-attr]
-
-    found: FloatArray = minimize(loss, first, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS}).x
-    vector_to_parameters(torch.tensor(found), reward.parameters())
-    return found
+    Outliers are left out, and indicators are not centred.
+    """
+    usual = np.ma.masked_where(np.abs(seen) > OUTLYING * scales, seen)
+    varies = ~np.isin(usual.filled(0), (0, 1)).all(axis=0) & (usual.ptp(axis=0) > 0).filled(False)
+    return np.where(varies, usual.mean(axis=0).filled(0), 0), np.where(
+        varies, usual.std(axis=0).filled(1), scales
+    )

@@ -18,7 +18,7 @@ from revealed.core.arrays import FloatArray
 from revealed.irl.planning.estimate import RewardEstimate
 from revealed.irl.planning.likelihood import SharedLikelihood
 from revealed.irl.planning.pooled import fit_pooled
-from revealed.irl.planning.shared import SharedResult, fit_shared, spread_over
+from revealed.irl.planning.shared import Findings, fit_shared, spread_over
 from revealed.logs.planning import PlanningLog
 
 _DISCOUNTS = (0.3, 0.5, 0.7, 0.85, 0.95, 0.99)
@@ -36,8 +36,8 @@ _MOST_WORK = 2e7
 
 
 def allow_for_no_noise(
-    likelihood: SharedLikelihood, shared: SharedResult, log: PlanningLog | None, seed: int
-) -> SharedResult:
+    likelihood: SharedLikelihood, shared: Findings, log: PlanningLog | None, seed: int
+) -> Findings:
     """Return ``shared``, unless optimal planners with lapses explain the choices better than soft ones.
 
     Then return it marked so, at each discount that fits. ``log`` is given if its people are to be pooled: the
@@ -72,7 +72,7 @@ def allow_for_no_noise(
     if not (gain > _CLEAR or alike or (gain > -_CLEAR and flawless)):
         return shared
     if found.discount == "given":
-        return replace(shared, estimate=optimal, identification=found)
+        return shared._replace(estimate=optimal, identification=found)
     trials = [as_optimal(fit_shared(likelihood, discount).estimate) for discount in _DISCOUNTS]
     heights = np.array([trial[1] for trial in trials])
     explained = (heights > _RULED_OUT * heights.max(axis=0) - _CLEAR).mean(axis=1)
@@ -80,7 +80,7 @@ def allow_for_no_noise(
     kept[np.argsort(heights.sum(axis=1))[-2:]] = True
     fits = spread_over([trial[0] for trial in compress(trials, kept)])
     found = replace(found, discount="not identified", discount_range=(fits[0].discount, fits[-1].discount))
-    return SharedResult(fits[len(fits) // 2], fits, found, {})
+    return Findings(fits[len(fits) // 2], found, fits)
 
 
 def _pilot(log: PlanningLog, decisions: Decisions, rng: np.random.Generator) -> PlanningLog:

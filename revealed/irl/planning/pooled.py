@@ -1,17 +1,22 @@
-"""The default estimator: maximum causal entropy, with each person's rewards pooled on the engine."""
+"""The default estimator: each person's rewards under a model of planning, by hierarchical Bayes."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from revealed.agents.planning.hierarchical import PooledPlanners, plan_cost
+from revealed.agents.planning.model import SOFT_OPTIMAL, PlanningModel
+from revealed.agents.planning.people import Planners
 from revealed.core.arrays import FloatArray
 from revealed.irl.inference import sample_posterior
 from revealed.irl.planning.estimate import RewardEstimate
 from revealed.irl.planning.identification import Identifiability, flat_sides
 from revealed.irl.planning.likelihood import SharedLikelihood
+from revealed.irl.planning.settings import FitSettings
+from revealed.irl.planning.shared import Findings
 from revealed.logs.planning import PlanningLog
 
 MAX_POOLING_COST = 6e6
@@ -24,19 +29,45 @@ _LARGEST = 50.0
 """The most nats on which a prior is centred, for choices without noise."""
 
 
-def obstacle_to_pooling(likelihood: SharedLikelihood) -> str | None:
+def obstacle_to_pooling(likelihood: SharedLikelihood, model: PlanningModel) -> str | None:
     """Say why people cannot be pooled, if they cannot."""
     starts, terms = likelihood.decisions.sessions.starts, len(likelihood.task.terms)
     people, plans = starts["person"].nunique(), len(starts[["person", "goal"]].drop_duplicates())
-    if people < 2:
+    if people < 2 and model == SOFT_OPTIMAL:
         return "the log has one person"
     if terms > MAX_POOLED_TERMS:
         return f"pooling takes up to {MAX_POOLED_TERMS} reward terms, and the task has {terms:,}"
-    if plan_cost(likelihood.planner) * plans * min(1, _PEOPLE_COUNTED / people) > MAX_POOLING_COST:
+    if plan_cost(likelihood.planner, model) * plans * min(1, _PEOPLE_COUNTED / people) > MAX_POOLING_COST:
         return (
             f"the task is too large to plan afresh for each of {people:,} people at every step of the sampler"
         )
     return None
+
+
+def pool_findings(
+    likelihood: SharedLikelihood,
+    log: PlanningLog,
+    shared: Findings,
+    model: PlanningModel,
+    settings: FitSettings,
+) -> Findings:
+    """Pool people who follow ``model``, at each discount that the ``shared`` fit leaves open.
+
+    Whether the discount is identified stays as the likelihood found it: priors alone would favour some.
+    """
+    found, alternatives = shared.identification, []
+    pool = partial(fit_pooled, likelihood, log, found=found, model=model)
+    learn = found.discount == "identified"
+    estimate = pool(shared.estimate, learn_discount=learn, **settings.sampling)
+    for other in shared.alternatives:
+        alternatives.append(
+            estimate if other is shared.estimate else pool(other, brief=True, seed=settings.seed)
+        )
+        settings.progress("Fitting across the discount's range", len(alternatives), len(shared.alternatives))
+    if learn:
+        discounts = estimate.posterior.model.behaviour(estimate.posterior.typical_scores)[:, -2]
+        found = replace(found, discount_range=tuple(np.quantile(discounts, [0.05, 0.95]).tolist()))
+    return Findings(estimate, found, alternatives, shared.profile)
 
 
 def fit_pooled(
@@ -45,10 +76,11 @@ def fit_pooled(
     shared: RewardEstimate,
     found: Identifiability,
     *,
+    model: PlanningModel = SOFT_OPTIMAL,
     learn_discount: bool = False,
     **options: Any,
 ) -> RewardEstimate:
-    """Pool people, starting from the ``shared`` estimate. ``options`` go to ``fit_model``.
+    """Pool people, starting from the ``shared`` estimate. ``options`` go to ``sample_posterior``.
 
     With ``learn_discount`` each person has their own discount, and else everybody has that of ``shared``.
     """
@@ -58,38 +90,40 @@ def fit_pooled(
     else:
         limit = _VAGUE / scales
         centre = np.where(shared.standard_errors > limit, np.clip(centre, -limit, limit), centre)
-    fitted = ~np.isin(task.terms, found.held) | (
-        centre != 0
-    )  # a term held at one discount may matter at another
-    model = PooledPlanners(
-        likelihood.planner,
-        dict(compress(zip(task.terms, centre.tolist(), strict=True), fitted)),
-        shared.discount,
-        shared.highest_discount if learn_discount else None,
-        found.noiseless,
-        scales,
+    # A term that is held at one discount may matter at another.
+    fitted = ~np.isin(task.terms, found.held) | (centre != 0)
+    means = dict(compress(zip(task.terms, centre.tolist(), strict=True), fitted))
+    highest = shared.highest_discount if learn_discount else None
+    people = PooledPlanners(
+        likelihood.planner, means, shared.discount, highest, found.noiseless, scales, model
     )
-    posterior = sample_posterior(model, log, **options)
-    typical = model.behaviour(posterior.typical_scores)
+    if (
+        model != SOFT_OPTIMAL
+    ):  # one that gives no policy is refused now, since the sampler would only reject it
+        Planners(model, people.behaviour(people.centre)[None]).plans(likelihood.planner)(
+            0, max(likelihood.rows)
+        )
+    posterior = sample_posterior(people, log, **options)
+    typical, terms = people.behaviour(posterior.typical_scores), len(centre)
     # The mean of a log-normal rationality lies above its median.
-    typical[:, :-2] *= np.exp(posterior.spreads[:, [model.rationality]] ** 2 / 2)
-    own, heights = model.unconstrained(posterior.mean.to_numpy()), model.likelihood(model.sequences(log))
+    coefficients = typical[:, :terms] * np.exp(posterior.spreads[:, [people.rationality]] ** 2 / 2)
+    own, heights = people.unconstrained(posterior.mean.to_numpy()), people.likelihood(people.sequences(log))
 
     def height(change: FloatArray) -> float:
-        moved = own + np.pad(change[fitted], (0, own.shape[1] - fitted.sum()))
+        moved = own + np.pad(change[fitted], (0, own.shape[1] - len(means)))
         return float(heights(moved[None])[0].sum())
 
-    *coefficients, discount, lapse = typical.mean(axis=0)
-    estimate = RewardEstimate(
-        coefficients=np.array(coefficients),
-        discount=float(discount) if learn_discount else shared.discount,
-        lapse=float(lapse),
-        covariance=np.cov(typical[:, :-1].T),
+    # Where the likelihood sets no limit, the posterior's is the prior's. Lapses can explain a rare move away.
+    sides = flat_sides(height, scales, coefficients.std(axis=0))
+    return RewardEstimate(
+        coefficients=coefficients.mean(axis=0),
+        discount=float(typical[:, -2].mean()) if learn_discount else shared.discount,
+        lapse=float(typical[:, -1].mean()),
+        covariance=np.cov(coefficients.T, typical[:, -2]),
+        open_sides=sides if found.noiseless else sides | shared.open_sides,
         highest_discount=shared.highest_discount,
         log_likelihood=height(0 * centre),
-        converged=posterior.convergence.converged,
+        converged=posterior.converged,
+        model=model,
         posterior=posterior,
     )
-    # Where the likelihood sets no limit, the posterior's is the prior's. Lapses can explain a rare move away.
-    sides = flat_sides(height, scales, estimate.standard_errors)
-    return replace(estimate, open_sides=sides if found.noiseless else sides | shared.open_sides)

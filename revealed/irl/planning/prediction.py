@@ -1,15 +1,25 @@
 """Predicting decisions that a fit has not seen, beside baselines."""
 
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
+from revealed.agents.model import model_name
 from revealed.agents.planning.decisions import observe
+from revealed.agents.planning.model import find_planning_model
+from revealed.agents.planning.planner import Planner
+from revealed.core.progress import Progress
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.irl.comparison import Comparison
-from revealed.irl.planning.baselines import FEWEST_UNITS, ChoiceCounts
+from revealed.irl.held_out import split_log
+from revealed.irl.planning.baselines import ChoiceCounts
 from revealed.irl.planning.estimate import RewardEstimate
 from revealed.irl.planning.fit import LEAST_CHANCE, PlanningFit
 from revealed.irl.planning.likelihood import SharedLikelihood
+from revealed.irl.planning.settings import AIRL_TIMESTEPS
 from revealed.irl.planning.shared import fit_shared
 from revealed.logs.continuation import continued_from
 from revealed.logs.outline import LogOutline
@@ -17,9 +27,8 @@ from revealed.logs.planning import PlanningLog, StateReader
 from revealed.logs.sources import Source
 
 PLANNER, SHORT_SIGHTED = "planner", "short-sighted"
-_HELD_OUT = 0.2
 _MOST_WORK = 2_000_000
-"""Above this ``SharedLikelihood.work``, fitting twice more for a held-out check would take longer than it is worth."""
+"""Above this many moves × steps × goals, fitting twice more for a held-out check would take longer than it is worth."""
 
 
 def read_planning_test(
@@ -39,29 +48,63 @@ def read_planning_test(
     return log
 
 
-def compare_look_ahead(fit: PlanningFit) -> Comparison | None:
-    """Score one linear reward, with look-ahead and without, on a fifth of the people, beside the baselines.
+def compare_planners(fit: PlanningFit, progress: Progress) -> Comparison | None:
+    """Score one linear reward for everybody on held-out decisions, with look-ahead and without, beside the baselines.
 
-    A log with few people is split by session. Returns None if the log is too small or the task too large.
+    If the model has rivals, it and they are pooled briefly and scored too. Returns None if the log is too small, or
+    the task too large.
     """
-    log, planner, rng = fit.log, fit.planner, np.random.default_rng(fit.origin.settings.seed)
-    unit = log.session_person if len(log.people) >= FEWEST_UNITS else np.arange(len(log.lengths))
-    work = len(fit.task.move_next) * planner.steps * fit.sessions.starts["goal"].nunique()
-    if unit[-1] + 1 < FEWEST_UNITS or work > _MOST_WORK:
+    planner, settings = fit.planner, fit.origin.settings
+    if planner.work * fit.sessions.starts["goal"].nunique() > _MOST_WORK:
         return None
-    held_out = (rng.permutation(unit[-1] + 1) < _HELD_OUT * (unit[-1] + 1))[unit]
-    try:
-        train, test = (observe(log.select_sessions(part), planner) for part in (~held_out, held_out))
-        likelihood = SharedLikelihood(planner, train)
-        ahead = fit_shared(
-            likelihood, fit.estimate.discount if fit.identification.discount == "given" else None
+    rivals = settings.rival_models()
+    rivals.pop(model_name(find_planning_model(settings.model, settings.depth)), None)
+
+    def linear(train: PlanningLog, test: PlanningLog) -> pd.DataFrame:
+        seen, unseen = observe(train, planner), observe(test, planner)
+        likelihood = SharedLikelihood(planner, seen)
+        estimates = {
+            PLANNER: fit_shared(likelihood, settings.discount).estimate,
+            SHORT_SIGHTED: short_sighted(likelihood),
+        }
+        models = {name: each.chances(planner, unseen) for name, each in estimates.items()}
+        chances = models | ChoiceCounts.of(planner, seen).chances(planner, unseen)
+        return pd.DataFrame(chances, unseen.row).clip(lower=LEAST_CHANCE)
+
+    def refitted(name: str, changes: dict[str, Any], train: PlanningLog, test: PlanningLog) -> pd.DataFrame:
+        return (
+            fit.refit(train, brief=True, **changes)
+            .forecast(test)
+            .chances.iloc[:, :1]
+            .set_axis([name], axis=1)
         )
-    except ValueError:  # a part with no decisions, or none that bears on the reward
+
+    pooled: Any = {"method": "maxent", "shared": False, "timesteps": AIRL_TIMESTEPS}
+    changes = (
+        {fit.label: {}, **{name: pooled | {"model": model} for name, model in rivals.items()}}
+        if rivals
+        else {}
+    )
+    log = explicit(fit.log, planner)
+    split = split_log(log, log.table["action"].notna().to_numpy(), settings.seed, fit.event)
+    try:
+        return split and split.compare(
+            [*(partial(refitted, *each) for each in changes.items()), linear], progress
+        )
+    except ValueError:  # a part with no decision that bears on the reward
+        if rivals:
+            raise
         return None
-    estimates = {PLANNER: ahead.estimate, SHORT_SIGHTED: short_sighted(likelihood)}
-    models = {name: each.chances(planner, test) for name, each in estimates.items()}
-    chances = pd.DataFrame(models | ChoiceCounts.of(planner, train).chances(planner, test), test.row)
-    return Comparison.of(chances.clip(lower=LEAST_CHANCE), log.select_sessions(held_out), "held-out sessions")
+
+
+def explicit(log: PlanningLog, planner: Planner) -> PlanningLog:
+    """Return ``log`` with every decision's action and goal in its own row, so that sessions can be cut anywhere."""
+    decisions, action = observe(log, planner), np.full(len(log), -1)
+    action[decisions.row] = planner.task.choice_action[decisions.choice]
+    table = log.table.assign(action=pd.Categorical.from_codes(action, planner.task.actions))
+    if "goal" in table:
+        table["goal"] = table.groupby(["person", "session"])["goal"].transform("first")
+    return replace(log, table=table)
 
 
 def short_sighted(likelihood: SharedLikelihood) -> RewardEstimate:

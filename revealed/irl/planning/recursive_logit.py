@@ -2,81 +2,61 @@
 
 With certain moves and no discount, z = exp(V) is linear: z = W z away from the goal g, and z[g] = 1, where
 W = exp(r) on the moves. With G = (I − W)⁻¹, the solution is G[:, g] / G[g, g]. Likewise z dV solves
-x = (W ∘ f) z + W x with x[g] = 0, which is u − z u[g] for u = G (W ∘ f) z.
+x = (W ∘ f) z + W x with x[g] = 0, so dV is u / z less a constant, for u = G (W ∘ f) z. Each goal has a lane.
 """
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from revealed.agents.planning.elimination import link_matrix, lu_factors, worth_factoring
+from revealed.agents.planning.lanes import LANES, multiply
+from revealed.agents.planning.linear import Pattern, factorise, make_pattern, substitute
+from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import FloatArray
-from revealed.core.simd import aligned_zeros
+from revealed.core.threads import pieces
 from revealed.envs.planning.mdp import FiniteMDP
 
 _NEWTON_STEPS = 10
 """About how many solves it takes to plan for one goal without these factors, besides one for each term."""
 _FEWEST_GOALS = 4
-_GOALS_AT_ONCE = 16
-"""Few enough that their solutions stay in the processor's cache."""
-SMALLEST_VALUE = -600.0
-"""Below this, exp(V) and its derivatives start to underflow."""
+_LARGEST_POWER = 600.0
+"""Beyond this either way, exp(V) and its derivatives start to overflow or underflow."""
 
 
-def applies(task: FiniteMDP, goals: list[int]) -> bool:
-    """Whether the undiscounted values of ``goals`` are linear, and worth finding together."""
-    linear = task.deterministic and task.horizon is None and not (task.move_next == task.end).any()
-    solves = len(goals) * (len(task.terms) + _NEWTON_STEPS)
-    return (
-        linear
-        and min(goals) >= 0
-        and len(goals) >= _FEWEST_GOALS
-        and worth_factoring(link_matrix(task), solves)
-    )
+def pattern_for(task: FiniteMDP, goals: list[int]) -> Pattern | None:
+    """Return the pattern of the factors, if the undiscounted values of ``goals`` are linear and worth finding so."""
+    if task.horizon or not task.deterministic or task.end in task.move_next:
+        return None
+    if min(goals) < 0 or len(goals) < _FEWEST_GOALS:
+        return None
+    pattern = make_pattern(task, len(goals) * (len(task.terms) + _NEWTON_STEPS))
+    return pattern if pattern.complete else None
 
 
-class RecursiveLogit:
-    """The factors of I − W for ``reward`` [choice]."""
+def solve(planner: Planner, pattern: Pattern, reward: FloatArray, goals: list[int]) -> Iterator[Any]:
+    """Yield each goal with V [state] and dV [each term and then the discount, state], if these exist.
 
-    def __init__(self, task: FiniteMDP, reward: FloatArray) -> None:
-        self.task, self.weights = task, np.exp(np.minimum(reward, -SMALLEST_VALUE))
-        matrix = sparse.eye_array(task.end + 1) - self._on_moves(self.weights)
-        try:
-            self.factors = lu_factors(matrix)
-        except RuntimeError:  # singular
-            self.convergent = False
-        else:
-            self.convergent = bool((self.factors.U.diagonal() > 0).all())
-            """Whether W's spectral radius is below 1, as positive pivots show."""
+    V is NaN where it is out of range. dV is right up to a constant.
+    """
+    task, weights = planner.task, np.exp(np.minimum(reward, _LARGEST_POWER))
+    factors = factorise(pattern, 1.0, weights)[1]
+    if not (factors[pattern.diagonal] > 0).all():  # positive pivots show that W's spectral radius is below 1
+        return
 
-    def solve(self, goals: list[int], width: int) -> Iterator[tuple[FloatArray, FloatArray]]:
-        """Yield V [state or end], −∞ where the goal is out of reach, and dV [state or end, width] for each goal."""
-        task, terms = self.task, min(width, len(self.task.terms))
-        by_term = [
-            self._on_moves(self.weights * task.features[:, [term]].toarray()[:, 0]) for term in range(terms)
-        ]
-        for first in range(0, len(goals), _GOALS_AT_ONCE):
-            some = goals[first : first + _GOALS_AT_ONCE]
-            own = (some, np.arange(len(some)))
-            z = np.zeros((task.end + 1, len(some)), order="F")
-            z[own] = 1
-            z = self.factors.solve(z)
+    def solved(by_choice: FloatArray, z: FloatArray) -> Any:
+        """Return G (W ∘ f) z."""
+        moves = planner.graph.transitions._replace(offsets=planner.graph.offsets, values=weights * by_choice)
+        return substitute(pattern, factors, multiply(moves, z, False), False)
+
+    for some in (goals[part] for part in pieces(len(goals), LANES)):
+        z, own = np.zeros((task.end + 1, LANES)), (np.resize(some, LANES), np.arange(LANES))
+        z[own] = 1
+        z = substitute(pattern, factors, z, False)
+        with np.errstate(all="ignore"):
             z /= z[own]
-            reached = z > 0
-            values = np.log(z, out=np.full_like(z, -np.inf), where=reached)
-            derivatives = aligned_zeros(len(some) * (task.end + 1), width).reshape(
-                len(some), task.end + 1, -1
-            )
-            for column in range(width):
-                if column < terms:
-                    u = self.factors.solve(by_term[column] @ z)
-                else:
-                    u = self.factors.solve(self._on_moves(self.weights) @ (z * np.where(reached, values, 0)))
-                derivatives[:, :, column] = (u / np.where(reached, z, 1) - u[own]).T
-            yield from zip(np.ascontiguousarray(values.T), derivatives, strict=True)
-
-    def _on_moves(self, by_choice: FloatArray) -> Any:
-        task = self.task
-        return sparse.csr_array((by_choice, (task.choice_state, task.move_next)), shape=(task.end + 1,) * 2)
+            values = np.log(z)
+            slopes = [solved(feature.toarray(), z) / z for feature in task.features.T]
+            slopes.append(solved(1.0, np.where(z > 0, z * values, 0)) / z)
+        values[~(np.abs(values) < _LARGEST_POWER)] = np.nan
+        yield from zip(some, values.T, np.moveaxis(slopes, 2, 0), strict=False)

@@ -4,7 +4,7 @@ from dataclasses import field
 from pathlib import Path
 from typing import Any, Literal
 
-from revealed.agents.planning.settings import HORIZON, MovesSettings
+from revealed.agents.planning.settings import HORIZON, DepthSettings, MovesSettings
 from revealed.core.options import option
 from revealed.irl.settings import PoolingSettings
 
@@ -12,11 +12,17 @@ Method = Literal["maxent", "neural", "airl", "lp"]
 AIRL_TIMESTEPS, FEWEST_TIMESTEPS = 1_200_000, 10_000
 
 
-class EstimatorSettings(PoolingSettings):
+class EstimatorSettings(DepthSettings, PoolingSettings):
     """The estimator."""
 
     method: Method | str = option(
         "maxent", "Maximum causal entropy, a neural reward, AIRL, linear programming, or MODULE:NAME."
+    )
+    model: Any = option(
+        "soft-optimal",
+        "How people plan: soft-optimal, limited-depth, or a PlanningModel as MODULE:NAME.",
+        str,
+        metavar="NAME",
     )
     shared: bool = option(False, "Fit one reward for everybody, by maximum likelihood.")
     timesteps: int = option(
@@ -24,9 +30,9 @@ class EstimatorSettings(PoolingSettings):
     )
 
     def check(self) -> None:
-        if self.groups and not self.pools:
+        if (self.groups or self.model != EstimatorSettings.model) and not self.pools:
             raise ValueError(
-                "by and segments need each person's own reward, which only the default method fits."
+                "by, segments and model need each person's own reward, which only the default method fits."
             )
 
     @property
@@ -52,6 +58,13 @@ class FitSettings(EstimatorSettings, MovesSettings):
             "metavar": "MOVES",
         },
     )
+    rivals: Any = option(
+        None,
+        "Other models to compare on held-out choices: all, none, or names with commas; by default soft-optimal. "
+        "In Python, also a list of models.",
+        str | None,
+        metavar="NAMES",
+    )
     discount: float | None = option(None, "Fix everybody's discount; by default it is estimated.", high=1)
     horizon: int | None = option(None, HORIZON)
     first_step: Literal["each"] | int | None = option(
@@ -65,3 +78,18 @@ class FitSettings(EstimatorSettings, MovesSettings):
             raise ValueError(
                 f"The method {self.method} cannot estimate the discount. Give one, such as --discount 0.9."
             )
+        if self.rivals is not None:
+            self.rival_models()
+
+    def rival_models(self) -> dict[str, Any]:
+        """Return the models that ``rivals`` names, by name."""
+        from revealed.agents.model import model_name
+        from revealed.agents.planning.model import find_planning_model
+
+        rivals = EstimatorSettings.model if self.rivals is None else self.rivals
+        if isinstance(rivals, str):
+            listed = [name.strip() for name in rivals.split(",")]
+            rivals = {"all": ["soft-optimal", "limited-depth"], "none": []}.get(rivals, listed)
+        return {
+            model_name(model): model for model in (find_planning_model(each, self.depth) for each in rivals)
+        }

@@ -14,6 +14,7 @@ import revealed
 from revealed.agents.planning import linear
 from revealed.agents.planning.decisions import observe
 from revealed.agents.planning.hierarchical import PooledPlanners
+from revealed.agents.planning.model import LimitedDepth
 from revealed.agents.planning.planner import Planner
 from revealed.agents.planning.walking import expected_visits, sample_sessions
 from revealed.core import elementary
@@ -63,16 +64,12 @@ def test_every_gradient_is_autograd_s(factors, horizon):
         autograd_log_likelihood(task, decisions, point),
     )
 
-    forward = likelihood.expand(point[:3], point[3], by_discount=True)
+    forward = likelihood.expand(point[:3], point[3])
     np.testing.assert_allclose(
         [forward.log_likelihood, *forward.gradient], [height, *gradient[:4]], atol=1e-6
     )
-    each, by_reward, by_discount = likelihood.reward_gradient(
-        task.features @ point[:3], 0.75, np.ones(len(decisions))
-    )
-    np.testing.assert_allclose(
-        [each.sum(), *by_reward @ task.features, by_discount], [height, *gradient[:4]], atol=1e-6
-    )
+    total, by_reward = likelihood.reward_gradient(task.features @ point[:3], 0.75)
+    np.testing.assert_allclose([total, *by_reward @ task.features], [height, *gradient[:3]], atol=1e-6)
 
     point[4] = 0.1
     model = PooledPlanners(planner, dict.fromkeys(task.terms, 0.0), 0.5, 1.0)
@@ -107,9 +104,9 @@ def test_routes_have_the_chances_that_enumeration_gives():
 
     likelihood = SharedLikelihood(planner, decisions)
     assert likelihood.linear
-    together = likelihood.expand(coefficients, 1.0, by_discount=True)
+    together = likelihood.expand(coefficients, 1.0)
     likelihood.linear = False
-    apart = likelihood.expand(coefficients, 1.0, by_discount=True)
+    apart = likelihood.expand(coefficients, 1.0)
     assert together.log_likelihood == pytest.approx(expected, abs=1e-6)
     np.testing.assert_allclose(together.gradient, apart.gradient, atol=1e-7)
     np.testing.assert_allclose(together.information, apart.information, atol=1e-7)
@@ -155,10 +152,12 @@ def test_a_limited_depth_is_a_rolling_horizon():
     task = random_task(2)
     reward = task.features @ np.ones(3)
     first = Planner(replace(task, horizon=3)).solve(reward, 0.9).policy
-    np.testing.assert_allclose(Planner(task).look_ahead(reward, 0.9, 3)[0], first[0])
-    np.testing.assert_allclose(
-        Planner(replace(task, horizon=5)).look_ahead(reward, 0.9, 3), first[[0, 0, 0, 1, 2]]
-    )
+
+    def look_ahead(task):
+        return LimitedDepth(3).policy(Planner(task), reward, np.array([0.9]), -1)
+
+    np.testing.assert_allclose(look_ahead(task)[0], first[0])
+    np.testing.assert_allclose(look_ahead(replace(task, horizon=5)), first[[0, 0, 0, 1, 2]])
 
 
 @pytest.mark.parametrize(("horizon", "steps"), [(None, 3), (None, 10_000), (4, 4)])
@@ -167,7 +166,7 @@ def test_expected_visits_are_the_mean_of_sampled_ones(horizon, steps):
     planner, count = Planner(task), 20_000
     policy = planner.solve(5 * task.features @ np.ones(1), 0.9).policy
     states, _, lengths = sample_sessions(
-        planner, policy, np.zeros(count, int), -1, steps, np.random.default_rng(0)
+        planner.graph, policy, np.zeros(count, int), -1, np.full(count, steps), np.random.default_rng(0)
     )
     each = pd.crosstab(np.repeat(np.arange(count), lengths), states).reindex(columns=range(16), fill_value=0)
     observed = np.ones(1) if steps > 100 or horizon else np.append(np.ones(steps), 0)

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import revealed
-from revealed.agents.planning import elimination, linear
+from revealed.agents.planning import linear
 from revealed.agents.planning.decisions import observe
 from revealed.agents.planning.hierarchical import PooledPlanners
 from revealed.agents.planning.planner import Planner
@@ -24,6 +24,7 @@ def graph(kind, size):
     onward = {
         "ring": [state + 1, state - 1],
         "tree": [2 * state + 1, (state - 1) // 2],
+        "branches": [state // 2],
         "grid": [state + 1, state - 1, state + side, state - side],
         "random": [state + 1, *rng.integers(size, size=(3, size))],
         "hub": [state + 1, 0 * state],
@@ -35,26 +36,25 @@ def graph(kind, size):
 
 @pytest.mark.parametrize("size", [10_000, 10_001])
 def test_a_graph_that_fills_in_is_never_factored(monkeypatch, size):
-    monkeypatch.setattr(elimination, "splu", None)
+    monkeypatch.setattr(linear, "splu", None)
     task = graph("random", size)
     assert not Planner(task).pattern.complete
-    assert not recursive_logit.applies(task, list(range(500)))
+    assert not recursive_logit.pattern_for(task, list(range(500)))
 
 
 def test_a_sparse_graph_is_factored_at_any_size():
-    assert Planner(graph("ring", 30_000)).pattern.complete
-    assert recursive_logit.applies(graph("grid", 40_000), list(range(4)))
+    assert all(Planner(graph(kind, 30_000)).pattern.complete for kind in ("ring", "branches"))
+    assert recursive_logit.pattern_for(graph("grid", 40_000), list(range(4)))
 
 
 @pytest.mark.parametrize("kind", ["ring", "tree", "grid", "random", "hub"])
-def test_the_counted_cost_of_factors_is_near_superlu_s(kind):
-    links = elimination.link_matrix(graph(kind, 900))
-    links = sparse.csr_array(links + links.T)
-    lower = elimination.lu_factors(sparse.diags_array(links.sum(axis=1) + 1.0) - links).L
-    work = np.square(np.diff(lower.indptr) - 1.0).sum()
-    arrays = links.indptr.astype(np.uint32), links.indices.astype(np.int32)
-    assert elimination._eliminate(*arrays, elimination._SLACK * work, 0)
-    assert not elimination._eliminate(*arrays, work / 2, 0)
+def test_factors_are_not_tried_for_less_than_they_cost(kind):
+    task = graph(kind, 900)
+    links = sparse.csr_array((np.ones(task.choices), (task.choice_state, task.move_next))) + sparse.eye_array(
+        900
+    )
+    assert not linear._may_factor(links, linear.make_pattern(task, 10**6).work / 2)
+    assert linear._may_factor(links, 8 * 900**3)
 
 
 @pytest.mark.parametrize("kind", ["ring", "tree", "grid", "random", "hub"])
@@ -78,16 +78,17 @@ def test_goals_solved_together_are_those_solved_apart(goals):
     planner = Planner(task)
     likelihood = SharedLikelihood(planner, observe(log, planner))
     assert likelihood.linear
-    together = likelihood.expand(np.array([-2.0]), 1.0, by_discount=True)
+    together = likelihood.expand(np.array([-2.0]), 1.0)
     likelihood.linear = False
-    apart = likelihood.expand(np.array([-2.0]), 1.0, by_discount=True)
+    apart = likelihood.expand(np.array([-2.0]), 1.0)
     for part in ("log_likelihood", "gradient", "information"):
         np.testing.assert_allclose(getattr(together, part), getattr(apart, part), rtol=1e-7)
 
 
-@pytest.mark.parametrize("horizon", [None, 4])
+@pytest.mark.parametrize(("horizon", "cost"), [(None, 0), (None, 60), (4, 60)])
 @pytest.mark.parametrize(("people", "draws"), [(1, 1), (16, 1), (17, 1), (7, 5)])
-def test_each_lane_holds_its_own_person_s_likelihood(people, draws, horizon):
+def test_each_lane_holds_its_own_person_s_likelihood(people, draws, horizon, cost, monkeypatch):
+    monkeypatch.setattr(linear, "ITERATIVE_COST", cost)
     task = random_task(3, horizon=horizon)
     log = revealed.simulate_planning(task=task, people=people, sessions=3, steps=8).log
     planner = Planner(task)

@@ -150,7 +150,9 @@ def test_visits_step_by_step_are_those_of_the_linear_solve():
 def test_sampled_sessions_are_the_same_when_their_buffer_grows():
     planner = Planner(random_task(1))
     policy, starts, rng = planner.uniform_policy(), np.zeros(600, int), np.random.default_rng(0)
-    apart = np.concatenate([sample_sessions(planner, policy, starts[:1], -1, 50, rng)[1] for _ in starts])
-    together = sample_sessions(planner, policy, starts, -1, 50, np.random.default_rng(0))[1]
+    apart = np.concatenate(
+        [sample_sessions(planner.graph, policy, starts[:1], -1, starts + 50, rng)[1] for _ in starts]
+    )
+    together = sample_sessions(planner.graph, policy, starts, -1, starts + 50, np.random.default_rng(0))[1]
     assert len(together) > 2048
     np.testing.assert_array_equal(together, apart)

@@ -11,7 +11,7 @@ import revealed
 from revealed.agents.planning.decisions import observe
 from revealed.agents.planning.planner import Planner
 from revealed.irl.inference import sample_posterior
-from revealed.irl.planning import fitting, likelihood, pooled, scoring, sensitivities, shared
+from revealed.irl.planning import fitting, likelihood, pooled, scoring
 from revealed.report.planning.fit import fit_report
 from tests.agents.planning.oracles import log_of, moves_of, random_task
 
@@ -30,7 +30,7 @@ def briefly(monkeypatch):
         "sample_posterior",
         lambda *given, **_: sample_posterior(*given, brief=True, max_iterations=24),
     )
-    monkeypatch.setattr(fitting, "QUICK_WORK", 0)  # no check for choices without noise
+    monkeypatch.setattr(fitting, "allow_for_no_noise", lambda _, shared, *__: shared)
 
 
 @pytest.fixture(scope="module")
@@ -58,8 +58,7 @@ def each_state_s_own(task):
 
 
 def as_a_large_task(monkeypatch):
-    for module in (scoring, shared):
-        monkeypatch.setattr(module, "QUICK_WORK", 0)
+    monkeypatch.setattr(likelihood, "QUICK_WORK", 0)
 
 
 @pytest.mark.parametrize("large", [False, True])
@@ -184,9 +183,9 @@ def test_a_large_task_s_shortcuts_give_the_same_fit(discount, monkeypatch):
     )
     small = revealed.fit_planning(cohort.log, cohort.task, shared=True, discount=discount)
     as_a_large_task(monkeypatch)
-    monkeypatch.setattr(Planner, "warm", lambda planner: planner)
+    monkeypatch.setattr("revealed.agents.planning.planner._MOST_VALUES_KEPT", 0)
     monkeypatch.setattr(likelihood, "_ROWS_AT_ONCE", 5)
-    monkeypatch.setattr(sensitivities, "_STATES_FOR_THREADS", 0)
+    monkeypatch.setattr(scoring, "_SMALL_WORK", 0)
     large = revealed.fit_planning(cohort.log, cohort.task, shared=True, discount=discount)
     assert large.discount == pytest.approx(small.discount, abs=2e-3)
     errors = small.terms["standard_error"]
@@ -194,13 +193,13 @@ def test_a_large_task_s_shortcuts_give_the_same_fit(discount, monkeypatch):
     np.testing.assert_allclose(large.terms["standard_error"], errors, rtol=0.03)
 
 
-@pytest.mark.parametrize("terms", [7, 8, 17])
+@pytest.mark.parametrize("terms", [7, 15, 16, 33])
 def test_derivatives_are_right_across_blocks_of_terms_and_rows(terms):
     task = random_task(0, states=70, terms=terms, ending=False)
     planner, point = Planner(task), np.append(np.full(terms, 0.1), 0.7)
     log = revealed.simulate_planning(task=task, reward={}, people=5, spread=0, steps=30).log
     whole = likelihood.SharedLikelihood(planner, observe(log, planner))
-    found = whole.expand(point[:-1], point[-1], by_discount=True)
+    found = whole.expand(point[:-1], point[-1])
     rises = [
         whole.height((point + step)[:-1], (point + step)[-1])
         - whole.height((point - step)[:-1], (point - step)[-1])
