@@ -219,9 +219,8 @@ def _planning(saved: Saved, own_code: OwnCode) -> Fit:
     )
     planner, estimates = Planner(task := FiniteMDP(**moves)), []
     squares, counts = features.power(2).sum(axis=0), (features != 0).sum(axis=0)
-    scales = np.sqrt(
-        np.where(counts, squares / counts.clip(1), 1)
-    )  # that release measured them over all moves
+    # That release measured the features over all moves.
+    scales = np.sqrt(np.where(counts, squares / counts.clip(1), 1))
     for each in saved["estimates"]:
         if pooled := each["posterior"]:
             model = PooledPlanners(planner, pooled["model"].pop("centre"), scales=scales, **pooled["model"])
@@ -236,7 +235,7 @@ def _planning(saved: Saved, own_code: OwnCode) -> Fit:
         identification=Identifiability(**found | {"discount_range": span}),
         profile=dict(saved["profile"]),
         scales=scales,
-        sessions=SessionDesign(**saved["sessions"] | {"starts": pd.DataFrame({"step": 0, **starts})}),
+        sessions=SessionDesign(pd.DataFrame({"step": 0, **starts}), {0: saved["sessions"]["observed"]}),
         baselines=ChoiceCounts(task, saved["counts"]),
         origin=_origin(saved["outline"], task),
         **_pick(saved, "method", "notes"),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn, Self
 
@@ -25,28 +25,23 @@ _MERGE = "If repeated rows are one visit, as in a GPS trace, give --merge-repeat
 
 
 @storable()
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class SessionDesign:
     """How sessions start and stop: all that a forecast needs of a log."""
 
     starts: pd.DataFrame
     """The number of ``sessions`` with each ``person``, ``goal``, first ``state`` and first ``step``, as positions."""
-    observed: FloatArray
-    """The chance that a record has a row ``t``, if the session lasts so long. The last entry holds ever after."""
-    observed_late: Mapping[str, FloatArray] = field(default_factory=dict)
-    """The same for the sessions that are first seen at each later step of a horizon."""
-
-    def observed_from(self, step: int) -> FloatArray:
-        return self.observed_late.get(str(step), self.observed)
+    observed: Mapping[int, FloatArray]
+    """For each first step, the chance that a record has a row ``t`` if the session lasts so long. The last entry
+    holds ever after."""
 
     def cut(self, steps: int) -> Self:
         """Return these sessions, with no record longer than ``steps`` decisions."""
-
-        def cut(observed: FloatArray) -> FloatArray:
-            return np.append(observed.take(np.arange(steps), mode="clip"), 0)
-
-        late = {step: cut(observed) for step, observed in self.observed_late.items()}
-        return replace(self, observed=cut(self.observed), observed_late=late)
+        rows = np.arange(steps)
+        return replace(
+            self,
+            observed={key: np.append(each.take(rows, mode="clip"), 0) for key, each in self.observed.items()},
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -79,17 +74,16 @@ class Decisions:
 
     def chances(self, policies: Policies, person: IntArray | int = 0) -> FloatArray:
         """Return the chance of each decision, if it was made by the ``person`` [decision] of ``policies``."""
-        chances, keys = np.empty(len(self)), pd.DataFrame({"person": person, "goal": self.goal})
-        for key, rows in keys.groupby(list(keys)).indices.items():
-            chances[rows] = policies(*key)[self.step[rows], self.choice[rows]]
+        chances, person = np.empty(len(self)), np.broadcast_to(person, len(self))
+        for goal, rows in self.by_goal.items():
+            for own in np.split(rows, np.flatnonzero(np.diff(person[rows])) + 1):
+                chances[own] = policies(person[own[0]], goal)[self.step[own], self.choice[own]]
         return chances
 
     @cached_property
     def by_goal(self) -> dict[int, IntArray]:
         """The decisions made on the way to each goal."""
-        order = np.argsort(self.goal, kind="stable")
-        goals, first = np.unique(self.goal[order], return_index=True)
-        return dict(zip(goals.tolist(), np.split(order, first[1:]), strict=True))
+        return dict(pd.Series(self.goal).groupby(self.goal).indices)
 
 
 def observe(log: PlanningLog, planner: Planner) -> Decisions:
@@ -139,7 +133,7 @@ def observe(log: PlanningLog, planner: Planner) -> Decisions:
     )
     lengths, cut = place[last] - place[first] + 1, ~(finished[last] | ended)
     observed = {
-        str(step): _observed(lengths[group.index], cut[group.index])
+        step: _observed(lengths[group.index], cut[group.index])
         for step, group in starts[~lost].groupby("step")
     }
     if late := int((starts["step"][~lost] > 0).sum()):
@@ -154,9 +148,7 @@ def observe(log: PlanningLog, planner: Planner) -> Decisions:
         )
     decisions = Decisions(
         sessions=SessionDesign(
-            starts=starts[~lost].groupby(list(starts)).size().reset_index(name="sessions"),
-            observed=observed.pop("0", np.ones(1)),
-            observed_late=observed,
+            starts[~lost].groupby(list(starts)).size().reset_index(name="sessions"), observed
         ),
         row=rows,
         person=log.session_person[session[rows]],
@@ -168,7 +160,12 @@ def observe(log: PlanningLog, planner: Planner) -> Decisions:
         following=following[rows],
         notes=tuple(notes),
     )
-    _refuse_risks(log, planner, decisions)
+    for target, chosen in decisions.by_goal.items():
+        for row in rows[chosen][~planner.open_choices(target)[decisions.choice[chosen]]][:1]:
+            problem = (
+                f"this move risks a dead end, from which the goal {task.states[target]!r} cannot be reached"
+            )
+            _refuse(log, row, f"{problem}. If sessions end there, give it an ending move")
     return decisions
 
 
@@ -263,8 +260,7 @@ def _choices(
         goes = "ends the session" if following[row] < 0 else f"leads to {task.states[following[row]]!r}"
         return f"from the state {task.states[state[row]]!r} that {goes}"
 
-    if len(others):
-        choice[others] = _leading(task, state[others], np.where(following < 0, task.end, following)[others])
+    choice[others] = _leading(task, state[others], np.where(following < 0, task.end, following)[others])
     for row in np.flatnonzero(~is_given & (choice == _NONE) & (following >= 0))[:1]:
         advice = "Add the move, or start a new session"
         if following[row] == state[row]:
@@ -303,23 +299,11 @@ def _choices(
 
 def _leading(task: FiniteMDP, state: IntArray, outcome: IntArray) -> IntArray:
     """Return the one choice that can lead from each ``state`` to its ``outcome``, or is certain to end there."""
-    step, wanted = pd.factorize(state * (task.end + 1) + outcome)
-    certain = task.expected((task.move_next == task.end).astype(float)) > 1 - 1e-9
-    moves = np.flatnonzero((task.move_next < task.end) | certain[task.move_choice])
-    choices = task.move_choice[moves]
-    keys = task.choice_state[choices] * (task.end + 1) + task.move_next[moves]
-    order = np.argsort(keys, kind="stable")
-    keys, choices = keys[order], np.append(choices[order], _NONE)
-    low, high = np.searchsorted(keys, wanted), np.searchsorted(keys, wanted, side="right")
-    choice = np.where(low == high, _NONE, np.where(choices[low] == choices[high - 1], choices[low], _SEVERAL))
-    return np.asarray(choice[step])
-
-
-def _refuse_risks(log: PlanningLog, planner: Planner, decisions: Decisions) -> None:
-    for goal, chosen in decisions.by_goal.items():
-        for decision in chosen[~planner.open_choices(goal)[decisions.choice[chosen]]][:1]:
-            problem = f"this move risks a dead end, from which the goal {planner.task.states[goal]!r} cannot be reached"
-            _refuse(log, decisions.row[decision], f"{problem}. If sessions end there, give it an ending move")
+    moves = (task.move_next < task.end) | (task.transitions[:, -1].toarray() > 1 - 1e-9)[task.move_choice]
+    keys = task.move_state * (task.end + 1) + task.move_next
+    choices = pd.Series(task.move_choice[moves]).groupby(keys[moves], sort=False)
+    only = choices.min().where(choices.min() == choices.max(), _SEVERAL)
+    return only.reindex(state * (task.end + 1) + outcome, fill_value=_NONE).to_numpy()
 
 
 def _refuse(log: PlanningLog, row: int, problem: str) -> NoReturn:

@@ -73,7 +73,7 @@ def draw_twin(
         names="person"
     )
     for step, rows in sessions.groupby("step").groups.items():
-        survival = design.cut(task.horizon - step if task.horizon else longest).observed_from(step)
+        survival = design.cut(task.horizon - step if task.horizon else longest).observed[step]
         sessions.loc[rows, "limit"] = np.searchsorted(-survival, -rng.random(len(rows)))
     return _play(task, people, sessions.astype(int), rng)
 

@@ -114,7 +114,6 @@ def redesign(task: FiniteMDP, changes: int = 12, *, seed: int = 0) -> FiniteMDP:
     """
     check_count("changes", changes)
     rng = np.random.default_rng([seed, 2])
-    moves, state = np.arange(len(task.move_next)), task.choice_state[task.move_choice]
     if task.links:
         leading = np.flatnonzero(task.move_next < task.end)
         by_term = task.move_features[leading].tocsc()
@@ -123,29 +122,18 @@ def redesign(task: FiniteMDP, changes: int = 12, *, seed: int = 0) -> FiniteMDP:
         rarity = 1 / np.array([len(pool) for pool in pools])
         drawn = rng.choice(len(pools), 20 * changes, p=rarity / rarity.sum())
         copied = np.array([rng.choice(pools[term]) for term in drawn])
-        sources, targets = rng.choice(np.unique(state[leading]), len(copied)), task.move_next[copied]
+        sources, targets = (
+            rng.choice(np.unique(task.move_state[leading]), len(copied)),
+            task.move_next[copied],
+        )
         new = (task.find_choices(sources, targets) < 0) & (sources != targets)
         new = np.flatnonzero(new & ~pd.Index(sources * task.end + targets).duplicated())[:changes]
-        moves, state = np.append(moves, copied[new]), np.append(state, sources[new])
+        moves = np.hstack([task.moves, np.array([sources, targets, targets, copied])[:, new]])
     else:
         states = rng.permutation(np.flatnonzero(task.degrees > 1))[:changes]
-        moves = moves[
-            ~np.isin(task.move_choice, task.choice_offsets[states] + rng.integers(task.degrees[states]))
-        ]
-        state = state[moves]
-    changed = FiniteMDP.from_moves(
-        task.states,
-        state,
-        task.move_next[moves],
-        task.move_features[moves],
-        task.terms,
-        actions=None if task.links else task.actions,
-        action=task.choice_action[task.move_choice[moves]],
-        probability=task.move_probability[moves],
-        keep_loops=True,
-    )
-    kept = ("categories", "horizon", "start", "reward", "grid")
-    return replace(changed, **{name: getattr(task, name) for name in kept})
+        closed = task.choice_offsets[states] + rng.integers(task.degrees[states])
+        moves = task.moves[:, ~np.isin(task.move_choice, closed)]
+    return task.with_moves(*moves, source={})
 
 
 def grid_task(

@@ -57,7 +57,7 @@ def _with_old_loops(task: FiniteMDP, like: FiniteMDP) -> FiniteMDP:
     choice = like.find_choices(
         like.states.get_indexer(task.states[state]), like.actions.get_indexer(task.actions[action])
     )
-    leaves = like.expected(1.0 * (like.move_next != like.choice_state[like.move_choice])) > 0
+    leaves = like.expected(1.0 * (like.move_next != like.move_state)) > 0
     return task.with_loops(~np.isin(state, state[np.append(leaves, True)[choice]]))
 
 
@@ -97,13 +97,9 @@ class Changes:
         row, column = (abs(after - before) > 1e-9 * (abs(after) + abs(before))).nonzero()
 
         def described(moves: pd.MultiIndex, change: Any, **values: Any) -> pd.DataFrame:
-            keys = zip(_COLUMNS[1:4], (names, actions, names), strict=True)
-            columns = {
-                key: pd.Categorical.from_codes(moves.get_level_values(key), known) for key, known in keys
-            }
-            return pd.DataFrame({"change": change, **columns, **values}).astype(
-                dict.fromkeys(columns, object)
-            )
+            keys = zip(moves.names, (names, actions, names), strict=True)
+            named = {key: np.append(known, np.nan)[moves.get_level_values(key)] for key, known in keys}
+            return pd.DataFrame({"change": change, **named, **values})
 
         parts += [described(are[earlier < 0], "move added"), described(were[~were.isin(are)], "move removed")]
         if len(row):
@@ -150,12 +146,8 @@ def _outcomes(task: FiniteMDP, states: pd.Index, actions: pd.Index) -> tuple[pd.
     if not task.links:  # a link that gains a parallel one is the same link still
         plain = actions.get_indexer(task.actions.str.removesuffix(" #1"))
         action = np.where(plain < 0, action, plain)
-    choice = task.move_choice
-    keys = {
-        "state": state[task.choice_state[choice]],
-        "action": action[task.choice_action[choice]],
-        "next": state[task.move_next],
-    }
+    source, chosen, following, _ = task.moves
+    keys = {"state": state[source], "action": action[chosen], "next": state[following]}
     grouped = pd.DataFrame(keys).groupby(list(keys), sort=False)
     outcome = grouped.ngroup().to_numpy()
     chance = np.bincount(outcome, task.move_probability)

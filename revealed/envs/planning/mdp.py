@@ -25,7 +25,6 @@ from revealed.envs.planning.names import matches
 
 END = "(end)"
 """The name of the action of an ending move, where actions are named after the next state."""
-MOVE_COLUMNS = ("state", "action", "next", "probability")
 NO_GOAL = -1
 MAX_STATES = 5_000_000
 MAX_TERMS = 1_000
@@ -79,7 +78,7 @@ class FiniteMDP:
 
     def __post_init__(self) -> None:
         # Compiled code trusts these positions, and a saved fit may be damaged.
-        moves = len(self.move_probability)
+        moves = len(self.move_next)
         for offsets, count, total in (
             (self.choice_offsets, self.end, self.choices),
             (self.move_offsets, self.choices, moves),
@@ -88,7 +87,7 @@ class FiniteMDP:
                 np.diff(offsets) < 0
             ).any():
                 raise ValueError("The task's moves are out of order.")
-        if {len(self.move_next), self.move_features.shape[0]} != {
+        if {len(self.move_probability), self.move_features.shape[0]} != {
             moves
         } or not 0 <= self.move_next.min() <= self.move_next.max() <= self.end:
             raise ValueError("The task's moves lead to no state.")
@@ -158,8 +157,7 @@ class FiniteMDP:
         if not kept.any():
             raise ValueError("Every move of the task leads back to its own state, and has no feature.")
         loops = np.array([source[order[~kept]], taken[order[~kept]]])
-        if not kept.all():
-            order, scaled, matrix = order[kept], scaled[kept], matrix[kept]
+        order, scaled, matrix = order[kept], scaled[kept], matrix[kept]
         first = np.flatnonzero(np.diff(key[order], prepend=-1))
         return cls(
             states=names,
@@ -245,7 +243,7 @@ class FiniteMDP:
     @property
     def absorbing(self) -> BoolArray:
         """Whether a state has moves, and all of them lead back to it, indexed [state]."""
-        source = self.choice_state[self.move_choice]
+        source = self.move_state
         return np.asarray((self.degrees > 0) & (np.bincount(source, self.move_next != source, self.end) == 0))
 
     @property
@@ -338,25 +336,41 @@ class FiniteMDP:
         """Return the task with sessions of ``horizon`` steps. None leaves it as it is."""
         return self if horizon in (None, self.horizon) else replace(self, horizon=horizon)
 
-    def with_loops(self, restored: BoolArray | bool) -> Self:
-        """Make moves again of the ``restored`` ones among ``end_loops``, and forget the others."""
-        loops = np.unique(self.end_loops[:, np.broadcast_to(restored, self.end_loops.shape[1])], axis=1)
-        state, action = loops
-        if not len(state):
-            return replace(self, end_loops=loops) if self.end_loops.size else self
-        whole = self.from_moves(
+    def with_moves(
+        self, state: IntArray, action: IntArray, following: IntArray, copied: IntArray, **changes: Any
+    ) -> Self:
+        """Return the task with other moves, and any other ``changes``.
+
+        Each has the features and the probability of the move ``copied``. With −1 it has no features, and is certain.
+        """
+        moved = self.from_moves(
             self.states,
-            np.append(self.choice_state[self.move_choice], state),
-            np.append(self.move_next, state),
-            sparse.vstack([self.move_features, sparse.csr_array((len(state), len(self.terms)))]),
+            state,
+            following,
+            sparse.vstack([self.move_features, sparse.csr_array((1, len(self.terms)))], "csr")[copied],
             self.terms,
             actions=None if self.links else self.actions,
-            action=np.append(self.choice_action[self.move_choice], action),
-            probability=np.append(self.move_probability, np.ones(len(state))),
+            action=action,
+            probability=np.append(self.move_probability, 1)[copied],
             keep_loops=True,
         )
         kept = "categories", "horizon", "first_step", "start", "reward", "grid", "source"
-        return replace(whole, **{name: getattr(self, name) for name in kept})
+        return replace(moved, **{name: getattr(self, name) for name in kept} | changes)
+
+    @property
+    def moves(self) -> IntArray:
+        """The task's own moves, as the four arguments of ``with_moves``."""
+        action, number = self.choice_action[self.move_choice], np.arange(len(self.move_next))
+        return np.array([self.move_state, action, self.move_next, number])
+
+    def with_loops(self, restored: BoolArray | bool) -> Self:
+        """Make moves again of the ``restored`` ones among ``end_loops``, and forget the others."""
+        if not self.end_loops.size:
+            return self
+        state, action = np.unique(
+            self.end_loops[:, np.broadcast_to(restored, self.end_loops.shape[1])], axis=1
+        )
+        return self.with_moves(*np.hstack([self.moves, [state, action, state, np.full_like(state, -1)]]))
 
     def with_terms(self, terms: Sequence[str]) -> Self:
         """Order the features as ``terms``, which must have every term that some move has."""
@@ -371,7 +385,7 @@ class FiniteMDP:
 
     def to_frame(self) -> pd.DataFrame:
         """The moves, in the form that ``read_moves`` takes."""
-        table = {"state": pd.Categorical.from_codes(self.choice_state[self.move_choice], self.states)}
+        table = {"state": pd.Categorical.from_codes(self.move_state, self.states)}
         if not self.links:
             table["action"] = pd.Categorical.from_codes(self.choice_action[self.move_choice], self.actions)
         following = np.where(self.move_next == self.end, -1, self.move_next)

@@ -132,25 +132,21 @@ def _completed(links: FiniteMDP, types: Mapping[str, str], rules: Mapping[str, s
     if not links.links:
         raise ValueError("A site's links have no action column, and one row for each state and next.")
 
-    features, terms, categories = links.move_features, links.terms, links.categories
     going = np.flatnonzero(links.move_next < links.end)
-    if not terms:
+    if not links.terms:
         pages = links.states.to_numpy(dtype=object)
         by_rule = np.array([*rules, OTHER])[first_matches(pages, rules)].tolist() if rules else pages
-        kinds = pd.Categorical(list(map(types.get, pages, by_rule)))
-        kinds = kinds[links.move_next[going]].remove_unused_categories()
+        kinds = pd.Categorical(list(map(types.get, pages, by_rule)))[
+            links.move_next[going]
+        ].remove_unused_categories()
         terms = tuple(kinds.categories)
         features = sparse.csr_array((np.ones(len(going)), (going, kinds.codes)), (links.choices, len(terms)))
-        categories = {"type": {term: term for term in terms}}
+        links = replace(
+            links, terms=terms, move_features=features, categories={"type": {term: term for term in terms}}
+        )
     stuck = np.setdiff1d(np.arange(links.end), np.delete(links.choice_state, going))
-    task = FiniteMDP.from_moves(
-        links.states,
-        np.append(links.choice_state, stuck),
-        np.append(links.move_next, np.full(len(stuck), -1)),
-        sparse.vstack([features, sparse.csr_array((len(stuck), len(terms)))]),
-        terms,
-    )
-    return replace(task, categories=categories, source=links.source)
+    exits = np.vstack([stuck, np.full((3, len(stuck)), -1)])
+    return links.with_moves(*np.hstack([links.moves, exits]), start=None)
 
 
 def _planning_log(log: ShoppingLog, state: IntArray, names: pd.Index) -> PlanningLog:

@@ -70,7 +70,7 @@ def check_change(log: PlanningLog, task: FiniteMDP, changed: FiniteMDP) -> None:
     """Refuse new moves in which the sessions of ``log`` could not start, reach any of their goals, or end."""
     sessions, planner = observe(log, Planner(task)).sessions, Planner(changed)
     starts = World(planner, sessions, task.states).starts
-    if sessions.observed[-1] > 0 and not changed.horizon:
+    if not changed.horizon and sessions.observed[0][-1] > 0:
         states = starts["state"][starts["goal"] == NO_GOAL].to_numpy()
         for state in states[np.isinf(planner.reach.search()[0][states])][:1]:
             raise ValueError(
@@ -103,7 +103,7 @@ def what_if_planning(
     sessions = fit.sessions
     if steps is not None:
         check_count("steps", steps, 1, 1_000_000)
-        sessions = SessionDesign(starts=sessions.starts, observed=np.ones(1)).cut(steps)
+        sessions = SessionDesign(sessions.starts, dict.fromkeys(sessions.observed, np.ones(1))).cut(steps)
     new = World(Planner(load_task(moves, like=fit.task)), sessions, fit.task.states)
     old = World(fit.planner, replace(sessions, starts=sessions.starts[new.reached]), fit.task.states)
     rng, states = (

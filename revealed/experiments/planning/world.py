@@ -55,6 +55,6 @@ class World:
         """Return the expected visits [state] in a session. They are NaN if some sessions never end."""
         total = np.zeros(self.task.end)
         for person, goal, step, start in self.plans(personal):
-            policy, observed = policies(person, goal)[step:], self.sessions.observed_from(step)
+            policy, observed = policies(person, goal)[step:], self.sessions.observed[step]
             total += start.sum() * expected_visits(self.planner, policy, start / start.sum(), observed)
         return total

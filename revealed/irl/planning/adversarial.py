@@ -46,7 +46,7 @@ def airl_on_task(planner: Planner, decisions: Decisions, settings: Any) -> Float
 
     masks = np.zeros((task.end, numbers.count), dtype=bool)
     masks[task.choice_state, numbers.of_choice] = planner.open_choices(goal)
-    people, observed = (decisions.state, numbers.of_choice[decisions.choice]), decisions.sessions.observed
+    people, observed = (decisions.state, numbers.of_choice[decisions.choice]), decisions.sessions.observed[0]
     return np.asarray(airl.train_airl(env, people, describe, masks, observed, settings))
 
 

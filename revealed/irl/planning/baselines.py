@@ -22,16 +22,11 @@ from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.storable import storable
 from revealed.envs.planning.mdp import NO_GOAL, FiniteMDP
 
-_BASELINES = CLONING, SHARES, UNIFORM = "behaviour cloning", "visit shares", "uniform guess"
-FEWEST_UNITS = 10
+CLONING, SHARES, UNIFORM = "behaviour cloning", "visit shares", "uniform guess"
+_FEWEST_PEOPLE = 10
 _SMOOTHING = 0.5
 """Added to every count of the widest context, as Jeffreys' prior has it."""
 _LOG_CONCENTRATIONS = (-5.0, 15.0)
-
-
-def independent_units(decisions: Decisions) -> IntArray:
-    """Return each decision's person or, in a log of few people, its session."""
-    return decisions.person if len(np.unique(decisions.person)) >= FEWEST_UNITS else decisions.session
 
 
 @storable()
@@ -39,7 +34,7 @@ def independent_units(decisions: Decisions) -> IntArray:
 class ChoiceCounts:
     """How often each of ``task``'s choices was made: in all, and in each context."""
 
-    names: ClassVar[tuple[str, ...]] = _BASELINES
+    names: ClassVar[tuple[str, ...]] = CLONING, SHARES, UNIFORM
 
     task: FiniteMDP
     choices: FloatArray
@@ -55,10 +50,9 @@ class ChoiceCounts:
         contexts = [name for name in ("goal", "step") if np.ptp(getattr(decisions, name))]
         if not contexts:
             return cls(task, choices)
-        table = pd.DataFrame({name: getattr(decisions, name) for name in ("goal", "step", "choice", "state")})
-        tallies = table.groupby(["goal", "step", "choice"]).size().reset_index().to_numpy().T
-        table["unit"] = independent_units(decisions)
-        return cls(task, choices, tallies, _cross_validated(planner, decisions, table, contexts))
+        table = pd.DataFrame({name: getattr(decisions, name) for name in ("goal", "step", "choice")})
+        tallies = table.groupby(list(table)).size().reset_index().to_numpy().T
+        return cls(task, choices, tallies, _cross_validated(task, decisions, contexts))
 
     def log_weights(self, name: str, task: FiniteMDP) -> FloatArray:
         """Return a baseline's preferences [choice] over all goals and steps, in any version of the task."""
@@ -109,28 +103,27 @@ class ChoiceCounts:
             action = own.actions.get_indexer(task.actions)
             same = own.find_choices(state[task.choice_state], action[task.choice_action])
             return np.pad(counts.toarray(), ((0, 0), (0, 1)))[:, same].astype(float)
-        moves = (own.move_probability, own.move_next, own.move_offsets)
-        arrivals = (counts @ sparse.csr_array(moves, shape=(own.choices, own.end + 2))).toarray()
-        return np.asarray(task.expected(arrivals.T[state[task.move_next]]).T)
+        arrivals = np.pad((counts @ own.transitions).toarray(), ((0, 0), (0, 1)))
+        return np.asarray(task.transitions @ arrivals.T[state]).T
 
 
-def _cross_validated(
-    planner: Planner, decisions: Decisions, table: pd.DataFrame, contexts: list[str]
-) -> dict[str, float]:
-    """Return the concentrations under which cloning best predicts each unit's decisions from the others'."""
+def _cross_validated(task: FiniteMDP, decisions: Decisions, contexts: list[str]) -> dict[str, float]:
+    """Return the concentrations under which cloning best predicts each person's decisions from the others'.
 
-    unit = table["unit"].to_numpy()
+    In a log of few people, each session is left out in turn.
+    """
+    unit = decisions.person if len(np.unique(decisions.person)) >= _FEWEST_PEOPLE else decisions.session
 
-    def others(*keys: str) -> FloatArray:
-        group = np.zeros(len(table), dtype=np.int64)
-        for key in keys:
-            group = pd.factorize(group * (np.ptp(table[key]) + 1) + table[key].to_numpy())[0]
+    def others(*names: str) -> IntArray:
+        """Count the other units' decisions that are like each one in these respects."""
+        keys = [getattr(decisions, name) + 1 for name in names]
+        group = pd.factorize(np.ravel_multi_index(keys, np.max(keys, axis=1) + 1))[0]
         own = pd.factorize(group * (unit.max() + 1) + unit)[0]
-        return np.asarray(np.bincount(group)[group] - np.bincount(own)[own], dtype=float)
+        return np.asarray(np.bincount(group)[group] - np.bincount(own)[own])
 
-    widest = (others("choice") + _SMOOTHING) / _open_totals(planner, decisions, unit)
+    widest = (others("choice") + _SMOOTHING) / (others("state") + _SMOOTHING * task.degrees[decisions.state])
     levels = [
-        (others(*contexts[: depth + 1], "choice"), others(*contexts[: depth + 1], "state"))
+        [others(*contexts[: depth + 1], name) for name in ("choice", "state")]
         for depth in range(len(contexts))
     ]
 
@@ -140,20 +133,5 @@ def _cross_validated(
             chance = (same + concentration * chance) / (total + concentration)
         return float(-np.log(chance).sum())
 
-    best = minimize(loss, np.zeros(len(contexts)), bounds=[_LOG_CONCENTRATIONS] * len(contexts))
+    best = minimize(loss, np.zeros(len(contexts)), bounds=[_LOG_CONCENTRATIONS] * len(contexts), tol=1e-6)
     return dict(zip(contexts, np.exp(best.x).tolist(), strict=True))
-
-
-def _open_totals(planner: Planner, decisions: Decisions, unit: IntArray) -> FloatArray:
-    """Return the other units' smoothed counts, summed over the choices that were open at each decision."""
-    task, totals = planner.task, np.empty(len(unit))
-    by_unit = sparse.csr_array((np.ones(len(unit)), (unit, decisions.choice)), (unit.max() + 1, task.choices))
-    smoothed = by_unit.sum(axis=0) + _SMOOTHING
-    for goal, rows in decisions.by_goal.items():
-        entries = (planner.open_choices(goal).astype(float), task.choice_state, np.arange(task.choices + 1))
-        to_state, state = sparse.csr_array(entries, (task.choices, task.end)), decisions.state[rows]
-        units, place = np.unique(unit[rows], return_inverse=True)
-        totals[rows] = (smoothed @ to_state)[state] - (by_unit[units] @ to_state).sorted_indices()[
-            place, state
-        ]
-    return totals

@@ -81,6 +81,15 @@ class RewardEstimate:
         return np.where(self.open_sides, sides * np.inf, closed)
 
     @property
+    def personal_limits(self) -> FloatArray:
+        """The same for each person, indexed [side, person, term]. A shared reward has one row."""
+        limits = self.limits[:, None]
+        if not (posterior := self.posterior):
+            return limits
+        own = posterior.model.spread_out(np.array([posterior.lower, posterior.upper]))[..., : limits.shape[2]]
+        return np.where(np.isinf(limits), limits, own)
+
+    @property
     def discount_error(self) -> float:
         return float(self._errors[-1])
 

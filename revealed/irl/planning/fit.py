@@ -148,15 +148,11 @@ class PlanningFit(Fit):
 
     @cached_property
     def lower(self) -> pd.DataFrame:
-        return self._by_person(
-            np.min([self._bounds(each)[0] for each in (self.estimate, *self.alternatives)], axis=0)
-        )
+        return self._by_person(self._bounds.min(axis=0)[0])
 
     @cached_property
     def upper(self) -> pd.DataFrame:
-        return self._by_person(
-            np.max([self._bounds(each)[1] for each in (self.estimate, *self.alternatives)], axis=0)
-        )
+        return self._by_person(self._bounds.max(axis=0)[1])
 
     @cached_property
     def rewards(self) -> pd.DataFrame:
@@ -168,10 +164,8 @@ class PlanningFit(Fit):
         """``person, parameter, estimate, lower, upper`` of rationality, discount and lapses, if people were pooled."""
         if not (posterior := self.posterior):
             return None
-        names = posterior.model.names[posterior.model.rationality :]
-        columns = {"estimate": posterior.median, "lower": posterior.lower, "upper": posterior.upper}
-        table = pd.DataFrame({column: values[names].stack() for column, values in columns.items()})
-        return table.rename_axis(["person", "parameter"]).reset_index()
+        table = posterior.parameters.astype({"person": str, "parameter": str})
+        return pd.DataFrame(table[~table["parameter"].isin(self.task.terms)].reset_index(drop=True))
 
     @cached_property
     def population(self) -> pd.DataFrame | None:
@@ -217,15 +211,14 @@ class PlanningFit(Fit):
         """Predict each decision, in a row for each action: ``person, session, step, action, chance, taken``."""
         task, decisions = self.task, observe(log, self.planner)
         decision, choice = task.choices_at(decisions.state)
-        if self.posterior is None:
-            chances = self.estimate.chances(
-                self.planner,
-                replace(decisions.take(decision), choice=choice),
-                self.people_ids.get_indexer(log.people)[decisions.person[decision]],
-            )
+        if self.posterior:
+            place = choice - task.choice_offsets[task.choice_state[choice]]
+            chances = self.posterior.probabilities(log)[decisions.row[decision], place]
         else:
-            slot = choice - task.choice_offsets[decisions.state[decision]]
-            chances = np.asarray(self.posterior.probabilities(log))[decisions.row[decision], slot]
+            offered = replace(decisions.take(decision), choice=choice)
+            chances = self.estimate.chances(
+                self.planner, offered, self.people_ids.get_indexer(log.people)[offered.person]
+            )
         taken = choice == decisions.choice[decision]
         action = pd.Categorical.from_codes(
             task.choice_action[choice], task.actions
@@ -248,14 +241,10 @@ class PlanningFit(Fit):
             np.isin(self.task.terms, self.identification.unidentified), np.nan, estimate.standard_errors
         )
 
-    def _bounds(self, estimate: RewardEstimate) -> FloatArray:
-        """Return the lower and the upper bounds, indexed [side, person, term]."""
-        if posterior := estimate.posterior:
-            bounds = posterior.model.spread_out(np.array([posterior.lower, posterior.upper]))[
-                ..., : len(self.scales)
-            ]
-            limits = estimate.limits[:, None]
-            bounds = np.where(np.isinf(limits), limits, bounds)
-        else:  # the doubt about a shared reward says nothing of how far one person among several is from it
-            bounds = estimate.limits[:, None] * (1 if len(self.outline.people) == 1 else np.nan)
-        return np.where(np.isnan(self._errors(estimate)), np.nan, bounds)
+    @cached_property
+    def _bounds(self) -> FloatArray:
+        """The lower and the upper bounds, indexed [discount, side, person, term]."""
+        bounds = np.array([each.personal_limits for each in self.across_discounts])
+        # The doubt about a shared reward says nothing of how far one person among several is from it.
+        known = self.terms["standard_error"].notna() & bool(self.posterior or len(self.people_ids) == 1)
+        return np.where(known, bounds, np.nan)

@@ -42,7 +42,7 @@ class Expansion(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Every open choice at some different (step, state), in order."""
+    """Every choice at some different (step, state), in order."""
 
     step: IntArray
     choice: IntArray
@@ -175,16 +175,11 @@ class SharedLikelihood:
         task, planner, left = self.task, self.planner, list(self.rows)
         reward = task.features @ coefficients
         if self.linear and discount == 1:
-            for goal, values, slopes in recursive_logit.solve(planner, self.linear, reward, list(left)):
-                rows = rows_of(goal)
-                here, there = task.choice_state[rows.choice], task.move_next[rows.choice]
-                is_open = planner.open_choices(goal)[rows.choice]
-                logs = np.where(is_open, reward[rows.choice] + values[there] - values[here], -np.inf)
+            for goal, look_up in recursive_logit.solve(planner, self.linear, reward, list(left)):
+                logs, scores = look_up((rows := rows_of(goal)).choice)
                 if not np.isnan(logs).any():
                     left.remove(goal)
-                    direct = np.column_stack([task.features[rows.choice].toarray(), values[there]])
-                    scores = direct + (slopes[:, there] - slopes[:, here]).T
-                    yield goal, rows, logs, np.where(is_open[:, None], scores, 0)
+                    yield goal, rows, logs, scores
         # Loops that pass through every goal, or that lead to none, do no harm: only a plan can tell.
         for goal in left:
             rows, plan = rows_of(goal), planner.solve(reward, discount, goal=goal)
@@ -194,6 +189,6 @@ class SharedLikelihood:
 
 def _gram(scores: FloatArray, weights: FloatArray) -> Any:
     """Return Σ weight × score scoreᵀ over the rows, in pieces that stay in the processor's cache."""
-    return sum(
-        scores[part].T @ (scores[part] * weights[part, None]) for part in pieces(len(scores), _ROWS_AT_ONCE)
-    )
+    roots = np.sqrt(weights)[:, None]
+    weighted = (scores[part] * roots[part] for part in pieces(len(scores), _ROWS_AT_ONCE))
+    return sum(each.T @ each for each in weighted)

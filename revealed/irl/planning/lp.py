@@ -5,6 +5,7 @@ from −1 to 1, where a* is the commonest action, Q is under that policy, and p(
 """
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.optimize import linprog
 
@@ -20,38 +21,35 @@ MAX_CONSTRAINTS = 200_000
 
 def fit_lp(planner: Planner, decisions: Decisions, discount: float, held: list[str]) -> RewardEstimate:
     """Return the reward, up to its scale. The ``held`` terms are worth 0."""
-    task, terms = planner.task, len(planner.task.terms)
+    task, margins, owners = planner.task, [], []
     if task.horizon:
         raise ValueError("Linear programming assumes one policy at every step, so it takes no horizon.")
-    margins, owners, states = [], [], 0
     for goal, chosen in decisions.by_goal.items():
-        is_open = planner.open_choices(goal)
         counts = np.bincount(decisions.choice[chosen], minlength=task.choices)
         best = np.lexsort((-counts, task.choice_state))[task.choice_offsets[task.choice_state]]
-        visited = counts[best] > 0
-        policy = np.where(visited, best == np.arange(task.choices), planner.uniform_policy(goal)[0])
-        rivals = np.flatnonzero(visited & is_open & (policy == 0))
+        policy = np.where(counts[best], best == np.arange(task.choices), planner.uniform_policy(goal))
+        rivals = np.flatnonzero(planner.open_choices(goal) & (policy[0] == 0))
         # Under a policy with no noise, a choice's score is its advantage in each feature.
-        plan = Plan(0 * policy, min(discount, HIGHEST_DISCOUNT), np.zeros((1, task.end + 1)), policy[None])
-        gaps = -planner.scores(plan, 0 * rivals, rivals)[:, :-1]
-        distinct, owner = np.unique(task.choice_state[rivals], return_inverse=True)
-        margins.append(gaps)
-        owners.append(states + owner)
-        states += len(distinct)
-    margin, owner = np.concatenate(margins), np.concatenate(owners)
+        plan = Plan(policy[0], min(discount, HIGHEST_DISCOUNT), np.zeros((1, task.end + 1)), policy)
+        margins.append(-planner.scores(plan, 0 * rivals, rivals)[:, :-1])
+        owners.append(goal * task.end + task.choice_state[rivals])
+    margin, (owner, states) = np.concatenate(margins), pd.factorize(np.concatenate(owners))
     if len(margin) > MAX_CONSTRAINTS:
         raise ValueError(
             f"Linear programming takes up to {MAX_CONSTRAINTS:,} rival choices, not {len(margin):,}."
         )
-    least = sparse.csr_array((np.ones(len(owner)), (np.arange(len(owner)), owner)))
+    least = sparse.eye_array(len(states), format="csr")[owner]
     solved = linprog(
-        np.append(np.zeros(terms), -np.ones(states)),
-        A_ub=sparse.block_array([[sparse.csr_array(-slope * margin), least] for slope in (1, _PENALTY)]),
+        np.repeat([0, -1], [len(task.terms), len(states)]),
+        A_ub=sparse.block_array([[-slope * margin, least] for slope in (1, _PENALTY)]),
         b_ub=np.zeros(2 * len(owner)),
-        bounds=[(0, 0) if term in held else (-1, 1) for term in task.terms] + [(None, None)] * states,
+        bounds=[(0, 0) if term in held else (-1, 1) for term in task.terms] + [(None, None)] * len(states),
     )
     if solved.x is None:
         raise ValueError(f"The linear programme could not be solved: {solved.message}")
     return RewardEstimate(
-        coefficients=solved.x[:terms] + 0.0, discount=discount, model=OPTIMAL, converged=solved.success
+        coefficients=solved.x[: len(task.terms)] + 0.0,
+        discount=discount,
+        model=OPTIMAL,
+        converged=solved.success,
     )

@@ -4,6 +4,7 @@ Rewards are measured in units of that noise. Without it they have no scale, and 
 explaining how ties were broken, which says nothing about the reward or the discount.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
 
@@ -12,7 +13,8 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 from revealed.agents.planning.decisions import Decisions, observe
-from revealed.agents.planning.model import OPTIMAL
+from revealed.agents.planning.model import OPTIMAL, SOFT_OPTIMAL, Optimal
+from revealed.agents.planning.people import Planners
 from revealed.agents.planning.planner import NoSolutionError, Planner
 from revealed.core.arrays import FloatArray
 from revealed.irl.planning.estimate import RewardEstimate
@@ -58,7 +60,7 @@ def allow_for_no_noise(
             pilot = fit_pooled(likelihood, log, estimate, found, brief=True, seed=seed)
             behaviours = rng.permutation(np.concatenate(pilot.draws(_PILOT_DRAWS, rng)))
         behaviours = behaviours[: int(_MOST_WORK / likelihood.work) + 1]
-        hard, soft = (_evidence(planner, decisions, behaviours, soft=soft) for soft in (False, True))
+        hard, soft = (_evidence(planner, decisions, behaviours, model) for model in (OPTIMAL, SOFT_OPTIMAL))
         own = logsumexp(hard, axis=0, b=1 / len(hard))
         lapse = round(_LAPSES[hard.sum(axis=1).argmax()], 6)
         optimal = replace(estimate, model=OPTIMAL, lapse=lapse, log_likelihood=own.sum())
@@ -92,25 +94,24 @@ def _pilot(log: PlanningLog, decisions: Decisions, rng: np.random.Generator) -> 
     return log.select_sessions(np.isin(log.session_person, rng.permutation(busy)[:_PILOT_PEOPLE]))
 
 
-def _evidence(planner: Planner, decisions: Decisions, behaviours: FloatArray, *, soft: bool) -> FloatArray:
+def _evidence(planner: Planner, decisions: Decisions, behaviours: FloatArray, model: Optimal) -> FloatArray:
     """Return the log probability [lapse, person] of choosing so, for a person drawn from ``behaviours``.
 
     A soft planner lapses at the behaviour's own rate, and an optimal one at each of ``_LAPSES``.
     """
-    task, people = planner.task, decisions.person.max() + 1
-    heights = np.zeros((len(behaviours), 1 if soft else len(_LAPSES), people))
-    for goal, rows in decisions.by_goal.items():
-        taken, tally = np.unique(
-            decisions.step[rows] * task.choices + decisions.choice[rows], return_inverse=True
-        )
-        counts = sparse.csr_array((np.ones(len(rows)), (decisions.person[rows], tally)), (people, len(taken)))
-        at_random = planner.uniform_policy(goal).ravel()[taken, None]
-        for height, (*coefficients, discount, own_lapse) in zip(heights, behaviours, strict=True):
-            try:
-                plan = planner.solve(task.features @ coefficients, discount, goal=goal, soft=soft)
-            except NoSolutionError:
-                height -= np.inf
-                continue
-            lapse = own_lapse + 1e-300 if soft else _LAPSES
-            height += (counts @ np.log((1 - lapse) * plan.policy.ravel()[taken, None] + lapse * at_random)).T
-    return np.asarray(logsumexp(heights, axis=0) - np.log(len(behaviours)))
+    people, at_random = (
+        Planners(model, behaviours),
+        decisions.chances(lambda _, goal: planner.uniform_policy(goal)),
+    )
+    plans, by_person = (
+        people.plans(planner),
+        sparse.eye_array(decisions.person.max() + 1, format="csr")[decisions.person],
+    )
+    heights = np.full((len(behaviours), len(_LAPSES) if model == OPTIMAL else 1, by_person.shape[1]), -np.inf)
+    for draw, own_lapse in enumerate(people.lapses):
+        lapse = _LAPSES[:, None] if model == OPTIMAL else own_lapse + 1e-300
+        with suppress(NoSolutionError):
+            heights[draw] = (
+                np.log((1 - lapse) * decisions.chances(plans, draw) + lapse * at_random) @ by_person
+            )
+    return np.asarray(logsumexp(heights, axis=0, b=1 / len(behaviours)))

@@ -6,6 +6,7 @@ x = (W ∘ f) z + W x with x[g] = 0, so dV is u / z less a constant, for u = G (
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from revealed.agents.planning.lanes import LANES, multiply
 from revealed.agents.planning.linear import Pattern, factorise, make_pattern, substitute
 from revealed.agents.planning.planner import Planner
-from revealed.core.arrays import FloatArray
+from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.threads import pieces
 from revealed.envs.planning.mdp import FiniteMDP
 
@@ -35,19 +36,33 @@ def pattern_for(task: FiniteMDP, goals: list[int]) -> Pattern | None:
 
 
 def solve(planner: Planner, pattern: Pattern, reward: FloatArray, goals: list[int]) -> Iterator[Any]:
-    """Yield each goal with V [state] and dV [each term and then the discount, state], if these exist.
+    """Yield each goal with a function from choices to their log π [row] and its gradient [row, parameter].
 
-    V is NaN where it is out of range. dV is right up to a constant.
+    log π is NaN where a value is out of range. Nothing is yielded if going round some loop pays.
     """
-    task, weights = planner.task, np.exp(np.minimum(reward, _LARGEST_POWER))
+    task, features, weights = (
+        planner.task,
+        planner.task.features.toarray(),
+        np.exp(reward.clip(max=_LARGEST_POWER)),
+    )
     factors = factorise(pattern, 1.0, weights)[1]
     if not (factors[pattern.diagonal] > 0).all():  # positive pivots show that W's spectral radius is below 1
         return
 
-    def solved(by_choice: FloatArray, z: FloatArray) -> Any:
+    def solved(by_choice: FloatArray | float, z: FloatArray) -> Any:
         """Return G (W ∘ f) z."""
         moves = planner.graph.transitions._replace(offsets=planner.graph.offsets, values=weights * by_choice)
         return substitute(pattern, factors, multiply(moves, z, False), False)
+
+    def look_up(goal: int, values: FloatArray, slopes: FloatArray, choice: IntArray) -> Any:
+        here, there, is_open = (
+            task.choice_state[choice],
+            task.move_next[choice],
+            planner.open_choices(goal)[choice],
+        )
+        logs = np.where(is_open, reward[choice] + values[there] - values[here], -np.inf)
+        scores = np.column_stack([features[choice], values[there]]) + (slopes[:, there] - slopes[:, here]).T
+        return logs, np.where(is_open[:, None], scores, 0)
 
     for some in (goals[part] for part in pieces(len(goals), LANES)):
         z, own = np.zeros((task.end + 1, LANES)), (np.resize(some, LANES), np.arange(LANES))
@@ -56,7 +71,10 @@ def solve(planner: Planner, pattern: Pattern, reward: FloatArray, goals: list[in
         with np.errstate(all="ignore"):
             z /= z[own]
             values = np.log(z)
-            slopes = [solved(feature.toarray(), z) / z for feature in task.features.T]
-            slopes.append(solved(1.0, np.where(z > 0, z * values, 0)) / z)
+            slopes = np.array(
+                [*(solved(each, z) for each in features.T), solved(1.0, np.where(z > 0, z * values, 0))]
+            )
+            slopes /= z
         values[~(np.abs(values) < _LARGEST_POWER)] = np.nan
-        yield from zip(some, values.T, np.moveaxis(slopes, 2, 0), strict=False)
+        for lane, goal in enumerate(some):
+            yield goal, partial(look_up, goal, values[:, lane], slopes[..., lane])

@@ -16,12 +16,11 @@ from revealed.irl.planning.likelihood import Expansion, SharedLikelihood
 
 CLOSE = 1e-3
 """A search has converged when the squared distance to the maximum, in standard errors, is below this."""
-_FINAL = 5e-6
-"""A final one goes on to this, by when a term on its way to infinity has a standard error above ``OPEN``."""
-_SMALL_WORK, _FINAL_IF_SMALL = 10_000, 1e-13
-"""Where a step takes less than a millisecond, it goes on to six digits."""
+_POLISH = ((5e-6, 40), (1e-8, 40), (1e-13, 3))
+"""A final one goes on to these distances, in so many steps. By the first, a term on its way to infinity has a standard
+error above ``OPEN``. The others give six digits, and are only for work up to ``_SMALL_WORK``."""
+_SMALL_WORK, _MOST_STEPS = 10_000, 100
 _STAGE = "Maximising the likelihood"
-_MOST_STEPS, _FINAL_STEPS = 100, 40
 OPEN = 300.0
 """So many nats, for a feature of typical size, stand for infinity: as a standard error, or as a change."""
 _RADIUS = 5.0
@@ -74,7 +73,8 @@ def maximise(
         if converged := _Search(likelihood, search.best, held, silent, OPEN).climb(close or CLOSE, 0):
             break
     if converged and close is None:
-        search.climb(_FINAL_IF_SMALL if likelihood.work <= _SMALL_WORK else _FINAL, _FINAL_STEPS)
+        for tolerance, most in _POLISH if likelihood.work <= _SMALL_WORK else _POLISH[:1]:
+            search.climb(tolerance, most)
     progress(_STAGE, 1, 1)
     return search.best._replace(converged=converged)
 

@@ -10,10 +10,6 @@ from revealed.report.tables import Table
 _CHANGES_SHOWN = 15
 
 
-def changes_table(changes: Changes) -> Table:
-    return Table("What was changed", changes.shown(), "changes.csv has every change.")
-
-
 def changes_report(changes: Changes, left_out: int = 0) -> Report:
     """Say what was changed. ``left_out`` sessions were not forecast."""
     cautions = []
@@ -28,7 +24,10 @@ def changes_report(changes: Changes, left_out: int = 0) -> Report:
             "both before and after."
         )
     return Report(
-        support=changes.describe(), cautions=cautions, tables=[changes_table(changes)] * bool(len(changes))
+        support=changes.describe(),
+        cautions=cautions,
+        tables=[Table("What was changed", changes.shown(), "changes.csv has every change.")]
+        * bool(len(changes)),
     )
 
 

@@ -1,6 +1,7 @@
 """The figures of the planning reports."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from revealed.experiments.planning.recovery import TRUTH, UNCHANGED, PlanningValidation
@@ -8,6 +9,7 @@ from revealed.experiments.planning.what_if import WhatIf
 from revealed.irl.planning.estimate import Z90
 from revealed.irl.planning.fit import PlanningFit
 from revealed.irl.planning.prediction import SHORT_SIGHTED
+from revealed.report.charts import dot_chart
 from revealed.report.style import BLUE, GREY, ORANGE, new_figure, plain
 
 MOST_ROWS = 25
@@ -22,22 +24,17 @@ def plot_planning_terms(fit: PlanningFit) -> Figure:
         fit: A result of ``fit_planning``. Of many terms, the highest and the lowest are drawn.
     """
     terms = fit.terms[~fit.terms["term"].isin(fit.identification.unidentified + fit.identification.unbounded)]
-    terms = terms.sort_values("coefficient")
+    terms = terms.sort_values("coefficient", ascending=False)
     if len(terms) > MOST_ROWS:
         terms = terms.iloc[np.r_[: MOST_ROWS // 2, -(MOST_ROWS // 2) : 0]]
-    rows = np.arange(len(terms))
-    with new_figure(8, 1.1 + 0.3 * len(terms)) as figure:
-        axes = figure.subplots()
+    with dot_chart(terms["term"], "Reward for one unit of the term; positive is liked") as (axes, rows):
         axes.axvline(0, color=GREY, linewidth=0.8)
-        if fit.posterior is not None:
+        if fit.posterior:
             own = fit.estimate.rewards[:300, terms.index]
             jitter = np.random.default_rng(0).uniform(-0.28, 0.28, own.shape)
-            axes.scatter(own, rows + jitter, s=6, color=BLUE, alpha=0.25, linewidths=0)
-        errors = Z90 * terms["standard_error"].fillna(0)
-        axes.errorbar(terms["coefficient"], rows, xerr=errors, fmt="o", color="black", markersize=4)
-        axes.set_yticks(rows, map(plain, terms["term"]))
-        axes.set(xlabel="Reward for one unit of the term; positive is liked", ylim=(-0.7, len(terms) - 0.3))
-    return figure
+            axes.scatter(own, rows + jitter, 6, BLUE, alpha=0.25, linewidths=0)
+        axes.errorbar(terms["coefficient"], rows, xerr=Z90 * terms["standard_error"], fmt="ko", markersize=4)
+    return axes.figure  # type: ignore[no-any-return]
 
 
 def plot_discounts(fit: PlanningFit) -> Figure:
@@ -51,23 +48,24 @@ def plot_discounts(fit: PlanningFit) -> Figure:
     table, found = fit.terms_by_discount, fit.identification
     table = table[~table["term"].isin(found.held + found.entangled) & ~np.isinf(table["standard_error"])]
     terms = list(table["term"].unique())[: MOST_PANELS - 1] if fit.alternatives else []
-    count = max(len(terms) + bool(fit.profile), 1)
-    columns, lines = min(count, 4), -(-count // 4)
+    count = len(terms) + bool(fit.profile)
+    lines = -(-count // 4)
     with new_figure(9 if terms else 6, 0.4 + 2.2 * lines) as figure:
-        panels = list(figure.subplots(lines, columns, squeeze=False).flat)
+        panels = (
+            figure.add_subplot(lines, min(count, 4), place + 1, xlabel="Discount") for place in range(count)
+        )
         if fit.profile:
-            axes, heights = panels.pop(0), np.array(list(fit.profile.values()))
-            axes.plot(list(fit.profile), heights - heights.max(), "o-", color="black", markersize=3)
-            axes.set(title="Fit of a shared reward", xlabel="Discount", ylabel="Log-likelihood less its best")
-            axes.set_ylim(min(1.05 * np.min(heights - heights.max()), -4), max(0.4, 0.05 * np.ptp(heights)))
-        for term in terms:
-            axes, rows = panels.pop(0), table[table["term"] == term]
-            errors = Z90 * rows["standard_error"].fillna(0)
+            axes, heights = next(panels), pd.Series(fit.profile) - max(fit.profile.values())
+            axes.plot(heights, "ko-", markersize=3)
+            axes.set(title="Fit of a shared reward", ylabel="Log-likelihood less its best")
+            axes.set_ylim(min(1.05 * heights.min(), -4), max(0.4, -0.05 * heights.min()))
+        for term, axes in zip(terms, panels, strict=True):
+            rows = table[table["term"] == term]
             axes.axhline(0, color=GREY, linewidth=0.8)
-            axes.errorbar(rows["discount"], rows["coefficient"], errors, fmt="o-", color=BLUE, markersize=3)
-            axes.set(title=plain(term, 22), xlabel="Discount")
-        for axes in panels:
-            axes.remove()
+            axes.errorbar(
+                rows["discount"], rows["coefficient"], Z90 * rows["standard_error"], fmt="o-", markersize=3
+            )
+            axes.set_title(plain(term, 22))
     return figure
 
 
@@ -77,25 +75,19 @@ def plot_visits(answer: WhatIf) -> Figure:
     Args:
         answer: A result of ``what_if_planning``.
     """
-    visits = answer.largest_changes(MOST_ROWS * 3 // 5).iloc[::-1]
-    rows = np.arange(len(visits))
-    with new_figure(8, 1.3 + 0.28 * len(visits)) as figure:
-        axes = figure.subplots()
+    visits = answer.largest_changes(MOST_ROWS * 3 // 5)
+    with dot_chart(visits["state"], "Expected visits in a session") as (axes, rows):
         axes.plot(visits["before"], rows, "o", color=GREY, markerfacecolor="white", label="Before")
-        axes.hlines(rows, visits["lower"], visits["upper"], color=BLUE, linewidth=2)
-        if answer.by_discount is None:
-            axes.plot(visits["after"], rows, "o", color=BLUE, markersize=4, label="After")
-        else:
-            each = answer.by_discount.pivot(index="state", columns="discount", values="after").loc[
+        axes.hlines(rows, visits["lower"], visits["upper"], BLUE, linewidth=2)
+        after, label = visits[["after"]], "After"
+        if answer.by_discount is not None:
+            after = answer.by_discount.pivot(index="state", columns="discount", values="after").loc[
                 visits["state"]
             ]
-            axes.scatter(
-                each, np.repeat(rows, each.shape[1]), s=14, color=BLUE, label="After, at each discount"
-            )
-        axes.set_yticks(rows, map(plain, visits["state"]))
-        axes.set(xlabel="Expected visits in a session", xlim=(0, None))
-        figure.legend(loc="outside upper right", ncols=2)
-    return figure
+            label = "After, at each discount"
+        axes.scatter(after, rows.repeat(after.shape[1]), 14, BLUE, label=label)
+        axes.set_xlim(left=0)
+    return axes.figure  # type: ignore[no-any-return]
 
 
 def plot_planning_recovery(validation: PlanningValidation) -> Figure:
@@ -111,10 +103,10 @@ def plot_planning_recovery(validation: PlanningValidation) -> Figure:
         truth = validation.cohort.rewards.to_numpy()[shown]
         for name, colour in ((SHORT_SIGHTED, ORANGE), (method, BLUE)):
             estimate = validation.estimates[name].to_numpy()[shown]
-            rewards.scatter(truth, estimate, s=7, color=colour, alpha=0.4, linewidths=0)
+            rewards.scatter(truth, estimate, 7, colour, alpha=0.4, linewidths=0)
         rewards.set(title="Rewards", xlabel="True", ylabel="Estimated")
         for name, colour in ((UNCHANGED, GREY), (SHORT_SIGHTED, ORANGE), (method, BLUE)):
-            forecasts.scatter(visits[TRUTH], visits[name], s=14, color=colour, linewidths=0, label=name)
+            forecasts.scatter(visits[TRUTH], visits[name], 14, colour, linewidths=0, label=name)
         forecasts.set(title="Visits after the change", xlabel="True", ylabel="Forecast")
         for axes in (rewards, forecasts):
             axes.axline((0, 0), slope=1, color="black", linewidth=0.8)

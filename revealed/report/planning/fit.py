@@ -29,6 +29,8 @@ _LARGE_GAP = 0.02
 def fit_report(fit: PlanningFit, changed: FiniteMDP | None, progress: Progress) -> Report:
     """Say what people are after, and forecast their visits under any ``changed`` moves."""
     finding = f"{_reward_sentence(fit)} {discount_sentence(fit)}"
+    if fit.label != fit.method:
+        finding += f" That is under the model {fit.label}."
     report = Report(title="What these people are after", finding=finding, summary=fit.summary()) + fit_parts(
         fit
     )
@@ -58,12 +60,16 @@ def _forecast(answer: WhatIf) -> Report:
         f"The forecast depends on the reward of {_listed(answer.undetermined)}, which the log could not tell. It is "
         "one of many that fit equally well, and has no interval."
     )
+    table = Table("Visits in a session, before and after", answer.largest_changes(MOST_ROWS))
+    if answer.by_discount is not None:
+        note = "Lower and upper bound the visits after the change, across the discount's range."
+        table = Table("Visits in a session", table.frame.drop(columns="after"), note)
     return Report(
         support=_forecast_sentence(answer),
         cautions=[undetermined] * bool(answer.undetermined),
         panels=[Panel("What if the moves change?", plot_visits(answer), caption)],
-        tables=[what_if_table(answer)],
-        printed=[what_if_table(answer)],
+        tables=[table],
+        printed=[table],
         summary={"what_if": answer.summary()},
         files=answer.files(),
     ) + changes_report(answer.changes, answer.sessions_left_out)
@@ -157,13 +163,6 @@ def discount_sentence(fit: PlanningFit) -> str:
         return f"The log does not tell how far they look ahead: any discount from {span[0]:.4g} to {span[1]:.4g} fits."
     whose = "The median person's" if fit.posterior else "Their"
     return f"{whose} discount is {fit.discount:.3f} (90% interval {span[0]:.3f} to {span[1]:.3f})."
-
-
-def what_if_table(answer: WhatIf) -> Table:
-    if answer.by_discount is None:
-        return Table("Visits in a session, before and after", answer.largest_changes(MOST_ROWS))
-    note = "Lower and upper bound the visits after the change, across the discount's range."
-    return Table("Visits in a session", answer.largest_changes(MOST_ROWS).drop(columns="after"), note)
 
 
 def _reward_sentence(fit: PlanningFit) -> str:

@@ -6,6 +6,7 @@ from revealed.agents.planning.settings import MAXIMISERS
 from revealed.experiments.planning.recovery import UNCHANGED, PlanningValidation, true_discount
 from revealed.irl.planning.prediction import SHORT_SIGHTED
 from revealed.report.page import Panel, Report
+from revealed.report.parameters import recovery_table
 from revealed.report.planning.changes import changes_report
 from revealed.report.planning.figures import plot_planning_recovery
 from revealed.report.planning.fit import discount_sentence, fit_parts
@@ -51,6 +52,7 @@ def recovery_report(validation: PlanningValidation) -> Report:
         cautions.append(
             f"On this cohort a baseline forecasts as well or better: {transfer.drop(fit.method).idxmin()}."
         )
+    own = [] if validation.by_parameter is None else [recovery_table(validation.by_parameter.reset_index())]
     caption = (
         "A point is one person's reward for one term, or one state's visits. Perfect recovery is on the line."
     )
@@ -61,7 +63,7 @@ def recovery_report(validation: PlanningValidation) -> Report:
             support=" ".join(support).strip(),
             cautions=cautions,
             panels=[Panel("Recovery and transfer", plot_planning_recovery(validation), caption)],
-            tables=[scores_table(validation, _SCORES)],
+            tables=[scores_table(validation, _SCORES), *own],
             summary={"changes": validation.changes.summary()},
             files={
                 "changed_moves.csv": validation.changed.to_frame(),

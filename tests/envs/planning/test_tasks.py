@@ -137,7 +137,7 @@ def test_an_ambiguous_step_asks_for_the_action():
 
 def test_cut_records_get_kaplan_and_meier_s_estimate():
     log = log_of("home", "home cart", "home cart home", "home cart home cart")
-    observed = observe(log, Planner(revealed.read_moves(SITE))).sessions.observed
+    observed = observe(log, Planner(revealed.read_moves(SITE))).sessions.observed[0]
     np.testing.assert_allclose(observed, [1, 1, 2 / 3, 2 / 3, 0])
 
 
