@@ -228,7 +228,7 @@ def _planning(saved: Saved, own_code: OwnCode) -> Fit:
         each["network"] = each["network"] and RewardNetwork(**each["network"])
         estimates.append(RewardEstimate(model=Optimal(each.pop("soft")), **each))
     span, starts = found["discount_range"] and tuple(found["discount_range"]), saved["sessions"]["starts"]
-    return PlanningFit(
+    fit = PlanningFit(
         planner=planner,
         estimate=estimates[0],
         alternatives=estimates[1:],
@@ -236,10 +236,10 @@ def _planning(saved: Saved, own_code: OwnCode) -> Fit:
         profile=dict(saved["profile"]),
         scales=scales,
         sessions=SessionDesign(pd.DataFrame({"step": 0, **starts}), {0: saved["sessions"]["observed"]}),
-        baselines=ChoiceCounts(task, saved["counts"]),
         origin=_origin(saved["outline"], task),
         **_pick(saved, "method", "notes"),
     )
+    return _with(fit, baselines=ChoiceCounts(task, saved["counts"]))  # type: ignore[no-any-return]
 
 
 MIGRATIONS: dict[str, Callable[[Saved, OwnCode], Fit]] = {

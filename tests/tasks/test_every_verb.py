@@ -30,6 +30,9 @@ CASES = [
     ("belief", {"model": "best", "rivals": "habit,win-stay"}),
     *(("planning", {"method": method, **PLANNERS.get(method, {})}) for method in get_args(planning.Method)),
     ("planning", {"shared": True}),
+    ("planning", {"method": "tests.irl.planning.test_plugins:shares"}),
+    ("planning", {"model": "limited-depth"}),
+    ("planning", {"model": "tests.irl.planning.test_models:PresentBiased"}),
 ]
 
 
@@ -45,7 +48,7 @@ def flags(options):
 
 def pools(task, options):
     if task == "planning":
-        return options == {"method": "maxent"}
+        return options == {"method": "maxent"} or "model" in options
     return options.get("method") != "grid" and options.get("model") != "latent"
 
 

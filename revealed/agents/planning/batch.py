@@ -69,8 +69,9 @@ def chances(
             for tally in range(offsets[person], offsets[person + 1]):
                 planned = policy[steps[tally], choices[tally], lane]
                 result[draw, tally] = chance = (1 - lapse) * planned + lapse * at_random[tally] + 1e-300
-                flow[steps[tally], choices[tally], lane] = times[tally] / chance * (1 - lapse) * planned
-                by_lapse += times[tally] / chance * (at_random[tally] - planned)
+                weight = times[tally] / chance
+                flow[steps[tally], choices[tally], lane] = weight * (1 - lapse) * planned
+                by_lapse += weight * (at_random[tally] - planned)
             gradient[draw, person, -1] = by_lapse
         if differentiate:
             by_reward, by_discount = backpropagate(graph, pattern, plan, flow, _ADJOINT_ACCURACY)

@@ -36,6 +36,8 @@ _TIE = 1e-9
 _MOST_STEPS = 200
 """Policy iteration takes about ten. Undiscounted values that still rise after this many have no limit."""
 _UNBOUNDED = 1e12
+_FEWEST_LANES = 7
+"""Fewer iterative solves than this are quicker one at a time."""
 
 
 class Graph(NamedTuple):
@@ -164,7 +166,13 @@ def scores(graph: Graph, pattern: Pattern, features: Sparse, plan: Plan, steps: 
                     total += policy[step, choice] * dq
                 put(slopes, state, total)
             if len(values) == 1:
-                slopes = solve(pattern, discount, policy[0], slopes, False, TOLERANCE)
+                if pattern.complete or width - first >= _FEWEST_LANES:
+                    slopes = solve(pattern, discount, policy[0], slopes, False, TOLERANCE)
+                else:
+                    for lane in range(width - first):
+                        slopes[:, lane] = solve(
+                            pattern, discount, policy[0], slopes[:, lane].copy(), False, TOLERANCE
+                        )
                 axpy(discount, slopes, ahead)
             while row >= 0 and steps[row] == step:
                 made = choices[row]

@@ -179,6 +179,7 @@ class PooledPlanners(Model):
         choice = self.planner.task.choice_offsets[sequences["state"][events]] + sequences["choice"][events]
         groups = [group[:3] for group in self._tallies(sequences, events, choice)]
 
+        @np.errstate(all="ignore")  # a trajectory may fly off
         def log_likelihood(scores: FloatArray) -> tuple[FloatArray, FloatArray | None]:
             behaviours = self.behaviour(scores)
             total, gradient = np.zeros(scores.shape[:2]), np.zeros_like(behaviours)
@@ -230,7 +231,7 @@ class PooledPlanners(Model):
         keys = np.ravel_multi_index(
             (person, (sequences["step"][events] - out_of_sight).clip(0), choice), shape
         )
-        for goal in np.unique(goals):
+        for goal in pd.unique(goals):
             rows = np.flatnonzero(goals == goal)
             distinct, tally, times = np.unique(keys[rows], return_inverse=True, return_counts=True)
             owner, step, made = np.array(np.unravel_index(distinct, shape), dtype=np.uint32)
@@ -262,8 +263,11 @@ class PooledPlanners(Model):
         return (1 - lapse) * np.concatenate(planned) + lapse * tallies.at_random + 1e-300, 0
 
     def _linear_maps(self, goal: int) -> tuple[Sparse, Sparse]:
-        """Return the maps from a behaviour to the reward, and to the values' tangent at the typical person."""
-        planner, task, point = self.planner, self.planner.task, self.behaviour(self.centre)
+        """Return the maps from a behaviour to the reward, and to the values' tangent at the typical person.
+
+        It is solved afresh, so that a saved fit predicts to the last digit as the original does.
+        """
+        planner, task, point = self.planner.warm(), self.planner.task, self.behaviour(self.centre)
         reward, discount = task.features @ point[:-2], point[-2]
         tangent, barred = np.zeros((task.end + 1, len(point) + 1)), np.zeros((task.choices, 3))
         barred[~planner.open_choices(goal), -1] = -np.inf

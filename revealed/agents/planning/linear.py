@@ -100,7 +100,7 @@ def _may_factor(links: Any, budget: float) -> bool:
         return False
     place, edges = np.argsort(reverse_cuthill_mckee(graph, symmetric_mode=True)), graph.tocoo()
     cycles = (graph.nnz - 3 * len(place)) / 2
-    return bool(min(2.0 * np.max(place[edges.row] - place[edges.col]), cycles) ** 3 < budget)
+    return bool(min(float(np.max(place[edges.row] - place[edges.col])), cycles) ** 3 / 4 < budget)
 
 
 @vector_kernel
@@ -132,7 +132,7 @@ def factorise(pattern: Pattern, discount: Any, policy: Any) -> tuple[Sparse, Any
 def substitute(pattern: Pattern, factors: Any, b: Any, transposed: bool) -> Any:
     """Return the solution by the ``factors`` alone, through forward and back substitution."""
     order, offsets, columns, diagonal = pattern[:4]
-    x = axpy(1.0, b, zeros(len(b), b))
+    x = b.copy()
     for backwards in (False, True):
         upper = backwards != transposed
         for place in range(len(order)):

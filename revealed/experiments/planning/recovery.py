@@ -19,6 +19,7 @@ from revealed.envs.planning.catalogue import redesign
 from revealed.envs.planning.changes import Changes
 from revealed.envs.planning.conversion import load_task
 from revealed.envs.planning.mdp import FiniteMDP
+from revealed.experiments.planning.identity import mean_features
 from revealed.experiments.planning.metrics import Judge, correlation
 from revealed.experiments.planning.settings import ScoreSettings
 from revealed.experiments.planning.what_if import DRAWS, FEWEST_DRAWS, what_if_planning
@@ -108,8 +109,7 @@ def measure(cohort: PlanningCohort, fit: PlanningFit, settings: ScoreSettings) -
         name: each.estimate.people(each.estimate.behaviour().take(number, axis=0, mode="clip"))
         for name, each in fits.items()
     }
-    shares = pd.DataFrame(task.features[decisions.choice].toarray()).groupby(decisions.person).mean()
-    guesses[SHARES] = Planners(OPTIMAL, np.pad(shares.reindex(number, fill_value=0.0), ((0, 0), (0, 2))))
+    guesses[SHARES] = Planners(OPTIMAL, np.pad(mean_features(log, task), ((0, 0), (0, 2))))
     truth = fit.identification.pinned(cohort.people.coefficients, task.terms)
     known, estimates = ~np.isin(task.terms, fit.identification.unidentified), {}
     for name, guess in guesses.items():

@@ -48,11 +48,15 @@ class ChoiceCounts:
         task = planner.task
         choices = np.bincount(decisions.choice, minlength=task.choices).astype(float)
         contexts = [name for name in ("goal", "step") if np.ptp(getattr(decisions, name))]
+        pooled = cls(task, choices)
         if not contexts:
-            return cls(task, choices)
+            return pooled
         table = pd.DataFrame({name: getattr(decisions, name) for name in ("goal", "step", "choice")})
         tallies = table.groupby(list(table)).size().reset_index().to_numpy().T
-        return cls(task, choices, tallies, _cross_validated(task, decisions, contexts))
+        open_totals = (choices[decisions.choice] + _SMOOTHING) / decisions.chances(
+            pooled.policies(CLONING, planner)
+        )
+        return cls(task, choices, tallies, _cross_validated(decisions, open_totals, contexts))
 
     def log_weights(self, name: str, task: FiniteMDP) -> FloatArray:
         """Return a baseline's preferences [choice] over all goals and steps, in any version of the task."""
@@ -107,24 +111,27 @@ class ChoiceCounts:
         return np.asarray(task.transitions @ arrivals.T[state]).T
 
 
-def _cross_validated(task: FiniteMDP, decisions: Decisions, contexts: list[str]) -> dict[str, float]:
+def _cross_validated(decisions: Decisions, open_totals: FloatArray, contexts: list[str]) -> dict[str, float]:
     """Return the concentrations under which cloning best predicts each person's decisions from the others'.
 
-    In a log of few people, each session is left out in turn.
+    In a log of few people, each session is left out in turn. ``open_totals`` [decision] are the smoothed counts of
+    the choices that were open.
     """
     unit = decisions.person if len(np.unique(decisions.person)) >= _FEWEST_PEOPLE else decisions.session
 
-    def others(*names: str) -> IntArray:
-        """Count the other units' decisions that are like each one in these respects."""
-        keys = [getattr(decisions, name) + 1 for name in names]
-        group = pd.factorize(np.ravel_multi_index(keys, np.max(keys, axis=1) + 1))[0]
-        own = pd.factorize(group * (unit.max() + 1) + unit)[0]
-        return np.asarray(np.bincount(group)[group] - np.bincount(own)[own])
+    def alike(*keys: IntArray) -> IntArray:
+        """Count the decisions that have the same ``keys`` as each one."""
+        group = np.zeros_like(unit)
+        for key in keys:
+            group = pd.factorize(group * (np.ptp(key) + 1) + key)[0]
+        return np.bincount(group)[group]
 
-    widest = (others("choice") + _SMOOTHING) / (others("state") + _SMOOTHING * task.degrees[decisions.state])
+    made, keys = (decisions.choice, decisions.state), [getattr(decisions, name) for name in contexts]
+    own_choice, own_state = (alike(unit, decisions.goal, key) for key in made)
+    widest = (alike(decisions.choice) + _SMOOTHING - own_choice) / (open_totals - own_state)
     levels = [
-        [others(*contexts[: depth + 1], name) for name in ("choice", "state")]
-        for depth in range(len(contexts))
+        [alike(*keys[:depth], key) - alike(unit, *keys[:depth], key) for key in made]
+        for depth in range(1, len(keys) + 1)
     ]
 
     def loss(logs: FloatArray) -> float:
@@ -133,5 +140,5 @@ def _cross_validated(task: FiniteMDP, decisions: Decisions, contexts: list[str])
             chance = (same + concentration * chance) / (total + concentration)
         return float(-np.log(chance).sum())
 
-    best = minimize(loss, np.zeros(len(contexts)), bounds=[_LOG_CONCENTRATIONS] * len(contexts), tol=1e-6)
+    best = minimize(loss, np.zeros(len(contexts)), bounds=[_LOG_CONCENTRATIONS] * len(contexts))
     return dict(zip(contexts, np.exp(best.x).tolist(), strict=True))

@@ -27,7 +27,7 @@ LEAST_CHANCE = 1e-6
 """What a decision that a model rules out is scored as."""
 
 
-@storable(without=("converged", "stop_reason"))
+@storable(without=("converged", "stop_reason"), also=("baselines",))
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PlanningFit(Fit):
     """Rewards, and the discount, of people who plan in ``task``. Intervals are 90%.
@@ -49,7 +49,6 @@ class PlanningFit(Fit):
     scales: FloatArray
     """The typical size of each feature where people went, indexed [term]."""
     sessions: SessionDesign
-    baselines: ChoiceCounts = field()
 
     def __post_init__(self) -> None:
         reason = "converged" if self.estimate.converged else "the search stopped short of a maximum"
@@ -106,6 +105,10 @@ class PlanningFit(Fit):
     def across_discounts(self) -> Sequence[RewardEstimate]:
         """The estimates across the discount's range, or else the one at its one value."""
         return self.alternatives or [self.estimate]
+
+    @cached_property
+    def baselines(self) -> ChoiceCounts:
+        return ChoiceCounts.of(self.planner, observe(self.log, self.planner))
 
     @property
     def log_likelihood(self) -> float:

@@ -17,7 +17,6 @@ from revealed.core.plugins import is_plugin
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.irl.estimators import aligned, run_estimator
 from revealed.irl.fit import Fit
-from revealed.irl.planning.baselines import ChoiceCounts
 from revealed.irl.planning.estimate import RewardEstimate
 from revealed.irl.planning.fit import PlanningFit
 from revealed.irl.planning.identification import identify_terms
@@ -78,7 +77,6 @@ def estimate(log: PlanningLog, task: FiniteMDP, settings: FitSettings) -> Planni
         planner=planner,
         scales=likelihood.scales,
         sessions=decisions.sessions,
-        baselines=ChoiceCounts.of(planner, decisions),
         notes=notes,
         **found._asdict(),
     )

@@ -1,4 +1,4 @@
-"""Maximum likelihood by Fisher scoring in a trust region, with a secant correction."""
+"""Maximum likelihood by Fisher scoring in a trust region."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,7 +19,7 @@ CLOSE = 1e-3
 _POLISH = ((5e-6, 40), (1e-8, 40), (1e-13, 3))
 """A final one goes on to these distances, in so many steps. By the first, a term on its way to infinity has a standard
 error above ``OPEN``. The others give six digits, and are only for work up to ``_SMALL_WORK``."""
-_SMALL_WORK, _MOST_STEPS = 10_000, 100
+_SMALL_WORK, _MOST_STEPS = 10_000, 300
 _STAGE = "Maximising the likelihood"
 OPEN = 300.0
 """So many nats, for a feature of typical size, stand for infinity: as a standard error, or as a change."""
@@ -27,8 +27,6 @@ _RADIUS = 5.0
 """The first radius of the trust region, in nats for features of typical size."""
 _DROWNED = 1e-9
 """A gain of less than about this share of the log-likelihood may be rounding error."""
-_SECANTS, _NEAR = 4, 50.0
-"""Within the second, as a squared distance from the maximum, the last few steps describe the curvature that lies ahead."""
 _LEAST_INFORMATION, _ROUNDING = 1e-9, 1e-12
 """Added to the diagonal of an information matrix: for a feature of typical size, and as a share of that diagonal."""
 
@@ -68,7 +66,7 @@ def maximise(
     """
     search = _Search(likelihood, start, held, progress)
     for tolerance in (close or CLOSE) * np.array([1, 1e-2, 1e-4]):
-        search.climb(tolerance, _MOST_STEPS)
+        search.climb(tolerance, _MOST_STEPS // 3)
         # Damping makes the maximum seem near, so the distance to it is judged with hardly any.
         if converged := _Search(likelihood, search.best, held, silent, OPEN).climb(close or CLOSE, 0):
             break
@@ -80,7 +78,7 @@ def maximise(
 
 
 class _Search:
-    """The likelihood as Newton's method takes it. It keeps the ``best`` point, and learns from the steps tried."""
+    """The likelihood as Newton's method takes it. It keeps the ``best`` point and a trust region."""
 
     def __init__(
         self,
@@ -95,7 +93,6 @@ class _Search:
             np.append(likelihood.scales, 1),
             np.delete(np.arange(len(best.gradient)), held),
         )
-        self.secants: list[tuple[FloatArray, FloatArray]] = []
         self.taken = 0
 
     def climb(self, tolerance: float, most: int) -> bool:
@@ -115,7 +112,7 @@ class _Search:
         """The value is the number of steps taken, so that Newton's method takes just those that ``_improves`` does."""
         if not self._improves(points[0]):
             return np.array([-np.inf]), points, np.zeros((1, *points.shape[1:] * 2))
-        curvature = _corrected(self.best.information, self.secants[-_SECANTS:])[np.ix_(self.free, self.free)]
+        curvature = self.best.information[np.ix_(self.free, self.free)]
         gradient = self.best.gradient[self.free]
         damped = _damped(curvature, gradient, self.scales[self.free], self.radius)
         return np.array([1.0 * self.taken]), gradient[None], damped[None]
@@ -138,12 +135,10 @@ class _Search:
             abs(gain) < _DROWNED * (1_000 - best.log_likelihood) and abs(step @ trial.gradient) < 0.9 * slope
         )
         if not ((gain > 0.1 * slope > 0 or flatter) and np.isfinite(trial.information).all()):
-            self.radius, self.secants = length / 3, []
+            self.radius = length / 3
             return False
         if flatter or gain > 0.4 * slope:
             self.radius = max(self.radius, 2 * length)
-        if slope < _NEAR:
-            self.secants.append((step, best.gradient - trial.gradient))
         self.best, self.taken = trial, self.taken + 1
         return True
 
@@ -169,14 +164,3 @@ def _damped(curvature: FloatArray, gradient: FloatArray, scales: FloatArray, rad
         if not (length := np.linalg.norm(step * scales)) > radius:
             return damped
         ridge = max(4 * ridge, step @ gradient / length / radius / 4)
-
-
-def _corrected(information: FloatArray, secants: list[tuple[FloatArray, FloatArray]]) -> FloatArray:
-    """Apply BFGS updates. Where the model is wrong the information is not the Hessian, and scoring would crawl."""
-    curvature = information
-    for moved, fall in secants:
-        predicted = curvature @ moved
-        if moved @ fall > 0.05 * (moved @ predicted) > 0:
-            curvature = curvature + np.outer(fall, fall) / (moved @ fall)
-            curvature -= np.outer(predicted, predicted) / (moved @ predicted)
-    return curvature

@@ -9,7 +9,7 @@ from revealed.experiments.planning.what_if import WhatIf
 from revealed.irl.planning.estimate import Z90
 from revealed.irl.planning.fit import PlanningFit
 from revealed.irl.planning.prediction import SHORT_SIGHTED
-from revealed.report.charts import dot_chart
+from revealed.report.charts import forest
 from revealed.report.style import BLUE, GREY, ORANGE, new_figure, plain
 
 MOST_ROWS = 25
@@ -23,18 +23,20 @@ def plot_planning_terms(fit: PlanningFit) -> Figure:
     Args:
         fit: A result of ``fit_planning``. Of many terms, the highest and the lowest are drawn.
     """
-    terms = fit.terms[~fit.terms["term"].isin(fit.identification.unidentified + fit.identification.unbounded)]
-    terms = terms.sort_values("coefficient", ascending=False)
-    if len(terms) > MOST_ROWS:
-        terms = terms.iloc[np.r_[: MOST_ROWS // 2, -(MOST_ROWS // 2) : 0]]
-    with dot_chart(terms["term"], "Reward for one unit of the term; positive is liked") as (axes, rows):
-        axes.axvline(0, color=GREY, linewidth=0.8)
-        if fit.posterior:
-            own = fit.estimate.rewards[:300, terms.index]
-            jitter = np.random.default_rng(0).uniform(-0.28, 0.28, own.shape)
-            axes.scatter(own, rows + jitter, 6, BLUE, alpha=0.25, linewidths=0)
-        axes.errorbar(terms["coefficient"], rows, xerr=Z90 * terms["standard_error"], fmt="ko", markersize=4)
-    return axes.figure  # type: ignore[no-any-return]
+    terms, found = fit.terms.set_index("term"), fit.identification
+    centre = terms["coefficient"].drop(found.unidentified + found.unbounded).sort_values(ascending=False)
+    if centre.empty:
+        raise ValueError("No term of this fit is both identified and bounded, so there is none to draw.")
+    names = centre.index.delete(slice(MOST_ROWS // 2, -MOST_ROWS // 2))
+    table = pd.concat(
+        [centre + side * Z90 * terms["standard_error"].fillna(0) for side in (0, -1, 1)], axis=1
+    )
+    figure = forest({"Reward": table}, names, "Reward for one unit of the term; positive is liked")
+    if fit.posterior:
+        own = fit.estimates[names][:300]
+        rows = np.arange(len(names)) + np.random.default_rng(0).uniform(-0.28, 0.28, own.shape)
+        figure.axes[0].scatter(own, rows, 6, GREY, alpha=0.3, linewidths=0)
+    return figure
 
 
 def plot_discounts(fit: PlanningFit) -> Figure:
@@ -75,19 +77,14 @@ def plot_visits(answer: WhatIf) -> Figure:
     Args:
         answer: A result of ``what_if_planning``.
     """
-    visits = answer.largest_changes(MOST_ROWS * 3 // 5)
-    with dot_chart(visits["state"], "Expected visits in a session") as (axes, rows):
-        axes.plot(visits["before"], rows, "o", color=GREY, markerfacecolor="white", label="Before")
-        axes.hlines(rows, visits["lower"], visits["upper"], BLUE, linewidth=2)
-        after, label = visits[["after"]], "After"
-        if answer.by_discount is not None:
-            after = answer.by_discount.pivot(index="state", columns="discount", values="after").loc[
-                visits["state"]
-            ]
-            label = "After, at each discount"
-        axes.scatter(after, rows.repeat(after.shape[1]), 14, BLUE, label=label)
-        axes.set_xlim(left=0)
-    return axes.figure  # type: ignore[no-any-return]
+    visits = answer.largest_changes(MOST_ROWS * 3 // 5).set_index("state")
+    series = {"Before": visits[["before"]], "After": visits.drop(columns="before")}
+    if answer.by_discount is not None:
+        series |= {
+            f"At {key:.4g}": each.set_index("state")[["after"]]
+            for key, each in answer.by_discount.groupby("discount")
+        }
+    return forest(series, visits.index, "Expected visits in a session")
 
 
 def plot_planning_recovery(validation: PlanningValidation) -> Figure:

@@ -77,7 +77,9 @@ def test_saved_fits_score_as_before_with_contexts_and_without(tmp_path):
     fit = revealed.fit_planning(log, FORK, shared=True, discount=1)
     log = log.to_frame().assign(session="later")
     losses = []
-    for same in (fit, replace(fit, baselines=ChoiceCounts(fit.task, fit.baselines.choices))):
+    plain = replace(fit)
+    vars(plain)["baselines"] = ChoiceCounts(fit.task, fit.baselines.choices)
+    for same in (fit, plain):
         same.save(tmp_path)
         losses.append(revealed.predict_planning(revealed.load_fit(tmp_path), log).losses)
         pd.testing.assert_series_equal(losses[-1], revealed.predict_planning(same, log).losses)

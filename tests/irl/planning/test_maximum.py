@@ -194,7 +194,9 @@ def test_a_large_task_s_shortcuts_give_the_same_fit(discount, monkeypatch):
 
 
 @pytest.mark.parametrize("terms", [7, 15, 16, 33])
-def test_derivatives_are_right_across_blocks_of_terms_and_rows(terms):
+@pytest.mark.parametrize("cost", [0, np.inf])
+def test_derivatives_are_right_across_blocks_of_terms_and_rows(terms, cost, monkeypatch):
+    monkeypatch.setattr("revealed.agents.planning.linear.ITERATIVE_COST", cost)
     task = random_task(0, states=70, terms=terms, ending=False)
     planner, point = Planner(task), np.append(np.full(terms, 0.1), 0.7)
     log = revealed.simulate_planning(task=task, reward={}, people=5, spread=0, steps=30).log

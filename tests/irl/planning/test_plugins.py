@@ -24,6 +24,11 @@ series = Returns(lambda log, task: REWARDS.iloc[0])
 a_fit = Returns(lambda log, task: revealed.fit_planning(log, task, shared=True, discount=0.5))
 misnamed = Returns(lambda log, task: REWARDS.rename(columns={"t0": "toll"}))
 too_few = Returns(lambda log, task: REWARDS.iloc[:5])
+shares = Returns(
+    lambda log, task: pd.crosstab(log.table["person"], log.table["state"], normalize="index").filter(
+        task.terms
+    )
+)
 nothing = Returns(lambda log, task: None)
 
 
