@@ -303,7 +303,7 @@ def _leading(task: FiniteMDP, state: IntArray, outcome: IntArray) -> IntArray:
     keys = task.move_state * (task.end + 1) + task.move_next
     choices = pd.Series(task.move_choice[moves]).groupby(keys[moves], sort=False)
     only = choices.min().where(choices.min() == choices.max(), _SEVERAL)
-    return only.reindex(state * (task.end + 1) + outcome, fill_value=_NONE).to_numpy()
+    return np.asarray(only.reindex(state * (task.end + 1) + outcome, fill_value=_NONE))
 
 
 def _refuse(log: PlanningLog, row: int, problem: str) -> NoReturn:

@@ -44,7 +44,7 @@ class PlanningModel(Model):
         def backup(q: FloatArray) -> FloatArray:
             ahead = planner.soft_backup(q, goal)[1]
             if planner.task.horizon:  # each step looks to the next, and the last to nothing
-                return np.append(ahead[..., 1:, :], 0 * ahead[..., :1, :], axis=-2)
+                ahead = np.append(ahead[..., 1:, :], 0 * ahead[..., :1, :], axis=-2)
             return np.asarray(ahead)
 
         q = self.action_values(reward, discount, backup, **dict(zip(self.names, own, strict=True)))

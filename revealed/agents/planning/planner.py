@@ -109,7 +109,7 @@ class Planner:
         task, values = self.task, np.zeros(self.task.end + 1)
         for chances in policy[::-1]:
             q = reward + discount * (task.transitions @ values)
-            values = np.bincount(task.choice_state, chances * q, task.end + 1)
+            values = np.asarray(np.bincount(task.choice_state, chances * q, task.end + 1), dtype=float)
         if task.horizon:
             return values
         return np.asarray(linear.solve(self.pattern, float(discount), policy[0], values, False, TOLERANCE))

@@ -119,9 +119,8 @@ def _draw_people(coefficients: FloatArray, settings: CohortSettings, rng: np.ran
     elif agent == "ppo":
         kind = partial(require("revealed.agents.planning.ppo", "deep").Learners, seed=settings.seed)
     if callable(agent) or agent in MAXIMISERS:
-        model = OPTIMAL
-    else:
-        model = find_planning_model(LimitedDepth(1) if agent == "short-sighted" else agent, settings.depth)
+        agent = OPTIMAL
+    model = find_planning_model(LimitedDepth(1) if agent == "short-sighted" else agent, settings.depth)
     discounts = np.full(count, settings.discount)
     if settings.discount_spread and 0 < settings.discount < 1:
         discounts = expit(rng.normal(logit(discounts), settings.discount_spread)).clip(max=HIGHEST_DISCOUNT)

@@ -60,7 +60,9 @@ class Judge:
         total = 0.0
         for person, goal, step, start in self.plans:
             reward, discount = self.reward(self.true.coefficients[person]), self.true.discounts[person]
-            total += start @ self.planner.evaluate(policies(person, goal)[step:], reward, discount)[:-1]
+            total += float(
+                start @ self.planner.evaluate(policies(person, goal)[step:], reward, discount)[:-1]
+            )
         return total
 
 

@@ -135,7 +135,8 @@ def train_airl(
     ``settings`` are a ``FitSettings``.
     """
     arena, outcomes = _Arena(env), Outcomes(len(masks), masks.shape[1], describe, settings.discount)
-    theirs, history = outcomes.shares(*people), []
+    theirs = outcomes.shares(*people)
+    history: list[FloatArray] = []
 
     class Discriminator(BaseCallback):
         """A logistic regression of whose each pair is, which is fitted again before each of the policy's rollouts."""
@@ -149,7 +150,7 @@ def train_airl(
                 *recent, step = np.hstack(arena.recent)
                 outcomes.add(Transitions._make(part[-_STEPS_A_ROUND * env.num_envs :] for part in recent))
                 pairs, regressors = outcomes.regressors()
-                own = outcomes.shares(recent[0], recent[1], observed.take(step, mode="clip"))
+                own = outcomes.shares(recent[0], recent[1], observed[step.clip(max=len(observed) - 1)])
                 start = history[-1] if history else 0.0
                 history.append(
                     discriminate(regressors, arena.log_odds.flat[pairs], theirs[pairs], own[pairs], start)

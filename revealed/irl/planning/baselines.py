@@ -88,7 +88,7 @@ class ChoiceCounts:
 
         def policy(person: int, goal: int) -> FloatArray:
             chances = cloned(person, goal)
-            best = 1.0 * (chances > (1 - 1e-9) * planner.by_state(np.maximum, chances))
+            best = (chances > (1 - 1e-9) * planner.by_state(np.maximum, chances)).astype(float)
             return np.asarray(best / planner.by_state(np.add, best).clip(1))
 
         return policy

@@ -111,7 +111,8 @@ def _neural(likelihood: SharedLikelihood, settings: FitSettings) -> Findings:
     """A network can pay each kind of move as it likes, so the discount must be identified with that freedom."""
     fit_neural, task = require("revealed.irl.planning.neural", "deep").fit_neural, likelihood.task
     rows, kind = task.distinct_features
-    profile, verdict = {}, {}
+    profile: dict[float, float] = {}
+    verdict: dict[str, Any] = {}
     if settings.discount is not None:
         discounts, central = [settings.discount], settings.discount
     elif rows.shape[0] <= _MOST_KINDS:

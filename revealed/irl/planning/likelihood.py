@@ -104,7 +104,8 @@ class SharedLikelihood:
     def expand(self, coefficients: FloatArray, discount: float) -> Expansion:
         """Return the log-likelihood and its derivatives. Raises ``NoSolutionError`` where there is no plan."""
         self._last, kept = (None, {}), {}
-        height, gradient, information = np.zeros(3)
+        width = len(coefficients) + 1
+        height, gradient, information = 0.0, np.zeros(width), np.zeros((width, width))
         for goal, rows, logs, scores in self._log_policies(
             coefficients, discount, self.rows.__getitem__, True
         ):

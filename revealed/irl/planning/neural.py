@@ -85,7 +85,8 @@ def fit_neural(
         def trained(start: FloatArray, *given: Any) -> Any:
             return minimize(loss, start, given, "L-BFGS-B", jac=True, options={"maxiter": _ITERATIONS}).x
 
-        first, trials = parameters_to_vector(parameters).detach().numpy(), []
+        first = parameters_to_vector(parameters).detach().numpy()
+        trials: list[tuple[float, float, FloatArray]] = []
         for precision in _PENALTIES:
             progress("Training the neural reward", len(trials), len(_PENALTIES) + 1)
             vector = trained(first, train, precision)

@@ -1,10 +1,10 @@
 """Maximum likelihood by Fisher scoring in a trust region."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.linalg import lsqr
 
@@ -55,7 +55,7 @@ def first_point(likelihood: SharedLikelihood, discount: float) -> Expansion:
 def maximise(
     likelihood: SharedLikelihood,
     start: Expansion,
-    held: Sequence[int] = (-1,),
+    held: ArrayLike = -1,
     *,
     close: float | None = None,
     progress: Progress = silent,
@@ -84,7 +84,7 @@ class _Search:
         self,
         likelihood: SharedLikelihood,
         best: Expansion,
-        held: Sequence[int],
+        held: Any,
         progress: Progress,
         radius: float = _RADIUS,
     ) -> None:

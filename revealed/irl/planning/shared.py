@@ -172,7 +172,7 @@ def _jointly(
     """
     best, scales = start, np.append(likelihood.scales, 1)
     if inverse(best.information, scales)[-1, -1] < OPEN**2:
-        best = maximise(likelihood, best, [], progress=progress)
+        best = maximise(likelihood, best, np.arange(0), progress=progress)
     if (variance := inverse(best.information, scales)[-1, -1]) >= OPEN**2:
         return start, np.inf, 1.0
     error = _estimate(likelihood, best, scales > 0).discount_error
