@@ -1,7 +1,6 @@
 """The planner as a model for pooling: each person has their own rewards, rationality, discount and lapse rate."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -140,7 +139,7 @@ class PooledPlanners(Model):
         self._behaviour = pd.Index([*terms, *model.names, gamma, lapse])
         self._columns = self._behaviour.get_indexer(np.delete(self.names, self.rationality))
         self._horizon = compiled_horizon(planner, model)
-        self._linear_maps = cache(self._linear_maps)  # type: ignore[method-assign]
+        self._maps: dict[int, tuple[Sparse, Sparse]] = {}
 
     def values(self, scores: FloatArray) -> FloatArray:
         values = super().values(scores)
@@ -249,7 +248,7 @@ class PooledPlanners(Model):
         """Return what ``batch.chances`` does. A model that is not compiled has the gradient 0."""
         planner, features = self.planner, self.planner.task.features
         if self._horizon is not None:
-            maps = self._linear_maps(goal)
+            maps = self._maps[goal] = self._maps.get(goal) or self._linear_maps(goal)
             return batch.chances(
                 planner.graph, planner.pattern, self._horizon, *maps, tallies, behaviours, differentiate
             )
