@@ -226,7 +226,7 @@ def _findings(likelihood: SharedLikelihood, point: Expansion, *, with_discount: 
     for term in unbounded if len(unbounded) <= _MOST_SIGNS else ():
         with suppress(NoSolutionError):
             without = likelihood.expand(coefficients * (np.arange(len(terms)) != term), discount)
-            null = maximise(likelihood, without, [*np.flatnonzero(held), term, -1], close=1.0)
+            null = maximise(likelihood, without, np.r_[np.flatnonzero(held), term, -1], close=1.0)
             if null.converged and point.log_likelihood - null.log_likelihood > RULED_OUT:
                 sides[int(coefficients[term] < 0), term] = False
     return Findings(replace(estimate, open_sides=sides | np.isin(terms, found.silent)), found)
