@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -26,12 +26,17 @@ def pieces(total: int, size: int) -> list[slice]:
 
 
 def in_threads(work: Callable[[Piece], Result], items: Iterable[Piece]) -> Iterator[Result]:
-    """Yield ``work(item)`` for each item, in order. Inside ``work``, this stays on the same thread."""
+    """Yield ``work(item)`` for each item, in order. Inside ``work``, this stays on the same thread.
+
+    The work runs in the caller's context, which holds ``np.errstate``.
+    """
     items = list(items)
     threads: int = vars(numba.config)["NUMBA_NUM_THREADS"]
     if threads == 1 or _ONE_THREAD.get() or len(items) < 2:
         return map(work, items)
-    return _pool(threads, os.getpid()).map(work, items)
+    with one_thread():
+        context = copy_context()
+    return _pool(threads, os.getpid()).map(lambda item: context.copy().run(work, item), items)
 
 
 @contextmanager
@@ -47,4 +52,4 @@ def one_thread() -> Iterator[None]:
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """One pool per process: a forked child does not inherit its parent's threads."""
-    return ThreadPoolExecutor(threads, initializer=_ONE_THREAD.set, initargs=(True,))
+    return ThreadPoolExecutor(threads)

@@ -96,6 +96,11 @@ class Fit:
         return ""
 
     @property
+    def why_not_compared(self) -> str:
+        """What a report says if ``comparison`` is None."""
+        return f"The log is too small to hold {self.event}s out"
+
+    @property
     def log(self) -> Any:
         """The fitted log. A fit that was loaded has none."""
         if self.origin.log is None:

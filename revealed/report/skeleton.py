@@ -14,9 +14,7 @@ from revealed.report.tables import Table
 def fit_report(own: Report, fit: Fit) -> Report:
     """The report of ``fit``, with its comparison on held-out choices."""
     if (comparison := fit.comparison) is None:
-        caution = (
-            f"The log is too small to hold {fit.event}s out, so nothing shows whether this model suits it."
-        )
+        caution = f"{fit.why_not_compared}, so nothing shows whether this model suits the log."
         held_out = Report(cautions=[caution], summary={"held_out": None})
     else:
         held_out = _losses(fit, comparison, "Held-out loss") + Report(

@@ -1,12 +1,12 @@
 """The belief task: trials with a hidden state, and how each person learns and chooses (docs/belief.md)."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from revealed.agents.belief import settings as cohorts
 from revealed.agents.belief.learners import BAYES, IDEAL, LATENT, name_for
-from revealed.core.options import NoOptions
 from revealed.core.progress import Progress, silent
 from revealed.envs.belief.task import BeliefTask
 from revealed.experiments.belief import settings as experiments
@@ -14,8 +14,13 @@ from revealed.irl.belief import settings as estimators
 from revealed.logs.options import LogOptions
 from revealed.report.page import Report
 from revealed.report.tables import Table
-from revealed.tasks.functions import as_fitting, as_function, as_scoring
+from revealed.tasks.functions import as_fitting, as_function, as_predicting, as_scoring
 from revealed.tasks.task import Job, Task
+
+if TYPE_CHECKING:
+    from revealed.agents.belief.cohort import BeliefCohort
+    from revealed.experiments.belief.recovery import BeliefValidation
+    from revealed.irl.belief.fit import BeliefFit
 
 
 class Belief(Task):
@@ -28,6 +33,11 @@ class Belief(Task):
     Questions = experiments.Questions
     fit_module = "revealed.irl.belief.fitting"
     fit_only = (*Task.fit_only, "method", "per_person")
+
+    simulate: Callable[..., "BeliefCohort"]
+    fit: Callable[..., "BeliefFit"]
+    score: Callable[..., "BeliefValidation"]
+    validate: Callable[..., "BeliefValidation"]
 
     def load(self, source: Any, settings: Any, reading: LogOptions | None) -> tuple[Any, Any]:
         from revealed.irl.belief.fit import read_for_task
@@ -144,4 +154,4 @@ score_belief = as_scoring(TASK.score, TASK.ScoreSettings, "Losses are on new ses
 validate_belief = as_function(
     TASK.validate, experiments.ValidationSettings, "Any agent can be fitted by any model."
 )
-predict_belief = as_function(TASK.predict, NoOptions)
+predict_belief = as_predicting(TASK.predict)

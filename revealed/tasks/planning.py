@@ -1,12 +1,12 @@
 """The planning task: paths through a finite MDP, and the rewards that people plan for (docs/planning.md)."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from revealed.agents.planning import settings as cohorts
-from revealed.core.options import NoOptions
 from revealed.core.plugins import is_plugin
 from revealed.core.progress import Progress, silent
 from revealed.experiments.planning import settings as experiments
@@ -14,8 +14,13 @@ from revealed.irl.planning import settings as estimators
 from revealed.logs.options import LogOptions
 from revealed.report.accounts import account
 from revealed.report.page import Report
-from revealed.tasks.functions import as_fitting, as_function, as_scoring
+from revealed.tasks.functions import as_fitting, as_function, as_predicting, as_scoring
 from revealed.tasks.task import Job, Task
+
+if TYPE_CHECKING:
+    from revealed.agents.planning.cohort import PlanningCohort
+    from revealed.experiments.planning.recovery import PlanningValidation
+    from revealed.irl.planning.fit import PlanningFit
 
 
 class Planning(Task):
@@ -30,6 +35,11 @@ class Planning(Task):
     fit_module = "revealed.irl.planning.fitting"
     estimates_name, baseline_name = "recovered rewards", "visit shares"
     fit_only = (*Task.fit_only, "shared", "timesteps")
+
+    simulate: Callable[..., "PlanningCohort"]
+    fit: Callable[..., "PlanningFit"]
+    score: Callable[..., "PlanningValidation"]
+    validate: Callable[..., "PlanningValidation"]
 
     def load(self, source: Any, settings: Any, reading: LogOptions | None) -> tuple[Any, Any]:
         from revealed.agents.planning.clock import with_first_step
@@ -187,4 +197,4 @@ score_planning = as_scoring(
     TASK.score, experiments.ScoreSettings, "It scores the rewards, and the forecast under other moves."
 )
 validate_planning = as_function(TASK.validate, experiments.ValidationSettings)
-predict_planning = as_function(TASK.predict, NoOptions)
+predict_planning = as_predicting(TASK.predict)

@@ -1,10 +1,10 @@
 """The shopping task: clicks on types of page, and each person's weights for them (docs/shopping.md)."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from revealed.agents.shopping import settings as cohorts
-from revealed.core.options import NoOptions
 from revealed.core.progress import Progress, silent
 from revealed.envs.planning.options import MovesOptions
 from revealed.envs.shopping.task import ShoppingTask
@@ -12,8 +12,13 @@ from revealed.experiments.shopping import settings as experiments
 from revealed.irl.shopping import settings as estimators
 from revealed.logs.options import LogOptions
 from revealed.report.page import Report
-from revealed.tasks.functions import as_fitting, as_function, as_scoring
+from revealed.tasks.functions import as_fitting, as_function, as_predicting, as_scoring
 from revealed.tasks.task import Job, Task
+
+if TYPE_CHECKING:
+    from revealed.agents.shopping.cohort import ShoppingCohort
+    from revealed.experiments.shopping.recovery import ShoppingValidation
+    from revealed.irl.shopping.fit import ShoppingFit
 
 
 class Shopping(Task):
@@ -28,6 +33,11 @@ class Shopping(Task):
     fit_module = "revealed.irl.shopping.fitting"
     estimates_name, baseline_name, compositional = "recovered weights", "visit shares", True
     fit_only = (*Task.fit_only, "goal")
+
+    simulate: Callable[..., "ShoppingCohort"]
+    fit: Callable[..., "ShoppingFit"]
+    score: Callable[..., "ShoppingValidation"]
+    validate: Callable[..., "ShoppingValidation"]
 
     def load(self, source: Any, settings: Any, reading: LogOptions | None) -> tuple[Any, ShoppingTask]:
         from revealed.logs.reading import read_shopping_log
@@ -165,4 +175,4 @@ fit_shopping = as_fitting(
 )
 score_shopping = as_scoring(TASK.score, experiments.ScoreSettings, "People and pages are matched by name.")
 validate_shopping = as_function(TASK.validate, experiments.ValidationSettings)
-predict_shopping = as_function(TASK.predict, NoOptions)
+predict_shopping = as_predicting(TASK.predict)

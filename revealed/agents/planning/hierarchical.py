@@ -178,7 +178,6 @@ class PooledPlanners(Model):
         choice = self.planner.task.choice_offsets[sequences["state"][events]] + sequences["choice"][events]
         groups = [group[:3] for group in self._tallies(sequences, events, choice)]
 
-        @np.errstate(all="ignore")  # a trajectory may fly off
         def log_likelihood(scores: FloatArray) -> tuple[FloatArray, FloatArray | None]:
             behaviours = self.behaviour(scores)
             total, gradient = np.zeros(scores.shape[:2]), np.zeros_like(behaviours)

@@ -316,6 +316,15 @@ class FiniteMDP:
         if not self.terms:
             raise ValueError("The moves have no features, so there is no reward. Add a column for each.")
 
+    def start_chances(self, start: object = None) -> FloatArray:
+        """Return the chance of each first state: the task's own, or all on the state named ``start``."""
+        if start is None and self.start is not None:
+            return self.start
+        state = int(self.choice_state[0]) if start is None else self.state_named(start, "start")
+        if self.terminal[state]:
+            raise ValueError(f"The start {self.states[state]!r} has no moves.")
+        return np.asarray(np.arange(self.end) == state, dtype=float)
+
     def coefficients(self, reward: Mapping[str, float] | None = None) -> FloatArray:
         """Return ``reward``, or the task's own, as an array [term]. A term left out is worth 0."""
         given = dict((self.reward or {}) if reward is None else reward)

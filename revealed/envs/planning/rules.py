@@ -77,12 +77,7 @@ def starting_states(task: FiniteMDP, start: str | None, goal: int) -> tuple[IntA
 
     They are the task's own, unless ``start`` names one.
     """
-    chances = task.start
-    if chances is None or start is not None:
-        first = task.choice_state[0] if start is None else task.state_named(start, "start")
-        if task.terminal[first]:
-            raise ValueError(f"The start {task.states[first]!r} has no moves.")
-        chances = np.arange(task.end) == first
+    chances = task.start_chances(start)
     states = np.flatnonzero((chances > 0) & (np.arange(task.end) != goal))
     if goal != NO_GOAL:
         if not len(states):

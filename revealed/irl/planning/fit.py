@@ -25,6 +25,8 @@ from revealed.logs.planning import PlanningLog
 
 LEAST_CHANCE = 1e-6
 """What a decision that a model rules out is scored as."""
+_MOST_WORK = 2_000_000
+"""Above this many moves × steps × goals, fitting twice more for a held-out check would take longer than it is worth."""
 
 
 @storable(without=("converged", "stop_reason"), also=("baselines",))
@@ -86,6 +88,16 @@ class PlanningFit(Fit):
     @property
     def remedy(self) -> str:
         return "Add features." if self.method == "neural" else "Add features, or try the neural method."
+
+    @property
+    def too_large_to_compare(self) -> bool:
+        """Whether the task is too large for ``comparison``."""
+        return bool(self.planner.work * self.sessions.starts["goal"].nunique() > _MOST_WORK)
+
+    @property
+    def why_not_compared(self) -> str:
+        large = "The task is too large to fit again with decisions held out"
+        return large if self.too_large_to_compare else super().why_not_compared
 
     @property
     def overview(self) -> pd.DataFrame:

@@ -27,8 +27,6 @@ from revealed.logs.planning import PlanningLog, StateReader
 from revealed.logs.sources import Source
 
 PLANNER, SHORT_SIGHTED = "planner", "short-sighted"
-_MOST_WORK = 2_000_000
-"""Above this many moves × steps × goals, fitting twice more for a held-out check would take longer than it is worth."""
 
 
 def read_planning_test(
@@ -55,7 +53,7 @@ def compare_planners(fit: PlanningFit, progress: Progress) -> Comparison | None:
     the task too large.
     """
     planner, settings = fit.planner, fit.origin.settings
-    if planner.work * fit.sessions.starts["goal"].nunique() > _MOST_WORK:
+    if fit.too_large_to_compare:
         return None
     rivals = settings.rival_models()
     rivals.pop(model_name(find_planning_model(settings.model, settings.depth)), None)

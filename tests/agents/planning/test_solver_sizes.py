@@ -12,7 +12,7 @@ from revealed.agents.planning.planner import Planner
 from revealed.envs.planning import rules
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.envs.planning.vector import FiniteMDPVectorEnv
-from revealed.irl.planning import prediction, recursive_logit
+from revealed.irl.planning import recursive_logit
 from revealed.irl.planning.likelihood import SharedLikelihood
 from tests.agents.planning.oracles import log_of, moves_of, random_task
 
@@ -132,10 +132,11 @@ def test_the_held_out_check_is_made_up_to_its_limit(monkeypatch):
     cohort = revealed.simulate_planning(task=random_task(0), people=10)
     fit = revealed.fit_planning(cohort.log, cohort.task, shared=True, discount=0.8)
     usual = fit.origin.task.compare(fit).table
-    monkeypatch.setattr(prediction, "_MOST_WORK", len(cohort.task.move_next))
+    monkeypatch.setattr("revealed.irl.planning.fit._MOST_WORK", len(cohort.task.move_next))
     assert fit.origin.task.compare(fit).table.equals(usual)
-    monkeypatch.setattr(prediction, "_MOST_WORK", len(cohort.task.move_next) - 1)
+    monkeypatch.setattr("revealed.irl.planning.fit._MOST_WORK", len(cohort.task.move_next) - 1)
     assert fit.origin.task.compare(fit) is None
+    assert "The task is too large to fit again" in " ".join(fit.origin.task.report(fit).cautions)
 
 
 @pytest.mark.parametrize("price", [1e6, 1e9])
