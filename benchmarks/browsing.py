@@ -16,7 +16,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 import revealed
 from benchmarks.timing import compile_default_fit, run_command
 from revealed.experiments.goals.prediction import calibration_table
-from revealed.irl.shopping.browsing.goal import Sessions
+from revealed.irl.shopping.browsing.sessions import Journeys
 
 MODELS = ["page frequencies", "Markov, order 1", "Markov, order 2", "browsing"]
 
@@ -67,7 +67,7 @@ def other_splits(data: Path, folds: int = 4) -> None:
         print(
             f"Fold {number}: conversion {ratios.loc['confirmation'].round(3).to_dict()}, worst page {worst:.1%}"
         )
-        unmet, ahead = Sessions(test.clicks, test.lengths, test.clicks == goal).outlook(is_page=True)
+        unmet, ahead = Journeys(test.pages, test.clicks, test.lengths, test.clicks == goal, True).outlook
         table = revealed.predict_goal(fit, test).table
         scored.append(table.assign(ahead=ahead, by_page=fit.goal.by_page[test.clicks])[unmet])
     rows = pd.concat(scored)

@@ -1,84 +1,100 @@
-"""A person who chooses by a multinomial logit, with a taste ``v`` of their own for each option.
+"""A person who chooses by a multinomial logit, with a taste ``v`` of their own for each option: a random intercept.
 
 At event ``t``, whose utilities ``u_t`` are the same for everybody, they take option ``a`` with chance
 
     p_ta = softmax(u_t + v)_a.                                                                      (1)
 
-The scores are ``v``. The sampler fits such a model at given utilities, and ``irl.inference.marginal`` fits the
-utilities too.
+The unconstrained parameters are ``v``. The sampler fits such a model at given utilities, and
+``irl.inference.marginal`` fits the utilities too.
+
+Draws of tastes are indexed [draw, person, option]. They are fastest with the draws innermost in memory.
 """
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from revealed.agents.logit_kernels import LANES, expected_choices, log_totals, subtract_largest
+from revealed.agents.logit_kernels import LANES, expected_choices, log_totals
 from revealed.agents.model import Model
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.logs.sequences import Sequences
 
 TYPICAL_SPREAD = 0.8
 """The prior median of the standard deviation of tastes between people, in log odds."""
+LARGEST_LOG_ODDS, LARGEST_TASTE = 50.0, 30.0
+"""Single precision holds the exponential of their sum."""
 
 
 @dataclass(frozen=True, eq=False)
 class Choices:
     """The likelihood of equation (1). With the sum over a person's events, which lie between their ``bounds``,
 
-    log p(choices | v) = constant + tallies · v − Σ_t repeats_t log(odds_t · exp(v)).
+    log p(choices | v) = tallies · v − Σ_t repeats_t log(odds_t · exp(v)).
     """
 
     odds: Singles
-    """``exp(u)``, scaled so that each event's largest is 1; indexed [event, option]."""
-    repeats: FloatArray
+    """``exp(u)`` over that of the option taken, indexed [event, option]."""
+    repeats: Singles
     """How many choices each event stands for."""
     bounds: IntArray
-    tallies: FloatArray
+    tallies: Singles
     """How often each option was taken, indexed [person, option]."""
-    constant: FloatArray
 
     @classmethod
-    def of(cls, sequences: Sequences, odds: Singles) -> Self:
-        person, chosen = sequences.event_person, sequences["choice"]
-        people, options = len(sequences), odds.shape[1]
-        tallies = np.bincount(person * options + chosen, minlength=people * options).reshape(-1, options)
-        constant = np.bincount(person, np.log(odds[np.arange(len(odds)), chosen], dtype=float), people)
-        return cls(odds, np.ones(len(odds)), sequences.bounds, tallies.astype(float), constant.astype(float))
+    def of(cls, sequences: Sequences, utilities: FloatArray | Singles) -> Self:
+        """Take the choices of ``sequences``, made under ``utilities`` [event, option]."""
+        chosen, options = sequences["choice"], utilities.shape[1]
+        gaps = utilities - np.take_along_axis(utilities, chosen[:, None], axis=1)
+        odds = np.exp(gaps.clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS), dtype=np.float32)
+        tallies = np.bincount(sequences.event_person * options + chosen, minlength=len(sequences) * options)
+        return cls(
+            odds, np.ones(len(odds), np.float32), sequences.bounds, np.float32(tallies).reshape(-1, options)
+        )
 
-    def __call__(self, scores: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return the log-likelihood [draw, person] at ``scores`` [draw, person, option], and its gradient."""
-        draws = len(scores)
-        tastes = np.zeros((*self.tallies.shape, draws + -draws % LANES))
-        tastes[..., :draws] = np.moveaxis(scores - scores.max(axis=2, keepdims=True), 0, 2)
-        boosts = np.exp(tastes).astype(np.float32)
-        value = self.log_likelihood(np.zeros(self.tallies.shape), tastes, boosts)
-        expected = np.moveaxis(self.expected(boosts, np.ones(value.shape, np.float32))[1], 2, 0)
-        return value.T[:draws].copy(), np.subtract(self.tallies, expected[:draws], order="C")
+    def __call__(self, tastes: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return the log-likelihood [draw, person] at any number of draws of ``tastes``, and its gradient."""
+        draws = len(tastes)
+        padded = np.zeros((*self.tallies.shape, draws + -draws % LANES)).transpose(2, 0, 1)
+        padded[:draws] = tastes - tastes.max(axis=2, keepdims=True)
+        boosts = np.exp(padded, dtype=np.float32)
+        value = self.log_likelihood(padded, boosts)
+        expected = self.expected(boosts, np.ones_like(value, np.float32))[1]
+        return value[:draws].copy(), np.subtract(self.tallies, expected[:draws], dtype=float, order="C")
 
-    def log_likelihood(self, centre: FloatArray, steps: Singles | FloatArray, boosts: Singles) -> FloatArray:
-        """Return log p(choices | v) [person, draw] at ``v = centre + steps``, where ``boosts`` is ``exp(v)``.
-
-        Both ``steps`` and ``boosts`` are indexed [person, option, draw].
-        """
-        totals = np.zeros(steps.shape[::2])
-        log_totals(self.odds, self.repeats, self.bounds, boosts, totals)
-        at_centre = self.constant + np.einsum("ia,ia->i", self.tallies, centre)
-        found: FloatArray = at_centre[:, None] - totals
-        found += np.matmul(self.tallies.astype(steps.dtype)[:, None], steps)[:, 0]
-        return found
+    def log_likelihood(self, tastes: FloatArray | Singles, boosts: Singles) -> FloatArray:
+        """Return log p(choices | v) [draw, person], for a multiple of ``LANES`` draws. ``boosts`` is ``exp(v)``."""
+        totals = log_totals(self.odds, self.repeats, self.bounds, by_draw(boosts))
+        return ((self.tallies[:, None] @ tastes.transpose(1, 2, 0))[:, 0] - totals).T
 
     def expected(self, boosts: Singles, weights: Singles) -> tuple[Singles, Singles]:
-        """Weigh p(option) by ``weights`` [person, draw]. Return its sums [event, option] and [person, option, draw]."""
-        chances, tallies = np.zeros_like(self.odds), np.zeros_like(boosts)
-        expected_choices(self.odds, self.bounds, boosts, weights, chances, tallies)
-        return chances, tallies
+        """Weigh p(option) by ``weights`` [draw, person].
+
+        Returns its sum over the draws [event, option], and that over each person's events [draw, person, option].
+        """
+        chances, tallies = expected_choices(self.odds, self.bounds, by_draw(boosts), by_draw(weights))
+        return chances, tallies.transpose(2, 0, 1)
+
+    def by_person(self, values: Any) -> Any:
+        """Sum ``values`` [event, ...] over each person's choices."""
+        events = len(self.odds)
+        return csr_array((self.repeats, np.arange(events), self.bounds), (len(self.tallies), events)) @ values
+
+    def by_event(self, values: Any) -> Any:
+        """Give each event the row of ``values`` [person, ...] of its person."""
+        return values.repeat(np.diff(self.bounds), axis=0)
+
+
+def by_draw(draws: Singles) -> Singles:
+    """Put the first axis last, in C order, as the kernels want it. That copies nothing if it is innermost already."""
+    return np.ascontiguousarray(np.moveaxis(draws, 0, -1))
 
 
 class Logit(Model):
-    """A model with one personal parameter for each option, whose score is added to that option's utility."""
+    """A model with one personal parameter for each option, which is added to that option's utility."""
 
     concave = True
 
@@ -86,23 +102,16 @@ class Logit(Model):
     def utilities(self, sequences: Sequences) -> FloatArray:
         """Return ``u``, indexed [event, option]."""
 
-    def with_odds(self, sequences: Sequences) -> Sequences:
-        """Add the column ``odds``, so that it is worked out once for all the parts that are taken of ``sequences``."""
-        known = "odds" in sequences.columns
-        return sequences if known else sequences.with_columns(odds=odds_of(self.utilities(sequences)))
+    def with_utilities(self, sequences: Sequences) -> Sequences:
+        """Add the column ``utilities``, so that it is worked out once for all parts taken of ``sequences``."""
+        known = "utilities" in sequences.columns
+        return sequences if known else sequences.with_columns(utilities=self.utilities(sequences))
 
     def likelihood(self, sequences: Sequences) -> Choices:
-        return Choices.of(sequences, self.with_odds(sequences)["odds"])
+        return Choices.of(sequences, self.with_utilities(sequences)["utilities"])
 
-    def probabilities(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
-        return np.asarray(softmax(self.utilities(sequences) + scores[:, sequences.event_person], axis=2))
+    def probabilities(self, sequences: Sequences, tastes: FloatArray) -> FloatArray:
+        return np.asarray(softmax(self.utilities(sequences) + tastes[:, sequences.event_person], axis=2))
 
     def cost(self, sequences: Sequences) -> FloatArray:
         return (10.0 + sequences.sizes) * len(self.parameters)
-
-
-def odds_of(utilities: FloatArray) -> Singles:
-    """Return ``Choices.odds``."""
-    odds = np.empty(utilities.shape, dtype=np.float32)
-    subtract_largest(np.ascontiguousarray(utilities), odds)
-    return np.exp(odds, out=odds)

@@ -1,7 +1,7 @@
-"""The inner loops of a logit model.
+"""The inner loops of a logit model (``agents.logit``).
 
 Person ``i`` has the events from ``bounds[i]`` up to ``bounds[i + 1]``. With draw ``s`` of their taste, event ``t``
-goes to option ``a`` in proportion to ``odds[t, a] * boosts[i, a, s]``.
+goes to option ``a`` in proportion to ``odds[t, a] * boosts[i, a, s]``. Arrays must be C-contiguous.
 """
 
 from typing import Any
@@ -14,23 +14,9 @@ from revealed.core.compiled import inlined, kernel
 from revealed.core.elementary import log
 from revealed.core.simd import add_up, store, vectors
 
-LEAST_LOG_ODDS = -50.0
-"""Single precision holds odds down to this, even times the least boost."""
-
 LANES = 16
 """Draws are handled so many at a time, and their number must be a multiple of it."""
 _load, _full = vectors(LANES, numba.float32)
-
-
-@kernel
-def subtract_largest(utilities: FloatArray, out: Singles) -> None:
-    """Write each row of ``utilities`` less its largest entry to ``out``."""
-    for t in range(len(out)):
-        top = utilities[t, 0]
-        for a in range(out.shape[1]):
-            top = max(top, utilities[t, a])
-        for a in range(out.shape[1]):
-            out[t, a] = max(utilities[t, a] - top, LEAST_LOG_ODDS)
 
 
 @inlined
@@ -43,12 +29,10 @@ def _total_odds(odds: Singles, t: int, boosts: Singles, s: int) -> Any:
 
 
 @kernel
-def log_totals(
-    odds: Singles, repeats: FloatArray, bounds: IntArray, boosts: Singles, out: FloatArray
-) -> None:
-    """Add to ``out`` [person, draw] the log of each event's total odds, times its ``repeats``."""
-    draws = out.shape[1]
-    totals, product = np.empty((1, draws), np.float32), np.ones(draws)
+def log_totals(odds: Singles, repeats: Singles, bounds: IntArray, boosts: Singles) -> FloatArray:
+    """Sum the log of each event's total odds, times its ``repeats``; indexed [person, draw]."""
+    people, _, draws = boosts.shape
+    sums, totals, product = np.zeros((people, draws)), np.empty((1, draws), np.float32), np.ones(draws)
     for i in range(len(boosts)):
         own = boosts[i]
         for t in range(bounds[i], bounds[i + 1]):
@@ -59,20 +43,23 @@ def log_totals(
                     product[s] *= totals[0, s]
             elif repeats[t] > 0:
                 for s in range(draws):
-                    out[i, s] += repeats[t] * log(np.float64(totals[0, s]))
+                    sums[i, s] += repeats[t] * log(np.float64(totals[0, s]))
             if (bounds[i + 1] - t) % 8 == 1:  # one logarithm for eight events
                 for s in range(draws):
-                    out[i, s] += log(product[s])
+                    sums[i, s] += log(product[s])
                     product[s] = 1.0
+    return sums
 
 
 @kernel
 def expected_choices(
-    odds: Singles, bounds: IntArray, boosts: Singles, weights: Singles, chances: Singles, tallies: Singles
-) -> None:
-    """Add each weighted draw's p(option) to ``chances`` [event, option] and to ``tallies`` [person, option, draw]."""
+    odds: Singles, bounds: IntArray, boosts: Singles, weights: Singles
+) -> tuple[Singles, Singles]:
+    """Sum p(option) times ``weights`` [person, draw]: to [event, option], and to [person, option, draw]."""
+    chances, tallies = np.zeros_like(odds), np.zeros_like(boosts)
     for i in range(len(boosts)):
-        own, sums = boosts[i], tallies[i]
+        own = boosts[i]
+        sums = tallies[i]
         for t in range(bounds[i], bounds[i + 1]):
             for s in range(0, weights.shape[1], LANES):
                 scaled = _load(weights, i, s) / _total_odds(odds, t, own, s)
@@ -80,24 +67,23 @@ def expected_choices(
                     part = odds[t, a] * _load(own, a, s) * scaled
                     store(sums, a, s, _load(sums, a, s) + part)
                     chances[t, a] += add_up(part)
+    return chances, tallies
 
 
 @kernel
 def filter_choices(
-    odds: Singles, chosen: IntArray, bounds: IntArray, boosts: Singles, weights: Singles, chances: FloatArray
-) -> None:
-    """Predict each event into ``chances`` [event, option], and only then reweigh the draws by it."""
-    draws = weights.shape[1]
+    odds: Singles, chosen: IntArray, bounds: IntArray, boosts: Singles, weights: Singles
+) -> FloatArray:
+    """Predict each event [event, option], and only then reweigh the draws by its choice, in ``weights``."""
+    chances, draws = np.zeros(odds.shape), range(0, weights.shape[1], LANES)
     for i in range(len(boosts)):
         own = boosts[i]
         for t in range(bounds[i], bounds[i + 1]):
-            for s in range(0, draws, LANES):
+            for s in draws:
                 store(weights, i, s, _load(weights, i, s) / _total_odds(odds, t, own, s))
-            for a in range(odds.shape[1]):
-                chance = _full(0.0)
-                for s in range(0, draws, LANES):
-                    chance += _load(weights, i, s) * _load(own, a, s)
-                chances[t, a] = np.float64(odds[t, a]) * add_up(chance)
+                for a in range(odds.shape[1]):
+                    chances[t, a] += np.float64(odds[t, a]) * add_up(_load(weights, i, s) * _load(own, a, s))
             rescale = odds[t, chosen[t]] / chances[t, chosen[t]]
-            for s in range(0, draws, LANES):
+            for s in draws:
                 store(weights, i, s, _load(weights, i, s) * _load(own, chosen[t], s) * rescale)
+    return chances

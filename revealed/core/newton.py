@@ -58,7 +58,9 @@ def maximise(
     for steps in range(max_steps + 1):
         free = np.where(gradient[active] > 0, point[active] < upper, point[active] > lower)
         slope = gradient[active] * free
-        curvature = np.where(free[:, None] & free[..., None], information[active], identity)
+        curvature = information[active]
+        if not free.all():
+            curvature = np.where(free[:, None] & free[..., None], curvature, identity)
         step = np.linalg.solve(curvature, slope[..., None])[..., 0]
         unfinished = ~(np.abs(np.vecdot(slope, step)) < tolerance)
         active, step = active[unfinished], step[unfinished]

@@ -1,51 +1,73 @@
-"""Shoppers who follow the browsing reward, and leave when they choose to."""
+"""Shoppers who follow the browsing reward, and leave when they choose to (docs/browsing.md, "The reward").
+
+Their policy is a nested logit: a logistic choice of whether to leave, and then a softmax over the pages. Actions are
+the pages, then leaving.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from revealed.agents.shopping import choice
-from revealed.agents.shopping.browsing_policy import BrowsingPolicy
-from revealed.core.arrays import BoolArray, FloatArray, IntArray
-from revealed.envs.shopping.browsing import LEAST_WEIGHT, BrowsingReward
+from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.compiled import kernel
+from revealed.core.elementary import exp
+from revealed.envs.shopping.browsing import BrowsingReward, log_preference
 from revealed.envs.shopping.browsing_history import History
 from revealed.envs.shopping.browsing_sessions import observed_history
 
 _BATCH_CELLS = 500_000
 
 
-class Step(NamedTuple):
-    """One decision in each of the ``sessions`` that are still going. The last action is to leave."""
+def action_chances(
+    site: BrowsingReward, utilities: FloatArray, preference: FloatArray, history: History, limits: Any
+) -> FloatArray:
+    """Return the chance of each action, indexed [shopper, action].
 
-    sessions: IntArray
-    states: History
-    chances: FloatArray
-    actions: IntArray
+    Args:
+        site: Its ``appeal`` multiplies the odds of clicks against all else.
+        utilities: ``site.utilities(history)``, or those of other terms. They are overwritten.
+        preference: Each shopper's log preference [shopper, page].
+        history: Nobody leaves before their first click.
+        limits: The clicks after which everybody leaves: one number, or one for each shopper.
+    """
+    leaving = expit(utilities[:, -1]) * (history.steps > 0) * bool(site.leave)
+    utilities[:, :-1] += preference
+    chances = _nested_logit(utilities, np.maximum(leaving, history.steps >= limits))
+    if np.any(site.appeal):
+        chances[:, :-1] *= np.exp(site.appeal).take(history.current, axis=0)
+        chances /= np.einsum("na->n", chances)[:, None]
+    return chances
 
 
 def play(
     site: BrowsingReward, weights: FloatArray, limits: IntArray, rng: np.random.Generator, lapse: float = 0.0
-) -> Iterator[Step]:
-    """Play sessions with these preferences [session, page], each of at most ``limits`` [session] clicks."""
-    policy, preference, leave = BrowsingPolicy(site), log_preference(weights), len(site.pages)
+) -> Iterator[tuple[IntArray, IntArray, FloatArray]]:
+    """Play sessions with these preferences [session, page], each of at most ``limits`` [session] clicks.
+
+    Yields, step by step, the sessions that are still going, their actions, and each action's chance.
+    """
+    preference, leave = log_preference(weights), len(site.pages)
     for going in np.array_split(np.arange(len(limits)), -(-weights.size // _BATCH_CELLS)):
         history = History.start(site.pages, len(going))
         while len(going):
-            chances = policy.chances(preference.take(going, axis=0), history)
-            chances[history.steps >= limits[going]] = np.arange(leave + 1) == leave
-            stays = np.flatnonzero(~_leaves(chances, rng)) if history.steps[0] else np.arange(len(going))
+            own, stays = preference.take(going, axis=0), np.arange(len(going))
+            chances = action_chances(site, site.utilities(history), own, history, limits[going])
+            if history.steps[0]:
+                stays = np.flatnonzero(rng.random(len(going)) >= chances[:, -1])
             actions = np.full(len(going), leave)
-            actions[stays] = clicks = _click(chances.take(stays, axis=0), rng, lapse)
-            yield Step(going, history, chances, actions)
-            going, history = going[stays], history[stays].after(clicks)
+            actions[stays] = _click(chances.take(stays, axis=0), rng, lapse)
+            yield going, actions, chances
+            going, history = going[stays], history.after(actions[stays], stays)
 
 
 def browse(
     site: BrowsingReward, weights: FloatArray, limits: IntArray, rng: np.random.Generator, lapse: float = 0.0
 ) -> tuple[IntArray, IntArray]:
     """Return the clicks [event] and the lengths [session] of the sessions that ``play`` makes."""
-    steps = [(step.sessions, step.actions) for step in play(site, weights, limits, rng, lapse)]
+    steps = [step[:2] for step in play(site, weights, limits, rng, lapse)]
     session, actions = map(np.concatenate, zip(*steps, strict=True))
     actions = actions.astype(np.int8)[np.argsort(session, kind="stable")]
     return actions[actions < len(site.pages)], np.bincount(session) - 1
@@ -59,25 +81,17 @@ def browsing_policy(env: Any, seed: int = 0) -> Callable[[Mapping[str, Any]], An
         seed: Of the shopper's choices.
     """
     base, rng = env.unwrapped, np.random.default_rng(seed)
-    if getattr(base, "site", None) is None:
+    if (site := getattr(base, "site", None)) is None:
         raise ValueError("This environment does not run the browsing reward: make it with reward='browsing'.")
-    shopper = BrowsingPolicy(base.site)
 
     def policy(observation: Mapping[str, Any]) -> Any:
-        chances = shopper.chances(
-            log_preference(base.weights), observed_history(base.site.pages, observation)
-        )
-        clicks = _click(chances, rng)
-        actions = np.where(_leaves(chances, rng), len(base.site.pages), clicks)
+        history = observed_history(site.pages, observation)
+        chances = action_chances(site, site.utilities(history), log_preference(base.weights), history, np.inf)
+        actions = _click(chances, rng)
+        actions[rng.random(len(chances)) < chances[:, -1]] = len(site.pages)
         return actions.reshape(np.shape(observation["page"]))
 
     return policy
-
-
-def log_preference(weights: FloatArray) -> FloatArray:
-    """Return what each click pays a shopper with ``weights``, up to a constant."""
-    preference: FloatArray = np.log(np.maximum(weights, LEAST_WEIGHT))
-    return preference
 
 
 def _click(chances: FloatArray, rng: np.random.Generator, lapse: float = 0.0) -> IntArray:
@@ -86,6 +100,23 @@ def _click(chances: FloatArray, rng: np.random.Generator, lapse: float = 0.0) ->
     return choice.draw(choice.with_lapses(pages, lapse) if lapse else pages, rng)
 
 
-def _leaves(chances: FloatArray, rng: np.random.Generator) -> BoolArray:
-    leaves: BoolArray = rng.random(len(chances)) < chances[:, -1]
-    return leaves
+@kernel
+def _nested_logit(cells: FloatArray, leaving: FloatArray) -> FloatArray:
+    """Turn utilities [shopper, action] into chances in place, given each shopper's chance of ``leaving``."""
+    pages, flat = range(cells.shape[1] - 1), cells.ravel()
+    for i in range(len(cells)):
+        top = cells[i, 0]
+        for a in pages:
+            top = max(top, cells[i, a])
+        for a in pages:
+            cells[i, a] -= top
+    for cell in range(len(flat)):  # in one long loop, which is vectorised
+        flat[cell] = exp(flat[cell])
+    for i in range(len(cells)):
+        total = 0.0
+        for a in pages:
+            total += cells[i, a]
+        for a in pages:
+            cells[i, a] *= (1 - leaving[i]) / total
+        cells[i, -1] = leaving[i]
+    return cells

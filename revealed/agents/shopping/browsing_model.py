@@ -4,8 +4,6 @@ import numpy as np
 
 from revealed.agents.logit import TYPICAL_SPREAD, Logit
 from revealed.agents.model import Parameter
-from revealed.agents.shopping.browsing_policy import BrowsingPolicy
-from revealed.agents.shopping.browsing_replay import replay
 from revealed.agents.shopping.choice import softmax
 from revealed.core.arrays import FloatArray
 from revealed.envs.shopping.browsing import BrowsingReward
@@ -15,14 +13,14 @@ from revealed.logs.sequences import Sequences
 
 
 class Browsing(Logit):
-    """The scores are a person's tastes ``v``, and their values the preference ``softmax(usual[-1] + v)``.
+    """A person's tastes ``v`` are unconstrained, and their values are the preference ``softmax(usual[-1] + v)``.
 
     ``usual`` [group, page] is the typical log preference in each ``group``, which may be a column of the sequences.
     Its last row serves where there is none. Leaving tells nothing of a preference, so clicks are taken as going on.
     """
 
     def __init__(self, site: BrowsingReward, usual: FloatArray) -> None:
-        self.site, self.pages, self.usual, self._policy = site, site.pages, usual, BrowsingPolicy(site)
+        self.site, self.pages, self.usual = site, site.pages, usual
         self.parameters = [Parameter(page, 0.0, spread=TYPICAL_SPREAD) for page in site.pages]
 
     def sequences(self, log: ShoppingLog) -> Sequences:
@@ -33,14 +31,14 @@ class Browsing(Logit):
         return self.usual.take(sequences.columns.get("group", np.full(sequences.offsets[-1], -1)), axis=0)
 
     def utilities(self, sequences: Sequences) -> FloatArray:
-        return self._policy.rewards(history_of(sequences, self.pages)) + self.usual_preference(sequences)
+        return self.site.site_rewards(history_of(sequences, self.pages)) + self.usual_preference(sequences)
 
-    def final_states(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
+    def final_states(self, sequences: Sequences, tastes: FloatArray) -> FloatArray:
         last = sequences.offsets[1:] - 1
-        return history_of(sequences, self.pages)[last].after(sequences["choice"][last]).packed()
+        return history_of(sequences, self.pages).after(sequences["choice"][last], last).packed()
 
-    def values(self, scores: FloatArray) -> FloatArray:
-        return softmax(self.usual[-1] + scores)
+    def values(self, tastes: FloatArray) -> FloatArray:
+        return softmax(self.usual[-1] + tastes)
 
 
 def history_of(sequences: Sequences, pages: tuple[str, ...]) -> History:
@@ -49,4 +47,4 @@ def history_of(sequences: Sequences, pages: tuple[str, ...]) -> History:
     if sequences.states.size:
         starts, resumed = History.start(pages, len(sequences.lengths)), ~np.isnan(sequences.states[:, 0])
         starts[resumed] = History.unpacked(pages, sequences.states[resumed])
-    return replay(pages, sequences["choice"], sequences.lengths, starts)
+    return History.replay(pages, sequences["choice"], sequences.lengths, starts)

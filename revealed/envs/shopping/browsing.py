@@ -13,16 +13,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray
 from revealed.core.checks import check_count, check_number
-from revealed.envs.shopping.browsing_features import (
-    LEAVE_FEATURES,
-    LINK_FEATURES,
-    Feature,
-    evaluate,
-    log_odds,
-    page_features,
-)
+from revealed.envs.shopping.browsing_features import LEAVE_TERMS, LINK_TERMS, Feature, Features, page_features
 from revealed.envs.shopping.browsing_history import NOWHERE, History
 from revealed.envs.shopping.task import MAX_STEPS, ShoppingTask
 
@@ -61,12 +54,12 @@ class BrowsingReward:
     def __post_init__(self) -> None:
         check_count("longest", self.longest)
         pages = ShoppingTask(self.pages).pages
-        count, start = len(pages), History.start(pages, 1)
+        count, columns = len(pages), Features(len(pages)).columns
         shapes: dict[str, dict[Any, tuple[int, ...]]] = {
             "history": dict.fromkeys(page_features(self.features), (count,)),
-            "links": dict.fromkeys(LINK_FEATURES, (count, count)),
+            "links": dict.fromkeys(LINK_TERMS, (count, count)),
             "paths": dict.fromkeys(product(range(NOWHERE, count), range(count)), (count,)),
-            "leave": {name: np.shape(feature(start))[1:] for name, feature in LEAVE_FEATURES.items()},
+            "leave": {name: columns[name].shape for name in LEAVE_TERMS},
         }
         checked: dict[str, Any] = {
             name: _checked(name, getattr(self, name), (count,)) for name in ("page", "entry")
@@ -84,23 +77,37 @@ class BrowsingReward:
         terms = ", ".join([*self.history, *self.links, f"{len(self.paths)} paths", *self.leave])
         return f"<BrowsingReward on {len(self.pages)} page types: {terms}>"
 
+    @cached_property
+    def model_matrix(self) -> Features:
+        """Gives the features [shopper, column] of a ``History``."""
+        return Features(len(self.pages), list(self.paths), self.features)
+
+    @cached_property
+    def coefficients(self) -> FloatArray:
+        """All the terms but ``appeal``, indexed [column, action]. Actions are the pages, then leaving."""
+        columns, count = self.model_matrix.columns, len(self.pages)
+        table, paths = (
+            np.zeros((self.model_matrix.width, count + 1)),
+            np.reshape(list(self.paths.values()), (-1, count)),
+        )
+        for name, values in {"page": self.page, "entry": self.entry, "path": paths, **self.links}.items():
+            table[columns[name], :-1] += values
+        for terms, actions in (self.history, np.arange(count)), (self.leave, count):
+            for name, values in terms.items():
+                table[columns[name], actions] += values
+        return table
+
+    def utilities(self, history: History) -> FloatArray:
+        """Return what each action pays apart from ``appeal`` and preferences, indexed [shopper, action]."""
+        return np.asarray(self.model_matrix(history) @ self.coefficients)
+
     def site_rewards(self, history: History) -> FloatArray:
         """Return what each click pays apart from the shopper's preference, indexed [shopper, page]."""
-        rows, table = self.path_table
-        rewards: FloatArray = table[rows[history.previous, history.current]] + self.page
-        rewards[history.steps == 0] += self.entry
-        features = page_features(self.features)
-        for name, coefficients in self.history.items():
-            rewards += evaluate(name, features[name], history) * coefficients
-        for name, matrix in self.links.items():
-            rewards += np.einsum("ns,sp->np", evaluate(name, LINK_FEATURES[name], history), matrix)
-        rewards += np.asarray(self.appeal)[history.current]
-        return rewards
+        return np.asarray(self.utilities(history)[:, :-1] + np.asarray(self.appeal)[history.current])
 
     def rewards(self, weights: FloatArray, history: History) -> FloatArray:
         """Return what each click pays shoppers with preferences ``weights``, indexed [shopper, page]."""
-        own: FloatArray = np.log(len(self.pages) * np.maximum(weights, LEAST_WEIGHT))
-        return self.site_rewards(history) + own
+        return self.site_rewards(history) + log_preference(weights)
 
     def leave_rewards(self, history: History, weights: FloatArray | None = None) -> FloatArray:
         """Return what leaving pays, indexed [shopper]. It is the log odds that a shopper leaves.
@@ -108,7 +115,7 @@ class BrowsingReward:
         On a ``scaled`` site they fall by as much as the odds of all clicks together have risen. That depends on the
         shoppers' preferences ``weights``, which are even by default.
         """
-        rewards = log_odds(self.leave, history)
+        rewards = self.utilities(history)[:, -1]
         if np.any(self.appeal):
             clicks = self.site_rewards(history) if weights is None else self.rewards(weights, history)
             unscaled = clicks - np.asarray(self.appeal)[history.current]
@@ -158,13 +165,6 @@ class BrowsingReward:
         """Undo ``to_dict``."""
         return cls(**{**terms, "paths": {tuple(path): values for path, values in terms.get("paths", ())}})
 
-    @cached_property
-    def path_table(self) -> tuple[IntArray, FloatArray]:
-        """Each path's row [previous, current] in a table [path, page], whose last row, of zeros, is for no path."""
-        return path_rows(list(self.paths), len(self.pages)), np.array(
-            [*self.paths.values(), np.zeros(len(self.pages))]
-        )
-
 
 def _checked(name: object, coefficients: ArrayLike, shape: tuple[int, ...]) -> FloatArray:
     array = np.asarray(coefficients, dtype=float)
@@ -173,12 +173,9 @@ def _checked(name: object, coefficients: ArrayLike, shape: tuple[int, ...]) -> F
     return np.broadcast_to(array, shape).copy()
 
 
-def path_rows(paths: list[tuple[int, int]], pages: int) -> IntArray:
-    """Return each path's position in ``paths``, or ``NOWHERE``; indexed [previous, current]."""
-    rows = np.full((pages + 1, pages + 1), NOWHERE)
-    for row, path in enumerate(paths):
-        rows[path] = row
-    return rows
+def log_preference(weights: FloatArray) -> FloatArray:
+    """Return ``log(K w)``: what each click pays a shopper with ``weights`` [..., page], apart from the terms."""
+    return np.asarray(np.log(np.shape(weights)[-1] * np.maximum(weights, LEAST_WEIGHT)))
 
 
 def example_site(pages: Sequence[str], mean_steps: float, rng: np.random.Generator) -> BrowsingReward:

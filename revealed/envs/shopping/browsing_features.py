@@ -1,106 +1,162 @@
-"""The named features of the browsing reward (docs/browsing.md, "Features")."""
+"""The features of a session so far, and the terms that they carry (docs/browsing.md, "Features").
 
-from collections.abc import Callable, Mapping
-from typing import TypeAlias
+The features of many states are one sparse matrix ``X`` [shopper, column]. Every reward is ``X`` times coefficients,
+whether it is paid by an environment, followed by a simulated shopper, or fitted to a log.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
-from revealed.core.arrays import FloatArray
-from revealed.envs.shopping.browsing_history import History
+from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.compiled import kernel
+from revealed.core.ranges import named_slices
+from revealed.envs.shopping.browsing_history import NOWHERE, History
 
 Feature: TypeAlias = Callable[[History], ArrayLike]
-"""Gives a value for each shopper and each page, indexed [shopper, page]."""
-
-PAGE_FEATURES: Mapping[str, Feature] = {
-    "repeat": lambda h: h.is_page(h.current),
-    "run": lambda h: h.is_page(h.current) * np.log(np.maximum(h.run, 1))[:, None],
-    "habit": lambda h: (
-        h.is_page(h.current) * np.log((1 + h.repeats) / np.maximum(h.steps - h.repeats, 1))[:, None]
-    ),
-    "late": lambda h: h.is_page(h.current) * np.log(np.maximum(h.steps, 1))[:, None],
-    "back": lambda h: h.is_page(h.before),
-    "seen": lambda h: h.counts > 0,
-    "log count": lambda h: np.log(np.maximum(h.counts, 1)),
-    "share": lambda h: h.counts / np.maximum(h.steps, 1)[:, None],
-    "recent": lambda h: h.recency,
-}
-"""Each describes the page on offer, and has one coefficient for each page."""
-
-MEANINGS = {
-    "repeat": "is the current page",
-    "run": "is the current page, × log of the views in a row",
-    "habit": "is the current page, × log odds of a repeat so far",
-    "late": "is the current page, × log of the session's clicks",
-    "back": "is the page before the current one",
-    "seen": "has been viewed in this session",
-    "log count": "log of its views",
-    "share": "its share of the session's clicks",
-    "recent": "its views, each decayed by 0.7 a click",
-}
-
-LINK_FEATURES: Mapping[str, Feature] = {
-    "link": lambda h: h.is_page(h.current),
-    "came from": lambda h: h.is_page(h.before),
-    "has seen": lambda h: h.counts > 0,
-    "recently seen": lambda h: h.recency,
-    "late link": lambda h: h.is_page(h.current) * np.log(np.maximum(h.steps, 1))[:, None],
-    "link again": lambda h: h.is_page(h.current) & (h.counts > 1),
-}
-"""Each describes a source page, and has one coefficient for each source and page on offer."""
+"""A user's own page feature. It gives a value for each shopper and each page, indexed [shopper, page]."""
 
 MILESTONES = (2, 3, 4, 6, 8, 12, 16, 32, 64, 128)
 
-LEAVE_FEATURES: Mapping[str, Callable[[History], ArrayLike]] = {
-    "leave": lambda h: np.ones((len(h), 1)),
-    "leave: log clicks": lambda h: np.log(np.maximum(h.steps, 1))[:, None],
-    "leave: repeat": lambda h: (h.run > 1)[:, None],
-    "leave: after clicks": lambda h: h.steps[:, None] >= MILESTONES,
-    "leave: from page": lambda h: h.is_page(h.current),
-    "leave: from entry page": lambda h: h.is_page(h.current) & (h.steps == 1)[:, None],
-    "leave: came from": LINK_FEATURES["came from"],
-    "leave: has seen": LINK_FEATURES["has seen"],
-    "leave: recently seen": LINK_FEATURES["recently seen"],
-    "leave: late": LINK_FEATURES["late link"],
-    "leave: again": LINK_FEATURES["link again"],
-    "leave: run": PAGE_FEATURES["run"],
+# The blocks of columns. From CURRENT on, each has a column for each page. `_sparse_rows` defines their values.
+ONE, START, LOG_CLICKS, REPEATED, PASSED, PATH = range(6)
+CURRENT, RUN, HABIT, LATE, AGAIN, ENTERED, BEFORE, SEEN, LOG_COUNT, SHARE, RECENT = _BY_PAGE = range(6, 17)
+
+PAGE_TERMS = {
+    "repeat": CURRENT,
+    "run": RUN,
+    "habit": HABIT,
+    "late": LATE,
+    "back": BEFORE,
+    "seen": SEEN,
+    "log count": LOG_COUNT,
+    "share": SHARE,
+    "recent": RECENT,
 }
-"""Each gives columns [shopper, column], and has one coefficient for each column."""
+"""A page's column counts toward a click on that page alone, so each has coefficients [page]."""
+
+LINK_TERMS = {
+    "link": CURRENT,
+    "came from": BEFORE,
+    "has seen": SEEN,
+    "recently seen": RECENT,
+    "late link": LATE,
+    "link again": AGAIN,
+}
+"""A source page's column counts toward every click, so each has coefficients [source, page]."""
+
+LEAVE_TERMS = {
+    "leave": ONE,
+    "leave: log clicks": LOG_CLICKS,
+    "leave: repeat": REPEATED,
+    "leave: after clicks": PASSED,
+    "leave: from page": CURRENT,
+    "leave: from entry page": ENTERED,
+    "leave: came from": BEFORE,
+    "leave: has seen": SEEN,
+    "leave: recently seen": RECENT,
+    "leave: late": LATE,
+    "leave: again": AGAIN,
+    "leave: run": RUN,
+}
+"""Each has coefficients [column] in the log odds of leaving."""
+
+_TERMS = {"page": ONE, "entry": START, "path": PATH, **PAGE_TERMS, **LINK_TERMS, **LEAVE_TERMS}
 
 
-def log_odds(
-    terms: Mapping[str, FloatArray], history: History, features: Mapping[str, Feature] = LEAVE_FEATURES
-) -> FloatArray:
-    """Return the sum of ``terms``, which are coefficients of ``features``, indexed [shopper]."""
-    total = np.zeros(len(history))
-    for name, coefficients in terms.items():
-        total += np.einsum("nc,c->n", np.asarray(features[name](history), dtype=float), coefficients)
-    return total
+class Features:
+    """Makes ``X`` for a site of so many ``pages``, with terms for these ``paths`` and the user's ``own`` features.
+
+    ``columns`` says which of its ``width`` columns each term reads.
+    """
+
+    def __init__(
+        self, pages: int, paths: Sequence[tuple[int, int]] = (), own: Mapping[str, Feature] | None = None
+    ) -> None:
+        self.own = own or {}
+        sizes = [1, 1, 1, 1, len(MILESTONES), len(paths), *[pages] * len(_BY_PAGE)]
+        blocks: dict[Any, slice] = named_slices(dict(enumerate(sizes)) | dict.fromkeys(self.own, pages))
+        self.columns = {name: np.r_[blocks[_TERMS.get(name, name)]] for name in (*_TERMS, *self.own)}
+        self.width = sum(sizes) + len(self.own) * pages
+        self._starts, self._paths = np.cumsum([0, *sizes]), np.full((pages + 1, pages + 1), NOWHERE)
+        for number, path in enumerate(paths):
+            self._paths[path] = number
+
+    def __call__(self, history: History) -> sparse.csr_array:
+        """Return ``X``, indexed [shopper, column]."""
+        rows = _sparse_rows(self._starts, self._paths[history.previous, history.current], *history.arrays())
+        matrix = sparse.csr_array(rows, (len(history), self._starts[-1]))
+        own = [sparse.csr_array(evaluate(*item, history)) for item in self.own.items()]
+        return sparse.hstack([matrix, *own]) if own else matrix
 
 
-def page_features(own: Mapping[str, Feature]) -> dict[str, Feature]:
-    """Return the built-in page features followed by the user's ``own``."""
+@kernel
+def _sparse_rows(starts: IntArray, path: IntArray, *states: Any) -> tuple[Any, ...]:
+    """Return the values, columns and row pointers of the built-in features. ``states`` are ``History.arrays``."""
+    counts, recency, current, _, before, run, repeats, steps = states
+    room = (len(starts) + len(MILESTONES)) * len(steps) + 4 * np.count_nonzero(counts)
+    values, columns, ends = np.empty(room), np.empty(room, np.int32), np.zeros(len(steps) + 1, np.int32)
+    used = 0
+
+    def put(block: int, column: int, value: float) -> None:
+        nonlocal used
+        values[used], columns[used] = value, starts[block] + column
+        used += value != 0
+
+    for i, clicks in enumerate(steps):
+        put(ONE, 0, 1)
+        put(START, 0, clicks == 0)
+        if clicks:
+            here, log_clicks = current[i], math.log(clicks)
+            put(LOG_CLICKS, 0, log_clicks)
+            put(REPEATED, 0, run[i] > 1)
+            for number, milestone in enumerate(MILESTONES):
+                put(PASSED, number, clicks >= milestone)
+            put(PATH, path[i], path[i] != NOWHERE)
+            put(CURRENT, here, 1)
+            put(RUN, here, math.log(run[i]))
+            put(HABIT, here, math.log((1 + repeats[i]) / (clicks - repeats[i])))
+            put(LATE, here, log_clicks)
+            put(AGAIN, here, counts[i, here] > 1)
+            put(ENTERED, here, clicks == 1)
+            put(BEFORE, before[i], before[i] != NOWHERE)
+            for page, views in enumerate(counts[i]):
+                if views:
+                    put(SEEN, page, 1)
+                    put(LOG_COUNT, page, math.log(views))
+                    put(SHARE, page, views / clicks)
+                    put(RECENT, page, recency[i, page])
+        ends[i + 1] = used
+    return values[:used], columns[:used], ends
+
+
+def log_odds(terms: Mapping[str, FloatArray], history: History) -> FloatArray:
+    """Return the sum of built-in ``terms``, each with coefficients [column]; indexed [shopper]."""
+    features = Features(len(history.pages))
+    coefficients = np.zeros(features.width)
+    for name, values in terms.items():
+        coefficients[features.columns[name]] += values
+    return np.asarray(features(history) @ coefficients)
+
+
+def page_features(own: Mapping[str, Feature]) -> list[str]:
+    """Check the user's ``own`` features, and return the names of the built-in page features followed by theirs."""
     if not isinstance(own, Mapping):
         raise ValueError(f"features must map names to functions, not {own!r}.")
     for name, feature in own.items():
         if not isinstance(name, str) or not callable(feature):
             raise ValueError(f"features must map names to functions, but {name!r} maps to {feature!r}.")
-        if name in {
-            "page",
-            "entry",
-            "level",
-            "path",
-            "spread",
-            *PAGE_FEATURES,
-            *LINK_FEATURES,
-            *LEAVE_FEATURES,
-        }:
+        if name in {"level", "spread", *_TERMS}:
             raise ValueError(f"The feature name {name!r} belongs to a built-in term. Choose another.")
-    return {**PAGE_FEATURES, **own}
+    return [*PAGE_TERMS, *own]
 
 
 def evaluate(name: str, feature: Feature, history: History) -> FloatArray:
-    """Return a feature's values [shopper, page], checked."""
+    """Return the values [shopper, page] of a user's feature, checked."""
     values = np.asarray(feature(history), dtype=float)
     shape = history.counts.shape
     if values.shape not in (shape, (1, shape[1])):

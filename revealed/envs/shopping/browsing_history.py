@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.compiled import compiler
 
 DECAY = 0.7
 """What is left of a view in ``History.recency`` after each later click."""
@@ -46,6 +47,17 @@ class History:
         return cls(tuple(pages), counts, np.zeros(counts.shape), *nowhere, *np.zeros_like(nowhere))
 
     @classmethod
+    def replay(
+        cls, pages: Sequence[str], clicks: IntArray, lengths: IntArray, starts: Self | None = None
+    ) -> Self:
+        """Return the state before each of ``clicks``: sessions of ``lengths`` end to end, afresh or from ``starts``."""
+        states, ends = cls.start(pages, len(clicks)), np.cumsum(lengths)
+        if starts is not None:
+            states[ends - lengths] = starts
+        _advance(np.delete(np.arange(len(clicks)), ends - 1), 1, clicks.astype(np.int64), *states.arrays())
+        return states
+
+    @classmethod
     def unpacked(cls, pages: Sequence[str], packed: FloatArray) -> Self:
         """Undo ``packed``."""
         counts, recency, rest = np.split(packed, [len(pages), 2 * len(pages)], axis=1)
@@ -55,23 +67,11 @@ class History:
         """Return the fields side by side, indexed [shopper, component]."""
         return np.column_stack(self.arrays())
 
-    def after(self, clicks: IntArray) -> Self:
-        """Return the state after one more click by each shopper."""
-        counts, recency, stayed = self.counts.copy(), DECAY * self.recency, clicks == self.current
-        clicked = np.arange(len(self)), clicks
-        counts[clicked] += 1
-        recency[clicked] += 1
-        return type(self)(
-            self.pages,
-            counts=counts,
-            recency=recency,
-            current=clicks.astype(np.int64),
-            previous=self.current.copy(),
-            before=np.where(stayed, self.before, self.current),
-            run=self.run * stayed + 1,
-            repeats=self.repeats + stayed,
-            steps=self.steps + 1,
-        )
+    def after(self, clicks: IntArray, shoppers: Any = slice(None)) -> Self:
+        """Return the state of each shopper, or of only these ``shoppers``, after one more click by each."""
+        states = self[shoppers]
+        _advance(np.arange(len(states)), 0, clicks.astype(np.int64), *states.arrays())
+        return states
 
     def is_page(self, page: IntArray | str) -> BoolArray:
         """Mark one page for each shopper, or the page with this name for all; indexed [shopper, page]."""
@@ -79,16 +79,14 @@ class History:
             if page not in self.pages:
                 raise ValueError(f"There is no page {page!r}; the pages are {list(self.pages)}.")
             page = np.full(len(self), self.pages.index(page))
-        marked: BoolArray = page[:, None] == np.arange(len(self.pages))
-        return marked
+        return np.asarray(page[:, None] == np.arange(len(self.pages)))
 
     def __len__(self) -> int:
         return len(self.steps)
 
     def __getitem__(self, shoppers: slice | IntArray | BoolArray) -> Self:
-        if isinstance(shoppers, np.ndarray) and shoppers.dtype != bool:  # take is several times as fast
-            return type(self)(self.pages, *(array.take(shoppers, axis=0) for array in self.arrays()))
-        return type(self)(self.pages, *(array[shoppers] for array in self.arrays()))
+        rows = np.arange(len(self))[shoppers]
+        return type(self)(self.pages, *(array.take(rows, axis=0) for array in self.arrays()))
 
     def __setitem__(self, shoppers: slice | IntArray | BoolArray, other: Self) -> None:
         for ours, theirs in zip(self.arrays(), other.arrays(), strict=True):
@@ -97,3 +95,18 @@ class History:
     def arrays(self) -> list[Any]:
         """Return every field but ``pages``, in order."""
         return list(vars(self).values())[1:]
+
+
+@compiler(cached=True, boundscheck=True)
+def _advance(rows: IntArray, shift: int, clicks: IntArray, *states: Any) -> None:
+    """For each of ``rows`` in turn, write the state after its click ``shift`` rows further on."""
+    counts, recency, current, previous, before, run, repeats, steps = states
+    for t in rows:
+        then, page, stayed = t + shift, clicks[t], clicks[t] == current[t]
+        for a in range(counts.shape[1]):
+            counts[then, a], recency[then, a] = counts[t, a], DECAY * recency[t, a]
+        counts[then, page] += 1
+        recency[then, page] += 1
+        before[then] = before[t] if stayed else current[t]
+        current[then], previous[then] = page, current[t]
+        run[then], repeats[then], steps[then] = run[t] * stayed + 1, repeats[t] + stayed, steps[t] + 1

@@ -1,14 +1,16 @@
 """The browsing reward as the single and the vector environment run it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
-from revealed.envs.shopping.browsing import BrowsingReward
+from revealed.core.checks import check_choice
+from revealed.envs.shopping.browsing import BrowsingReward, example_site
 from revealed.envs.shopping.browsing_history import DECAY, NOWHERE, History
+from revealed.envs.shopping.task import PAGES, REWARDS, ShoppingTask
 
 _PAGES, _COUNTS = ("previous", "before"), ("run", "repeats")
 
@@ -16,7 +18,15 @@ _PAGES, _COUNTS = ("previous", "before"), ("run", "repeats")
 class BrowsingSessions:
     """Each shopper's session so far. The action after the last page leaves the site."""
 
-    def __init__(self, site: BrowsingReward, shoppers: int) -> None:
+    def __init__(self, reward: Any, pages: Sequence[str] | None, shoppers: int) -> None:
+        """``reward`` and ``pages`` are the environment's arguments."""
+        site = BrowsingReward.from_dict(reward) if isinstance(reward, Mapping) else reward
+        if not isinstance(site, BrowsingReward):
+            check_choice("reward", reward, REWARDS)
+            usual = ShoppingTask(PAGES if pages is None else pages)
+            site = example_site(usual.pages, usual.steps, np.random.default_rng(0))
+        elif pages is not None and tuple(pages) != site.pages:
+            raise ValueError(f"pages must be those of the reward, {list(site.pages)}, or be left out.")
         self.site, self.history = site, History.start(site.pages, shoppers)
 
     def restart(self, chosen: IntArray) -> None:
@@ -27,7 +37,7 @@ class BrowsingSessions:
         history, left = self.history, actions == len(self.site.pages)
         leaving = self.site.leave_rewards(history, weights)
         paid = np.column_stack([self.site.rewards(weights, history), leaving])
-        history[~left] = history[~left].after(actions[~left])
+        history[~left] = history.after(actions[~left], ~left)
         return paid[np.arange(len(actions)), actions], left
 
     def spaces(self, steps: int) -> dict[str, spaces.Space[Any]]:

@@ -1,19 +1,19 @@
 """The rules of ``revealed/Shopping-v0``, for many shoppers at once. ``single.py`` describes them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
-from revealed.core.checks import check_choice
 from revealed.envs.drawing import bars
-from revealed.envs.shopping.browsing import BrowsingReward, example_site
-from revealed.envs.shopping.browsing_sessions import BrowsingSessions
-from revealed.envs.shopping.task import PAGES, REWARDS, ShoppingTask, page_names
+from revealed.envs.shopping.task import PAGES, ShoppingTask, page_names
 from revealed.envs.vector import SessionVectorEnv
+
+if TYPE_CHECKING:
+    from revealed.envs.shopping.browsing import BrowsingReward
 
 
 class ShoppingVectorEnv(SessionVectorEnv):
@@ -28,23 +28,21 @@ class ShoppingVectorEnv(SessionVectorEnv):
         weights: ArrayLike | Mapping[str, float] | None = None,
         max_views: int = ShoppingTask.max_views,
         steps: int | None = None,
-        reward: str | BrowsingReward | Mapping[str, Any] = "satiation",
+        reward: "str | BrowsingReward | Mapping[str, Any]" = "satiation",
         **options: Any,
     ) -> None:
         super().__init__(num_envs, **options)
         names = PAGES if pages is None else page_names(pages)
-        self.site: Any = BrowsingReward.from_dict(reward) if isinstance(reward, Mapping) else reward
-        if not isinstance(self.site, BrowsingReward):
-            check_choice("reward", reward, REWARDS)
-            usual, rng = ShoppingTask(names), np.random.default_rng(0)
-            self.site = example_site(usual.pages, usual.steps, rng) if reward == "browsing" else None
-        elif pages is not None and tuple(names) != self.site.pages:
-            raise ValueError(f"pages must be those of the reward, {list(self.site.pages)}, or be left out.")
+        self._browsing = None
+        if reward != "satiation":
+            from revealed.envs.shopping.browsing_sessions import BrowsingSessions  # loads numba
+
+            self._browsing = BrowsingSessions(reward, None if pages is None else names, num_envs)
+        self.site: Any = self._browsing and self._browsing.site
         names, longest = (self.site.pages, self.site.longest) if self.site else (names, ShoppingTask.steps)
         self.steps = longest if steps is None else steps
         self.task, count = ShoppingTask(names, max_views, self.steps), len(names)
 
-        self._browsing = BrowsingSessions(self.site, num_envs) if self.site else None
         parts: dict[str, Any] = {
             "counts": spaces.Box(0, self.steps, (count,), np.int64),
             "page": spaces.Discrete(count + 1),

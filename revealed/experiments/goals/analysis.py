@@ -7,18 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress, silent
 from revealed.experiments.goals.correction import corrected_simulator
 from revealed.experiments.goals.forecast import CONVERSIONS, REVENUE, Change, forecast, forecast_small
 from revealed.experiments.goals.simulator import Simulator, Survey
-from revealed.experiments.goals.traffic import moves, rate_interval, viewed
+from revealed.experiments.goals.traffic import moves, rate_interval
 from revealed.irl.shopping.browsing.fit import BrowsingFit
-from revealed.irl.shopping.browsing.goal import FittedGoal, Sessions
+from revealed.irl.shopping.browsing.goal import FittedGoal, checked_goal
+from revealed.irl.shopping.browsing.sessions import Journeys
 from revealed.irl.shopping.crawlers import without_crawlers
 from revealed.irl.shopping.fit import ShoppingFit
-from revealed.logs.events import ShoppingLog
-from revealed.logs.goals import find_goal
 
 FUNNEL_SHARE, MOST_STEPS = 0.7, 6
 """A step of the funnel comes before the next in this share of conversions."""
@@ -93,29 +92,24 @@ def analyse_goal(fit: ShoppingFit, *, seed: int = 0, progress: Progress = silent
     fit, goal = fit_and_goal(fit)
     log, corrected = without_crawlers(fit.log), corrected_simulator(fit)
     simulator = corrected.on(corrected.site, seed)
-    found, survey = find_goal(log, goal.name), simulator.survey
-    plain = replace(simulator, site=fit.model.site, goal=goal)
-    real, twin = (
-        Sessions(log.clicks, log.lengths, found.reached),
-        Sessions(survey.clicks, survey.lengths, survey.met),
-    )
-    converts = real.times_met > 0
-    lower, upper, design_effect = rate_interval(converts, log.session_person, np.ones(len(converts)))
+    (found, real), plain = checked_goal(log, goal.name), replace(simulator, site=fit.model.site, goal=goal)
+    lower, upper, design_effect = rate_interval(real.converts, log.session_person, np.ones(len(log.lengths)))
     return GoalAnalysis(
         goal=goal.name,
-        sessions=len(converts),
-        conversions=int(converts.sum()),
+        sessions=len(log.lengths),
+        conversions=int(real.converts.sum()),
         interval=(lower, upper),
-        twin_rate=survey.conversion,
+        twin_rate=simulator.survey.outcomes[-1],
         revenue=None if found.revenue is None or goal.revenue is None else float(found.revenue.sum()),
         currency=found.currency,
-        funnel=_funnel(real, twin, simulator, goal, plain.survey),
-        pages=_page_values(real, twin, simulator, goal, progress),
-        links=_best_links(log, real, simulator, goal, design_effect),
+        funnel=_funnel(real, simulator.survey, plain.survey, goal.name),
+        pages=_page_values(real, simulator, progress),
+        links=_best_links(real, simulator, design_effect),
     )
 
 
 def fit_and_goal(fit: ShoppingFit) -> tuple[BrowsingFit, FittedGoal]:
+    """Return ``fit`` and its goal, or refuse one that has none."""
     if not isinstance(fit, BrowsingFit) or fit.goal is None:
         raise ValueError("This fit has no goal. Fit the browsing reward, then call fit.with_goal(name).")
     return fit, fit.goal
@@ -134,26 +128,15 @@ def ab_test_size(rate: float, gain: float, design_effect: float = 1.0) -> float:
     )
 
 
-def _on_the_way(sessions: Sessions, goal: FittedGoal) -> tuple[BoolArray, BoolArray]:
-    """Return the pages that each session views before it meets the goal, and whether it does."""
-    unmet = sessions.outlook(goal.is_page)[0]
-    return viewed(sessions.clicks, sessions.lengths, len(goal.pages), unmet), sessions.times_met > 0
-
-
-def _steps(real: Sessions, goal: FittedGoal, reach: FloatArray) -> list[int]:
+def _steps(real: Journeys, reach: FloatArray) -> list[int]:
     """Work back from the goal. Each step is the least reached page that usually comes before the last found."""
-    unmet, ahead = real.outlook(goal.is_page)
-    rows = np.flatnonzero(unmet & ahead)
-    sessions, session = np.unique(
-        np.searchsorted(np.cumsum(real.lengths), rows, side="right"), return_inverse=True
-    )
+    rows, ends = np.flatnonzero(np.logical_and(*real.outlook)), np.cumsum(real.lengths)
+    sessions, session = np.unique(np.searchsorted(ends, rows, side="right"), return_inverse=True)
     first_views = np.full((len(sessions), len(reach)), np.inf)
     np.minimum.at(first_views, (session, real.clicks[rows]), rows)
-    landed = np.bincount(real.clicks[np.cumsum(real.lengths) - real.lengths], minlength=len(reach)) / len(
-        real.lengths
-    )
+    landed = np.bincount(real.clicks[ends - real.lengths], minlength=len(reach)) / len(ends)
     steps: list[int] = []
-    following, least = np.full((len(sessions), 1), np.inf), (real.times_met > 0).mean()
+    following, least = np.array(np.inf), real.converts.mean()
     while len(steps) < MOST_STEPS:
         precedes = (first_views < following).sum(axis=0) / max(len(sessions), 1)
         fits = (precedes >= FUNNEL_SHARE) & (reach >= least) & (reach < 1) & (landed < LANDING_SHARE * reach)
@@ -164,70 +147,59 @@ def _steps(real: Sessions, goal: FittedGoal, reach: FloatArray) -> list[int]:
     return steps
 
 
-def _funnel(
-    real: Sessions, twin: Sessions, simulator: Simulator, goal: FittedGoal, uncorrected: Survey
-) -> pd.DataFrame:
-    reach, converts = viewed(real.clicks, real.lengths, len(goal.pages)).mean(axis=0), real.times_met > 0
-    pages = _steps(real, goal, reach)
-
-    def step_rates(sessions: Sessions) -> FloatArray:
-        reached = viewed(sessions.clicks, sessions.lengths, len(goal.pages))[:, pages]
-        reached = np.column_stack([np.ones(len(reached), bool), reached, sessions.times_met > 0])
-        return np.append(
-            np.nan, (reached[:, :-1] & reached[:, 1:]).sum(axis=0) / reached[:, :-1].sum(axis=0).clip(1)
-        )
-
-    shares, survey = np.array([1, *reach[pages], converts.mean()]), simulator.survey
-    columns = {
-        "sessions": np.round(shares * len(converts)).astype(int),
-        "real": shares,
-        "twin": [1, *survey.reach[pages], survey.conversion],
-        "uncorrected": [1, *uncorrected.reach[pages], uncorrected.conversion],
-        "real_step": step_rates(real),
-        "twin_step": step_rates(twin),
+def _funnel(real: Journeys, twin: Survey, uncorrected: Survey, goal: str) -> pd.DataFrame:
+    pages = _steps(real, real.viewed().mean(axis=0))
+    reached = {
+        name: np.column_stack([each.lengths > 0, each.viewed()[:, pages], each.converts])
+        for name, each in {"real": real, "twin": twin}.items()
     }
-    names = ["(all sessions)", *(simulator.site.pages[page] for page in pages), goal.name]
+    names = ["(all sessions)", *(real.pages[page] for page in pages), goal]
+    columns = {"sessions": reached["real"].sum(axis=0), "real": reached["real"].mean(axis=0)}
+    for name, survey in {"twin": twin, "uncorrected": uncorrected}.items():
+        columns[name] = [1, *survey.reach[pages], survey.outcomes[-1]]
+    for name, each in reached.items():
+        columns[f"{name}_step"] = [
+            np.nan,
+            *(each[:, :-1] & each[:, 1:]).sum(axis=0) / each[:, :-1].sum(axis=0).clip(1),
+        ]
     return pd.DataFrame(columns, pd.Index(names, name="step"))
 
 
-def _page_values(
-    real: Sessions, twin: Sessions, simulator: Simulator, goal: FittedGoal, progress: Progress
-) -> pd.DataFrame:
-    def count(sessions: Sessions) -> tuple[IntArray, FloatArray]:
-        unmet, ahead = sessions.outlook(goal.is_page)
-        views = np.bincount(sessions.clicks[unmet], minlength=len(goal.pages))
-        followed = np.bincount(sessions.clicks[unmet & ahead], minlength=len(goal.pages))
-        return views, followed / np.where(views > 0, views, np.nan)
-
-    views, chances = count(real)
-    columns = {"views": views, "real": chances, "twin": count(twin)[1], "lost": np.nan}
-    table = pd.DataFrame(columns, pd.Index(simulator.site.pages, name="page")).query("views > 0").copy()
-    removed = (table["views"] * table["real"]).nlargest(MOST_REMOVED).index
-    for done, page in enumerate(removed):
+def _page_values(real: Journeys, simulator: Simulator, progress: Progress) -> pd.DataFrame:
+    index = pd.Index(real.pages, name="page")
+    views, followed, in_twin, followed_in_twin = (
+        pd.Series(counts, index) for counts in (*real.page_counts(), *simulator.survey.page_counts())
+    )
+    lost, removed = pd.Series(np.nan, index), followed[views > 0].nlargest(MOST_REMOVED).index
+    for done, page in enumerate(removed, 1):
         size = round(REMOVAL_SIZE * simulator.sessions)
         without = forecast(simulator, Change(page, 0), sessions=size, intervals=False).loc[CONVERSIONS]
-        table.loc[page, "lost"] = -without["change"] / max(without["before"], 1e-300)
-        progress("Removing each page in turn", done + 1, len(removed))
-    return table.sort_values("real", ascending=False, kind="stable")
-
-
-def _best_links(
-    log: ShoppingLog, real: Sessions, simulator: Simulator, goal: FittedGoal, design_effect: float
-) -> pd.DataFrame:
-    """Shortlist links by the policy gradient, then forecast each. A test counts only sessions that reach its source."""
-    pages, slopes = log.pages, simulator.survey.link_slopes
-    used = (moves(log.clicks, log.lengths, len(pages))[:-1, :-1] >= LEAST_LINK_CLICKS) & ~np.eye(
-        len(pages), dtype=bool
+        lost[page] = -without["change"] / max(without["before"], 1e-300)
+        progress("Removing each page in turn", done, len(removed))
+    table = pd.DataFrame(
+        {"views": views, "real": followed / views, "twin": followed_in_twin / in_twin, "lost": lost}
     )
-    links = sorted(map(tuple, np.argwhere(used & (slopes > 0))), key=lambda link: -slopes[link])[:LINKS]
+    return table[views > 0].sort_values("real", ascending=False, kind="stable")
+
+
+def _best_links(real: Journeys, simulator: Simulator, design_effect: float) -> pd.DataFrame:
+    """Shortlist links by the policy gradient, then forecast each. A test counts only sessions that reach its source."""
+    pages, slopes = real.pages, simulator.survey.link_slopes
+    used = np.argwhere(
+        (moves(real.clicks, real.lengths, len(pages))[:-1, :-1] >= LEAST_LINK_CLICKS) & (slopes > 0)
+    )
+    links = sorted(
+        ((source, page) for source, page in used if source != page), key=slopes.item, reverse=True
+    )[:LINKS]
     changes = [Change(pages[page], LINK_FACTOR, pages[source]) for source, page in links]
-    (passed, converts), rows = _on_the_way(real, goal), []
-    for (source, page), answer in zip(
-        links, forecast_small(simulator, changes) if links else [], strict=True
-    ):
+    answers = forecast_small(simulator, changes) if links else []
+    passed, rows = real.viewed(real.outlook[0]), []
+    for (source, page), answer in zip(links, answers, strict=True):
         gain, lower, upper = answer.loc[CONVERSIONS, ["change", "lower", "upper"]]
         exposed = max(passed[:, source].mean(), 1 / len(passed))
-        size = ab_test_size((converts & passed[:, source]).mean() / exposed, gain / exposed, design_effect)
+        size = ab_test_size(
+            (real.converts & passed[:, source]).mean() / exposed, gain / exposed, design_effect
+        )
         revenue = answer["change"].get(REVENUE, np.nan)
         rows.append(
             (pages[source], pages[page], gain, lower, upper, revenue, size, np.ceil(2 * size / exposed))

@@ -7,20 +7,15 @@ distribution of states.
 """
 
 from dataclasses import replace
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy import sparse
 
-from revealed.agents.shopping.browsing import play
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.envs.shopping.browsing import BrowsingReward
-from revealed.experiments.goals.flows import (
-    UNTIL_GOAL,
-    Decisions,
-    add_flows_by_page,
-    expected_reach,
-    goal_values,
-)
+from revealed.experiments.goals.flows import Rollouts, expected_reach, outcomes
 from revealed.experiments.goals.simulator import Correction, PosteriorDeviation, Simulator
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.browsing.goal import LEAST_CONVERSIONS, FittedGoal
@@ -61,61 +56,51 @@ def corrected_simulator(fit: BrowsingFit) -> Simulator:
 
 def match_reach(simulator: Simulator, reached: IntArray, sessions: int) -> Simulator:
     """Correct the site of ``simulator``, given how many of the log's ``sessions`` ``reached`` each page."""
-    terms, before = np.zeros(len(reached)), []
+    terms, before, site = np.zeros(len(reached)), [], simulator.site
     weights = (reached > 0) / (TOLERANCE**2 + (SESSIONS / np.maximum(reached, 1)) ** 2)
     for size, part in STEPS:
-        corrected = replace(simulator, site=_with_first_views(simulator.site, terms), seed=simulator.seed + 1)
-        reach, jacobian = _reach(corrected, round(size * simulator.sessions))
+        parts = simulator.on(site, simulator.seed + 1).in_parts(_reach, round(size * simulator.sessions))
+        flows, first_views, covariance = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
+        reach, jacobian = expected_reach(flows, first_views), covariance / np.maximum(first_views, 1)[:, None]
         before.append(reach)
         residual = np.log(np.maximum(reached, 1) / sessions / np.maximum(reach, 1e-12)).clip(-1, 1)
         normal = jacobian.T * weights @ jacobian + np.eye(len(terms)) / WIDTH**2
         step = np.linalg.solve(normal, jacobian.T @ (weights * residual) - terms / WIDTH**2)
         terms += part * step / max(1, np.abs(step).max())
-    return replace(
-        simulator, site=_with_first_views(simulator.site, terms), correction=Correction(terms, before[0])
-    )
+        # The terms go on every click but a session's first, and come off again once the page is seen.
+        site = simulator.site.plus(
+            BrowsingReward(pages=site.pages, page=terms, entry=-terms, history={"seen": -terms})
+        )
+    return replace(simulator, site=site, correction=Correction(terms, before[0]))
 
 
 def match_conversion(simulator: Simulator, goal: FittedGoal) -> FittedGoal:
     """Shift the log odds of an event, so that it occurs in as many sessions as in the log. A page needs no more."""
-    if goal.is_page:
+    if not goal.terms:
         return goal
 
     def shifted(shift: float) -> FittedGoal:
         return replace(goal, terms=goal.terms | {"leave": goal.terms["leave"] + shift})
 
-    def work(weights: FloatArray, rng: np.random.Generator) -> FloatArray:
-        part = Decisions.simulate([simulator.site], weights, rng)
-        chances = part.chances(simulator.policy)
-        return np.array([part.own_flows(chances, shifted(shift).hazard(part.states)) for shift in SHIFTS])
+    def work(part: Rollouts, *_: Any) -> list[FloatArray]:
+        return [
+            part.flows(part.chances, part.odds, shifted(shift).hazard(part.states))[0] for shift in SHIFTS
+        ]
 
     flows = np.sum(
-        list(replace(simulator, seed=simulator.seed + 1).in_parts(simulator.sessions, work)), axis=0
+        list(simulator.on(simulator.site, simulator.seed + 1).in_parts(work, simulator.sessions)), axis=0
     )
-    return shifted(float(np.interp(goal.rate, goal_values(flows[:, UNTIL_GOAL])[:, -1], SHIFTS)))
+    return shifted(np.interp(goal.rate, outcomes(flows)[:, -1], SHIFTS))
 
 
-def _with_first_views(site: BrowsingReward, terms: FloatArray) -> BrowsingReward:
-    """Add ``terms`` to every click but a session's first, and take them off again once the page is seen."""
-    return site.plus(BrowsingReward(pages=site.pages, page=terms, entry=-terms, history={"seen": -terms}))
-
-
-def _reach(simulator: Simulator, sessions: int) -> tuple[FloatArray, FloatArray]:
-    """Return each page's reach, and the derivatives [page, term] of its logarithm, by the score function."""
-    site, pages = simulator.site, len(simulator.site.pages)
-
-    def work(weights: FloatArray, rng: np.random.Generator) -> tuple[FloatArray, FloatArray, FloatArray]:
-        by_page, (scores, viewed) = np.zeros((pages + 1,) * 3), np.zeros((2, *weights.shape))
-        for going, states, chances, actions in play(site, weights, np.full(len(weights), site.longest), rng):
-            add_flows_by_page(chances, states.current, states.counts, by_page)
-            clicks = np.flatnonzero(actions < pages)
-            viewed[going[clicks], actions[clicks]] = 1
-            if states.steps[0] > 0:
-                offered = chances[clicks, :-1] / np.maximum(1 - chances[clicks, -1:], 1e-12)
-                unseen = states.counts[clicks] == 0
-                scores[going[clicks]] += unseen * (np.eye(pages)[actions[clicks]] - offered)
-        return by_page, (viewed - viewed.mean(axis=0)).T @ scores, viewed.sum(axis=0)
-
-    parts = zip(*simulator.in_parts(sessions, work), strict=True)
-    by_page, covariance, viewed = (np.sum(each, axis=0) for each in parts)
-    return expected_reach(by_page), covariance / np.maximum(viewed, 1)[:, None]
+def _reach(part: Rollouts, *_: Any) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Return the arguments of ``expected_reach``, and the second's derivatives [page, term] by REINFORCE."""
+    first_views, leave = part.first_views, len(part.states.pages)
+    later = np.flatnonzero((part.states.steps > 0) & (part.actions < leave))
+    viewed, entered = part.states.counts[part.actions == leave] > 0, np.eye(leave)[part.actions[part.starts]]
+    given_click = sparse.coo_array(
+        (1 / (1 - part.chances[later, -1]), (part.session[later], later)), (len(viewed), len(first_views))
+    )
+    scores = viewed - entered - given_click @ first_views
+    flows = part.flows(part.chances, part.odds, np.zeros(len(first_views)))[0]
+    return flows, np.einsum("ra->a", first_views), (viewed - viewed.mean(axis=0)).T @ scores

@@ -7,134 +7,123 @@ conserved. So a simulation need only estimate each page's *average* chances, whi
 Sources are the pages, then the start. Actions are the pages, then leaving.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
+from scipy.special import softmax
 
-from revealed.agents.shopping.browsing import browse, log_preference
-from revealed.agents.shopping.browsing_policy import BrowsingPolicy
-from revealed.agents.shopping.browsing_replay import replay
+from revealed.agents.shopping.browsing import play
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.compiled import vector_kernel
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.browsing_history import NOWHERE, History
 
 VIEWS, UNTIL_GOAL = 0, 1
-"""The two tables of ``Decisions.flows``: of whole sessions, and up to the goal, which is one more action."""
+"""The two tables of ``Rollouts.flows``: of whole sessions, and up to the goal, which is one more action."""
 
 
 @dataclass(frozen=True, eq=False)
-class Decisions:
+class Rollouts:
     """Simulated sessions, with a row for each click and one for the session's end."""
 
     states: History
     actions: IntArray
-    preference: FloatArray
-    """The shopper's log preference, indexed [row, page]."""
-    session: IntArray
+    chances: FloatArray
+    """In proportion to each action's chance on the unchanged site, indexed [row, action]."""
+    odds: FloatArray
+    """The ``relative_odds`` of the sites on which equal shares of the sessions were played."""
 
     @classmethod
-    def simulate(cls, sites: list[BrowsingReward], weights: FloatArray, rng: np.random.Generator) -> Self:
-        """Let shoppers with these ``weights`` [session, page] have a session on each of ``sites``."""
-        played = [browse(site, weights, np.full(len(weights), site.longest), rng) for site in sites]
-        clicks, lengths = map(np.concatenate, zip(*played, strict=True))
-        actions = np.insert(clicks.astype(np.int64), np.cumsum(lengths), weights.shape[1])
-        session = np.repeat(np.arange(len(lengths)), lengths + 1)
-        preference = log_preference(weights).take(session % len(weights), axis=0)
-        return cls(replay(sites[0].pages, actions, lengths + 1), actions, preference, session)
+    def simulate(cls, sites: Sequence[BrowsingReward], weights: FloatArray, rng: np.random.Generator) -> Self:
+        """Let shoppers with ``weights`` [session, page] have a session on the unchanged site, and on any second."""
+        steps = [
+            (going + number * len(weights), *step)
+            for number, site in enumerate(sites)
+            for going, *step in play(site, weights, np.full(len(weights), site.longest), rng)
+        ]
+        columns = list(map(np.concatenate, zip(*steps, strict=True)))
+        order, odds = np.argsort(columns[0], kind="stable"), relative_odds(sites)
+        session, actions, chances = (column.take(order, axis=0) for column in columns)
+        states = History.replay(sites[0].pages, actions, np.bincount(session))
+        changed = slice(np.searchsorted(session, len(weights)), None)
+        chances[changed] /= odds[-1].take(states.current[changed], axis=0)
+        return cls(states, actions, chances, odds)
 
     @property
+    def first_views(self) -> FloatArray:
+        """The chance that each row's action is its session's first click on each page, indexed [row, page]."""
+        return np.asarray(self.chances[:, :-1] * (self.states.counts == 0))
+
+    @cached_property
     def starts(self) -> IntArray:
+        """The first row of each session."""
         return np.flatnonzero(self.states.steps == 0)
 
-    def take(self, rows: IntArray) -> Self:
-        """Keep ``rows``, which must be whole sessions."""
-        return type(self)(self.states[rows], self.actions[rows], self.preference[rows], self.session[rows])
+    @cached_property
+    def session(self) -> IntArray:
+        """The session of each row."""
+        return np.asarray(np.cumsum(self.states.steps == 0) - 1)
 
-    def chances(self, policy: BrowsingPolicy, preference: FloatArray | None = None) -> FloatArray:
-        """Return each action's chance, indexed [row, action]. At the site's limit a session ends for certain."""
-        chances = policy.chances(self.preference if preference is None else preference, self.states)
-        chances[self.states.steps >= policy.site.longest] = np.eye(chances.shape[1])[-1]
-        return chances
-
-    def proposal(self, chances: FloatArray, odds: list[FloatArray]) -> FloatArray:
-        """Return the chance of each row's action under an even mixture of sessions from ``chances`` times ``odds``."""
-        rows, so_far = np.arange(len(chances)), []
-        for factors in odds:
-            scaled = chances * factors[self.states.current]
-            logs = np.log(np.maximum(scaled[rows, self.actions] / np.einsum("ra->r", scaled), 1e-100))
-            totals = np.cumsum(logs)
-            so_far.append(totals - (totals - logs)[self.starts][self.session])
-        mixed = np.logaddexp.reduce(so_far, axis=0) - np.log(len(odds))
-        return np.asarray(np.exp(mixed - np.where(self.states.steps > 0, np.roll(mixed, 1), 0)))
+    @cached_property
+    def proposal(self) -> FloatArray:
+        """The chance of each row's action, given the earlier ones, under the even mixture of the sites played."""
+        rows = np.arange(len(self.actions))
+        if len(self.odds) == 1:
+            return self.chances[rows, self.actions]
+        scaled = self.chances * self.odds.take(self.states.current, axis=1)
+        taken = scaled[:, rows, self.actions] / np.einsum("sra->sr", scaled)
+        earlier = np.log(taken).cumsum(axis=1) - np.log(taken)
+        return np.asarray(
+            (softmax(earlier - earlier[:, self.starts[self.session]], axis=0) * taken).sum(axis=0)
+        )
 
     def flows(
-        self,
-        chances: FloatArray,
-        odds: FloatArray,
-        proposal: FloatArray,
-        hazard: FloatArray,
-        counts: FloatArray,
+        self, chances: FloatArray, odds: FloatArray, hazard: FloatArray, counts: Any = 1.0
     ) -> FloatArray:
-        """Return the flows [table, source, action] of the policy ``chances`` times ``odds`` [source, action].
+        """Return the flows [site, table, source, action] of the policies ``chances`` times each of ``odds``.
 
-        Each row is weighted by the likelihood ratio of its session so far, against the ``proposal`` [row] that made
-        it, and by the ``counts`` [session]. ``hazard`` [row] is the chance that the current view meets the goal.
+        Each row is weighted by the likelihood ratio of its session so far, and by the ``counts`` [session].
+        ``hazard`` [row] is the chance that the current view meets the goal.
         """
-        flows = np.zeros((2, len(odds), len(odds) + 1))
-        _add_flows(
-            chances, odds, self.states.current, self.actions, proposal, hazard, counts[self.session], flows
-        )
-        return flows
-
-    def own_flows(self, chances: FloatArray, hazard: FloatArray) -> FloatArray:
-        """Return the ``flows`` of the policy that made these sessions, whose ``chances`` these are."""
-        unchanged, taken = np.ones((chances.shape[1],) * 2), chances[np.arange(len(chances)), self.actions]
-        return self.flows(chances, unchanged, taken, hazard, np.ones(len(self.starts)))
+        rows = self.states.current, self.actions, self.proposal, hazard, np.full(len(self.starts), counts)
+        return np.array([_flows(chances, each, *rows) for each in odds])
 
 
-def expected_views(flows: FloatArray) -> FloatArray:
-    """Return the views of each page in a session, from ``flows`` [..., source, action]."""
-    pages, chain = flows.shape[-2] - 1, _chain(flows)
+def relative_odds(sites: Sequence[BrowsingReward]) -> FloatArray:
+    """Return the factors [site, source, action] by which ``scaled`` sites have changed the odds on the first."""
+    appeal = np.array([site.appeal for site in sites])
+    return np.asarray(np.exp(np.pad(appeal - appeal[0], [(0, 0), (0, 0), (0, 1)])))
+
+
+def outcomes(flows: FloatArray) -> FloatArray:
+    """Return each page's views in a session, their total, and the conversion rate; from [..., table, source, action].
+
+    The views are those of an absorbing chain, from its fundamental matrix. A row without any flow leads nowhere.
+    """
+    pages, chain = flows.shape[-2] - 1, flows / (flows.sum(axis=-1, keepdims=True) * (1 + 1e-12) + 1e-200)
     moves, entry = chain[..., :pages, :pages], chain[..., pages, :pages, None]
-    return np.asarray(np.linalg.solve(np.eye(pages) - moves.mT, entry)[..., 0])
+    views, until_goal = np.moveaxis(np.linalg.solve(np.eye(pages) - moves.mT, entry)[..., 0], -2, 0)
+    totals = np.stack(
+        [views.sum(axis=-1), np.vecdot(until_goal, chain[..., UNTIL_GOAL, :pages, -1])], axis=-1
+    )
+    return np.append(views, totals, axis=-1)
 
 
-def goal_values(flows: FloatArray) -> FloatArray:
-    """Return the chain's chance of the last action from each source, given ``flows`` [..., source, action]."""
-    pages, chain = flows.shape[-2] - 1, _chain(flows)
-    values = np.linalg.solve(np.eye(pages) - chain[..., :pages, :pages], chain[..., :pages, -1:])
-    return np.asarray(chain[..., -1] + (chain[..., :pages] @ values)[..., 0])
+def expected_reach(flows: FloatArray, first_views: FloatArray) -> FloatArray:
+    """Return the chance that a session views each page: its views, times the share of them that are a session's first.
 
-
-def expected_reach(flows_by_page: FloatArray) -> FloatArray:
-    """Return the chance that a session views each page, from the sums of ``add_flows_by_page``."""
-    flows_until = np.maximum(flows_by_page[-1] - flows_by_page[:-1], 0)
-    pages = np.arange(len(flows_until))
-    absorbing = np.dstack([flows_until, flows_until[pages, :, pages]])
-    absorbing[pages, :, pages] = 0
-    return goal_values(absorbing)[:, -1]
-
-
-def _chain(flows: FloatArray) -> FloatArray:
-    """Normalise each row. One without any flow leads nowhere."""
-    chain: FloatArray = flows / (flows.sum(axis=-1, keepdims=True) * (1 + 1e-12) + 1e-200)
-    return chain
+    ``first_views`` [page] are summed over the sessions that gave the ``flows`` [table, source, action].
+    """
+    return np.asarray(
+        np.minimum(outcomes(flows)[:-2] * first_views / (flows[VIEWS, :, :-2].sum(axis=0) + 1e-200), 1)
+    )
 
 
 @vector_kernel
-def add_flows_by_page(chances: FloatArray, sources: IntArray, views: IntArray, flows: FloatArray) -> None:
-    """Add to ``flows`` [page, source, action] those of the sessions that have ``views`` of the page, and last all."""
-    for t in range(len(chances)):
-        for page in range(len(flows)):
-            if page == views.shape[1] or views[t, page] > 0:
-                for a in range(chances.shape[1]):
-                    flows[page, sources[t], a] += chances[t, a]
-
-
-@vector_kernel
-def _add_flows(
+def _flows(
     chances: FloatArray,
     odds: FloatArray,
     sources: IntArray,
@@ -142,15 +131,15 @@ def _add_flows(
     proposal: FloatArray,
     hazard: FloatArray,
     counts: FloatArray,
-    flows: FloatArray,
-) -> None:
-    weight = unmet = 1.0
-    for t in range(len(chances)):
-        source, total = sources[t], 1e-200
+) -> FloatArray:
+    flows, session = np.zeros((2, len(odds), len(odds) + 1)), -1
+    for t, source in enumerate(sources):
         if source == NOWHERE:
-            source, weight, unmet = len(odds) - 1, counts[t], 1.0
-        flows[UNTIL_GOAL, source, len(odds)] += weight * unmet * hazard[t]
+            session += 1
+            weight, unmet = counts[session], 1.0
+        flows[UNTIL_GOAL, source, -1] += weight * unmet * hazard[t]
         unmet *= 1 - hazard[t]
+        total = 1e-200
         for a in range(len(odds)):
             total += chances[t, a] * odds[source, a]
         weight /= total
@@ -159,3 +148,4 @@ def _add_flows(
             flows[VIEWS, source, a] += flow
             flows[UNTIL_GOAL, source, a] += flow * unmet
         weight *= chances[t, actions[t]] * odds[source, actions[t]] / proposal[t]
+    return flows

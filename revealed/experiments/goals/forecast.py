@@ -6,15 +6,16 @@ under posterior draws of the fit, each scaled down to a small step: the delta me
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from revealed.agents.shopping.browsing_policy import BrowsingPolicy
+from revealed.agents.shopping.browsing import action_chances
 from revealed.core.arrays import FloatArray
-from revealed.experiments.goals.flows import UNTIL_GOAL, VIEWS, Decisions, expected_views, goal_values
+from revealed.envs.shopping.browsing import log_preference
+from revealed.experiments.goals.flows import Rollouts, outcomes, relative_odds
 from revealed.experiments.goals.simulator import Simulator
 
 ALL_PAGES, CONVERSIONS, REVENUE = "(all pages)", "(conversions)", "(revenue)"
@@ -37,26 +38,6 @@ class Change(NamedTuple):
         what = f"“{self.page}”" if self.source is None else f"the link from “{self.source}” to “{self.page}”"
         return f"{what} were {self.factor:g} times as attractive"
 
-    def odds(self, pages: Sequence[str]) -> FloatArray:
-        """Return the factor on the odds of each action, indexed [source, action]."""
-        odds = np.ones((len(pages) + 1,) * 2)
-        odds[slice(None) if self.source is None else pages.index(self.source), pages.index(self.page)] = (
-            self.factor
-        )
-        return odds
-
-
-def forecast(
-    simulator: Simulator, change: Change, *, sessions: int | None = None, intervals: bool = True
-) -> pd.DataFrame:
-    """Return ``change_table`` for one change of any size. Half of the ``sessions`` are played on the changed site."""
-    return _forecasts(simulator, [change], sessions or simulator.sessions, True, intervals)[0]
-
-
-def forecast_small(simulator: Simulator, changes: Sequence[Change]) -> list[pd.DataFrame]:
-    """Return the same for several changes at once, which are small enough for the unchanged site's sessions."""
-    return _forecasts(simulator, changes, simulator.sessions, False, True)
-
 
 def change_table(
     rows: Sequence[str], before: FloatArray, change: FloatArray, variance: FloatArray, draws: int
@@ -70,89 +51,93 @@ def change_table(
     )
 
 
-def _forecasts(
-    simulator: Simulator, changes: Sequence[Change], sessions: int, played: bool, intervals: bool
+def forecast(
+    simulator: Simulator, change: Change, *, sessions: int | None = None, intervals: bool = True
+) -> pd.DataFrame:
+    """Return ``change_table`` for one change of any size. Half of the ``sessions`` are played on the changed site."""
+    return forecast_small(simulator, [change], sessions, intervals, played=1)[0]
+
+
+def forecast_small(
+    simulator: Simulator,
+    changes: Sequence[Change],
+    sessions: int | None = None,
+    intervals: bool = True,
+    played: int = 0,
 ) -> list[pd.DataFrame]:
-    site, goal, deviations = simulator.site, simulator.goal, simulator.deviations if intervals else ()
-    odds = [np.ones((len(site.pages) + 1,) * 2), *(change.odds(site.pages) for change in changes)]
-    sites = [site, *(site.scaled(page, factor, source=source) for page, factor, source in changes if played)]
-    nearby = [BrowsingPolicy(site.plus(doubt.terms, STEP)) for doubt in deviations]
+    """Return the same for several changes. They must be small, unless there is one and it is ``played``."""
+    site, goal, sessions = simulator.site, simulator.goal, sessions or simulator.sessions
+    changed = [site.scaled(page, factor, source=source) for page, factor, source in changes]
+    odds, draws = relative_odds([site, *changed]), len(simulator.deviations) * intervals
     share = REPLAYED_CELLS / (sessions * simulator.session_cells)
 
-    def work(weights: FloatArray, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
-        """Return the flows [version, ...] at the estimate, and those [draw, version, ...] of fewer sessions."""
-        part = Decisions.simulate(sites, weights, rng)
-        chances, hazard = part.chances(simulator.policy), simulator.hazard(part.states)
-        proposal, ones = part.proposal(chances, odds[: len(sites)]), np.ones(len(part.starts))
-        flows = np.array([part.flows(chances, each, proposal, hazard, ones) for each in odds])
-        if not deviations:
-            return flows, flows[None]
-        kept = _inclusion(part, chances[:, :-1] @ goal.pages if goal else 0 * hazard, share)
-        rows = np.flatnonzero((rng.random(len(kept)) < kept)[part.session])
-        some, proposal = part.take(rows), proposal[rows]
-        tastes = some.preference - part.preference[part.starts].mean(axis=0)
-        tastes -= tastes.mean(axis=1, keepdims=True)
-        versions = [(chances[rows], hazard[rows])] + [
-            (
-                some.chances(policy, some.preference + STEP * doubt.log_spread * tastes),
-                simulator.hazard(some.states, draw, STEP),
-            )
-            for draw, (policy, doubt) in enumerate(zip(nearby, deviations, strict=True))
-        ]
-        return flows, np.array(
-            [[some.flows(p, each, proposal, h, 1 / kept) for each in odds] for p, h in versions]
-        )
+    def work(part: Rollouts, weights: FloatArray, rng: np.random.Generator) -> tuple[Any, Any]:
+        flows = part.flows(part.chances, odds, simulator.hazard(part.states))
+        return flows, _under_draws(simulator, part, weights, odds, share, rng) if draws else flows[None]
 
     parts, replayed = [], np.zeros(1)
-    for flows, draws in simulator.in_parts(sessions, work, len(sites), LEAST_PARTS if intervals else 1):
+    for flows, under in simulator.in_parts(work, sessions, changed[:played], LEAST_PARTS if intervals else 1):
         parts.append(flows)
-        replayed = replayed + draws
-    total, before = np.sum(parts, axis=0), _outcomes(simulator.survey.flows)
-    estimate = _outcomes(total)
+        replayed = replayed + under
+    total, before = np.sum(parts, axis=0), simulator.survey.outcomes
+    estimate, slopes = outcomes(total), _changes(replayed) / STEP
     change = before * (
         estimate[1:] / np.maximum(estimate[0], 1e-300) - 1
     )  # so that all tables share `before`
     change[:, -2] = change[:, :-2].sum(axis=1)
-    noise = (len(parts) - 1) * _changes(total - np.array(parts)).var(axis=0)  # the jackknife
-    under = _changes(replayed)
-    variance = noise + (((under[1:] - under[0]) / STEP) ** 2).sum(axis=0) / max(len(deviations), 1)
+    noise = (len(parts) - 1) * _changes(total - parts).var(axis=0)  # the jackknife
+    variance = noise + ((slopes - slopes[0]) ** 2).sum(axis=0) / max(draws, 1)
 
-    rows = [*site.pages, ALL_PAGES, *([CONVERSIONS] if goal else [])]
-    if goal and goal.revenue is not None:
-        rows.append(REVENUE)
-        variance = np.column_stack(
-            [variance, goal.revenue**2 * variance[:, -1] + (goal.revenue_error * change[:, -1]) ** 2]
-        )
-        before = np.append(before, goal.revenue * before[-1])
-        change = np.column_stack([change, goal.revenue * change[:, -1]])
-    shown = slice(len(rows))
+    # Revenue is the conversions times a mean that has its own error.
+    worth, error = (goal.revenue or 0, goal.revenue_error) if goal else (0, 0)
+    variance = np.column_stack([variance, worth**2 * variance[:, -1] + (error * change[:, -1]) ** 2])
+    before, change = (np.append(each, worth * each[..., -1:], axis=-1) for each in (before, change))
+    rows = [*site.pages, ALL_PAGES, CONVERSIONS, REVENUE]
+    shown = len(site.pages) + 1 + bool(goal) + bool(worth)
     return [
-        change_table(rows, before[shown], each[shown], doubt[shown], len(deviations))
-        for each, doubt in zip(change, variance, strict=True)
+        change_table(rows, before, *each, draws).head(shown) for each in zip(change, variance, strict=True)
     ]
 
 
-def _inclusion(part: Decisions, near_goal: FloatArray, share: float) -> FloatArray:
-    """Return each session's chance of being replayed, so that about this ``share`` of the rows are.
+def _under_draws(
+    simulator: Simulator,
+    part: Rollouts,
+    weights: FloatArray,
+    odds: FloatArray,
+    share: float,
+    rng: np.random.Generator,
+) -> FloatArray:
+    """Weigh about this ``share`` of the rows again: at the estimate, and then a step toward each posterior draw.
 
-    Long sessions, and those that come near the goal, weigh most in the answer. So more are kept, and count for less.
+    Long sessions, and those that come near the goal, weigh most in the answer. So more of them are kept, and count for
+    less (Horvitz and Thompson, 1952). Returns flows [draw, site, table, source, action].
     """
-    lengths, near = np.bincount(part.session), np.bincount(part.session, near_goal)
-    size = lengths / lengths.mean() + 0.5 * near / max(near.mean(), 1e-300)
-    scale = share * lengths.sum() / (size @ lengths)
-    for _ in range(3):  # what the largest cannot use goes to the rest
-        scale *= min(share, 1) * lengths.sum() / (np.minimum(scale * size, 1) @ lengths)
-    return np.asarray(np.minimum(scale * size, 1))
+    site, lengths = simulator.site, np.bincount(part.session)
+    size = lengths / lengths.mean()
+    if simulator.goal:
+        near = np.bincount(part.session, part.chances[:, :-1] @ simulator.goal.pages)
+        size += 0.5 * near / max(near.mean(), 1e-300)
+    inclusion = np.minimum(size * share * lengths.sum() / (size @ lengths), 1)
+    kept = rng.random(len(lengths)) < inclusion
+    rows = kept[part.session]
+    some = Rollouts(part.states[rows], part.actions[rows], part.chances[rows], part.odds)
+    everyone, features = log_preference(weights), site.model_matrix(some.states)
+    preference = everyone[part.session[rows] % len(weights)]
+    tastes = preference - everyone.mean(axis=0)
+    tastes -= tastes.mean(axis=1, keepdims=True)
 
+    def flows(draw: int, step: float) -> FloatArray:
+        terms, log_spread = simulator.deviations[draw]
+        utilities = features @ (site.coefficients + step * terms.coefficients)
+        chances = action_chances(
+            site, utilities, preference + step * log_spread * tastes, some.states, site.longest
+        )
+        return some.flows(chances, odds, simulator.hazard(some.states, draw, step), 1 / inclusion[kept])
 
-def _outcomes(flows: FloatArray) -> FloatArray:
-    """Return each page's views, their total, and the conversion rate, from ``flows`` [..., table, source, action]."""
-    views = expected_views(flows[..., VIEWS, :, :])
-    conversion = goal_values(flows[..., UNTIL_GOAL, :, :])[..., -1:]
-    return np.concatenate([views, views.sum(axis=-1, keepdims=True), conversion], axis=-1)
+    return np.array([flows(0, 0), *(flows(draw, STEP) for draw in range(len(simulator.deviations)))])
 
 
 def _changes(flows: FloatArray) -> FloatArray:
-    """Return each version's outcomes less the first's, from ``flows`` [draw, version, ...]."""
-    outcomes = _outcomes(flows)
-    return outcomes[:, 1:] - outcomes[:, :1]
+    """Return each changed site's outcomes less the unchanged one's, from ``flows`` [draw, site, ...]."""
+    found = outcomes(flows)
+    return found[:, 1:] - found[:, :1]

@@ -13,7 +13,7 @@ from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.experiments.auroc import pairs_won
 from revealed.experiments.goals.analysis import fit_and_goal
 from revealed.experiments.goals.traffic import rate_interval
-from revealed.irl.shopping.browsing.goal import Sessions
+from revealed.irl.shopping.browsing.sessions import Journeys
 from revealed.irl.shopping.fit import ShoppingFit
 from revealed.logs.events import KEYS, ShoppingLog
 from revealed.logs.goals import find_goal
@@ -61,13 +61,14 @@ def predict_goal(fit: ShoppingFit, test: ShoppingLog | Source) -> GoalPrediction
     codes = pd.Index(pages).get_indexer(test.pages)
     clicks = np.where(codes < 0, stand_in, codes)[test.clicks]
     known = replace(test, table=test.table.assign(page=pd.Categorical.from_codes(clicks, list(pages))))
-    met = goal.pages[clicks] if goal.is_page else find_goal(test, goal.name, required=False).reached
-    sessions, sequences = Sessions(clicks, test.lengths, met), fit.resumed(known).sequences
-    (unmet, ahead), chances = sessions.outlook(goal.is_page), np.empty(len(test))
+    is_page = not goal.terms
+    met = goal.pages[clicks] if is_page else find_goal(test, goal.name, required=False).reached
+    sessions, sequences = Journeys(pages, clicks, test.lengths, met, is_page), fit.resumed(known).sequences
+    (unmet, ahead), chances = sessions.outlook, np.empty(len(test))
     for people in sequences.batches(BATCH_CELLS // len(pages)):
         rows = sequences.events(people)
         states = history_of(sequences.take(people), pages).after(clicks[rows])
-        if goal.is_page:  # it may have been viewed in the fitted part of the session
+        if is_page:  # it may have been viewed in the fitted part of the session
             unmet[rows] = states.counts @ goal.pages == 0
         chances[rows] = goal.chances(states, unmet[rows])
 
@@ -79,7 +80,7 @@ def predict_goal(fit: ShoppingFit, test: ShoppingLog | Source) -> GoalPrediction
         scores=scores.T.rename_axis("predictor"),
         calibration=calibration_table(chances[unmet], ahead[unmet], person[unmet]),
         sessions=len(test.lengths),
-        conversions=int(np.count_nonzero(sessions.times_met)),
+        conversions=int(sessions.converts.sum()),
     )
 
 

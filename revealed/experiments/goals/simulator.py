@@ -3,28 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from revealed.agents.shopping.browsing_policy import BrowsingPolicy
 from revealed.agents.shopping.population import Tastes
-from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.threads import in_threads
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.browsing_history import History
-from revealed.experiments.goals.flows import (
-    UNTIL_GOAL,
-    VIEWS,
-    Decisions,
-    add_flows_by_page,
-    expected_reach,
-    expected_views,
-    goal_values,
-)
+from revealed.experiments.goals.flows import Rollouts, expected_reach, outcomes
 from revealed.irl.shopping.browsing.goal import FittedGoal
-
-Result = TypeVar("Result")
+from revealed.irl.shopping.browsing.sessions import Journeys
 
 MOST_CELLS = 12_000_000
 """The decisions × pages of one simulation, which take about a second."""
@@ -52,27 +42,15 @@ class Correction(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Survey(Journeys):
     """One simulation of the site as it is."""
 
-    flows: FloatArray
-    """Indexed [table, source, action]."""
+    outcomes: FloatArray
+    """Each page's views in a session, their total, and the conversion rate."""
     reach: FloatArray
     """The chance that a session views each page."""
-    clicks: IntArray
-    lengths: IntArray
-    met: BoolArray
-    """Whether the goal is met at each click."""
     link_slopes: FloatArray
-    """About the derivative of the conversion rate in each link's log odds, indexed [source, page]."""
-
-    @property
-    def views(self) -> FloatArray:
-        return expected_views(self.flows[VIEWS])
-
-    @property
-    def conversion(self) -> float:
-        return float(goal_values(self.flows[UNTIL_GOAL])[-1])
+    """In proportion to the derivative of the conversion rate in each link's log odds, indexed [source, page]."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,10 +75,6 @@ class Simulator:
         return {}
 
     @cached_property
-    def policy(self) -> BrowsingPolicy:
-        return BrowsingPolicy(self.site)
-
-    @cached_property
     def session_cells(self) -> float:
         return float((self.lengths.mean() + 1) * len(self.site.pages))
 
@@ -110,52 +84,46 @@ class Simulator:
         wanted = max(TIMES_THE_LOG * len(self.lengths), round(LEAST_SESSIONS / self.rarest))
         return max(min(wanted, round(MOST_CELLS / self.session_cells)), LEAST_SESSIONS // 10)
 
-    def hazard(self, states: History, draw: int | None = None, scale: float = 1.0) -> FloatArray:
-        return np.zeros(len(states)) if self.goal is None else self.goal.hazard(states, draw, scale)
+    def hazard(self, states: History, draw: int = 0, scale: float = 0.0) -> FloatArray:
+        """Return ``FittedGoal.hazard``, which is 0 if there is no goal."""
+        return self.goal.hazard(states, draw, scale) if self.goal else np.zeros(len(states))
 
     def in_parts(
-        self,
-        sessions: int,
-        work: Callable[[FloatArray, np.random.Generator], Result],
-        sites: int = 1,
-        least: int = 1,
-    ) -> Iterator[Result]:
-        """Draw people for about this many ``sessions``, one each on so many ``sites``, and ``work`` on each part."""
-        parts = max(least, round(sessions * self.session_cells / PART_CELLS))
-        size = -(-sessions // (parts * sites))
-        generators = np.random.default_rng([self.seed, sessions]).spawn(parts)
-        return in_threads(lambda rng: work(self.tastes(size, rng), rng), generators)
+        self, work: Callable[..., Any], sessions: int, changed: Sequence[BrowsingReward] = (), least: int = 1
+    ) -> Iterator[Any]:
+        """Play about so many ``sessions``, half of them on any ``changed`` site, in at ``least`` so many parts.
+
+        Yields ``work(rollouts, weights, rng)`` for each part, where ``weights`` [session, page] are its people's.
+        """
+        parts, sites = max(least, round(sessions * self.session_cells / PART_CELLS)), [self.site, *changed]
+
+        def part(rng: np.random.Generator) -> Any:
+            weights = self.tastes(-(-sessions // (parts * len(sites))), rng)
+            return work(Rollouts.simulate(sites, weights, rng), weights, rng)
+
+        return in_threads(part, np.random.default_rng([self.seed, sessions]).spawn(parts))
 
     @cached_property
     def survey(self) -> Survey:
-        def work(weights: FloatArray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-            part = Decisions.simulate([self.site], weights, rng)
-            by_page = np.zeros((len(self.site.pages) + 1,) * 3)
-            chances, hazard = part.chances(self.policy), self.hazard(part.states)
-            add_flows_by_page(chances, part.states.current, part.states.counts, by_page)
-            viewed = part.states.steps > 0
-            met = rng.random(len(hazard)) < hazard
-            return (
-                part.own_flows(chances, hazard)[None],
-                by_page[None],
-                part.states.current[viewed].astype(np.int8),
-                np.bincount(part.session) - 1,
-                met[viewed],
-                _link_scores(part, chances, met)[None],
+        """The site as it is, from a simulation of the usual size."""
+        pages = self.site.pages
+
+        def work(part: Rollouts, _: FloatArray, rng: np.random.Generator) -> tuple[Any, ...]:
+            hazard, sources, views = self.hazard(part.states), part.states.current, part.states.steps > 0
+            met, lengths = rng.random(len(hazard)) < hazard, np.bincount(part.session)
+            # The policy gradient sums the score of each link's log odds over the decisions that led to the goal.
+            led = np.logical_and(*Journeys(pages, sources, lengths, met, True).outlook)
+            units = np.eye(len(pages) + 1)
+            slopes = units[sources[led]].T @ (units[part.actions[led]] - part.chances[led])
+            sums = (
+                part.flows(part.chances, part.odds, hazard)[0],
+                np.einsum("ra->a", part.first_views),
+                slopes,
             )
+            return np.int8(sources[views]), lengths - 1, met[views], *sums
 
-        parts = zip(*self.in_parts(self.sessions, work), strict=True)
-        flows, by_page, clicks, lengths, met, scores = map(np.concatenate, parts)
-        slopes = scores.sum(axis=0)[:-1, :-1] / len(lengths)
-        return Survey(flows.sum(axis=0), expected_reach(by_page.sum(axis=0)), clicks, lengths, met, slopes)
-
-
-def _link_scores(part: Decisions, chances: FloatArray, met: BoolArray) -> FloatArray:
-    """Sum the score of each link's log odds over the decisions that led to the goal: the policy gradient."""
-    so_far = np.cumsum(met)
-    before = so_far[part.starts]
-    converts = np.diff(before, append=so_far[-1]) > 0
-    rows = np.flatnonzero((so_far == before[part.session]) & converts[part.session])
-    scores = np.zeros((chances.shape[1],) * 2)
-    np.add.at(scores, part.states.current[rows], np.eye(len(scores))[part.actions[rows]] - chances[rows])
-    return scores
+        parts = list(zip(*self.in_parts(work, self.sessions), strict=True))
+        clicks, lengths, met = map(np.concatenate, parts[:3])
+        flows, first_views, slopes = (np.sum(each, axis=0) for each in parts[3:])
+        found = outcomes(flows), expected_reach(flows, first_views), slopes[:-1, :-1]
+        return Survey(pages, clicks, lengths, met, not (self.goal and self.goal.terms), *found)

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from revealed.core.arrays import BoolArray
 from revealed.experiments.goals.analysis import GoalAnalysis
-from revealed.experiments.goals.traffic import compare_groups
+from revealed.experiments.goals.traffic import rate_interval
 from revealed.irl.inference.labels import MISSING
+from revealed.irl.shopping.browsing.sessions import viewed
 from revealed.irl.shopping.crawlers import without_crawlers
 from revealed.logs.events import ShoppingLog
 from revealed.logs.goals import find_goal
@@ -42,3 +44,41 @@ def compare_visitors(
         for name, each in groups.items()
         if each.shape[1] > 1
     }
+
+
+def compare_groups(
+    log: ShoppingLog, groups: pd.DataFrame, converts: BoolArray | None, steps: list[str]
+) -> pd.DataFrame:
+    """Describe the sessions of each group, given their chances of belonging, ``groups`` [session, group].
+
+    The columns are ``sessions``, ``views`` in one, and the share that reaches each of ``steps``, as ``reach: PAGE``.
+    Given who ``converts`` [session], there is the ``conversion`` rate from ``lower`` to ``upper``, and its
+    ``difference`` from the first group's, from ``difference_lower`` to ``difference_upper`` (Newcombe's interval).
+    """
+    members, reached = (
+        groups.astype(float).rename(columns=str).T,
+        viewed(log.clicks, log.lengths, len(log.pages)),
+    )
+    sizes = members.sum(axis=1)
+    measures = {"views": log.lengths} | {
+        f"reach: {page}": reached[:, log.pages.index(page)] for page in steps
+    }
+    table = pd.DataFrame(
+        {"sessions": sizes.round().astype(int)}
+        | {name: members @ each / sizes for name, each in measures.items()}
+    )
+    if converts is not None:
+        rate = (members @ converts / sizes).to_numpy()
+        lower, upper, _ = np.transpose(
+            [rate_interval(converts, log.session_person, each) for each in members.to_numpy()]
+        )
+        below, above, gap = rate - lower, upper - rate, np.append(np.nan, rate[1:] - rate[0])
+        table = table.assign(
+            conversion=rate,
+            lower=lower,
+            upper=upper,
+            difference=gap,
+            difference_lower=gap - np.hypot(below, above[0]),
+            difference_upper=gap + np.hypot(above, below[0]),
+        )
+    return table.rename_axis("group")

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from revealed.core.progress import Progress, silent
-from revealed.experiments.goals.traffic import exit_rates, moves, viewed
+from revealed.experiments.goals.traffic import exit_rates, moves
 from revealed.experiments.shopping import metrics
 from revealed.experiments.shopping.twin import ShoppingTwin, recovery_twin
 from revealed.irl.shopping.baselines import trivial_estimates
+from revealed.irl.shopping.browsing.sessions import viewed
 from revealed.irl.shopping.crawlers import without_crawlers
 from revealed.irl.shopping.fit import ShoppingFit
 from revealed.logs.events import ShoppingLog

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from revealed.envs.shopping.browsing_features import MEANINGS
 from revealed.experiments.shopping.recovery import ShoppingValidation
 from revealed.experiments.shopping.term_recovery import KINDS, term_scores
 from revealed.irl.shopping.browsing.fit import BrowsingFit
@@ -12,6 +11,17 @@ from revealed.report.page import Panel, Parts
 from revealed.report.style import BLUE, check_drawn, new_figure, plain
 from revealed.report.tables import Table
 
+MEANINGS = {
+    "repeat": "is the current page",
+    "run": "is the current page, × log of the views in a row",
+    "habit": "is the current page, × log odds of a repeat so far",
+    "late": "is the current page, × log of the session's clicks",
+    "back": "is the page before the current one",
+    "seen": "has been viewed in this session",
+    "log count": "log of its views",
+    "share": "its share of the session's clicks",
+    "recent": "its views, each decayed by 0.7 a click",
+}
 _MOST_PAGES = 25
 _MOST_LINKS = 12
 _MOST_POINTS = 2_000

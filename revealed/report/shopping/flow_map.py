@@ -8,7 +8,8 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
 from revealed.core.arrays import IntArray
-from revealed.experiments.goals.traffic import exit_rates, moves, viewed
+from revealed.experiments.goals.traffic import exit_rates, moves
+from revealed.irl.shopping.browsing.sessions import viewed
 from revealed.logs.events import ShoppingLog
 from revealed.report.shopping.figures import percent
 from revealed.report.style import BLUE, GREY, ORANGE, new_figure, plain

@@ -2,7 +2,6 @@
 
 import json
 import pickle
-from dataclasses import replace
 
 import gymnasium as gym
 import numpy as np
@@ -14,19 +13,27 @@ from scipy.special import expit, softmax
 
 import revealed
 from revealed import BrowsingReward, History
-from revealed.agents.shopping.browsing import browse
-from revealed.agents.shopping.browsing_policy import BrowsingPolicy
-from revealed.agents.shopping.browsing_replay import replay
-from revealed.envs.shopping.browsing_features import LEAVE_FEATURES, LINK_FEATURES
+from revealed.agents.shopping.browsing import action_chances, browse
+from revealed.envs.shopping.browsing_features import LEAVE_TERMS, LINK_TERMS
 from revealed.irl.shopping.browsing.layout import Layout
+from tests.envs.shopping import literal_browsing as literal
 
 PAGES = ("a", "b", "c")
 SHOPPING = "revealed/Shopping-v0"
 
 
+@pytest.fixture(scope="module")
+def validation():
+    return revealed.validate_shopping(reward="browsing", people=150, pages=6, seed=3)
+
+
+def chances(site, weights, history):
+    return action_chances(site, site.utilities(history), np.log(weights), history, np.inf)
+
+
 @given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=8), min_size=1, max_size=4))
 def test_a_replayed_history_follows_its_definitions(sessions):
-    history = replay(PAGES, np.concatenate(sessions), np.array([len(s) for s in sessions]))
+    history = History.replay(PAGES, np.concatenate(sessions), np.array([len(s) for s in sessions]))
     for row, past in enumerate(s[:t] for s in sessions for t in range(len(s))):
         latest = [*past[::-1], -1, -1]
         others = [lag for lag, page in enumerate(latest) if page != latest[0]] or [0]
@@ -41,6 +48,11 @@ def test_a_replayed_history_follows_its_definitions(sessions):
     assert stepped.packed() == pytest.approx(history[inside].packed())
 
 
+def test_a_click_on_no_page_is_refused():
+    with pytest.raises(IndexError):
+        History.start(PAGES, 1).after(np.array([3]))
+
+
 def test_a_reward_adds_its_terms():
     site = BrowsingReward(
         pages=PAGES,
@@ -50,7 +62,7 @@ def test_a_reward_adds_its_terms():
         paths={(0, 1): [0, 0, 300]},
         leave={"leave": -1.0, "leave: from page": [0, 0.25, 0]},
     )
-    history = replay(PAGES, np.array([0, 1, 2]), np.array([3]))
+    history = History.replay(PAGES, np.array([0, 1, 2]), np.array([3]))
     assert site.site_rewards(history).tolist() == [[1, 0, 0], [2, 10, 20], [30.5, 42, 350]]
     assert site.leave_rewards(history).tolist() == [-1, -1, -0.75]
     own = site.rewards(np.array([4, 1, 1]) / 6, history) - site.site_rewards(history)
@@ -59,42 +71,51 @@ def test_a_reward_adds_its_terms():
 
 def test_the_estimators_matrices_restate_the_reward():
     rng = np.random.default_rng(0)
-    history = replay(PAGES, rng.integers(3, size=300), np.full(50, 6))
+    history = History.replay(PAGES, rng.integers(3, size=300), np.full(50, 6))
     layout = Layout.of(history, np.ones(300), {"own": lambda h: 40.0 * (h.counts == 2)}, np.array([0.3, 0.7]))
     table, slopes, levels = (
-        rng.normal(size=(layout.terms, 3)),
+        rng.normal(size=layout.widths().values.shape),
         rng.normal(size=(300, 3)),
         rng.integers(2, size=300),
     )
-    design = layout.design(history, levels)
+    design = layout.predictor(history, levels)
     assert len(layout.paths) == 12
-    rewards = layout.reward(table).site_rewards(history) + table[0] + table[layout.rows["level"]][levels]
-    assert np.allclose(design.utilities(table), rewards)
-    assert np.vdot(design.gradient(slopes), table) == pytest.approx(np.vdot(slopes, rewards))
-    assert np.allclose(softmax(design.utilities(layout.readable(table)), axis=1), softmax(rewards, axis=1))
+    rewards = (
+        literal.click_rewards(layout.reward(table, {}), history)
+        + table[0]
+        + table[layout.rows["level"]][levels]
+    )
+    assert np.allclose(design.utilities(table), rewards, atol=1e-5)  # single precision
+    assert np.vdot(design.gradient(slopes), table) == pytest.approx(np.vdot(slopes, rewards), abs=1e-3)
+    assert np.allclose(
+        softmax(design.utilities(layout.readable(table)), axis=1), softmax(rewards, axis=1), atol=1e-5
+    )
 
 
-def test_the_compiled_policy_restates_the_reward():
+def test_the_rewards_and_the_policy_follow_the_literal_terms():
     rng = np.random.default_rng(0)
-    history = replay(PAGES, rng.integers(3, size=500), np.array([200, *[6] * 50]))
+    history = History.replay(PAGES, rng.integers(3, size=500), np.array([200, *[6] * 50]))
     layout = Layout.of(history, np.ones(500), {"own": lambda h: h.counts == 2}, np.empty(0))
-    leave = {name: rng.normal(0, 0.3, feature(history).shape[1]) for name, feature in LEAVE_FEATURES.items()}
-    site = replace(layout.reward(rng.normal(0, 0.3, (layout.terms, 3))), leave=leave, page=[0.1, 0, 0.2])
-    assert set(site.links) == set(LINK_FEATURES)
+    leave = {
+        name: rng.normal(0, 0.3, feature(history).shape[1])
+        for name, feature in literal.LEAVE_FEATURES.items()
+    }
+    site = layout.reward(rng.normal(0, 0.3, layout.widths().values.shape), leave, [0.1, 0, 0.2])
+    assert (set(site.links), set(site.leave)) == (set(LINK_TERMS), set(LEAVE_TERMS))
+    assert np.allclose(site.site_rewards(history), literal.click_rewards(site, history))
+    assert np.allclose(site.leave_rewards(history), literal.leave_rewards(site, history))
     weights = rng.dirichlet(np.ones(3), 500)
     for each in (site, site.scaled("a", 3).scaled("b", 0.2, source="c")):
         leaves = expit(each.leave_rewards(history, weights)) * (history.steps > 0)
         clicks = softmax(each.rewards(weights, history), axis=1) * (1 - leaves[:, None])
-        assert np.allclose(
-            BrowsingPolicy(each).chances(np.log(weights), history), np.column_stack([clicks, leaves])
-        )
+        assert np.allclose(chances(each, weights, history), np.column_stack([clicks, leaves]))
 
 
 def test_a_scaled_click_gains_against_everything_else_leaving_included():
     site = BrowsingReward(pages=PAGES, history={"repeat": 1.0}, leave={"leave": 0.3})
-    history, preference = History.start(PAGES, 3).after(np.arange(3)), np.log([[0.5, 0.3, 0.2]] * 3)
+    history = History.start(PAGES, 3).after(np.arange(3))
     changed = BrowsingReward.from_dict(json.loads(json.dumps(site.scaled("c", 10, source="b").to_dict())))
-    before, after = (BrowsingPolicy(each).chances(preference, history) for each in (site, changed))
+    before, after = (chances(each, [0.5, 0.3, 0.2], history) for each in (site, changed))
     assert np.allclose(after[[0, 2]], before[[0, 2]])
     assert np.allclose(after[1] / after[1, -1], before[1] / before[1, -1] * [1, 1, 10, 1])
 
@@ -160,7 +181,7 @@ def test_a_cohorts_arguments_rebuild_its_rewards_through_json(validation):
     session = cohort.log.lengths.argsort()[300]
     clicks = cohort.log.clicks[slice(*cohort.log.offsets[session : session + 2])]
     env.reset(options={"weights": cohort.session_weights[session]})
-    history = replay(cohort.task.pages, clicks, np.array([len(clicks)]))
+    history = History.replay(cohort.task.pages, clicks, np.array([len(clicks)]))
     rewards = cohort.site.rewards(cohort.session_weights[session], history)[np.arange(len(clicks)), clicks]
     assert [env.step(click)[1] for click in clicks] == pytest.approx(rewards)
     assert env.step(6)[1:3] == (pytest.approx(cohort.site.leave_rewards(history.after(clicks))[-1]), True)

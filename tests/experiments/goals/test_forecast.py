@@ -90,9 +90,14 @@ def test_the_correction_brings_reach_to_the_logs():
 
 
 def test_an_event_is_corrected_to_the_logs_rate():
-    event = replace(GOAL, terms={"leave": np.zeros(1)}, rate=0.7 * enumerate_sessions(SITE)[1][2])
+    event = replace(
+        GOAL,
+        terms={"leave": np.zeros(1)},
+        deviations={"leave": np.zeros((1, 1))},
+        rate=0.7 * enumerate_sessions(SITE)[1][2],
+    )
     before, after = (
-        replace(SIMULATOR, goal=goal).survey.conversion
+        replace(SIMULATOR, goal=goal).survey.outcomes[-1]
         for goal in (event, match_conversion(SIMULATOR, event))
     )
     assert before < 0.9 * event.rate

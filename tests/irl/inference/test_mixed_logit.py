@@ -1,18 +1,16 @@
 """The mixed logit's mathematics, against quadrature, differences and dense algebra."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.linalg import block_diag
 from scipy.special import log_softmax, logsumexp, softmax
 
 import revealed
+from revealed import History
 from revealed.agents.logit import Logit
-from revealed.agents.shopping.browsing_replay import replay
 from revealed.irl.inference.marginal import uncertainty
-from revealed.irl.inference.marginal.curvature import Curvature, Point
-from revealed.irl.inference.marginal.kernels import OPTIONS
+from revealed.irl.inference.marginal.curvature import MEAN_WIDTH, Curvature
 from revealed.irl.inference.marginal.laplace import halton_normals
 from revealed.irl.inference.marginal.likelihood import Batch
 from revealed.irl.inference.marginal.people import Past, UnderMixture, fixed_normals
@@ -62,20 +60,19 @@ def quadrature(utilities, population):
 def problem(request):
     """Many people with the same clicks, anchored at random parameters; and parameters a little way off."""
     (skew, segments), rng = request.param, np.random.default_rng(0)
-    history = replay("abc", np.tile(CLICKS, PEOPLE), np.full(PEOPLE, len(CLICKS)))
+    history = History.replay("abc", np.tile(CLICKS, PEOPLE), np.full(PEOPLE, len(CLICKS)))
     layout = Layout.of(history, np.ones(len(history)), {}, np.empty(0))
-    table = rng.normal(0, 0.15, (layout.terms, 3))
+    table = rng.normal(0, 0.15, layout.widths().values.shape)
     free = np.array([*np.log([0.6, 0.9, 1.1]), skew, *rng.normal(0, 0.5, 4 * segments)])
-    batch = Batch(
-        layout.design(history), sequences_of(np.tile(CLICKS, PEOPLE), PEOPLE), np.ones(PEOPLE), 16, rng
-    )
+    sequences = sequences_of(np.tile(CLICKS, PEOPLE), PEOPLE, copies=np.ones(len(history)))
+    batch = Batch(layout.predictor(history), sequences, 16, rng)
     batch.anchor(table, Mixture(free, 3))
     return batch, table + rng.normal(0, 0.02, table.shape), Mixture(free + rng.normal(0, 0.1, len(free)), 3)
 
 
 def test_the_likelihood_is_the_integral_over_tastes(problem):
     batch, table, population = problem
-    _, mass, chances = quadrature(batch.design.utilities(table)[EVENTS], population)
+    _, mass, chances = quadrature(batch.predictor.utilities(table)[EVENTS], population)
     estimates = np.exp(
         batch.evaluate(table, population).values - logsumexp(mass + chances[EVENTS, :, CLICKS].sum(axis=0))
     )
@@ -86,7 +83,7 @@ def test_the_likelihood_is_the_integral_over_tastes(problem):
 def test_the_gradient_matches_differences(problem):
     batch, table, population = problem
     found, free = batch.evaluate(table, population), population.free
-    by_table, by_free = batch.design.gradient(found.by_utilities), found.by_population.sum(axis=0)
+    by_table, by_free = batch.predictor.gradient(found.by_utilities), found.by_population.sum(axis=0)
     steps = [(np.random.default_rng(1).normal(0, 0.002, table.shape), 0 * free)]
     for in_table, in_free in steps + [(0 * table, 0.02 * unit) for unit in np.eye(len(free))]:
         up, down = (
@@ -97,55 +94,69 @@ def test_the_gradient_matches_differences(problem):
         )
 
 
-def test_the_information_matches_dense_algebra(problem):
-    batch, table, _ = problem
-    terms, page, membership = len(table), 1, batch.anchored.membership
-    found = np.zeros((2, terms, terms, OPTIONS))
-    batch.add_information(page, True, found)
-    units = np.eye(terms)[..., None] * (np.arange(3) == page)
-    design = np.column_stack([batch.design.utilities(unit)[EVENTS, page] for unit in units])
-    exact = 0
-    for chances in membership:
-        variance = batch.integrals[chances.argmax()].chances[EVENTS, page].astype(float)
-        precision, cross = (
-            chances @ [each.prior.precision[page] for each in batch.integrals],
-            variance @ design,
-        )
-        exact += design.T * variance @ design - np.outer(cross, cross) / (variance.sum() + precision)
-    assert np.allclose(found[0, ..., 0], np.tril(exact), atol=1e-4)
-
-
-def test_the_reml_term_is_the_slope_of_the_log_determinant_and_moves_the_spread(monkeypatch):
-    log, rng = (
-        revealed.simulate_shopping(reward="browsing", people=150, sessions=1, steps=4, pages=3).log,
-        np.random.default_rng(0),
+def dense_blocks(batch, widths, population, widening=0.0):
+    """Each page's block of the information, from the mixed-model equations of each person in turn."""
+    membership, bounds = batch.anchored.membership, batch.sequences.bounds
+    chances = sum(
+        each.chances * share[batch.sequences.event_person, None]
+        for each, share in zip(batch.anchors, membership, strict=True)
     )
-    marginal = SiteFit.of(click_sequences(log), log.pages, {}, None, rng).marginal
-    (batch,), widths, page = marginal.batches, marginal.widths.values, 1
-    slope = Curvature([batch], widths, marginal.prior.precision).reml_slope[page]
+    precision = membership.T @ [each.precision for each in population.components] * np.exp(-2 * widening)
+    for page, columns in enumerate(batch.predictor.columns.T):
+        design = np.column_stack([np.ones(len(chances)), batch.predictor.matrix.toarray()[:, columns]])
+        information = np.diag(widths[:, page] ** -2)
+        for person, copies in enumerate(batch.copies):
+            rows = slice(*bounds[person : person + 2])
+            joint = design[rows].T * (chances[rows, page] * (1 - chances[rows, page])) @ design[rows]
+            taste = joint[0, 0] + precision[person, page]
+            information += copies * (joint[1:, 1:] - np.outer(joint[0, 1:], joint[0, 1:]) / taste)
+        yield information
 
-    def half_log_determinant(widening):
-        information = np.zeros((2, len(widths), len(widths), OPTIONS))
-        with monkeypatch.context() as patch:
-            for each in batch.integrals:
-                patch.setattr(each, "prior", replace(each.prior, spread=each.prior.spread * np.exp(widening)))
-            batch.add_information(0, False, information)
-        return np.log(
-            np.linalg.cholesky(information[0, ..., page] + np.diag(widths[:, page] ** -2)).diagonal()
-        ).sum()
 
-    assert slope == pytest.approx((half_log_determinant(-0.01) - half_log_determinant(0.01)) / 0.02, rel=0.01)
+def test_the_covariance_matches_dense_algebra(problem):
+    batch, table, population = problem
+    widths = np.random.default_rng(0).uniform(0.1, 0.5, table.shape)
+    means = np.tile(np.eye(len(table))[:, batch.predictor.attributes], (3, 1))  # [(page, term), attribute]
+    coupling = means * widths.T.reshape(-1, 1) ** -2
+    of_means = means.T @ coupling + np.eye(means.shape[1]) / MEAN_WIDTH**2
+    exact = np.linalg.inv(
+        np.block([[block_diag(*dense_blocks(batch, widths, population)), -coupling], [-coupling.T, of_means]])
+    )
+    curvature = Curvature([batch], widths, population)
+    root = np.column_stack([curvature.step(unit) for unit in np.eye(curvature.size)])
+    assert np.allclose([curvature.pull_back(unit) for unit in np.eye(len(root))], root, atol=1e-6)
+    by_page = root[np.arange(table.size).reshape(table.shape).T.ravel()]
+    assert np.allclose(by_page @ by_page.T, exact[: table.size, : table.size], atol=1e-4)
+    departures = np.hstack([np.eye(table.size), -means])
+    assert curvature.variances.T.ravel() == pytest.approx(
+        np.diag(departures @ exact @ departures.T), rel=1e-2
+    )
+
+
+def test_the_reml_term_is_the_slope_of_the_log_determinant_and_moves_the_spread():
+    log = revealed.simulate_shopping(reward="browsing", people=150, sessions=1, steps=4, pages=3).log
+    marginal = SiteFit(click_sequences(log), log.pages, {}, None, np.random.default_rng(0)).marginal
     marginal.anchor()
-    with_term = marginal.loss()[1].population[page]
-    marginal.curvature.reml_slope[:] = 0
-    without = marginal.loss()[1].population[page]
-    assert without - with_term == pytest.approx(slope, rel=0.2)
+    (batch,), curvature = marginal.batches, marginal.curvature
+    slope = curvature.reml_slope.copy()
+    down, up = (
+        np.linalg.slogdet(list(dense_blocks(batch, marginal.widths.values, marginal.population, widening)))[1]
+        / 2
+        for widening in (-0.01, 0.01)
+    )
+    assert slope[:3] == pytest.approx((down - up) / 0.02, rel=0.01)
+    with_term = marginal.loss(np.zeros(curvature.size))[1]
+    curvature.reml_slope[:] = 0
+    without = marginal.loss(np.zeros(curvature.size))[1]
+    expected = curvature.pull_back(np.append(0 * marginal.table, slope))
+    assert without - with_term == pytest.approx(expected, abs=1e-6)
+    assert np.linalg.norm(with_term[-len(slope) :]) < 0.5 * np.linalg.norm(expected)
 
 
 def test_preferences_and_predictions_are_the_posteriors(problem):
     """The points are fixed, so these tolerances are the method's accuracy, with no chance in them."""
     batch, table, population = problem
-    utilities = batch.design.utilities(table)[EVENTS]
+    utilities = batch.predictor.utilities(table)[EVENTS]
     grid, mass, chances = quadrature(utilities, population)
     posteriors = softmax(np.vstack([mass, chances[EVENTS, :, CLICKS]]).cumsum(axis=0), axis=1)
     exact = np.einsum("tg,tga->ta", posteriors[:-1], np.exp(chances))
@@ -161,9 +172,9 @@ def test_preferences_and_predictions_are_the_posteriors(problem):
         logsumexp(mass + chances[EVENTS, :, CLICKS].sum(axis=0)), abs=0.05
     )
 
-    mean, lower, upper = np.array(estimate_shares(person(EVENTS).posterior(), np.zeros((1, 3)), np.zeros(3)))[
-        :, 0
-    ]
+    (mean,), (lower,), (upper,), _ = estimate_shares(
+        person(EVENTS).posterior(), np.zeros((1, 3)), np.zeros(3)
+    )
     shares = softmax(grid, axis=1)
     assert mean == pytest.approx(posteriors[-1] @ shares, abs=0.01)
     assert posteriors[-1] @ (shares < lower) == pytest.approx([0.05] * 3, abs=0.02)
@@ -200,29 +211,26 @@ def test_standard_errors_are_those_of_the_dense_hessian(monkeypatch):
         np.random.default_rng(0),
     )
     monkeypatch.setattr("revealed.irl.shopping.browsing.layout.MAX_PATHS", 0)
-    site = SiteFit.of(click_sequences(log), log.pages, {}, None, rng)
+    site = SiteFit(click_sequences(log), log.pages, {}, None, rng)
     marginal, corrected = site.marginal, uncertainty.Uncertainty(site.marginal)
-    sizes = np.cumsum([marginal.point.table.size, len(marginal.point.shared), len(marginal.point.population)])
-
-    def point(vector):
-        table, shared, population = np.split(vector, sizes[:-1])
-        return Point(table.reshape(-1, 3), shared, population)
-
-    def slope(vector):
-        gradient = marginal.loss(point(vector))[1]
-        return np.concatenate([gradient.table.ravel(), gradient.shared, gradient.population])
+    blocks = marginal.curvature
 
     def deviations(draw):
         """Of the page features' means over the pages, of two links, and of the mean log spread."""
         draws = [draw() for _ in range(1500)]
-        tables = np.array([site.layout.readable(each.totals()) for each in draws])
+        tables = np.array([site.layout.readable(table) for table, _ in draws])
         links = tables[:, site.layout.rows["link"]][:, [0, 1], [1, 2]]
-        spreads = [each.population[:3].mean() for each in draws]
+        spreads = [population[:3].mean() for _, population in draws]
         return np.column_stack([tables[:, site.layout.contexts :].mean(axis=2), links, spreads]).std(axis=0)
 
-    hessian = np.array([slope(0.01 * unit) - slope(-0.01 * unit) for unit in np.eye(sizes[-1])]) / 0.02
-    root = np.linalg.cholesky(np.linalg.inv((hessian + hessian.T) / 2))
-    exact = deviations(lambda: point(root @ rng.standard_normal(len(root))))
+    hessian = np.array([marginal.loss(x)[1] - marginal.loss(-x)[1] for x in 0.05 * np.eye(blocks.size)]) / 0.1
+    values, vectors = np.linalg.eigh((hessian + hessian.T) / 2)
+    idle = marginal.table.shape[
+        0
+    ]  # each term's mean: a context's changes no choice, and an attribute's is profiled
+    assert np.abs(values[:idle]).max() < 0.1 * values[idle]
+    root = vectors[:, idle:] / np.sqrt(values[idle:])
+    exact = deviations(lambda: marginal.split(blocks.step(root @ rng.standard_normal(root.shape[1]))))
     assert deviations(lambda: corrected.draw(rng)) == pytest.approx(exact, rel=0.25)
     monkeypatch.setattr(corrected, "_stretch", 0 * corrected._stretch)
     assert (deviations(lambda: corrected.draw(rng)) / exact).min() < 0.7

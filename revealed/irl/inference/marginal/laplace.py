@@ -1,115 +1,120 @@
-"""What a person's choices say about their taste, if they belong to one component of the population.
+"""The inner problem: what a person's choices say of their taste, if they belong to one component of the population.
 
-The posterior is log-concave. Draws from an approximation around its mode are weighted to make it exact.
+The posterior is log-concave. Its Laplace approximation at the conditional mode is corrected for location and skew by
+the third derivatives, as INLA's simplified one is, and importance weights then make its draws exact.
 """
 
 import itertools
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+import math
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from revealed.agents.logit import Choices
-from revealed.core.arrays import FloatArray, Singles
-from revealed.irl.inference.marginal.newton import add_mean_shift, find_modes
-from revealed.irl.inference.marginal.population import Component
+from revealed.agents.logit import LARGEST_TASTE, Choices
+from revealed.core.arrays import FloatArray, IntArray, Singles
+from revealed.core.compiled import vector_kernel
+from revealed.core.newton import maximise
+from revealed.irl.inference.marginal.population import LogGamma
 
 MOST_NEWTON_STEPS = 200
 """A handful are usual. A crawler's 100,000 identical choices take about 30."""
-LARGEST_TASTE = 30.0
-"""Tastes are clipped here, in log odds, so that their exponentials fit single precision."""
+DECREMENT = 0.003
+"""The search ends within the root of this many posterior standard deviations of the mode."""
 
 
-@dataclass(frozen=True, eq=False)
 class Laplace:
-    """The normal approximation at each person's mode, and a skewed one to draw from. Indexed [person, option]."""
+    """Draws from near each person's posterior. No person's draws depend on who else is in ``choices``.
 
-    mode: FloatArray
-    root: Singles
-    """A triangular square root of the covariance, indexed [person, option, option]."""
-    covariance: Singles
-    chances: Singles
-    """p(option) at the mode, indexed [event, option]."""
-    pooling: FloatArray
-    """The pooling factor: the part of the prior's variance that is left."""
-    centre: FloatArray
-    """Where draws are centred, so that their mean is the posterior's to second order."""
-    bend: FloatArray
-    """A normal step ``d`` from the centre becomes ``(1 − exp(−bend d)) / bend``, which gives it the right skew."""
-    unsettled: int
-    """The number of people whose mode was not reached."""
+    Args:
+        choices: The likelihood.
+        prior: The component.
+        normals: Standard normal points [option, draw], or each person's own [person, option, draw].
+        start: Where the search for the modes begins [person, option]; by default at the prior's mean.
 
-    @classmethod
-    def of(cls, choices: Choices, prior: Component, start: FloatArray | None = None) -> Self:
-        """Approximate each posterior. No person's result depends on who else is in ``choices``."""
-        people, options = choices.tallies.shape
-        mode = np.tile(prior.mean, (people, 1)) if start is None else start.copy()
-        root, chances = np.empty((people, options, options), np.float32), np.empty_like(choices.odds)
-        hessian = np.empty_like(mode)
-        observed = choices.odds, choices.repeats, choices.bounds, choices.tallies
-        family = np.ascontiguousarray(prior.mean), prior.precision, prior.skew
-        unsettled = find_modes(*observed, family, MOST_NEWTON_STEPS, mode, root, chances, hessian)
-
-        covariance = root @ np.ascontiguousarray(root.mT)
-        variance, stiffness = np.einsum("iaa->ia", covariance), prior.curvature(mode)
-        shift, third = prior.skew * stiffness * variance / 2, prior.skew * stiffness
-        add_mean_shift(chances, choices.repeats, choices.bounds, covariance, shift, third)
-        bend = np.maximum(third / (3 * hessian), 1e-3)
-        centre = mode - times(covariance, shift) + bend * variance / 2
-        return cls(mode, root, covariance, chances, variance * stiffness, centre, bend, unsettled)
-
-    def draws(self, normals: Singles) -> tuple[Singles, FloatArray]:
-        """Turn standard ``normals`` into steps from the centre [person, option, draw], with their log densities."""
-        # Where choices cut off only one tail, the other is wider than the curvature at the mode says.
-        widened = np.sqrt(1 + np.maximum(self.pooling * (1 - self.pooling), 0) / 2)
-        bend = -self.bend.astype(np.float32)[..., None]
-        bent = self.root @ normals
-        bent *= bend * widened.astype(np.float32)[..., None]
-        squares = np.einsum("...as,...as->...s", normals, normals) + normals.shape[-2] * np.log(2 * np.pi)
-        log_determinant = np.log(np.einsum("iaa->ia", self.root) * widened).sum(axis=1)
-        density = -squares / 2 - log_determinant[:, None] - np.einsum("ias->is", bent)
-        steps = np.expm1(np.minimum(bent, 10, out=bent), out=bent)
-        steps /= bend
-        return steps, density
-
-
-class Joint(NamedTuple):
-    """The log joint ``density`` [person, draw] of choices and tastes, and the parts of it that are used again."""
-
-    density: FloatArray
-    boosts: Singles
-    """``exp(v)``, indexed [person, option, draw]."""
-    growth: Singles
-    """``exp(skew * steps) − 1``."""
-
-
-def log_joint(choices: Choices, prior: Component, centre: FloatArray, steps: Singles) -> Joint:
-    """Weigh the tastes ``centre + steps``; ``steps`` is indexed [person, option, draw].
-
-    The prior is expanded about the centre, so that single precision loses nothing where the skew is small.
+    Attributes:
+        mode: The conditional modes [person, option].
+        unsettled: The number of people whose mode was not reached.
+        chances: p(option) at the mode, indexed [event, option].
+        covariance: The inverse of the information there, indexed [person, option, option].
+        pooling: The part of the prior's variance that is left, indexed [person, option].
+        centre: Placed so that the draws' mean is the posterior's to second order.
+        steps: The draws less the centre, indexed [draw, person, option].
+        log_proposal: Their log density [draw, person].
     """
-    middle = centre.astype(np.float32)[..., None]
-    boosts = steps + middle
-    if boosts.max() > LARGEST_TASTE:  # a line search may try anything
-        steps = np.minimum(boosts, LARGEST_TASTE, out=boosts) - middle
-    # A draw far down a skewed tail keeps its step, and so its tiny prior density.
-    np.exp(np.maximum(boosts, -LARGEST_TASTE, out=boosts), out=boosts)
-    density = choices.log_likelihood(centre, steps, boosts)
 
-    growth, x = np.expm1(np.float32(prior.skew) * steps), prior.skew * (centre - prior.mean)
-    density += (prior.log_normaliser() - (np.expm1(x) - x) @ prior.shape)[:, None]
-    density += (prior.shape * prior.skew).astype(np.float32) @ steps
-    density -= ((prior.shape * np.exp(x)).astype(np.float32)[:, None] @ growth)[:, 0]
-    return Joint(density, boosts, growth)
+    def __init__(
+        self, choices: Choices, prior: LogGamma, normals: Singles, start: FloatArray | None = None
+    ) -> None:
+        self.prior, self.chances = prior, np.empty_like(choices.odds)
+
+        def log_posterior(tastes: FloatArray, people: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+            (value,), (gradient,) = prior.value_and_grad(tastes[None])
+            tallies, events = choices.tallies[people], (choices.odds, choices.repeats, choices.bounds)
+            found = value + np.vecdot(tallies, tastes), gradient + tallies
+            return *found, _add_events(
+                *events, people, np.exp(tastes), prior.curvature(tastes), *found, self.chances
+            )
+
+        start = np.full(choices.tallies.shape, prior.mean) if start is None else start
+        self.mode, _, information, converged = maximise(
+            log_posterior, start, tolerance=DECREMENT, max_steps=MOST_NEWTON_STEPS, max_change=2
+        )
+        self.unsettled = int((~converged).sum())
+        root = np.linalg.inv(np.linalg.cholesky(information)).mT.astype(np.float32, order="C")
+        self.covariance = root @ root.mT.copy()
+        variance, stiffness, p = (
+            np.einsum("iaa->ia", self.covariance),
+            prior.curvature(self.mode),
+            self.chances,
+        )
+        self.pooling = variance * stiffness
+
+        # With T the third derivatives of minus the log posterior, `third` is T_aaa. `lean` is T_abc C_bc / 2, with
+        # only the diagonal of the covariance C.
+        third = prior.skew * stiffness + choices.by_person(p * (1 - p) * (1 - 2 * p))
+        lean = (
+            prior.skew * self.pooling + choices.by_person(softmax_change(p, choices.by_event(variance)))
+        ) / 2
+        bend = np.maximum(third / (3 * np.einsum("iaa->ia", information)), 1e-3).astype(np.float32)
+        self.centre = self.mode - np.einsum("iab,ib->ia", self.covariance, lean) + bend * variance / 2
+
+        # Where choices cut off only one tail, the other is wider than the curvature at the mode says.
+        root *= np.sqrt(1 + np.maximum(self.pooling * (1 - self.pooling), 0) / 2)[..., None]
+        # A normal step d becomes (1 − exp(−bend d)) / bend, which gives it the posterior's skew.
+        bent = (root @ normals).transpose(2, 0, 1) * -bend
+        squares = np.einsum("...as,...as->...s", normals, normals) + len(prior.mean) * np.log(2 * np.pi)
+        log_determinant = np.log(np.einsum("iaa->ia", root)).sum(axis=1, keepdims=True)
+        self.log_proposal = (-squares / 2 - log_determinant).T - np.einsum("sia->si", bent)
+        self.steps = (np.exp(np.minimum(bent, 10)) - 1) / -bend
 
 
-def normalise(log_weights: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Return the log of each row's total weight, and the weights over that total."""
-    top = log_weights.max(axis=1, keepdims=True)
-    weights = np.exp(log_weights - top)
-    total = np.einsum("is->i", weights)[:, None]
-    return (top + np.log(total))[:, 0], weights / total
+def log_joint(choices: Choices, prior: LogGamma, tastes: Singles) -> tuple[FloatArray, Singles, Singles]:
+    """Return log p(choices, v) [draw, person] at the draws ``tastes``, the log prior's gradient, and ``exp(v)``."""
+    tastes = np.minimum(tastes, LARGEST_TASTE)  # a line search may try anything
+    boosts = np.exp(
+        np.maximum(tastes, -LARGEST_TASTE)
+    )  # a draw far down a skewed tail keeps its tiny prior density
+    log_prior, gradient = prior.value_and_grad(tastes)
+    return choices.log_likelihood(tastes, boosts) + log_prior, gradient, boosts
+
+
+def softmax_change(chances: Singles, change: Any) -> Singles:
+    """Return ``(diag(p) − p pᵀ) change``: how ``chances`` [event, option] move with this change of utilities."""
+    return np.asarray(chances * (change - np.einsum("ta,ta->t", chances, change)[:, None]))
+
+
+def normalise(log_weights: FloatArray) -> tuple[FloatArray, Any]:
+    """Return the log of the total weight over the first axis, and the weights over that total."""
+    top = log_weights.max(axis=0)
+    weights = np.exp(log_weights - top, dtype=np.float32)
+    total = np.einsum("s...->...", weights)
+    return top + np.log(total), weights / total
+
+
+def weighted_mean(weights: Singles, draws: Any) -> Any:
+    """Average ``draws`` [draw, person, option] under ``weights`` [draw, person]."""
+    return (draws.transpose(1, 2, 0) @ weights.T[..., None])[..., 0]
 
 
 def halton_normals(options: int, count: int, rng: np.random.Generator) -> FloatArray:
@@ -128,7 +133,38 @@ def halton_normals(options: int, count: int, rng: np.random.Generator) -> FloatA
     return np.asarray(ndtri(points.T))
 
 
-def times(matrices: Singles | FloatArray, vectors: FloatArray | Singles) -> FloatArray:
-    """Multiply each person's matrix by their vector."""
-    product: FloatArray = (matrices @ vectors.astype(np.float32)[..., None])[..., 0].astype(float)
-    return product
+@vector_kernel
+def _add_events(
+    odds: Singles,
+    repeats: Singles,
+    bounds: IntArray,
+    people: IntArray,
+    boosts: FloatArray,
+    diagonal: FloatArray,
+    value: FloatArray,
+    gradient: FloatArray,
+    chances: Singles,
+) -> FloatArray:
+    """Take the log total odds of the events of ``people`` from ``value``, and its derivative from ``gradient``.
+
+    Returns its Hessian plus ``diagonal``, and writes p(option) to ``chances``. The arguments from ``people`` to
+    ``gradient`` have a row for each of those people.
+    """
+    options = odds.shape[1]
+    information, p = np.zeros((len(people), options, options)), np.empty(options)
+    for row, i in enumerate(people):
+        own = information[row]
+        np.fill_diagonal(own, diagonal[row])
+        for t in range(bounds[i], bounds[i + 1]):
+            for a in range(options):
+                p[a] = odds[t, a] * boosts[row, a]
+            total = p.sum()
+            p /= total
+            value[row] -= repeats[t] * math.log(total)
+            for a in range(options):
+                chances[t, a], expected = p[a], repeats[t] * p[a]
+                gradient[row, a] -= expected
+                own[a, a] += expected
+                for b in range(options):
+                    own[a, b] -= expected * p[b]
+    return information

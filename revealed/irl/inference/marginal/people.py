@@ -1,23 +1,23 @@
 """People's tastes under a fitted ``Mixture``, and the ``Past`` by which a fit remembers their choices."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import softmax
 
-from revealed.agents.logit import Choices, Logit
+from revealed.agents.logit import LARGEST_TASTE, Choices, Logit, by_draw
 from revealed.agents.logit_kernels import filter_choices
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.checks import StoppedShort
 from revealed.core.storable import storable
 from revealed.irl.inference.marginal.laplace import (
-    LARGEST_TASTE,
     Laplace,
     halton_normals,
     log_joint,
     normalise,
-    times,
+    weighted_mean,
 )
 from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.prediction import ImportanceSampler, Particles
@@ -44,26 +44,24 @@ class Past(NamedTuple):
         A choice that was nearly forced says little, so as much is taken from an option's observed tally as from its
         expected one.
         """
-        boosts = np.exp(times(np.moveaxis(particles.positions, 0, 2), normalise(particles.log_weights.T)[1]))
-        sizes = np.diff(choices.bounds)
-        chances = choices.odds * boosts.repeat(sizes, axis=0)
-        chances /= np.einsum("ta->t", chances)[:, None]
-        expected, squares = (np.add.reduceat(each, choices.bounds[:-1]) for each in (chances, chances**2))
-        free = (expected - squares) / np.maximum(1 - expected / sizes[:, None], 1e-9)
+        boosts = np.exp(weighted_mean(normalise(particles.log_weights)[1], particles.positions), dtype=float)
+        chances = choices.odds * choices.by_event(boosts)
+        chances /= chances.sum(axis=1, keepdims=True)
+        expected, variance = choices.by_person(chances), choices.by_person(chances * (1 - chances))
+        free = variance / np.maximum(1 - expected / np.diff(choices.bounds)[:, None], 1e-9)
         forced = np.clip(expected - free, 0, choices.tallies)
         odds = np.maximum(expected - forced, 1e-12) / boosts
         odds = np.maximum(odds / odds.max(axis=1, keepdims=True), 1e-20)
-        return cls((choices.tallies - forced).astype(np.float32), odds.astype(np.float32))
+        return cls(*np.array([choices.tallies - forced, odds], np.float32))
 
     def before(self, choices: Choices, rows: IntArray) -> Choices:
         """Put these ``rows`` [person] ahead of the ``choices``, as one more event for each person."""
         starts, tallies = choices.bounds[:-1], self.tallies[rows]
         return Choices(
             np.insert(choices.odds, starts, self.odds[rows], axis=0),
-            np.insert(choices.repeats, starts, tallies.sum(axis=1, dtype=float)),
+            np.insert(choices.repeats, starts, tallies.sum(axis=1)),
             choices.bounds + np.arange(len(choices.bounds)),
             choices.tallies + tallies,
-            choices.constant,
         )
 
 
@@ -82,51 +80,47 @@ class UnderMixture(ImportanceSampler):
     """How many searches for a mode have run out of steps."""
 
     def take(self, people: IntArray) -> Self:
-        some = self.sequences.take(people)
-        return type(self)(self.model, some, self.population, self.normals, self.kinds[people], self.past)
+        return replace(self, sequences=self.sequences.take(people), kinds=self.kinds[people])
 
     def batches(self) -> list[IntArray]:
         person = EVENTS_PER_COMPONENT * len(self.population.components)
         return self.sequences.batches(BATCH_CELLS // self.population.options, person)
 
     def particles(self, people: IntArray, seen: IntArray) -> Particles:
-        self.sequences = self.model.with_odds(self.sequences)
+        self.sequences = self.model.with_utilities(self.sequences)
         choices = self.model.likelihood(self.sequences.take(people).first(seen))
         if self.past:
             choices = self.past.before(choices, self.kinds[people])
         tastes, log_weights, components = [], [], self.population.components
+        start = None
         for prior, share in zip(components, self.population.shares, strict=True):
-            near = Laplace.of(choices, prior)
-            steps, proposal = near.draws(self.normals)
-            density = log_joint(choices, prior, near.centre, steps).density
-            log_weights.append(density - proposal + np.log(share * len(components)))
-            steps += near.centre.astype(np.float32)[..., None]
-            tastes.append(steps.clip(-LARGEST_TASTE, LARGEST_TASTE, out=steps))
+            near = Laplace(choices, prior, self.normals, start)
+            start = near.mode
+            tastes.append(np.float32(near.centre) + near.steps)
+            density = log_joint(choices, prior, tastes[-1])[0]
+            log_weights.append(density - near.log_proposal + np.log(share * len(components)))
             self.unsettled += near.unsettled
         blocks = np.arange(len(components)).repeat(self.normals.shape[1])[:, None]
-        # Draws stay innermost in memory, where the kernels want them.
-        return Particles(np.moveaxis(np.dstack(tastes), 2, 0), blocks, np.hstack(log_weights).T)
+        return Particles(
+            np.vstack(tastes).clip(-LARGEST_TASTE, LARGEST_TASTE), blocks, np.vstack(log_weights)
+        )
 
     def average(self, block: Sequences, seen: IntArray, particles: Particles) -> FloatArray:
         """The plain rule, compiled, and with no weight clipped: these draws are near enough to the posterior."""
         if self.unsettled:
             warnings.warn("Newton's method ran out of steps, so some predictions are rough.", StoppedShort, 2)
-        new, block = block.ranks >= seen[block.event_person], self.model.with_odds(block)
-        odds, bounds = block["odds"][new], np.append(0, np.cumsum(block.sizes - seen))
-        boosts = np.exp(np.moveaxis(particles.positions, 0, 2))
-        weights = normalise(particles.log_weights.T)[1].astype(np.float32, order="C")
-        chances = np.empty(odds.shape)
-        filter_choices(odds, block["choice"][new].astype(np.int64), bounds, boosts, weights, chances)
+        new, bounds = block.ranks >= seen[block.event_person], np.append(0, np.cumsum(block.sizes - seen))
+        odds = softmax(block["utilities"][new], axis=1).astype(np.float32) + 1e-22
+        boosts, weights = by_draw(np.exp(particles.positions)), by_draw(normalise(particles.log_weights)[1])
+        chances = filter_choices(odds, block["choice"][new].astype(np.int64), bounds, boosts, weights)
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
 
 def fixed_normals(options: int) -> Singles:
     """Return antithetic points [option, draw] with exactly a standard normal's mean and covariance."""
     count = 2 ** (max(DRAWS // 2, 2 * options) - 1).bit_length()
-    return whitened(halton_normals(options, count, np.random.default_rng(0)))
-
-
-def whitened(points: FloatArray) -> Singles:
-    values, vectors = np.linalg.eigh(points.T @ points / len(points))
-    half = (vectors / np.sqrt(values)) @ vectors.T @ points.T
-    return np.concatenate([half, -half], axis=1, dtype=np.float32)
+    left, _, right = np.linalg.svd(
+        halton_normals(options, count, np.random.default_rng(0)).T, full_matrices=False
+    )
+    half = np.sqrt(count) * left @ right
+    return np.hstack([half, -half], dtype=np.float32)

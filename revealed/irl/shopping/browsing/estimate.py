@@ -34,7 +34,7 @@ class SiteEstimate:
     @cached_property
     def model(self) -> Browsing:
         """One person on this site. Its groups are the label's levels."""
-        site = replace(self.layout.reward(self.table), leave=self.leave, longest=self.longest)
+        site = replace(self.layout.reward(self.table, self.leave), longest=self.longest)
         typical, effects = self.table[0], self.table[self.layout.rows["level"]]
         return Browsing(site, np.vstack([typical + effects, typical]))
 

@@ -1,17 +1,19 @@
 """``--reward browsing``: fitting the site's terms, then every person's preference."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from revealed.agents.shopping.browsing_model import Browsing, history_of
 from revealed.agents.shopping.browsing_terms import TERM_KEYS, term_table
-from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.checks import StoppedShort
 from revealed.core.progress import Progress, silent
 from revealed.core.storable import storable
@@ -26,9 +28,9 @@ from revealed.irl.shopping.browsing.goal import FittedGoal, fit_goal
 from revealed.irl.shopping.browsing.groups import label_effects, segment_profiles
 from revealed.irl.shopping.browsing.hazards import Hazard, fit_hazard
 from revealed.irl.shopping.browsing.people import Memory, estimate_people
-from revealed.irl.shopping.browsing.sample import Sample
+from revealed.irl.shopping.browsing.sessions import viewed
 from revealed.irl.shopping.browsing.site import SiteFit
-from revealed.irl.shopping.browsing.terms import KEPT_DRAWS, Deviations, draw_errors, fitted_terms
+from revealed.irl.shopping.browsing.terms import Deviations, draw_errors, fitted_terms
 from revealed.irl.shopping.crawlers import crawlers
 from revealed.irl.shopping.fit import ShoppingFit, per_person
 from revealed.logs.events import ShoppingLog
@@ -148,35 +150,35 @@ def fit_browsing(
         seed: Of the sample of people and of all draws.
         progress: Told how each stage is going.
     """
-    rng, own = np.random.default_rng(seed), features or {}
-    levels = None if by is None else Levels.of(log, by)
-    sequences, crawler = click_sequences(log, levels), crawlers(np.diff(log.offsets[log.person_offsets]))
+    rng, levels = np.random.default_rng(seed), None if by is None else Levels.of(log, by)
+    sequences = click_sequences(log, levels)
+    crawler = crawlers(sequences.sizes)
+    counted = ~crawler[log.session_person]
+    fit_terms = partial(SiteFit, pages=log.pages, own=features or {}, levels=levels, rng=rng)
     with threadpool_limits(1):  # the batches have the threads
-        count = _best_segments(sequences, log.pages, own, levels, rng) if segments == "auto" else segments
-        site = SiteFit.of(sequences, log.pages, own, levels, rng, progress, brief=brief)
+        count = _best_segments(sequences, fit_terms, rng) if segments == "auto" else segments
+        site = fit_terms(sequences, progress=progress, brief=brief)
         if count > 1:
-            site = site.with_segments(count, rng, progress)
-        longest = int(log.lengths[~crawler[log.session_person]].max())
+            site.marginal = site.marginal.with_segments(count, rng, progress)
+        converged, stop_reason = site.marginal.converged, site.marginal.stop_reason
+        longest, behind = (
+            int(log.lengths[counted].max()),
+            round(site.sample["copies"][site.sample.bounds[:-1]].sum()),
+        )
         leaving = _fit_leaving(site.sample, log.pages, longest, rng)
-        estimate = replace(site.estimate, leave=leaving.terms, longest=longest)
+        estimate = replace(site.estimate(site.marginal), leave=leaving.terms, longest=longest)
         uncertainty = Uncertainty(site.marginal, site.layout.rows["level"], progress)
-        errors, behind = draw_errors(site.layout, uncertainty, rng), round(site.sample.copies.sum())
+        errors, moves = draw_errors(site.layout, uncertainty, rng)
         effects = levels and label_effects(estimate, levels, errors, uncertainty, behind, rng)
-        converged, stop_reason = site.outcome
-        deviations = Deviations.of(estimate, errors, leaving)
-        if converged and not brief and len(log.lengths) >= DRIFT_SESSIONS * len(log.people):
-            site = site.sessions_apart(rng)
-            deviations = deviations.spanning(estimate, site.estimate)
-            if not site.outcome.converged:
-                warnings.warn(
-                    f"The fit that allows for drift stopped short: {site.outcome.reason}.", StoppedShort, 2
-                )
+        drifts = converged and not brief and len(log.lengths) >= DRIFT_SESSIONS * len(log.people)
+        rival = site.sessions_apart() if drifts else estimate
         del site, uncertainty  # they hold most of the memory
-        people = estimate_people(estimate, sequences, errors.tables[:, 0].var(axis=0, dtype=float), progress)
-    if not leaving.converged or people.unsettled:
-        which = f"{people.unsettled:,} people's preferences" if people.unsettled else "the terms of leaving"
+        variance = errors[:, 0].var(axis=0)
+        (*shares, evidence), memory, unsettled = estimate_people(estimate, sequences, variance, progress)
+    if unsettled or not leaving.converged:
+        which = f"{unsettled:,} people's preferences" if unsettled else "the terms of leaving"
         converged, stop_reason = False, f"Newton's method ran out of steps for {which}"
-    weights, lower, upper = (per_person(log, values) for values in (people.mean, people.lower, people.upper))
+    weights, lower, upper = (per_person(log, values) for values in shares)
     return BrowsingFit(
         method="bayes",
         weights=weights,
@@ -185,14 +187,14 @@ def fit_browsing(
         converged=converged,
         stop_reason=stop_reason,
         effects=effects,
-        segments=None if segments == 1 else segments_table(log.people, people.segments),
-        segment_profiles=None if segments == 1 else segment_profiles(estimate, errors),
+        segments=None if segments == 1 else segments_table(log.people, softmax(evidence[:, :-1], axis=1)),
+        segment_profiles=None if segments == 1 else segment_profiles(estimate, errors, moves),
         estimate=estimate,
         terms=fitted_terms(estimate, errors, leaving),
-        deviations=deviations,
-        memory=people.memory,
-        outliers=people.outlier.astype(np.float32),
-        reach=_reach(log, ~crawler[log.session_person]),
+        deviations=Deviations.of(estimate, errors, moves, leaving, rival),
+        memory=memory,
+        outliers=softmax(evidence, axis=1)[:, -1].astype(np.float32),
+        reach=np.append(viewed(log.clicks, log.lengths, len(log.pages))[counted].sum(axis=0), counted.sum()),
         people_behind_terms=behind,
         crawlers=int(crawler.sum()),
         origin=Origin(log),
@@ -208,47 +210,36 @@ def fit_site(
     """
     rng = np.random.default_rng(seed)
     with threadpool_limits(1):
-        site = SiteFit.of(click_sequences(log), log.pages, features or {}, None, rng, brief=True)
-    if not site.outcome.converged:
+        site = SiteFit(click_sequences(log), log.pages, features or {}, None, rng, brief=True)
+    if not site.marginal.converged:
         warnings.warn(
-            f"The fit behind the held-out loss stopped short: {site.outcome.reason}.", StoppedShort, 2
+            f"The fit behind the held-out loss stopped short: {site.marginal.stop_reason}.", StoppedShort, 2
         )
-    return site.estimate
+    return site.estimate(site.marginal)
 
 
 def _best_segments(
-    sequences: Sequences,
-    pages: tuple[str, ...],
-    own: Mapping[str, Feature],
-    levels: Levels | None,
-    rng: np.random.Generator,
+    sequences: Sequences, fit_terms: Callable[[Sequences], SiteFit], rng: np.random.Generator
 ) -> int:
+    """Choose the number of segments by two-fold cross-validation over people."""
     order = rng.permutation(np.flatnonzero(~crawlers(sequences.sizes)))
     order = order[np.cumsum(sequences.sizes[order]) <= CHOICE_CLICKS]
     if len(order) < LEAST_PEOPLE:
         return 1
     halves = [sequences.take(half) for half in np.array_split(order, 2)]
-    singles = [SiteFit.of(half, pages, own, levels, rng) for half in halves]
+    folds = list(zip(map(fit_terms, halves), halves[::-1], strict=True))
 
-    def evidence(count: int) -> FloatArray:
-        """Each half of the people is scored by a fit to the other."""
-        sites = (single if count == 1 else single.with_segments(count, rng) for single in singles)
-        strangers = (site.estimate.people(other) for site, other in zip(sites, halves[::-1], strict=True))
-        return np.concatenate([people.evidence() for people in strangers])
+    def evidence(count: int) -> Iterator[FloatArray]:
+        for site, others in folds:
+            marginal = site.marginal if count == 1 else site.marginal.with_segments(count, rng)
+            yield site.estimate(marginal).people(others).evidence()
 
-    return choose_segments(evidence)
+    return choose_segments(lambda count: np.concatenate(list(evidence(count))))
 
 
-def _fit_leaving(sample: Sample, pages: tuple[str, ...], longest: int, rng: np.random.Generator) -> Hazard:
+def _fit_leaving(sample: Sequences, pages: tuple[str, ...], longest: int, rng: np.random.Generator) -> Hazard:
     """A session of the ``longest`` length may have been cut there, so its last click does not count as leaving."""
-    sequences, last = sample.sequences, sample.sequences.offsets[1:] - 1
-    states = history_of(sequences, pages).after(sequences["choice"])
-    counts = np.repeat(sample.copies, sequences.sizes) * (states.steps < longest)
-    counts[last[sequences.unfinished]] = 0
-    return fit_hazard(states, np.isin(np.arange(len(states)), last), counts, KEPT_DRAWS, rng)
-
-
-def _reach(log: ShoppingLog, counted: BoolArray) -> IntArray:
-    viewed = np.zeros((len(log.lengths), len(log.pages)), dtype=bool)
-    viewed[np.repeat(np.arange(len(viewed)), log.lengths), log.clicks] = True
-    return np.append(viewed[counted].sum(axis=0), counted.sum())
+    states, last = history_of(sample, pages).after(sample["choice"]), sample.offsets[1:] - 1
+    counts = sample["copies"] * (states.steps < longest)
+    counts[last[sample.unfinished]] = 0
+    return fit_hazard(states, np.isin(np.arange(len(states)), last), counts, rng)

@@ -1,22 +1,22 @@
 """What happens after a view, such as leaving or buying: a logistic regression on the session so far."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 
-from revealed.core.arrays import BoolArray, FloatArray
-from revealed.envs.shopping.browsing_features import LEAVE_FEATURES, Feature
+from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.newton import maximise
+from revealed.core.ranges import named_slices
+from revealed.envs.shopping.browsing_features import LEAVE_TERMS, Features
 from revealed.envs.shopping.browsing_history import History
-from revealed.irl.inference.marginal.design import Design, Kind
-from revealed.irl.inference.marginal.kernels import OPTIONS, add_information
-from revealed.irl.inference.marginal.mode import LEARNING_ROUNDS
-from revealed.irl.inference.marginal.widths import Widths
+from revealed.irl.inference.marginal.predictor import gram
+from revealed.irl.inference.marginal.widths import LEARNING_ROUNDS, Widths
 from revealed.irl.shopping.browsing.layout import NARROW
 
-MOST_STEPS = 100
+KEPT_DRAWS = 40
+"""A what-if replays the twin under this many posterior draws, and allows for their number by Student's t."""
 DECREMENT = 0.01
 """Newton's method stops when a step would gain half of this many nats."""
 CONSTANT_WIDTH = 10.0
@@ -25,9 +25,8 @@ _CENTRED = ("leave: from page", "leave: from entry page")
 """What all pages share of these terms belongs to other terms, so each is held to a mean of 0."""
 
 
-@dataclass(frozen=True, eq=False)
-class Hazard:
-    """The coefficients of each feature, indexed [column]."""
+class Hazard(NamedTuple):
+    """The coefficients of each term [column], with their standard ``errors``."""
 
     terms: dict[str, FloatArray]
     errors: dict[str, FloatArray]
@@ -40,49 +39,37 @@ def fit_hazard(
     states: History,
     happened: BoolArray,
     counts: FloatArray,
-    draws: int,
     rng: np.random.Generator,
-    features: Mapping[str, Feature] = LEAVE_FEATURES,
+    terms: Collection[str] = LEAVE_TERMS,
 ) -> Hazard:
-    """Regress ``happened`` on the ``features`` of ``states``. Each state counts ``counts`` times."""
-    blocks = [sparse.csr_array(np.asarray(feature(states)), dtype=float) for feature in features.values()]
-    design = sparse.hstack(blocks, format="csr")
-    ends = np.cumsum([block.shape[1] for block in blocks]).tolist()
-    columns = {
-        name: slice(end - block.shape[1], end)
-        for name, block, end in zip(features, blocks, ends, strict=True)
-    }
-    kinds = [
-        Kind(rows, CONSTANT_WIDTH, False) if name == "leave" else Kind(rows, NARROW)
-        for name, rows in columns.items()
-    ]
-    centring = np.zeros((ends[-1], ends[-1]))
-    for name in columns.keys() & _CENTRED:
-        centring[columns[name], columns[name]] = 1e4
+    """Regress ``happened`` [state] on the ``terms`` of ``states``, each of which counts ``counts`` times.
 
-    coefficients, widths = np.zeros(ends[-1]), Widths(kinds, (ends[-1],))
-    for done in range(MOST_STEPS):
-        chance = expit(design @ coefficients)
-        precision = np.diag(widths.values**-2) + centring
-        covariance = np.linalg.inv(_information(design, counts * chance * (1 - chance)) + precision)
-        gradient = design.T @ (counts * (happened - chance)) - precision @ coefficients
-        step = covariance @ gradient
-        coefficients += step / max(1, np.abs(design @ step).max(initial=0) / 2)
-        if converged := bool(done > 2 and step @ gradient < DECREMENT):
+    The first term is the constant. The priors of the others are learned.
+    """
+    features = Features(len(states.pages))
+    matrix = features(states)[:, np.concatenate([features.columns[name] for name in terms])]
+    rows, size = named_slices({name: len(features.columns[name]) for name in terms}), matrix.shape[1]
+    widths = Widths(np.r_[CONSTANT_WIDTH, np.full(size - 1, NARROW)], list(rows.values())[1:])
+    centring = np.zeros((size, size))
+    for name in _CENTRED:
+        centring[rows[name], rows[name]] = 1e4
+
+    def log_posterior(points: FloatArray, _: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        log_odds, precision = matrix @ points[0], np.diag(widths.values**-2) + centring
+        chance, pull = expit(log_odds), points @ precision
+        value = counts @ np.log(np.where(happened, chance, 1 - chance) + 1e-300) - np.vecdot(pull, points) / 2
+        information = gram(matrix, counts * chance * (1 - chance)) + precision
+        return value, counts * (happened - chance) @ matrix - pull, information[None]
+
+    point = np.zeros((1, size))
+    for done in range(LEARNING_ROUNDS):
+        start = point
+        point, _, information, converged = maximise(log_posterior, start, tolerance=DECREMENT, max_change=4)
+        covariance = np.linalg.inv(information[0])
+        if np.array_equal(point, start) or done == LEARNING_ROUNDS - 1:
             break
-        if 1 < done < LEARNING_ROUNDS:
-            widths.learn(coefficients, 1 - covariance.diagonal() / widths.values**2)
-    deviations = rng.multivariate_normal(
-        0 * coefficients, covariance, draws, check_valid="ignore", method="eigh"
-    )
-    found = coefficients, np.sqrt(covariance.diagonal()), deviations
-    terms, errors, named = ({name: each[..., rows] for name, rows in columns.items()} for each in found)
-    return Hazard(terms, errors, named, converged)
-
-
-def _information(design: sparse.csr_array, variances: FloatArray) -> FloatArray:
-    """Return ``Xᵀ diag(variances) X``: the mixed logit's information, for one person whose taste is known."""
-    found, bounds = np.zeros((2, design.shape[1], design.shape[1], OPTIONS)), np.array([0, len(variances)])
-    repeated, known = np.repeat(variances[:, None], OPTIONS, axis=1), np.full((1, OPTIONS), 1e30)
-    add_information(*Design(design, [], 1).rows(0), repeated, bounds, np.ones(1), known, found)
-    return np.asarray(found[0, ..., 0] + np.tril(found[0, ..., 0], -1).T)
+        widths.learn(point[0], 1 - covariance.diagonal() / widths.values**2)
+    deviations = rng.multivariate_normal(np.zeros(size), covariance, KEPT_DRAWS, "ignore", method="eigh")
+    found = point[0], np.sqrt(covariance.diagonal()), deviations
+    coefficients, errors, draws = ({name: each[..., at] for name, at in rows.items()} for each in found)
+    return Hazard(coefficients, errors, draws, bool(converged[0]))

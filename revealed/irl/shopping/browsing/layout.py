@@ -3,48 +3,42 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.ranges import named_slices
 from revealed.core.storable import storable
-from revealed.envs.shopping.browsing import BrowsingReward, path_rows
-from revealed.envs.shopping.browsing_features import LINK_FEATURES, Feature, evaluate, page_features
+from revealed.envs.shopping.browsing import BrowsingReward
+from revealed.envs.shopping.browsing_features import (
+    LINK_TERMS,
+    PAGE_TERMS,
+    Feature,
+    Features,
+    evaluate,
+    page_features,
+)
 from revealed.envs.shopping.browsing_history import NOWHERE, History
-from revealed.irl.inference.marginal.design import Design, Kind
+from revealed.irl.inference.marginal.predictor import LinearPredictor
+from revealed.irl.inference.marginal.widths import Widths
 
 MAX_PATHS = 256
 LEAST_PATH_CLICKS = 10
-CLICKS_PER_TERM = {
-    "link": 0,
-    "came from": 1,
-    "has seen": 1,
-    "recently seen": 10,
-    "late link": 10,
-    "link again": 10,
-}
+CLICKS_PER_TERM = dict(zip(LINK_TERMS, [0, 1, 1, 10, 10, 10], strict=True))
 """A kind of link is fitted if the log has this many clicks for each of its terms. With fewer it would shrink to 0."""
 WIDE, NARROW = 2.0, 0.3
 """The first prior widths, in log odds, of the pages' own terms and of the rest."""
 LEVEL_WIDTH = 1.0
 """The prior width of a label's effects. It is not learned, since that would shrink their intervals toward 0."""
 
-_DIAGONALS = {
-    "link": "repeat",
-    "came from": "back",
-    "has seen": "seen",
-    "recently seen": "recent",
-    "late link": "late",
-}
-"""A link from a page to itself says what this page feature does."""
-
 
 @storable()
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """The table's rows: ``page``, ``entry``, a label's levels, links and paths, then the page features."""
+    """The table's rows: the contexts ``page``, ``entry``, a label's levels, links and paths; then the page features."""
 
     pages: tuple[str, ...]
     links: list[str]
@@ -60,92 +54,92 @@ class Layout:
         cls, history: History, copies: FloatArray, own: Mapping[str, Feature], level_shares: FloatArray
     ) -> Self:
         """Choose terms for the states of ``history``, which count ``copies`` times each."""
-        count = len(history.pages) + 1
-        clicks = np.zeros((count, count))
+        pages, places = history.pages, [*range(len(history.pages)), NOWHERE]
+        clicks = np.zeros((len(places), len(places)))
         np.add.at(clicks, (history.previous, history.current), copies * (history.steps > 0))
-        commonest = np.argsort(-clicks, axis=None, kind="stable")[:MAX_PATHS]
-        pairs = np.sort(commonest[clicks.flat[commonest] >= LEAST_PATH_CLICKS])
+        commonest = np.sort(np.argsort(-clicks, axis=None, kind="stable")[:MAX_PATHS])
+        pairs = (divmod(int(cell), len(places)) for cell in commonest)
         paths = [
-            (NOWHERE if pair // count == count - 1 else pair // count, pair % count)
-            for pair in pairs.tolist()
+            (places[previous], current)
+            for previous, current in pairs
+            if clicks[previous, current] >= LEAST_PATH_CLICKS
         ]
-        links = [
-            name for name in LINK_FEATURES if len(history) >= CLICKS_PER_TERM[name] * len(history.pages) ** 2
-        ]
+        links = [name for name, least in CLICKS_PER_TERM.items() if len(history) >= least * len(pages) ** 2]
         units = dict.fromkeys(page_features(own), 1.0)
         for name, feature in own.items():
-            values = evaluate(name, feature, history)
-            units[name] = float(np.abs(values).sum() / np.count_nonzero(values)) if values.any() else 1.0
-        return cls(history.pages, links, paths, own, units, level_shares)
+            if (values := evaluate(name, feature, history)).any():
+                units[name] = float(np.abs(values[values != 0]).mean())
+        return cls(pages, links, paths, own, units, level_shares)
 
     @cached_property
     def rows(self) -> dict[str, slice]:
         """The rows of each kind of term."""
-        contexts = {"page": 1, "entry": 1, "level": len(self.level_shares)}
-        contexts |= dict.fromkeys(self.links, len(self.pages)) | {"path": len(self.paths)}
-        sizes = contexts | dict.fromkeys(self.units, 1)
-        ends = np.cumsum(list(sizes.values())).tolist()
-        return {name: slice(end - size, end) for (name, size), end in zip(sizes.items(), ends, strict=True)}
+        sizes = {"page": 1, "entry": 1, "level": len(self.level_shares)} | dict.fromkeys(
+            self.links, len(self.pages)
+        )
+        return named_slices(sizes | {"path": len(self.paths)} | dict.fromkeys(self.units, 1))
 
     @property
     def contexts(self) -> int:
+        """The number of rows before the page features."""
         return int(self.rows["path"].stop)
 
-    @property
-    def terms(self) -> int:
-        return self.contexts + len(self.units)
+    def widths(self) -> Widths:
+        """Return the first priors of the table."""
+        values = np.full((self.contexts + len(self.units), len(self.pages)), NARROW)
+        values[:2], values[self.rows["level"]] = WIDE, LEVEL_WIDTH
+        return Widths(values, [rows for name, rows in self.rows.items() if name != "level"])
 
-    def kinds(self) -> list[Kind]:
-        widths = {"page": WIDE, "entry": WIDE, "level": LEVEL_WIDTH}
-        return [Kind(rows, widths.get(name, NARROW), name != "level") for name, rows in self.rows.items()]
+    def predictor(self, history: History, levels: IntArray | None = None) -> LinearPredictor:
+        """Return the utilities' dependence on the table at the states of ``history``, which are at these ``levels``."""
+        features = Features(len(self.pages), self.paths, self.own)
+        matrix, count = features(history), len(self.level_shares)
+        if levels is not None:
+            matrix = sparse.hstack([matrix, sparse.eye_array(count, format="csr")[levels]])
+        named, scales = (
+            features.columns | {"level": features.width + np.arange(count)},
+            np.ones(matrix.shape[1]),
+        )
+        columns = np.empty((self.contexts + len(self.units), len(self.pages)), int)
+        for name, rows in self.rows.items():
+            columns[rows] = named[name] if name in self.units else named[name][:, None]
+            scales[named[name]] = self.units.get(name, 1)
+        matrix.data /= scales[matrix.indices]
+        used, columns = np.unique(columns, return_inverse=True)
+        return LinearPredictor(matrix[:, used].astype(np.float32), columns)
 
-    def design(self, history: History, levels: IntArray | None = None) -> Design:
-        """Return the features of each state of ``history``, whose sessions are at these ``levels``."""
-        path = path_rows(self.paths, len(self.pages))[history.previous, history.current]
-        blocks = [
-            np.column_stack([np.ones(len(history)), history.steps == 0]),
-            *([] if levels is None else [_indicators(levels, len(self.level_shares))]),
-            *(evaluate(name, LINK_FEATURES[name], history) for name in self.links),
-            _indicators(path, len(self.paths)),
-        ]
-        contexts = sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
-        features = page_features(self.own)
-        values = (evaluate(name, features[name], history) / unit for name, unit in self.units.items())
-        return Design(contexts, values, len(self.pages))
-
-    def reward(self, table: FloatArray) -> BrowsingReward:
-        """Name the coefficients, all but ``page`` and the levels, which belong to people's preferences."""
+    def reward(
+        self, table: FloatArray, leave: Mapping[str, FloatArray], page: FloatArray | float = 0.0
+    ) -> BrowsingReward:
+        """Name the coefficients of ``table``, all but ``page`` and the levels, which belong to people's preferences."""
         return BrowsingReward(
             pages=self.pages,
-            entry=table[self.rows["entry"]][0],
+            page=page,
+            entry=table[1],
             history={name: table[self.rows[name]][0] / unit for name, unit in self.units.items()},
             links={name: table[self.rows[name]] for name in self.links},
             paths=dict(zip(self.paths, table[self.rows["path"]], strict=True)),
+            leave=leave,
             features=self.own,
         )
 
     def readable(self, table: FloatArray) -> FloatArray:
         """Return terms that make the same choices, in the one form that can be read.
 
-        Each context's row averages 0. The link from a page to itself moves into its page feature. What the links
-        to a page have in common moves into the preference for it, and so does the mean effect of a label.
+        Each context's row averages 0. The link from a page to itself moves into the page feature that says the same.
+        What the links to a page have in common moves into the preference for it, and so does a label's mean effect.
         """
-        table, rows = table.copy(), self.rows
+        table = table.copy()
+        named = {name: table[rows] for name, rows in self.rows.items()}  # views
         table[: self.contexts] -= table[: self.contexts].mean(axis=1, keepdims=True)
-        link = table[rows["link"]]
-        common = (link.sum(axis=0) - link.diagonal()) / (len(link) - 1)
-        link -= common
-        table[rows["entry"]] -= common
-        for name in _DIAGONALS.keys() & self.links:
-            table[rows[_DIAGONALS[name]]] += table[rows[name]].diagonal()
-            np.fill_diagonal(table[rows[name]], 0)
-        mean_effect = self.level_shares @ table[rows["level"]]
-        table[rows["level"]] -= mean_effect
-        table[rows["page"]] += common + mean_effect
+        common = (named["link"].sum(axis=0) - named["link"].diagonal()) / (len(self.pages) - 1)
+        mean_effect = self.level_shares @ named["level"]
+        named["link"] -= common
+        named["entry"] -= common
+        named["level"] -= mean_effect
+        named["page"] += common + mean_effect
+        for link, feature in product(self.links, PAGE_TERMS):
+            if LINK_TERMS[link] == PAGE_TERMS[feature]:
+                named[feature] += named[link].diagonal()
+                np.fill_diagonal(named[link], 0)
         return table
-
-
-def _indicators(columns: IntArray, count: int) -> sparse.coo_array:
-    """Return a matrix with a 1 in each row's column, unless that is negative."""
-    rows = np.flatnonzero(columns >= 0)
-    return sparse.coo_array((np.ones(len(rows)), (rows, columns[rows])), shape=(len(columns), count))

@@ -1,29 +1,36 @@
-"""Fitting the site's terms and the population to a sample of people, as a mixed logit."""
+"""Fitting the site's terms and the population as a mixed logit: to everyone but crawlers, or to a sample of them."""
 
+import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from revealed.agents.shopping.browsing_model import history_of
 from revealed.core.arrays import IntArray
+from revealed.core.checks import StoppedShort
 from revealed.core.progress import Progress, silent
 from revealed.core.threads import in_threads
 from revealed.envs.shopping.browsing_features import Feature
-from revealed.envs.shopping.browsing_history import History
 from revealed.irl.inference.labels import Levels
-from revealed.irl.inference.marginal.curvature import Point
 from revealed.irl.inference.marginal.likelihood import Batch
-from revealed.irl.inference.marginal.mode import Marginal, Outcome
+from revealed.irl.inference.marginal.mode import WARM_UP, Marginal
 from revealed.irl.inference.marginal.population import Mixture
-from revealed.irl.inference.marginal.segments import split
-from revealed.irl.inference.marginal.widths import Widths
 from revealed.irl.shopping.browsing.estimate import SiteEstimate
 from revealed.irl.shopping.browsing.layout import Layout
-from revealed.irl.shopping.browsing.sample import PERSON_CLICKS, Sample, draw_sample
+from revealed.irl.shopping.crawlers import crawlers
 from revealed.logs.sequences import Sequences
 
+MAX_CELLS = 3_000_000
+"""The most clicks × pages, after merging. It bounds the time and memory of the fit."""
+PERSON_CLICKS = 5
+"""A person's draws cost about as much as this many clicks."""
+MAX_COPIES, COPIES_SHARE = 16, 0.002
+"""People with the same clicks are merged, and so share the error of their draws: at most this many at a time, and this
+share of everyone."""
+LEAST_CUT = 1_000
+"""In a large log only this many of a person's clicks count, which leaves room for more people."""
 BATCH_CELLS = 250_000
 """Clicks × pages in a batch, so that its arrays stay in the processor's cache."""
 DRAWS = 16
@@ -40,92 +47,83 @@ BRIEF_SLACK = 10
 """A brief fit may stop this many times as far below the mode, in nats. Its predictions lose under 0.001 a click."""
 
 
-@dataclass(frozen=True, eq=False)
 class SiteFit:
-    """The mixed logit of a ``sample`` at its mode, and the ``layout`` that names its terms."""
+    """The ``marginal`` posterior of one segment at its mode, for a ``sample`` of the people of ``clicks``.
 
-    sample: Sample
-    levels: Levels | None
-    layout: Layout
-    marginal: Marginal
-    outcome: Outcome
+    The ``layout`` names its terms, among them the user's ``own`` features and the effects of any ``levels``.
+    """
 
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         clicks: Sequences,
         pages: tuple[str, ...],
         own: Mapping[str, Feature],
         levels: Levels | None,
         rng: np.random.Generator,
         progress: Progress = silent,
-        *,
         brief: bool = False,
-    ) -> Self:
-        """Fit one segment."""
-        sequences, copies = sample = draw_sample(clicks, len(pages), rng)
-        history, each_click = history_of(sequences, pages), np.repeat(copies, sequences.sizes)
+    ) -> None:
+        sample = self.sample = draw_sample(clicks, len(pages), rng)
         shares = np.bincount(levels.codes) / len(levels.codes) if levels else np.empty(0)
-        layout = Layout.of(history, each_click, own, shares)
+        self.layout = Layout.of(history_of(sample, pages), sample["copies"], own, shares)
+        self._levels, self._rng, widths = levels, rng, self.layout.widths()
+        table = np.zeros_like(widths.values)
+        table[0] = np.log(np.bincount(sample["choice"], sample["copies"], len(pages)) + 1)
+        batches, normal = self._batches(sample, 1 if brief else MOST_DOUBLINGS)
+        self.marginal = Marginal(batches, widths, table, Mixture.typical(len(pages), normal))
+        self.marginal.solve(progress, slack=BRIEF_SLACK if brief else 1, warm_up=WARM_UP)
 
-        table = np.zeros((layout.terms, len(pages)))
-        frequencies = np.log(np.bincount(sequences["choice"], each_click, len(pages)) + 1)
-        table[0] = frequencies - frequencies.mean()
-        typical = Mixture.typical(len(pages))
-        if _is_short(sample, pages):
-            typical = typical.made_normal()
-        batches = _batches(sample, history, layout, rng, 1 if brief else MOST_DOUBLINGS)
-        start = Point(table, np.zeros(len(layout.units)), typical.free)
-        marginal = Marginal(batches, Widths(layout.kinds(), table.shape), start, typical)
-        outcome = marginal.solve(progress, slack=BRIEF_SLACK if brief else 1)
-        return cls(sample, levels, layout, marginal, outcome)
+    def estimate(self, marginal: Marginal) -> SiteEstimate:
+        """Name what ``marginal`` has found: this fit's own, or one that went on from it."""
+        return SiteEstimate(
+            self.layout, self.layout.readable(marginal.table), marginal.population, self._levels
+        )
 
-    def with_segments(self, segments: int, rng: np.random.Generator, progress: Progress = silent) -> Self:
-        """Fit more segments, starting from this fit of one. That takes over the batches, so use only the result."""
-        marginal, outcome = split(self.marginal, segments, rng, progress)
-        return replace(self, marginal=marginal, outcome=outcome)
+    def sessions_apart(self) -> SiteEstimate:
+        """Fit the sample again as if each session had a taste of its own, which holds however tastes drift."""
+        sessions, population = len(self.sample.lengths), self.marginal.population
+        batches, normal = self._batches(self.sample.regroup(np.arange(sessions), sessions), MOST_DOUBLINGS)
+        apart = replace(
+            self.marginal, batches=batches, population=population.made_normal() if normal else population
+        )
+        apart.solve(learn=False)
+        if not apart.converged:
+            warnings.warn(
+                f"The fit that allows for drift stopped short: {apart.stop_reason}.", StoppedShort, 3
+            )
+        return self.estimate(apart)
 
-    def sessions_apart(self, rng: np.random.Generator) -> Self:
-        """Fit the ``sample`` again as if each session had a taste of its own, which holds however tastes drift."""
-        (sequences, copies), sessions = self.sample, len(self.sample.sequences.lengths)
-        apart = Sample(sequences.regroup(np.arange(sessions), sessions), copies[sequences.session_person])
-        batches = _batches(apart, history_of(sequences, self.layout.pages), self.layout, rng)
-        start, typical = self.marginal.point, self.marginal.prior.typical
-        if _is_short(apart, self.layout.pages):
-            typical = typical.made_normal()
-            start = replace(start, population=self.marginal.population.made_normal().free)
-        marginal = Marginal(batches, self.marginal.widths, start, typical)
-        return replace(self, marginal=marginal, outcome=marginal.solve(warm_up=0, learning=0))
+    def _batches(self, sample: Sequences, most_doublings: int) -> tuple[list[Batch], bool]:
+        """Divide ``sample``, and say whether its people are too short to show more than a normal population."""
+        pages, copies = len(self.layout.pages), sample["copies"]
+        short = bool(copies.sum() / copies[sample.bounds[:-1]].sum() < min(SHAPE_CLICKS, 2 * pages))
+        factor = SHORT_CELLS / (len(copies) * pages) if short else min(pages / SKEW_PAGES, 4)
+        draws = DRAWS * 2 ** int(np.clip(np.log2(factor), 0, most_doublings))
 
-    @property
-    def estimate(self) -> SiteEstimate:
-        table = self.layout.readable(self.marginal.point.totals())
-        return SiteEstimate(self.layout, table, self.marginal.population, self.levels)
+        def batch(job: tuple[IntArray, np.random.Generator]) -> Batch:
+            some = sample.take(job[0])
+            predictor = self.layout.predictor(history_of(some, self.layout.pages), some.columns.get("group"))
+            return Batch(predictor, some, draws, job[1])
 
-
-def _is_short(sample: Sample, pages: tuple[str, ...]) -> bool:
-    return bool(np.average(sample.sequences.sizes, weights=sample.copies) < min(SHAPE_CLICKS, 2 * len(pages)))
+        cells = (len(copies) + PERSON_CLICKS * len(sample)) * pages
+        pairs = -(-cells // (2 * BATCH_CELLS))  # of equal batches, which keep two cores busy
+        groups = sample.batches(max(cells // (2 * pairs), BATCH_CELLS // 4) // pages + 1, PERSON_CLICKS)
+        return list(in_threads(batch, zip(groups, self._rng.spawn(len(groups)), strict=True))), short
 
 
-def _batches(
-    sample: Sample,
-    history: History,
-    layout: Layout,
-    rng: np.random.Generator,
-    most_doublings: int = MOST_DOUBLINGS,
-) -> list[Batch]:
-    (sequences, copies), pages = sample, len(layout.pages)
-    short = _is_short(sample, layout.pages)
-    factor = SHORT_CELLS / (len(history) * pages) if short else min(pages, 4 * SKEW_PAGES) / SKEW_PAGES
-    draws = DRAWS * 2 ** int(np.clip(np.log2(factor), 0, most_doublings))
+def draw_sample(sequences: Sequences, pages: int, rng: np.random.Generator) -> Sequences:
+    """Take people at random for as long as they fit, and merge those whose clicks are the same.
 
-    def batch(job: tuple[IntArray, np.random.Generator]) -> Batch:
-        people, own_rng = job
-        some = sequences.take(people)
-        design = layout.design(history[sequences.events(people)], some.columns.get("group"))
-        return Batch(design, some, copies[people], draws, own_rng)
-
-    cells = (len(history) + PERSON_CLICKS * len(sequences)) * pages
-    pairs = -(-cells // (2 * BATCH_CELLS))  # of equal batches, which keep two cores busy
-    groups = sequences.batches(max(cells // (2 * pairs), BATCH_CELLS // 4) // pages + 1, PERSON_CLICKS)
-    return list(in_threads(batch, zip(groups, rng.spawn(len(groups)), strict=True)))
+    The column ``copies`` says for how many people each click's person stands.
+    """
+    room = MAX_CELLS // pages
+    limit = max(LEAST_CUT, room // len(sequences) - PERSON_CLICKS)
+    most = min(1 + int(COPIES_SHARE * len(sequences)), MAX_COPIES)
+    first, like = sequences.distinct()
+    shuffled = rng.permutation(like[~crawlers(sequences.sizes)])
+    opens_set = pd.Series(shuffled).groupby(shuffled).cumcount().to_numpy() % most == 0
+    cost = opens_set * (sequences.sizes[first].clip(max=limit)[shuffled] + PERSON_CLICKS)
+    kinds, alike = np.unique(shuffled[np.cumsum(cost) <= room], return_counts=True)
+    sets = -(-alike // most)
+    sample = sequences.take(np.repeat(first[kinds], sets)).first(limit)
+    return sample.with_columns(copies=np.repeat(alike / sets, sets).repeat(sample.sizes))

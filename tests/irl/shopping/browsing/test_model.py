@@ -7,8 +7,8 @@ import pytest
 from scipy.special import softmax
 
 import revealed
+from revealed import History
 from revealed.agents.shopping.browsing_model import Browsing
-from revealed.agents.shopping.browsing_replay import replay
 from revealed.core.progress import silent
 from revealed.irl.inference.prediction import ImportanceSampler
 from revealed.irl.shopping.browsing.people import estimate_people
@@ -24,7 +24,7 @@ def test_the_likelihood_and_its_gradient_follow_the_rewards_definition(validatio
     rng, site = np.random.default_rng(0), validation.fit.model.site
     model, scores = Browsing(site, rng.normal(size=(1, 6))), rng.normal(0, spread, (3, 5, 6))
     sequences = model.sequences(few)
-    rewards = site.site_rewards(replay(few.pages, few.clicks, few.lengths)) + model.usual
+    rewards = site.site_rewards(History.replay(few.pages, few.clicks, few.lengths)) + model.usual
     logits = rewards + scores[:, sequences.event_person]
     assert model.probabilities(sequences, scores) == pytest.approx(softmax(logits, axis=2))
     each = logits[:, np.arange(len(few)), few.clicks] - np.logaddexp.reduce(logits, axis=2)
@@ -59,9 +59,9 @@ def test_the_laplace_method_agrees_with_the_sampler(monkeypatch):
     sampled = revealed.fit_model(fit.model, log)
     assert sampled.converged
     deviation = (sampled.upper - sampled.lower).to_numpy() / 3.29
-    given_terms = estimate_people(fit.estimate, fit.estimate.sequences(log), np.zeros(4), silent)
+    given_terms = estimate_people(fit.estimate, fit.estimate.sequences(log), np.zeros(4), silent)[0]
     for ours, theirs in zip(given_terms, [sampled.mean, sampled.lower, sampled.upper], strict=False):
         assert np.sqrt(np.mean(((ours - theirs.to_numpy()) / deviation) ** 2)) < 0.16
-    assert np.mean((given_terms.upper - given_terms.lower) / deviation) == pytest.approx(3.29, rel=0.04)
+    assert np.mean((given_terms[2] - given_terms[1]) / deviation) == pytest.approx(3.29, rel=0.04)
     strangers = log.select_people(np.arange(80) < 5)  # since their fitted clicks are in it
     assert np.abs(fit.probabilities(strangers) - sampled.probabilities(strangers)).mean() < 0.01

@@ -78,7 +78,7 @@ def test_a_condition_to_which_people_respond_each_their_own_way_gets_wider_inter
     effects = revealed.fit_shopping(log, reward="browsing", by="condition").effects
     widths = effects["upper"] - effects["lower"]
     assert (effects["estimate"].abs() < 4 / 3.29 * widths).all()
-    monkeypatch.setattr(Uncertainty, "resample", lambda self, rng: self.draw(rng) * 0)
+    monkeypatch.setattr(Uncertainty, "resample", lambda self, rng: self.draw(rng)[0] * 0)
     trusting = revealed.fit_shopping(log, reward="browsing", by="condition").effects
     assert widths.mean() > 1.2 * (trusting["upper"] - trusting["lower"]).mean()
 
@@ -123,7 +123,7 @@ def test_a_what_ifs_draws_reach_the_spread_within_a_session_whether_or_not_taste
     [
         ("inference.marginal.mode.MOST_ROUNDS", 1, "the last allowed"),
         ("inference.marginal.laplace.MOST_NEWTON_STEPS", 0, "Newton's method ran out"),
-        ("shopping.browsing.hazards.MOST_STEPS", 1, "the terms of leaving"),
+        ("shopping.browsing.hazards.DECREMENT", 0, "the terms of leaving"),
     ],
 )
 def test_no_iteration_cap_passes_silently(monkeypatch, cap, value, reason):
