@@ -50,7 +50,7 @@ from revealed.irl.planning.identification import Identifiability
 from revealed.irl.shopping.browsing.estimate import SiteEstimate
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.browsing.goal import FittedGoal
-from revealed.irl.shopping.browsing.layout import Layout
+from revealed.irl.shopping.browsing.layout import TermLayout
 from revealed.irl.shopping.browsing.people import Memory
 from revealed.irl.shopping.browsing.terms import Deviations
 from revealed.irl.shopping.choice_rule import rule_model
@@ -177,7 +177,7 @@ def _site(saved: Saved, own_code: OwnCode) -> Any:
     terms = saved["layout"]
     pages, own = tuple(terms["pages"]), {name: own_code(name) for name in terms["own"]}
     paths = [(previous, current) for previous, current in terms["paths"]]
-    layout = Layout(pages, terms["links"], paths, own, terms["units"], terms["level_shares"])
+    layout = TermLayout(pages, terms["links"], paths, own, terms["units"], terms["level_shares"])
     tastes = Mixture(saved["tastes"][0], len(pages), saved["tastes"][1])
     levels = saved["levels"] and Levels(**saved["levels"])
     estimate = SiteEstimate(layout, saved["table"], tastes, levels, saved["leave"], saved["longest"])

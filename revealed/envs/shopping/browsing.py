@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 
 from revealed.core.arrays import FloatArray
 from revealed.core.checks import check_count, check_number
@@ -78,16 +79,15 @@ class BrowsingReward:
         return f"<BrowsingReward on {len(self.pages)} page types: {terms}>"
 
     @cached_property
-    def model_matrix(self) -> Features:
-        """Gives the features [shopper, column] of a ``History``."""
+    def _features(self) -> Features:
         return Features(len(self.pages), list(self.paths), self.features)
 
     @cached_property
     def coefficients(self) -> FloatArray:
         """All the terms but ``appeal``, indexed [column, action]. Actions are the pages, then leaving."""
-        columns, count = self.model_matrix.columns, len(self.pages)
+        columns, count = self._features.columns, len(self.pages)
         table, paths = (
-            np.zeros((self.model_matrix.width, count + 1)),
+            np.zeros((self._features.width, count + 1)),
             np.reshape(list(self.paths.values()), (-1, count)),
         )
         for name, values in {"page": self.page, "entry": self.entry, "path": paths, **self.links}.items():
@@ -96,6 +96,10 @@ class BrowsingReward:
             for name, values in terms.items():
                 table[columns[name], actions] += values
         return table
+
+    def model_matrix(self, history: History) -> csr_array:
+        """Return the features that this site's terms read, indexed [shopper, column]."""
+        return self._features(history, ["page", "entry", "path", *self.history, *self.links, *self.leave])
 
     def utilities(self, history: History) -> FloatArray:
         """Return what each action pays apart from ``appeal`` and preferences, indexed [shopper, action]."""

@@ -5,14 +5,14 @@ whether it is paid by an environment, followed by a simulated shopper, or fitted
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.compiled import kernel
 from revealed.core.ranges import named_slices
 from revealed.envs.shopping.browsing_history import NOWHERE, History
@@ -86,16 +86,20 @@ class Features:
         for number, path in enumerate(paths):
             self._paths[path] = number
 
-    def __call__(self, history: History) -> sparse.csr_array:
-        """Return ``X``, indexed [shopper, column]."""
-        rows = _sparse_rows(self._starts, self._paths[history.previous, history.current], *history.arrays())
+    def __call__(self, history: History, terms: Iterable[str]) -> sparse.csr_array:
+        """Return ``X``, indexed [shopper, column]. Built-in columns that none of ``terms`` reads are left at 0."""
+        wanted = np.zeros(len(self._starts), bool)
+        wanted[[_TERMS.get(name, ONE) for name in terms]] = True
+        rows = _sparse_rows(
+            self._starts, wanted, self._paths[history.previous, history.current], *history.arrays()
+        )
         matrix = sparse.csr_array(rows, (len(history), self._starts[-1]))
         own = [sparse.csr_array(evaluate(*item, history)) for item in self.own.items()]
         return sparse.hstack([matrix, *own]) if own else matrix
 
 
 @kernel
-def _sparse_rows(starts: IntArray, path: IntArray, *states: Any) -> tuple[Any, ...]:
+def _sparse_rows(starts: IntArray, wanted: BoolArray, path: IntArray, *states: Any) -> tuple[Any, ...]:
     """Return the values, columns and row pointers of the built-in features. ``states`` are ``History.arrays``."""
     counts, recency, current, _, before, run, repeats, steps = states
     room = (len(starts) + len(MILESTONES)) * len(steps) + 4 * np.count_nonzero(counts)
@@ -104,8 +108,9 @@ def _sparse_rows(starts: IntArray, path: IntArray, *states: Any) -> tuple[Any, .
 
     def put(block: int, column: int, value: float) -> None:
         nonlocal used
-        values[used], columns[used] = value, starts[block] + column
-        used += value != 0
+        if wanted[block]:
+            values[used], columns[used] = value, starts[block] + column
+            used += value != 0
 
     for i, clicks in enumerate(steps):
         put(ONE, 0, 1)
@@ -124,7 +129,8 @@ def _sparse_rows(starts: IntArray, path: IntArray, *states: Any) -> tuple[Any, .
             put(AGAIN, here, counts[i, here] > 1)
             put(ENTERED, here, clicks == 1)
             put(BEFORE, before[i], before[i] != NOWHERE)
-            for page, views in enumerate(counts[i]):
+            for page in range(counts.shape[1]):
+                views = counts[i, page]
                 if views:
                     put(SEEN, page, 1)
                     put(LOG_COUNT, page, math.log(views))
@@ -140,7 +146,7 @@ def log_odds(terms: Mapping[str, FloatArray], history: History) -> FloatArray:
     coefficients = np.zeros(features.width)
     for name, values in terms.items():
         coefficients[features.columns[name]] += values
-    return np.asarray(features(history) @ coefficients)
+    return np.asarray(features(history, terms) @ coefficients)
 
 
 def page_features(own: Mapping[str, Feature]) -> list[str]:

@@ -29,6 +29,7 @@ class PosteriorDeviation(NamedTuple):
     """One posterior draw less the estimate."""
 
     terms: BrowsingReward
+    """It has the paths and features of the site, and no kind of term that the site lacks."""
     log_spread: FloatArray
 
 

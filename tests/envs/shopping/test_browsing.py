@@ -15,7 +15,7 @@ import revealed
 from revealed import BrowsingReward, History
 from revealed.agents.shopping.browsing import action_chances, browse
 from revealed.envs.shopping.browsing_features import LEAVE_TERMS, LINK_TERMS
-from revealed.irl.shopping.browsing.layout import Layout
+from revealed.irl.shopping.browsing.layout import TermLayout
 from tests.envs.shopping import literal_browsing as literal
 
 PAGES = ("a", "b", "c")
@@ -72,7 +72,9 @@ def test_a_reward_adds_its_terms():
 def test_the_estimators_matrices_restate_the_reward():
     rng = np.random.default_rng(0)
     history = History.replay(PAGES, rng.integers(3, size=300), np.full(50, 6))
-    layout = Layout.of(history, np.ones(300), {"own": lambda h: 40.0 * (h.counts == 2)}, np.array([0.3, 0.7]))
+    layout = TermLayout.of(
+        history, np.ones(300), {"own": lambda h: 40.0 * (h.counts == 2)}, np.array([0.3, 0.7])
+    )
     table, slopes, levels = (
         rng.normal(size=layout.widths().values.shape),
         rng.normal(size=(300, 3)),
@@ -95,7 +97,7 @@ def test_the_estimators_matrices_restate_the_reward():
 def test_the_rewards_and_the_policy_follow_the_literal_terms():
     rng = np.random.default_rng(0)
     history = History.replay(PAGES, rng.integers(3, size=500), np.array([200, *[6] * 50]))
-    layout = Layout.of(history, np.ones(500), {"own": lambda h: h.counts == 2}, np.empty(0))
+    layout = TermLayout.of(history, np.ones(500), {"own": lambda h: h.counts == 2}, np.empty(0))
     leave = {
         name: rng.normal(0, 0.3, feature(history).shape[1])
         for name, feature in literal.LEAVE_FEATURES.items()

@@ -12,12 +12,12 @@ from revealed.agents.logit import Logit
 from revealed.irl.inference.marginal import uncertainty
 from revealed.irl.inference.marginal.curvature import MEAN_WIDTH, Curvature
 from revealed.irl.inference.marginal.laplace import halton_normals
-from revealed.irl.inference.marginal.likelihood import Batch
+from revealed.irl.inference.marginal.likelihood import PeopleBatch
 from revealed.irl.inference.marginal.people import Past, UnderMixture, fixed_normals
 from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.marginal.shares import estimate_shares
 from revealed.irl.shopping.browsing.estimate import click_sequences
-from revealed.irl.shopping.browsing.layout import Layout
+from revealed.irl.shopping.browsing.layout import TermLayout
 from revealed.irl.shopping.browsing.site import SiteFit
 from revealed.logs.sequences import Sequences
 
@@ -61,11 +61,11 @@ def problem(request):
     """Many people with the same clicks, anchored at random parameters; and parameters a little way off."""
     (skew, segments), rng = request.param, np.random.default_rng(0)
     history = History.replay("abc", np.tile(CLICKS, PEOPLE), np.full(PEOPLE, len(CLICKS)))
-    layout = Layout.of(history, np.ones(len(history)), {}, np.empty(0))
+    layout = TermLayout.of(history, np.ones(len(history)), {}, np.empty(0))
     table = rng.normal(0, 0.15, layout.widths().values.shape)
     free = np.array([*np.log([0.6, 0.9, 1.1]), skew, *rng.normal(0, 0.5, 4 * segments)])
     sequences = sequences_of(np.tile(CLICKS, PEOPLE), PEOPLE, copies=np.ones(len(history)))
-    batch = Batch(layout.predictor(history), sequences, 16, rng)
+    batch = PeopleBatch(layout.predictor(history), sequences, 16, rng)
     batch.anchor(table, Mixture(free, 3))
     return batch, table + rng.normal(0, 0.02, table.shape), Mixture(free + rng.normal(0, 0.1, len(free)), 3)
 

@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 
 from revealed.core.arrays import FloatArray
 from revealed.core.threads import in_threads
-from revealed.irl.inference.marginal.likelihood import Batch
+from revealed.irl.inference.marginal.likelihood import PeopleBatch
 from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.marginal.predictor import gram
 
@@ -45,7 +45,7 @@ class Curvature:
     """
 
     def __init__(
-        self, batches: Sequence[Batch], widths: FloatArray, population: Mixture, poisson: bool = False
+        self, batches: Sequence[PeopleBatch], widths: FloatArray, population: Mixture, poisson: bool = False
     ) -> None:
         (terms, options), precision, attributes = widths.shape, widths.T**-2, batches[0].predictor.attributes
         self._roots = np.empty((options, terms, terms), np.float32)
@@ -99,7 +99,7 @@ class Curvature:
         )
 
 
-def _by_person(batch: Batch) -> tuple[Any, ...]:
+def _by_person(batch: PeopleBatch) -> tuple[Any, ...]:
     """Return people's copies, sizes, scores and memberships, and their events' chances at the conditional modes."""
     _, _, scores, membership = batch.anchored
     sizes, chances = batch.sequences.sizes, [anchor.chances for anchor in batch.anchors]

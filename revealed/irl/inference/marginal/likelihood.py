@@ -76,7 +76,7 @@ class Contributions(NamedTuple):
     """The posterior chance of each component, indexed [component, person]."""
 
 
-class Batch:
+class PeopleBatch:
     """Some people's part of the likelihood, with so many ``draws`` for each person and component.
 
     A person stands for as many with the same choices as the column ``copies`` of ``sequences`` says.

@@ -15,7 +15,7 @@ from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress, silent
 from revealed.core.threads import in_threads
 from revealed.irl.inference.marginal.curvature import MEAN_WIDTH, Curvature
-from revealed.irl.inference.marginal.likelihood import Batch
+from revealed.irl.inference.marginal.likelihood import PeopleBatch
 from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.marginal.widths import LEARNING_ROUNDS, Widths
 
@@ -37,7 +37,7 @@ class Marginal:
     A context's mean changes no choice, so it has no prior.
     """
 
-    batches: Sequence[Batch]
+    batches: Sequence[PeopleBatch]
     widths: Widths
     table: FloatArray
     population: Mixture
@@ -98,7 +98,7 @@ class Marginal:
         table, move = self._moved(normals, radius)
         population = self.population.moved(move)
 
-        def sums(batch: Batch) -> FloatArray:
+        def sums(batch: PeopleBatch) -> FloatArray:
             found = batch.evaluate(table, population) if normals.any() else batch.anchored
             by_table = batch.predictor.gradient(found.by_utilities).ravel()
             return np.asarray(

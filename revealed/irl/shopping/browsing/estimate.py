@@ -14,7 +14,7 @@ from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.marginal.people import Past, UnderMixture, fixed_normals
 from revealed.irl.inference.marginal.population import Mixture
-from revealed.irl.shopping.browsing.layout import Layout
+from revealed.irl.shopping.browsing.layout import TermLayout
 from revealed.logs.events import ShoppingLog
 from revealed.logs.sequences import Sequences
 
@@ -24,7 +24,7 @@ from revealed.logs.sequences import Sequences
 class SiteEstimate:
     """A preference is the softmax of the typical log preference, a label's effect, and a draw of ``tastes``."""
 
-    layout: Layout
+    layout: TermLayout
     table: FloatArray
     tastes: Mixture
     levels: Levels | None = None

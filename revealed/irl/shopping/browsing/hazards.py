@@ -47,7 +47,7 @@ def fit_hazard(
     The first term is the constant. The priors of the others are learned.
     """
     features = Features(len(states.pages))
-    matrix = features(states)[:, np.concatenate([features.columns[name] for name in terms])]
+    matrix = features(states, terms)[:, np.concatenate([features.columns[name] for name in terms])]
     rows, size = named_slices({name: len(features.columns[name]) for name in terms}), matrix.shape[1]
     widths = Widths(np.r_[CONSTANT_WIDTH, np.full(size - 1, NARROW)], list(rows.values())[1:])
     centring = np.zeros((size, size))

@@ -37,7 +37,7 @@ LEVEL_WIDTH = 1.0
 
 @storable()
 @dataclass(frozen=True, eq=False)
-class Layout:
+class TermLayout:
     """The table's rows: the contexts ``page``, ``entry``, a label's levels, links and paths; then the page features."""
 
     pages: tuple[str, ...]
@@ -93,7 +93,7 @@ class Layout:
     def predictor(self, history: History, levels: IntArray | None = None) -> LinearPredictor:
         """Return the utilities' dependence on the table at the states of ``history``, which are at these ``levels``."""
         features = Features(len(self.pages), self.paths, self.own)
-        matrix, count = features(history), len(self.level_shares)
+        matrix, count = features(history, self.rows), len(self.level_shares)
         if levels is not None:
             matrix = sparse.hstack([matrix, sparse.eye_array(count, format="csr")[levels]])
         named, scales = (
@@ -105,8 +105,7 @@ class Layout:
             columns[rows] = named[name] if name in self.units else named[name][:, None]
             scales[named[name]] = self.units.get(name, 1)
         matrix.data /= scales[matrix.indices]
-        used, columns = np.unique(columns, return_inverse=True)
-        return LinearPredictor(matrix[:, used].astype(np.float32), columns)
+        return LinearPredictor(matrix.astype(np.float32), columns)
 
     def reward(
         self, table: FloatArray, leave: Mapping[str, FloatArray], page: FloatArray | float = 0.0

@@ -14,11 +14,11 @@ from revealed.core.progress import Progress, silent
 from revealed.core.threads import in_threads
 from revealed.envs.shopping.browsing_features import Feature
 from revealed.irl.inference.labels import Levels
-from revealed.irl.inference.marginal.likelihood import Batch
+from revealed.irl.inference.marginal.likelihood import PeopleBatch
 from revealed.irl.inference.marginal.mode import WARM_UP, Marginal
 from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.shopping.browsing.estimate import SiteEstimate
-from revealed.irl.shopping.browsing.layout import Layout
+from revealed.irl.shopping.browsing.layout import TermLayout
 from revealed.irl.shopping.crawlers import crawlers
 from revealed.logs.sequences import Sequences
 
@@ -65,7 +65,7 @@ class SiteFit:
     ) -> None:
         sample = self.sample = draw_sample(clicks, len(pages), rng)
         shares = np.bincount(levels.codes) / len(levels.codes) if levels else np.empty(0)
-        self.layout = Layout.of(history_of(sample, pages), sample["copies"], own, shares)
+        self.layout = TermLayout.of(history_of(sample, pages), sample["copies"], own, shares)
         self._levels, self._rng, widths = levels, rng, self.layout.widths()
         table = np.zeros_like(widths.values)
         table[0] = np.log(np.bincount(sample["choice"], sample["copies"], len(pages)) + 1)
@@ -93,17 +93,17 @@ class SiteFit:
             )
         return self.estimate(apart)
 
-    def _batches(self, sample: Sequences, most_doublings: int) -> tuple[list[Batch], bool]:
+    def _batches(self, sample: Sequences, most_doublings: int) -> tuple[list[PeopleBatch], bool]:
         """Divide ``sample``, and say whether its people are too short to show more than a normal population."""
         pages, copies = len(self.layout.pages), sample["copies"]
         short = bool(copies.sum() / copies[sample.bounds[:-1]].sum() < min(SHAPE_CLICKS, 2 * pages))
         factor = SHORT_CELLS / (len(copies) * pages) if short else min(pages / SKEW_PAGES, 4)
         draws = DRAWS * 2 ** int(np.clip(np.log2(factor), 0, most_doublings))
 
-        def batch(job: tuple[IntArray, np.random.Generator]) -> Batch:
+        def batch(job: tuple[IntArray, np.random.Generator]) -> PeopleBatch:
             some = sample.take(job[0])
             predictor = self.layout.predictor(history_of(some, self.layout.pages), some.columns.get("group"))
-            return Batch(predictor, some, draws, job[1])
+            return PeopleBatch(predictor, some, draws, job[1])
 
         cells = (len(copies) + PERSON_CLICKS * len(sample)) * pages
         pairs = -(-cells // (2 * BATCH_CELLS))  # of equal batches, which keep two cores busy

@@ -15,7 +15,7 @@ from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.shopping.browsing.estimate import SiteEstimate
 from revealed.irl.shopping.browsing.hazards import KEPT_DRAWS, Hazard
-from revealed.irl.shopping.browsing.layout import Layout
+from revealed.irl.shopping.browsing.layout import TermLayout
 
 DRAWS = 400
 """They give each standard error to within 4%."""
@@ -24,7 +24,7 @@ _STEP = 0.001
 
 
 def draw_errors(
-    layout: Layout, uncertainty: Uncertainty, rng: np.random.Generator
+    layout: TermLayout, uncertainty: Uncertainty, rng: np.random.Generator
 ) -> tuple[Singles, FloatArray]:
     """Return posterior draws less the estimates: of the table [draw, term, page], and of the population."""
     draws = (uncertainty.draw(rng) for _ in range(DRAWS))
@@ -71,7 +71,7 @@ class Deviations:
         tables[:, 0] += moves[:, 0]
         return cls(tables, leaving.deviations, moves[:, 1] / spread)
 
-    def sites(self, layout: Layout) -> Iterator[BrowsingReward]:
+    def sites(self, layout: TermLayout) -> Iterator[BrowsingReward]:
         """Yield each draw as a site's terms. Its ``page`` is the deviation of the typical log preference."""
         for draw, table in enumerate(self.tables):
             yield layout.reward(table, {name: values[draw] for name, values in self.leave.items()}, table[0])
