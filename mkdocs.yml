@@ -87,4 +87,5 @@ nav:
       - Studies: results/studies.md
       - Logs: results/logs.md
       - Sizes: results/sizes.md
+      - What each part buys: results/parts.md
       - Start-up: results/startup.md
