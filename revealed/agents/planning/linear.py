@@ -162,12 +162,11 @@ def solve(pattern: Pattern, discount: Any, policy: Any, b: Any, transposed: bool
     if pattern.complete:
         return x
     r = axpy(1.0, b, axpy(-1.0, x, multiply(matrix, x, transposed)))
-    shadow = (
-        np.arange(len(b)) * 0.618034 % 1 - 0.4
-    )  # dense, since one as sparse as r can break the method down
-    p, enough, scale = zeros(len(b), b), tolerance**2 * dot(b, b), full(0.0, b)
+    # The shadow residual is dense, since one as sparse as r can break the method down.
+    shadow = np.arange(len(b)) * 0.618034 % 1 - 0.4
+    p, enough, scale = zeros(len(b), b), tolerance * tolerance * dot(b, b), full(0.0, b)
     for _ in range(_MOST_ITERATIONS):
-        if not any_negative(enough + ROUNDING**2 * dot(x, x) - dot(r, r), b):
+        if not any_negative(enough + ROUNDING * ROUNDING * dot(x, x) - dot(r, r), b):
             return x
         rho = dot(shadow, r)
         axpy(1.0, r, axpy(rho * scale - 1, p, p))
