@@ -29,13 +29,13 @@ class Stage(NamedTuple):
     inputs: Sequence[str]
 
     def play(
-        self, model: Model, scores: FloatArray, limits: Sequence[IntArray], rng: np.random.Generator
+        self, model: Model, positions: FloatArray, limits: Sequence[IntArray], rng: np.random.Generator
     ) -> Cohort:
-        """Let people with these ``scores`` [person, parameter] follow ``model``.
+        """Let people with these ``positions`` [person, parameter] follow ``model``.
 
         ``limits`` [person][session] are the steps after which each session is cut, if the environment has not ended it.
         """
-        lengths, owners = np.concatenate(limits), np.arange(len(scores)).repeat(list(map(len, limits)))
+        lengths, owners = np.concatenate(limits), np.arange(len(positions)).repeat(list(map(len, limits)))
         env = gymnasium.vector.SyncVectorEnv([self.environment] * len(owners))
         chosen = np.zeros((len(owners), lengths.max()), dtype=np.int64)
         columns = {name: np.zeros(chosen.shape) for name in self.inputs}
@@ -51,7 +51,9 @@ class Stage(NamedTuple):
             for name in columns.keys() - {PAY}:
                 columns[name][:, step] = np.ravel(seen[name])
             so_far = model.sequences(log(np.minimum(lengths, step + 1)))
-            chosen[:, step] = _draw(model.probabilities(so_far, scores[None])[0, so_far.offsets[1:] - 1], rng)
+            chosen[:, step] = _draw(
+                model.probabilities(so_far, positions[None])[0, so_far.offsets[1:] - 1], rng
+            )
             seen, pay, terminated, truncated, _ = env.step(chosen[:, step])
             if PAY in columns:
                 columns[PAY][:, step] = pay
@@ -60,7 +62,7 @@ class Stage(NamedTuple):
                 break
         env.close()
         played = log(lengths)
-        truth = pd.DataFrame(model.values(scores), played.people, pd.Index(model.names, name="parameter"))
+        truth = pd.DataFrame(model.values(positions), played.people, pd.Index(model.names, name="parameter"))
         return Cohort(log=played, task=self.environment, truth=truth)
 
 
@@ -73,24 +75,24 @@ def typical_people(parameters: Sequence[Parameter], people: int, rng: np.random.
 def typical_cohort(stage: Stage, model: Model, settings: CohortSettings) -> Cohort:
     """Simulate people from the population on which the model's prior is centred. Each has a ``group``, a or b."""
     rng, in_b = np.random.default_rng(settings.seed), np.arange(settings.people) % 2
-    scores = typical_people(model.parameters, settings.people, rng)
-    scores[:, 0] += settings.effect * model.parameters[0].spread * (in_b - 0.5)
-    cohort = stage.play(model, scores, [np.full(settings.sessions, settings.steps)] * settings.people, rng)
+    positions = typical_people(model.parameters, settings.people, rng)
+    positions[:, 0] += settings.effect * model.parameters[0].spread * (in_b - 0.5)
+    cohort = stage.play(model, positions, [np.full(settings.sessions, settings.steps)] * settings.people, rng)
     return cohort.with_groups(in_b)
 
 
 def choose_again(
-    model: Model, scores: FloatArray, sequences: Sequences, rng: np.random.Generator
+    model: Model, positions: FloatArray, sequences: Sequences, rng: np.random.Generator
 ) -> IntArray:
-    """Return new choices [event] for people with these ``scores`` [person, parameter], on a yoked design.
+    """Return new choices [event] for people with these ``positions`` [person, parameter], on a yoked design.
 
     Every other column of ``sequences`` stays as it was, and so do the missed choices.
     """
-    choices, positions = sequences["choice"].copy(), sequences.positions
+    choices, steps = sequences["choice"].copy(), sequences.positions
     so_far = replace(sequences, columns={**sequences.columns, "choice": choices})
-    for step in range(positions.max() + 1):
-        now = (positions == step) & (choices >= 0)
-        choices[now] = _draw(model.probabilities(so_far, scores[None])[0, now], rng)
+    for step in range(steps.max() + 1):
+        now = (steps == step) & (choices >= 0)
+        choices[now] = _draw(model.probabilities(so_far, positions[None])[0, now], rng)
     return choices
 
 

@@ -67,21 +67,21 @@ class Parameter:
         if not (0 < self.width < math.inf and 0 < self.spread < math.inf):
             raise ValueError(f"The width and the spread of {self.name!r} must be positive and finite.")
 
-    def value(self, score: FloatArray) -> FloatArray:
-        """Return the value at each unconstrained ``score``."""
+    def value(self, position: FloatArray) -> FloatArray:
+        """Return the value at each unconstrained ``position``."""
         if math.isfinite(self.low) and math.isfinite(self.high):
-            return np.asarray(self.low + (self.high - self.low) * expit(score))
+            return np.asarray(self.low + (self.high - self.low) * expit(position))
         if math.isfinite(self.low):
-            return self.low + np.exp(np.minimum(score, 100))
-        return self.high - np.exp(np.minimum(-score, 100)) if math.isfinite(self.high) else score
+            return self.low + np.exp(np.minimum(position, 100))
+        return self.high - np.exp(np.minimum(-position, 100)) if math.isfinite(self.high) else position
 
-    def slope(self, score: FloatArray) -> FloatArray:
-        """Return the derivative of ``value`` at each unconstrained ``score``."""
+    def slope(self, position: FloatArray) -> FloatArray:
+        """Return the derivative of ``value`` at each unconstrained ``position``."""
         if math.isfinite(self.low) and math.isfinite(self.high):
-            return np.asarray((self.high - self.low) * expit(score) * expit(-score))
+            return np.asarray((self.high - self.low) * expit(position) * expit(-position))
         if math.isfinite(self.low):
-            return self.value(score) - self.low
-        return self.high - self.value(score) if math.isfinite(self.high) else np.ones_like(score)
+            return self.value(position) - self.low
+        return self.high - self.value(position) if math.isfinite(self.high) else np.ones_like(position)
 
     def score(self, value: FloatArray | float) -> FloatArray:
         """Return the unconstrained form of each ``value``."""
@@ -110,11 +110,11 @@ class Weight(Parameter):
     width: float = 3.0
     spread: float = 1.6
 
-    def value(self, score: FloatArray) -> FloatArray:
-        return (_softplus(score) / ROOT_SCALE) ** 2
+    def value(self, position: FloatArray) -> FloatArray:
+        return (_softplus(position) / ROOT_SCALE) ** 2
 
-    def slope(self, score: FloatArray) -> FloatArray:
-        return np.asarray(2 * _softplus(score) * expit(score) / ROOT_SCALE**2)
+    def slope(self, position: FloatArray) -> FloatArray:
+        return np.asarray(2 * _softplus(position) * expit(position) / ROOT_SCALE**2)
 
     def score(self, value: FloatArray | float) -> FloatArray:
         root = ROOT_SCALE * np.sqrt(value)
@@ -187,9 +187,9 @@ class Model:
         inputs = {name: log.table[name].to_numpy() for name in getattr(log, "inputs", ())}
         return Sequences.of(log, **inputs, choice=log.actions)
 
-    def probabilities(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
+    def probabilities(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
         """Return p(choice | the earlier events, the position), indexed [draw, event, choice]."""
-        values = np.moveaxis(self.values(scores), 2, 0)[..., sequences.event_person]
+        values = np.moveaxis(self.values(positions), 2, 0)[..., sequences.event_person]
         preferences = self.preferences(sequences, **dict(zip(self.names, values, strict=True)))
         each = [np.broadcast_to(preference, values.shape[1:]) for preference in preferences]
         return np.asarray(np.moveaxis(softmax(each, axis=0), 0, 2))
@@ -202,18 +202,18 @@ class Model:
             (np.ones(len(made)), (np.arange(len(made)), sequences.event_person[made])), shape
         )
 
-        def log_likelihood(scores: FloatArray) -> tuple[FloatArray, None]:
+        def log_likelihood(positions: FloatArray) -> tuple[FloatArray, None]:
             with np.errstate(all="ignore"):
                 return np.log(
-                    self.probabilities(sequences, scores)[:, made, sequences["choice"][made]]
+                    self.probabilities(sequences, positions)[:, made, sequences["choice"][made]]
                 ) @ by_person, None
 
         return log_likelihood
 
-    def final_states(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
+    def final_states(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
         """Return what it takes to go on with each session, indexed [session, component].
 
-        ``scores`` are indexed [person, parameter]. A fit keeps these in place of its log, and hands them back as
+        ``positions`` are indexed [person, parameter]. A fit keeps these in place of its log, and hands them back as
         ``Sequences.states``. A model with no memory needs none.
         """
         return np.empty((len(sequences.lengths), 0))
@@ -242,15 +242,15 @@ class Model:
         """The position on which the prior is centred."""
         return np.array([parameter.score(parameter.typical) for parameter in self.parameters])
 
-    def values(self, scores: FloatArray) -> FloatArray:
-        """Return the parameters' values at ``scores`` [..., parameter]."""
-        values = np.empty(scores.shape)
+    def values(self, positions: FloatArray) -> FloatArray:
+        """Return the parameters' values at ``positions`` [..., parameter]."""
+        values = np.empty(positions.shape)
         weights = sum(isinstance(parameter, Weight) for parameter in self.parameters)
         if weights:
-            values[..., :weights] = gammas = self.parameters[0].value(scores[..., :weights])
+            values[..., :weights] = gammas = self.parameters[0].value(positions[..., :weights])
             values[..., :weights] /= gammas.sum(axis=-1, keepdims=True)
         for column in range(weights, len(self.parameters)):
-            values[..., column] = self.parameters[column].value(scores[..., column])
+            values[..., column] = self.parameters[column].value(positions[..., column])
         return values
 
     def unconstrained(self, values: FloatArray) -> FloatArray:

@@ -65,8 +65,8 @@ class LearnerModel(Model):
         """The standard deviations [parameter] of the prior on the population's mean position."""
         return np.array([item.width for item in self.parameters])
 
-    def values(self, scores: FloatArray) -> FloatArray:
-        return self.learner.tidy(super().values(scores))
+    def values(self, positions: FloatArray) -> FloatArray:
+        return self.learner.tidy(super().values(positions))
 
     def sequences(self, log: BeliefLog) -> Sequences:
         return self.rules.trials(log)
@@ -78,8 +78,8 @@ class LearnerModel(Model):
         batch = self._cached_batch(sequences)
         return lambda positions: (self._run(batch, self.values(positions)), None)
 
-    def probabilities(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
-        return self.probabilities_at(sequences, self.values(scores))
+    def probabilities(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
+        return self.probabilities_at(sequences, self.values(positions))
 
     def probabilities_at(self, sequences: Sequences, values: FloatArray) -> FloatArray:
         """The same at ``values`` [draw, person, parameter], which may lie on their bounds."""
@@ -87,9 +87,9 @@ class LearnerModel(Model):
         self._run(self._cached_batch(sequences), values, chances=chances)
         return chances
 
-    def final_states(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
+    def final_states(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
         final = self.layout.words(len(sequences.lengths))
-        self._run(self._batch(sequences), self.values(scores)[None], final=final)
+        self._run(self._batch(sequences), self.values(positions)[None], final=final)
         return np.asarray(np.nan_to_num(structured_to_unstructured(self.layout.records(final), float)))
 
     def cost(self, sequences: Sequences) -> FloatArray:

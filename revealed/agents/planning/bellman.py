@@ -111,7 +111,7 @@ def policy_iteration(
     rounding, flat = ROUNDING if soft else 2 * _TIE, current.ravel()
     for _ in range(_MOST_STEPS * (len(values) == 1)):
         gap = axpy(-1.0, current, backup(graph, reward, discount, current, policy[0], soft))
-        put(margin, 0, tolerance * tolerance + rounding**2 * dot(current, current) - dot(gap, gap))
+        put(margin, 0, tolerance * tolerance + rounding * rounding * dot(current, current) - dot(gap, gap))
         if not any_negative(get(margin, 0), margin):
             break
         residual = gap

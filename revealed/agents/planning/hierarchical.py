@@ -45,16 +45,16 @@ _CELLS_AT_ONCE = 100_000
 
 
 class _LapseRate(Parameter):
-    """A rate of 1 − exp(−0.1 softplus(score)), which above a few percent is nearly linear in its score.
+    """A rate of 1 − exp(−0.1 softplus(position)), which above a few percent is nearly linear in its position.
 
     Lapses trade off against the largest rewards along a straight line, which log odds would bend for the sampler.
     """
 
-    def value(self, score: FloatArray) -> FloatArray:
-        return np.asarray(-np.expm1(-_LAPSE_SLOPE * np.logaddexp(0, score)))
+    def value(self, position: FloatArray) -> FloatArray:
+        return np.asarray(-np.expm1(-_LAPSE_SLOPE * np.logaddexp(0, position)))
 
-    def slope(self, score: FloatArray) -> FloatArray:
-        return np.asarray(_LAPSE_SLOPE * expit(score) * (1 - self.value(score)))
+    def slope(self, position: FloatArray) -> FloatArray:
+        return np.asarray(_LAPSE_SLOPE * expit(position) * (1 - self.value(position)))
 
     def score(self, value: FloatArray | float) -> FloatArray:
         return np.asarray(np.log(np.expm1(-np.log1p(-value) / _LAPSE_SLOPE)))
@@ -141,19 +141,19 @@ class PooledPlanners(Model):
         self._horizon = compiled_horizon(planner, model)
         self._maps: dict[int, tuple[Sparse, Sparse]] = {}
 
-    def values(self, scores: FloatArray) -> FloatArray:
-        values = super().values(scores)
+    def values(self, positions: FloatArray) -> FloatArray:
+        values = super().values(positions)
         values[..., : self.rationality] *= values[..., self.rationality, None]
         return values
 
     def unconstrained(self, values: FloatArray) -> FloatArray:
-        scores = super().unconstrained(values)
-        scores[..., : self.rationality] /= values[..., self.rationality, None]
-        return scores
+        positions = super().unconstrained(values)
+        positions[..., : self.rationality] /= values[..., self.rationality, None]
+        return positions
 
-    def behaviour(self, scores: FloatArray) -> FloatArray:
-        """Return the behaviour that ``Planners`` act on, at the unconstrained ``scores`` [..., parameter]."""
-        return self.spread_out(self.values(scores))
+    def behaviour(self, positions: FloatArray) -> FloatArray:
+        """Return the behaviour that ``Planners`` act on, at the unconstrained ``positions`` [..., parameter]."""
+        return self.spread_out(self.values(positions))
 
     def spread_out(self, values: FloatArray) -> FloatArray:
         """Return the behaviour at the parameters' ``values``, with whatever is held fixed filled in."""
@@ -178,9 +178,9 @@ class PooledPlanners(Model):
         choice = self.planner.task.choice_offsets[sequences["state"][events]] + sequences["choice"][events]
         groups = [group[:3] for group in self._tallies(sequences, events, choice)]
 
-        def log_likelihood(scores: FloatArray) -> tuple[FloatArray, FloatArray | None]:
-            behaviours = self.behaviour(scores)
-            total, gradient = np.zeros(scores.shape[:2]), np.zeros_like(behaviours)
+        def log_likelihood(positions: FloatArray) -> tuple[FloatArray, FloatArray | None]:
+            behaviours = self.behaviour(positions)
+            total, gradient = np.zeros(positions.shape[:2]), np.zeros_like(behaviours)
             for goal, people, tallies in groups:
                 chances, slopes = self._chances(goal, tallies, behaviours.take(people, axis=1), True)
                 total[:, people] += np.add.reduceat(
@@ -191,20 +191,20 @@ class PooledPlanners(Model):
                 return total, None
             # The chain rule, from the behaviour to the unconstrained parameters.
             gradient = np.insert(gradient[..., self._columns], terms, 0.0, axis=-1)
-            gradient[..., :terms] *= self.parameters[terms].value(scores[..., terms, None])
-            gradient[..., terms] = np.vecdot(gradient[..., :terms], scores[..., :terms])
+            gradient[..., :terms] *= self.parameters[terms].value(positions[..., terms, None])
+            gradient[..., terms] = np.vecdot(gradient[..., :terms], positions[..., :terms])
             for column in range(terms + 1, len(self.parameters)):
-                gradient[..., column] *= self.parameters[column].slope(scores[..., column])
+                gradient[..., column] *= self.parameters[column].slope(positions[..., column])
             return total, gradient
 
         return log_likelihood
 
-    def probabilities(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
-        task, behaviours = self.planner.task, self.behaviour(scores)
+    def probabilities(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
+        task, behaviours = self.planner.task, self.behaviour(positions)
         decided = np.flatnonzero(sequences["choice"] >= 0)
         owner, choice = task.choices_at(sequences["state"][decided])
         events, place = decided[owner], choice - task.choice_offsets[task.choice_state[choice]]
-        result = np.zeros((len(scores), len(sequences["choice"]), task.degrees.max()))
+        result = np.zeros((len(positions), len(sequences["choice"]), task.degrees.max()))
         result[:, sequences["choice"] < 0, 0] = 1
         for goal, people, tallies, rows, tally in self._tallies(sequences, events, choice):
             chances = self._chances(goal, tallies, behaviours.take(people, axis=1), False)[0]

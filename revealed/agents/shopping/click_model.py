@@ -38,7 +38,7 @@ _STEP = 1e-6  # of the finite differences
 class ClickModel(Model):
     """The parameters are the weights, the rationality, the lapse rate, the ``shopper``'s own, and M unless it is given.
 
-    The score of the rationality is ``log(β M / K)``, the logit of a first click on an average page. Clicks fix
+    The position of the rationality is ``log(β M / K)``, the logit of a first click on an average page. Clicks fix
     that far better than β or M alone.
     """
 
@@ -54,8 +54,8 @@ class ClickModel(Model):
         ]
         self.parameters = sorted(parameters, key=attrgetter("shared"))
 
-    def values(self, scores: FloatArray) -> FloatArray:
-        values = super().values(scores)
+    def values(self, positions: FloatArray) -> FloatArray:
+        values = super().values(positions)
         values[..., len(self.pages)] *= len(self.pages) / (self.max_views or values[..., -1])
         return values
 
@@ -86,7 +86,7 @@ class ClickModel(Model):
         cells = np.arange(0, views.size, len(self.pages)).repeat(sequences.lengths) + sequences["choice"]
         return views + np.bincount(cells, minlength=views.size).reshape(views.shape)
 
-    def final_states(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
+    def final_states(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
         """Return the views of each page, and then the last page."""
         return np.column_stack([self.final_views(sequences), sequences["choice"][sequences.offsets[1:] - 1]])
 
@@ -97,9 +97,9 @@ class ClickModel(Model):
         at_start = self.earlier_views(sequences) - views[sequences.offsets[:-1]]
         return np.asarray(views + at_start.repeat(sequences.lengths, axis=0))
 
-    def limited(self, scores: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def limited(self, positions: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the values that people act by, with ``β⁻²`` raised by the limit's; and ``(β / limit)²`` before."""
-        values, pages = self.values(scores), len(self.pages)
+        values, pages = self.values(positions), len(self.pages)
         sharpness = (
             values[..., pages] * (self.max_views or values[..., -1]) * values[..., :pages].max(axis=-1)
         )
@@ -107,14 +107,14 @@ class ClickModel(Model):
         values[..., pages] /= np.sqrt(1 + excess)
         return values, excess
 
-    def people(self, scores: FloatArray) -> tuple[FloatArray, pd.DataFrame]:
-        """Return the weights [person, page] at ``scores`` [person, parameter], and a table of the other values."""
-        values, pages = self.limited(scores)[0], len(self.pages)
+    def people(self, positions: FloatArray) -> tuple[FloatArray, pd.DataFrame]:
+        """Return the weights [person, page] at ``positions`` [person, parameter], and a table of the other values."""
+        values, pages = self.limited(positions)[0], len(self.pages)
         return values[:, :pages], pd.DataFrame(values[:, pages:], columns=self.names[pages:])
 
-    def probabilities(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
+    def probabilities(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
         history = self._history(sequences)
-        draws = (self._logits(values, *history) for values in self.limited(scores)[0])
+        draws = (self._logits(values, *history) for values in self.limited(positions)[0])
         return np.array([with_lapses(softmax(logits), lapse) for logits, lapse in draws])
 
     def likelihood(self, sequences: Sequences) -> Likelihood:
@@ -132,8 +132,8 @@ class ClickModel(Model):
         nudges[:2] = 0  # the point itself, and then the probe of the weights
 
         @np.errstate(all="ignore")
-        def value_and_grad(scores: FloatArray) -> FloatArray:
-            probes, excess = self.limited(scores + nudges[:, None])
+        def value_and_grad(positions: FloatArray) -> FloatArray:
+            probes, excess = self.limited(positions + nudges[:, None])
             probes[1, :, :pages] *= 1 + _STEP
             (logits, lapse), *nudged = (self._logits(values, *history) for values in probes)
             chances = softmax(logits)
@@ -149,13 +149,13 @@ class ClickModel(Model):
             )
             # So far these are slopes in the logarithms of the weights. The largest also moves the limit on β.
             own, shares = np.sum(others, axis=2).T, probes[0, :, :pages]
-            weights[np.arange(len(scores)), shares.argmax(axis=1)] -= excess[0] * own[:, 0]
+            weights[np.arange(len(positions)), shares.argmax(axis=1)] -= excess[0] * own[:, 0]
             weights -= shares * weights.sum(axis=1, keepdims=True)
-            weights *= weight.slope(scores[:, :pages]) / weight.value(scores[:, :pages])
+            weights *= weight.slope(positions[:, :pages]) / weight.value(positions[:, :pages])
             return np.hstack([by_person @ np.log(made), weights, own])
 
-        def likelihood(scores: FloatArray) -> tuple[FloatArray, FloatArray]:
-            found = np.array(list(map(value_and_grad, scores)))
+        def likelihood(positions: FloatArray) -> tuple[FloatArray, FloatArray]:
+            found = np.array(list(map(value_and_grad, positions)))
             return found[..., 0], found[..., 1:]
 
         return likelihood

@@ -62,25 +62,27 @@ class SoftOptimal(ClickModel):
             (signs, (plans[plan, 0], np.arange(len(sums)))), (len(sequences), len(sums))
         )
 
-        def likelihood(scores: FloatArray) -> tuple[FloatArray, FloatArray]:
-            scaled = self._scaled(scores)
+        def likelihood(positions: FloatArray) -> tuple[FloatArray, FloatArray]:
+            scaled = self._scaled(positions)
             paths = _sums_with_lapses(scaled, len(sequences), plans, plan, opening)
-            slopes = (totals @ paths.slopes.reshape(len(sums), -1)).reshape(len(sequences), len(scores), -1)
+            slopes = (totals @ paths.slopes.reshape(len(sums), -1)).reshape(
+                len(sequences), len(positions), -1
+            )
             rows = slopes.T.copy().reshape(slopes.shape[2], -1)
             chain_rule(scaled, rows)
-            return (totals @ paths.value).T, rows[: scores.shape[2]].T.reshape(scores.shape)
+            return (totals @ paths.value).T, rows[: positions.shape[2]].T.reshape(positions.shape)
 
         return likelihood
 
-    def probabilities(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
+    def probabilities(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
         views = self.views(sequences)
         plans, plan = _distinct(sequences.event_person, views.sum(axis=1) + self._steps_left(views))
-        paths = _sums_with_lapses(self._scaled(scores), len(sequences), plans, plan, views)
+        paths = _sums_with_lapses(self._scaled(positions), len(sequences), plans, plan, views)
         return paths.policy.swapaxes(0, 1).copy()
 
-    def _scaled(self, scores: FloatArray) -> Scaled:
+    def _scaled(self, positions: FloatArray) -> Scaled:
         """The lanes are ordered by draw, and then by person."""
-        lanes = scores.reshape(-1, scores.shape[2]).T.copy()
+        lanes = positions.reshape(-1, positions.shape[2]).T.copy()
         return scale(lanes, len(self.pages), float(self.max_views or 0), self.sharpest)
 
     def _steps_left(self, views: FloatArray) -> Any:

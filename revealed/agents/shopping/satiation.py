@@ -35,9 +35,9 @@ class Satiation(ClickModel):
     def likelihood(self, sequences: Sequences) -> Likelihood:
         return self._compiled(sequences, np.empty((0, 0, 0)))
 
-    def probabilities(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
-        chances = np.empty((len(scores), sequences.offsets[-1], len(self.pages)))
-        self._compiled(sequences, chances)(scores)
+    def probabilities(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
+        chances = np.empty((len(positions), sequences.offsets[-1], len(self.pages)))
+        self._compiled(sequences, chances)(positions)
         return chances
 
     def _compiled(self, sequences: Sequences, chances: FloatArray) -> Likelihood:
@@ -49,4 +49,4 @@ class Satiation(ClickModel):
             self.earlier_views(sequences),
         )
         limits = float(self.max_views or 0), self.sharpest
-        return lambda scores: log_likelihood(*clicks, *limits, np.ascontiguousarray(scores), chances)
+        return lambda positions: log_likelihood(*clicks, *limits, np.ascontiguousarray(positions), chances)

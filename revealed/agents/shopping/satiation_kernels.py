@@ -25,11 +25,11 @@ _load, _full = vectors(_DRAWS)
 
 
 class Scaled(NamedTuple):
-    """What people's scores come to."""
+    """What people's positions come to."""
 
     theta: FloatArray
     growth: FloatArray
-    """The slope of log g in its score. These two are indexed [page, lane], and the rest [lane]."""
+    """The slope of log g in its position. These two are indexed [page, lane], and the rest [lane]."""
     top: FloatArray
     """The largest θ."""
     lapse: FloatArray
@@ -39,25 +39,25 @@ class Scaled(NamedTuple):
 
 
 @kernel
-def scale(scores: FloatArray, pages: int, given_views: float, sharpest: float) -> Scaled:
-    """Take ``scores`` [parameter, lane] as ``ClickModel.limited`` does. ``given_views`` is M, or 0 to estimate it."""
-    lanes = scores.shape[1]
+def scale(positions: FloatArray, pages: int, given_views: float, sharpest: float) -> Scaled:
+    """Take ``positions`` [parameter, lane] as ``ClickModel.limited`` does. ``given_views`` is M, or 0 to fit it."""
+    lanes = positions.shape[1]
     theta, growth = np.empty((pages, lanes)), np.empty((pages, lanes))
     total, top, lapse = np.zeros(lanes), np.zeros(lanes), np.empty(lanes)
     max_views, free, factor = np.empty(lanes), np.empty(lanes), np.empty(lanes)
     for a in range(pages):
         for lane in range(lanes):
-            root, sigmoid = softplus(scores[a, lane])
+            root, sigmoid = softplus(positions[a, lane])
             theta[a, lane], growth[a, lane] = root * root, 2 * sigmoid / root
         for lane in range(lanes):
             total[lane] += theta[a, lane]
             top[lane] = max(top[lane], theta[a, lane])
     for lane in range(lanes):
-        max_views[lane] = given_views or max(exp(min(scores[len(scores) - 1, lane], 14.0)), 0.01)
+        max_views[lane] = given_views or max(exp(min(positions[len(positions) - 1, lane], 14.0)), 0.01)
     for lane in range(lanes):
-        lapse[lane] = max(softplus(scores[pages + 1, lane])[1], LEAST_LAPSE)
+        lapse[lane] = max(softplus(positions[pages + 1, lane])[1], LEAST_LAPSE)
     for lane in range(lanes):
-        factor[lane] = pages * exp(min(max(scores[pages, lane], -46.0), 46.0)) / total[lane]
+        factor[lane] = pages * exp(min(max(positions[pages, lane], -46.0), 46.0)) / total[lane]
     for lane in range(lanes):
         free[lane] = 1 / (1 + np.square(factor[lane] * top[lane] / sharpest))
         factor[lane] *= math.sqrt(free[lane]) / max_views[lane]
@@ -69,7 +69,7 @@ def scale(scores: FloatArray, pages: int, given_views: float, sharpest: float) -
 
 @kernel
 def chain_rule(scaled: Scaled, slopes: FloatArray) -> None:
-    """Turn ``slopes`` in θ, in nothing, in the lapse's log odds and in M into slopes in the scores, in place."""
+    """Turn ``slopes`` in θ, in nothing, in the lapse's log odds and in M into slopes in the positions, in place."""
     theta, growth, top, _, max_views, free = scaled
     pages, lanes = theta.shape
     total, by_scale, tops = np.zeros(lanes), np.zeros(lanes), np.zeros(lanes)
@@ -96,23 +96,23 @@ def log_likelihood(
     earlier: FloatArray,
     given_views: float,
     sharpest: float,
-    scores: FloatArray,
+    positions: FloatArray,
     chances: FloatArray,
 ) -> tuple[FloatArray, FloatArray]:
-    """Return the log-likelihood [draw, person] and its gradient, at ``scores`` [draw, person, parameter].
+    """Return the log-likelihood [draw, person] and its gradient, at ``positions`` [draw, person, parameter].
 
     ``earlier`` [session, page] are the views with which each session starts. Unless ``chances`` [draw, event, page]
     is empty, it is filled with the policy.
     """
-    (draws, people, size), pages = scores.shape, earlier.shape[1]
-    value, gradient = np.empty((draws, people)), np.empty(scores.shape)
+    (draws, people, size), pages = positions.shape, earlier.shape[1]
+    value, gradient = np.empty((draws, people)), np.empty(positions.shape)
     lanes, slopes = np.zeros((size, _DRAWS * people)), np.empty((pages + 3, _DRAWS * people))
     for first in range(0, draws, _DRAWS):
         width = min(_DRAWS, draws - first)
         for person in range(people):
             for draw in range(width):
                 for k in range(size):
-                    lanes[k, _DRAWS * person + draw] = scores[first + draw, person, k]
+                    lanes[k, _DRAWS * person + draw] = positions[first + draw, person, k]
         scaled = scale(lanes, pages, given_views, sharpest)
         found = _walk(
             clicks, offsets, person_offsets, earlier, scaled, slopes, chances[first : first + width]

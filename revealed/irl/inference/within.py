@@ -64,14 +64,14 @@ class WithinPerson(Model):
 
         return likelihood
 
-    def probabilities(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
+    def probabilities(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
         cells, person, level, sessions = self._cells(sequences)
-        chances = self.model.probabilities(cells, _in_cells(scores, person, self.design[level]))
+        chances = self.model.probabilities(cells, _in_cells(positions, person, self.design[level]))
         return chances[:, np.argsort(joined_ranges(sequences.offsets[sessions], cells.lengths))]
 
-    def final_states(self, sequences: Sequences, scores: FloatArray) -> FloatArray:
+    def final_states(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
         cells, person, level, sessions = self._cells(sequences)
-        own = _in_cells(scores[None], person, self.design[level])[0]
+        own = _in_cells(positions[None], person, self.design[level])[0]
         return self.model.final_states(cells, own)[np.argsort(sessions)]
 
     def _cells(self, sequences: Sequences) -> tuple[Sequences, IntArray, IntArray, IntArray]:

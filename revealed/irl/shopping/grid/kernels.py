@@ -85,9 +85,9 @@ def _costs(winners: IntArray, credit: IntArray, sizes: FloatArray, exact: bool) 
     if not exact:
         centre = (columns * sizes).sum(axis=1) / sizes.sum()
         for rank, value in enumerate(credit):
-            costs += (columns[rank] - centre[credit == value].mean()) ** 2
+            costs += np.square(columns[rank] - centre[credit == value].mean())
         return costs
-    norms = (columns**2).sum(axis=0)
+    norms = np.square(columns).sum(axis=0)
     for orbit, member in enumerate(winners):
         more = True
         while more:
