@@ -122,7 +122,7 @@ PROBLEMS = {
     "no gradient, long": (partial(learners, name="rescorla-wagner", people=12, steps=1_000), draws(128)),
     "within": (partial(learners, name="bayes", people=16, sessions=2, steps=60), draws(256, by="half")),
     "planners": (planners, draws(160)),
-    "large log": (partial(shoppers, people=4_000, sessions=1, steps=8), draws(8)),
+    "large log": (partial(learners, name="rescorla-wagner", people=10_000, steps=100), draws(8)),
     "softmax, by chains": (partial(shoppers, people=100), CHAINS),
     "greedy, by chains": (partial(shoppers, people=40, agent="greedy"), CHAINS),
     "no gradient, by chains": (partial(learners, name="rescorla-wagner", people=100, steps=200), CHAINS),
