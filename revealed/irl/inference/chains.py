@@ -1,6 +1,7 @@
 """The state of the Markov chains, and the moves of people given the population (docs/inference.md, "The sampler").
 
-All people and chains move in step. A *lane* is one person in one chain, and people's arrays end in [lane].
+All people and the chains of a group move in step. A *lane* is one person in one chain, and people's arrays end
+in [lane].
 """
 
 import math
@@ -12,10 +13,9 @@ import numpy as np
 from revealed.core.arrays import BoolArray, FloatArray, IntArray, Singles
 from revealed.irl.inference import tuning
 from revealed.irl.inference.draws import PopulationDraw
-from revealed.irl.inference.quadratic import first_approximation
+from revealed.irl.inference.quadratic import Quadratic
 from revealed.irl.inference.target import Target
 from revealed.irl.inference.transport import Transport, pull_back, to_position, to_residuals
-from revealed.irl.inference.tuning import CHAINS
 
 
 class ChainState(NamedTuple):
@@ -50,7 +50,7 @@ class LogDensity(NamedTuple):
 
     def at_residuals(self, vector: FloatArray, residuals: FloatArray) -> ChainState:
         position, tape = to_position(self.transport, vector, residuals)
-        value, gradient = self.likelihood(position.T.copy().reshape(CHAINS, -1, len(position)))
+        value, gradient = self.likelihood(position.T.copy().reshape(len(vector), -1, len(position)))
         found = pull_back(
             self.transport, tape, self.weights, position, gradient.reshape(value.size, -1).T.copy()
         )
@@ -62,7 +62,7 @@ class LogDensity(NamedTuple):
 
 
 class Chains:
-    """``CHAINS`` chains over the people of ``target``, who start near their posterior mode under ``given``.
+    """A group of ``count`` chains over the people of ``target``, who start near their posterior mode under ``given``.
 
     Attributes:
         vector, shares: Each chain's hyperparameters, and its segments' shares.
@@ -70,19 +70,26 @@ class Chains:
         step_sizes, jump_scales: Of the people's move and of differential evolution, indexed [component × person].
         past: Draws [draw, person, personal parameter] from the last window of the warm-up.
         rate: Above 0, every move tunes its step size at this rate, by a Robbins-Monro update of its logarithm.
-        work: What has been spent, in the units of ``Model.cost``.
+        work: What has been spent, as ``Target.step_work`` counts it.
         divergences: Of people's trajectories.
     """
 
-    def __init__(self, target: Target, given: PopulationDraw, rng: np.random.Generator) -> None:
-        self.target, self.quadratic, self.rng = target, first_approximation(target, given), rng
-        self.vector, self.shares = (np.tile(each, (CHAINS, 1)) for each in given)
+    def __init__(
+        self,
+        count: int,
+        target: Target,
+        quadratic: Quadratic,
+        given: PopulationDraw,
+        rng: np.random.Generator,
+    ) -> None:
+        self.count, self.target, self.quadratic, self.rng = count, target, quadratic, rng
+        self.vector, self.shares = (np.tile(each, (count, 1)) for each in given)
         self.transport, normal = (
             Transport.around(target, self.quadratic, given),
             self.quadratic.posterior(target, given),
         )
         self.rows: IntArray = np.tile(
-            normal.log_evidence.argmax(axis=0) * len(target) + np.arange(len(target)), (CHAINS, 1)
+            normal.log_evidence.argmax(axis=0) * len(target) + np.arange(len(target)), (count, 1)
         )
         self.has_gradient = target.likelihood(normal.mean)[1] is not None
         self.step_sizes, self.jump_scales = np.full((2, normal.log_evidence.size), tuning.FIRST_STEP)
@@ -185,7 +192,7 @@ class Chains:
 
     def _differential_evolution(self) -> None:
         """Step along the difference of two earlier draws, which fits between walls (ter Braak and Vrugt, 2008)."""
-        one, other = self.past[self.rng.integers(len(self.past), size=(2, CHAINS))]
+        one, other = self.past[self.rng.integers(len(self.past), size=(2, self.count))]
         jump = np.einsum("jkl,lk->jl", self.density.transport.root, np.concatenate(one - other))
         proposal = self.density.at_residuals(
             self.vector, self.state.residuals + self._jittered(self.jump_scales) * jump
@@ -199,7 +206,7 @@ class Chains:
         others = self.rows + len(self.target) * self.rng.integers(1, population.components, self.rows.shape)
         others %= len(self.step_sizes)
         proposal = self._density_in(others).at_residuals(self.vector, self.state.residuals)
-        log_shares, chain = population.log_shares(self.shares), np.arange(CHAINS)[:, None]
+        log_shares, chain = population.log_shares(self.shares), np.arange(self.count)[:, None]
         log_odds = log_shares[chain, others // len(self.target)] - log_shares[chain, self.components]
         accepted, _ = self.metropolis(
             proposal, proposal.log_density - self.state.log_density + log_odds.ravel()

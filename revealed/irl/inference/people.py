@@ -105,7 +105,7 @@ def fit_people(
             positions[:, hard] = end_to_end(draws.all_positions(some.population.shared))[order]
             components[:, hard] = end_to_end(draws.components)[order]
             r_hat[hard], effective_draws[hard] = diagnose_people(draws.positions)
-            quadratic.put(hard, sampler.chains.quadratic)
+            quadratic.put(hard, sampler.quadratic)
         carried = np.array(
             list(map(Transport.around(some, quadratic, given).carry, vectors, positions, components))
         )

@@ -11,7 +11,6 @@ from revealed.core.arrays import FloatArray
 from revealed.irl.inference import tuning
 from revealed.irl.inference.chains import Chains, ChainState, LogDensity, count_divergent, squares
 from revealed.irl.inference.transport import hyperparameter_gradient
-from revealed.irl.inference.tuning import CHAINS
 
 
 class HMC:
@@ -43,7 +42,7 @@ class HMC:
         num_steps = min(tuning.JOINT_TRAJECTORY_LENGTH / self.step_size, self.max_steps) * rng.uniform(
             0.7, 1.3
         )
-        step_size = self.step_size * rng.uniform(0.6, 1.3, (CHAINS, 1))
+        step_size = self.step_size * rng.uniform(0.6, 1.3, (chains.count, 1))
         own_step_size = step_size.repeat(len(chains.target)) * speed
         momentum, own_momentum = rng.standard_normal(vector.shape), rng.standard_normal(state.residuals.shape)
 
@@ -53,7 +52,7 @@ class HMC:
             own_momentum[:] += part * own_step_size * state.gradient
 
         def energy() -> FloatArray:
-            people = (squares(own_momentum) / 2 - state.log_density).reshape(CHAINS, -1).sum(axis=1)
+            people = (squares(own_momentum) / 2 - state.log_density).reshape(chains.count, -1).sum(axis=1)
             return np.asarray(people + squares(momentum.T) / 2 - log_prior(self.prior, vector)[0])
 
         before = energy()
@@ -75,7 +74,7 @@ class HMC:
         members = self.chains.target.members(self.chains.components).ravel()
         jacobian = self.chains.transport.jacobian.reshape(-1, len(slopes), len(self.mass_matrix))
         gradients = np.nan_to_num((slopes.T @ jacobian)[members, np.arange(len(members))], posinf=0, neginf=0)
-        information = gradients.T @ gradients / CHAINS + self.prior.precision
+        information = gradients.T @ gradients / self.chains.count + self.prior.precision
         self.mass_matrix += 3 / (self.updates + 3) * (information - self.mass_matrix)
         self.updates += 1
         mass = (self.mass_matrix + 1e-10 * np.diag(self.mass_matrix.diagonal()))[self.free, self.free]
@@ -98,6 +97,14 @@ class PopulationMoves:
     def smooth(self) -> bool:
         """Whether the joint move makes whole trajectories and meets no walls, so that it needs no help."""
         return self.joint.max_steps == tuning.MAX_JOINT_STEPS and not self.chains.walled
+
+    def transition(self) -> None:
+        """Make the moves of one iteration, people's included."""
+        self.chains.move_people()
+        self.draw_shares()
+        if not self.smooth:
+            self.move_centred()
+        self.move_jointly()
 
     def lengthen(self) -> None:
         """Allow whole joint trajectories: by differences if the model has no gradient and the budget can bear it."""

@@ -1,29 +1,37 @@
 """Running the chains: the warm-up, and drawing until they converge or the budget is spent."""
 
 from dataclasses import replace
+from operator import call
 from typing import Any
 
 import numpy as np
 
 from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress, silent
+from revealed.core.threads import in_threads
 from revealed.irl.inference import tuning
-from revealed.irl.inference.chains import Chains
+from revealed.irl.inference.chains import Chains, ChainState
 from revealed.irl.inference.convergence import MOST_DIVERGENT, Diagnostics, Run
 from revealed.irl.inference.draws import Draws, PopulationDraw, end_to_end
 from revealed.irl.inference.population_moves import PopulationMoves
-from revealed.irl.inference.quadratic import over_draws
+from revealed.irl.inference.quadratic import first_approximation, over_draws
 from revealed.irl.inference.target import Target
 from revealed.irl.inference.transport import Transport
 from revealed.irl.inference.tuning import CHAINS
 
 
 class Sampler:
-    """Samples people under the ``given`` population. Its length is the iterations since the last ``discard``."""
+    """Samples people under the ``given`` population. Its length is the iterations since the last ``discard``.
 
-    def __init__(self, target: Target, given: PopulationDraw, rng: np.random.Generator) -> None:
+    The chains are in ``groups``, one for each generator of ``rngs``. These run side by side, and tune their own moves.
+    """
+
+    def __init__(self, target: Target, given: PopulationDraw, *rngs: np.random.Generator) -> None:
         self.model, self.warm_up = target.model, 0
-        self.chains = Chains(replace(target, model=self.model.softened(1.0)), given, rng)
+        self.target = replace(target, model=self.model.softened(1.0))
+        self.quadratic = first_approximation(self.target, given)
+        self.groups = [Chains(CHAINS // len(rngs), self.target, self.quadratic, given, rng) for rng in rngs]
+        self.transitions = [chains.move_people for chains in self.groups]
         self.discard()
 
     def __len__(self) -> int:
@@ -38,21 +46,19 @@ class Sampler:
         """Forget the draws so far, with their work and people's divergences."""
         self._population: list[tuple[Any, ...]] = []
         self._people: list[tuple[Any, ...]] = []
-        self._thinning, self.chains.work, self.chains.divergences = 1, 0.0, 0
-
-    def transition(self) -> None:
-        """Make the moves of one iteration."""
-        self.chains.move_people()
+        self._thinning = 1
+        for chains in self.groups:
+            chains.work, chains.divergences = 0.0, 0
 
     def step(self, rate: float = 0.0) -> None:
         """Make one iteration, and keep its draw. A ``rate`` above 0 tunes the moves."""
-        chains, number = self.chains, len(self)
-        chains.rate = rate
+        for chains in self.groups:
+            chains.rate = rate
         with np.errstate(all="ignore"):  # a trajectory that flies off is refused
-            self.transition()
-        self._population.append((chains.vector, chains.shares))
+            list(in_threads(call, self.transitions))
+        self._population.append(self._gather("vector", "shares"))
         if len(self) % self._thinning == 0:
-            self._people.append((chains.positions, chains.components, np.full(CHAINS, number)))
+            self._people.append((*self._gather("positions", "components"), np.full(CHAINS, len(self) - 1)))
         if len(self._people) == 2 * tuning.KEPT_DRAWS:
             self._people, self._thinning = self._people[1::2], 2 * self._thinning
 
@@ -64,8 +70,10 @@ class Sampler:
 
     def adapt(self, iterations: int, softness: float, *, refit: bool = True) -> None:
         """Run one window of the warm-up on a model of this ``softness``, and fit the approximation to its draws."""
-        self.chains.target = replace(self.chains.target, model=self.model.softened(softness))
-        self.chains.refresh()
+        self.target = replace(self.target, model=self.model.softened(softness))
+        for chains in self.groups:
+            chains.target = self.target
+            chains.refresh()
         for number in range(iterations):
             if number == iterations // 3:
                 self.discard()
@@ -78,38 +86,47 @@ class Sampler:
 
     def refit(self) -> None:
         """Fit the approximation to the draws, and anchor the transport at their mean."""
-        chains, draws = self.chains, self.draws
-        chains.quadratic, chains.past = (
-            over_draws(chains.target, draws),
-            end_to_end(draws.positions),
-        )
-        chains.transport = Transport.around(chains.target, chains.quadratic, draws.mean)
-        chains.refresh()
+        draws = self.draws
+        self.quadratic, past = over_draws(self.target, draws), end_to_end(draws.positions)
+        transport = Transport.around(self.target, self.quadratic, draws.mean)
+        for chains in self.groups:
+            chains.quadratic, chains.past, chains.transport = self.quadratic, past, transport
+            chains.refresh()
+
+    def _gather(self, *names: str) -> tuple[Any, ...]:
+        """Return these attributes of the groups, each joined along its axis of chains."""
+        return tuple(np.concatenate([getattr(chains, name) for chains in self.groups]) for name in names)
 
     def _restart_stuck_chains(self) -> None:
         """Move a chain that is stuck at a far poorer explanation of a person to the person's best chain."""
-        chains, lanes = self.chains, np.arange(self.chains.rows.size).reshape(CHAINS, -1)
-        likelihood, position = chains.state.log_likelihood[lanes], chains.state.position
-        stuck = likelihood < likelihood.max(axis=0) - 4 - 2 * np.sqrt(chains.target.population.personal)
-        source = np.where(stuck, np.choose(likelihood.argmax(axis=0), lanes), lanes)
-        position[:], chains.rows = position[:, source.ravel()], chains.rows.take(source)
+        state = ChainState(*map(np.hstack, zip(*(chains.state for chains in self.groups), strict=True)))
+        (rows,) = self._gather("rows")
+        lanes = np.arange(rows.size).reshape(rows.shape)
+        likelihood = state.log_likelihood[lanes]
+        stuck = likelihood < likelihood.max(axis=0) - 4 - 2 * np.sqrt(self.target.population.personal)
+        sources = np.where(stuck, np.choose(likelihood.argmax(axis=0), lanes), lanes)
+        for chains, source in zip(self.groups, np.split(sources, len(self.groups)), strict=True):
+            chains.state.position[:], chains.rows = state.position[:, source.ravel()], rows.take(source)
 
 
 class JointSampler(Sampler):
     """Samples the population too. Its chains start apart, near the hyperparameters ``vector``."""
 
     def __init__(self, target: Target, vector: FloatArray, rng: np.random.Generator) -> None:
-        segments = target.population.segments
-        super().__init__(target, PopulationDraw(vector, np.full(segments, 1 / segments)), rng)
-        self.chains.vector = rng.normal(self.chains.vector, 0.2)
-        self.moves = PopulationMoves(self.chains)
+        segments, rngs = (
+            target.population.segments,
+            rng.spawn(2) if target.cost > tuning.THREADED_WORK else [rng],
+        )
+        super().__init__(target, PopulationDraw(vector, np.full(segments, 1 / segments)), *rngs)
+        for chains in self.groups:
+            chains.vector = rng.normal(chains.vector, 0.2)
+        self.moves = [PopulationMoves(chains) for chains in self.groups]
+        self.transitions = [moves.transition for moves in self.moves]
 
-    def transition(self) -> None:
-        self.chains.move_people()
-        self.moves.draw_shares()
-        if not self.moves.smooth:
-            self.moves.move_centred()
-        self.moves.move_jointly()
+    @property
+    def divergences(self) -> int:
+        """Of the joint move."""
+        return sum(moves.joint.divergences for moves in self.moves)
 
     def run(self, *, brief: bool, max_draws: int | None = None, progress: Progress = silent) -> Run:
         """Warm up, and draw until the chains converge.
@@ -121,34 +138,37 @@ class JointSampler(Sampler):
         for number, window in enumerate(windows):
             progress("Warming up", self.warm_up, total := sum(iterations for iterations, _ in windows))
             if number == len(windows) - 3 and not brief:
-                self.moves.lengthen()
+                for moves in self.moves:
+                    moves.lengthen()
             self.adapt(*window, refit=brief or number < len(windows) - 1)
         progress("Warming up", total, total)
         if brief:
-            return Run(self.advance(max_draws or tuning.BRIEF_DRAWS), self.chains.quadratic, self.warm_up)
+            return Run(self.advance(max_draws or tuning.BRIEF_DRAWS), self.quadratic, self.warm_up)
         checks = self._draw(max_draws, 0 if max_draws else tuning.RESTARTS, progress)
         progress("Sampling", len(self), len(self))
-        divergences = self.moves.joint.divergences, self.chains.divergences
-        return Run(self.draws, self.chains.quadratic, self.warm_up, checks, *divergences)
+        divergences = self.divergences, sum(chains.divergences for chains in self.groups)
+        return Run(self.draws, self.quadratic, self.warm_up, checks, *divergences)
 
     def _draw(self, max_draws: int | None, restarts: int, progress: Progress) -> Diagnostics:
         """Draw until the chains converge, or have made the draws allowed, or clearly will get nowhere in those.
 
         If too many trajectories diverge while there is still time, start again with shorter steps, up to ``restarts``.
         """
-        joint, wanted = self.moves.joint, tuning.FIRST_DRAWS
-        joint.divergences = 0
+        wanted = tuning.FIRST_DRAWS
+        for moves in self.moves:
+            moves.joint.divergences = 0
         while True:
             self.step()
-            done = len(self)
+            done, work = len(self), np.mean([chains.work for chains in self.groups])
             allowed = max_draws or np.clip(
-                tuning.BUDGET * done // self.chains.work, tuning.LEAST_BUDGET, tuning.MOST_DRAWS
+                tuning.BUDGET * done // work, tuning.LEAST_BUDGET, tuning.MOST_DRAWS
             )
             if done < min(wanted, allowed):
                 progress("Sampling", done, wanted)
                 continue
-            if restarts and joint.divergences > MOST_DIVERGENT * CHAINS * done and 4 * done <= allowed:
-                joint.step_size *= tuning.SHORTER
+            if restarts and self.divergences > MOST_DIVERGENT * CHAINS * done and 4 * done <= allowed:
+                for moves in self.moves:
+                    moves.joint.step_size *= tuning.SHORTER
                 self.warm_up += done
                 self.discard()
                 return self._draw(max_draws, restarts - 1, progress)

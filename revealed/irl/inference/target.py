@@ -9,7 +9,6 @@ import numpy as np
 from revealed.agents.model import Likelihood, Model
 from revealed.agents.population_model import PopulationModel
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.core.threads import in_threads
 from revealed.irl.inference import tuning
 from revealed.logs.sequences import Sequences
 
@@ -37,7 +36,7 @@ class Target:
 
     def step_work(self, likelihoods: int) -> float:
         """Return the work of one leapfrog step of all chains, if it takes so many ``likelihoods``."""
-        return tuning.CHAINS * (likelihoods * self._cost + len(self) * self.overhead + tuning.WORK_PER_STEP)
+        return tuning.CHAINS * (likelihoods * self.cost + len(self) * self.overhead + tuning.WORK_PER_STEP)
 
     @property
     def overhead(self) -> int:
@@ -94,20 +93,10 @@ class Target:
         return np.nan_to_num(information * scale[:, None, None])
 
     @cached_property
-    def _cost(self) -> float:
+    def cost(self) -> float:
+        """The work of everybody's likelihood at one draw."""
         return float(self.model.cost(self.sequences).sum())
 
     @cached_property
     def _likelihood(self) -> Likelihood:
-        """A costly one is cut in two halves of the people, which run side by side."""
-        if self._cost < tuning.THREADED_WORK or len(self) < 2:
-            return self.model.likelihood(self.sequences)
-        halves = np.array_split(np.arange(len(self)), 2)
-        parts = [self.model.likelihood(self.sequences.take(half)) for half in halves]
-
-        def likelihood(positions: FloatArray) -> tuple[FloatArray, FloatArray | None]:
-            found = in_threads(lambda n: parts[n](positions.take(halves[n], axis=1)), range(2))
-            values, gradients = zip(*found, strict=True)
-            return np.hstack(values), None if gradients[0] is None else np.hstack(gradients)
-
-        return likelihood
+        return self.model.likelihood(self.sequences)

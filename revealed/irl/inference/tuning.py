@@ -9,7 +9,7 @@ BUDGET = 5e10
 MIN_AFFORDABLE_STEPS = 3_000
 """Gradients are taken by differences only if the budget allows each chain this many."""
 THREADED_WORK = 150_000
-"""With a cheaper likelihood, two threads lose more in handing over Python's lock than they gain."""
+"""With a costlier likelihood the chains run in two groups. Below it, threads would mostly wait for Python's lock."""
 FIRST_DRAWS, LEAST_BUDGET, MOST_DRAWS = 128, 192, 6_000
 """A chain's draws before the first check, and the bounds on what the budget allows it."""
 EARLY_STOP_DRAWS = 100

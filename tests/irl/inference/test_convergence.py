@@ -74,15 +74,20 @@ class TwoPeaks(Coin):
 
 
 @pytest.mark.parametrize("restarts", [True, False])
-def test_the_warm_up_restarts_a_chain_that_is_stuck_on_a_poor_peak(restarts, monkeypatch):
+@pytest.mark.parametrize("groups", [1, 2])
+def test_the_warm_up_restarts_a_chain_that_is_stuck_on_a_poor_peak(restarts, groups, monkeypatch):
     monkeypatch.setattr(Chains, "move_people", lambda *_: None)  # or a lucky jump could free it
     if not restarts:
         monkeypatch.setattr(Sampler, "_restart_stuck_chains", lambda _: None)
     target = Hierarchy(TwoPeaks()).target(LOG)
-    sampler = Sampler(target, PopulationDraw(target.population.start, np.ones(1)), np.random.default_rng(0))
-    sampler.chains.state.position[0] = 8 * (np.arange(12) == 7)
+    sampler = Sampler(
+        target, PopulationDraw(target.population.start, np.ones(1)), *np.random.default_rng(0).spawn(groups)
+    )
+    for chains in sampler.groups:
+        chains.state.position[0] = 0
+    chains.state.position[0, [-5, -2]] = 8  # one person in both of the last two chains
     sampler.adapt(6, 0.0)
-    assert (sampler.chains.positions[..., 0] > 4).sum() == (not restarts)
+    assert (sampler.advance(1).positions[..., 0] > 4).sum() == 2 * (not restarts)
 
 
 def test_arviz_finds_the_same_diagnostics():
