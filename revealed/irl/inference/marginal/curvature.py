@@ -50,7 +50,7 @@ class Curvature:
         (terms, options), precision, attributes = widths.shape, widths.T**-2, batches[0].predictor.attributes
         self._roots = np.empty((options, terms, terms), np.float32)
         self.reml_slope = np.zeros(len(population.free))
-        matrix = sparse.vstack([batch.predictor.matrix for batch in batches], "csc")
+        matrix = sparse.vstack([batch.predictor.matrix for batch in batches], "csr")
         copies, sizes, scores, membership, chances = map(
             np.concatenate, zip(*map(_by_person, batches), strict=True)
         )
@@ -59,7 +59,7 @@ class Curvature:
 
         def factor(option: int) -> FloatArray:
             """Factor one block, and return how its best terms move with the attributes' means."""
-            p, own = chances[:, option], matrix[:, batches[0].predictor.columns[:, option]].tocsr()
+            p, own = chances[:, option], matrix[:, batches[0].predictor.columns[:, option]]
             by_person = sparse.csr_array((p if poisson else p * (1 - p), *events))
             sums, total = by_person @ own, by_person.sum(axis=1) + of_tastes[:, option]
             information = gram(own, copies.repeat(sizes) * by_person.data) - gram(sums, copies / total)
