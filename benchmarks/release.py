@@ -7,11 +7,14 @@ import contextlib
 import sys
 import tempfile
 
+import numpy as np
+
 from benchmarks.timing import CHECKOUT, release_source, run_command
 
 RELEASE = "e782be3"
 """The commit of release 0.2.0."""
-SEEDS = (11, 12)
+SEEDS = (20, 21, 22, 23, 24)
+"""The first one's run may have to compile, and is not counted."""
 INPUTS = {
     "clicks": "simulate shopping --people 60 --effect 1",
     "browsed": "simulate shopping --people 3000 --reward browsing",
@@ -45,12 +48,14 @@ def main(commit=RELEASE, *words):
         for number, command in enumerate(COMMANDS):
             if words and not any(word in command for word in words):
                 continue
-            # The first seed's run may have to compile, and is not counted.
-            for seed in SEEDS:
-                (now, memory), (then, before) = (
+            runs = [
+                [
                     run_command(*command.split(), "--seed", seed, "--out", f"{number}-{side}", source=source)
                     for side, source in enumerate(sources)
-                )
+                ]
+                for seed in SEEDS
+            ]
+            (now, memory), (then, before) = np.mean(runs[1:], axis=0)
             print(
                 f"| `{command}` | {now:.1f} s | {then:.1f} s | {now / then:.2f} | {memory:.2f} GB | {before:.2f} GB |",
                 flush=True,

@@ -96,7 +96,9 @@ def expand(
         list(in_threads(target.information, positions[:: -(-len(positions) // curved)])), axis=0
     )
     values, vectors = np.linalg.eigh(information[:, :size, :size])
-    information[:, :size, :size] = (vectors * values.clip(0, _MOST_INFORMATION)[:, None]) @ vectors.mT
+    # Clipping negative curvature at 0 would let Newton's step run off from a saddle (Dauphin and others, 2014).
+    values = np.minimum(np.abs(values), _MOST_INFORMATION)
+    information[:, :size, :size] = (vectors * values[:, None]) @ vectors.mT
     return Quadratic(
         information, gradient.mean(axis=0) + (information @ positions.mean(axis=0)[..., None])[..., 0]
     )

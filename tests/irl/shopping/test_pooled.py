@@ -8,9 +8,9 @@ import pytest
 
 from revealed import fit_shopping, simulate_shopping, validate_shopping
 from revealed.experiments.shopping.floor import bayes_floor
-from revealed.irl.inference import tuning
+from revealed.irl.inference import sample_posterior, tuning
 from revealed.irl.shopping.baselines import visit_shares
-from revealed.irl.shopping.choice_rule import choose_rule, order_statistic
+from revealed.irl.shopping.choice_rule import choose_rule, order_statistic, rule_model
 from revealed.irl.shopping.grid.fit import fit_grid
 from revealed.irl.shopping.pooled import fit_pooled
 from revealed.report.shopping.pooling import pooling_report
@@ -109,6 +109,15 @@ def test_planners_are_taken_for_planners_although_a_larger_m_lets_the_softmax_co
         choose_rule(simulate_shopping(people=40, agent="soft-optimal", seed=seed).log, None, seed)
         == "soft-optimal"
     )
+
+
+def test_planners_evidence_is_found_from_nothing_although_their_likelihood_has_saddles():
+    """Over 30 cohorts it falls short of the chains' by 0.6 nats a person, and by 11 at worst."""
+    log = simulate_shopping(people=40, agent="soft-optimal", seed=2).log
+    posterior = sample_posterior(rule_model("soft-optimal", log, None), log, brief=True, seed=2)
+    gaps = (posterior.fitted_evidence(log) - posterior.evidence(log)).abs()
+    assert gaps.mean() < 1.5
+    assert gaps.max() < 25
 
 
 def test_planners_who_lapse_are_taken_for_planners_although_their_favourites_come_late():
