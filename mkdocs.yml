@@ -88,4 +88,5 @@ nav:
       - Logs: results/logs.md
       - Sizes: results/sizes.md
       - What each part buys: results/parts.md
+      - Commands: results/commands.md
       - Start-up: results/startup.md
