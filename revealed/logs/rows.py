@@ -30,9 +30,10 @@ from revealed.logs.spelling import MISSING, code, column_key, folded
 from revealed.logs.writing import FORMULA
 
 _EVENT, _BLANK, _REMARK, _TOTAL, _RAGGED = range(5)
-_TOTALS = listed(
+TOTALS = [
     case(name) for name in ("total", "totals", "grand total", "sum") for case in (str.title, str.upper, str)
-)
+]
+_TOTALS = listed(TOTALS)
 
 
 @contextmanager

@@ -23,13 +23,13 @@ from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.plugins import is_plugin, load_plugin
 from revealed.envs.planning.catalogue import ATTRIBUTES, SHOP_REWARD, site_task
 from revealed.envs.planning.mdp import FiniteMDP
-from revealed.envs.planning.names import plain_names
+from revealed.envs.planning.names import plain_names, spelled_like
 from revealed.envs.planning.reach import steps_from
 from revealed.envs.planning.rules import starting_states
 from revealed.logs.columns import Schema
 from revealed.logs.options import LogOptions
 from revealed.logs.planning import PlanningLog
-from revealed.logs.rows import opened_rows
+from revealed.logs.rows import TOTALS, opened_rows
 from revealed.logs.tables import Table
 
 CLICK_COST = 1.0
@@ -141,7 +141,9 @@ def interaction_reward(worth: float, task: FiniteMDP) -> FloatArray:
 
 def _own_rewards(task: FiniteMDP, settings: CohortSettings) -> pd.DataFrame:
     """Return the table or the file ``settings.reward``, indexed [person, term]."""
-    table = settings.reward if isinstance(settings.reward, pd.DataFrame) else _read_rewards(settings.reward)
+    table = (
+        settings.reward if isinstance(settings.reward, pd.DataFrame) else _read_rewards(settings.reward, task)
+    )
     if settings.people not in (CohortSettings.people, len(table)):
         raise ValueError(
             f"The table of rewards has {len(table):,} rows, one a person, but people is {settings.people}."
@@ -154,7 +156,7 @@ def _own_rewards(task: FiniteMDP, settings: CohortSettings) -> pd.DataFrame:
     return pd.DataFrame(map(task.coefficients, table.to_dict("records")), table.index)
 
 
-def _read_rewards(path: Any) -> pd.DataFrame:
+def _read_rewards(path: Any, task: FiniteMDP) -> pd.DataFrame:
     """Read ``person`` and a column for each term; or ``person, term, reward``, as in ``truth.csv``."""
     with opened_rows(
         path, Schema({"person": ["person"], "term": ["term"]}, ["person"], LogOptions())
@@ -165,10 +167,11 @@ def _read_rewards(path: Any) -> pd.DataFrame:
             table.refuse(pd.to_numeric(table.frame[name].to_numpy(), "coerce") * 0 != 0, name, "is no number")
         keys = list(rows.roles)
         table.refuse(table.frame[keys].isna().any(axis=1), None, f"every row needs a {' and a '.join(keys)}")
+        table.refuse(table.frame["person"].isin(TOTALS), None, "this looks like a row of totals; delete it")
         table.refuse(table.frame.duplicated(keys), None, f"an earlier row has this {' and '.join(keys)}")
     frame = table.frame.set_index(keys)
     wide = frame.iloc[:, 0].unstack("term", fill_value=0.0) if long else frame
-    return wide.set_axis(plain_names(wide.columns), axis=1)
+    return wide.set_axis(spelled_like(plain_names(wide.columns), pd.Index(task.terms)), axis=1)
 
 
 def _drawn_rewards(

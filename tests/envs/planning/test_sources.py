@@ -146,6 +146,7 @@ def test_the_commands_take_the_table_as_a_file(cli, long):
     [
         ("person,left\na,1\na,2\n", "line 3.*an earlier row has this person"),
         ("person,term,reward\na,left,1\na,left,2\n", "an earlier row has this person and term"),
+        ("person,left\na,1\nb,2\nTotal,3\n", "line 4.*row of totals"),
         ("person,term,reward\na,,1\n", "needs a person and a term"),
         ("person,left\na,much\n", "line 2, column 'left'.*no number"),
         ("person,left,right\na,1,\nb,1,2\n", "column 'right'.*no number"),
@@ -157,6 +158,12 @@ def test_a_bad_file_of_rewards_is_refused(tmp_path, text, message):
     (tmp_path / "own.csv").write_text(text)
     with pytest.raises(ValueError, match=message):
         revealed.simulate_planning(task=FORK, reward=tmp_path / "own.csv")
+
+
+def test_a_file_of_rewards_may_spell_its_terms_in_another_case(tmp_path):
+    (tmp_path / "own.csv").write_text("Person,LEFT,Right\na,1,2\n")
+    rewards = revealed.simulate_planning(task=FORK, reward=tmp_path / "own.csv").rewards
+    assert rewards.loc["a"].to_dict() == {"left": 1, "right": 2}
 
 
 def test_rewards_that_are_not_one_number_a_term_are_refused():
