@@ -11,6 +11,7 @@ Locations and log scales are linear in one ``vector`` of hyperparameters, which 
 """
 
 from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -18,7 +19,7 @@ from scipy.special import digamma, zeta
 
 from revealed.agents.model import Parameter, Weight
 from revealed.agents.population_kernels import SPARSE, SPARSE_WIDTH, WEIGHT_FREEDOM, Hyperprior, log_density
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import BoolArray, FloatArray, IntArray
 
 OUTLIER_SHARE = 0.05
 """The prior share of the broad component (Tukey's contamination model). A minority of any size up to about a
@@ -29,13 +30,17 @@ _LEAST_CONCENTRATION = 0.005
 
 
 class PopulationModel:
-    """The population of a model's ``parameters``. ``coding`` [level, contrast] describes a label of people.
+    """The population of a model's ``parameters``.
+
+    ``coding`` [level, contrast] has the distinct rows of the design between people. ``affects`` [contrast, personal
+    parameter] marks the effects that are in the model, by default all. The others keep their prior, and do nothing.
 
     Attributes:
         weights, personal: How many parameters are weights, and how many are not shared.
         locations, effects, log_spreads, shared: The parts of the hyperparameters, as slices.
         start: The hyperparameters at which chains start.
-        matrix, offset: ``matrix @ vector + offset`` gives locations and log scales [class, 2, personal parameter].
+        matrix, offset: ``matrix @ vector + offset`` gives locations and log scales [component, 2, personal parameter],
+            before the effects.
     """
 
     def __init__(
@@ -44,6 +49,7 @@ class PopulationModel:
         *,
         segments: int = 1,
         coding: FloatArray | None = None,
+        affects: BoolArray | bool = True,
         outlier_share: float = OUTLIER_SHARE,
     ) -> None:
         kinds = [0 if isinstance(each, Weight) else 1 + each.shared for each in parameters]
@@ -51,6 +57,7 @@ class PopulationModel:
             raise ValueError(
                 "A model needs a personal parameter, and lists weights first and shared ones last."
             )
+        self.affects = affects
         self.coding = coding = np.zeros((1, 0)) if coding is None else coding
         self.parameters, self.segments, self.outlier_share = parameters, segments, outlier_share
         self.weights, self.personal = weights, personal = kinds.count(0), len(kinds) - kinds.count(2)
@@ -82,19 +89,27 @@ class PopulationModel:
         starts = np.arange(segments if weights else 0) * personal
         self.prior = Hyperprior(centre, np.linalg.inv(covariance), weights, starts, spread[0])
 
-        matrix = np.zeros((self.components, self.levels, 2, personal, len(centre)))
-        matrix[:segments, :, 0, :, self.locations] = np.eye(ends[0]).reshape(segments, 1, personal, -1)
-        matrix[:segments, :, 0, :, self.effects] = np.kron(coding[:, None], np.eye(personal)[None])
-        matrix[:segments, :, 1, normal, self.log_spreads] = np.eye(personal - weights)
+        matrix = np.zeros((self.components, 2, personal, len(centre)))
+        matrix[:segments, 0, :, self.locations] = np.eye(ends[0]).reshape(segments, personal, -1)
+        matrix[:segments, 1, normal, self.log_spreads] = np.eye(personal - weights)
         # The broad component has flat Dirichlet weights, and other parameters as vague as with no data at all.
         offset = np.zeros(matrix.shape[:-1])
-        offset[segments:, :, 0] = [each.score(1.0) for each in parameters[:weights]] + list(typical[normal])
-        offset[segments:, :, 1, normal] = np.log(width[normal] ** 2 + 2 * spread[normal] ** 2) / 2
-        self.matrix, self.offset = np.concatenate(matrix), np.concatenate(offset)
+        offset[segments:, 0] = [each.score(1.0) for each in parameters[:weights]] + list(typical[normal])
+        offset[segments:, 1, normal] = np.log(width[normal] ** 2 + 2 * spread[normal] ** 2) / 2
+        self.matrix, self.offset = matrix, offset
+
+    def changed(self, **changes: Any) -> Self:
+        """Return this population with other arguments, such as more ``segments`` or another ``coding``."""
+        kept = {name: getattr(self, name) for name in ("segments", "coding", "affects", "outlier_share")}
+        return type(self)(self.parameters, **kept | changes)
 
     def classes(self, vector: FloatArray) -> FloatArray:
         """Return the locations and log scales [..., class, 2, personal parameter] at hyperparameters [..., each]."""
-        return np.asarray(np.tensordot(vector, self.matrix, (-1, -1)) + self.offset)
+        common = np.tensordot(vector, self.matrix, (-1, -1)) + self.offset
+        classes, axes = common[..., None, :, :].repeat(self.levels, axis=-3), vector.shape[:-1]
+        effects = vector[..., self.effects].reshape(*axes, 1, self.coding.shape[1], self.personal)
+        classes[..., : self.segments, :, 0, :] += self.coding @ (effects * self.affects)
+        return np.asarray(classes.reshape(*axes, -1, 2, self.personal))
 
     def log_shares(self, segment_shares: FloatArray) -> FloatArray:
         """Return the log prior chance [..., component], from the segments' shares among themselves."""

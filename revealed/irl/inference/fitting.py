@@ -66,7 +66,7 @@ def sample_posterior(
             target, start = split(target, JointSampler(target, start, rng).run(brief=True), count, rng)
             hierarchy, everyone = (
                 replace(hierarchy, segments=count),
-                replace(everyone, population=target.population),
+                replace(everyone, population=everyone.population.changed(segments=count)),
             )
         run = JointSampler(target, start, rng).run(brief=brief, max_draws=max_iterations, progress=progress)
         if joint:

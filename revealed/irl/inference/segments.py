@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logsumexp
 
-from revealed.agents.population_model import PopulationModel
 from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress
 from revealed.irl.inference.convergence import Run
@@ -37,7 +36,7 @@ def split(target: Target, whole: Run, segments: int, rng: np.random.Generator) -
     from sklearn.cluster import KMeans  # slow to import
 
     one = target.population
-    population = PopulationModel(one.parameters, segments=segments, coding=one.coding)
+    population = one.changed(segments=segments)
     vector, positions = whole.draws.mean.vector, whole.draws.positions.mean(axis=(0, 1), dtype=float)
     mean, precision = (moment[target.levels] for moment in one.moments(vector))
     standard = np.clip((positions - mean) * np.sqrt(precision), -_REACH, _REACH)
@@ -71,7 +70,7 @@ def count_segments(target: Target, rng: np.random.Generator, progress: Progress)
             train, start = split(train, whole, segments, rng)
             draws, test = (
                 JointSampler(train, start, rng).run(brief=True).draws,
-                replace(test, population=train.population),
+                replace(test, population=test.population.changed(segments=segments)),
             )
             each = evidence_under(
                 test, draws.mean, first_approximation(test, draws.mean), draws.populations()

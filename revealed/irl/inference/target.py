@@ -21,14 +21,18 @@ class Target:
     population: PopulationModel
     sequences: Sequences
     levels: IntArray
-    """Each person's level of a label of people; 0 if there is none."""
+    """Each person's row of the population's ``coding``."""
 
     def __len__(self) -> int:
         return len(self.sequences)
 
     def take(self, people: IntArray) -> Self:
-        """Keep ``people``, in this order."""
-        return replace(self, sequences=self.sequences.take(people), levels=self.levels[people])
+        """Keep ``people``, in this order. If the design has more rows than people then, only theirs are kept."""
+        population, levels = self.population, self.levels[people]
+        if population.levels > len(people) > 0:
+            rows, levels = np.unique(levels, return_inverse=True)
+            population = population.changed(coding=population.coding[rows])
+        return replace(self, population=population, sequences=self.sequences.take(people), levels=levels)
 
     def first(self, events: int | IntArray) -> Self:
         """Keep each person's first events, up to this many."""
