@@ -19,7 +19,7 @@ from scipy.special import digamma, zeta
 
 from revealed.agents.model import Parameter, Weight
 from revealed.agents.population_kernels import SPARSE, SPARSE_WIDTH, WEIGHT_FREEDOM, Hyperprior, log_density
-from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.arrays import FloatArray, IntArray
 
 OUTLIER_SHARE = 0.05
 """The prior share of the broad component (Tukey's contamination model). A minority of any size up to about a
@@ -33,7 +33,7 @@ class PopulationModel:
     """The population of a model's ``parameters``.
 
     ``coding`` [level, contrast] has the distinct rows of the design between people. ``affects`` [contrast, personal
-    parameter] marks the effects that are in the model, by default all. The others keep their prior, and do nothing.
+    parameter] multiplies the effects, and so their prior widths. At 0 an effect is not in the model.
 
     Attributes:
         weights, personal: How many parameters are weights, and how many are not shared.
@@ -49,7 +49,7 @@ class PopulationModel:
         *,
         segments: int = 1,
         coding: FloatArray | None = None,
-        affects: BoolArray | bool = True,
+        affects: FloatArray | float = 1.0,
         outlier_share: float = OUTLIER_SHARE,
     ) -> None:
         kinds = [0 if isinstance(each, Weight) else 1 + each.shared for each in parameters]
