@@ -8,9 +8,9 @@ import pandas as pd
 
 from revealed.agents.acting import choose_again
 from revealed.agents.cohort import Cohort
+from revealed.core.intervals import bounds_of_few
 from revealed.experiments.validation import Validation, score_parameters
 from revealed.irl.inference import sample_posterior
-from revealed.irl.inference.tables import intervals
 
 WHAT_IF_PEOPLE, WHAT_IF_DRAWS = 200, 20
 """A forecast simulates so many people under each of so many draws of the population."""
@@ -40,7 +40,7 @@ def twin_cohort(stage: Playable, fit: Any, people: int, seed: int, draw: int | N
 
 
 def changed_shares(before: Playable, after: Playable, fit: Any, seed: int) -> pd.DataFrame:
-    """Return each ``action``'s share ``before`` and ``after``, and the ``change`` with its 90% interval.
+    """Return each ``action``'s share ``before`` and ``after``, and the ``change`` with its interval.
 
     The same people play both versions. The interval holds the doubt about the population, and what noise is left.
     """
@@ -50,8 +50,9 @@ def changed_shares(before: Playable, after: Playable, fit: Any, seed: int) -> pd
         return np.bincount(log.actions, minlength=len(stage.actions)) / len(log)
 
     old, new = (np.array([shares(stage, draw) for draw in range(WHAT_IF_DRAWS)]) for stage in (before, after))
-    table = intervals(new - old, action=before.actions).rename(columns={"estimate": "change"})
-    return table.assign(before=old.mean(axis=0), after=new.mean(axis=0)).iloc[:, [0, 4, 5, 1, 2, 3]]
+    table = pd.DataFrame({"action": before.actions, "before": old.mean(axis=0), "after": new.mean(axis=0)})
+    lower, upper = bounds_of_few(new - old, fit.interval)
+    return table.assign(change=np.median(new - old, axis=0), lower=lower, upper=upper)
 
 
 def yoked_recovery(fit: Any, seed: int) -> Validation:
@@ -60,4 +61,6 @@ def yoked_recovery(fit: Any, seed: int) -> Validation:
     scores = fit.new_people(len(log.people), rng)
     choices = choose_again(model, scores, model.sequences(log), rng)
     cohort = Cohort(log=log, task=None, truth=pd.DataFrame(model.values(scores), log.people, model.names))
-    return score_parameters(cohort, sample_posterior(model, log, choices=choices, seed=seed))
+    return score_parameters(
+        cohort, sample_posterior(model, log, choices=choices, interval=fit.interval, seed=seed)
+    )

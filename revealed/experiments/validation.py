@@ -29,7 +29,7 @@ class Validation:
     table: pd.DataFrame
     """Indexed [estimate, score]: the fit first, then the baselines."""
     extras: Mapping[str, float] = field(default_factory=dict)
-    """Scores that have no baseline, such as ``coverage``, the share of true values inside the 90% intervals."""
+    """Scores that have no baseline, such as ``coverage``, the share of true values inside the intervals."""
     by_parameter: pd.DataFrame | None = None
     """Each named parameter's ``coverage``, ``correlation``, ``error`` and ``error_prior``."""
 
@@ -38,7 +38,7 @@ class Validation:
 
     @property
     def coverage(self) -> float:
-        """The share of true values inside the fit's 90% intervals; NaN if it has none."""
+        """The share of true values inside the fit's intervals; NaN if it has none."""
         return self.extras.get("coverage", np.nan)
 
     @property
@@ -63,7 +63,7 @@ class Validation:
 def parameter_scores(truth: pd.DataFrame, fit: Fit, model: Model) -> pd.DataFrame:
     """Score the estimates of the parameters that ``truth`` [person, parameter] has, in the same order of people.
 
-    Returns each one's ``coverage`` by the 90% intervals, ``correlation`` with the truth, mean absolute ``error``, and
+    Returns each one's ``coverage`` by the intervals, ``correlation`` with the truth, mean absolute ``error``, and
     ``error_prior``, that of giving everybody the centre of the ``model``'s prior.
     """
     true, found = truth.to_numpy(), fit.estimates[truth.columns].to_numpy()

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from revealed.core.arrays import FloatArray
+from revealed.core.intervals import INTERVAL
 from revealed.core.notebook import as_html
 from revealed.core.progress import Progress, silent
 from revealed.core.registry import ANY_MODEL, find_task
@@ -49,7 +50,7 @@ class Origin:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Fit:
-    """Estimates for each person, with 90% intervals where the method has them, and all that can be done with them.
+    """Estimates for each person, with intervals where the method has them, and all that can be done with them.
 
     A task's own kind of fit adds its own tables. To be predicted from, a fit needs ``probabilities``.
     """
@@ -65,6 +66,8 @@ class Fit:
     """Why it stopped."""
     notes: Sequence[str] = ()
     """What a reader must know of how the fit was made."""
+    interval: float = INTERVAL
+    """The level of all its intervals, and of those of its what-ifs and twins."""
     origin: Origin = field(default_factory=Origin)
     """The log, the task and the settings."""
 
@@ -138,7 +141,7 @@ class Fit:
 
     @cached_property
     def lower(self) -> pd.DataFrame | None:
-        """The lower ends of the 90% intervals of ``estimates``, if the method has any."""
+        """The lower ends of the intervals of ``estimates``, if the method has any."""
         return self.posterior and self.posterior.lower
 
     @cached_property
@@ -199,7 +202,13 @@ class Fit:
         """What was learned beyond the tables, and the diagnostics, for ``summary.json``."""
         sampling = self.posterior.sampling_summary() if self.posterior else {}
         ended = {"converged": self.converged, "stop_reason": self.stop_reason}
-        return {"method": self.method, **sampling, **ended, "notes": list(self.notes)}
+        return {
+            "method": self.method,
+            "interval": self.interval,
+            **sampling,
+            **ended,
+            "notes": list(self.notes),
+        }
 
     def cautions(self) -> list[str]:
         """What a reader must know before using the estimates."""

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
+from revealed.core.intervals import INTERVAL, check_interval
 from revealed.core.options import PYTHON_ONLY, Running, option
 
 if TYPE_CHECKING:
@@ -11,12 +12,13 @@ MAX_SEGMENTS = 8
 
 
 class PoolingSettings(Running):
-    """Groups and segments."""
+    """Groups, segments and intervals."""
 
     by: str | None = option(None, "Estimate the effects of this label column, between or within people.")
     segments: Literal["auto"] | int = option(
         1, "Latent kinds of people: their number, or auto to choose it.", high=MAX_SEGMENTS
     )
+    interval: float = option(INTERVAL, "The level of every interval, from 0.5 to 0.99.", metavar="LEVEL")
     brief: bool = option(
         False,
         "Stop any sampling after a short run. Its estimates serve for predictions, but its intervals are rough.",
@@ -24,6 +26,7 @@ class PoolingSettings(Running):
     )
 
     def check(self) -> None:
+        check_interval(self.interval)
         if self.by is not None and not self.by.strip():
             raise ValueError(f"by must name one label column, not {self.by!r}.")
 

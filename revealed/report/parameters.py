@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from revealed.core.intervals import percentage
 from revealed.irl.fit import Fit
 from revealed.logs.events import counted
 from revealed.report.page import Panel, Report
@@ -32,7 +33,7 @@ _SCORES = {
 
 
 def plot_parameters(fit: Fit) -> Figure:
-    """Each person's estimate and 90% interval, in order. Those that are not identified have no point."""
+    """Each person's estimate and interval, in order. Those that are not identified have no point."""
     with _by_parameter(fit) as (figure, panels):
         for axes, name, rows in panels:
             own = rows.sort_values("estimate").assign(rank=np.arange(1, len(rows) + 1))
@@ -48,7 +49,7 @@ def plot_parameters(fit: Fit) -> Figure:
 
 
 def plot_parameter_recovery(validation: Any) -> Figure:
-    """True against estimated parameters, with 90% intervals."""
+    """True against estimated parameters, with intervals."""
     if validation.by_parameter is None:
         raise ValueError("This validation has no true and estimated parameters: try plot_matrices.")
     truth = validation.cohort.truth.reindex(columns=validation.by_parameter.index, fill_value=0.0)
@@ -66,16 +67,16 @@ def plot_parameter_recovery(validation: Any) -> Figure:
 
 def parameters_report(fit: Any) -> Report:
     """What is said of a fit whose task has no words of its own."""
-    people = counted(len(fit.people_ids), "person", "people")
+    people, level = counted(len(fit.people_ids), "person", "people"), percentage(fit.interval)
     medians = ", ".join(f"{name} {value:.3g}" for name, value in fit.estimates.median().items())
     caption = (
-        f"Estimates and any 90% intervals, for at most {MOST_PEOPLE} people. parameters.csv has everybody's. A grey "
-        "interval with no point is not identified."
+        f"Estimates and any {level} intervals, for at most {MOST_PEOPLE} people. parameters.csv has everybody's. "
+        "A grey interval with no point is not identified."
     )
     population, note = fit.overview.drop(columns="score_sd", errors="ignore"), ""
     if "identified" in population:
         population = population.assign(estimate=population["estimate"].where(population["identified"]))
-        note = "With 90% intervals. Reliability is the share of the variance between people that the log resolves."
+        note = f"With {level} intervals. Reliability is the share of the variance between people that the log resolves."
     return Report(
         title="How these people choose",
         finding=f"Under the model {fit.name}, the median of {people} has {medians}.",
@@ -96,7 +97,9 @@ def recovery_report(validation: Any) -> Report:
         "the error of a guess with no data."
     )
     if np.isfinite(validation.coverage):
-        finding += f" Its 90% intervals hold {validation.coverage:.0%} of the true values."
+        finding += (
+            f" Its {percentage(fit.interval)} intervals hold {validation.coverage:.0%} of the true values."
+        )
     return Report(title=title, finding=finding, tables=[scores_table(validation, _SCORES)]) + by_parameter(
         validation
     )
@@ -104,15 +107,22 @@ def recovery_report(validation: Any) -> Report:
 
 def by_parameter(validation: Any) -> Report:
     """The figure and the table of true against recovered parameters."""
-    caption = f"Estimates and 90% intervals, for at most {MOST_PEOPLE} people. Grey ones are not identified."
+    interval = validation.fit.interval
+    caption = (
+        f"Estimates and {percentage(interval)} intervals, for at most {MOST_PEOPLE} people. "
+        "Grey ones are not identified."
+    )
     return Report(
         panels=[Panel("True against recovered parameters", plot_parameter_recovery(validation), caption)],
-        tables=[recovery_table(validation.by_parameter.reset_index())],
+        tables=[recovery_table(validation.by_parameter.reset_index(), interval)],
     )
 
 
-def recovery_table(frame: pd.DataFrame) -> Table:
-    note = "For simulated people: coverage of the 90% intervals, correlation with the truth, and mean absolute error."
+def recovery_table(frame: pd.DataFrame, interval: float) -> Table:
+    note = (
+        f"For simulated people: coverage of the {percentage(interval)} intervals, correlation with the truth, and "
+        "mean absolute error."
+    )
     return Table("Recovery by parameter", frame.rename(columns={"error_prior": "error with no data"}), note)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from revealed.core.intervals import bound_names, percentage
 from revealed.irl.fit import Fit
 from revealed.irl.inference import Posterior, convergence
 from revealed.logs.events import counted
@@ -15,11 +16,10 @@ from revealed.report.style import plain
 from revealed.report.tables import Table
 
 _MOST_ROWS, _MOST_LISTED = 16, 5
-_BOUNDS = {"lower": "5%", "upper": "95%"}
 
 
 def plot_effects(fit: Fit) -> Figure:
-    """Each level's difference from the first, with its 90% interval."""
+    """Each level's difference from the first, with its interval."""
     if fit.effects is None:
         raise ValueError("This fit has no effects. Fit the log with by= a label column.")
     title = f"Difference from {plain(_reference(fit.effects))}, by {plain(fit.effects['label'].iloc[0])}"
@@ -27,7 +27,7 @@ def plot_effects(fit: Fit) -> Figure:
 
 
 def plot_segments(fit: Fit) -> Figure:
-    """How each segment's typical person differs from the mean of everyone, with 90% intervals."""
+    """How each segment's typical person differs from the mean of everyone, with intervals."""
     if (profiles := fit.segment_profiles) is None:
         raise ValueError('This fit has no segments. Fit the log with segments= a number or "auto".')
     named = profiles.assign(segment=[f"{row.segment} ({row.share:.0%})" for row in profiles.itertuples()])
@@ -37,7 +37,7 @@ def plot_segments(fit: Fit) -> Figure:
 
 def population_report(fit: Fit) -> Report:
     """Say which effects are clear and how many kinds of people there are, where these were asked for, and show them."""
-    sentences, parts = [], list[Panel | Table]()
+    sentences, parts, level = [], list[Panel | Table](), percentage(fit.interval)
     if (effects := fit.effects) is not None:
         label, reference, clear = (
             effects["label"].iloc[0],
@@ -49,22 +49,27 @@ def population_report(fit: Fit) -> Report:
             for row in clear[:_MOST_LISTED].itertuples()
         )
         sentences.append(
-            f"Effects of {label}, against {reference}: of {len(effects)} intervals of 90%, {len(clear)} "
+            f"Effects of {label}, against {reference}: of {len(effects)} intervals of {level}, {len(clear)} "
             f"{'leaves' if len(clear) == 1 else 'leave'} out 0{listed and f' ({listed})'}."
         )
         caption = (
-            f"{len(clear)} of these {len(effects)} intervals leave out 0. Each holds 90%, so about one in ten "
-            f"would do so with no effect at all. Each level is compared with {reference}."
+            f"{len(clear)} of these {len(effects)} intervals leave out 0. Each holds {level}, so about "
+            f"{percentage(1 - fit.interval)} would do so with no effect at all. "
+            f"Each level is compared with {reference}."
         )
         note = f"Each level less {reference}, estimated inside the population model. effects.csv has all."
         parts.append(Panel(f"Effects of {label}", plot_effects(fit), caption))
         parts.append(
-            Table(f"Effects of {label}", effects.drop(columns="label").rename(columns=_BOUNDS), note)
+            Table(
+                f"Effects of {label}",
+                effects.drop(columns="label").rename(columns=bound_names(fit.interval)),
+                note,
+            )
         )
     if (profiles := fit.segment_profiles) is not None:
         sentences.append(f"The fit has {counted(profiles['segment'].nunique(), 'kind')} of people.")
         if profiles["segment"].nunique() > 1:
-            caption = "Bars are 90% intervals. segments.csv has each person's chance of belonging."
+            caption = f"Bars are {level} intervals. segments.csv has each person's chance of belonging."
             parts.append(Panel("Kinds of people", plot_segments(fit), caption))
         parts.append(Table("Kinds of people", pd.DataFrame(describe_segments(profiles))))
     return Report(support=" ".join(sentences), sections=[Section("Groups and kinds of people", parts=parts)])

@@ -99,7 +99,14 @@ class Task:
 
         settings.check_log(log)
         fit = self.estimate(log, world, settings)
-        return replace(fit, origin=Origin(log, world, replace(settings, progress=silent), self))
+        if fit.interval != settings.interval:  # an estimator that is not told the level
+            own = f"{fit.method} makes its own intervals, at the level {fit.interval}, so all are at that level."
+            bounded = fit.lower is not None
+            fit = (
+                replace(fit, notes=[*fit.notes, own]) if bounded else replace(fit, interval=settings.interval)
+            )
+        origin = Origin(log, world, replace(settings, interval=fit.interval, progress=silent), self)
+        return replace(fit, origin=origin)
 
     def predict(self, fit: "Fit", test: Any) -> "Predictions":
         """Predict each row of ``test`` from the rows before it, and score the predictions beside baselines.
@@ -228,7 +235,7 @@ class Task:
     """And ``baseline_features``."""
     compositional: ClassVar[bool] = False
     """Whether a person's estimates are shares that sum to 1. Others are compared by their normal scores."""
-    fit_only: ClassVar[Sequence[str]] = ("by", "segments", "rivals")
+    fit_only: ClassVar[Sequence[str]] = ("by", "segments", "rivals", "interval")
     """The ``FitSettings`` that they do not take."""
 
     def owns(self, task: Any) -> bool:

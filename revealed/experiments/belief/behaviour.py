@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from revealed.core.arrays import IntArray
+from revealed.core.intervals import critical_value
 from revealed.experiments.belief.schedule import Schedule, first_trials
 from revealed.irl.belief.fit import BeliefFit
 from revealed.logs.events import MISSED, BeliefLog
@@ -21,7 +22,7 @@ def compare_behaviour(fit: BeliefFit, *, schedule: str | None = None, seed: int 
 
     The measure ``stay`` is the share of repeated actions after each outcome. ``reversal`` is the share of choices of
     the action that has just become the best, ``at`` trials after that change. The fitted people play the log's own
-    schedule 20 times, and the bounds hold 90% of those copies.
+    schedule 20 times, and the bounds hold the share ``fit.interval`` of those copies.
 
     Args:
         fit: What ``fit_belief`` returned.
@@ -38,7 +39,7 @@ def compare_behaviour(fit: BeliefFit, *, schedule: str | None = None, seed: int 
         [pd.DataFrame([each[part] for each in measured]) for part in ("mean", "count")]
         for measured in (real, copies)
     )
-    centre, reach = simulated.mean(), 1.645 * (simulated - shares).std()
+    centre, reach = simulated.mean(), critical_value(fit.interval) * (simulated - shares).std()
     table = {
         "trials": counts.mean().round().astype(int),
         "real": shares.mean(),

@@ -27,7 +27,7 @@ def recover_parameters(
 ) -> pd.DataFrame:
     """Draw new people from the fitted population, play the log's own schedule, and fit them.
 
-    Returns ``recovery.csv``: each parameter's ``coverage`` by 90% intervals, its ``correlation`` with the truth, its
+    Returns ``recovery.csv``: each parameter's ``coverage`` by its intervals, its ``correlation`` with the truth, its
     mean absolute ``error``, and ``error_prior``, the error of giving everybody the prior's centre.
 
     Args:
@@ -41,7 +41,7 @@ def recover_parameters(
             "The model latent has no named parameters to recover. Use `revealed validate belief`."
         )
     cohort, model = yoked_twin(fit, schedule, np.random.default_rng([seed, 2])), fit.posterior.model
-    posterior = sample_posterior(model, cohort.log, seed=seed, progress=progress)
+    posterior = sample_posterior(model, cohort.log, interval=fit.interval, seed=seed, progress=progress)
     return parameter_scores(cohort.truth, posterior, model).reset_index()
 
 

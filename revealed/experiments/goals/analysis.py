@@ -33,13 +33,15 @@ SIGNIFICANCE, POWER = 0.05, 0.8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GoalAnalysis:
-    """What a log and its twin say about a goal. Rates are shares of sessions, and intervals are 90%."""
+    """What a log and its twin say about a goal. Rates are shares of sessions."""
 
     goal: str
     sessions: int
     conversions: int
     interval: tuple[float, float]
     """Of the log's conversion rate."""
+    level: float
+    """Of every interval: the fit's."""
     twin_rate: float
     revenue: float | None
     """The log's total, if it has any."""
@@ -93,12 +95,15 @@ def analyse_goal(fit: ShoppingFit, *, seed: int = 0, progress: Progress = silent
     log, corrected = without_crawlers(fit.log), corrected_simulator(fit)
     simulator = corrected.on(corrected.site, seed)
     (found, real), plain = checked_goal(log, goal.name), replace(simulator, site=fit.model.site, goal=goal)
-    lower, upper, design_effect = rate_interval(real.converts, log.session_person, np.ones(len(log.lengths)))
+    lower, upper, design_effect = rate_interval(
+        real.converts, log.session_person, np.ones(len(log.lengths)), fit.interval
+    )
     return GoalAnalysis(
         goal=goal.name,
         sessions=len(log.lengths),
         conversions=int(real.converts.sum()),
         interval=(lower, upper),
+        level=fit.interval,
         twin_rate=simulator.survey.outcomes[-1],
         revenue=None if found.revenue is None or goal.revenue is None else float(found.revenue.sum()),
         currency=found.currency,

@@ -46,7 +46,9 @@ def corrected_simulator(fit: BrowsingFit) -> Simulator:
         map(PosteriorDeviation, fit.deviations.sites(fit.estimate.layout), fit.deviations.log_spreads)
     )
     lengths = outline.lengths[kept[outline.session_person]]
-    simulator = Simulator(fit.model.site, fit.estimate.draw, lengths, deviations=drawn, rarest=rarest)
+    simulator = Simulator(
+        fit.model.site, fit.estimate.draw, lengths, deviations=drawn, rarest=rarest, interval=fit.interval
+    )
     simulator = match_reach(simulator, np.array(reached), sessions)
     if fit.goal:
         simulator = replace(simulator, rarest=min(rarest, fit.goal.rate))

@@ -14,6 +14,7 @@ from scipy.special import stdtrit
 
 from revealed.agents.shopping.browsing import action_chances
 from revealed.core.arrays import FloatArray
+from revealed.core.intervals import tails
 from revealed.envs.shopping.browsing import log_preference
 from revealed.experiments.goals.flows import Rollouts, outcomes, relative_odds
 from revealed.experiments.goals.simulator import Simulator
@@ -40,11 +41,16 @@ class Change(NamedTuple):
 
 
 def change_table(
-    rows: Sequence[str], before: FloatArray, change: FloatArray, variance: FloatArray, draws: int
+    rows: Sequence[str],
+    before: FloatArray,
+    change: FloatArray,
+    variance: FloatArray,
+    draws: int,
+    interval: float,
 ) -> pd.DataFrame:
-    """Return ``before, after, change``, and the change's ``standard_error`` and 90% interval, indexed [page]."""
+    """Return ``before, after, change``, and the change's ``standard_error`` and ``interval``, indexed [page]."""
     error = np.sqrt(variance)
-    reach = stdtrit(max(draws, 7), 0.95) * error
+    reach = stdtrit(max(draws, 7), tails(interval)[1]) * error
     columns = {"before": before, "after": before + change, "change": change, "standard_error": error}
     return pd.DataFrame(
         columns | {"lower": change - reach, "upper": change + reach}, pd.Index(rows, name="page")
@@ -95,7 +101,8 @@ def forecast_small(
     rows = [*site.pages, ALL_PAGES, CONVERSIONS, REVENUE]
     shown = len(site.pages) + 1 + bool(goal) + bool(worth)
     return [
-        change_table(rows, before, *each, draws).head(shown) for each in zip(change, variance, strict=True)
+        change_table(rows, before, *each, draws, simulator.interval).head(shown)
+        for each in zip(change, variance, strict=True)
     ]
 
 

@@ -10,6 +10,7 @@ from scipy.special import xlogy
 
 from revealed.agents.shopping.browsing_model import history_of
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.intervals import INTERVAL
 from revealed.experiments.auroc import pairs_won
 from revealed.experiments.goals.analysis import fit_and_goal
 from revealed.experiments.goals.traffic import rate_interval
@@ -34,7 +35,7 @@ class GoalPredictions:
     scores: pd.DataFrame
     """The ``auroc`` and the ``log_loss`` in nats, indexed [predictor]. The first is NaN if no session converts."""
     calibration: pd.DataFrame
-    """The ``rows``, their mean ``predicted`` chance, and the share ``observed`` to convert with its 90% interval from
+    """The ``rows``, their mean ``predicted`` chance, and the share ``observed`` to convert with its interval from
     ``lower`` to ``upper``. Indexed [band of chances], and last for all rows."""
     sessions: int
     conversions: int
@@ -78,13 +79,15 @@ def predict_goal(fit: ShoppingFit, test: ShoppingLog | Source) -> GoalPrediction
     return GoalPredictions(
         table=test.table[list(KEYS)].assign(chance=chances),
         scores=scores.T.rename_axis("predictor"),
-        calibration=calibration_table(chances[unmet], ahead[unmet], person[unmet]),
+        calibration=calibration_table(chances[unmet], ahead[unmet], person[unmet], fit.interval),
         sessions=len(test.lengths),
         conversions=int(sessions.converts.sum()),
     )
 
 
-def calibration_table(chances: FloatArray, happened: BoolArray, person: IntArray) -> pd.DataFrame:
+def calibration_table(
+    chances: FloatArray, happened: BoolArray, person: IntArray, interval: float = INTERVAL
+) -> pd.DataFrame:
     """Return ``GoalPredictions.calibration``. Its intervals allow for a ``person``'s rows being alike."""
     band = np.searchsorted(BANDS[1:-1], chances)
     bands = {f"{low:.0%} to {high:.0%}": band == number for number, (low, high) in enumerate(pairwise(BANDS))}
@@ -93,7 +96,7 @@ def calibration_table(chances: FloatArray, happened: BoolArray, person: IntArray
             rows.sum(),
             chances[rows].mean(),
             happened[rows].mean(),
-            *rate_interval(happened, person, rows.astype(float))[:2],
+            *rate_interval(happened, person, rows.astype(float), interval)[:2],
         )
         for name, rows in (bands | {ANY_CHANCE: band >= 0}).items()
         if rows.any()

@@ -9,6 +9,7 @@ import numpy as np
 
 from revealed.agents.shopping.population import Tastes
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.intervals import INTERVAL
 from revealed.core.threads import in_threads
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.browsing_history import History
@@ -66,6 +67,7 @@ class Simulator:
     seed: int = 0
     rarest: float = 1.0
     correction: Correction | None = None
+    interval: float = INTERVAL
 
     def on(self, site: BrowsingReward, seed: int) -> "Simulator":
         """Return these people on ``site``. Asked again, it returns the same object, which keeps its ``survey``."""

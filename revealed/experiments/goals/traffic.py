@@ -1,11 +1,9 @@
 """Counting sessions, real or simulated: where they go next, and how sure a rate is."""
 
 import numpy as np
-from scipy.special import ndtri
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
-
-Z90 = float(ndtri(0.95))
+from revealed.core.intervals import INTERVAL, critical_value
 
 
 def moves(clicks: IntArray, lengths: IntArray, pages: int) -> IntArray:
@@ -20,8 +18,10 @@ def exit_rates(moved: IntArray) -> FloatArray:
     return np.asarray(moved[:-1, -1] / np.where(views > 0, views, np.nan))
 
 
-def rate_interval(happened: BoolArray, person: IntArray, counts: FloatArray) -> tuple[float, float, float]:
-    """Return Wilson's 90% interval for the share of sessions that ``happened``, and the design effect.
+def rate_interval(
+    happened: BoolArray, person: IntArray, counts: FloatArray, interval: float = INTERVAL
+) -> tuple[float, float, float]:
+    """Return Wilson's ``interval`` for the share of sessions that ``happened``, and the design effect.
 
     That is how many sessions tell as much as one independent one would, since a person's sessions are alike. Each
     session is worth its ``counts``, at most 1.
@@ -30,7 +30,7 @@ def rate_interval(happened: BoolArray, person: IntArray, counts: FloatArray) -> 
     rate = counts @ happened / sessions
     between = (np.bincount(person, counts * (happened - rate)) ** 2).sum()
     effect = max(between / max(sessions * rate * (1 - rate), 1e-300), 1.0)
-    pull = Z90**2 * effect / sessions
+    pull = critical_value(interval) ** 2 * effect / sessions
     middle, reach = (
         (rate + pull / 2) / (1 + pull),
         np.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull),

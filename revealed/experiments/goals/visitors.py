@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from revealed.core.arrays import BoolArray
+from revealed.core.intervals import INTERVAL
 from revealed.experiments.goals.analysis import GoalAnalysis
 from revealed.experiments.goals.traffic import rate_interval
 from revealed.irl.inference.labels import MISSING
@@ -40,14 +41,18 @@ def compare_visitors(
     converts = np.logical_or.reduceat(find_goal(kept, goal.goal).reached, kept.offsets[:-1]) if goal else None
     steps = list(goal.funnel.index[1:-1]) if goal else []
     return {
-        name: compare_groups(kept, each, converts, steps)
+        name: compare_groups(kept, each, converts, steps, goal.level if goal else INTERVAL)
         for name, each in groups.items()
         if each.shape[1] > 1
     }
 
 
 def compare_groups(
-    log: ShoppingLog, groups: pd.DataFrame, converts: BoolArray | None, steps: list[str]
+    log: ShoppingLog,
+    groups: pd.DataFrame,
+    converts: BoolArray | None,
+    steps: list[str],
+    interval: float = INTERVAL,
 ) -> pd.DataFrame:
     """Describe the sessions of each group, given their chances of belonging, ``groups`` [session, group].
 
@@ -70,7 +75,7 @@ def compare_groups(
     if converts is not None:
         rate = (members @ converts / sizes).to_numpy()
         lower, upper, _ = np.transpose(
-            [rate_interval(converts, log.session_person, each) for each in members.to_numpy()]
+            [rate_interval(converts, log.session_person, each, interval) for each in members.to_numpy()]
         )
         below, above, gap = rate - lower, upper - rate, np.append(np.nan, rate[1:] - rate[0])
         table = table.assign(

@@ -12,6 +12,7 @@ from revealed.agents.planning.model import OPTIMAL, SOFT_OPTIMAL
 from revealed.agents.planning.planner import NoSolutionError, Planner
 from revealed.core.arrays import FloatArray
 from revealed.core.checks import check_count
+from revealed.core.intervals import bounds_of_few
 from revealed.core.progress import Progress, silent
 from revealed.envs.planning.changes import Changes
 from revealed.envs.planning.conversion import TaskSource, load_task
@@ -31,7 +32,7 @@ class WhatIf:
     """Expected visits in a session, before and after a change of the moves."""
 
     visits: pd.DataFrame
-    """``state, before, after, lower, upper``, with the 90% interval of ``after`` if the estimator has draws."""
+    """``state, before, after, lower, upper``, with the interval of ``after`` if the estimator has draws."""
     by_discount: pd.DataFrame | None
     """``discount, state, after`` across the discount's range, if it is not identified."""
     length: pd.Series
@@ -115,7 +116,9 @@ def what_if_planning(
     forecasts: dict[float, pd.DataFrame] = {}
     for estimate in fit.across_discounts:
         progress("Planning again", len(forecasts), len(fit.across_discounts))
-        forecasts[estimate.discount] = _forecast(old, new, estimate, estimate.draws(count, rng), states)
+        forecasts[estimate.discount] = _forecast(
+            old, new, estimate, estimate.draws(count, rng), states, fit.interval
+        )
     progress("Planning again", 1, 1)
 
     table, undetermined = forecasts[fit.estimate.discount], _undetermined(fit, new)
@@ -151,7 +154,7 @@ def _visits(world: World, estimate: RewardEstimate, draws: FloatArray, states: p
 
 
 def _forecast(
-    old: World, new: World, estimate: RewardEstimate, draws: FloatArray, states: pd.Index
+    old: World, new: World, estimate: RewardEstimate, draws: FloatArray, states: pd.Index, interval: float
 ) -> pd.DataFrame:
     """Return ``before, after, lower, upper`` for each of ``states``, and in a last row for their total.
 
@@ -167,8 +170,7 @@ def _forecast(
         )
     table = pd.DataFrame({"before": np.nanmean(before, axis=0), "after": np.nanmean(after, axis=0)})
     if len(drawn := drawn[np.isfinite(drawn[:, -1])]):
-        # Weibull's positions keep the interval's chance at 90% however few the draws.
-        table["lower"], table["upper"] = np.quantile(drawn, [0.05, 0.95], axis=0, method="weibull")
+        table["lower"], table["upper"] = bounds_of_few(drawn, interval).clip(0)
     return table
 
 

@@ -32,7 +32,7 @@ def page_correlations(truth: pd.DataFrame, estimates: Mapping[str, pd.DataFrame]
 
 
 def coverage(truth: pd.DataFrame, fit: ShoppingFit) -> float:
-    """Return the share of true weights inside the fit's 90% intervals; NaN if it has none."""
+    """Return the share of true weights inside the fit's intervals; NaN if it has none."""
     if fit.lower is None or fit.upper is None:
         return np.nan
     lower, upper = (bound.reindex_like(truth).fillna(0.0) for bound in (fit.lower, fit.upper))

@@ -62,7 +62,7 @@ def measure(cohort: ShoppingCohort, fit: ShoppingFit, settings: ScoreSettings) -
     terms = by_parameter = None
     if cohort.site and isinstance(fit, BrowsingFit):
         terms = paired_terms(cohort.site, fit)
-        extras |= {"_".join(key): value for key, value in term_scores(terms).stack().items()}
+        extras |= {"_".join(key): value for key, value in term_scores(terms, fit.interval).stack().items()}
     if "minority" in cohort.people:
         extras |= metrics.minority_scores(cohort, fit, estimates[fit.method])
     own = [each.name for each in fit.shopper.parameters if each.name in cohort.people]

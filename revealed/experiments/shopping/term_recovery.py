@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from revealed.agents.shopping.browsing_terms import TERM_KEYS, term_table
+from revealed.core.intervals import critical_value
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 
@@ -31,14 +31,14 @@ def paired_terms(site: BrowsingReward, fit: BrowsingFit) -> pd.DataFrame:
     return terms[terms["kind"] != ""]
 
 
-def term_scores(terms: pd.DataFrame) -> pd.DataFrame:
-    """Return root mean squared errors in log odds, and the coverage of 90% intervals, indexed [kind]."""
+def term_scores(terms: pd.DataFrame, interval: float) -> pd.DataFrame:
+    """Return root mean squared errors in log odds, and the coverage of the intervals, indexed [kind]."""
     gap = terms["coefficient"] - terms["truth"]
     scores = pd.DataFrame(
         {
             "error": gap**2,
             "error_counts": (terms["counts"] - terms["truth"]) ** 2,
-            "coverage": gap.abs() <= ndtri(0.95) * terms["standard_error"],
+            "coverage": gap.abs() <= critical_value(interval) * terms["standard_error"],
         }
     )
     return scores.groupby(terms["kind"]).mean().pow([0.5, 0.5, 1]).reindex(list(KINDS))

@@ -122,7 +122,7 @@ class ShoppingTwin:
 
         Returns:
             Views per session of each page and of all pages, then with a goal the conversions and revenue per
-            session: ``before``, ``after`` and ``change``, with the change's ``standard_error`` and its 90% interval
+            session: ``before``, ``after`` and ``change``, with the change's ``standard_error`` and its interval
             from ``lower`` to ``upper``. These carry the uncertainty of the fit, and what noise is left.
         """
         self.changed(page, factor, source=source)  # refuses a bad question
@@ -142,7 +142,9 @@ class ShoppingTwin:
         ]
         variance = change.var(axis=0) / len(change) + np.var(draws, axis=0, ddof=1)
         rows = [*self.task.pages, ALL_PAGES]
-        return change_table(rows, before.mean(axis=0), change.mean(axis=0), variance, len(draws) - 1)
+        return change_table(
+            rows, before.mean(axis=0), change.mean(axis=0), variance, len(draws) - 1, self.fit.interval
+        )
 
     def _paired_views(
         self, page: str, factor: float, people: int, **drawing: Any

@@ -42,6 +42,8 @@ class TwinComparison:
     browsing, ``uncorrected`` is the twin's share by the fitted terms alone."""
     exits: pd.DataFrame
     """The share of each page's views that end a session, indexed [page]."""
+    interval: float
+    """The level at which the log's own noise is drawn."""
 
     def __repr__(self) -> str:
         return str(self.distances.round(3).to_string())
@@ -112,7 +114,7 @@ def compare_twin(twin: ShoppingTwin, log: ShoppingLog, *, seed: int = 0) -> Twin
     if survey and twin.correction:
         reach = reach.assign(twin=survey.reach, uncorrected=twin.correction.uncorrected)
     exits = pd.DataFrame({name: exit_rates(each) for name, each in moved.items()}, index)
-    return TwinComparison(lengths, pages, transitions, reach, exits)
+    return TwinComparison(lengths, pages, transitions, reach, exits, twin.fit.interval)
 
 
 def check_recovery(fit: ShoppingFit, *, seed: int = 0, progress: Progress = silent) -> TwinRecovery:

@@ -54,6 +54,7 @@ def estimate(log: BeliefLog, world: BeliefTask | None, settings: FitSettings) ->
     return ParameterFit(
         rules=rules,
         method="pooled",
+        interval=posterior.interval,
         model=model,
         posterior=posterior,
         rivals=rivals,

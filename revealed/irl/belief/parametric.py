@@ -30,7 +30,7 @@ _STUCK = 1.5
 @storable(without=UNSAVED, also=(*KEPT, "parameters", "population", "fingerprint"))
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ParameterFit(BeliefFit):
-    """The posterior of a learner's parameters. Estimates are medians, and intervals hold 90%."""
+    """The posterior of a learner's parameters. Estimates are medians."""
 
     model: LearnerModel
     posterior: Posterior = field()

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from revealed.agents.model import Model
 from revealed.core.arrays import IntArray
+from revealed.core.intervals import INTERVAL
 from revealed.core.progress import Progress, silent
 from revealed.irl.inference import tuning
 from revealed.irl.inference.convergence import Convergence
@@ -31,6 +32,7 @@ def sample_posterior(
     *,
     by: str | None = None,
     segments: int | Literal["auto"] = 1,
+    interval: float = INTERVAL,
     brief: bool = False,
     max_iterations: int | None = None,
     choices: IntArray | None = None,
@@ -44,6 +46,7 @@ def sample_posterior(
         log: The choices to explain.
         by: A label column, whose effects are estimated between people or between a person's sessions.
         segments: The number of latent kinds of people, or ``"auto"`` to choose it on held-out people.
+        interval: The level of every interval.
         brief: Stop after a short run, which is enough to predict and to compare models, but not to report.
         max_iterations: A cap on each chain's draws after the warm-up, in place of the usual budget.
             A brief run makes just so many.
@@ -70,15 +73,16 @@ def sample_posterior(
             )
         run = JointSampler(target, start, rng).run(brief=brief, max_draws=max_iterations, progress=progress)
         if joint:
-            summaries = Summaries.of_chains(target, hierarchy.values, run.draws)
+            summaries = Summaries.of_chains(target, hierarchy.values, interval, run.draws)
             quadratic, linked, like = run.quadratic, None, np.arange(len(everyone))
         else:
             summaries, quadratic, linked, like = fit_people(
-                everyone, hierarchy.values, run.draws, seed, progress
+                everyone, hierarchy.values, interval, run.draws, seed, progress
             )
         states = hierarchy.extended.final_states(everyone.sequences, summaries.position_mean[like])
     codes = hierarchy.levels.codes if hierarchy.levels and hierarchy.levels.within else everyone.levels
     return Posterior(
+        interval=interval,
         hierarchy=hierarchy,
         segmented=segments != 1,
         level_shares=np.bincount(codes) / len(codes),

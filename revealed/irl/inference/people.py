@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from revealed.core.arrays import FloatArray, IntArray, Singles
+from revealed.core.intervals import tails
 from revealed.core.progress import Progress
 from revealed.core.storable import storable
 from revealed.core.threads import pieces
@@ -17,7 +18,6 @@ from revealed.irl.inference.draws import Draws, PopulationDraw, end_to_end
 from revealed.irl.inference.importance import UnderPopulation, systematic_resample
 from revealed.irl.inference.quadratic import Quadratic
 from revealed.irl.inference.sampler import Sampler
-from revealed.irl.inference.tables import QUANTILES
 from revealed.irl.inference.target import Target
 from revealed.irl.inference.transport import Transport
 
@@ -46,34 +46,39 @@ class Summaries(NamedTuple):
         cls,
         target: Target,
         values: Values,
+        interval: float,
         positions: FloatArray,
         components: IntArray,
         *diagnostics: FloatArray,
     ) -> Self:
         """Summarise ``positions`` [draw, person, parameter], whose R-hat and effective draws are ``diagnostics``."""
         drawn = values(positions)
-        ranks = [max(round(share * (len(drawn) + 1)) - 1, 0) for share in QUANTILES.values()]
+        ranks = [max(round(share * (len(drawn) + 1)) - 1, 0) for share in (0.5, *tails(interval))]
         quantiles = np.sort(np.moveaxis(drawn, 0, 2).copy()).take(ranks, axis=2, mode="clip").mT
         chances = (components[..., None] == np.arange(target.population.components)).mean(axis=0)
         moments = positions.mean(axis=0), positions.std(axis=0)
         return cls(drawn.mean(axis=0), drawn.var(axis=0), quantiles, *moments, chances, *diagnostics)
 
     @classmethod
-    def of_chains(cls, target: Target, values: Values, draws: Draws) -> Self:
+    def of_chains(cls, target: Target, values: Values, interval: float, draws: Draws) -> Self:
         """Summarise the chains, a few people at a time to spare memory."""
         parts = []
         for people in pieces(len(target), max(tuning.BATCH_CELLS // 8 // draws.positions[:, :, 0].size, 1)):
             flat = draws.all_positions(target.population.shared, people), draws.components[:, :, people]
             parts.append(
                 cls.of_draws(
-                    target, values, *map(end_to_end, flat), *diagnose_people(draws.positions[:, :, people])
+                    target,
+                    values,
+                    interval,
+                    *map(end_to_end, flat),
+                    *diagnose_people(draws.positions[:, :, people]),
                 )
             )
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def fit_people(
-    target: Target, values: Values, population: Draws, seed: int, progress: Progress
+    target: Target, values: Values, interval: float, population: Draws, seed: int, progress: Progress
 ) -> tuple[Summaries, Quadratic, Singles, IntArray]:
     """Fit each person under the ``population``'s mean: by importance draws, or by chains where too few of those count.
 
@@ -109,7 +114,7 @@ def fit_people(
         carried = np.array(
             list(map(Transport.around(some, quadratic, given).carry, vectors, positions, components))
         )
-        found = Summaries.of_draws(some, values, carried, components, r_hat, effective_draws)
+        found = Summaries.of_draws(some, values, interval, carried, components, r_hat, effective_draws)
         return [
             *found,
             quadratic.information,

@@ -34,7 +34,7 @@ from revealed.logs.sequences import Sequences, matching_sessions
 @storable(without=("converged", "stop_reason"), also=("baselines",))
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Posterior(Fit):
-    """The fit of any ``Model`` by hierarchical Bayes. Estimates are medians, and intervals hold 90%."""
+    """The fit of any ``Model`` by hierarchical Bayes. Estimates are medians."""
 
     method: str = "bayes"
     hierarchy: Hierarchy
@@ -96,12 +96,12 @@ class Posterior(Fit):
 
     @property
     def lower(self) -> pd.DataFrame:
-        """The 5% quantiles, indexed [person, parameter]."""
+        """The intervals' lower ends, indexed [person, parameter]."""
         return self._by_person(self.summaries.quantiles[:, 1])
 
     @property
     def upper(self) -> pd.DataFrame:
-        """The 95% quantiles, indexed [person, parameter]."""
+        """Their upper ends, indexed [person, parameter]."""
         return self._by_person(self.summaries.quantiles[:, 2])
 
     @property
@@ -154,7 +154,7 @@ class Posterior(Fit):
 
     def summarise(self, draws: FloatArray, **axes: Any) -> pd.DataFrame:
         """Return the intervals, ``r_hat`` and ``effective_draws`` of a function [draw, ...] of the population."""
-        table = tables.intervals(draws, **axes)
+        table = tables.intervals(draws, self.interval, **axes)
         if self.convergence.r_hat is None:
             return table.assign(r_hat=np.nan, effective_draws=0)
         checks = Diagnostics.of(draws.reshape(*self.draws.vector.shape[:2], -1))
@@ -171,7 +171,9 @@ class Posterior(Fit):
         if (levels := self.hierarchy.levels) is None:
             return None
         draws = np.einsum("ds,dslp->dlp", self._shares, self._class_values)
-        return tables.effects_table(levels.label, levels.names, self.model.names[self._personal], draws)
+        return tables.effects_table(
+            levels.label, levels.names, self.model.names[self._personal], draws, self.interval
+        )
 
     @cached_property
     def segments(self) -> pd.DataFrame | None:
@@ -192,7 +194,7 @@ class Posterior(Fit):
         if not self.segmented:
             return None
         draws = np.einsum("l,dslp->dsp", self.level_shares, self._class_values)
-        return tables.profiles_table(self.model.names[self._personal], self._shares, draws)
+        return tables.profiles_table(self.model.names[self._personal], self._shares, draws, self.interval)
 
     def tables(self) -> dict[str, Any]:
         return super().tables() | {"population.csv": self.population}

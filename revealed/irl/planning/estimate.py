@@ -13,11 +13,9 @@ from revealed.agents.planning.model import SOFT_OPTIMAL, PlanningModel
 from revealed.agents.planning.people import Planners
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
+from revealed.core.intervals import critical_value
 from revealed.core.storable import storable
 from revealed.envs.planning.mdp import FiniteMDP
-
-Z90 = 1.6448536269514722
-"""A 90% interval is this many standard errors each way."""
 
 
 @storable()
@@ -73,17 +71,15 @@ class RewardEstimate:
         """Indexed [term]; NaN if the estimator gives none, and ∞ for a term with no limit on some side."""
         return np.where(np.atleast_2d(self.open_sides).any(axis=0), np.inf, self._errors[:-1])
 
-    @property
-    def limits(self) -> FloatArray:
-        """The coefficients' 90% intervals, indexed [side, term]. Of a term with no maximum, only the sign is known."""
+    def limits(self, interval: float) -> FloatArray:
+        """The coefficients' intervals, indexed [side, term]. Of a term with no maximum, only the sign is known."""
         sides, errors = np.array([[-1], [1]]), self._errors[:-1]
-        closed = np.where(np.isinf(errors), 0, self.coefficients + sides * Z90 * errors)
+        closed = np.where(np.isinf(errors), 0, self.coefficients + sides * critical_value(interval) * errors)
         return np.where(self.open_sides, sides * np.inf, closed)
 
-    @property
-    def personal_limits(self) -> FloatArray:
+    def personal_limits(self, interval: float) -> FloatArray:
         """The same for each person, indexed [side, person, term]. A shared reward has one row."""
-        limits = self.limits[:, None]
+        limits = self.limits(interval)[:, None]
         if not (posterior := self.posterior):
             return limits
         own = posterior.model.spread_out(np.array([posterior.lower, posterior.upper]))[..., : limits.shape[2]]

@@ -13,11 +13,12 @@ from revealed.agents.planning.decisions import SessionDesign, observe
 from revealed.agents.planning.model import Optimal
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import FloatArray
+from revealed.core.intervals import critical_value
 from revealed.core.storable import storable
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.irl.fit import Fit
 from revealed.irl.planning.baselines import ChoiceCounts
-from revealed.irl.planning.estimate import Z90, RewardEstimate
+from revealed.irl.planning.estimate import RewardEstimate
 from revealed.irl.planning.identification import Identifiability
 from revealed.irl.predictions import Predictions
 from revealed.logs.events import KEYS
@@ -32,7 +33,7 @@ _MOST_WORK = 2_000_000
 @storable(without=("converged", "stop_reason"), also=("baselines",))
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PlanningFit(Fit):
-    """Rewards, and the discount, of people who plan in ``task``. Intervals are 90%.
+    """Rewards, and the discount, of people who plan in ``task``.
 
     Where the discount is not identified, ``discount`` is None, and every interval covers its whole range.
     """
@@ -140,7 +141,11 @@ class PlanningFit(Fit):
         """
         coefficients, errors = self.estimate.coefficients, self._errors(self.estimate)
         for other in self.alternatives:
-            errors = np.maximum(errors, np.abs(other.coefficients - coefficients) / Z90 + self._errors(other))
+            errors = np.maximum(
+                errors,
+                np.abs(other.coefficients - coefficients) / critical_value(self.interval)
+                + self._errors(other),
+            )
         return pd.DataFrame({"term": self.task.terms, "coefficient": coefficients, "standard_error": errors})
 
     @cached_property
@@ -190,7 +195,7 @@ class PlanningFit(Fit):
         """
         if not (posterior := self.posterior):
             return None
-        model, reach = posterior.model, Z90 * posterior.spreads
+        model, reach = posterior.model, critical_value(0.9) * posterior.spreads
         low, high = (
             np.median(model.values(posterior.typical_scores + step), axis=0) for step in (-reach, reach)
         )
@@ -259,7 +264,7 @@ class PlanningFit(Fit):
     @cached_property
     def _bounds(self) -> FloatArray:
         """The lower and the upper bounds, indexed [discount, side, person, term]."""
-        bounds = np.array([each.personal_limits for each in self.across_discounts])
+        bounds = np.array([each.personal_limits(self.interval) for each in self.across_discounts])
         # The doubt about a shared reward says nothing of how far one person among several is from it.
         known = self.terms["standard_error"].notna() & bool(self.posterior or len(self.people_ids) == 1)
         return np.where(known, bounds, np.nan)

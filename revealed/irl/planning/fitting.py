@@ -62,7 +62,7 @@ def estimate(log: PlanningLog, task: FiniteMDP, settings: FitSettings) -> Planni
         if obstacle:
             notes.append(f"One reward was fitted for everybody, since {obstacle}.")
         method = "pooled" if settings.pools and not obstacle else "shared"
-        found = fit_shared(likelihood, settings.discount, settings.progress)
+        found = fit_shared(likelihood, settings.discount, settings.progress, settings.interval)
         if settings.pools and likelihood.quick and model == SOFT_OPTIMAL:
             found = allow_for_no_noise(likelihood, found, None if obstacle else log, settings.seed)
         if method == "pooled":
@@ -74,6 +74,7 @@ def estimate(log: PlanningLog, task: FiniteMDP, settings: FitSettings) -> Planni
     )
     return PlanningFit(
         method=method,
+        interval=settings.interval,
         planner=planner,
         scales=likelihood.scales,
         sessions=decisions.sessions,
@@ -121,7 +122,7 @@ def _neural(likelihood: SharedLikelihood, settings: FitSettings) -> Findings:
             task, terms=tuple(map(str, range(rows.shape[0]))), move_features=indicators, categories={}
         )
         best, found, across, profile = fit_shared(
-            SharedLikelihood(Planner(loose), likelihood.decisions), None, settings.progress
+            SharedLikelihood(Planner(loose), likelihood.decisions), None, settings.progress, settings.interval
         )
         discounts, central = [each.discount for each in across or [best]], best.discount
         verdict = {"discount": found.discount, "discount_range": found.discount_range}

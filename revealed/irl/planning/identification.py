@@ -45,7 +45,7 @@ class Identifiability:
     discount: str = "given"
     """``given``, ``identified`` or ``not identified``."""
     discount_range: tuple[float, float] | None = None
-    """Its 90% interval if identified; if not, the range that the log does not rule out at the 1% level."""
+    """Its interval if identified; if not, the range that the log does not rule out at the 1% level."""
 
     @property
     def held(self) -> list[str]:

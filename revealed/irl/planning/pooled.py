@@ -11,6 +11,7 @@ from revealed.agents.planning.hierarchical import PooledPlanners, plan_cost
 from revealed.agents.planning.model import SOFT_OPTIMAL, PlanningModel
 from revealed.agents.planning.people import Planners
 from revealed.core.arrays import FloatArray
+from revealed.core.intervals import tails
 from revealed.irl.inference import sample_posterior
 from revealed.irl.planning.estimate import RewardEstimate
 from revealed.irl.planning.identification import Identifiability, flat_sides
@@ -61,12 +62,16 @@ def pool_findings(
     estimate = pool(shared.estimate, learn_discount=learn, **settings.sampling)
     for other in shared.alternatives:
         alternatives.append(
-            estimate if other is shared.estimate else pool(other, brief=True, seed=settings.seed)
+            estimate
+            if other is shared.estimate
+            else pool(other, interval=settings.interval, brief=True, seed=settings.seed)
         )
         settings.progress("Fitting across the discount's range", len(alternatives), len(shared.alternatives))
     if learn:
         discounts = estimate.posterior.model.behaviour(estimate.posterior.typical_scores)[:, -2]
-        found = replace(found, discount_range=tuple(np.quantile(discounts, [0.05, 0.95]).tolist()))
+        found = replace(
+            found, discount_range=tuple(np.quantile(discounts, tails(settings.interval)).tolist())
+        )
     return Findings(estimate, found, alternatives, shared.profile)
 
 

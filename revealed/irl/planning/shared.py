@@ -10,8 +10,9 @@ import numpy as np
 
 from revealed.agents.planning.planner import HIGHEST_DISCOUNT, NoSolutionError, Planner
 from revealed.core.arrays import BoolArray
+from revealed.core.intervals import INTERVAL, critical_value
 from revealed.core.progress import Progress, silent
-from revealed.irl.planning.estimate import Z90, RewardEstimate
+from revealed.irl.planning.estimate import RewardEstimate
 from revealed.irl.planning.identification import (
     RULED_OUT,
     Identifiability,
@@ -56,13 +57,18 @@ class Findings(NamedTuple):
         return list(compress(terms, np.isinf(errors).any(axis=0) & known))
 
 
-def fit_shared(likelihood: SharedLikelihood, discount: float | None, progress: Progress = silent) -> Findings:
+def fit_shared(
+    likelihood: SharedLikelihood,
+    discount: float | None,
+    progress: Progress = silent,
+    interval: float = INTERVAL,
+) -> Findings:
     """Maximise ``likelihood`` at ``discount``, or over the discount too.
 
     Every term is free in the search. Only at its end are those that make no difference moved to 0.
     """
     if discount is None:
-        found = _with_discount(likelihood, progress)
+        found = _with_discount(likelihood, progress, interval)
     else:
         found = _findings(likelihood, _search(likelihood, discount, None, progress))
     all_silent = len(found.identification.silent) == len(likelihood.task.terms)
@@ -115,7 +121,7 @@ def _start(likelihood: SharedLikelihood, discount: float) -> Expansion:
     return first_point(likelihood, discount)
 
 
-def _with_discount(likelihood: SharedLikelihood, progress: Progress) -> Findings:
+def _with_discount(likelihood: SharedLikelihood, progress: Progress, interval: float) -> Findings:
     """Estimate the discount too. If the log leaves it open, fit the reward at several across its range."""
     try:
         best = _search(likelihood, 1.0 if likelihood.linear else _FIRST_DISCOUNT, 1.0, progress)
@@ -130,13 +136,14 @@ def _with_discount(likelihood: SharedLikelihood, progress: Progress) -> Findings
     heights = dict(sorted((float(each.discount), each.log_likelihood) for each in [*profile, best]))
     top, here = max(heights.values()), float(best.discount)
     # Where the model is wrong the profile can be steeper than the standard error allows, so both have a say.
-    reach = Z90 * error if np.isfinite(error) else -1.0
+    reach = critical_value(INTERVAL) * error if np.isfinite(error) else -1.0
     plausible = [
         each
         for each in profile
         if top - each.log_likelihood < RULED_OUT * inflation or abs(each.discount - here) <= reach
     ]
     if reach >= 0 and all(abs(each.discount - here) <= PINNED_WITHIN + 1e-9 for each in plausible):
+        reach = critical_value(interval) * error  # the verdict does not depend on the level
         span = max(here - reach, 0.0), min(here + reach, likelihood.highest_discount)
         central, across = _findings(likelihood, best, with_discount=True), []
     else:

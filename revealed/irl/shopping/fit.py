@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 @storable(without=("held_out",), also=("baselines", "softmax_choices"))
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ShoppingFit(Fit):
-    """Each person's weights, indexed [person, page] and summing to 1, with 90% bounds where known."""
+    """Each person's weights, indexed [person, page] and summing to 1, with bounds where known."""
 
     event = "click"
     reward: ClassVar[str] = "satiation"

@@ -24,7 +24,7 @@ BRIEF_DRAWS = 40
 @storable(by="of", also=("baselines",))
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PooledFit(ShoppingFit):
-    """Posterior means of people's weights with 90% intervals, and the population that was learned with them."""
+    """Posterior means of people's weights with intervals, and the population that was learned with them."""
 
     posterior: Posterior = field()
 
@@ -40,6 +40,7 @@ class PooledFit(ShoppingFit):
         )
         return cls(
             method=method,
+            interval=posterior.interval,
             weights=mean,
             # A very skewed posterior has its mean beyond a quantile; the interval stretches to hold it.
             lower=np.minimum(lower, mean),

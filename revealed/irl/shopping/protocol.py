@@ -16,7 +16,7 @@ def fit_with(name: str, log: ShoppingLog, task: ShoppingTask, seed: int) -> Shop
     It returns weights [person, page] as an array or a DataFrame, or a ``Fit`` to give intervals.
     """
     result = run_estimator(name, name, log, task, seed)
-    given = {"weights": result}
+    given, interval = {"weights": result}, result.interval if isinstance(result, Fit) else Fit.interval
     if isinstance(result, Fit):
         given = {"weights": result.estimates, "lower": result.lower, "upper": result.upper}
     tables = {
@@ -32,5 +32,7 @@ def fit_with(name: str, log: ShoppingLog, task: ShoppingTask, seed: int) -> Shop
         key: table.div(tables["weights"].sum(axis=1), axis=0) for key, table in tables.items()
     }
     return (
-        replace(result, **scaled) if isinstance(result, ShoppingFit) else ShoppingFit(method=name, **scaled)
+        replace(result, **scaled)
+        if isinstance(result, ShoppingFit)
+        else ShoppingFit(method=name, interval=interval, **scaled)
     )

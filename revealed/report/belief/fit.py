@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from revealed.core.intervals import percentage
 from revealed.core.progress import Progress
 from revealed.experiments.belief.behaviour import COPIES, REVERSAL, compare_behaviour
 from revealed.experiments.belief.design import recover_models, recover_parameters
@@ -25,8 +26,8 @@ def fit_report(fit: BeliefFit, questions: Questions, progress: Progress) -> Repo
     on: dict[str, Any] = {"schedule": questions.schedule, "seed": fit.origin.settings.seed}
     behaviour, own = compare_behaviour(fit, **on), findings(fit)
     caption = (
-        f"The fitted people play the log's own schedule {COPIES} times, and bands hold 90% of those copies. A point "
-        "outside its band is behaviour that the model misses."
+        f"The fitted people play the log's own schedule {COPIES} times, and bands hold {percentage(fit.interval)} of "
+        "those copies. A point outside its band is behaviour that the model misses."
     )
     if not questions.schedule and REVERSAL in set(behaviour["measure"]):
         caption += " Reversals are inferred from the outcomes; --schedule gives the real ones."
@@ -44,7 +45,7 @@ def fit_report(fit: BeliefFit, questions: Questions, progress: Progress) -> Repo
     ) + information_report(fit)
     if questions.recovery and fit.posterior:
         table = recover_parameters(fit, **on, progress=progress)
-        report += Report(tables=[recovery_table(table)], files={"recovery.csv": table})
+        report += Report(tables=[recovery_table(table, fit.interval)], files={"recovery.csv": table})
     return (
         report + confusion_report(recover_models(fit, **on, progress=progress))
         if questions.recovery

@@ -3,6 +3,7 @@
 import numpy as np
 
 from revealed.agents.belief.latent import BeliefModel
+from revealed.core.intervals import percentage
 from revealed.core.options import Running
 from revealed.experiments.belief.design import recover_models
 from revealed.experiments.belief.recovery import NEAR_WORLD, UNIFORM, WORLD, BeliefValidation
@@ -61,7 +62,7 @@ def recovery_report(validation: BeliefValidation, settings: Running) -> Report:
             ]
         )
     elif validation.by_parameter is not None:
-        finding = f"The 90% intervals hold {validation.scores['coverage']:.0%} of the true parameters."
+        finding = f"The {percentage(fit.interval)} intervals hold {validation.scores['coverage']:.0%} of the true parameters."
         if np.isfinite(ours["belief_error"]):
             finding += (
                 f" The belief at each step is off by {ours['belief_error']:.3f}, against "

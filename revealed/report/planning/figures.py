@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from revealed.core.intervals import critical_value
 from revealed.experiments.planning.recovery import TRUTH, UNCHANGED, PlanningValidation
 from revealed.experiments.planning.what_if import WhatIf
-from revealed.irl.planning.estimate import Z90
 from revealed.irl.planning.fit import PlanningFit
 from revealed.irl.planning.prediction import SHORT_SIGHTED
 from revealed.report.charts import forest
@@ -18,7 +18,7 @@ _MOST_POINTS = 3_000
 
 
 def plot_planning_terms(fit: PlanningFit) -> Figure:
-    """Each term's reward with its 90% interval, over each person's own if people were pooled.
+    """Each term's reward with its interval, over each person's own if people were pooled.
 
     Args:
         fit: A result of ``fit_planning``. Of many terms, the highest and the lowest are drawn.
@@ -29,7 +29,11 @@ def plot_planning_terms(fit: PlanningFit) -> Figure:
         raise ValueError("No term of this fit is both identified and bounded, so there is none to draw.")
     names = centre.index.delete(slice(MOST_ROWS // 2, -MOST_ROWS // 2))
     table = pd.concat(
-        [centre + side * Z90 * terms["standard_error"].fillna(0) for side in (0, -1, 1)], axis=1
+        [
+            centre + side * critical_value(fit.interval) * terms["standard_error"].fillna(0)
+            for side in (0, -1, 1)
+        ],
+        axis=1,
     )
     figure = forest({"Reward": table}, names, "Reward for one unit of the term; positive is liked")
     if fit.posterior:
@@ -65,7 +69,11 @@ def plot_discounts(fit: PlanningFit) -> Figure:
             rows = table[table["term"] == term]
             axes.axhline(0, color=GREY, linewidth=0.8)
             axes.errorbar(
-                rows["discount"], rows["coefficient"], Z90 * rows["standard_error"], fmt="o-", markersize=3
+                rows["discount"],
+                rows["coefficient"],
+                critical_value(fit.interval) * rows["standard_error"],
+                fmt="o-",
+                markersize=3,
             )
             axes.set_title(plain(term, 22))
     return figure

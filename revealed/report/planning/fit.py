@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from revealed.core.intervals import percentage
 from revealed.core.progress import Progress
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.experiments.planning.what_if import WhatIf, what_if_planning
@@ -50,12 +51,15 @@ def fit_report(fit: PlanningFit, changed: FiniteMDP | None, progress: Progress) 
             )
             report += Report(cautions=[caution])
     if changed:
-        report += _forecast(what_if_planning(fit, changed, seed=fit.origin.settings.seed, progress=progress))
+        report += _forecast(
+            what_if_planning(fit, changed, seed=fit.origin.settings.seed, progress=progress),
+            percentage(fit.interval),
+        )
     return report
 
 
-def _forecast(answer: WhatIf) -> Report:
-    caption = "The states that change most, with 90% intervals. visits.csv has them all."
+def _forecast(answer: WhatIf, level: str) -> Report:
+    caption = f"The states that change most, with {level} intervals. visits.csv has them all."
     undetermined = (
         f"The forecast depends on the reward of {_listed(answer.undetermined)}, which the log could not tell. It is "
         "one of many that fit equally well, and has no interval."
@@ -65,7 +69,7 @@ def _forecast(answer: WhatIf) -> Report:
         note = "Lower and upper bound the visits after the change, across the discount's range."
         table = Table("Visits in a session", table.frame.drop(columns="after"), note)
     return Report(
-        support=_forecast_sentence(answer),
+        support=_forecast_sentence(answer, level),
         cautions=[undetermined] * bool(answer.undetermined),
         panels=[Panel("What if the moves change?", plot_visits(answer), caption)],
         tables=[table],
@@ -77,7 +81,7 @@ def _forecast(answer: WhatIf) -> Report:
 
 def fit_parts(fit: PlanningFit) -> Report:
     """The figures, tables and cautions of the fit itself."""
-    pooled, found = fit.posterior is not None, fit.identification
+    pooled, found, level = fit.posterior is not None, fit.identification, percentage(fit.interval)
     whose = "The population's mean" if pooled else "The reward that everybody shares"
     if fit.method == "neural":
         whose = "The linear reward nearest to the network's"
@@ -89,11 +93,13 @@ def fit_parts(fit: PlanningFit) -> Report:
         wide = fit.terms_by_discount.pivot(index="term", columns="discount", values="coefficient")
         wide = wide.loc[list(fit.task.terms)].rename(columns=lambda discount: f"discount {discount:.4g}")
         tables = [Table("Rewards across the discount's range", wide.reset_index(), note)]
-        caption = "The log does not choose between these discounts. Bars are 90% intervals at each one."
+        caption = f"The log does not choose between these discounts. Bars are {level} intervals at each one."
         if (figure := plot_discounts(fit)).axes:
             panels.append(Panel("Rewards across the discount's range", figure, caption))
     elif len(fit.task.terms) > len({*found.unidentified, *found.unbounded}):
-        caption = f"{whose}, with 90% intervals if the method has them." + " Small dots are people." * pooled
+        caption = (
+            f"{whose}, with {level} intervals if the method has them." + " Small dots are people." * pooled
+        )
         panels.append(Panel("Rewards", plot_planning_terms(fit), caption))
     if len(fit.profile) > 1 and not fit.alternatives:
         caption = "How well one reward and one discount for everybody fit. At 0, people would not look ahead."
@@ -162,13 +168,15 @@ def discount_sentence(fit: PlanningFit) -> str:
     if fit.discount is None:
         return f"The log does not tell how far they look ahead: any discount from {span[0]:.4g} to {span[1]:.4g} fits."
     whose = "The median person's" if fit.posterior else "Their"
-    return f"{whose} discount is {fit.discount:.3f} (90% interval {span[0]:.3f} to {span[1]:.3f})."
+    level = percentage(fit.interval)
+    return f"{whose} discount is {fit.discount:.3f} ({level} interval {span[0]:.3f} to {span[1]:.3f})."
 
 
 def _reward_sentence(fit: PlanningFit) -> str:
     """Name the terms whose sign holds at every discount shown, the clearest for their size first."""
     shown, terms = fit.across_discounts, list(fit.task.terms)
-    limits = np.array([np.where(np.isnan(each.limits), each.coefficients, each.limits) for each in shown])
+    limits = np.array([each.limits(fit.interval) for each in shown])
+    limits = np.where(np.isnan(limits), [[each.coefficients] for each in shown], limits)
     signed = ~np.isin(terms, fit.identification.unidentified) & (fit.estimate.coefficients != 0)
     parts = []
     for verb, least in (("seek", limits[:, 0].min(axis=0)), ("avoid", -limits[:, 1].max(axis=0))):
@@ -186,11 +194,11 @@ def _reward_sentence(fit: PlanningFit) -> str:
     return f"{start} people {', and '.join(parts)}{relative}."
 
 
-def _forecast_sentence(answer: WhatIf) -> str:
+def _forecast_sentence(answer: WhatIf, level: str) -> str:
     before, after, lower, upper = answer.length
     if answer.by_discount is not None and np.isfinite(lower):
         return f"Under the new moves a session has from {lower:.1f} to {upper:.1f} visits, against {before:.1f} now."
-    interval = f" (90% interval {lower:.1f} to {upper:.1f})" if np.isfinite(lower) else ""
+    interval = f" ({level} interval {lower:.1f} to {upper:.1f})" if np.isfinite(lower) else ""
     return f"Under the new moves a session has {after:.1f} visits{interval}, against {before:.1f} now."
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from revealed.agents.planning.settings import MAXIMISERS
+from revealed.core.intervals import percentage
 from revealed.experiments.planning.recovery import UNCHANGED, PlanningValidation, true_discount
 from revealed.irl.planning.prediction import SHORT_SIGHTED
 from revealed.report.page import Panel, Report
@@ -46,13 +47,19 @@ def recovery_report(validation: PlanningValidation) -> Report:
             "These agents' rewards have no scale, so each estimate is first given the truth's size."
         )
     if np.isfinite(validation.coverage):
-        support.append(f"The 90% intervals hold {validation.coverage:.0%} of people's true rewards.")
+        support.append(
+            f"The {percentage(fit.interval)} intervals hold {validation.coverage:.0%} of people's true rewards."
+        )
     cautions = []
     if transfer.drop(fit.method).min() <= transfer[fit.method]:
         cautions.append(
             f"On this cohort a baseline forecasts as well or better: {transfer.drop(fit.method).idxmin()}."
         )
-    own = [] if validation.by_parameter is None else [recovery_table(validation.by_parameter.reset_index())]
+    own = (
+        []
+        if validation.by_parameter is None
+        else [recovery_table(validation.by_parameter.reset_index(), fit.interval)]
+    )
     caption = (
         "A point is one person's reward for one term, or one state's visits. Perfect recovery is on the line."
     )

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from revealed.core.intervals import critical_value, percentage
 from revealed.experiments.shopping.recovery import ShoppingValidation
 from revealed.experiments.shopping.term_recovery import KINDS, term_scores
 from revealed.irl.shopping.browsing.fit import BrowsingFit
@@ -28,7 +29,7 @@ _MOST_POINTS = 2_000
 
 
 def plot_terms(fit: BrowsingFit) -> Figure:
-    """The links between the most reached pages, and the history terms with their 90% intervals."""
+    """The links between the most reached pages, and the history terms with their intervals."""
     check_drawn(fit, BrowsingFit, "a fit of the browsing reward")
     site, shared = fit.model.site, fit.shared_terms
     shown = np.argsort(-fit.reach[:-1], kind="stable")[:_MOST_PAGES]
@@ -44,7 +45,11 @@ def plot_terms(fit: BrowsingFit) -> Figure:
         rows = np.arange(len(shared))
         history.axvline(0, color="black", linewidth=0.8)
         history.errorbar(
-            shared["coefficient"], rows, xerr=1.645 * shared["standard_error"], fmt="o", color=BLUE
+            shared["coefficient"],
+            rows,
+            xerr=critical_value(fit.interval) * shared["standard_error"],
+            fmt="o",
+            color=BLUE,
         )
         history.set_yticks(rows, [plain(name, 18) for name in shared.index])
         history.set(title="History", xlabel="Log odds per unit", ylim=(len(rows) - 0.5, -0.5))
@@ -54,7 +59,8 @@ def plot_terms(fit: BrowsingFit) -> Figure:
 def term_parts(fit: BrowsingFit) -> Parts:
     caption = (
         "What draws everyone. A red link is followed more than the preference for its page explains, and a blue "
-        "one less. History terms are means over the pages, with 90% intervals; a table below says what each is."
+        f"one less. History terms are means over the pages, with {percentage(fit.interval)} intervals; a table below "
+        "says what each is."
     )
     terms = fit.terms.rename(columns={"standard_error": "standard error"})
     history = terms.head(len(fit.shared_terms))[["term", "coefficient", "standard error"]]
@@ -94,7 +100,7 @@ def plot_term_recovery(validation: ShoppingValidation) -> Figure:
         for axes, kind in zip(figure.subplots(1, len(KINDS)), KINDS, strict=True):
             some = terms[terms["kind"] == kind].head(_MOST_POINTS)
             axes.axline((0, 0), slope=1, color="black", linewidth=0.8)
-            errors = 1.645 * some["standard_error"]
+            errors = critical_value(validation.fit.interval) * some["standard_error"]
             axes.errorbar(
                 some["truth"], some["coefficient"], errors, fmt=".", color=BLUE, linewidth=0.6, alpha=0.7
             )
@@ -103,10 +109,14 @@ def plot_term_recovery(validation: ShoppingValidation) -> Figure:
     return figure
 
 
-def term_recovery_table(terms: pd.DataFrame) -> Table:
-    scores = term_scores(terms).rename(columns={"error_counts": "error of counting"}).rename_axis("terms")
+def term_recovery_table(terms: pd.DataFrame, interval: float) -> Table:
+    scores = (
+        term_scores(terms, interval)
+        .rename(columns={"error_counts": "error of counting"})
+        .rename_axis("terms")
+    )
     note = (
-        "Root mean squared error in log odds, and the share of true terms inside their 90% intervals. Counting "
-        "takes the log frequencies of links, entries and exits, and no history terms."
+        f"Root mean squared error in log odds, and the share of true terms inside their {percentage(interval)} "
+        "intervals. Counting takes the log frequencies of links, entries and exits, and no history terms."
     )
     return Table("Recovery of the site's terms", scores.reset_index(), note)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from revealed.core.intervals import percentage
 from revealed.experiments.goals.analysis import LINK_FACTOR, GoalAnalysis
 from revealed.experiments.goals.prediction import GoalPredictions, predict_goal
 from revealed.irl.shopping.fit import ShoppingFit
@@ -128,7 +129,7 @@ def link_tables(analysis: GoalAnalysis, days: float | None) -> list[Table]:
         "level. The last column is what the whole site needs for that. A change twice as large needs about a quarter "
         "as much."
     )
-    ranges = "Ranges are 90% intervals."
+    ranges = f"Ranges are {percentage(analysis.level)} intervals."
     if "revenue" in frame:
         ranges += f" Revenue is {in_currency(analysis.currency)} per 1,000 sessions."
     return [
@@ -146,7 +147,7 @@ def goal_cautions(analysis: GoalAnalysis) -> list[str]:
     ]
 
 
-def prediction_tables(predictions: GoalPredictions) -> list[Table]:
+def prediction_tables(predictions: GoalPredictions, interval: float) -> list[Table]:
     scores = predictions.scores.rename(columns={"auroc": "AUROC", "log_loss": "log loss"})
     note = (
         f"On the test log's rows before a session's first conversion. {predictions.conversions:,} of its "
@@ -158,7 +159,9 @@ def prediction_tables(predictions: GoalPredictions) -> list[Table]:
         "rows": bands["rows"],
         "predicted": bands["predicted"].map(percent),
         "observed": bands["observed"].map(percent),
-        "90% interval": [span(percent, *bounds) for bounds in bands[["lower", "upper"]].to_numpy()],
+        f"{percentage(interval)} interval": [
+            span(percent, *bounds) for bounds in bands[["lower", "upper"]].to_numpy()
+        ],
     }
     noise = (
         "Rows of one session convert together, so many rows may rest on few conversions. A prediction inside the "
@@ -176,5 +179,7 @@ def goal_predictions(fit: ShoppingFit, log: ShoppingLog) -> Report:
         return Report()
     found = predict_goal(fit, log)
     return Report(
-        checks=prediction_tables(found), summary={"goal": found.summary()}, files={"goal.csv": found.table}
+        checks=prediction_tables(found, fit.interval),
+        summary={"goal": found.summary()},
+        files={"goal.csv": found.table},
     )

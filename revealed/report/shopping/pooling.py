@@ -3,6 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from revealed.core.intervals import bound_names, percentage
 from revealed.irl.shopping.pooled import PooledFit
 from revealed.report.page import Panel, Report
 from revealed.report.populations import convergence_table
@@ -12,7 +13,7 @@ from revealed.report.tables import Table
 
 
 def plot_pooling(fit: PooledFit) -> Figure:
-    """The largest concentrations with their 90% intervals, and the own-data share across people."""
+    """The largest concentrations with their intervals, and the own-data share across people."""
     check_drawn(fit, PooledFit, "a pooled fit of the satiation reward")
     pages = fit.population.dropna(subset="page").set_index("page").nlargest(MOST_PAGES, "estimate")
     with new_figure(9, max(2.8, 1 + 0.2 * len(pages))) as figure:
@@ -29,10 +30,10 @@ def pooling_report(fit: PooledFit) -> Report:
     """Its ``support`` gives the parameters of a user's own model."""
     caption = (
         "Left: a page's mean weight is in proportion to its concentration, and the higher they all are, the more "
-        "alike people are. Bars are 90% intervals. Right: at 0, a person's weights are as uncertain as an unseen "
-        "person's; at 1, their own clicks fix them. people.csv has each person's share."
+        f"alike people are. Bars are {percentage(fit.interval)} intervals. Right: at 0, a person's weights are as "
+        "uncertain as an unseen person's; at 1, their own clicks fix them. people.csv has each person's share."
     )
-    names = {"lower": "5%", "upper": "95%", "r_hat": "R-hat", "effective_draws": "effective draws"}
+    names = bound_names(fit.interval) | {"r_hat": "R-hat", "effective_draws": "effective draws"}
     population = fit.population.sort_values("page", key=pd.Series.notna, kind="stable").rename(columns=names)
     learned = f"Learned from {fit.posterior.convergence.sampling['people']:,} of {len(fit.people):,} people."
     if fit.rule == "soft-optimal":

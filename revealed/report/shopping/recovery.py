@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from revealed.core.intervals import percentage
 from revealed.experiments.shopping.metrics import l1_errors
 from revealed.experiments.shopping.recovery import ShoppingValidation
 from revealed.irl.shopping.baselines import SHARES, UNIFORM
@@ -59,7 +60,9 @@ def recovery_report(validation: ShoppingValidation) -> Report:
         f"against {l1[SHARES]:.3f} for visit shares and {l1[UNIFORM]:.3f} for a uniform guess."
     )
     if np.isfinite(validation.coverage):
-        finding += f" Its 90% intervals hold {validation.coverage:.0%} of the true weights."
+        finding += (
+            f" Its {percentage(fit.interval)} intervals hold {validation.coverage:.0%} of the true weights."
+        )
     cautions = []
     if (best := l1[[SHARES, UNIFORM, fit.method]].idxmin()) != fit.method:
         cautions.append(f"On this cohort the {fit.method} method does no better than a baseline: {best}.")
@@ -81,9 +84,9 @@ def recovery_report(validation: ShoppingValidation) -> Report:
         summary={"correlation_by_page": validation.correlations[fit.method]},
     )
     if validation.by_parameter is not None:
-        report += Report(tables=[recovery_table(validation.by_parameter.reset_index())])
+        report += Report(tables=[recovery_table(validation.by_parameter.reset_index(), fit.interval)])
     if validation.terms is not None:
-        caption = "Each point is one site-wide term, with its 90% interval."
+        caption = f"Each point is one site-wide term, with its {percentage(fit.interval)} interval."
         panel = Panel("True against fitted terms", plot_term_recovery(validation), caption)
-        report += Report(panels=[panel], tables=[term_recovery_table(validation.terms)])
+        report += Report(panels=[panel], tables=[term_recovery_table(validation.terms, fit.interval)])
     return report + method_report(fit)

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from revealed.core.intervals import percentage
 from revealed.core.progress import Progress
 from revealed.experiments.goals.analysis import GoalAnalysis, analyse_goal
 from revealed.experiments.goals.forecast import Change
@@ -57,7 +58,7 @@ def site_report(fit: ShoppingFit, what_ifs: Sequence[str], progress: Progress) -
         + Report(support=method.support, checks=[*method.panels, *method.tables])
         + _losses(log, goal, checks.twin.exits)
         + _kinds(fit, goal, weights)
-        + _advice(log, goal, answers)
+        + _advice(log, goal, answers, fit.interval)
     )
 
 
@@ -152,7 +153,9 @@ def _kinds(fit: ShoppingFit, goal: GoalAnalysis | None, weights: pd.DataFrame) -
         sentences.append(
             "To compare devices, channels or weeks, add --by; to look for hidden kinds, add --segments auto."
         )
-    parts: list[Any] = [table for each in groups.items() for table in _group_tables(*each)]
+    parts: list[Any] = [
+        table for each in groups.items() for table in _group_tables(*each, percentage(fit.interval))
+    ]
     parts.append(Panel(title, draw_weights(weights), caption))
     return Report(
         sections=[Section("What kinds of visitor there are", " ".join(sentences), parts)],
@@ -170,13 +173,13 @@ def _group_sentence(name: str, groups: pd.DataFrame) -> str:
     return f"{rates[best]} of the sessions {who.format(best)} convert, and {rates[worst]} of those {who.format(worst)}."
 
 
-def _group_tables(name: str, groups: pd.DataFrame) -> list[Table]:
+def _group_tables(name: str, groups: pd.DataFrame, level: str) -> list[Table]:
     title = "Visitors who came once, and who came back" if name == VISITS else f"Sessions {name}"
     frame = groups[["sessions"]].reset_index(names="")
     frame["pages each"] = [rounded(views, 2) for views in groups["views"]]
     if "conversion" in groups:
         frame["convert"] = list(map(percent, groups["conversion"]))
-        frame["90% interval"] = [span(percent, row.lower, row.upper) for row in groups.itertuples()]
+        frame[f"{level} interval"] = [span(percent, row.lower, row.upper) for row in groups.itertuples()]
     if "conversion" not in groups or name == VISITS:
         return [Figures(title, frame)]
     funnel = (
@@ -186,13 +189,17 @@ def _group_tables(name: str, groups: pd.DataFrame) -> list[Table]:
     funnel.insert(0, "conversion less the first's, in points", [span(signed, *gap) for gap in gaps])
     return [
         Figures(title, frame),
-        Figures(f"{title}: the funnel", funnel.reset_index(names=""), "Ranges are 90% intervals."),
+        Figures(f"{title}: the funnel", funnel.reset_index(names=""), f"Ranges are {level} intervals."),
     ]
 
 
-def _advice(log: ShoppingLog, goal: GoalAnalysis | None, answers: Mapping[Change, pd.DataFrame]) -> Report:
+def _advice(
+    log: ShoppingLog, goal: GoalAnalysis | None, answers: Mapping[Change, pd.DataFrame], interval: float
+) -> Report:
     """The links that are worth improving, and the ``answers`` to what-if questions."""
-    parts = forecasts = [what_if_table(*each, goal.currency if goal else None) for each in answers.items()]
+    parts = forecasts = [
+        what_if_table(*each, goal.currency if goal else None, interval) for each in answers.items()
+    ]
     if goal and not goal.links.empty:
         days = log.dates and (log.dates[1] - log.dates[0]) / pd.Timedelta(days=1)
         parts = [*goals.link_tables(goal, days if days and days > 0.9 else None), *forecasts]

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from revealed.core.intervals import critical_value, percentage
 from revealed.experiments.goals.forecast import ALL_PAGES, REVENUE, Change
-from revealed.experiments.goals.traffic import Z90
 from revealed.experiments.shopping.twin_checks import FIT, MEAN, TwinComparison, TwinRecovery
 from revealed.irl.shopping.baselines import SHARES
 from revealed.report.page import Panel, Report
@@ -24,7 +24,7 @@ def plot_twin(comparison: TwinComparison) -> Figure:
     with new_figure(9, max(3.4, 1.4 + 0.2 * len(table))) as figure:
         reach, lengths, transitions = figure.subplots(1, 3)
         rows = np.arange(len(table))
-        chance = 100 * Z90 * np.sqrt((1 - table["real"]) / table["sessions"])
+        chance = 100 * critical_value(comparison.interval) * np.sqrt((1 - table["real"]) / table["sessions"])
         reach.hlines(rows, -chance, chance, color=GREY, alpha=0.35, linewidth=7, label="the log's own noise")
         reach.axvline(0, color="black", linewidth=0.8)
         if "uncorrected" in table:
@@ -70,7 +70,9 @@ def twin_report(comparison: TwinComparison, recovery: TwinRecovery, browsing: bo
         if recovery.people > 1 and l1[FIT] > 0.9 * l1[MEAN]:
             trust += " So most of these people click too little to be told apart, and rewards.csv says little of each."
     covered = (
-        f" Its 90% intervals hold {recovery.coverage:.0%} of them." if np.isfinite(recovery.coverage) else ""
+        f" Its {percentage(comparison.interval)} intervals hold {recovery.coverage:.0%} of them."
+        if np.isfinite(recovery.coverage)
+        else ""
     )
     checks: list[Panel | Table] = [
         Panel("The real log beside its twin", plot_twin(comparison), caption),
@@ -108,7 +110,7 @@ def reach_cautions(comparison: TwinComparison) -> list[str]:
     ]
 
 
-def what_if_table(change: Change, answer: pd.DataFrame, currency: str | None) -> Table:
+def what_if_table(change: Change, answer: pd.DataFrame, currency: str | None, interval: float) -> Table:
     """Word a forecast. The totals come first, where a table of many pages is not cut."""
     pages = list(answer.index).index(ALL_PAGES)
     answer = 1000 * pd.concat([answer[pages:][::-1], answer[:pages]])
@@ -117,7 +119,7 @@ def what_if_table(change: Change, answer: pd.DataFrame, currency: str | None) ->
         .map(rounded)
         .rename({REVENUE: f"(revenue, {currency})"} if currency else {})
     )
-    frame["change (90% interval)"] = [
+    frame[f"change ({percentage(interval)} interval)"] = [
         f"{signed(row.change)} ({span(signed, row.lower, row.upper)})" for row in answer.itertuples()
     ]
     return Figures(

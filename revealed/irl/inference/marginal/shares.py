@@ -1,19 +1,18 @@
 """The posterior mean and interval of each option's share, ``softmax(typical + v)``, from a person's draws."""
 
 import numpy as np
-from scipy.special import expit, ndtr, ndtri, softmax
+from scipy.special import expit, ndtr, softmax
 
 from revealed.core.arrays import FloatArray
+from revealed.core.intervals import INTERVAL, critical_value
 from revealed.irl.inference.marginal.laplace import normalise, weighted_mean
 from revealed.irl.inference.prediction import Particles
 
-TAIL = 0.05
-"""The chance on each side of an interval."""
 _BISECTIONS = 10
 
 
 def estimate_shares(
-    particles: Particles, typical: FloatArray, variance: FloatArray
+    particles: Particles, typical: FloatArray, variance: FloatArray, interval: float = INTERVAL
 ) -> tuple[FloatArray, ...]:
     """Summarise people's draws, where ``typical`` [person, option] has itself this ``variance`` [option].
 
@@ -24,7 +23,7 @@ def estimate_shares(
         The shares' means, lower ends and upper ends, each [person, option]; and each component's log evidence
         [person, component], up to a constant.
     """
-    z, base, parts = ndtri(1 - TAIL), np.float32(softmax(typical, axis=1)), []
+    z, base, parts = critical_value(interval), np.float32(softmax(typical, axis=1)), []
     for block in np.split(np.arange(len(particles.positions)), particles.components.max() + 1):
         draws = slice(block[0], block[-1] + 1)
         evidence, weights = normalise(particles.log_weights[draws])
@@ -40,19 +39,19 @@ def estimate_shares(
     membership, below, above = softmax(evidence, axis=0)[..., None], deviation - gap, deviation + gap
     mean = (membership * means).sum(axis=0)
     mean /= mean.sum(axis=1, keepdims=True)
-    lower = expit(_lower_quantile(membership, median, below, above))
-    upper = expit(-_lower_quantile(membership, -median, above, below))
+    lower = expit(_lower_quantile(membership, median, below, above, z))
+    upper = expit(-_lower_quantile(membership, -median, above, below, z))
     return mean, np.minimum(lower, mean), np.maximum(upper, mean), evidence.T
 
 
 def _lower_quantile(
-    weights: FloatArray, median: FloatArray, below: FloatArray, above: FloatArray
+    weights: FloatArray, median: FloatArray, below: FloatArray, above: FloatArray, z: float
 ) -> FloatArray:
-    """Return the ``TAIL`` quantile of a mixture of split normals, by bisection. All are indexed [component, ...]."""
-    each = median + ndtri(TAIL) * below
+    """Return the Φ(−z) quantile of a mixture of split normals, by bisection. Arrays are indexed [component, ...]."""
+    each = median - z * below
     low, width = each.min(axis=0), np.ptp(each, axis=0)
     for _ in range(_BISECTIONS):
         width /= 2
         gap = low + width - median
-        low += width * ((weights * ndtr(gap / np.where(gap < 0, below, above))).sum(axis=0) < TAIL)
+        low += width * ((weights * ndtr(gap / np.where(gap < 0, below, above))).sum(axis=0) < ndtr(-z))
     return np.asarray(low + width / 2)

@@ -15,6 +15,7 @@ from revealed.agents.shopping.browsing_model import Browsing, history_of
 from revealed.agents.shopping.browsing_terms import TERM_KEYS, term_table
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.checks import StoppedShort
+from revealed.core.intervals import INTERVAL
 from revealed.core.progress import Progress, silent
 from revealed.core.storable import storable
 from revealed.envs.shopping.browsing_features import Feature
@@ -135,6 +136,7 @@ def fit_browsing(
     features: Mapping[str, Feature] | None = None,
     by: str | None = None,
     segments: int | Literal["auto"] = 1,
+    interval: float = INTERVAL,
     brief: bool = False,
     seed: int = 0,
     progress: Progress = silent,
@@ -146,6 +148,7 @@ def fit_browsing(
         features: Page features of your own, by name.
         by: A label whose effects on preferences are estimated.
         segments: The number of latent kinds of people, or "auto" to choose it on held-out people.
+        interval: The level of every interval.
         brief: Stop the search sooner, and leave drift out of the intervals of what-ifs.
         seed: Of the sample of people and of all draws.
         progress: Told how each stage is going.
@@ -169,18 +172,21 @@ def fit_browsing(
         estimate = replace(site.estimate(site.marginal), leave=leaving.terms, longest=longest)
         uncertainty = Uncertainty(site.marginal, site.layout.rows["level"], progress)
         errors, moves = draw_errors(site.layout, uncertainty, rng)
-        effects = levels and label_effects(estimate, levels, errors, uncertainty, behind, rng)
+        effects = levels and label_effects(estimate, levels, errors, uncertainty, behind, rng, interval)
         drifts = converged and not brief and len(log.lengths) >= DRIFT_SESSIONS * len(log.people)
         rival = site.sessions_apart() if drifts else estimate
         del site, uncertainty  # they hold most of the memory
         variance = errors[:, 0].var(axis=0)
-        (*shares, evidence), memory, unsettled = estimate_people(estimate, sequences, variance, progress)
+        (*shares, evidence), memory, unsettled = estimate_people(
+            estimate, sequences, variance, progress, interval
+        )
     if unsettled or not leaving.converged:
         which = f"{unsettled:,} people's preferences" if unsettled else "the terms of leaving"
         converged, stop_reason = False, f"Newton's method ran out of steps for {which}"
     weights, lower, upper = (per_person(log, values) for values in shares)
     return BrowsingFit(
         method="bayes",
+        interval=interval,
         weights=weights,
         lower=lower,
         upper=upper,
@@ -188,7 +194,7 @@ def fit_browsing(
         stop_reason=stop_reason,
         effects=effects,
         segments=None if segments == 1 else segments_table(log.people, softmax(evidence[:, :-1], axis=1)),
-        segment_profiles=None if segments == 1 else segment_profiles(estimate, errors, moves),
+        segment_profiles=None if segments == 1 else segment_profiles(estimate, errors, moves, interval),
         estimate=estimate,
         terms=fitted_terms(estimate, errors, leaving),
         deviations=Deviations.of(estimate, errors, moves, leaving, rival),

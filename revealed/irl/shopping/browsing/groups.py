@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import ndtri, softmax, stdtrit
 
 from revealed.core.arrays import FloatArray, Singles
+from revealed.core.intervals import tails
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.inference.tables import effects_table, profiles_table
@@ -20,6 +21,7 @@ def label_effects(
     uncertainty: Uncertainty,
     people: int,
     rng: np.random.Generator,
+    interval: float,
 ) -> pd.DataFrame:
     """Return ``effects.csv``, from the tables of ``draw_errors``.
 
@@ -38,18 +40,25 @@ def label_effects(
     effects = gaps(0 * drawn[:1])
     posterior = gaps(np.concatenate([drawn, -drawn])) - effects
     ratio = gaps(np.array(resampled)).std(axis=0) / np.maximum(posterior.std(axis=0), 1e-300)
-    freedom = max(people - len(levels.names), 2)
+    freedom, upper = max(people - len(levels.names), 2), tails(interval)[1]
     widening = (
-        np.maximum(ratio, 1) * np.sqrt(1 + len(levels.names) / freedom) * stdtrit(freedom, 0.95) / ndtri(0.95)
+        np.maximum(ratio, 1)
+        * np.sqrt(1 + len(levels.names) / freedom)
+        * stdtrit(freedom, upper)
+        / ndtri(upper)
     )
-    return effects_table(levels.label, levels.names, estimate.model.pages, effects + widening * posterior)
+    return effects_table(
+        levels.label, levels.names, estimate.model.pages, effects + widening * posterior, interval
+    )
 
 
-def segment_profiles(estimate: SiteEstimate, errors: Singles, moves: FloatArray) -> pd.DataFrame:
+def segment_profiles(
+    estimate: SiteEstimate, errors: Singles, moves: FloatArray, interval: float
+) -> pd.DataFrame:
     """Return ``segment_profiles.csv``, from ``draw_errors`` and their opposites."""
     populations = list(map(estimate.tastes.moved, np.vstack([moves, -moves])))
     typical = estimate.table[0] + np.vstack([errors[:, 0], -errors[:, 0]])
     weights = softmax(typical[:, None] + [each.means for each in populations], axis=2)
     return profiles_table(
-        estimate.model.pages, np.array([each.segment_shares for each in populations]), weights
+        estimate.model.pages, np.array([each.segment_shares for each in populations]), weights, interval
     )

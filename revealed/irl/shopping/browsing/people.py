@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from revealed.core.arrays import FloatArray, IntArray, Singles
+from revealed.core.intervals import INTERVAL
 from revealed.core.progress import Progress
 from revealed.core.ranges import joined_ranges
 from revealed.core.storable import storable
@@ -29,7 +30,11 @@ class Memory:
 
 
 def estimate_people(
-    estimate: SiteEstimate, sequences: Sequences, variance: FloatArray, progress: Progress
+    estimate: SiteEstimate,
+    sequences: Sequences,
+    variance: FloatArray,
+    progress: Progress,
+    interval: float = INTERVAL,
 ) -> tuple[list[FloatArray], Memory, int]:
     """Fit each person at the site's terms, whose typical log preference has this ``variance`` [page].
 
@@ -43,7 +48,7 @@ def estimate_people(
         particles, some = people.posterior(), people.sequences
         typical = np.add.reduceat(model.usual_preference(some), some.bounds[:-1]) / some.sizes[:, None]
         return (
-            *estimate_shares(particles, typical, variance),
+            *estimate_shares(particles, typical, variance, interval),
             *Past.of(model.likelihood(some), particles),
             model.final_states(some, typical).astype(np.float32),
             [people.unsettled],
