@@ -72,6 +72,7 @@ class Chains:
         rate: Above 0, every move tunes its step size at this rate, by a Robbins-Monro update of its logarithm.
         work: What has been spent, as ``Target.step_work`` counts it.
         divergences: Of people's trajectories.
+        diverging: Whether each chain's last joint move diverged.
     """
 
     def __init__(
@@ -94,6 +95,7 @@ class Chains:
         self.has_gradient = target.likelihood(normal.mean)[1] is not None
         self.step_sizes, self.jump_scales = np.full((2, normal.log_evidence.size), tuning.FIRST_STEP)
         self.rate, self.work, self.divergences = 0.0, 0.0, 0
+        self.diverging = np.zeros(count, dtype=bool)
         self.density = self._density_in(self.rows)
         self.state = self.density.at_residuals(
             self.vector, rng.normal(0, 0.5, (target.population.personal, self.rows.size))
@@ -172,7 +174,7 @@ class Chains:
             state = self.density.at_residuals(self.vector, residuals)
             momentum += step_size / 2 * (state.gradient + residuals)
         log_ratio = state.log_density - squares(momentum) / 2 - before
-        self.divergences += count_divergent(log_ratio)
+        self.divergences += int(divergent(log_ratio).sum())
         self._adapt(self.step_sizes, self.metropolis(state, log_ratio)[1] - tuning.TARGET_ACCEPT_PROB)
 
     def _crank_nicolson(self) -> None:
@@ -234,9 +236,9 @@ class Chains:
         step_sizes[:] = np.minimum(step_sizes * np.exp(self.rate * mean), math.pi / 2)
 
 
-def count_divergent(log_ratio: FloatArray) -> int:
-    """Count the trajectories whose error in energy is huge or NaN."""
-    return int(np.sum(~(log_ratio > -tuning.MAX_DELTA_ENERGY)))
+def divergent(log_ratio: FloatArray) -> BoolArray:
+    """Mark the trajectories whose error in energy is huge or NaN."""
+    return ~(log_ratio > -tuning.MAX_DELTA_ENERGY)
 
 
 def squares(vectors: FloatArray) -> FloatArray:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.storable import storable
 from revealed.irl.inference import tuning
 
@@ -32,6 +32,8 @@ class Draws(NamedTuple):
     components: IntArray
     at: IntArray
     """Which of the population's draws each of the people's goes with."""
+    diverging: BoolArray | None = None
+    """Whether the joint move diverged on the way to each of the population's draws. Older saved fits have none."""
 
     def thinned(self, count: int) -> Self:
         """Keep ``count`` of each chain's draws of people, or all if there are fewer. The population's all stay."""

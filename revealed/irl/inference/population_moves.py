@@ -9,7 +9,7 @@ import numpy as np
 from revealed.agents.population_kernels import log_prior
 from revealed.core.arrays import FloatArray
 from revealed.irl.inference import tuning
-from revealed.irl.inference.chains import Chains, ChainState, LogDensity, count_divergent, squares
+from revealed.irl.inference.chains import Chains, ChainState, LogDensity, divergent, squares
 from revealed.irl.inference.transport import hyperparameter_gradient
 
 
@@ -62,7 +62,8 @@ class HMC:
             state = density.at_residuals(vector, state.residuals + own_step_size * own_momentum)
         kick(0.5)
         log_ratio = before - energy()
-        self.divergences += self.exact * count_divergent(log_ratio)
+        self.diverging = self.exact & divergent(log_ratio)
+        self.divergences += int(self.diverging.sum())
         target = tuning.TARGET_ACCEPT_PROB if self.exact else tuning.RANDOM_WALK_ACCEPT_PROB
         accepted, accept_prob = chains.metropolis(state, log_ratio)
         chains.vector = np.where(accepted[:, None], vector, chains.vector)
@@ -133,6 +134,7 @@ class PopulationMoves:
         # People whose own moves need short steps go slowly, so that they do not hold up everyone else.
         speed = chains.step_sizes[chains.rows.ravel()] / min(chains.step_quantile(0.5), tuning.SLOW_STEP)
         self.joint.move(state, density, density, speed.clip(max=1))
+        chains.diverging = self.joint.diverging
 
     def draw_shares(self) -> None:
         """A Gibbs step: draw the segments' shares from their Dirichlet conditional."""

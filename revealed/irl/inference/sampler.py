@@ -39,7 +39,8 @@ class Sampler:
 
     @property
     def draws(self) -> Draws:
-        columns = *zip(*self._population, strict=True), *zip(*self._people, strict=True)
+        *population, diverging = zip(*self._population, strict=True)
+        columns = *population, *zip(*self._people, strict=True), diverging
         return Draws(*(np.array(column).swapaxes(0, 1).copy() for column in columns))
 
     def discard(self) -> None:
@@ -56,7 +57,7 @@ class Sampler:
             chains.rate = rate
         with np.errstate(all="ignore"):  # a trajectory that flies off is refused
             list(in_threads(call, self.transitions))
-        self._population.append(self._gather("vector", "shares"))
+        self._population.append(self._gather("vector", "shares", "diverging"))
         if len(self) % self._thinning == 0:
             self._people.append((*self._gather("positions", "components"), np.full(CHAINS, len(self) - 1)))
         if len(self._people) == 2 * tuning.KEPT_DRAWS:

@@ -62,7 +62,9 @@ def recovery_report(validation: BeliefValidation, settings: Running) -> Report:
             ]
         )
     elif validation.by_parameter is not None:
-        finding = f"The {percentage(fit.interval)} intervals hold {validation.scores['coverage']:.0%} of the true parameters."
+        finding = (
+            f"The {percentage(fit.interval)} intervals hold {validation.coverage:.0%} of the true parameters."
+        )
         if np.isfinite(ours["belief_error"]):
             finding += (
                 f" The belief at each step is off by {ours['belief_error']:.3f}, against "
