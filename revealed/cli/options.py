@@ -111,7 +111,7 @@ def _metavar(field: dataclasses.Field[Any], hint: object) -> str | None:
         others = ["FILE"]
     elif choices(hint):
         others = ["N"] if int in kinds else ["MODULE:NAME"] if str in kinds else []
-    elif field.name.endswith("_column") or field.name == "by":
+    elif field.name.endswith("_column"):
         others = ["COLUMN"]
     else:
         others = ["TEXT"] if str in kinds else []

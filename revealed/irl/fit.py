@@ -26,6 +26,7 @@ from revealed.logs.sequences import Sequences, matching_sessions
 
 if TYPE_CHECKING:
     from revealed.irl.inference import Posterior
+    from revealed.irl.inference.formula import Formula
 
 POOLING_TABLES = ("effects", "segments", "segment_profiles")
 
@@ -149,6 +150,11 @@ class Fit:
         """Their upper ends."""
         return self.posterior and self.posterior.upper
 
+    @property
+    def formula(self) -> "Formula | None":
+        """The labels and terms that ``by`` named, if the method pools people."""
+        return self.posterior and self.posterior.formula
+
     @cached_property
     def effects(self) -> pd.DataFrame | None:
         """With ``by``, the table of ``effects.csv``."""
@@ -213,7 +219,8 @@ class Fit:
     def cautions(self) -> list[str]:
         """What a reader must know before using the estimates."""
         failed = f"The fit did not converge, so treat its figures as rough: {self.stop_reason}."
-        return [*self.notes, *([failed] if self.converged is False else [])]
+        labels = self.formula.notes if self.formula else ()
+        return [*self.notes, *labels, *([failed] if self.converged is False else [])]
 
     # Prediction.
 
@@ -282,7 +289,9 @@ class Fit:
         """Run the same estimator on another ``log``, with no groups or segments, and these other options."""
         if self.origin.settings is None:
             raise ValueError("A fit that was saved or made by hand cannot be repeated. Fit the log again.")
-        settings = replace(self.origin.settings, **{"by": None, "segments": 1} | self.settled() | changes)
+        settings = replace(
+            self.origin.settings, **{"by": None, "reference": None, "segments": 1} | self.settled() | changes
+        )
         return self.origin.task.fit_log(log, self.origin.world, settings)  # type: ignore[no-any-return]
 
     def settled(self) -> dict[str, Any]:

@@ -35,6 +35,7 @@ from revealed.irl.belief.tabular import TabularFit
 from revealed.irl.fit import Fit, Origin
 from revealed.irl.inference.convergence import Convergence
 from revealed.irl.inference.draws import Draws, end_to_end
+from revealed.irl.inference.formula import Formula
 from revealed.irl.inference.hierarchy import Hierarchy
 from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.marginal.people import Past
@@ -99,13 +100,21 @@ def _origin(outline: Saved, world: object) -> Origin:
     return _with(Origin(world=world), outline=_outline(outline, kind))  # type: ignore[no-any-return]
 
 
+def _formula(saved: Saved | None, shares: Any) -> Formula:
+    if not saved:
+        return Formula()
+    levels = Levels(**_pick(saved, "label", "within", "names"), shares=shares, fitted=saved.get("fitted"))
+    name = levels.label
+    return Formula({name: levels}, [(name,)], pd.DataFrame({name: range(len(shares))}), shares)
+
+
 def _posterior(saved: Saved, model: Model) -> Posterior:
     if saved["parameters"] != model.names:
         raise ValueError(
             f"The fit has the parameters {saved['parameters']}, and this model has {model.names}."
         )
     posterior = Posterior(
-        hierarchy=Hierarchy(model, saved["levels"] and Levels(**saved["levels"]), saved["segments"]),
+        hierarchy=Hierarchy(model, _formula(saved["levels"], saved["level_shares"]), saved["segments"]),
         outline=_outline(saved["outline"]),
         draws=Draws(*_pick(saved["draws"], "vector", "shares", "scores", "components", "at").values()),
         summaries=Summaries(
@@ -114,7 +123,7 @@ def _posterior(saved: Saved, model: Model) -> Posterior:
         quadratic=Quadratic(**saved["quadratic"]),
         convergence=Convergence(**saved["convergence"]),
         linked=None,
-        **_pick(saved, "segmented", "level_shares", "states", "like"),
+        **_pick(saved, "segmented", "states", "like"),
     )
     return posterior if posterior.joint else replace(posterior, linked=normal_draws(posterior))
 
@@ -179,8 +188,8 @@ def _site(saved: Saved, own_code: OwnCode) -> Any:
     paths = [(previous, current) for previous, current in terms["paths"]]
     layout = TermLayout(pages, terms["links"], paths, own, terms["units"], terms["level_shares"])
     tastes = Mixture(saved["tastes"][0], len(pages), saved["tastes"][1])
-    levels = saved["levels"] and Levels(**saved["levels"])
-    estimate = SiteEstimate(layout, saved["table"], tastes, levels, saved["leave"], saved["longest"])
+    formula = _formula(saved["levels"], terms["level_shares"])
+    estimate = SiteEstimate(layout, saved["table"], tastes, formula, saved["leave"], saved["longest"])
     return _with(estimate, normals=saved["normals"])
 
 

@@ -1,5 +1,6 @@
 """The options that every task's estimators share."""
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from revealed.core.intervals import INTERVAL, check_interval
@@ -14,7 +15,19 @@ MAX_SEGMENTS = 8
 class PoolingSettings(Running):
     """Groups, segments and intervals."""
 
-    by: str | None = option(None, "Estimate the effects of this label column, between or within people.")
+    by: str | Sequence[str] | None = option(
+        None,
+        "Estimate the effects of a column, or of a formula such as 'group*drug + age', between or within people. "
+        "Several are crossed.",
+        list[str] | None,
+        metavar="FORMULA",
+    )
+    reference: str | Sequence[str] | Mapping[str, Any] | None = option(
+        None,
+        "The level that the others are compared with; by default, the first. Give one for each label.",
+        list[str] | None,
+        metavar="[COLUMN=]LEVEL",
+    )
     segments: Literal["auto"] | int = option(
         1, "Latent kinds of people: their number, or auto to choose it.", high=MAX_SEGMENTS
     )
@@ -27,16 +40,20 @@ class PoolingSettings(Running):
 
     def check(self) -> None:
         check_interval(self.interval)
-        if self.by is not None and not self.by.strip():
-            raise ValueError(f"by must name one label column, not {self.by!r}.")
+        if self.by is not None:
+            texts = self.by if isinstance(self.by, list | tuple) else [self.by]
+            if not all(isinstance(text, str) and text.strip() for text in texts):
+                raise ValueError(f"by must be a label column or a formula of them, not {self.by!r:.80}.")
+            vars(self)["by"] = texts[0] if len(texts) == 1 else list(texts) or None
+        if self.reference is not None and not self.by:
+            raise ValueError("reference is a level of a label in by: give by too.")
 
     def check_log(self, log: "EventLog") -> None:
-        """Refuse a label or a number of segments that ``log`` cannot bear, before anything is fitted."""
-        from revealed.irl.inference.labels import Levels
+        """Refuse a formula or a number of segments that ``log`` cannot bear, before anything is fitted."""
+        from revealed.irl.inference.formula import Formula
         from revealed.irl.inference.segments import check_segments
 
-        if self.by is not None:
-            Levels.of(log, self.by)
+        Formula.of(log, self.by, self.reference)
         check_segments(self.segments, len(log.people))
 
     @property

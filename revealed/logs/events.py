@@ -130,7 +130,7 @@ class EventLog(SessionIndex):
         A tie goes to the value that came first. The categories are sorted. In a log with dates, ``day``,
         ``week`` and ``month`` are labels too: those in which the session starts. So is the session's own name.
         """
-        return _commonest(self._label(name), self._event_session)
+        return _commonest(self.event_labels(name), self._event_session)
 
     def person_labels(self, name: str) -> pd.Series:
         """The value that most of each person's sessions have, indexed by ``people``; NaN where none has one."""
@@ -139,7 +139,7 @@ class EventLog(SessionIndex):
 
     def label_changes(self, name: str) -> tuple[int, int]:
         """Within how many people, and within how many sessions, a label has more than one value."""
-        label, session = self._label(name), self._event_session
+        label, session = self.event_labels(name), self._event_session
         people, sessions = (
             label.groupby(key).nunique() > 1 for key in (self.session_person[session], session)
         )
@@ -149,7 +149,7 @@ class EventLog(SessionIndex):
     def _event_session(self) -> IntArray:
         return np.arange(len(self.lengths)).repeat(self.lengths)
 
-    def _label(self, name: str) -> pd.Series:
+    def event_labels(self, name: str) -> pd.Series:
         """A label as a categorical of text, indexed [event], even if it was added to ``table`` by hand."""
         key, times = folded(name), self.detail("time")
         is_column = key in map(folded, self.labels)

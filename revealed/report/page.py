@@ -46,6 +46,8 @@ class Report:
 
     title: str = ""
     finding: str = ""
+    disowned: bool = False
+    """Whether the finding is that the fit's parameters are not findings."""
     key_figures: Mapping[str, str] = field(default_factory=dict)
     """Shown large under the finding, each above its name."""
     support: str = ""
@@ -93,6 +95,8 @@ class Report:
 
 
 def _joined(one: Any, other: Any) -> Any:
+    if isinstance(one, bool):
+        return one or other
     if isinstance(one, str):
         return f"{one} {other}".strip()
     return {**one, **other} if isinstance(one, Mapping) else [*one, *other]

@@ -1,4 +1,4 @@
-"""What a report says of any pooled fit: the effects of a label, its segments, and its convergence."""
+"""What a report says of any pooled fit: the effects of a formula, its segments, and its convergence."""
 
 from collections.abc import Iterator
 
@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from revealed.core.checks import check_choice
 from revealed.core.intervals import bound_names, percentage
 from revealed.irl.fit import Fit
 from revealed.irl.inference import Posterior, convergence
+from revealed.irl.inference.labels import SLOPE
 from revealed.logs.events import counted
 from revealed.report.charts import forest
 from revealed.report.page import Panel, Report, Section
@@ -18,12 +20,21 @@ from revealed.report.tables import Table
 _MOST_ROWS, _MOST_LISTED = 16, 5
 
 
-def plot_effects(fit: Fit) -> Figure:
-    """Each level's difference from the first, with its interval."""
+def plot_effects(fit: Fit, label: str | None = None) -> Figure:
+    """The effects of one term of the formula, with their intervals.
+
+    Args:
+        fit: A fit that was made with ``by``.
+        label: The term, as the column ``label`` of ``fit.effects`` names it. By default, the first.
+    """
     if fit.effects is None:
         raise ValueError("This fit has no effects. Fit the log with by= a label column.")
-    title = f"Difference from {plain(_reference(fit.effects))}, by {plain(fit.effects['label'].iloc[0])}"
-    return _clearest(fit.effects, "level", ["estimate", "lower", "upper"], title)
+    labels = list(fit.effects["label"].unique())
+    check_choice("label", label := label or labels[0], labels)
+    effects = fit.effects[fit.effects["label"] == label]
+    return _clearest(
+        effects, "level", ["estimate", "lower", "upper"], plain(f"Effect of {_described(effects)}")
+    )
 
 
 def plot_segments(fit: Fit) -> Figure:
@@ -35,51 +46,56 @@ def plot_segments(fit: Fit) -> Figure:
     return _clearest(named, "segment", columns, "Difference from the mean of everyone")
 
 
-def population_report(fit: Fit) -> Report:
-    """Say which effects are clear and how many kinds of people there are, where these were asked for, and show them."""
+def population_report(fit: Fit, findings: bool = True) -> Report:
+    """Say which effects are clear and how many kinds of people there are, where these were asked for, and show them.
+
+    If the fit's parameters are no ``findings``, neither are these, and so they do not open the report.
+    """
     sentences, parts, level = [], list[Panel | Table](), percentage(fit.interval)
     if (effects := fit.effects) is not None:
-        label, reference, clear = (
-            effects["label"].iloc[0],
-            _reference(effects),
-            effects.query("lower > 0 or upper < 0"),
-        )
+        terms = dict(list(effects.groupby("label", sort=False)))
+        clear = effects.query("simultaneous_lower > 0 or simultaneous_upper < 0")
         listed = "; ".join(
-            f"{row.parameter} in {row.level}, {row.estimate:+.3g}, from {row.lower:+.3g} to {row.upper:+.3g}"
+            f"{row.parameter} {f'with {row.label}' if row.level == SLOPE else f'in {row.label} {row.level}'}, "
+            f"{row.estimate:+.3g}, from {row.lower:+.3g} to {row.upper:+.3g}"
             for row in clear[:_MOST_LISTED].itertuples()
         )
         sentences.append(
-            f"Effects of {label}, against {reference}: of {len(effects)} intervals of {level}, {len(clear)} "
-            f"{'leaves' if len(clear) == 1 else 'leave'} out 0{listed and f' ({listed})'}."
+            f"Effects of {'; of '.join(map(_described, terms.values()))}. Allowing for the {len(effects)} looked at, "
+            f"{len(clear) or 'none'} {'are' if len(clear) > 1 else 'is'} clear{listed and ': '}{listed}."
         )
         caption = (
-            f"{len(clear)} of these {len(effects)} intervals leave out 0. Each holds {level}, so about "
-            f"{percentage(1 - fit.interval)} would do so with no effect at all. "
-            f"Each level is compared with {reference}."
+            f"Each interval holds {level}, so about {percentage(1 - fit.interval)} of them leave out 0 with no effect "
+            "at all. An effect is clear only if its simultaneous interval does."
         )
-        note = f"Each level less {reference}, estimated inside the population model. effects.csv has all."
-        parts.append(Panel(f"Effects of {label}", plot_effects(fit), caption))
-        parts.append(
-            Table(
-                f"Effects of {label}",
-                effects.drop(columns="label").rename(columns=bound_names(fit.interval)),
-                note,
-            )
+        parts += [Panel(f"Effects of {label}", plot_effects(fit, label), caption) for label in terms]
+        shown = effects.loc[:, :"upper"].assign(clear=effects.index.isin(clear.index))
+        note = (
+            "The change in the typical person, with any other labels at their average. effects.csv has all."
         )
+        parts.append(Table("Effects", shown.rename(columns=bound_names(fit.interval)), note))
     if (profiles := fit.segment_profiles) is not None:
         sentences.append(f"The fit has {counted(profiles['segment'].nunique(), 'kind')} of people.")
         if profiles["segment"].nunique() > 1:
             caption = f"Bars are {level} intervals. segments.csv has each person's chance of belonging."
             parts.append(Panel("Kinds of people", plot_segments(fit), caption))
-        parts.append(Table("Kinds of people", pd.DataFrame(describe_segments(profiles))))
-    return Report(support=" ".join(sentences), sections=[Section("Groups and kinds of people", parts=parts)])
+        note = (
+            "Where a segment clearly differs from everyone, allowing for the number of differences looked at."
+        )
+        parts.append(Table("Kinds of people", pd.DataFrame(describe_segments(profiles)), note))
+    text = (
+        "" if findings or not parts else "These rest on the fit's parameters, and so are not findings either."
+    )
+    return Report(
+        support=" ".join(sentences) * findings, sections=[Section("Groups and kinds of people", text, parts)]
+    )
 
 
 def describe_segments(profiles: pd.DataFrame) -> Iterator[dict[str, object]]:
     """Say for each segment its share, and the parameters in which it differs most clearly from everyone."""
     for segment, rows in profiles.groupby("segment"):
         clarity = rows["difference"] / (rows["difference_upper"] - rows["difference_lower"] + 1e-12)
-        higher, lower = clarity[rows["difference_lower"] > 0], -clarity[rows["difference_upper"] < 0]
+        higher, lower = clarity[rows["simultaneous_lower"] > 0], -clarity[rows["simultaneous_upper"] < 0]
         sides = {
             side: ", ".join(map(str, rows.loc[clear.nlargest(3).index, "parameter"])) or "–"
             for side, clear in {"higher": higher, "lower": lower}.items()
@@ -106,10 +122,13 @@ def convergence_table(posterior: Posterior) -> Table:
     return Table("Convergence", pd.DataFrame(checks, columns=["check", "found", "needed"]), note)
 
 
-def _reference(effects: pd.DataFrame) -> str:
-    """Name the level that the others are compared with. Some saved fits do not hold it."""
-    levels = effects["level"]
-    return f"“{levels.cat.categories[0]}”" if levels.dtype == "category" else "the first level"
+def _described(effects: pd.DataFrame) -> str:
+    """Name a term, and what its ``effects`` are measured against. Older saved fits may not hold that."""
+    first, levels = effects.iloc[0], effects["level"]
+    if (levels == SLOPE).all():
+        return f"{first['label']}, for one unit more"
+    reference = first.get("reference", levels.cat.categories[0] if levels.dtype == "category" else None)
+    return f"{first['label']}, against {'the first level' if reference is None else f'“{reference}”'}"
 
 
 def _clearest(table: pd.DataFrame, series: str, columns: list[str], xlabel: str) -> Figure:

@@ -235,7 +235,7 @@ class Task:
     """And ``baseline_features``."""
     compositional: ClassVar[bool] = False
     """Whether a person's estimates are shares that sum to 1. Others are compared by their normal scores."""
-    fit_only: ClassVar[Sequence[str]] = ("by", "segments", "rivals", "interval")
+    fit_only: ClassVar[Sequence[str]] = ("by", "reference", "segments", "rivals", "interval")
     """The ``FitSettings`` that they do not take."""
 
     def owns(self, task: Any) -> bool:

@@ -7,7 +7,8 @@ from revealed.core.arrays import BoolArray
 from revealed.core.intervals import INTERVAL
 from revealed.experiments.goals.analysis import GoalAnalysis
 from revealed.experiments.goals.traffic import rate_interval
-from revealed.irl.inference.labels import MISSING
+from revealed.irl.inference.formula import Formula
+from revealed.irl.inference.labels import MISSING, OTHER
 from revealed.irl.shopping.browsing.sessions import viewed
 from revealed.irl.shopping.crawlers import without_crawlers
 from revealed.logs.events import ShoppingLog
@@ -17,17 +18,19 @@ VISITS, SEGMENT = "by visits", "by segment"
 
 
 def compare_visitors(
-    log: ShoppingLog, goal: GoalAnalysis | None, by: str | None, segments: pd.DataFrame | None
+    log: ShoppingLog, goal: GoalAnalysis | None, formula: Formula | None, segments: pd.DataFrame | None
 ) -> dict[str, pd.DataFrame]:
     """Return ``compare_groups`` for each way of dividing the sessions that gives two groups or more.
 
-    A session has its own value of the label ``by``, and its person's chances of the ``segments`` (``segments.csv``).
+    A session has its own value of each label of the ``formula``, and its person's chances of the ``segments``
+    (``segments.csv``).
     """
     kept, groups = without_crawlers(log), {}
-    if by is not None:
-        values = kept.session_labels(by)
-        groups[f"by {values.name}"] = pd.get_dummies(values).assign(
-            **{MISSING: values.isna() | (values == MISSING)}
+    for label in formula.categorical if formula else ():
+        names = list(dict.fromkeys([label.names[label.reference], *label.names, MISSING, OTHER]))
+        values = kept.session_labels(label.label).astype(object).fillna(MISSING)
+        groups[f"by {label.label}"] = pd.get_dummies(
+            pd.Categorical(values.where(values.isin(names), OTHER), names)
         )
     if segments is not None:
         chances = segments["chance"].to_numpy().reshape(len(log.people), -1)

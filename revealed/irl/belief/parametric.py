@@ -124,13 +124,9 @@ class ParameterFit(BeliefFit):
         """
         model, posterior, sessions, codes = self.model, self.posterior, len(log.lengths), self.codes(log)
         sequences = model.sequences(log).regroup(np.arange(sessions), sessions)
-        known = self.people_ids.get_indexer(log.people)[log.session_person]
-        levels, level = np.unique(posterior.hierarchy.session_levels(log), return_inverse=True)
         count = min(max(_REPLAYED_EVENTS // len(log), _FEWEST_REPLAYS), _MOST_REPLAYS)
-        draws = np.stack([posterior.scores(count, each) for each in levels], axis=1)
         chances, means = np.zeros((len(log), self.rules.actions)), dict[str, FloatArray]()
-        for fitted, unseen in zip(draws, posterior.new_people(count, np.random.default_rng(0)), strict=True):
-            values = model.values(np.where(known[:, None] < 0, unseen, fitted[level, known]))
+        for values in map(model.values, posterior.session_scores(log, count)):
             own, columns = model.trace(sequences, values, codes)
             if "belief" in columns:
                 columns["belief_sd"] = columns["belief"] ** 2

@@ -13,8 +13,8 @@ from revealed.core.intervals import INTERVAL
 from revealed.core.progress import Progress, silent
 from revealed.irl.inference import tuning
 from revealed.irl.inference.convergence import Convergence
+from revealed.irl.inference.formula import By, Formula, References, distinct
 from revealed.irl.inference.hierarchy import Hierarchy
-from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.people import Summaries, fit_people
 from revealed.irl.inference.posterior import Posterior
 from revealed.irl.inference.sampler import JointSampler
@@ -30,7 +30,8 @@ def sample_posterior(
     model: Model,
     log: EventLog,
     *,
-    by: str | None = None,
+    by: By = None,
+    reference: References = None,
     segments: int | Literal["auto"] = 1,
     interval: float = INTERVAL,
     brief: bool = False,
@@ -44,7 +45,8 @@ def sample_posterior(
     Args:
         model: How one person chooses.
         log: The choices to explain.
-        by: A label column, whose effects are estimated between people or between a person's sessions.
+        by: A label column or a formula of them, with effects between people or between a person's sessions.
+        reference: The levels that the others are compared with, as in ``{"group": "control"}``.
         segments: The number of latent kinds of people, or ``"auto"`` to choose it on held-out people.
         interval: The level of every interval.
         brief: Stop after a short run, which is enough to predict and to compare models, but not to report.
@@ -54,12 +56,13 @@ def sample_posterior(
         seed: Fixes every random draw.
         progress: Called with the name of a stage, the work done in it and its total.
     """
-    hierarchy, rng = Hierarchy(model, None if by is None else Levels.of(log, by)), np.random.default_rng(seed)
+    hierarchy, rng = Hierarchy(model, Formula.of(log, by, reference)), np.random.default_rng(seed)
     _check_size(hierarchy, segments, len(log.people))
     everyone = hierarchy.target(log)
     if choices is not None:
         everyone = replace(everyone, sequences=everyone.sequences.with_columns(choice=choices))
-    sampled = _sample(everyone, rng, 1 if by is None and segments == 1 else tuning.COMPARISON_SAMPLE)
+    factor = tuning.COMPARISON_SAMPLE if by or segments != 1 else 1
+    sampled = _sample(everyone, _strata(hierarchy.formula, log), rng, factor)
     joint, start = len(sampled) == len(everyone), hierarchy.population.start
     target = everyone if joint else everyone.take(sampled).first(tuning.SAMPLED_EVENTS)
     # BLAS only slows matrices this small, and its rounding would depend on the number of threads.
@@ -80,12 +83,10 @@ def sample_posterior(
                 everyone, hierarchy.values, interval, run.draws, seed, progress
             )
         states = hierarchy.extended.final_states(everyone.sequences, summaries.position_mean[like])
-    codes = hierarchy.levels.codes if hierarchy.levels and hierarchy.levels.within else everyone.levels
     return Posterior(
         interval=interval,
         hierarchy=hierarchy,
         segmented=segments != 1,
-        level_shares=np.bincount(codes) / len(codes),
         outline=log.outline(),
         states=states,
         draws=run.draws.thinned(tuning.PARTICLES // tuning.CHAINS),
@@ -101,17 +102,23 @@ def _check_size(hierarchy: Hierarchy, segments: int | str, people: int) -> None:
     if (size := hierarchy.population.personal) > MAX_PARAMETERS:
         raise ValueError(
             f"This fit would give each person {size:,} parameters, and the limit is {MAX_PARAMETERS}. "
-            "Use fewer parameters, or a label with fewer values."
+            "Use fewer parameters, or fewer effects within people."
         )
     check_segments(segments, people)
 
 
-def _sample(target: Target, rng: np.random.Generator, factor: int) -> IntArray:
+def _strata(formula: Formula, log: EventLog) -> IntArray:
+    """Number each person's combination of the levels of people."""
+    labels = {each.label: each for each in formula.part(within=False).categorical}
+    return distinct(Formula(labels).values(log).iloc[log.person_offsets[:-1]])[1]
+
+
+def _sample(target: Target, strata: IntArray, rng: np.random.Generator, factor: int) -> IntArray:
     """Choose the people who are sampled together with the population: everyone, unless the log is large.
 
-    Each level of a label gets as near an equal part as it can fill.
+    Each of the ``strata`` [person] gets as near an equal part as it can fill.
     """
-    levels = pd.Series(target.levels).iloc[rng.permutation(len(target))]
+    levels = pd.Series(strata).iloc[rng.permutation(len(target))]
     order = levels.groupby(levels).cumcount().sort_values(kind="stable").index.to_numpy()
     affordable = np.searchsorted(
         (target.model.cost(target.sequences) + target.overhead)[order].cumsum(), factor * tuning.JOINT_WORK

@@ -1,17 +1,19 @@
-"""What a pooled fit assumes: a model, the label whose effects it has, and its number of segments."""
+"""What a pooled fit assumes: a model, the formula of its effects, and its number of segments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 import numpy as np
+import pandas as pd
 
 from revealed.agents.model import Model
 from revealed.agents.population_model import PopulationModel
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray
 from revealed.core.storable import storable
-from revealed.irl.inference.labels import Levels, contrasts
+from revealed.irl.inference.formula import Formula, distinct
 from revealed.irl.inference.target import Target
-from revealed.irl.inference.within import WithinPerson
+from revealed.irl.inference.within import SLOPE_SPREAD, WithinPerson
 from revealed.logs.events import EventLog
 
 
@@ -21,54 +23,54 @@ class Hierarchy:
     """A *position* is a person's unconstrained parameters."""
 
     model: Model
-    levels: Levels | None = None
+    formula: Formula = field(default_factory=Formula)
     segments: int = 1
 
     @cached_property
     def extended(self) -> Model:
-        """The model that is sampled. A label that varies within people adds contrasts to its parameters."""
-        return WithinPerson(self.model, self.levels) if self.levels and self.levels.within else self.model
+        """The model that is sampled. Labels that vary within people add slopes to its parameters."""
+        within = self.formula.part(within=True)
+        return WithinPerson(self.model, within) if within.terms else self.model
 
     @cached_property
     def population(self) -> PopulationModel:
-        coding = contrasts(len(self.levels.names)) if self.levels and not self.levels.within else None
-        return PopulationModel(self.extended.parameters, segments=self.segments, coding=coding)
-
-    def target(self, log: EventLog, usual_level: int = 0) -> Target:
-        """Index ``log``. People whose level is not known are taken to have the ``usual_level``."""
-        levels = np.zeros(len(log.people), dtype=np.int64)
-        if self.levels and not self.levels.within:
-            levels = self.levels.in_log(log).codes[log.person_offsets[:-1]]
-        return Target(
-            self.extended,
-            self.population,
-            self.extended.sequences(log),
-            np.where(levels < 0, usual_level, levels),
+        """Its levels are the formula's rows. A term between people affects their slopes if the two interact."""
+        between, within = self._between, self.formula.part(within=True).column_terms()
+        terms, size = (
+            list(map(set, self.formula.terms)),
+            sum(not each.shared for each in self.model.parameters),
+        )
+        affects = np.ones((len(between.column_terms()), 1 + len(within)))
+        for (row, one), (column, other) in product(enumerate(between.column_terms()), enumerate(within, 1)):
+            # A slope's spread is the smaller, and an interaction is to have the same prior as any other effect.
+            affects[row, column] = (
+                one is None or (other is not None and {*one, *other} in terms)
+            ) / SLOPE_SPREAD
+        return PopulationModel(
+            self.extended.parameters,
+            segments=self.segments,
+            coding=between.design(self.formula.rows),
+            affects=affects.repeat(size, axis=1),
         )
 
-    def session_levels(self, log: EventLog) -> IntArray:
-        """Return each session's level of a label that varies within people, or else -1."""
-        if self.levels and self.levels.within:
-            return self.levels.in_log(log).codes
-        return np.full(len(log.lengths), -1)
+    def target(self, log: EventLog) -> Target:
+        """Index ``log``. People whose level of a label is not known are taken to have its commonest."""
+        usual = {each.label: {each.average: each.shares.argmax()} for each in self._between.categorical}
+        rows, levels = distinct(self._between.values(log).iloc[log.person_offsets[:-1]].replace(usual))
+        return Target(self.extended, self._population_at(rows), self.extended.sequences(log), levels)
 
-    def own_positions(self, positions: FloatArray, level: int = -1) -> FloatArray:
-        """Return the model's parameters among the extended ones [..., parameter]; at level -1, the person's average."""
-        return (
-            positions @ self.extended.design[level].T
-            if isinstance(self.extended, WithinPerson)
-            else positions
-        )
+    def own_positions(self, positions: FloatArray, rows: pd.DataFrame | None = None) -> FloatArray:
+        """Return the model's parameters among the extended ones [..., row, parameter], at ``rows`` or on average."""
+        if isinstance(extended := self.extended, WithinPerson):
+            return extended.own_positions(positions, None if rows is None else extended.loadings(rows))
+        return positions
 
     def values(self, positions: FloatArray) -> FloatArray:
         return self.model.values(self.own_positions(positions))
 
-    def typical_positions(self, vector: FloatArray) -> FloatArray:
-        """Return the model's positions [..., segment, level, parameter] for the typical person of each class."""
-        positions = self.population.typical_positions(vector)
-        if isinstance(self.extended, WithinPerson):
-            return np.asarray(np.einsum("lab,...b->...la", self.extended.design[:-1], positions[..., 0, :]))
-        return positions
+    def typical_positions(self, vector: FloatArray, rows: pd.DataFrame) -> FloatArray:
+        """Return the model's positions [..., segment, row, parameter] for the typical person at each of ``rows``."""
+        return self.own_positions(self._population_at(rows).typical_positions(vector), rows)
 
     def hyperparameter_names(self) -> list[str]:
         """Name the population's parameters, in the order of ``Draws.monitored``."""
@@ -82,8 +84,19 @@ class Hierarchy:
                 for place in places
                 for kind, name in zip(kinds, personal, strict=True)
             ),
-            *(f"contrast {number} of {name}" for number in range(1, population.levels) for name in personal),
+            *(
+                f"contrast {number + 1} of {name}"
+                for number in range(population.coding.shape[1])
+                for name in personal
+            ),
             *(f"spread of {name}" for name in personal[population.weights :]),
             *names[population.personal :],
             *(f"share of segment {segment}" for segment in segments if self.segments > 1),
         ]
+
+    @property
+    def _between(self) -> Formula:
+        return self.formula.part(within=False)
+
+    def _population_at(self, rows: pd.DataFrame) -> PopulationModel:
+        return self.population.changed(coding=self._between.design(rows))

@@ -1,5 +1,6 @@
 """A model and a population, given a log: tables, predictions and new people. It holds no copy of the log."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -16,6 +17,7 @@ from revealed.irl.fit import Fit
 from revealed.irl.inference import tables, tuning
 from revealed.irl.inference.convergence import Convergence, Diagnostics
 from revealed.irl.inference.draws import Draws, end_to_end
+from revealed.irl.inference.formula import Formula
 from revealed.irl.inference.hierarchy import Hierarchy
 from revealed.irl.inference.importance import (
     CachedPosteriors,
@@ -40,7 +42,6 @@ class Posterior(Fit):
     hierarchy: Hierarchy
     segmented: bool
     """Whether segments were asked for, even if only one was found."""
-    level_shares: FloatArray
     outline: LogOutline = field()
     states: FloatArray
     """The model's state at the end of each fitted session."""
@@ -69,6 +70,10 @@ class Posterior(Fit):
     def model(self) -> Model:
         """The model that was fitted."""
         return self.hierarchy.model
+
+    @property
+    def formula(self) -> Formula:
+        return self.hierarchy.formula
 
     @property
     def name(self) -> str:
@@ -163,17 +168,22 @@ class Posterior(Fit):
     @cached_property
     def typical_scores(self) -> FloatArray:
         """Draws [draw, parameter] of the typical person's unconstrained parameters, over segments and levels."""
-        return np.asarray(np.einsum("ds,l,dslp->dp", self._shares, self.level_shares, self._class_positions))
+        return np.asarray(
+            np.einsum("ds,l,dslp->dp", self._shares, self.formula.shares, self._class_positions)
+        )
 
     @cached_property
     def effects(self) -> pd.DataFrame | None:
-        """The table of ``effects.csv``: how the typical person of each level differs from that of the first."""
-        if (levels := self.hierarchy.levels) is None:
+        """The table of ``effects.csv``: how the typical person differs with each term of the formula."""
+        if not self.formula.terms:
             return None
-        draws = np.einsum("ds,dslp->dlp", self._shares, self._class_values)
-        return tables.effects_table(
-            levels.label, levels.names, self.model.names[self._personal], draws, self.interval
-        )
+
+        def typical(rows: pd.DataFrame) -> Any:
+            values = self._personal_values(self.hierarchy.typical_positions(self._vectors, rows))
+            return np.einsum("ds,dslp->dlp", self._shares, values)
+
+        names, draws = self.formula.effect_names(), self.formula.effects(typical)
+        return tables.effects_table(names, self.model.names[self._personal], draws, self.interval)
 
     @cached_property
     def segments(self) -> pd.DataFrame | None:
@@ -182,7 +192,7 @@ class Posterior(Fit):
             return None
         population, summaries = self.hierarchy.population, self.summaries
         mean, precision = population.moments(self.draws.mean.vector)
-        centres = mean.reshape(population.components, population.levels, -1).mean(axis=1)[:-1]
+        centres = mean.reshape(population.components, population.levels, -1)[:-1].mT @ self.formula.shares
         gaps = (summaries.position_mean[:, None, : population.personal] - centres) ** 2 @ precision[0] / 2
         nearness = softmax(-gaps, axis=1)
         chances = summaries.chances[:, :-1] + summaries.chances[:, -1:] * nearness
@@ -193,7 +203,7 @@ class Posterior(Fit):
         """Each segment's share and typical values, and how these differ from everyone's."""
         if not self.segmented:
             return None
-        draws = np.einsum("l,dslp->dsp", self.level_shares, self._class_values)
+        draws = np.einsum("l,dslp->dsp", self.formula.shares, self._personal_values(self._class_positions))
         return tables.profiles_table(self.model.names[self._personal], self._shares, draws, self.interval)
 
     def tables(self) -> dict[str, Any]:
@@ -217,11 +227,15 @@ class Posterior(Fit):
         A large log keeps 20, which repeat.
         Under a label that varies within people they are for its ``level``, or by default the average over levels.
         """
-        if self.linked is None:
-            kept = self._positions[np.linspace(0, len(self._positions) - 1, draws).astype(int)]
-        else:
-            kept = self.linked[self.like, np.arange(draws)[:, None] % self.linked.shape[1]].astype(float)
-        return self.hierarchy.own_positions(kept, level)
+        rows = None if level < 0 else self.formula.rows.iloc[[level]]
+        return self.hierarchy.own_positions(self._joint_draws(draws), rows)
+
+    def session_scores(self, log: EventLog, draws: int) -> Iterator[FloatArray]:
+        """Yield the same for ``log``, one draw [session, parameter] at a time. Someone new gets the population's."""
+        known = self.people_ids.get_indexer(log.people)[log.session_person]
+        rows, rng = self.formula.part(within=True).values(log), np.random.default_rng(0)
+        for fitted, unseen in zip(self._joint_draws(draws), self.new_people(draws, rng), strict=True):
+            yield np.where(known[:, None] < 0, unseen, self.hierarchy.own_positions(fitted[known], rows))
 
     def new_people(self, count: int, rng: np.random.Generator, draw: int | None = None) -> FloatArray:
         """Return the unconstrained parameters [person, parameter] of new people from the population.
@@ -235,7 +249,7 @@ class Posterior(Fit):
         )
         rows, shape = picker.integers(len(self._vectors), size=picks), (picks, -(-count // picks))
         segment = (rng.random((*shape, 1)) > self._shares[rows, None].cumsum(axis=2)[..., :-1]).sum(axis=2)
-        level = rng.choice(population.levels, shape, p=self.level_shares if population.levels > 1 else None)
+        level = rng.choice(population.levels, shape, p=self.formula.shares if population.levels > 1 else None)
         drawn = population.draw(self._vectors[rows], segment * population.levels + level, rng)
         positions, outlier = (
             end_to_end(drawn.swapaxes(0, 1))[:count],
@@ -251,7 +265,7 @@ class Posterior(Fit):
         A fitted person starts from their posterior, and a session that continues a fitted one from where that
         stopped. Someone whose fitted events are in ``log`` again starts as unseen, so that none counts twice.
         """
-        target, (continued, person) = self._target(log), matching_sessions(log, self.outline)
+        target, (continued, person) = self.hierarchy.target(log), matching_sessions(log, self.outline)
         if (continued >= 0).any():
             states = np.where(continued[:, None] >= 0, self.states[continued], np.nan)
             target = replace(target, sequences=replace(target.sequences, states=states))
@@ -263,7 +277,9 @@ class Posterior(Fit):
     def evidence(self, log: EventLog) -> pd.Series:
         """Return the log probability of each person's choices in ``log``, taking them all as unseen."""
         with threadpool_limits(1):
-            return pd.Series(UnderPopulation(self._target(log), self.draws.mean).evidence(), log.people)
+            return pd.Series(
+                UnderPopulation(self.hierarchy.target(log), self.draws.mean).evidence(), log.people
+            )
 
     def fitted_evidence(self, log: EventLog) -> pd.Series:
         """Return the same for the fitted ``log``, more precisely, as the chains have found each person's posterior.
@@ -315,11 +331,15 @@ class Posterior(Fit):
 
     @cached_property
     def _class_positions(self) -> FloatArray:
-        return self.hierarchy.typical_positions(self._vectors)
+        return self.hierarchy.typical_positions(self._vectors, self.formula.rows)
 
-    @property
-    def _class_values(self) -> FloatArray:
-        return self.model.values(self._class_positions)[..., self._personal]
+    def _personal_values(self, positions: FloatArray) -> FloatArray:
+        return self.model.values(positions)[..., self._personal]
+
+    def _joint_draws(self, draws: int) -> FloatArray:
+        if self.linked is None:
+            return self._positions[np.linspace(0, len(self._positions) - 1, draws).astype(int)]
+        return self.linked[self.like, np.arange(draws)[:, None] % self.linked.shape[1]].astype(float)
 
     def _by_person(self, values: FloatArray) -> pd.DataFrame:
         columns = pd.Index(self.model.names, name="parameter")
@@ -328,9 +348,4 @@ class Posterior(Fit):
     def _fitted_target(self, log: EventLog) -> Target:
         if not log.people.equals(self.outline.people):
             raise ValueError("This evidence is for the fitted log. For other people, take `evidence`.")
-        return self._target(log)
-
-    def _target(self, log: EventLog) -> Target:
-        return self.hierarchy.target(
-            log, int(self.level_shares.argmax()) if self.hierarchy.population.levels > 1 else 0
-        )
+        return self.hierarchy.target(log)

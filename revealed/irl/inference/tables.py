@@ -21,17 +21,33 @@ def intervals(draws: FloatArray, interval: float, /, **axes: Sequence[object]) -
     return pd.DataFrame(bounds.T, index, ["estimate", "lower", "upper"]).reset_index()
 
 
-def effects_table(
-    label: str, levels: Sequence[str], parameters: Sequence[str], draws: FloatArray, interval: float
-) -> pd.DataFrame:
-    """Return ``effects.csv``, from each level's typical values [draw, level, parameter].
+def joint_intervals(draws: FloatArray, interval: float, /, **axes: Sequence[object]) -> pd.DataFrame:
+    """Return ``intervals``, with ``simultaneous_lower`` and ``simultaneous_upper``, which all hold at once.
 
-    ``level`` is categorical, and its first category is the one that the others are compared with.
+    They are the intervals, stretched until that share of the joint draws lies inside every one: the sup-t band
+    (Montiel Olea and Plagborg-Møller, 2019), with a scale for each side, since draws may be skewed.
     """
-    table = intervals(
-        draws[:, 1:] - draws[:, :1], interval, label=[label], level=levels[1:], parameter=parameters
+    table = intervals(draws, interval, **axes)
+    median, *ends = table[["estimate", "lower", "upper"]].to_numpy().T
+    gaps, (below, above) = draws.reshape(len(draws), -1) - median, abs(ends - median).clip(1e-12)
+    stretch = max(np.quantile(np.maximum(-gaps / below, gaps / above).max(axis=1), interval), 1)
+    return table.assign(
+        simultaneous_lower=median - stretch * below, simultaneous_upper=median + stretch * above
     )
-    return table.astype({"level": pd.CategoricalDtype(list(levels))})
+
+
+def effects_table(
+    names: Sequence[tuple[str, ...]], parameters: Sequence[str], draws: FloatArray, interval: float
+) -> pd.DataFrame:
+    """Return ``effects.csv``, from ``Formula.effect_names`` and the ``draws`` [draw, effect, parameter].
+
+    ``level`` is categorical, and its first category is the first term's reference.
+    """
+    table = joint_intervals(draws, interval, effect=range(len(names)), parameter=parameters)
+    label, level, reference = np.array(names, dtype=object)[table.pop("effect")].T
+    table.insert(0, "level", pd.Categorical(level, pd.unique(np.append(reference[0], level))))
+    table.insert(0, "label", label)
+    return table.assign(reference=reference)
 
 
 def segments_table(people: pd.Index, chances: FloatArray) -> pd.DataFrame:
@@ -48,15 +64,17 @@ def profiles_table(
     """Describe segments, from their shares [draw, segment] and typical values [draw, segment, parameter].
 
     The columns are ``segment, share, parameter``, the typical value's ``estimate, lower, upper``, and its
-    ``difference`` from the mean over everyone, with ``difference_lower`` and ``difference_upper``.
+    ``difference`` from the mean over everyone, with ``difference_lower`` and ``difference_upper``, and its
+    ``simultaneous_lower`` and ``simultaneous_upper``.
     """
     axes = {"segment": range(1, shares.shape[1] + 1), "parameter": parameters}
     table = intervals(draws, interval, **axes)
-    gaps = intervals(draws - np.einsum("ds,dsp->dp", shares, draws)[:, None], interval, **axes)
+    gaps = joint_intervals(draws - np.einsum("ds,dsp->dp", shares, draws)[:, None], interval, **axes)
     table.insert(1, "share", shares.mean(axis=0).repeat(len(parameters)))
-    return table.assign(
-        difference=gaps["estimate"], difference_lower=gaps["lower"], difference_upper=gaps["upper"]
+    gaps = gaps.rename(
+        columns={"estimate": "difference", "lower": "difference_lower", "upper": "difference_upper"}
     )
+    return table.join(gaps.drop(columns=list(axes)))
 
 
 def choose_segments(held_out_evidence: Callable[[int], FloatArray], most: int = 8) -> int:

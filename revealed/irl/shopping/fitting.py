@@ -62,7 +62,7 @@ def compare_rewards(
 
     Rivals are fitted by hierarchical Bayes. A session's first click is not scored.
     """
-    plain = replace(settings, by=None, segments=1, goal=None, brief=True, progress=silent)
+    plain = replace(settings, by=None, reference=None, segments=1, goal=None, brief=True, progress=silent)
     candidates = [replace(plain, reward=reward) for reward in rewards]
     for rival in settings.listed_rivals():
         reward, model = (rival, None) if rival in REWARDS else (None, rival)

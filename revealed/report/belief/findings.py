@@ -18,10 +18,12 @@ _NAMES_LISTED = 5
 def findings(fit: Any) -> Report:
     """Report the estimates: a posterior of named parameters, or else believed tables."""
     own, comparison = learner_report(fit) if fit.posterior else tables_report(fit), fit.comparison
+    objection = _objection(comparison, fit.name)
     return replace(
         own,
         title="How these people learn and choose",
-        finding=_objection(comparison, fit.name) or own.finding,
+        finding=objection or own.finding,
+        disowned=own.disowned or bool(objection),
         support=_support(comparison, fit.name) if comparison.supports(fit.name) else "",
         cautions=[*_unpredicted(comparison), *own.cautions],
     )

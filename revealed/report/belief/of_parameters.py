@@ -28,7 +28,7 @@ def learner_report(fit: ParameterFit) -> Report:
         parts.append(f"{words} {row.estimate:{form}} ({row.lower:{form}} to {row.upper:{form}})")
     claim = f"For the median person under {fit.name}, {'; '.join(parts)}."
     finding = claim if parts else f"This log identifies none of the parameters of {fit.name}."
-    return replace(parameters_report(fit), finding=finding, cautions=_cautions(fit))
+    return replace(parameters_report(fit), finding=finding, disowned=not parts, cautions=_cautions(fit))
 
 
 def _cautions(fit: ParameterFit) -> list[str]:

@@ -136,7 +136,7 @@ def _losses(log: ShoppingLog, goal: GoalAnalysis | None, exits: pd.DataFrame) ->
 
 def _kinds(fit: ShoppingFit, goal: GoalAnalysis | None, weights: pd.DataFrame) -> Report:
     """How visitors differ: in their weights, and between groups."""
-    groups = compare_visitors(fit.log, goal, fit.origin.settings.by, fit.segments)
+    groups = compare_visitors(fit.log, goal, fit.formula, fit.segments)
     title, caption = (
         "Weights by page type",
         "A person's weights sum to 1. The bars show how much people differ.",

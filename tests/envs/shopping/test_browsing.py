@@ -9,6 +9,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from scipy.special import expit, softmax
 
 import revealed
@@ -80,7 +81,7 @@ def test_the_estimators_matrices_restate_the_reward():
         rng.normal(size=(300, 3)),
         rng.integers(2, size=300),
     )
-    design = layout.predictor(history, levels)
+    design = layout.predictor(history, sparse.csr_array(np.eye(2)[levels]))
     assert len(layout.paths) == 12
     rewards = (
         literal.click_rewards(layout.reward(table, {}), history)

@@ -9,6 +9,7 @@ from scipy.special import log_softmax, logsumexp, softmax
 import revealed
 from revealed import History
 from revealed.agents.logit import Logit
+from revealed.irl.inference.formula import Formula
 from revealed.irl.inference.marginal import uncertainty
 from revealed.irl.inference.marginal.curvature import MEAN_WIDTH, Curvature
 from revealed.irl.inference.marginal.laplace import halton_normals
@@ -135,7 +136,7 @@ def test_the_covariance_matches_dense_algebra(problem):
 
 def test_the_reml_term_is_the_slope_of_the_log_determinant_and_moves_the_spread():
     log = revealed.simulate_shopping(reward="browsing", people=150, sessions=1, steps=4, pages=3).log
-    marginal = SiteFit(click_sequences(log), log.pages, {}, None, np.random.default_rng(0)).marginal
+    marginal = SiteFit(click_sequences(log), log.pages, {}, Formula(), np.random.default_rng(0)).marginal
     marginal.anchor()
     (batch,), curvature = marginal.batches, marginal.curvature
     slope = curvature.reml_slope.copy()
@@ -211,7 +212,7 @@ def test_standard_errors_are_those_of_the_dense_hessian(monkeypatch):
         np.random.default_rng(0),
     )
     monkeypatch.setattr("revealed.irl.shopping.browsing.layout.MAX_PATHS", 0)
-    site = SiteFit(click_sequences(log), log.pages, {}, None, rng)
+    site = SiteFit(click_sequences(log), log.pages, {}, Formula(), rng)
     marginal, corrected = site.marginal, uncertainty.Uncertainty(site.marginal)
     blocks = marginal.curvature
 

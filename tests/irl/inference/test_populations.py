@@ -11,7 +11,7 @@ from revealed.agents.model import Weight
 from revealed.agents.population_kernels import log_prior
 from revealed.agents.population_model import PopulationModel
 from revealed.irl.inference import tuning
-from revealed.irl.inference.labels import Levels, contrasts
+from revealed.irl.inference.labels import contrasts
 from revealed.report.populations import population_report
 from tests.irl.inference.coins import Coin, toss
 
@@ -105,19 +105,9 @@ def test_a_large_log_samples_a_rare_level_in_full(monkeypatch):
         plot_segments(posterior)
 
 
-def test_levels_are_sorted_as_numbers_and_a_few_changes_stay_between_people():
-    labels = np.tile([["10"], ["9"]], (20, 3)).astype(object)
-    labels[0, 0], labels[3] = "9", None
-    levels = Levels.of(toss(np.zeros((40, 3)), 2, np.random.default_rng(0), dose=labels), "Dose")
-    assert (levels.label, levels.names, levels.within) == ("dose", ["9", "10", "(missing)"], False)
-    assert levels.codes[:12].tolist() == [1, 1, 1, 0, 0, 0, 1, 1, 1, 2, 2, 2]
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"by": "same"}, "2 to 12 values, and 'same' has 1"),
-        ({"by": "own"}, "has 13. Group its values"),
         ({"by": "nothing"}, "no label column 'nothing'"),
         ({"segments": 4}, "4 segments need at least 16 people"),
         ({"segments": 0}, "segments"),
@@ -125,6 +115,6 @@ def test_levels_are_sorted_as_numbers_and_a_few_changes_stay_between_people():
     ],
 )
 def test_what_cannot_be_estimated_is_refused(options, message):
-    log = toss(np.zeros((13, 1)), 2, np.random.default_rng(0), same="x", own=np.arange(13)[:, None])
+    log = toss(np.zeros((13, 1)), 2, np.random.default_rng(0))
     with pytest.raises(ValueError, match=message):
         fit_model(Coin(), log, **options)

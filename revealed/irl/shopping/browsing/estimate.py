@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from revealed.agents.population_model import OUTLIER_SHARE
 from revealed.agents.shopping.browsing_model import Browsing
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.storable import storable
 from revealed.envs.shopping.browsing import BrowsingReward
-from revealed.irl.inference.labels import Levels
+from revealed.irl.inference.formula import Formula
 from revealed.irl.inference.marginal.people import Past, UnderMixture, fixed_normals
 from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.shopping.browsing.layout import TermLayout
@@ -22,21 +23,25 @@ from revealed.logs.sequences import Sequences
 @storable(also=("normals",))
 @dataclass(frozen=True, eq=False)
 class SiteEstimate:
-    """A preference is the softmax of the typical log preference, a label's effect, and a draw of ``tastes``."""
+    """A preference is the softmax of the typical log preference, the formula's effects, and a draw of ``tastes``."""
 
     layout: TermLayout
     table: FloatArray
     tastes: Mixture
-    levels: Levels | None = None
+    formula: Formula = field(default_factory=Formula)
     leave: Mapping[str, FloatArray] = field(default_factory=dict)
     longest: int = BrowsingReward.longest
 
     @cached_property
     def model(self) -> Browsing:
-        """One person on this site. Its groups are the label's levels."""
+        """One person on this site."""
         site = replace(self.layout.reward(self.table, self.leave), longest=self.longest)
-        typical, effects = self.table[0], self.table[self.layout.rows["level"]]
-        return Browsing(site, np.vstack([typical + effects, typical]))
+        return Browsing(site, self.table[:1])
+
+    def effects_at(self, rows: pd.DataFrame, table: FloatArray) -> FloatArray:
+        """Return what the formula adds to the log preference [..., row, page], under a ``table`` [..., term, page]."""
+        design = self.formula.design(rows, coded=False) - self.layout.level_shares
+        return design @ table[..., self.layout.rows["level"], :]
 
     @cached_property
     def normals(self) -> Singles:
@@ -46,13 +51,13 @@ class SiteEstimate:
     def draw(self, people: int, rng: np.random.Generator) -> FloatArray:
         """Return the preferences [person, page] of new people."""
         tastes = self.tastes.draw(people, rng)
-        if self.levels:
-            effects = self.table[self.layout.rows["level"]]
-            tastes += effects[rng.choice(len(effects), people, p=self.layout.level_shares)]
+        if self.formula.terms:
+            effects = self.effects_at(self.formula.rows, self.table)
+            tastes += effects[rng.choice(len(effects), people, p=self.formula.shares)]
         return self.model.values(tastes)
 
     def sequences(self, log: ShoppingLog) -> Sequences:
-        return click_sequences(log.with_pages(self.layout.pages), self.levels and self.levels.in_log(log))
+        return self.formula.added(click_sequences(log.with_pages(self.layout.pages)), log)
 
     def people(
         self, sequences: Sequences, past: Past | None = None, rows: IntArray | None = None
@@ -63,14 +68,20 @@ class SiteEstimate:
         """
         prior = replace(self.tastes, outlier_share=OUTLIER_SHARE)
         kinds = np.full(len(sequences), -1) if rows is None else rows
-        return UnderMixture(self.model, sequences, prior, self.normals, kinds, past)
+        model = self.model
+        if self.formula.terms:
+            groups, group = self.formula.rows_in(sequences)
+            model = Browsing(
+                model.site, np.vstack([model.usual + self.effects_at(groups, self.table), model.usual])
+            )
+            sequences = sequences.with_columns(group=group.astype(np.int32).repeat(sequences.lengths))
+        return UnderMixture(model, sequences, prior, self.normals, kinds, past)
 
     def probabilities(self, log: ShoppingLog) -> FloatArray:
         """Return p(page | the person's earlier clicks in ``log``, the session goes on), indexed [event, page]."""
         return self.people(self.sequences(log)).probabilities()
 
 
-def click_sequences(log: ShoppingLog, levels: Levels | None = None) -> Sequences:
-    """Index the clicks of ``log``, and with ``levels`` the ``group`` of each click's session."""
-    labelled = {"group": np.repeat(levels.codes.astype(np.int8), log.lengths)} if levels else {}
-    return Sequences.of(log, choice=log.clicks, **labelled)
+def click_sequences(log: ShoppingLog) -> Sequences:
+    """Index the clicks of ``log``."""
+    return Sequences.of(log, choice=log.clicks)

@@ -20,7 +20,7 @@ from revealed.core.progress import Progress, silent
 from revealed.core.storable import storable
 from revealed.envs.shopping.browsing_features import Feature
 from revealed.irl.fit import Origin
-from revealed.irl.inference.labels import Levels
+from revealed.irl.inference.formula import By, Formula, References
 from revealed.irl.inference.marginal.people import UnderMixture
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.inference.tables import choose_segments, segments_table
@@ -70,6 +70,10 @@ class BrowsingFit(ShoppingFit):
     def model(self) -> Browsing:
         """One person on the fitted ``site``, which ``fit_model`` can sample."""
         return self.estimate.model
+
+    @property
+    def formula(self) -> Formula:
+        return self.estimate.formula
 
     @property
     def shared_terms(self) -> pd.DataFrame:
@@ -134,7 +138,8 @@ def fit_browsing(
     log: ShoppingLog,
     *,
     features: Mapping[str, Feature] | None = None,
-    by: str | None = None,
+    by: By = None,
+    reference: References = None,
     segments: int | Literal["auto"] = 1,
     interval: float = INTERVAL,
     brief: bool = False,
@@ -146,18 +151,19 @@ def fit_browsing(
     Args:
         log: The clicks.
         features: Page features of your own, by name.
-        by: A label whose effects on preferences are estimated.
+        by: A label or a formula of them, whose effects on preferences are estimated.
+        reference: The levels that the others are compared with, as in ``{"group": "control"}``.
         segments: The number of latent kinds of people, or "auto" to choose it on held-out people.
         interval: The level of every interval.
         brief: Stop the search sooner, and leave drift out of the intervals of what-ifs.
         seed: Of the sample of people and of all draws.
         progress: Told how each stage is going.
     """
-    rng, levels = np.random.default_rng(seed), None if by is None else Levels.of(log, by)
-    sequences = click_sequences(log, levels)
+    rng, formula = np.random.default_rng(seed), Formula.of(log, by, reference)
+    sequences = formula.added(click_sequences(log), log)
     crawler = crawlers(sequences.sizes)
     counted = ~crawler[log.session_person]
-    fit_terms = partial(SiteFit, pages=log.pages, own=features or {}, levels=levels, rng=rng)
+    fit_terms = partial(SiteFit, pages=log.pages, own=features or {}, formula=formula, rng=rng)
     with threadpool_limits(1):  # the batches have the threads
         count = _best_segments(sequences, fit_terms, rng) if segments == "auto" else segments
         site = fit_terms(sequences, progress=progress, brief=brief)
@@ -172,7 +178,7 @@ def fit_browsing(
         estimate = replace(site.estimate(site.marginal), leave=leaving.terms, longest=longest)
         uncertainty = Uncertainty(site.marginal, site.layout.rows["level"], progress)
         errors, moves = draw_errors(site.layout, uncertainty, rng)
-        effects = levels and label_effects(estimate, levels, errors, uncertainty, behind, rng, interval)
+        effects = label_effects(estimate, errors, uncertainty, behind, rng, interval) if by else None
         drifts = converged and not brief and len(log.lengths) >= DRIFT_SESSIONS * len(log.people)
         rival = site.sessions_apart() if drifts else estimate
         del site, uncertainty  # they hold most of the memory
@@ -216,7 +222,7 @@ def fit_site(
     """
     rng = np.random.default_rng(seed)
     with threadpool_limits(1):
-        site = SiteFit(click_sequences(log), log.pages, features or {}, None, rng, brief=True)
+        site = SiteFit(click_sequences(log), log.pages, features or {}, Formula(), rng, brief=True)
     if not site.marginal.converged:
         warnings.warn(
             f"The fit behind the held-out loss stopped short: {site.marginal.stop_reason}.", StoppedShort, 2

@@ -1,4 +1,4 @@
-"""The effects of a label and the profiles of segments, as the typical person's preferences."""
+"""The effects of a formula and the profiles of segments, as the typical person's preferences."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,6 @@ from scipy.special import ndtri, softmax, stdtrit
 
 from revealed.core.arrays import FloatArray, Singles
 from revealed.core.intervals import tails
-from revealed.irl.inference.labels import Levels
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.inference.tables import effects_table, profiles_table
 from revealed.irl.shopping.browsing.estimate import SiteEstimate
@@ -16,7 +15,6 @@ RESAMPLES = 200
 
 def label_effects(
     estimate: SiteEstimate,
-    levels: Levels,
     errors: Singles,
     uncertainty: Uncertainty,
     people: int,
@@ -29,26 +27,24 @@ def label_effects(
     which holds also when people differ in their response, and is widened as Student's t is for this many ``people``.
     """
     layout, rows = estimate.layout, estimate.layout.rows["level"]
-    centre = estimate.model.usual[:-1] + estimate.tastes.segment_shares @ estimate.tastes.means
+    formula, centre = estimate.formula, estimate.tastes.segment_shares @ estimate.tastes.means
 
     def gaps(deviations: FloatArray) -> FloatArray:
-        weights = softmax(centre + deviations[:, :1] + deviations[:, rows], axis=2)
-        return np.asarray(weights - weights[:, :1])
+        tables = estimate.table[: rows.stop] + deviations
+        return formula.effects(
+            lambda at: softmax(centre + tables[:, :1] + estimate.effects_at(at, tables), axis=2)
+        )
 
     resampled = [layout.readable(uncertainty.resample(rng))[: rows.stop].copy() for _ in range(RESAMPLES)]
     drawn = errors[:, : rows.stop].astype(float)
     effects = gaps(0 * drawn[:1])
     posterior = gaps(np.concatenate([drawn, -drawn])) - effects
     ratio = gaps(np.array(resampled)).std(axis=0) / np.maximum(posterior.std(axis=0), 1e-300)
-    freedom, upper = max(people - len(levels.names), 2), tails(interval)[1]
-    widening = (
-        np.maximum(ratio, 1)
-        * np.sqrt(1 + len(levels.names) / freedom)
-        * stdtrit(freedom, upper)
-        / ndtri(upper)
-    )
+    columns = 1 + len(formula.column_terms())
+    freedom, upper = max(people - columns, 2), tails(interval)[1]
+    widening = np.maximum(ratio, 1) * np.sqrt(1 + columns / freedom) * stdtrit(freedom, upper) / ndtri(upper)
     return effects_table(
-        levels.label, levels.names, estimate.model.pages, effects + widening * posterior, interval
+        formula.effect_names(), estimate.model.pages, effects + widening * posterior, interval
     )
 
 

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray
 from revealed.core.ranges import named_slices
 from revealed.core.storable import storable
 from revealed.envs.shopping.browsing import BrowsingReward
@@ -38,7 +38,7 @@ LEVEL_WIDTH = 1.0
 @storable()
 @dataclass(frozen=True, eq=False)
 class TermLayout:
-    """The table's rows: the contexts ``page``, ``entry``, a label's levels, links and paths; then the page features."""
+    """The table's rows: the contexts ``page``, ``entry``, ``level``, links and paths; then the page features."""
 
     pages: tuple[str, ...]
     links: list[str]
@@ -47,7 +47,7 @@ class TermLayout:
     units: Mapping[str, float]
     """Each page feature's typical size. The table is in these units, so that priors suit any feature."""
     level_shares: FloatArray
-    """The share of sessions at each level of the label; empty if there is none."""
+    """The mean of each column of the formula's design, which has a row of ``level``; empty if there is none."""
 
     @classmethod
     def of(
@@ -90,12 +90,12 @@ class TermLayout:
         values[:2], values[self.rows["level"]] = WIDE, LEVEL_WIDTH
         return Widths(values, [rows for name, rows in self.rows.items() if name != "level"])
 
-    def predictor(self, history: History, levels: IntArray | None = None) -> LinearPredictor:
-        """Return the utilities' dependence on the table at the states of ``history``, which are at these ``levels``."""
+    def predictor(self, history: History, design: sparse.csr_array | None = None) -> LinearPredictor:
+        """Return the utilities' dependence on the table at the states of ``history``, with a formula's ``design``."""
         features = Features(len(self.pages), self.paths, self.own)
         matrix, count = features(history, self.rows), len(self.level_shares)
-        if levels is not None:
-            matrix = sparse.hstack([matrix, sparse.eye_array(count, format="csr")[levels]])
+        if design is not None:
+            matrix = sparse.hstack([matrix, design])
         named, scales = (
             features.columns | {"level": features.width + np.arange(count)},
             np.ones(matrix.shape[1]),
@@ -126,7 +126,8 @@ class TermLayout:
         """Return terms that make the same choices, in the one form that can be read.
 
         Each context's row averages 0. The link from a page to itself moves into the page feature that says the same.
-        What the links to a page have in common moves into the preference for it, and so does a label's mean effect.
+        What the links to a page have in common moves into the preference for it, and so does a formula's mean effect,
+        so that its design is to be centred.
         """
         table = table.copy()
         named = {name: table[rows] for name, rows in self.rows.items()}  # views
@@ -135,7 +136,6 @@ class TermLayout:
         mean_effect = self.level_shares @ named["level"]
         named["link"] -= common
         named["entry"] -= common
-        named["level"] -= mean_effect
         named["page"] += common + mean_effect
         for link, feature in product(self.links, PAGE_TERMS):
             if LINK_TERMS[link] == PAGE_TERMS[feature]:

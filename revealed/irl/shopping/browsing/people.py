@@ -42,10 +42,10 @@ def estimate_people(
         What ``estimate_shares`` gives for their preferences, which include their levels; the ``Memory`` of them; and
         the number of modes that were not reached.
     """
-    model, (distinct, like) = estimate.model, estimate.people(sequences).distinct()
+    distinct, like = estimate.people(sequences).distinct()
 
     def work(people: UnderMixture) -> tuple[Any, ...]:
-        particles, some = people.posterior(), people.sequences
+        particles, some, model = people.posterior(), people.sequences, people.model
         typical = np.add.reduceat(model.usual_preference(some), some.bounds[:-1]) / some.sizes[:, None]
         return (
             *estimate_shares(particles, typical, variance, interval),

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from revealed.agents.shopping.browsing_model import history_of
 from revealed.core.arrays import IntArray
@@ -13,7 +14,7 @@ from revealed.core.checks import StoppedShort
 from revealed.core.progress import Progress, silent
 from revealed.core.threads import in_threads
 from revealed.envs.shopping.browsing_features import Feature
-from revealed.irl.inference.labels import Levels
+from revealed.irl.inference.formula import Formula
 from revealed.irl.inference.marginal.likelihood import PeopleBatch
 from revealed.irl.inference.marginal.mode import WARM_UP, Marginal
 from revealed.irl.inference.marginal.population import Mixture
@@ -50,7 +51,7 @@ BRIEF_SLACK = 10
 class SiteFit:
     """The ``marginal`` posterior of one segment at its mode, for a ``sample`` of the people of ``clicks``.
 
-    The ``layout`` names its terms, among them the user's ``own`` features and the effects of any ``levels``.
+    The ``layout`` names its terms, among them the user's ``own`` features and the effects of the ``formula``.
     """
 
     def __init__(
@@ -58,15 +59,15 @@ class SiteFit:
         clicks: Sequences,
         pages: tuple[str, ...],
         own: Mapping[str, Feature],
-        levels: Levels | None,
+        formula: Formula,
         rng: np.random.Generator,
         progress: Progress = silent,
         brief: bool = False,
     ) -> None:
         sample = self.sample = draw_sample(clicks, len(pages), rng)
-        shares = np.bincount(levels.codes) / len(levels.codes) if levels else np.empty(0)
+        shares = formula.shares @ formula.design(formula.rows, coded=False)
         self.layout = TermLayout.of(history_of(sample, pages), sample["copies"], own, shares)
-        self._levels, self._rng, widths = levels, rng, self.layout.widths()
+        self._formula, self._rng, widths = formula, rng, self.layout.widths()
         table = np.zeros_like(widths.values)
         table[0] = np.log(np.bincount(sample["choice"], sample["copies"], len(pages)) + 1)
         batches, normal = self._batches(sample, 1 if brief else MOST_DOUBLINGS)
@@ -76,7 +77,7 @@ class SiteFit:
     def estimate(self, marginal: Marginal) -> SiteEstimate:
         """Name what ``marginal`` has found: this fit's own, or one that went on from it."""
         return SiteEstimate(
-            self.layout, self.layout.readable(marginal.table), marginal.population, self._levels
+            self.layout, self.layout.readable(marginal.table), marginal.population, self._formula
         )
 
     def sessions_apart(self) -> SiteEstimate:
@@ -102,7 +103,9 @@ class SiteFit:
 
         def batch(job: tuple[IntArray, np.random.Generator]) -> PeopleBatch:
             some = sample.take(job[0])
-            predictor = self.layout.predictor(history_of(some, self.layout.pages), some.columns.get("group"))
+            rows, row = self._formula.rows_in(some)
+            design = csr_array(self._formula.design(rows, coded=False))[row.repeat(some.lengths)]
+            predictor = self.layout.predictor(history_of(some, self.layout.pages), design)
             return PeopleBatch(predictor, some, draws, job[1])
 
         cells = (len(copies) + PERSON_CLICKS * len(sample)) * pages
