@@ -153,7 +153,7 @@ class Fit:
     @property
     def formula(self) -> "Formula | None":
         """The labels and terms that ``by`` named, if the method pools people."""
-        return self.posterior and self.posterior.formula
+        return self.posterior.formula if self.posterior else None
 
     @cached_property
     def effects(self) -> pd.DataFrame | None:

@@ -104,7 +104,7 @@ class Reader(ABC, Generic[Log]):
             times = details["time"] = pd.to_datetime(events["date"].to_numpy().round(), unit="us")
             if times.notna().any():
                 rows.findings["dates"] = f"{times.min():%Y-%m-%d %H:%M} to {times.max():%Y-%m-%d %H:%M} UTC"
-        labels = label_columns(rows, events.index, (*KEYS, *self.log_type.optional, *values))
+        labels = label_columns(rows, events.index, (*KEYS, *self.log_type.optional, *values), len(lengths))
         log: Log = self.log_type(
             pd.DataFrame({**table, **values, **labels}, copy=False),
             rows.account(),

@@ -1,6 +1,6 @@
 """What a report says of any pooled fit: the effects of a formula, its segments, and its convergence."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -33,7 +33,7 @@ def plot_effects(fit: Fit, label: str | None = None) -> Figure:
     check_choice("label", label := label or labels[0], labels)
     effects = fit.effects[fit.effects["label"] == label]
     return _clearest(
-        effects, "level", ["estimate", "lower", "upper"], plain(f"Effect of {_described(effects)}")
+        effects, "level", ["estimate", "lower", "upper"], f"Effect of {_described(effects, plain)}"
     )
 
 
@@ -122,13 +122,13 @@ def convergence_table(posterior: Posterior) -> Table:
     return Table("Convergence", pd.DataFrame(checks, columns=["check", "found", "needed"]), note)
 
 
-def _described(effects: pd.DataFrame) -> str:
+def _described(effects: pd.DataFrame, shown: Callable[[str], str] = str) -> str:
     """Name a term, and what its ``effects`` are measured against. Older saved fits may not hold that."""
     first, levels = effects.iloc[0], effects["level"]
     if (levels == SLOPE).all():
-        return f"{first['label']}, for one unit more"
+        return f"{shown(first['label'])}, for one unit more"
     reference = first.get("reference", levels.cat.categories[0] if levels.dtype == "category" else None)
-    return f"{first['label']}, against {'the first level' if reference is None else f'“{reference}”'}"
+    return f"{shown(first['label'])}, against {'the first level' if reference is None else f'“{shown(reference)}”'}"
 
 
 def _clearest(table: pd.DataFrame, series: str, columns: list[str], xlabel: str) -> Figure:

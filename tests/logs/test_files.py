@@ -194,6 +194,12 @@ def test_options_name_the_columns_and_the_rest_are_labels():
         read_shopping_log(frame(HEADER, *ROWS), session_column="trip")
 
 
+def test_many_numbers_are_kept_if_they_could_be_a_covariate():
+    people = np.arange(12_000)
+    others = {"income": people * 1.25, "stamp": 10**9 + people, "name": [f"n{each}" for each in people]}
+    assert read_shopping_log(pd.DataFrame({"person": people, "page": "a", **others})).labels == ["income"]
+
+
 def test_a_column_with_a_value_for_every_event_is_not_kept():
     events = np.arange(12_000)
     log = read_shopping_log(

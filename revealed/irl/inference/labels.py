@@ -67,7 +67,7 @@ class Levels:
     def columns(self, values: FloatArray, coded: bool) -> FloatArray:
         """Return the design [value, column]: contrasts if ``coded``, and otherwise an indicator for each level."""
         basis = contrasts(len(self.names)) if coded else np.eye(len(self.names))
-        return np.vstack([basis, self.shares @ basis])[values.astype(int)]
+        return np.vstack([basis, self.shares @ basis]).take(values.astype(int), axis=0)
 
     def differences(self) -> Differences:
         """Each level less the reference."""
@@ -173,7 +173,7 @@ def session_values(label: Label, log: EventLog) -> FloatArray:
     try:
         cells = log.session_labels(label.label) if label.within else log.person_labels(label.label)
     except ValueError:  # the log lacks the label
-        return fitted.reindex(log.people, fill_value=label.average).to_numpy(float)[log.session_person]
+        return np.asarray(fitted.reindex(log.people, fill_value=label.average), float)[log.session_person]
     own = cells.array if label.within else cells.array[log.session_person]
     return label.values(own, fitted.reindex(log.people).to_numpy(float)[log.session_person])
 

@@ -336,7 +336,7 @@ class Posterior(Fit):
     def _personal_values(self, positions: FloatArray) -> FloatArray:
         return self.model.values(positions)[..., self._personal]
 
-    def _joint_draws(self, draws: int) -> FloatArray:
+    def _joint_draws(self, draws: int) -> Any:
         if self.linked is None:
             return self._positions[np.linspace(0, len(self._positions) - 1, draws).astype(int)]
         return self.linked[self.like, np.arange(draws)[:, None] % self.linked.shape[1]].astype(float)

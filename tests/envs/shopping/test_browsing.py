@@ -82,6 +82,7 @@ def test_the_estimators_matrices_restate_the_reward():
         rng.integers(2, size=300),
     )
     design = layout.predictor(history, sparse.csr_array(np.eye(2)[levels]))
+    centred = layout.predictor(history, sparse.csr_array(np.eye(2)[levels] - layout.level_shares))
     assert len(layout.paths) == 12
     rewards = (
         literal.click_rewards(layout.reward(table, {}), history)
@@ -91,7 +92,7 @@ def test_the_estimators_matrices_restate_the_reward():
     assert np.allclose(design.utilities(table), rewards, atol=1e-5)  # single precision
     assert np.vdot(design.gradient(slopes), table) == pytest.approx(np.vdot(slopes, rewards), abs=1e-3)
     assert np.allclose(
-        softmax(design.utilities(layout.readable(table)), axis=1), softmax(rewards, axis=1), atol=1e-5
+        softmax(centred.utilities(layout.readable(table)), axis=1), softmax(rewards, axis=1), atol=1e-5
     )
 
 

@@ -1,10 +1,11 @@
 """Each fitted person's preference, and what a fit remembers of them in place of their clicks."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from revealed.agents.shopping.browsing_model import Browsing
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.intervals import INTERVAL
 from revealed.core.progress import Progress
@@ -43,9 +44,10 @@ def estimate_people(
         the number of modes that were not reached.
     """
     distinct, like = estimate.people(sequences).distinct()
+    model = cast(Browsing, distinct.model)
 
     def work(people: UnderMixture) -> tuple[Any, ...]:
-        particles, some, model = people.posterior(), people.sequences, people.model
+        particles, some = people.posterior(), people.sequences
         typical = np.add.reduceat(model.usual_preference(some), some.bounds[:-1]) / some.sizes[:, None]
         return (
             *estimate_shares(particles, typical, variance, interval),
