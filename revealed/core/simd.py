@@ -90,6 +90,16 @@ def add_up(_: Any, vector: Any) -> Any:
 
 
 @_instruction
+def square_root(_: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        name = f"llvm.sqrt.v{vector.width}{vector.llvm.element.intrinsic_name}"
+        kind = ir.FunctionType(vector.llvm, [vector.llvm])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), given)
+
+    return vector(vector), build
+
+
+@_instruction
 def any_below(_: Any, vector: Any, bound: Any) -> Any:
     def build(context: Any, builder: Any, _: Any, given: Any) -> Any:
         below = builder.fcmp_ordered("<", given[0], _broadcast(context, builder, given[1], bound, vector))
