@@ -22,6 +22,15 @@ SPARSE, SPARSE_WIDTH = 1.1, 0.55
 weights spread over hundreds of orders of magnitude: a funnel that chains cannot explore, and no log can show."""
 
 
+class Shape(NamedTuple):
+    """A position starts with so many ``weights``, and then so many that are ``correlated``. ``personal`` counts all
+    that are not shared."""
+
+    weights: int
+    correlated: int
+    personal: int
+
+
 class Hyperprior(NamedTuple):
     """The prior of the hyperparameters: normal, but for the weights' departures from their mean."""
 
@@ -58,9 +67,8 @@ def log_prior(prior: Hyperprior, vector: FloatArray) -> tuple[FloatArray, FloatA
 
 @kernel
 def log_density(
-    weights: int,
+    shape: Shape,
     classes: FloatArray,
-    size: int,
     slots: IntArray,
     position: FloatArray,
     gradient: FloatArray,
@@ -69,22 +77,21 @@ def log_density(
     """Return the log density [lane] of people's ``position`` [parameter, lane] in their classes.
 
     Args:
-        weights: How many of the first parameters are weights.
-        classes: Locations and log scales, indexed [slot, 2, parameter].
-        size: How many of the first parameters are personal.
+        shape: Of a position.
+        classes: Indexed [slot, row]. The first rows are the locations, the log scales and the entries of B.
         slots: Each lane's row of ``classes``.
         position: Unconstrained parameters.
         gradient: The gradient in the position is added to this.
-        slopes: Gets the gradient in the locations and log scales, indexed [2, parameter, lane].
+        slopes: Gets the gradient in those rows, indexed [row, lane].
     """
-    lanes = len(slots)
+    lanes, (weights, correlated, size) = len(slots), shape
     value, of_slot = np.zeros(lanes), np.empty((len(classes), 4))
     gamma, log_gamma, sigmoid, growth = np.empty(lanes), np.empty(lanes), np.empty(lanes), np.empty(lanes)
     for k in range(weights):
         for slot in range(len(classes)):
-            root, slope = softplus(classes[slot, 0, k])
-            shape = np.square(root / ROOT_SCALE)
-            of_slot[slot] = shape, math.lgamma(shape), _digamma(shape), 2 * shape * slope / root
+            root, slope = softplus(classes[slot, k])
+            alpha = np.square(root / ROOT_SCALE)
+            of_slot[slot] = alpha, math.lgamma(alpha), _digamma(alpha), 2 * alpha * slope / root
         for lane in range(lanes):
             root, sigmoid[lane] = softplus(position[k, lane])
             gamma[lane], growth[lane] = (
@@ -96,18 +103,39 @@ def log_density(
             value[lane] += log(growth[lane]) - gamma[lane]
         for lane in range(lanes):
             own = np.uint64(slots[lane])
-            shape = of_slot[own, 0]
-            value[lane] += shape * log_gamma[lane] - of_slot[own, 1]
-            gradient[k, lane] += (shape - gamma[lane] - 0.5) * growth[lane] + 1 - sigmoid[lane]
-            slopes[0, k, lane] = (log_gamma[lane] - of_slot[own, 2]) * of_slot[own, 3]
+            alpha = of_slot[own, 0]
+            value[lane] += alpha * log_gamma[lane] - of_slot[own, 1]
+            gradient[k, lane] += (alpha - gamma[lane] - 0.5) * growth[lane] + 1 - sigmoid[lane]
+            slopes[k, lane] = (log_gamma[lane] - of_slot[own, 2]) * of_slot[own, 3]
+    # ``pull`` becomes (I − B)ᵀ (I − B) u, and ``residual`` is one row of (I − B) u.
+    standard, inverse_scale, pull = np.empty((3, size, lanes))
+    residual, row = np.empty(lanes), 2 * size
     for k in range(weights, size):
-        inverse_scale = np.exp(-classes[:, 1, k])
+        of_slot[:, 0] = np.exp(-classes[:, size + k])
         for lane in range(lanes):
             own = np.uint64(slots[lane])
-            standard = (position[k, lane] - classes[own, 0, k]) * inverse_scale[own]
-            value[lane] -= (standard * standard + math.log(2 * math.pi)) / 2 + classes[own, 1, k]
-            slopes[0, k, lane], slopes[1, k, lane] = standard * inverse_scale[own], standard * standard - 1
-            gradient[k, lane] -= slopes[0, k, lane]
+            inverse_scale[k, lane] = of_slot[own, 0]
+            residual[lane] = standard[k, lane] = (position[k, lane] - classes[own, k]) * of_slot[own, 0]
+            value[lane] -= math.log(2 * math.pi) / 2 + classes[own, size + k]
+        earlier = k - weights if k < weights + correlated else 0
+        for j in range(earlier):
+            for lane in range(lanes):
+                slopes[row + j, lane] = classes[np.uint64(slots[lane]), row + j]
+            for lane in range(lanes):
+                residual[lane] -= slopes[row + j, lane] * standard[weights + j, lane]
+        for lane in range(lanes):
+            value[lane] -= residual[lane] * residual[lane] / 2
+            pull[k, lane] = residual[lane]
+        for j in range(earlier):
+            for lane in range(lanes):
+                pull[weights + j, lane] -= slopes[row + j, lane] * residual[lane]
+                slopes[row + j, lane] = residual[lane] * standard[weights + j, lane]
+        row += earlier
+    for k in range(weights, size):
+        for lane in range(lanes):
+            slopes[k, lane] = pull[k, lane] * inverse_scale[k, lane]
+            slopes[size + k, lane] = pull[k, lane] * standard[k, lane] - 1
+            gradient[k, lane] -= slopes[k, lane]
     return value
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from revealed.agents.population_kernels import Shape
 from revealed.core.arrays import BoolArray, FloatArray, IntArray, Singles
 from revealed.irl.inference import tuning
 from revealed.irl.inference.draws import PopulationDraw
@@ -43,7 +44,7 @@ class ChainState(NamedTuple):
 class LogDensity(NamedTuple):
     """Evaluates a ``ChainState`` at hyperparameters ``vector`` [chain, each]."""
 
-    weights: int
+    shape: Shape
     transport: Transport
     likelihood: Callable[[FloatArray], tuple[FloatArray, FloatArray]]
     """Takes positions [chain, person, parameter], and returns a value [chain, person] and a gradient."""
@@ -52,7 +53,7 @@ class LogDensity(NamedTuple):
         position, tape = to_position(self.transport, vector, residuals)
         value, gradient = self.likelihood(position.T.copy().reshape(len(vector), -1, len(position)))
         found = pull_back(
-            self.transport, tape, self.weights, position, gradient.reshape(value.size, -1).T.copy()
+            self.transport, tape, self.shape, position, gradient.reshape(value.size, -1).T.copy()
         )
         return ChainState(residuals, position, value.ravel(), *found)
 
@@ -217,7 +218,7 @@ class Chains:
         self.density = self._density_in(self.rows)
 
     def _density_in(self, rows: IntArray) -> LogDensity:
-        return LogDensity(self.target.population.weights, self.transport.take(rows), self._likelihood)
+        return LogDensity(self.target.population.shape, self.transport.take(rows), self._likelihood)
 
     def _likelihood(self, positions: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The model's, with the quadratic's gradient if it has none of its own."""

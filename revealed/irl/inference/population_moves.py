@@ -5,6 +5,7 @@ no exact gradient, and at walls, a move in the centred parametrisation alternate
 """
 
 import numpy as np
+from scipy import sparse
 
 from revealed.agents.population_kernels import log_prior
 from revealed.core.arrays import FloatArray
@@ -73,8 +74,11 @@ class HMC:
     def _adapt_mass_matrix(self, slopes: FloatArray) -> None:
         """Update a running mean that remembers about the last third of the warm-up."""
         members = self.chains.target.members(self.chains.components).ravel()
-        jacobian = self.chains.transport.jacobian.reshape(-1, len(slopes), len(self.mass_matrix))
-        gradients = np.nan_to_num((slopes.T @ jacobian)[members, np.arange(len(members))], posinf=0, neginf=0)
+        entries, *places = (transport := self.chains.transport).jacobian
+        jacobian = sparse.csr_array((entries, places), (transport.classes.size, len(self.mass_matrix)))
+        columns = members[:, None] * len(slopes) + np.arange(len(slopes))
+        by_lane = np.nan_to_num(slopes.T, posinf=0, neginf=0).ravel(), columns.ravel(), np.arange(0, slopes.size + 1, len(slopes))
+        gradients = (sparse.csr_array(by_lane, (len(members), transport.classes.size)) @ jacobian).toarray()
         information = gradients.T @ gradients / self.chains.count + self.prior.precision
         self.mass_matrix += 3 / (self.updates + 3) * (information - self.mass_matrix)
         self.updates += 1

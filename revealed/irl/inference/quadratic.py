@@ -66,17 +66,16 @@ class Quadratic:
     def posterior(self, target: Target, given: PopulationDraw) -> Normal:
         """Return each person's posterior in each component, by the conjugate update under ``given``."""
         population, size, vector = target.population, target.population.personal, given.vector
-        prior_mean, prior_precision = (moment[target.members()] for moment in population.moments(vector))
-        precision = self.information[:, :size, :size] + prior_precision[..., None] * np.eye(size)
-        shift = (
-            prior_precision * prior_mean
-            + self.shift[:, :size]
-            - vector[population.shared] @ self.information[:, size:, :size]
-        )
+        (centre, whiten), members = population.moments(vector), target.members()
+        whitened = np.vecdot(whiten, centre[:, None])
+        prior_shift = np.vecdot(whiten.mT, whitened[:, None])[members]
+        prior_fit = (2 * np.log(np.linalg.diagonal(whiten)) - whitened**2).sum(axis=1)[members]
+        precision = self.information[:, :size, :size] + (whiten.mT @ whiten)[members]
+        shift = prior_shift + self.shift[:, :size] - vector[population.shared] @ self.information[:, size:, :size]
         root = np.asarray(np.linalg.cholesky(precision))
         mean = np.asarray(np.linalg.solve(precision, shift[..., None])[..., 0])
         log_determinant = np.log(np.linalg.diagonal(root)).sum(axis=2)
-        fit = (shift * mean + np.log(prior_precision) - prior_precision * prior_mean**2).sum(axis=2)
+        fit = np.vecdot(shift, mean) + prior_fit
         log_evidence = fit / 2 - log_determinant + population.log_shares(given.shares)[:, None]
         return Normal(population.with_shared(mean, vector), root, log_determinant, log_evidence)
 
@@ -89,9 +88,10 @@ def expand(
     What the prior of ``components`` [person] has beyond its own normal approximation counts as likelihood.
     """
     population, size, members = target.population, target.population.personal, target.members(components)
-    mean, precision = (moment[members] for moment in population.moments(vector))
+    mean, whiten = population.moments(vector)
     gradient = target.value_and_grad(positions)[1] + population.log_density(vector, members, positions)[1]
-    gradient[..., :size] += precision * (positions[..., :size] - mean)
+    deviation = (positions[..., :size] - mean[members]).swapaxes(0, 1)
+    gradient[..., :size] += (deviation @ (whiten.mT @ whiten)[members]).swapaxes(0, 1)
     information = np.mean(
         list(in_threads(target.information, positions[:: -(-len(positions) // curved)])), axis=0
     )

@@ -38,15 +38,17 @@ def split(target: Target, whole: Run, segments: int, rng: np.random.Generator) -
     one = target.population
     population = one.changed(segments=segments)
     vector, positions = whole.draws.mean.vector, whole.draws.positions.mean(axis=(0, 1), dtype=float)
-    mean, precision = (moment[target.levels] for moment in one.moments(vector))
-    standard = np.clip((positions - mean) * np.sqrt(precision), -_REACH, _REACH)
+    mean, whiten = one.moments(vector)
+    scale = np.linalg.norm(np.linalg.inv(whiten[target.levels]), axis=2)
+    standard = np.clip((positions - mean[target.levels]) / scale, -_REACH, _REACH)
     clusters = KMeans(segments, n_init=10, random_state=int(rng.integers(2**31))).fit(standard)
     largest_first = np.argsort(-np.bincount(clusters.labels_, minlength=segments), kind="stable")
-    steps = clusters.cluster_centers_[largest_first] / np.sqrt(precision.mean(axis=0))
+    steps = clusters.cluster_centers_[largest_first] * scale.mean(axis=0)
     start = np.append(vector[one.locations] + steps, vector[one.locations.stop :])
     # The clusters account for part of the variance. Were it left in the spreads, they would overlap and merge.
     left = np.maximum(1 - (clusters.cluster_centers_[clusters.labels_] ** 2).mean(axis=0), _LEAST_LEFT)
-    start[population.log_spreads] += np.log(left[one.weights :]) / 2
+    start[population.log_spreads] = np.log(scale[0] ** 2 * left)[one.weights :] / 2
+    start[population.regressions] = 0
     return replace(target, population=population), start
 
 

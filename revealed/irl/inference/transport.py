@@ -3,14 +3,15 @@
 The sampler moves each person's *residuals* z, which are about standard normal whatever the hyperparameters. At the
 *anchor* the normal approximation to a person's posterior has mean m and covariance C = (UᵀU)⁻¹, and their position is
 m + y with y = U⁻¹ z. Away from it, the prior of parameter k has its mean shifted by δ and its precision Λ multiplied
-by t. The conjugate update then moves y along the response R[k] = Λ[k] C[k]:
+by t. The conjugate update then moves y along the response R[k] = (Λ C)[k]:
 
     y += R[k] (offset + gain · y[k]),    scale = (1 + R[k, k] (t − 1))^-½,                          (1)
     offset = scale² (t δ − (t − 1) lead),    gain = (1 − t) scale² / (1 + scale),
 
 where ``lead`` is m[k] less the prior's mean at the anchor. This multiplies y[k] by ``scale``, which is therefore its
 Jacobian. The parameters take their turns from last to first. A shared one is the case R[k, k] = t = 1. With no data
-R is the identity and the map is non-centred; with much, R is 0 and it is centred.
+R is the identity and the map is non-centred; with much, R is 0 and it is centred. The map does not follow the
+correlations, and where there are any (1) is approximate in t. It is a bijection all the same.
 
 A *lane* is one person in one chain. Arrays end in [lane], so that the loops vectorise.
 """
@@ -18,8 +19,10 @@ A *lane* is one person in one chain. Arrays end in [lane], so that the loops vec
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
+from scipy import sparse
 
-from revealed.agents.population_kernels import Hyperprior, log_density, log_prior
+from revealed.agents.population_kernels import Hyperprior, Shape, log_density, log_prior
+from revealed.agents.population_model import PopulationModel
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.compiled import inlined, kernel
 from revealed.irl.inference.draws import PopulationDraw
@@ -34,9 +37,9 @@ class Transport(NamedTuple):
 
     anchor: FloatArray
     classes: FloatArray
-    """At the anchor, indexed [class, 4, parameter]: the population's location and log scale, then δ and log t."""
-    jacobian: FloatArray
-    """Of those in the hyperparameters, indexed [(class, 4, parameter), hyperparameter]."""
+    """At the anchor, indexed [class, row]: the rows of ``PopulationModel.classes``, then each parameter's δ and log t."""
+    jacobian: tuple[FloatArray, IntArray, IntArray]
+    """Of those in the hyperparameters: the entries of a sparse matrix, their (class, row) and their hyperparameter."""
     slots: IntArray
     """Each lane's chain × the classes + its class."""
     mean: FloatArray
@@ -52,20 +55,17 @@ class Transport(NamedTuple):
     def around(cls, target: Target, quadratic: Quadratic, given: PopulationDraw) -> Self:
         """Return the map anchored at the ``given`` population, where it is exact if the likelihood is ``quadratic``."""
         population, size, anchor = target.population, target.population.personal, given.vector
-        probes = anchor + _NUDGE * np.eye(len(anchor) + 1, len(anchor), -1)
-        mean, precision = population.moments(probes)
-        classes = np.zeros((*mean.shape[:2], 4, len(population.parameters)))
-        classes[..., :2, :size] = population.classes(probes)
-        classes[..., 2, :], classes[..., 3, :size] = population.with_shared(mean, probes), np.log(precision)
+        classes, jacobian = _linearised(population, anchor)
         members, normal = target.members(), quadratic.posterior(target, given)
-        lead = normal.mean - classes[0, members, 2]
-        classes[..., 2:, :] -= classes[0, :, 2:]
+        mean, root = population.moments(anchor)
+        lead = normal.mean - population.with_shared(mean, anchor)[members]
 
         covariance = np.linalg.inv(normal.root @ normal.root.mT)
         response = np.tile(np.eye(lead.shape[2], dtype=np.float32), (*members.shape, 1, 1))
-        response[..., :size, :size] = precision[0, members, :, None] * covariance
+        response[..., :size, :size] = (root.mT @ root)[members] @ covariance
         response[..., size:, :size] = -quadratic.information[:, size:, :size] @ covariance
-        jacobian = (classes[1:] - classes[0]).reshape(len(anchor), -1).T.copy() / _NUDGE
+        diagonal = np.einsum("...kk->...k", response)
+        diagonal.clip(0, 1, out=diagonal)  # correlations can take it past these, where (1) has no root
         by_person: Any = (
             members,
             normal.mean,
@@ -76,8 +76,8 @@ class Transport(NamedTuple):
         )
         return cls(
             anchor,
-            classes[0],
-            jacobian,
+            classes,
+            (jacobian.data, *(each.astype(np.int64) for each in jacobian.coords)),
             *(np.moveaxis(np.concatenate(each), 0, -1).copy() for each in by_person),
         )
 
@@ -95,11 +95,35 @@ class Transport(NamedTuple):
         return _sweep(self, vector[None], deviation)[0].T.take(rows, axis=0)
 
 
+def _linearised(population: PopulationModel, anchor: FloatArray) -> tuple[FloatArray, Any]:
+    """Return ``Transport.classes`` and their sparse Jacobian."""
+    location, log_scale, regressions = population.classes(anchor)
+    (count, size), every = location.shape, len(population.parameters)
+    own = np.hstack([location, log_scale, regressions])
+    # A weight's location sets both the mean and the scale of its normal.
+    here, nudged = (np.array(population.standardise(location + step, log_scale)) for step in (0, _NUDGE))
+    by_mean, by_scale = (nudged - here) / _NUDGE
+    rows, width, cell = own.shape[1], own.shape[1] + 2 * every, np.arange(count)[:, None]
+    source, shift = cell * rows + np.arange(size), cell * width + rows + np.arange(size)
+    entries = [
+        (np.ones(own.shape), cell * width + np.arange(rows), cell * rows + np.arange(rows)),
+        (by_mean, shift, source),
+        (-2 * by_scale, shift + every, source),
+        (np.full(source.shape, -2.0), shift + every, source + size),
+    ]
+    values, *places = (np.concatenate(each, axis=None) for each in zip(*entries, strict=True))
+    jacobian = sparse.csr_array((values, places), (count * width, own.size))
+    jacobian = jacobian[:, : population.matrix.shape[0]] @ population.matrix
+    shared = sparse.eye_array(every, len(anchor), k=len(anchor) - every, format="csr")[size:]
+    jacobian += sparse.kron(np.ones((count, 1)), sparse.eye_array(width, every - size, k=-rows - size) @ shared)
+    return np.pad(own, [(0, 0), (0, 2 * every)]), jacobian.tocoo()
+
+
 class Tape(NamedTuple):
     """The terms of equation (1) at some hyperparameters, kept for the gradient. Most are indexed [parameter, lane]."""
 
     classes: FloatArray
-    """``Transport.classes`` in each chain, indexed [slot, 4, parameter]."""
+    """``Transport.classes`` in each chain, indexed [slot, row]."""
     scale: FloatArray
     offset: FloatArray
     gain: FloatArray
@@ -134,14 +158,14 @@ def to_residuals(transport: Transport, vector: FloatArray, position: FloatArray)
 
 @kernel
 def pull_back(
-    transport: Transport, tape: Tape, weights: int, position: FloatArray, gradient: FloatArray
+    transport: Transport, tape: Tape, shape: Shape, position: FloatArray, gradient: FloatArray
 ) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
     """Add the population's density to the likelihood, and differentiate ``to_position`` in reverse mode.
 
     Args:
         transport: The map.
         tape: What ``to_position`` returned with the position.
-        weights: How many of the first parameters are weights.
+        shape: Of a position.
         position: Indexed [parameter, lane].
         gradient: Of the log-likelihood in the position. It is overwritten.
 
@@ -150,14 +174,15 @@ def pull_back(
         the log-likelihood, in the residuals and in the rows of ``Transport.classes`` [row, lane].
     """
     root, response, (every, lanes) = transport.root, transport.response, position.shape
-    slopes, volume, amount = np.zeros((4, every, lanes)), np.ones(lanes), np.empty(lanes)
-    density = log_density(weights, tape.classes, len(root), transport.slots, position, gradient, slopes)
+    slopes, volume, amount = np.zeros((tape.classes.shape[1], lanes)), np.ones(lanes), np.empty(lanes)
+    density = log_density(shape, tape.classes, transport.slots, position, gradient, slopes)
+    of_shift, of_ratio = slopes[-2 * every : -every], slopes[-every:]
     _, scale, _, gain, by_shift, away = tape
     for k in range(every):
         along = _dot(response[k], gradient, 0)
         for lane in range(lanes):
-            slopes[2, k, lane] = by_shift[k, lane] * along[lane]
-            slopes[3, k, lane] = -by_shift[k, lane] * (along[lane] * away[k, lane] + response[k, k, lane]) / 2
+            of_shift[k, lane] = by_shift[k, lane] * along[lane]
+            of_ratio[k, lane] = -by_shift[k, lane] * (along[lane] * away[k, lane] + response[k, k, lane]) / 2
         for lane in range(lanes):
             gradient[k, lane] += along[lane] * gain[k, lane]
             volume[lane] *= scale[k, lane]
@@ -170,7 +195,7 @@ def pull_back(
         density,
         np.log(volume) - transport.log_determinant,
         gradient[: len(root)],
-        slopes.reshape(-1, lanes),
+        slopes,
     )
 
 
@@ -179,12 +204,13 @@ def hyperparameter_gradient(
     prior: Hyperprior, transport: Transport, vector: FloatArray, slopes: FloatArray
 ) -> FloatArray:
     """Return the gradient [chain, each] of the log prior plus the log density of people with these ``slopes``."""
-    totals = np.zeros((len(vector), len(transport.jacobian)))
-    by_slot = totals.reshape(-1, len(slopes))
+    totals, gradient = np.zeros((len(vector), transport.classes.size)), log_prior(prior, vector)[1]
+    by_slot, (entries, rows, columns) = totals.reshape(-1, len(slopes)), transport.jacobian
     for lane, slot in enumerate(transport.slots):
         for row in range(len(slopes)):
             by_slot[np.uint64(slot), row] += slopes[row, lane]
-    return log_prior(prior, vector)[1] + totals @ transport.jacobian
+    _add_product(gradient, totals, entries, columns, rows)
+    return gradient
 
 
 @kernel
@@ -209,14 +235,15 @@ def _tape(transport: Transport, vector: FloatArray) -> Tape:
         transport.response,
         transport.lead.shape,
     )
-    moved = (vector - transport.anchor) @ transport.jacobian.T + transport.classes.ravel()
-    classes, shift, tighter = moved.reshape(-1, 4, every), np.empty(lanes), np.empty(lanes)
+    moved = np.zeros((len(vector), transport.classes.size)) + transport.classes.ravel()
+    _add_product(moved, vector - transport.anchor, *transport.jacobian)
+    classes, shift, tighter = moved.reshape(-1, transport.classes.shape[1]), np.empty(lanes), np.empty(lanes)
     scale, offset, gain, by_shift, away = np.empty((5, every, lanes))
-    ratio = np.exp(classes[:, 3])
+    shifts, ratio = classes[:, -2 * every : -every], np.exp(classes[:, -every:])
     for k in range(every):
         for lane in range(lanes):
             slot = np.uint64(slots[lane])
-            shift[lane], tighter[lane] = classes[slot, 2, k], ratio[slot, k]
+            shift[lane], tighter[lane] = shifts[slot, k], ratio[slot, k]
         for lane in range(lanes):
             excess = tighter[lane] - 1
             variance = 1 / (1 + response[k, k, lane] * excess)
@@ -228,6 +255,14 @@ def _tape(transport: Transport, vector: FloatArray) -> Tape:
             )
             away[k, lane] = 2 * (response[k, k, lane] * offset[k, lane] + lead[k, lane] - shift[lane])
     return Tape(classes, scale, offset, gain, by_shift, away)
+
+
+@inlined
+def _add_product(total: FloatArray, vectors: FloatArray, entries: FloatArray, rows: IntArray, columns: IntArray) -> None:
+    """Add to each row of ``total`` a sparse matrix times that row of ``vectors``."""
+    for chain in range(len(total)):
+        for at, entry in enumerate(entries):
+            total[chain, rows[at]] += entry * vectors[chain, columns[at]]
 
 
 @inlined
