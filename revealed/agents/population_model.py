@@ -22,7 +22,14 @@ from scipy.linalg import block_diag
 from scipy.special import digamma, zeta
 
 from revealed.agents.model import Parameter, Weight
-from revealed.agents.population_kernels import SPARSE, SPARSE_WIDTH, WEIGHT_FREEDOM, Hyperprior, Shape, log_density
+from revealed.agents.population_kernels import (
+    SPARSE,
+    SPARSE_WIDTH,
+    WEIGHT_FREEDOM,
+    Hyperprior,
+    Shape,
+    log_density,
+)
 from revealed.core.arrays import FloatArray, IntArray
 
 OUTLIER_SHARE = 0.05
@@ -37,7 +44,7 @@ _LEAST_CONCENTRATION = 0.005
 
 
 class PopulationModel:
-    """The population of a model's ``parameters``. 
+    """The population of a model's ``parameters``.
 
     ``coding`` [level, contrast] has the distinct rows of the design between people. ``affects`` [contrast, personal
     parameter] multiplies the effects, and so their prior widths. At 0 an effect is not in the model.
@@ -73,7 +80,9 @@ class PopulationModel:
         (self.levels, contrasts), self.components = coding.shape, segments + (outlier_share > 0)
         self.correlated, self.pairs = correlated, weights + np.array(np.tril_indices(correlated, -1))
         pairs, variance = self.pairs.shape[1], REGRESSION_VARIANCE / max(correlated, 1)
-        ends = np.cumsum([segments * personal, contrasts * personal, personal - weights, pairs, kinds.count(2)])
+        ends = np.cumsum(
+            [segments * personal, contrasts * personal, personal - weights, pairs, kinds.count(2)]
+        )
         parts = map(slice, [0, *ends], ends)
         self.locations, self.effects, self.log_spreads, self.regressions, self.shared = parts
 
@@ -119,9 +128,14 @@ class PopulationModel:
     def matrix(self) -> Any:
         """The sparse map from the hyperparameters to the segments' ``classes``, indexed [(class, row), each]."""
         rows, count = len(self.broad), self.segments * self.levels
-        design = np.c_[np.eye(self.segments).repeat(self.levels, axis=0), np.tile(self.coding, (self.segments, 1))]
+        design = np.c_[
+            np.eye(self.segments).repeat(self.levels, axis=0), np.tile(self.coding, (self.segments, 1))
+        ]
         scales = sparse.eye_array(rows, len(self.start) - self.effects.stop, k=-self.personal - self.weights)
-        blocks = sparse.kron(design, sparse.eye_array(rows, self.personal)), sparse.kron(np.ones((count, 1)), scales)
+        blocks = (
+            sparse.kron(design, sparse.eye_array(rows, self.personal)),
+            sparse.kron(np.ones((count, 1)), scales),
+        )
         used = np.ones(len(self.start))
         used[self.effects].reshape(-1, self.personal)[:] = self.affects
         return sparse.hstack(blocks, "csr") @ sparse.diags_array(used)
@@ -131,7 +145,9 @@ class PopulationModel:
         flat = vector.reshape(-1, vector.shape[-1])
         rows = np.tile(self.broad, (len(flat), self.components * self.levels))
         rows[:, : self.matrix.shape[0]] = (self.matrix @ flat.T).T
-        return np.split(rows.reshape(*vector.shape[:-1], -1, len(self.broad)), [self.personal, 2 * self.personal], -1)
+        return np.split(
+            rows.reshape(*vector.shape[:-1], -1, len(self.broad)), [self.personal, 2 * self.personal], -1
+        )
 
     def whitening(self, regressions: FloatArray) -> FloatArray:
         """Return I − B [..., personal parameter, personal parameter], from its entries [..., pair]."""
@@ -159,7 +175,9 @@ class PopulationModel:
             concentration = weight.value(mean[..., :weights]).clip(min=_LEAST_CONCENTRATION)
             typical = np.exp(digamma(concentration))
             mean[..., :weights] = position = weight.score(typical)
-            log_scale[..., :weights] = np.log(np.sqrt(zeta(2, concentration)) * typical / weight.slope(position))
+            log_scale[..., :weights] = np.log(
+                np.sqrt(zeta(2, concentration)) * typical / weight.slope(position)
+            )
         return mean, log_scale
 
     def moments(self, vector: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -178,7 +196,10 @@ class PopulationModel:
 
         ``members`` are people's classes, and broadcast to [draw, person]. ``vector`` is one set of hyperparameters.
         """
-        slots, classes = np.broadcast_to(members, positions.shape[:2]).flatten(), np.hstack(self.classes(vector))
+        slots, classes = (
+            np.broadcast_to(members, positions.shape[:2]).flatten(),
+            np.hstack(self.classes(vector)),
+        )
         lanes = positions.reshape(len(slots), -1).T.copy()
         gradient, slopes = np.zeros(lanes.shape), np.empty((classes.shape[1], len(slots)))
         value = log_density(self.shape, classes, slots, lanes, gradient, slopes)

@@ -135,7 +135,7 @@ def normal_draws(posterior: Posterior) -> Singles:
         posterior.summaries.position_mean[:, None].repeat(LINKED_DRAWS, axis=1),
         slice(population.personal),
     )
-    prior = np.diag(population.moments(posterior.draws.mean.vector)[1][0])
+    prior = population.moments(posterior.draws.mean.vector)[1][0] ** 2  # these fits have no correlations
     root = np.linalg.cholesky(posterior.quadratic.information[:, own, own] + prior)
     positions[..., own] += rng.standard_normal(positions[..., own].shape) @ np.linalg.inv(root)
     typical = population.typical_positions(end_to_end(posterior.draws.vector)).mean(axis=(1, 2))

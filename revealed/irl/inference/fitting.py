@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from revealed.agents.model import Model
+from revealed.agents.model import Model, Weight
 from revealed.core.arrays import IntArray
 from revealed.core.intervals import INTERVAL
 from revealed.core.progress import Progress, silent
@@ -56,7 +56,9 @@ def sample_posterior(
         seed: Fixes every random draw.
         progress: Called with the name of a stage, the work done in it and its total.
     """
-    hierarchy, rng = Hierarchy(model, Formula.of(log, by, reference)), np.random.default_rng(seed)
+    correlated = sum(not (each.shared or isinstance(each, Weight)) for each in model.parameters)
+    hierarchy = Hierarchy(model, Formula.of(log, by, reference), correlated=correlated)
+    rng = np.random.default_rng(seed)
     _check_size(hierarchy, segments, len(log.people))
     everyone = hierarchy.target(log)
     if choices is not None:

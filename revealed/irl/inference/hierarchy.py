@@ -25,6 +25,8 @@ class Hierarchy:
     model: Model
     formula: Formula = field(default_factory=Formula)
     segments: int = 1
+    correlated: int = 0
+    """So many of the model's parameters after its weights are correlated between people."""
 
     @cached_property
     def extended(self) -> Model:
@@ -51,6 +53,7 @@ class Hierarchy:
             segments=self.segments,
             coding=between.design(self.formula.rows),
             affects=affects.repeat(size, axis=1),
+            correlated=self.correlated,
         )
 
     def target(self, log: EventLog) -> Target:
@@ -90,6 +93,7 @@ class Hierarchy:
                 for name in personal
             ),
             *(f"spread of {name}" for name in personal[population.weights :]),
+            *(f"regression of {names[row]} on {names[column]}" for row, column in population.pairs.T),
             *names[population.personal :],
             *(f"share of segment {segment}" for segment in segments if self.segments > 1),
         ]

@@ -77,7 +77,11 @@ class HMC:
         entries, *places = (transport := self.chains.transport).jacobian
         jacobian = sparse.csr_array((entries, places), (transport.classes.size, len(self.mass_matrix)))
         columns = members[:, None] * len(slopes) + np.arange(len(slopes))
-        by_lane = np.nan_to_num(slopes.T, posinf=0, neginf=0).ravel(), columns.ravel(), np.arange(0, slopes.size + 1, len(slopes))
+        by_lane = (
+            np.nan_to_num(slopes.T, posinf=0, neginf=0).ravel(),
+            columns.ravel(),
+            np.arange(0, slopes.size + 1, len(slopes)),
+        )
         gradients = (sparse.csr_array(by_lane, (len(members), transport.classes.size)) @ jacobian).toarray()
         information = gradients.T @ gradients / self.chains.count + self.prior.precision
         self.mass_matrix += 3 / (self.updates + 3) * (information - self.mass_matrix)

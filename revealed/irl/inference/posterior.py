@@ -154,7 +154,9 @@ class Posterior(Fit):
         """Draws [draw, parameter] of people's unconstrained standard deviation. NaN for weights and shared ones."""
         population, spreads = self.hierarchy.population, np.full(self.typical_scores.shape, np.nan)
         own = slice(population.weights, self._personal.stop)
-        spreads[:, own] = np.exp(self._vectors[:, population.log_spreads][:, : own.stop - own.start])
+        spreads[:, own] = np.sqrt(np.linalg.diagonal(population.covariance(self._vectors)))[
+            :, : own.stop - own.start
+        ]
         return spreads
 
     def summarise(self, draws: FloatArray, **axes: Any) -> pd.DataFrame:
@@ -191,10 +193,10 @@ class Posterior(Fit):
         if not self.segmented:
             return None
         population, summaries = self.hierarchy.population, self.summaries
-        mean, precision = population.moments(self.draws.mean.vector)
+        mean, whiten = population.moments(self.draws.mean.vector)
         centres = mean.reshape(population.components, population.levels, -1)[:-1].mT @ self.formula.shares
-        gaps = (summaries.position_mean[:, None, : population.personal] - centres) ** 2 @ precision[0] / 2
-        nearness = softmax(-gaps, axis=1)
+        gaps = (summaries.position_mean[:, None, : population.personal] - centres) @ whiten[0].T
+        nearness = softmax(-np.vecdot(gaps, gaps) / 2, axis=1)
         chances = summaries.chances[:, :-1] + summaries.chances[:, -1:] * nearness
         return tables.segments_table(self.outline.people, chances[self.like])
 

@@ -71,7 +71,9 @@ class Quadratic:
         prior_shift = np.vecdot(whiten.mT, whitened[:, None])[members]
         prior_fit = (2 * np.log(np.linalg.diagonal(whiten)) - whitened**2).sum(axis=1)[members]
         precision = self.information[:, :size, :size] + (whiten.mT @ whiten)[members]
-        shift = prior_shift + self.shift[:, :size] - vector[population.shared] @ self.information[:, size:, :size]
+        shift = (
+            prior_shift + self.shift[:, :size] - vector[population.shared] @ self.information[:, size:, :size]
+        )
         root = np.asarray(np.linalg.cholesky(precision))
         mean = np.asarray(np.linalg.solve(precision, shift[..., None])[..., 0])
         log_determinant = np.log(np.linalg.diagonal(root)).sum(axis=2)

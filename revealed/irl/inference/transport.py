@@ -115,7 +115,9 @@ def _linearised(population: PopulationModel, anchor: FloatArray) -> tuple[FloatA
     jacobian = sparse.csr_array((values, places), (count * width, own.size))
     jacobian = jacobian[:, : population.matrix.shape[0]] @ population.matrix
     shared = sparse.eye_array(every, len(anchor), k=len(anchor) - every, format="csr")[size:]
-    jacobian += sparse.kron(np.ones((count, 1)), sparse.eye_array(width, every - size, k=-rows - size) @ shared)
+    jacobian += sparse.kron(
+        np.ones((count, 1)), sparse.eye_array(width, every - size, k=-rows - size) @ shared
+    )
     return np.pad(own, [(0, 0), (0, 2 * every)]), jacobian.tocoo()
 
 
@@ -258,7 +260,9 @@ def _tape(transport: Transport, vector: FloatArray) -> Tape:
 
 
 @inlined
-def _add_product(total: FloatArray, vectors: FloatArray, entries: FloatArray, rows: IntArray, columns: IntArray) -> None:
+def _add_product(
+    total: FloatArray, vectors: FloatArray, entries: FloatArray, rows: IntArray, columns: IntArray
+) -> None:
     """Add to each row of ``total`` a sparse matrix times that row of ``vectors``."""
     for chain in range(len(total)):
         for at, entry in enumerate(entries):

@@ -15,7 +15,13 @@ from revealed.irl.inference.labels import contrasts
 from revealed.report.populations import population_report
 from tests.irl.inference.coins import Coin, toss
 
-PARAMETERS = [Weight("a"), Weight("b"), Weight("c"), Parameter("x", 1.0, 0), Parameter("h", 0.0, shared=True)]
+PARAMETERS = [
+    Weight("a"),
+    Weight("b"),
+    Weight("c"),
+    *(Parameter(name, 1.0, 0) for name in "wxyz"),
+    Parameter("h", 0.0, shared=True),
+]
 
 
 def differences(function, point):
@@ -26,13 +32,18 @@ def differences(function, point):
 @given(st.integers(0, 10_000))
 def test_the_populations_densities_are_scipys_and_their_gradients_are_right(seed):
     rng, weight = np.random.default_rng(seed), PARAMETERS[0]
-    population = PopulationModel(PARAMETERS, segments=2, coding=contrasts(3))
+    population = PopulationModel(PARAMETERS, segments=2, coding=contrasts(3), correlated=3)
     vector, members = rng.normal(population.prior.centre, 0.7), rng.integers(9, size=(1, 6))
     positions = population.draw(vector[None], members, rng).clip(-20)
     (value, gradient), own = population.log_density(vector, members, positions), positions[0]
-    location, log_scale = population.classes(vector)[members[0]].swapaxes(0, 1)
+    location, log_scale, _ = (each[members[0]] for each in population.classes(vector))
     gammas = stats.gamma.logpdf(weight.value(own[:, :3]), weight.value(location[:, :3]))
-    normals = stats.norm.logpdf(own[:, 3], location[:, 3], np.exp(log_scale[:, 3]))
+    normals = [
+        stats.multivariate_normal.logpdf(
+            x[3:7], mean[3:], population.covariance(vector) if member < 6 else np.exp(2 * scale[3:])
+        )
+        for x, mean, scale, member in zip(own, location, log_scale, members[0], strict=True)
+    ]
     np.testing.assert_allclose(value[0], (gammas + np.log(weight.slope(own[:, :3]))).sum(axis=1) + normals)
 
     expected = differences(lambda x: population.log_density(vector, members, x)[0], positions)

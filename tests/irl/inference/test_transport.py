@@ -23,7 +23,7 @@ PARAMETERS = [
     Parameter("y", 0.0),
     Parameter("h", 0.0, shared=True),
 ]
-POPULATION = PopulationModel(PARAMETERS, segments=2, coding=contrasts(2))
+POPULATION = PopulationModel(PARAMETERS, segments=2, coding=contrasts(2), correlated=2)
 TARGET = Target(None, POPULATION, range(3), np.array([0, 1, 1]))
 
 
@@ -46,7 +46,7 @@ def test_residuals_are_recovered_from_positions(case):
 
 
 def test_the_jacobian_and_the_gradients_match_differences(case):
-    density = LogDensity(2, case.transport, case.quadratic.value_and_grad)
+    density = LogDensity(POPULATION.shape, case.transport, case.quadratic.value_and_grad)
     state = density.at_residuals(case.vector, case.residuals)
     up, down = (
         [density.at_residuals(case.vector, case.residuals + step * unit) for unit in np.eye(4)[..., None]]
@@ -71,14 +71,18 @@ def test_the_jacobian_and_the_gradients_match_differences(case):
 
 @pytest.mark.parametrize("moved", [2, POPULATION.log_spreads.start + 1, -1], ids=["mean", "spread", "shared"])
 def test_standard_residuals_give_the_conjugate_posterior_after_one_hyperparameter_has_moved_far(case, moved):
+    """That is exact for a spread only where the parameters are not correlated."""
     vector = case.anchor.copy()
+    vector[POPULATION.regressions] *= moved < POPULATION.log_spreads.start
+    whole = Transport.around(TARGET, case.quadratic, PopulationDraw(vector.copy(), np.full(2, 0.5)))
     vector[moved] -= 2
     centre, *ends = (
-        to_position(case.whole, vector[None], np.tile(row[:, None], 9))[0][:4, 0] for row in np.eye(5, 4, -1)
+        to_position(whole, vector[None], np.tile(row[:, None], 9))[0][:4, 0] for row in np.eye(5, 4, -1)
     )
-    mean, precision = (moment[0] for moment in POPULATION.moments(vector))
+    mean, whiten = (moment[0] for moment in POPULATION.moments(vector))
+    precision = whiten.T @ whiten
     information, shift = case.quadratic.information[0], case.quadratic.shift[0]
-    covariance = np.linalg.inv(information[:4, :4] + np.diag(precision))
-    expected = covariance @ (shift[:4] - information[:4, 4] * vector[-1] + precision * mean)
+    covariance = np.linalg.inv(information[:4, :4] + precision)
+    expected = covariance @ (shift[:4] - information[:4, 4] * vector[-1] + precision @ mean)
     np.testing.assert_allclose(centre, expected, atol=1e-4)
     np.testing.assert_allclose((ends - centre).T @ (ends - centre), covariance, atol=1e-4)
