@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from revealed.irl.inference import Posterior
     from revealed.irl.inference.formula import Formula
 
-POOLING_TABLES = ("effects", "segments", "segment_profiles")
+POOLING_TABLES = ("correlations", "effects", "segments", "segment_profiles")
 
 
 @storable(without=("log", "settings", "task"), also=("outline",))
@@ -154,6 +154,11 @@ class Fit:
     def formula(self) -> "Formula | None":
         """The labels and terms that ``by`` named, if the method pools people."""
         return self.posterior.formula if self.posterior else None
+
+    @cached_property
+    def correlations(self) -> pd.DataFrame | None:
+        """The table of ``correlations.csv``: how people's parameters go together, if the method estimates that."""
+        return self.posterior and self.posterior.correlations
 
     @cached_property
     def effects(self) -> pd.DataFrame | None:

@@ -159,6 +159,18 @@ class Posterior(Fit):
         ]
         return spreads
 
+    @cached_property
+    def correlations(self) -> pd.DataFrame | None:
+        """The table of ``correlations.csv``: between people, of each two unconstrained parameters but the weights."""
+        population, names = self.hierarchy.population, np.array(self.model.names)
+        if not population.pairs.size:
+            return None
+        covariance, (row, column) = population.covariance(self._vectors), population.pairs - population.weights
+        draws = covariance[:, row, column] / np.sqrt(covariance[:, row, row] * covariance[:, column, column])
+        table = tables.intervals(draws, self.interval, parameter=range(len(row)))
+        table.insert(1, "other", names[population.pairs[1]])
+        return table.assign(parameter=names[population.pairs[0]])
+
     def summarise(self, draws: FloatArray, **axes: Any) -> pd.DataFrame:
         """Return the intervals, ``r_hat`` and ``effective_draws`` of a function [draw, ...] of the population."""
         table = tables.intervals(draws, self.interval, **axes)

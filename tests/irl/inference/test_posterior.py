@@ -108,7 +108,7 @@ def test_evidence_and_predictions_are_those_of_brute_force():
     rng = np.random.default_rng(3)
     posterior = fit_model(Coin(), toss(rng.normal(1, 0.7, (20, 1)), 20, rng, habit=1), brief=True)
     new = toss([[-2], [0], [2]], 12, rng, habit=1)
-    mean, _, log_spread, _, habit = posterior.draws.vector.mean(axis=(0, 1))
+    mean, _, log_spread, *_, habit = posterior.draws.vector.mean(axis=(0, 1))
     outlier = rng.random((DRAWS, 1)) < 0.05
     biases = rng.normal(np.where(outlier, 0, mean), np.where(outlier, VAGUE, np.exp(log_spread)))
     expected = logsumexp(log_likelihood(new, biases, habit), axis=0) - np.log(DRAWS)
