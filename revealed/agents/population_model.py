@@ -141,7 +141,7 @@ class PopulationModel:
         return sparse.hstack(blocks, "csr") @ sparse.diags_array(used)
 
     def classes(self, vector: FloatArray) -> list[FloatArray]:
-        """Return the locations, the log scales and the entries of B [..., class, each] at hyperparameters [..., each]."""
+        """Return the locations, log scales and entries of B [..., class, each] at hyperparameters [..., each]."""
         flat = vector.reshape(-1, vector.shape[-1])
         rows = np.tile(self.broad, (len(flat), self.components * self.levels))
         rows[:, : self.matrix.shape[0]] = (self.matrix @ flat.T).T

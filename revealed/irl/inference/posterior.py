@@ -165,7 +165,10 @@ class Posterior(Fit):
         population, names = self.hierarchy.population, np.array(self.model.names)
         if not population.pairs.size:
             return None
-        covariance, (row, column) = population.covariance(self._vectors), population.pairs - population.weights
+        covariance, (row, column) = (
+            population.covariance(self._vectors),
+            population.pairs - population.weights,
+        )
         draws = covariance[:, row, column] / np.sqrt(covariance[:, row, row] * covariance[:, column, column])
         table = tables.intervals(draws, self.interval, parameter=range(len(row)))
         table.insert(1, "other", names[population.pairs[1]])

@@ -37,7 +37,7 @@ class Transport(NamedTuple):
 
     anchor: FloatArray
     classes: FloatArray
-    """At the anchor, indexed [class, row]: the rows of ``PopulationModel.classes``, then each parameter's δ and log t."""
+    """At the anchor, indexed [class, row]: those of ``PopulationModel.classes``, then every δ, then every log t."""
     jacobian: tuple[FloatArray, IntArray, IntArray]
     """Of those in the hyperparameters: the entries of a sparse matrix, their (class, row) and their hyperparameter."""
     slots: IntArray

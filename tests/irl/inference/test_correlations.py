@@ -16,7 +16,9 @@ class TwoCoins(Model):
     parameters = (Parameter("first", 0.0, spread=1.5), Parameter("second", 0.0, spread=1.5))
 
     def sequences(self, log):
-        return Sequences.of(log, choice=log.actions, second=np.arange(len(log.lengths)).repeat(log.lengths) % 2)
+        return Sequences.of(
+            log, choice=log.actions, second=np.arange(len(log.lengths)).repeat(log.lengths) % 2
+        )
 
     def preferences(self, events, first, second):
         return 0.0, np.where(events["second"], second, first)
