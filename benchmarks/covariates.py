@@ -39,7 +39,9 @@ class Coins(revealed.Model):
 
     def likelihood(self, sequences):
         cell = 4 * sequences.event_person + sequences["coin"]
-        heads, tosses = (np.bincount(cell, w, 4 * len(sequences)).reshape(-1, 4) for w in (sequences["choice"], None))
+        heads, tosses = (
+            np.bincount(cell, w, 4 * len(sequences)).reshape(-1, 4) for w in (sequences["choice"], None)
+        )
         return lambda x: ((heads * x - tosses * np.logaddexp(0, x)).sum(axis=2), heads - tosses * expit(x))
 
 
@@ -56,7 +58,9 @@ class World:
 
     def play(self, values, rng):
         tosses = (rng.random((len(values), 120)) < expit(np.tile(values, 30))).astype(int).ravel()
-        return revealed.BeliefLog.from_arrays(tosses, 0 * tosses, np.full(len(values), 120), np.arange(len(values)))
+        return revealed.BeliefLog.from_arrays(
+            tosses, 0 * tosses, np.full(len(values), 120), np.arange(len(values))
+        )
 
     def fit(self, log, by):
         return sample_posterior(Coins(), log, by=by)
@@ -99,7 +103,9 @@ class Satiation(World):
 
     def play(self, values, rng):
         lengths, weights = np.full(3 * len(values), 20), values.repeat(3, axis=0)
-        clicks = shoppers.play(self.task, shoppers.softmax, weights, lengths, rng, rationality=0 * lengths + 3.0)
+        clicks = shoppers.play(
+            self.task, shoppers.softmax, weights, lengths, rng, rationality=0 * lengths + 3.0
+        )
         return revealed.ShoppingLog.from_arrays(PAGES, clicks, lengths, np.arange(len(values)).repeat(3))
 
     def fit(self, log, by):
@@ -198,14 +204,21 @@ def large(people, rng):
     chances = softmax(np.outer(income / 50_000 - 1, [1, 0, 0]) + rng.normal(0, 0.5, (people, 3)), axis=1)
     pages = (rng.random((people, 3, 1)) > chances.cumsum(axis=1)[:, None, :2]).sum(axis=2).ravel()
     labels = {"income": income.repeat(3), "side": np.arange(people).repeat(3) % 2}
-    table = pd.DataFrame({"person": np.arange(people).repeat(3), "page": np.array(list("abc"))[pages], **labels})
+    table = pd.DataFrame(
+        {"person": np.arange(people).repeat(3), "page": np.array(list("abc"))[pages], **labels}
+    )
     log = revealed.read_shopping_log(table)
     for reward in "satiation", "browsing":
         for by in "side", "income":
             start = time.process_time()
             fit = revealed.fit_shopping(log, reward=reward, by=by, brief=True)
-            seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-            print(f"{reward} by {by}: {seconds:.0f} s, {peak:.1f} GB so far, {fit.effects['estimate'][0]:.2g}")
+            seconds, peak = (
+                time.process_time() - start,
+                resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,
+            )
+            print(
+                f"{reward} by {by}: {seconds:.0f} s, {peak:.1f} GB so far, {fit.effects['estimate'][0]:.2g}"
+            )
 
 
 if __name__ == "__main__":
@@ -213,6 +226,14 @@ if __name__ == "__main__":
     generator = np.random.default_rng(int(seed))
     if name == "large":
         sys.exit(large(int(count), generator))
-    worlds = {"coins": World, "belief": Belief, "satiation": Satiation, "browsing": Browsing, "planning": Planning}
-    runs = [noise(rng) if name == "noise" else repeat(worlds[name](), rng) for rng in generator.spawn(int(count))]
+    worlds = {
+        "coins": World,
+        "belief": Belief,
+        "satiation": Satiation,
+        "browsing": Browsing,
+        "planning": Planning,
+    }
+    runs = [
+        noise(rng) if name == "noise" else repeat(worlds[name](), rng) for rng in generator.spawn(int(count))
+    ]
     print(pd.DataFrame(runs).astype(float).mean().round(3).to_string())

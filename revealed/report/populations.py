@@ -125,10 +125,9 @@ def convergence_table(posterior: Posterior) -> Table:
 def _described(effects: pd.DataFrame, shown: Callable[[str], str] = str) -> str:
     """Name a term, and what its ``effects`` are measured against. Older saved fits may not hold that."""
     first, levels = effects.iloc[0], effects["level"]
-    if (levels == SLOPE).all():
-        return f"{shown(first['label'])}, for one unit more"
-    reference = first.get("reference", levels.cat.categories[0] if levels.dtype == "category" else None)
-    return f"{shown(first['label'])}, against {'the first level' if reference is None else f'“{shown(reference)}”'}"
+    reference = first.get("reference", levels.cat.categories[0] if levels.dtype == "category" else "")
+    against = f", against “{shown(reference)}”" * bool(reference)
+    return shown(first["label"]) + against + ", for one unit more" * (SLOPE in first["level"].split(":"))
 
 
 def _clearest(table: pd.DataFrame, series: str, columns: list[str], xlabel: str) -> Figure:

@@ -117,11 +117,17 @@ class Formula:
         return distinct(pd.DataFrame(values, range(len(sequences.lengths))))
 
     def effect_names(self) -> list[tuple[str, ...]]:
-        """Return each effect's label, level and reference. In an interaction, colons join those of its labels."""
+        """Return each effect's label, level and reference. In an interaction, colons join those of its labels.
+
+        A slope has no reference.
+        """
         names: list[tuple[str, ...]] = []
         for term in self.terms:
             _, _, levels, references = self._differences(term)
-            names += [tuple(map(":".join, (term, level, references))) for level in product(*levels)]
+            names += [
+                (":".join(term), ":".join(level), ":".join(filter(None, references)))
+                for level in product(*levels)
+            ]
         return names
 
     def effects(self, typical: Callable[[pd.DataFrame], FloatArray]) -> FloatArray:

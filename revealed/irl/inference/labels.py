@@ -109,7 +109,7 @@ class Numbers:
     def differences(self) -> Differences:
         """The derivative at the mean, by a central difference."""
         sides = np.array([-1.0, 1.0])
-        return Differences(sides / STEPS, sides[None] * STEPS / 2 / self.scale, [SLOPE], f"{self.mean:.4g}")
+        return Differences(sides / STEPS, sides[None] * STEPS / 2 / self.scale, [SLOPE], "")
 
 
 Label = Levels | Numbers

@@ -24,15 +24,16 @@ def intervals(draws: FloatArray, interval: float, /, **axes: Sequence[object]) -
 def joint_intervals(draws: FloatArray, interval: float, /, **axes: Sequence[object]) -> pd.DataFrame:
     """Return ``intervals``, with ``simultaneous_lower`` and ``simultaneous_upper``, which all hold at once.
 
-    They are the intervals, stretched until that share of the joint draws lies inside every one: the sup-t band
-    (Montiel Olea and Plagborg-Møller, 2019), with a scale for each side, since draws may be skewed.
+    That is the max-t, or sup-t, band. Each side has its own standard deviation, since draws may be skewed.
     """
     table = intervals(draws, interval, **axes)
-    median, *ends = table[["estimate", "lower", "upper"]].to_numpy().T
-    gaps, (below, above) = draws.reshape(len(draws), -1) - median, abs(ends - median).clip(1e-12)
-    stretch = max(np.quantile(np.maximum(-gaps / below, gaps / above).max(axis=1), interval), 1)
+    median = table["estimate"].to_numpy()
+    gaps = draws.reshape(len(draws), -1) - median
+    below, above = np.sqrt(2 * np.square([gaps.clip(max=0), gaps.clip(0)]).mean(axis=1)).clip(1e-12)
+    critical = np.quantile(np.maximum(-gaps / below, gaps / above).max(axis=1), interval)
     return table.assign(
-        simultaneous_lower=median - stretch * below, simultaneous_upper=median + stretch * above
+        simultaneous_lower=np.minimum(median - critical * below, table["lower"]),
+        simultaneous_upper=np.maximum(median + critical * above, table["upper"]),
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from revealed.core.intervals import percentage
+from revealed.core.intervals import critical_value, percentage
 from revealed.core.progress import Progress
 from revealed.experiments.goals.analysis import GoalAnalysis, analyse_goal
 from revealed.experiments.goals.forecast import Change
@@ -148,7 +148,7 @@ def _kinds(fit: ShoppingFit, goal: GoalAnalysis | None, weights: pd.DataFrame) -
             "of what they have just seen. It is not what they are after: a page on the way draws more clicks than the "
             "checkout at its end. To tell ends from means, use --reward planning."
         )
-    sentences = [_group_sentence(*each) for each in groups.items()] if goal else []
+    sentences = [_group_sentence(*each, fit.interval) for each in groups.items()] if goal else []
     if fit.segments is None and fit.effects is None and fit.lower is not None:
         sentences.append(
             "To compare devices, channels or weeks, add --by; to look for hidden kinds, add --segments auto."
@@ -164,12 +164,20 @@ def _kinds(fit: ShoppingFit, goal: GoalAnalysis | None, weights: pd.DataFrame) -
     )
 
 
-def _group_sentence(name: str, groups: pd.DataFrame) -> str:
-    """Set the group that surely converts most beside the one that surely converts least."""
-    best, worst = groups["lower"].idxmax(), groups["upper"].idxmin()
-    if groups["lower"].max() <= groups["upper"].min():
+def _group_sentence(name: str, groups: pd.DataFrame, level: float) -> str:
+    """Set the group that surely converts most beside the one that surely converts least.
+
+    The intervals are first stretched for the number of differences (Šidák), since some groups differ by chance.
+    """
+    stretch, rate = (
+        critical_value(level ** (1 / (len(groups) - 1))) / critical_value(level),
+        groups["conversion"],
+    )
+    lower, upper = (rate + stretch * (groups[end] - rate) for end in ("lower", "upper"))
+    best, worst = lower.idxmax(), upper.idxmin()
+    if lower.max() <= upper.min():
         return f"Conversion does not differ clearly {'with coming back' if name == VISITS else name}."
-    rates, who = groups["conversion"].map(percent), "of visitors who {}" if name == VISITS else "of “{}”"
+    rates, who = rate.map(percent), "of visitors who {}" if name == VISITS else "of “{}”"
     return f"{rates[best]} of the sessions {who.format(best)} convert, and {rates[worst]} of those {who.format(worst)}."
 
 
