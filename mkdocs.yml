@@ -53,6 +53,7 @@ nav:
       - extending.md
       - logs.md
       - groups.md
+      - power.md
       - goals.md
       - identity.md
       - studies.md

@@ -1,14 +1,14 @@
 """Any model as an agent. It acts by the very probabilities with which it is fitted, so the two cannot differ."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import gymnasium
 import numpy as np
 import pandas as pd
 
-from revealed.agents.cohort import Cohort
+from revealed.agents.cohort import Cohort, Sessions
 from revealed.agents.model import Model, Parameter
 from revealed.agents.population_model import PopulationModel
 from revealed.agents.settings import CohortSettings
@@ -63,7 +63,33 @@ class Stage(NamedTuple):
         env.close()
         played = log(lengths)
         truth = pd.DataFrame(model.values(positions), played.people, pd.Index(model.names, name="parameter"))
-        return Cohort(log=played, task=self.environment, truth=truth)
+        return ActedCohort(
+            log=played,
+            task=self.environment,
+            truth=truth,
+            stage=self,
+            model=model,
+            limits=np.concatenate(limits),
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ActedCohort(Cohort):
+    """People who followed ``model`` on a ``stage``, in sessions that were cut at ``limits`` [session]."""
+
+    stage: Stage
+    model: Model
+    limits: IntArray
+
+    def by_session(self) -> tuple[Sequence[Parameter], FloatArray]:
+        return self.model.parameters, self.truth.to_numpy()[self.log.session_person]
+
+    def played_again(
+        self, people: FloatArray, values: FloatArray, sessions: Sessions, rng: np.random.Generator
+    ) -> Self:
+        limits = sessions.limits(self.limits)
+        log = self.stage.play(self.model, self.model.unconstrained(values), list(limits[:, None]), rng).log
+        return replace(self, log=log, truth=self.truth_of(people), limits=limits)
 
 
 def typical_people(parameters: Sequence[Parameter], people: int, rng: np.random.Generator) -> FloatArray:

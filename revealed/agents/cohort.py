@@ -1,11 +1,28 @@
 """A simulated log, with the truth behind it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
-from revealed.core.arrays import IntArray
+from revealed.agents.model import Parameter, Weight
+from revealed.core.arrays import FloatArray, IntArray
+
+
+class Sessions(NamedTuple):
+    """Sessions for a cohort's people to play again. Arrays are indexed [session]."""
+
+    person: IntArray
+    like: IntArray
+    """The session of the cohort that each repeats."""
+    steps: int | None
+    """If given, every session is cut after so many."""
+
+    def limits(self, usual: IntArray) -> IntArray:
+        """Return the steps after which each is cut, given those of the cohort's own sessions."""
+        return np.full(len(self.like), self.steps) if self.steps else usual[self.like]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -21,6 +38,8 @@ class Cohort:
     """The environment that they did it in."""
     truth: pd.DataFrame
     """Their parameters, indexed [person, parameter]. It has no columns if they have none with names."""
+    effects: pd.DataFrame | None = None
+    """If any were planted, the table of ``true_effects.csv``: ``label, level, parameter, truth, planted``."""
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.log.describe()}>"
@@ -30,9 +49,34 @@ class Cohort:
         group = pd.Categorical.from_codes(in_b[self.log.table["person"].array.codes], ["a", "b"])
         return replace(self, log=replace(self.log, table=self.log.table.assign(group=group)))
 
+    # What planting effects needs (``effects.plant``).
+
+    def by_session(self) -> tuple[Sequence[Parameter], FloatArray]:
+        """Return the parameters that people act by, and their values [session, parameter]."""
+        raise ValueError(f"A {type(self).__name__} of such people cannot be given effects or other sessions.")
+
+    def played_again(
+        self, people: FloatArray, values: FloatArray, sessions: Sessions, rng: np.random.Generator
+    ) -> Self:
+        """Return the cohort of ``people`` [person, parameter] who play ``sessions`` by ``values`` [session, parameter].
+
+        The ids and labels in its log are set afterwards.
+        """
+        raise NotImplementedError
+
+    def typical(self, people: FloatArray) -> FloatArray:
+        """Return what a fit means by the typical one of ``people`` [person, parameter]: medians, and mean weights."""
+        weights = [isinstance(each, Weight) for each in self.by_session()[0]]
+        return np.where(weights, people.mean(axis=0), np.median(people, axis=0))
+
+    def truth_of(self, people: FloatArray) -> pd.DataFrame:
+        """Return ``truth`` with other values, the first columns of ``people``."""
+        return pd.DataFrame(people[:, : self.truth.shape[1]], self.truth.index, self.truth.columns)
+
     def files(self) -> dict[str, Any]:
         """What the command line writes, by file name."""
         truth = (
             {"truth.csv": self.truth.stack().rename(self.value_name).reset_index()} if self.truth.size else {}
         )
-        return {"events.csv": self.log.to_frame(), **truth}
+        effects = {} if self.effects is None else {"true_effects.csv": self.effects}
+        return {"events.csv": self.log.to_frame(), **truth, **effects}

@@ -1,5 +1,8 @@
 """The options of a cohort that is simulated from any model."""
 
+import math
+import re
+from collections.abc import Mapping
 from typing import Any
 
 from revealed.core.checks import check_count
@@ -8,8 +11,55 @@ from revealed.core.options import Seeded, option
 MAX_STEPS, MAX_EVENTS = 1_000, 2_000_000
 """A model with no simulator of its own replays each session at every step, so the work grows with its square."""
 
+LABELS = {"group": "b", "age": "slope", "condition": "b"}
+"""Those whose effects can be planted, each with the level by which ``effects.csv`` names its effect."""
+Term = tuple[str, ...]
+Effects = str | Mapping[str, float] | None
 
-class CohortSettings(Seeded):
+
+def parse_effects(effects: Effects) -> dict[tuple[str, Term], float]:
+    """Return the size of each effect, by its parameter and the labels of its term."""
+    parts = [f"{key}={size}" for key, size in effects.items()] if isinstance(effects, Mapping) else []
+    sizes = {}
+    for part in parts or filter(str.strip, re.split(r"(?<=[\d.])\s*,", str(effects or ""))):
+        name, _, rest = part.rpartition("~")
+        term, _, size = rest.partition("=")
+        labels = {label.strip() for label in term.split(":")}
+        number = float(size) if re.fullmatch(r"\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*", size) else math.nan
+        key = name.strip(), tuple(label for label in LABELS if label in labels)
+        if not (key[0] and labels <= LABELS.keys() and math.isfinite(number)) or key in sizes:
+            raise ValueError(
+                f"Give each effect once, as PARAMETER~TERM=SIZE, and not as {part!r:.80}. A term is group, age or "
+                "condition, or an interaction such as group:condition."
+            )
+        sizes[key] = number
+    return sizes
+
+
+def formula_of(effects: Effects) -> str | None:
+    """Return the formula for ``by`` that estimates these ``effects``."""
+    return " + ".join(dict.fromkeys("*".join(term) for _, term in parse_effects(effects))) or None
+
+
+class EffectSettings(Seeded):
+    """Planted effects."""
+
+    effects: Effects = option(
+        None,
+        "Effects to plant, in the parameter's own units, as 'PARAMETER~TERM=SIZE,…'. A term is group, age, "
+        "condition, or an interaction such as group:condition. validate estimates them, unless by says otherwise.",
+        str | None,
+    )
+
+    def check(self) -> None:
+        if formula := formula_of(self.effects):
+            if getattr(self, "effect", 0):
+                raise ValueError("Give effect or effects, and not both.")
+            if not getattr(self, "by", True):
+                vars(self)["by"] = formula
+
+
+class CohortSettings(EffectSettings):
     """The simulated people."""
 
     people: int = option(40, "The number of people.")

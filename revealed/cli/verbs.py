@@ -28,7 +28,7 @@ OwnTask = Annotated[
 def simulate(task: Task, settings: Any, out: Out) -> None:
     """Simulate people with known parameters."""
     folder = OutputFolder(out, *settings.outputs())
-    cohort = task.draw_cohort(settings)
+    cohort = task.cohort(settings)
     means = [Table("The truth", cohort.truth.mean().rename(f"mean {cohort.value_name}").reset_index())]
     report = Report(finding=f"Simulated {cohort.log.describe()}.", files=cohort.files())
     report += task.describe_cohort(cohort, settings) + Report(tables=means * bool(cohort.truth.size))

@@ -42,6 +42,11 @@ class Validation:
         return self.extras.get("coverage", np.nan)
 
     @property
+    def effects(self) -> pd.DataFrame | None:
+        """The true effects beside their estimates, if the cohort has the one and the fit the other."""
+        return paired_effects(self.cohort, self.fit)
+
+    @property
     def scores(self) -> dict[str, float]:
         """The scores, flat: ``l1`` is the fit's, and a suffix names a baseline, as in ``l1_shares``."""
         suffixes = [
@@ -55,9 +60,37 @@ class Validation:
             if pd.notna(value) or not suffix
         }
         by_parameter = {} if self.by_parameter is None else self.by_parameter.stack().dropna()
-        return (
-            scores | dict(self.extras) | {"_".join(key): float(value) for key, value in by_parameter.items()}
+        scores |= dict(self.extras) | effect_scores(self.effects)
+        return scores | {"_".join(key): float(value) for key, value in by_parameter.items()}
+
+
+def paired_effects(cohort: Any, fit: Any) -> pd.DataFrame | None:
+    """Return the rows of ``cohort.effects`` that ``fit`` estimates, with its ``estimate, lower, upper``."""
+    if cohort.effects is None or (found := (fit.posterior or fit).effects) is None:
+        return None
+
+    def keyed(table: pd.DataFrame) -> pd.DataFrame:
+        """An interaction is the same in any order."""
+        terms = (
+            sorted(zip(row.label.split(":"), row.level.split(":"), strict=False))
+            for row in table.itertuples()
         )
+        return table.assign(key=list(map(str, terms)))
+
+    estimates = keyed(found)[["key", "parameter", "estimate", "lower", "upper"]]
+    return keyed(cohort.effects).merge(estimates.drop_duplicates(["key", "parameter"])).drop(columns="key")
+
+
+def effect_scores(table: pd.DataFrame | None) -> dict[str, float]:
+    """Score ``paired_effects``. A planted effect is ``detected`` if its interval leaves out 0, on the truth's side."""
+    if table is None:
+        return {}
+    truth, above, below = table["truth"], table["lower"] > 0, table["upper"] < 0
+    return {
+        "effect_coverage": float(truth.between(table["lower"], table["upper"]).mean()),
+        "detected": float(((above & (truth >= 0)) | (below & (truth <= 0)))[table["planted"]].mean()),
+        "false_alarms": float((above | below)[truth == 0].mean()),
+    }
 
 
 def parameter_scores(truth: pd.DataFrame, fit: Fit, model: Model) -> pd.DataFrame:

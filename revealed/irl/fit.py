@@ -278,9 +278,12 @@ class Fit:
             vars(self)["comparison"] = self.origin.task.compare(self, progress)
         return self.comparison
 
-    def simulate(self, people: int | None = None, *, seed: int = 0) -> Any:
-        """Return a cohort of new people from the fitted population: a twin. By default it is as large as the log."""
-        return self.origin.task.twin(self, people or len(self.people_ids), seed)
+    def simulate(self, people: int | None = None, *, seed: int = 0, **design: Any) -> Any:
+        """Return a cohort of new people from the fitted population: a twin. By default it is as large as the log.
+
+        The ``design`` may give each person's ``sessions`` and ``steps``, and ``effects`` to plant (docs/power.md).
+        """
+        return self.origin.task.planted_twin(self, people or len(self.people_ids), seed, **design)
 
     def what_if(self, *change: Any, **options: Any) -> Any:
         """Forecast what the fitted people would do if the environment changed. The task says what a change is."""

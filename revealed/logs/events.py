@@ -66,7 +66,7 @@ class EventLog(SessionIndex):
     @classmethod
     def from_columns(cls, lengths: ArrayLike, session_person: ArrayLike, **columns: Any) -> Self:
         """Make a log from each session's length and person number [session], and its columns [event]."""
-        return cls(_numbered_keys(lengths, session_person).assign(**columns))
+        return cls(numbered_keys(lengths, session_person).assign(**columns))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -195,7 +195,7 @@ class EventLog(SessionIndex):
         pay = self.detail("pay")
         return replace(
             self,
-            table=_numbered_keys(lengths, owners).assign(**own.reset_index(drop=True)),
+            table=numbered_keys(lengths, owners).assign(**own.reset_index(drop=True)),
             source={},
             details=None if pay is None else pay.iloc[events].reset_index(drop=True).to_frame(),
         )
@@ -284,7 +284,7 @@ class BeliefLog(EventLog):
         pay: ArrayLike | None = None,
     ) -> Self:
         """Make a log from symbols and ``pay`` [event], and each session's length and person number [session]."""
-        table = _numbered_keys(lengths, session_person).assign(action=actions, observation=observations)
+        table = numbered_keys(lengths, session_person).assign(action=actions, observation=observations)
         return cls(
             table, details=None if pay is None else pd.DataFrame({"pay": np.asarray(pay, dtype=float)})
         )
@@ -333,7 +333,7 @@ def _commonest(label: pd.Series, group: IntArray) -> pd.Series:
     return label.take(order).groupby(group[order]).first().cat.remove_unused_categories()
 
 
-def _numbered_keys(lengths: ArrayLike, session_person: ArrayLike) -> pd.DataFrame:
+def numbered_keys(lengths: ArrayLike, session_person: ArrayLike) -> pd.DataFrame:
     """The key columns for people 0, 1, …, with ids padded so that they sort as they are numbered."""
     length, person = np.asarray(lengths, dtype=np.int64), np.asarray(session_person, dtype=np.int32)
     if not len(length) or length.min() < 1:

@@ -43,6 +43,11 @@ def validation_report(own: Report, validation: Any) -> Report:
     common = Report(
         settings={"cohort": cohort.log.describe()}, summary=validation.scores, files=cohort.files()
     )
+    if (effects := validation.effects) is not None and len(effects):
+        note = "The typical person's true effects, beside their estimates. true_effects.csv has them all."
+        table = Table("Planted effects", effects.sort_values("planted", ascending=False, kind="stable"), note)
+        held = f"The intervals hold {validation.scores['effect_coverage']:.0%} of the {len(effects)} true effects."
+        own += Report(support=held, tables=[table], printed=[table])
     return common + _with_fit(own, validation.fit)
 
 

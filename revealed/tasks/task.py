@@ -6,6 +6,7 @@ A subclass describes its log, environment, options, models and estimators (docs/
 Heavy modules are imported where they are used, so that ``--help`` need not wait for them.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -82,7 +83,25 @@ class Task:
 
     def simulate(self, **options: Any) -> "Cohort":
         """Simulate people with known parameters."""
-        return self.draw_cohort(self.CohortSettings(**options))
+        return self.cohort(self.CohortSettings(**options))
+
+    def cohort(self, settings: Any) -> "Cohort":
+        """Draw a cohort under ``CohortSettings``, with any planted effects and any labels that ``by`` needs."""
+        from revealed.agents.effects import plant
+
+        cohort, effects = self.draw_cohort(settings), getattr(settings, "effects", None)
+        named = set(re.findall(r"\w+", str(getattr(settings, "by", ""))))
+        return plant(
+            cohort, effects, settings.seed, labels=named if effects else named - set(cohort.log.labels)
+        )
+
+    def planted_twin(
+        self, fit: "Fit", people: int, seed: int, effects: Any = None, sessions: Any = None, steps: Any = None
+    ) -> "Cohort":
+        """Simulate a twin of ``fit``, with any planted ``effects``, and so many ``sessions`` of so many ``steps``."""
+        from revealed.agents.effects import plant
+
+        return plant(self.twin(fit, people, seed), effects, seed, sessions=sessions, steps=steps)
 
     def read(self, source: Any, reading: LogOptions | None = None, **options: Any) -> Any:
         """Read a log from a DataFrame, a path or a list of paths, as ``fit`` would under these options."""
@@ -119,11 +138,13 @@ class Task:
     def validate(self, **options: Any) -> "Validation":
         """Simulate a cohort, fit its log, and score the fit against the truth beside baselines."""
         settings = self.ValidationSettings(**options)
-        cohort = self.draw_cohort(settings)
+        return self.measure(*self.simulated_fit(settings), settings)
+
+    def simulated_fit(self, settings: Any) -> tuple["Cohort", "Fit"]:
+        """Simulate a cohort under ``ValidationSettings``, and fit its log."""
+        cohort = self.cohort(settings)
         estimator = self.estimator_for(cohort, settings)
-        return self.measure(
-            cohort, self.fit_log(*self.load(cohort.log, estimator, None), estimator), settings
-        )
+        return cohort, self.fit_log(*self.load(cohort.log, estimator, None), estimator)
 
     def score(self, cohort: "Cohort", fit: "Fit", **options: Any) -> "Validation":
         """Score any ``fit`` of ``cohort.log`` against the truth, beside baselines."""

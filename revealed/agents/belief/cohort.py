@@ -1,18 +1,21 @@
 """A simulated belief log, with the truth beside it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from revealed.agents.belief.codes import Codes
 from revealed.agents.belief.latent import BeliefModel, LatentAgent
 from revealed.agents.belief.learner_model import LearnerAgent
-from revealed.agents.belief.rollout import BeliefAgent, Rollout
-from revealed.agents.cohort import Cohort
+from revealed.agents.belief.rollout import BeliefAgent, Rollout, play_task
+from revealed.agents.cohort import Cohort, Sessions
+from revealed.agents.model import Parameter
 from revealed.core.arrays import FloatArray
 from revealed.envs.belief.task import BeliefTask
-from revealed.logs.events import BeliefLog
+from revealed.logs.events import MISSED, BeliefLog
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -28,6 +31,8 @@ class BeliefCohort(Cohort):
     """What sampled-latent agents believe: one model for all, or one for each person."""
     beliefs: FloatArray | None = None
     """The latent state, or the probability of state 1, at each choice [event]."""
+    session_values: FloatArray | None = None
+    """Learners' parameters [session, parameter], where effects were planted."""
 
     @classmethod
     def of(cls, task: BeliefTask, agent: BeliefAgent, played: Rollout) -> Self:
@@ -42,6 +47,31 @@ class BeliefCohort(Cohort):
         """The parameters of learners, indexed [person, parameter]."""
         return self.truth if self.truth.size else None
 
+    def by_session(self) -> tuple[Sequence[Parameter], FloatArray]:
+        if not isinstance(self.agent, LearnerAgent):
+            raise ValueError(
+                "Effects need people with named parameters: choose a learner, such as rescorla-wagner."
+            )
+        own = self.agent.values[self.log.session_person]
+        return self.agent.model.parameters, own if self.session_values is None else self.session_values
+
+    def played_again(
+        self, people: FloatArray, values: FloatArray, sessions: Sessions, rng: np.random.Generator
+    ) -> Self:
+        assert isinstance(self.agent, LearnerAgent)
+        limits, missed = sessions.limits(self.log.lengths)[:, None], (self.log.actions == MISSED).mean()
+        played = play_task(self.task, self.agent.at(values), limits, rng, missed)._asdict()
+        return replace(
+            self, agent=self.agent.at(people), truth=self.truth_of(people), session_values=values, **played
+        )
+
+    def held(self, codes: Codes | None = None) -> dict[str, FloatArray]:
+        """Return what learners held at each trial [event], by name."""
+        assert isinstance(self.agent, LearnerAgent)
+        model, sessions = self.agent.model, len(self.log.lengths)
+        sequences = model.sequences(self.log).regroup(np.arange(sessions), sessions)
+        return model.trace(sequences, self.by_session()[1], codes)[1]
+
     def files(self) -> dict[str, Any]:
         """What the command line writes, by file name. ``task.json`` holds the world, and no belief."""
         files = super().files() | {"task.json": self.task.to_dict()}
@@ -53,7 +83,7 @@ class BeliefCohort(Cohort):
         if self.beliefs is not None:
             held = {"state": self.beliefs.astype(int)} if self.models else {"belief": self.beliefs}
         elif isinstance(self.agent, LearnerAgent):
-            held = self.agent.replay(self.log)[1]
+            held = self.held()
         if held:
             files["true_beliefs.csv"] = Codes(list(map(str, range(self.task.actions))), []).by_trial(
                 self.log, held

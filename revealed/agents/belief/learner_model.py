@@ -223,6 +223,10 @@ class LearnerAgent:
                 raise ValueError(f"{item.name} must be from {item.low:g} to {item.high:g}.")
         self.values = np.array(table[model.names], float, order="C")
 
+    def at(self, values: FloatArray) -> "LearnerAgent":
+        """Return other people, with these ``values`` [person, parameter]."""
+        return LearnerAgent(self.model, pd.DataFrame(values, columns=self.model.names))
+
     def reset(self, task: BeliefTask | None, person: IntArray, rng: np.random.Generator) -> None:
         sessions, people, layout = len(person), person.max() + 1, self.model.layout
         if people > len(self.values):

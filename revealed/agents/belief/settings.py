@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 
 from revealed.agents.belief.learners import BAYES, IDEAL, LATENT, MODELS, LearnerChoice, name_for
+from revealed.agents.settings import EffectSettings
 from revealed.core.checks import check_count, check_number
-from revealed.core.options import Seeded, Settings, option
+from revealed.core.options import Settings, option
 from revealed.core.plugins import check_name
 from revealed.envs.belief.catalogue import MAKERS, has_own_filter, name_of, random_task
 from revealed.envs.belief.task import MAX_DISCOUNT, MAX_EVENTS, MAX_STEPS, BeliefTask
@@ -99,7 +100,7 @@ class TaskSettings(Settings):
             )
 
 
-class CohortSettings(TaskSettings, Seeded):
+class CohortSettings(TaskSettings, EffectSettings):
     """The simulated world and people."""
 
     task: TaskChoice = option(

@@ -1,12 +1,20 @@
 """A simulated log of planners, with the truth about them."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
-from revealed.agents.cohort import Cohort
+from revealed.agents.cohort import Cohort, Sessions
+from revealed.agents.model import Parameter
 from revealed.agents.planning.people import Planners
+from revealed.agents.planning.planner import Planner
+from revealed.agents.planning.walking import sample_sessions
+from revealed.core.arrays import FloatArray
+from revealed.envs.planning.mdp import FiniteMDP
+from revealed.logs.planning import PlanningLog
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -20,6 +28,8 @@ class PlanningCohort(Cohort):
     people: Planners
     steps: int
     """Sessions were cut after this many decisions."""
+    sessions: Any = None
+    """The table from which they were recorded, if they were simulated here."""
 
     def __repr__(self) -> str:
         return f"<PlanningCohort: {self.agent} agents; {self.log.describe()}; {self.task.describe()}>"
@@ -35,6 +45,49 @@ class PlanningCohort(Cohort):
         names = [*self.people.model.names, "discount", "lapse"]
         return pd.DataFrame(self.people.behaviours[:, -len(names) :], self.log.people.rename("person"), names)
 
+    def by_session(self) -> tuple[Sequence[Parameter], FloatArray]:
+        terms, rates = (Parameter(term, 0) for term in self.task.terms), ("discount", "lapse")
+        parameters = [*terms, *self.people.model.parameters, *(Parameter(name, 0.5, 0, 1) for name in rates)]
+        return parameters, self.people.behaviours[self.log.session_person]
+
+    def played_again(
+        self, people: FloatArray, values: FloatArray, sessions: Sessions, rng: np.random.Generator
+    ) -> Self:
+        table = self.sessions.iloc[sessions.like].assign(person=range(len(values)))
+        table["limit"] = sessions.limits(self.sessions["limit"].to_numpy())
+        if self.task.horizon:
+            table["limit"] = table["limit"].clip(upper=self.task.horizon - table["step"].to_numpy())
+        return replace(
+            self,
+            log=record(self.task, replace(self.people, behaviours=values), table, rng),
+            truth=self.truth_of(people),
+            people=replace(self.people, behaviours=people),
+            steps=int(table["limit"].max()),
+            sessions=table,
+        )
+
     def files(self) -> dict[str, Any]:
         own = {"moves.csv": self.task.to_frame(), "true_people.csv": self.traits.reset_index()}
         return super().files() | own
+
+
+def record(
+    task: FiniteMDP, people: Planners, sessions: pd.DataFrame, rng: np.random.Generator
+) -> PlanningLog:
+    """Play ``sessions``, sorted by ``person``, ``goal`` and first ``step``, from ``state`` up to ``limit``."""
+    planner = Planner(task).warm()
+    policy, starts, limits = (
+        people.policies(planner),
+        sessions["state"].to_numpy(),
+        sessions["limit"].to_numpy(),
+    )
+    walks = [
+        sample_sessions(planner.graph, policy(person, goal)[step:], starts[rows], goal, limits[rows], rng)
+        for (person, goal, step), rows in sessions.groupby(["person", "goal", "step"]).indices.items()
+    ]
+    state, choice, lengths = map(np.concatenate, zip(*walks, strict=True))
+    goal, step = (sessions[name].to_numpy().repeat(lengths) for name in ("goal", "step"))
+    columns = task.named(state, choice, goal)
+    log = PlanningLog.from_columns(lengths, sessions["person"].to_numpy(), **columns)
+    log.table["step"] += step + (task.first_step or 0)
+    return log

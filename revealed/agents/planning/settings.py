@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from revealed.agents.settings import EffectSettings
 from revealed.core.checks import check_count
-from revealed.core.options import Seeded, Settings, option
+from revealed.core.options import Settings, option
 from revealed.envs.planning.options import MovesOptions
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ class DepthSettings(Settings):
             raise ValueError("depth is a setting of the agent or the model limited-depth: choose that too.")
 
 
-class CohortSettings(DepthSettings, MovesSettings, Seeded):
+class CohortSettings(DepthSettings, MovesSettings, EffectSettings):
     """The simulated people."""
 
     task: Any = option(None, "A file of moves, or a toy-text id; by default a generated shop.", Path | None)

@@ -10,15 +10,14 @@ from scipy.special import expit, logit
 
 from revealed.agents.extras import require
 from revealed.agents.model import model_name
-from revealed.agents.planning.cohort import PlanningCohort
+from revealed.agents.planning.cohort import PlanningCohort, record
 from revealed.agents.planning.decisions import SessionDesign
 from revealed.agents.planning.model import OPTIMAL, LimitedDepth, find_planning_model
 from revealed.agents.planning.own_agent import OwnAgents
 from revealed.agents.planning.people import Planners
-from revealed.agents.planning.planner import HIGHEST_DISCOUNT, Planner
+from revealed.agents.planning.planner import HIGHEST_DISCOUNT
 from revealed.agents.planning.scales import feature_scales
 from revealed.agents.planning.settings import MAXIMISERS, CohortSettings
-from revealed.agents.planning.walking import sample_sessions
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.plugins import is_plugin, load_plugin
 from revealed.envs.planning.catalogue import ATTRIBUTES, SHOP_REWARD, site_task
@@ -28,7 +27,6 @@ from revealed.envs.planning.reach import steps_from
 from revealed.envs.planning.rules import starting_states
 from revealed.logs.columns import Schema
 from revealed.logs.options import LogOptions
-from revealed.logs.planning import PlanningLog
 from revealed.logs.rows import TOTALS, opened_rows
 from revealed.logs.tables import Table
 
@@ -81,22 +79,9 @@ def draw_twin(
 def _play(
     task: FiniteMDP, people: Planners, sessions: pd.DataFrame, rng: np.random.Generator, names: Any = None
 ) -> PlanningCohort:
-    """Record ``sessions``: each has a ``person``, a ``goal``, a first ``state`` and ``step``, and a ``limit``."""
-    planner, sessions = Planner(task).warm(), sessions.sort_values(["person", "goal", "step"])
-    policy, starts, limits = (
-        people.policies(planner),
-        sessions["state"].to_numpy(),
-        sessions["limit"].to_numpy(),
-    )
-    walks = [
-        sample_sessions(planner.graph, policy(person, goal)[step:], starts[rows], goal, limits[rows], rng)
-        for (person, goal, step), rows in sessions.groupby(["person", "goal", "step"]).indices.items()
-    ]
-    state, choice, lengths = map(np.concatenate, zip(*walks, strict=True))
-    goal, step = (sessions[name].to_numpy().repeat(lengths) for name in ("goal", "step"))
-    columns = task.named(state, choice, goal)
-    log = PlanningLog.from_columns(lengths, sessions["person"].to_numpy(), **columns)
-    log.table["step"] += step + (task.first_step or 0)
+    """Return the cohort that plays ``sessions``, which are as in ``record``."""
+    sessions = sessions.sort_values(["person", "goal", "step"])
+    log = record(task, people, sessions, rng)
     if names is not None:
         log.table["person"] = log.table["person"].cat.rename_categories(names.astype(str))
     return PlanningCohort(
@@ -105,7 +90,8 @@ def _play(
         truth=pd.DataFrame(people.coefficients, log.people, pd.Index(task.terms, name="term")),
         agent=model_name(people.model),
         people=people,
-        steps=int(limits.max()),
+        steps=int(sessions["limit"].max()),
+        sessions=sessions,
     )
 
 

@@ -1,16 +1,19 @@
 """A simulated shopping log, with the truth behind it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from revealed.agents.cohort import Cohort
+from revealed.agents.cohort import Cohort, Sessions
+from revealed.agents.model import Parameter, Weight
 from revealed.agents.population_model import PopulationModel
 from revealed.agents.shopping import shoppers
 from revealed.agents.shopping.browsing import browse
 from revealed.agents.shopping.browsing_terms import term_table
+from revealed.agents.shopping.choice import softmax
 from revealed.agents.shopping.click_model import RATIONALITY
 from revealed.agents.shopping.population import Population, check_size, spread_around
 from revealed.agents.shopping.ppo import ppo_shopper
@@ -53,6 +56,35 @@ class ShoppingCohort(Cohort):
             "steps": max(self.site.longest if self.site else self.task.steps, int(self.log.lengths.max())),
             "reward": self.site.to_dict() if self.site else "satiation",
         }
+
+    def by_session(self) -> tuple[Sequence[Parameter], FloatArray]:
+        own = [] if self.site else [RATIONALITY, *shoppers.own_parameters(self.shopper, ())]
+        values = self.people[[each.name for each in own]].to_numpy(float)[self.log.session_person]
+        return [*map(Weight, self.task.pages), *own], np.hstack([self.session_weights, values])
+
+    def typical(self, people: FloatArray) -> FloatArray:
+        """A browsing fit's typical person has the mean log preference."""
+        return softmax(np.log(people.clip(1e-300)).mean(axis=0)) if self.site else super().typical(people)
+
+    def played_again(
+        self, people: FloatArray, values: FloatArray, sessions: Sessions, rng: np.random.Generator
+    ) -> Self:
+        if sessions.steps and self.site and self.site.leave:
+            raise ValueError("Browsing shoppers leave by themselves, so give sessions and not steps.")
+        pages, counts = len(self.task.pages), np.bincount(sessions.person)
+        names = [each.name for each in self.by_session()[0][pages:]]
+        table = self.people.assign(**dict(zip(names, people.T[pages:], strict=True)))
+        shopping = self.task, self.population, self.shopper, self.site, table, values[:, :pages]
+        own = dict(zip(names, values.T[pages:], strict=True))
+        played = play_cohort(*shopping, counts, sessions.limits(self.log.lengths), rng, own)
+        return replace(
+            self,
+            log=played.log,
+            truth=self.truth_of(people),
+            session_weights=values[:, :pages],
+            people=table,
+            concentration=played.concentration,
+        )
 
     def files(self) -> dict[str, Any]:
         files = super().files() | ({"true_terms.csv": term_table(self.site)} if self.site else {})
@@ -118,11 +150,13 @@ def play_cohort(
     session_counts: IntArray,
     lengths: IntArray,
     rng: np.random.Generator,
+    by_session: Mapping[str, FloatArray] | None = None,
 ) -> ShoppingCohort:
     """Let ``people`` shop, whether they were drawn from ``population`` or from a fit.
 
     ``people`` has each one's parameters and labels, and ``session_counts`` their sessions. ``weights`` [session, page]
     and ``lengths`` [session] describe those. Under a ``site`` on which people leave, the lengths are not used.
+    Any parameters ``by_session`` take the place of the people's.
     """
     person = np.repeat(np.arange(len(people)), session_counts)
     if site:
@@ -130,6 +164,7 @@ def play_cohort(
         clicks, lengths = browse(site, weights, limits, rng, population.lapse)
     else:
         values = {name: column.to_numpy()[person] for name, column in people.select_dtypes(float).items()}
+        values.update(by_session or {})
         clicks = shoppers.play(task, shopper, weights, lengths, rng, lapse=population.lapse, **values)
     by_bots = lengths[person < population.bots].sum()
     clicks[:by_bots] = rng.integers(len(task.pages), size=by_bots)

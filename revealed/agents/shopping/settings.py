@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any, Literal
 
+from revealed.agents.settings import EffectSettings
 from revealed.agents.shopping.population import Population, PopulationSettings, check_size
-from revealed.core.options import Seeded, option
+from revealed.core.options import option
 from revealed.envs.shopping.task import ShoppingTask, page_names
 
 Agent = Literal["softmax", "greedy", "lapsing", "soft-optimal", "random", "ppo"]
@@ -12,7 +13,7 @@ Reward = Literal["satiation", "browsing"]
 LAPSING_RATE = 0.2
 
 
-class CohortSettings(PopulationSettings, Seeded):
+class CohortSettings(PopulationSettings, EffectSettings):
     """The simulated shoppers."""
 
     reward: Reward = option(

@@ -141,7 +141,7 @@ def _score_parameters(
     by_parameter = parameter_scores(pd.DataFrame(true, columns=model.names), fit, fit.model)
     by_parameter.loc[~true.any(axis=0), "coverage"] = np.nan  # no interval can hold a lapse of exactly 0
     held, guess = (
-        agent.replay(cohort.log, fit.codes())[1],
+        cohort.held(fit.codes()),
         np.tile(fit.model.values(fit.model.centre), (len(true), 1)),
     )
     columns = [name for name in held if name in fit.beliefs and name != "action"]

@@ -24,8 +24,6 @@ class ValidationSettings(CohortSettings, FitSettings):
     """The simulated world and people, and the model to fit."""
 
     def check(self) -> None:
-        if self.by:
-            raise ValueError("by needs a label, and simulated players have none.")
         self.model_for(self.example)
 
     @property

@@ -1,7 +1,8 @@
 """New people from a belief fit, in its task or in a changed one (docs/belief.md, "Twins and what-ifs")."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,9 @@ import pandas as pd
 from revealed.agents.belief.cohort import BeliefCohort
 from revealed.agents.belief.rollout import play_task
 from revealed.agents.belief.settings import TaskChoice, TaskSettings
-from revealed.agents.cohort import Cohort
-from revealed.core.arrays import IntArray
+from revealed.agents.cohort import Cohort, Sessions
+from revealed.agents.model import Parameter
+from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.checks import check_count
 from revealed.envs.belief.catalogue import MAKERS, recognise
 from revealed.envs.belief.task import MAX_EVENTS, BeliefTask
@@ -51,10 +53,31 @@ def twin(fit: BeliefFit, people: int, seed: int) -> Cohort:
 def yoked_twin(fit: BeliefFit, schedule: str | None, rng: np.random.Generator) -> Cohort:
     """Let a new person from the fitted population play each person's part of the log's own ``schedule``."""
     agent: Any = fit.agent(len(fit.log.people), rng)
-    log = Schedule.of(fit.log, fit.rules, schedule).play(agent, rng)
-    return Cohort(
-        log=log, task=None, truth=agent.parameters.set_axis(log.people).rename_axis(columns="parameter")
-    )
+    design = Schedule.of(fit.log, fit.rules, schedule)
+    truth = agent.parameters.set_axis(fit.log.people).rename_axis(columns="parameter")
+    return YokedCohort(log=design.play(agent, rng), task=None, truth=truth, agent=agent, design=design)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class YokedCohort(Cohort):
+    """Learners who played a real log's ``design``."""
+
+    agent: Any
+    design: Schedule
+
+    def by_session(self) -> tuple[Sequence[Parameter], FloatArray]:
+        return self.agent.model.parameters, self.agent.values[self.log.session_person]
+
+    def played_again(
+        self, people: FloatArray, values: FloatArray, sessions: Sessions, rng: np.random.Generator
+    ) -> Self:
+        if sessions.steps:
+            raise ValueError(
+                "A bandit is known only by its log, so its twin has that log's trials: leave out steps."
+            )
+        log = self.design.log.regrouped(sessions.like, np.arange(len(values)))
+        played = replace(self.design, log=log).play(self.agent.at(values), rng)
+        return replace(self, log=played, truth=self.truth_of(people))
 
 
 def what_if(

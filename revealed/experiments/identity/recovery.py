@@ -60,7 +60,7 @@ def validate_identity(**options: Any) -> IdentityValidation:
     """Simulate a cohort of shoppers, and predict their genders and majors as ``identify`` would."""
     settings = ValidationSettings(**options)
     classifier, seed = make_classifier(settings), settings.seed
-    cohort = find_task("shopping").draw_cohort(settings)
+    cohort = find_task("shopping").cohort(settings)
     log = cohort.log
     medoids = fit_grid(log, cohort.task, granularity=settings.granularity, seed=seed).search.medoids
 

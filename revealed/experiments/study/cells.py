@@ -76,7 +76,7 @@ def run_cell(cell: Cell) -> Outcome:
     try:
         with _TURN, tempfile.TemporaryDirectory() as folder:
             load_exactly(cell.code)
-            (_, validate), options = find_validation(cell.task), dict(cell.options)
+            (_, validate), options = find_validation(cell.task, cell.options), dict(cell.options)
             for name, content in cell.files.items():
                 copy = Path(folder, name + Path(options[name]).suffix)
                 copy.write_bytes(content)

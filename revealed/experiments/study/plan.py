@@ -16,6 +16,7 @@ from revealed.core.options import command_options
 from revealed.core.plugins import is_plugin, load_plugin
 from revealed.core.registry import find_task
 from revealed.envs.registration import is_environment_id, make_environment
+from revealed.experiments import power
 from revealed.experiments.study.sources import load_exactly, user_code
 
 MAX_CELLS = 1_000_000
@@ -24,8 +25,13 @@ ANALYSES = {name: f"revealed.experiments.{name}.recovery" for name in ("identity
 """A plan can validate these as it does a task. Each module has ``ValidationSettings`` and ``validate_NAME``."""
 
 
-def find_validation(name: str) -> tuple[Any, Callable[..., Any]]:
-    """Return the class of the options of a plan's ``task``, and the function from them to a result with ``scores``."""
+def find_validation(name: str, fixed: Mapping[str, Any]) -> tuple[Any, Callable[..., Any]]:
+    """Return the class of the options of a plan's ``task``, and the function from them to a result with ``scores``.
+
+    Those of ``power`` depend on its ``fixed`` option ``of``.
+    """
+    if name == "power":
+        return power.settings_of(fixed.get("of")), power.validate_power
     if name in ANALYSES:
         module = import_module(ANALYSES[name])
         return module.ValidationSettings, getattr(module, f"validate_{name}")
@@ -38,7 +44,7 @@ class Plan:
     """Every one of ``cases`` is crossed with every combination of ``vary``, on top of ``fixed``."""
 
     task: str
-    """``shopping``, ``belief``, ``planning``, ``identity``, or a task of your own as ``package.module:Name``."""
+    """``shopping``, ``belief``, ``planning``, ``identity``, ``power``, or your own as ``package.module:Name``."""
     repeats: int = 1
     """The number of cohorts for each condition."""
     seed: int = 0
@@ -64,9 +70,9 @@ class Plan:
         check_count("repeats", self.repeats)
         check_count("seed", self.seed, 0)
         self._check_shape()
-        if is_plugin(self.task):
-            load_exactly(user_code(self.task))
-        kind, _ = find_validation(self.task)
+        for name in filter(is_plugin, (self.task, self.fixed.get("of", ""))):
+            load_exactly(user_code(name))
+        kind, _ = find_validation(self.task, self.fixed)
         known = [name for name in command_options(kind) if name != "seed"]  # cells have seeds of their own
         _check_known(
             [*self.vary, *self.fixed, *self.case_options], known, f"an option of the {self.task} task"
@@ -138,7 +144,7 @@ class Plan:
         )
 
     def _default(self, option: str) -> Any:
-        return getattr(find_validation(self.task)[0], option, None)
+        return getattr(find_validation(self.task, self.fixed)[0], option, None)
 
     def _check_shape(self) -> None:
         if not _is_list(self.cases, Mapping) or not _is_list((self.vary, self.fixed), Mapping):

@@ -10,6 +10,7 @@ _SCORES = {
     "significant": "share of tests with p < 0.05",
     "major_significant": "share of tests of major with p < 0.05",
     "p_value": "p-value",
+    "effect_coverage": "coverage of the effects",
 }
 _REFERENCES = {
     "shares": "visit shares",
@@ -27,6 +28,7 @@ _REFERENCES = {
     "in_sample": "paper's method, in sample",
     "in_sample_random": "the same, random labels",
     "majority": "largest class",
+    "null": "false alarms, with no effect",
 }
 
 

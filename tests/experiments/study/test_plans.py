@@ -25,7 +25,7 @@ def test_no_new_default_can_change_a_leaderboards_cohorts(name):
     for cell in make_cells(read_plan(name)):
         settings = revealed.find_task(cell.task).CohortSettings
         unset = {field.name: field.default for field in fields(settings) if field.name not in cell.options}
-        assert unset.items() <= (later[cell.task] | {"seed": 0}).items()
+        assert unset.items() <= (later[cell.task] | {"seed": 0, "effects": None}).items()
 
 
 def test_a_name_without_its_version_means_the_newest_of_that_name():
