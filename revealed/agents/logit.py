@@ -4,6 +4,18 @@ At event ``t``, whose utilities ``u_t`` are the same for everybody, they take op
 
     p_ta = softmax(u_t + v)_a.                                                                      (1)
 
+Tastes may also *drift*: each session adds effects of its own to ``v``, which are normal with variance ``φ``. A filter
+takes them out of the likelihood in closed form, by counting each option's choices in the session so far as Poisson:
+
+    p_ta ∝ q_ta h_a,      q_ta = exp(u_ta + v_a) g_a / Z_t,      h_a = 1 / (1 + q_ta φ / R_a),       (2)
+    g = (N + R) / (1 + 2E),      R = √(N² + 1 + 2E),      E = X exp(v).
+
+``Z_t`` makes ``q_t`` sum to 1. ``N`` and the exposures ``X`` start each session at 0, and an event adds ``φ`` to the
+``N`` of the option taken and ``φ exp(u_t) / Z_t`` to ``X``. So ``g`` solves ``sinh(log g) = N − E g``. It is the
+posterior mode of the effect's exponential under a hyperbolic prior, and close to its mean under the normal one.
+``φ / R`` is the effect's posterior variance, and ``h`` averages the softmax over it to second order. Without ``h``,
+``u`` and ``v`` would come out a tenth too small at a spread of 0.8.
+
 The unconstrained parameters are ``v``. The sampler fits such a model at given utilities, and
 ``irl.inference.marginal`` fits the utilities too.
 
@@ -11,16 +23,16 @@ Draws of tastes are indexed [draw, person, option]. They are fastest with the dr
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from revealed.agents.logit_kernels import LANES, expected_choices, log_totals
+from revealed.agents.logit_kernels import LANES, expected_choices, log_totals, smooth_choices
 from revealed.agents.model import Model
 from revealed.core.arrays import FloatArray, IntArray, Singles
+from revealed.core.ranges import joined_ranges
 from revealed.logs.sequences import Sequences
 
 TYPICAL_SPREAD = 0.8
@@ -29,9 +41,8 @@ LARGEST_LOG_ODDS, LARGEST_TASTE = 50.0, 30.0
 """Single precision holds the exponential of their sum."""
 
 
-@dataclass(frozen=True, eq=False)
-class Choices:
-    """The likelihood of equation (1). With the sum over a person's events, which lie between their ``bounds``,
+class Choices(NamedTuple):
+    """The likelihood. With the sum over a person's events, which lie between their ``bounds``, and with no drift,
 
     log p(choices | v) = tallies · v − Σ_t repeats_t log(odds_t · exp(v)).
     """
@@ -43,40 +54,90 @@ class Choices:
     bounds: IntArray
     tallies: Singles
     """How often each option was taken, indexed [person, option]."""
+    chosen: IntArray
+    sessions: IntArray
+    """Each event's row of ``starts``. An event whose row is −1 is a session of its own, with no drift."""
+    starts: Singles
+    """``N`` and ``X`` as each session starts, indexed [session, 2, option]. The last row is a fresh start."""
+    drift: float
+    """``φ``."""
 
     @classmethod
-    def of(cls, sequences: Sequences, utilities: FloatArray | Singles) -> Self:
-        """Take the choices of ``sequences``, made under ``utilities`` [event, option]."""
-        chosen, options = sequences["choice"], utilities.shape[1]
+    def of(cls, sequences: Sequences, utilities: FloatArray | Singles, drift: float = 0.0) -> "Choices":
+        """Take the choices of ``sequences``, made under ``utilities`` [event, option].
+
+        With ``drift``, any ``sequences.states`` end with ``N`` and ``X``.
+        """
+        chosen, options = sequences["choice"].astype(np.int64), utilities.shape[1]
         gaps = utilities - np.take_along_axis(utilities, chosen[:, None], axis=1)
         odds = np.exp(gaps.clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS), dtype=np.float32)
         tallies = np.bincount(sequences.event_person * options + chosen, minlength=len(sequences) * options)
+        starts = np.zeros((len(sequences.lengths) + 1, 2, options), np.float32)
+        if drift and sequences.states.size:
+            starts[:-1] = np.nan_to_num(sequences.states[:, -2 * options :]).reshape(-1, 2, options)
         return cls(
-            odds, np.ones(len(odds), np.float32), sequences.bounds, np.float32(tallies).reshape(-1, options)
+            odds,
+            np.ones(len(odds), np.float32),
+            sequences.bounds,
+            np.float32(tallies).reshape(-1, options),
+            chosen,
+            np.arange(len(starts) - 1).repeat(sequences.lengths),
+            starts,
+            drift,
         )
+
+    def take(self, people: IntArray) -> tuple["Choices", IntArray]:
+        """Keep ``people``, and say where their events were."""
+        sizes = np.diff(self.bounds)[people]
+        events = joined_ranges(self.bounds[people], sizes)
+        kept = {
+            name: getattr(self, name).take(events, axis=0)
+            for name in ("odds", "repeats", "chosen", "sessions")
+        }
+        return self._replace(
+            **kept, bounds=np.append(0, np.cumsum(sizes)), tallies=self.tallies[people]
+        ), events
 
     def __call__(self, tastes: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the log-likelihood [draw, person] at any number of draws of ``tastes``, and its gradient."""
         draws = len(tastes)
         padded = np.zeros((*self.tallies.shape, draws + -draws % LANES)).transpose(2, 0, 1)
-        padded[:draws] = tastes - tastes.max(axis=2, keepdims=True)
-        boosts = np.exp(padded, dtype=np.float32)
+        # A shift changes no choice, unless a session goes on from exposures that were reckoned without it.
+        padded[:draws] = tastes if self.starts.any() else tastes - tastes.max(axis=2, keepdims=True)
+        boosts = np.exp(padded.clip(-LARGEST_LOG_ODDS - LARGEST_TASTE, LARGEST_TASTE), dtype=np.float32)
         value = self.log_likelihood(padded, boosts)
         expected = self.expected(boosts, np.ones_like(value, np.float32))[1]
         return value[:draws].copy(), np.subtract(self.tallies, expected[:draws], dtype=float, order="C")
 
-    def log_likelihood(self, tastes: FloatArray | Singles, boosts: Singles) -> FloatArray:
-        """Return log p(choices | v) [draw, person], for a multiple of ``LANES`` draws. ``boosts`` is ``exp(v)``."""
-        totals = log_totals(self.odds, self.repeats, self.bounds, by_draw(boosts))
-        return ((self.tallies[:, None] @ tastes.transpose(1, 2, 0))[:, 0] - totals).T
+    def log_likelihood(self, tastes: Any, boosts: Any) -> FloatArray:
+        """Return log p(choices | v) [draw, person]. ``boosts`` is ``exp(v)``, as ``logit_kernels`` takes it."""
+        totals = log_totals(self, by_draw(boosts))
+        return np.asarray((self.tallies[:, None] @ tastes.transpose(1, 2, 0))[:, 0] - totals).T
 
-    def expected(self, boosts: Singles, weights: Singles) -> tuple[Singles, Singles]:
-        """Weigh p(option) by ``weights`` [draw, person].
+    def expected(self, boosts: Any, weights: Any) -> tuple[Any, ...]:
+        """Weigh the expected choices, which are those made less the gradient, by ``weights`` [draw, person].
 
-        Returns its sum over the draws [event, option], and that over each person's events [draw, person, option].
+        Returns their sum over the draws [event, option], and that over each person's events [draw, person, option].
+        Then the weighted sums of the last ``N`` and ``X`` [session, 2, option], and of the slope in ``log φ``.
         """
-        chances, tallies = expected_choices(self.odds, self.bounds, by_draw(boosts), by_draw(weights))
-        return chances, tallies.transpose(2, 0, 1)
+        summed = smooth_choices if self.drift else expected_choices
+        chances, tallies, *of_drift = summed(self, by_draw(boosts), by_draw(weights))
+        return chances, tallies.transpose(2, 0, 1), *(of_drift or (self.starts, 0.0))
+
+    def at(self, tastes: FloatArray) -> tuple[FloatArray, Singles, Any]:
+        """Return the gradient at ``tastes`` [person, option]; and the expected choices [event, option].
+
+        Last is the part of each that tells of the person, and not of the session. The products are the *rates* ``r``.
+        An event's information on ``v`` is about ``diag(r) − r rᵀ / Σ r``.
+        """
+        boosts = np.exp(tastes, dtype=float)
+        chances, (tallies,), ends, _ = self.expected(boosts[None], np.ones((1, len(tastes))))
+        kept: Any = 1.0
+        if self.drift:
+            counts, exposures = ends[self.sessions, 0], ends[self.sessions, 1] * self.by_event(boosts)
+            factors, roots = session_factors(counts, exposures)
+            kept = np.float32(1 - exposures * factors / roots)
+        return self.tallies - tallies, chances.clip(1e-30), kept
 
     def by_person(self, values: Any) -> Any:
         """Sum ``values`` [event, ...] over each person's choices."""
@@ -88,6 +149,12 @@ class Choices:
         return values.repeat(np.diff(self.bounds), axis=0)
 
 
+def session_factors(counts: Any, exposures: Any) -> tuple[FloatArray, FloatArray]:
+    """Return ``g`` and ``R`` of equation (2), from ``N`` and ``E``."""
+    roots = np.sqrt(np.square(counts, dtype=float) + 1 + 2 * exposures)
+    return (counts + roots) / (1 + 2 * exposures), roots
+
+
 def by_draw(draws: Singles) -> Singles:
     """Put the first axis last, in C order, as the kernels want it. That copies nothing if it is innermost already."""
     return np.ascontiguousarray(np.moveaxis(draws, 0, -1))
@@ -97,6 +164,8 @@ class Logit(Model):
     """A model with one personal parameter for each option, which is added to that option's utility."""
 
     concave = True
+    drift = 0.0
+    """``φ`` of equation (2)."""
 
     @abstractmethod
     def utilities(self, sequences: Sequences) -> FloatArray:
@@ -107,11 +176,23 @@ class Logit(Model):
         known = "utilities" in sequences.columns
         return sequences if known else sequences.with_columns(utilities=self.utilities(sequences))
 
-    def likelihood(self, sequences: Sequences) -> Choices:
-        return Choices.of(sequences, self.with_utilities(sequences)["utilities"])
+    def likelihood(self, sequences: Sequences) -> Choices:  # type: ignore[override]
+        return Choices.of(sequences, self.with_utilities(sequences)["utilities"], self.drift)
 
     def probabilities(self, sequences: Sequences, tastes: FloatArray) -> FloatArray:
-        return np.asarray(softmax(self.utilities(sequences) + tastes[:, sequences.event_person], axis=2))
+        logits = self.utilities(sequences) + tastes[:, sequences.event_person]
+        if self.drift:
+            choices, boosts = self.likelihood(sequences), np.exp(tastes[:, sequences.session_person])
+            counts, exposures = choices.starts[:-1, 0].astype(float), choices.starts[:-1, 1] * boosts
+            for step in range(sequences.lengths.max(initial=0)):
+                going = np.flatnonzero(sequences.lengths > step)
+                events = sequences.offsets[going] + step
+                factors, roots = session_factors(counts[going], exposures[:, going])
+                plain = softmax(logits[:, events] + np.log(factors), axis=2)
+                logits[:, events] += np.log(factors / (1 + plain * self.drift / roots))
+                exposures[:, going] += self.drift * plain / factors
+                counts[going, choices.chosen[events]] += self.drift
+        return np.asarray(softmax(logits, axis=2))
 
     def cost(self, sequences: Sequences) -> FloatArray:
         return (10.0 + sequences.sizes) * len(self.parameters)

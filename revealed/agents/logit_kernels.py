@@ -1,43 +1,112 @@
 """The inner loops of a logit model (``agents.logit``).
 
 Person ``i`` has the events from ``bounds[i]`` up to ``bounds[i + 1]``. With draw ``s`` of their taste, event ``t``
-goes to option ``a`` in proportion to ``odds[t, a] * boosts[i, a, s]``. Arrays must be C-contiguous.
+goes to option ``a`` in proportion to ``odds[t, a] * boosts[i, a, s]``, times ``g h`` of equation (2) if tastes drift.
+``choices`` are ``Choices``. ``boosts`` are C-contiguous, and hold a multiple of ``LANES`` draws in single precision, or
+one in double.
 """
 
 from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import overload
 
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.compiled import inlined, kernel
 from revealed.core.elementary import log
-from revealed.core.simd import add_up, store, vectors
+from revealed.core.simd import add_up, square_root, store, vectors
 
 LANES = 16
-"""Draws are handled so many at a time, and their number must be a multiple of it."""
-_load, _full = vectors(LANES, numba.float32)
+"""Draws are handled so many at a time."""
+_COUNT, _EXPOSURE, _ROOT, _PLAIN, _DAMPING, _BOOST, _ADJOINT = range(7)
+"""The rows of a session filter's state [row, option, draw]: ``N``, ``X``, ``R``, ``g exp(v)``, ``h``, the product of
+those two, and the derivative in ``X`` of the later events' log-likelihood."""
+
+
+def _load(array: Any, row: int, column: int) -> Any:
+    """Read the draws that are handled at a time, in compiled code."""
+
+
+@overload(_load, strict=False, jit_options={"forceinline": True})
+def _load_by_precision(array: Any, row: Any, column: Any) -> Any:
+    load = vectors(LANES if array.dtype == numba.float32 else 1, array.dtype)[0]
+    return lambda array, row, column: load(array, row, column)
 
 
 @inlined
-def _total_odds(odds: Singles, t: int, boosts: Singles, s: int) -> Any:
-    """Return event ``t``'s total odds under the ``LANES`` draws from ``s`` on, of one person's ``boosts``."""
-    total = _full(0.0)
-    for a in range(odds.shape[1]):
+def _total_odds(odds: Singles, t: int, boosts: Any, s: int) -> Any:
+    """Return event ``t``'s total odds under the draws from ``s`` on, of one person's ``boosts``."""
+    total = odds[t, 0] * _load(boosts, 0, s)
+    for a in range(1, odds.shape[1]):
         total += odds[t, a] * _load(boosts, a, s)
     return total
 
 
+@inlined
+def _predict(choices: Any, t: int, boosts: Any, state: Any, s: int) -> Any:
+    """Work out equation (2) from the ``N`` and ``X`` of ``state``, and return ``1 / Z``."""
+    odds, roots, plain = choices.odds, state[_ROOT], state[_PLAIN]
+    for a in range(len(boosts)):
+        boost, count = _load(boosts, a, s), _load(state[_COUNT], a, s)
+        width = 1 + 2 * boost * _load(state[_EXPOSURE], a, s)
+        root = square_root(width + count * count)
+        store(roots, a, s, root)
+        store(plain, a, s, boost * (count + root) / width)
+    inverse = 1 / _total_odds(odds, t, plain, s)
+    scale = inverse * (choices.drift if choices.sessions[t] >= 0 else 0.0)
+    for a in range(len(boosts)):
+        damping = _load(roots, a, s) / (_load(roots, a, s) + odds[t, a] * _load(plain, a, s) * scale)
+        store(state[_DAMPING], a, s, damping)
+        store(state[_BOOST], a, s, damping * _load(plain, a, s))
+    return inverse
+
+
+@inlined
+def _update(choices: Any, t: int, state: Any, s: int, inverse: Any, change: float) -> None:
+    """Add event ``t`` to ``N`` and ``X`` with a ``change`` of ``φ``, or take it off again with ``−φ``."""
+    counts, exposures, c = state[_COUNT], state[_EXPOSURE], choices.chosen[t]
+    store(counts, c, s, _load(counts, c, s) + change)
+    for a in range(len(counts)):
+        store(exposures, a, s, _load(exposures, a, s) + choices.odds[t, a] * (change * inverse))
+
+
+@inlined
+def _filter(choices: Any, i: int, t: int, boosts: Any, state: Any, inverses: Any, row: int) -> None:
+    """Take ``state`` through person ``i``'s event ``t``, and write its ``1 / Z`` to ``inverses[row]``."""
+    session = choices.sessions[t]
+    opens = t == choices.bounds[i] or session != choices.sessions[t - 1]
+    for s in range(0, boosts.shape[1], LANES):
+        for a in range(len(boosts) * opens):
+            zero = 0 * _load(boosts, a, s)
+            store(state[_COUNT], a, s, zero + choices.starts[session, 0, a])
+            store(state[_EXPOSURE], a, s, zero + choices.starts[session, 1, a])
+            store(state[_ADJOINT], a, s, zero)
+        store(inverses, row, s, _predict(choices, t, boosts, state, s))
+        _update(choices, t, state, s, _load(inverses, row, s), choices.drift)
+
+
 @kernel
-def log_totals(odds: Singles, repeats: Singles, bounds: IntArray, boosts: Singles) -> FloatArray:
-    """Sum the log of each event's total odds, times its ``repeats``; indexed [person, draw]."""
-    people, _, draws = boosts.shape
-    sums, totals, product = np.zeros((people, draws)), np.empty((1, draws), np.float32), np.ones(draws)
-    for i in range(len(boosts)):
-        own = boosts[i]
+def log_totals(choices: Any, boosts: Any) -> FloatArray:
+    """Sum the log of each event's total odds over its choice's ``g h``, times its repeats; indexed [person, draw]."""
+    odds, repeats, bounds = choices.odds, choices.repeats, choices.bounds
+    people, options, draws = boosts.shape
+    sums, product = np.zeros((people, draws)), np.ones(draws)
+    totals, state = np.empty((1, draws), boosts.dtype), np.empty((7, options, draws), boosts.dtype)
+    for i in range(people):
+        lasting = boosts[i]
+        own = state[_BOOST] if choices.drift else lasting
         for t in range(bounds[i], bounds[i + 1]):
+            if choices.drift:
+                _filter(choices, i, t, lasting, state, totals, 0)
             for s in range(0, draws, LANES):
-                store(totals, 0, s, _total_odds(odds, t, own, s))
+                total, c = _total_odds(odds, t, own, s), choices.chosen[t]
+                store(
+                    totals,
+                    0,
+                    s,
+                    total * (_load(lasting, c, s) / _load(own, c, s)) if choices.drift else total,
+                )
             if repeats[t] == 1:
                 for s in range(draws):
                     product[s] *= totals[0, s]
@@ -52,10 +121,9 @@ def log_totals(odds: Singles, repeats: Singles, bounds: IntArray, boosts: Single
 
 
 @kernel
-def expected_choices(
-    odds: Singles, bounds: IntArray, boosts: Singles, weights: Singles
-) -> tuple[Singles, Singles]:
-    """Sum p(option) times ``weights`` [person, draw]: to [event, option], and to [person, option, draw]."""
+def expected_choices(choices: Any, boosts: Any, weights: Any) -> tuple[Singles, Any]:
+    """Sum p(option) times ``weights`` [person, draw]: to [event, option], and by repeats to [person, option, draw]."""
+    odds, repeats, bounds = choices.odds, choices.repeats, choices.bounds
     chances, tallies = np.zeros_like(odds), np.zeros_like(boosts)
     for i in range(len(boosts)):
         own = boosts[i]
@@ -65,25 +133,94 @@ def expected_choices(
                 scaled = _load(weights, i, s) / _total_odds(odds, t, own, s)
                 for a in range(odds.shape[1]):
                     part = odds[t, a] * _load(own, a, s) * scaled
-                    store(sums, a, s, _load(sums, a, s) + part)
+                    store(sums, a, s, _load(sums, a, s) + repeats[t] * part)
                     chances[t, a] += add_up(part)
     return chances, tallies
 
 
 @kernel
-def filter_choices(
-    odds: Singles, chosen: IntArray, bounds: IntArray, boosts: Singles, weights: Singles
-) -> FloatArray:
-    """Predict each event [event, option], and only then reweigh the draws by its choice, in ``weights``."""
-    chances, draws = np.zeros(odds.shape), range(0, weights.shape[1], LANES)
+def smooth_choices(choices: Any, boosts: Any, weights: Any) -> tuple[Singles, Any, Singles, FloatArray]:
+    """Do as ``expected_choices`` does where tastes drift, by differentiating the filter in reverse mode.
+
+    The expected choices are those made less the log-likelihood's gradient, so they draw on the whole session. Also
+    returns the weighted sums of the last ``N`` and ``X`` [session, 2, option], and of the derivative in ``log φ``
+    [person].
+    """
+    odds, repeats, bounds, sessions = choices.odds, choices.repeats, choices.bounds, choices.sessions
+    (people, options, draws), drift = boosts.shape, choices.drift
+    chances, tallies, ends = np.zeros_like(odds), np.zeros_like(boosts), np.zeros_like(choices.starts)
+    inverses, by_drift = np.empty((np.diff(bounds).max(), draws), boosts.dtype), np.zeros(people)
+    state = np.empty((7, options, draws), boosts.dtype)
+    dampings, own, adjoints = state[_DAMPING], state[_BOOST], state[_ADJOINT]
+    for i in range(people):
+        lasting, sums, first = boosts[i], tallies[i], bounds[i]
+        for last in range(bounds[i], bounds[i + 1]):
+            _filter(choices, i, last, lasting, state, inverses, last - first)
+            if last + 1 < bounds[i + 1] and sessions[last + 1] == sessions[last]:
+                continue
+            for s in range(0, draws, LANES):
+                weight = _load(weights, i, s)
+                slope = 0 * weight
+                for part, a in np.ndindex(2, options):
+                    ends[sessions[last], part, a] += add_up(weight * _load(state[part], a, s))
+                for t in range(last, first - 1, -1):
+                    _update(choices, t, state, s, _load(inverses, t - first, s), -drift)
+                    inverse, c = _predict(choices, t, lasting, state, s), choices.chosen[t]
+                    scale, later = (
+                        1 / _total_odds(odds, t, own, s),
+                        drift * inverse * _total_odds(odds, t, adjoints, s),
+                    )
+                    slope += later
+                    by_total = later + _load(dampings, c, s)  # minus the derivative in log Z
+                    for a in range(options):
+                        by_total -= odds[t, a] * _load(own, a, s) * scale * _load(dampings, a, s)
+                    for a in range(options):
+                        made, plain, per_root = (
+                            1.0 * (a == c),
+                            _load(state[_PLAIN], a, s),
+                            1 / _load(state[_ROOT], a, s),
+                        )
+                        residual = made - odds[t, a] * _load(own, a, s) * scale
+                        # The derivatives in log g, in log R and in X.
+                        by_factor = residual * _load(dampings, a, s) - odds[t, a] * plain * inverse * by_total
+                        by_root = residual * (1 - _load(dampings, a, s))
+                        by_exposure = (
+                            by_root * _load(lasting, a, s) * per_root - by_factor * plain
+                        ) * per_root
+                        expected, share = made - by_factor, _load(state[_COUNT], a, s) * per_root
+                        chances[t, a] += add_up(
+                            weight * (expected - odds[t, a] * (drift * inverse) * _load(adjoints, a, s))
+                        )
+                        expected -= by_exposure * _load(state[_EXPOSURE], a, s)
+                        store(sums, a, s, _load(sums, a, s) + weight * repeats[t] * expected)
+                        store(adjoints, a, s, _load(adjoints, a, s) + by_exposure)
+                        slope += share * (by_factor + by_root * share) - by_root
+                by_drift[i] += add_up(weight * slope)
+            first = last + 1
+    return chances, tallies, ends, by_drift
+
+
+@kernel
+def filter_choices(choices: Any, seen: IntArray, boosts: Any, weights: Any) -> FloatArray:
+    """Predict each event [event, option] past a person's first ``seen``, and only then reweigh the draws by its choice.
+
+    Each row is in proportion to the chances. ``weights`` [person, draw] change.
+    """
+    odds, bounds, draws = choices.odds, choices.bounds, range(0, weights.shape[1], LANES)
+    chances, totals = np.zeros(odds.shape), np.empty_like(weights[:1])
+    state = np.empty((7, *boosts.shape[1:]), boosts.dtype)
     for i in range(len(boosts)):
-        own = boosts[i]
+        own = state[_BOOST] if choices.drift else boosts[i]
         for t in range(bounds[i], bounds[i + 1]):
+            if choices.drift:
+                _filter(choices, i, t, boosts[i], state, totals, 0)
+            if t < bounds[i] + seen[i]:
+                continue
             for s in draws:
                 store(weights, i, s, _load(weights, i, s) / _total_odds(odds, t, own, s))
                 for a in range(odds.shape[1]):
                     chances[t, a] += np.float64(odds[t, a]) * add_up(_load(weights, i, s) * _load(own, a, s))
-            rescale = odds[t, chosen[t]] / chances[t, chosen[t]]
+            c = choices.chosen[t]
             for s in draws:
-                store(weights, i, s, _load(weights, i, s) * _load(own, chosen[t], s) * rescale)
+                store(weights, i, s, _load(weights, i, s) * _load(own, c, s) * (odds[t, c] / chances[t, c]))
     return chances

@@ -17,10 +17,11 @@ class Browsing(Logit):
 
     ``usual`` [group, page] is the typical log preference in each ``group``, which may be a column of the sequences.
     Its last row serves where there is none. Leaving tells nothing of a preference, so clicks are taken as going on.
+    ``drift`` is the variance of a taste between a person's sessions.
     """
 
-    def __init__(self, site: BrowsingReward, usual: FloatArray) -> None:
-        self.site, self.pages, self.usual = site, site.pages, usual
+    def __init__(self, site: BrowsingReward, usual: FloatArray, drift: float = 0.0) -> None:
+        self.site, self.pages, self.usual, self.drift = site, site.pages, usual, drift
         self.parameters = [Parameter(page, 0.0, spread=TYPICAL_SPREAD) for page in site.pages]
 
     def sequences(self, log: ShoppingLog) -> Sequences:
@@ -35,7 +36,13 @@ class Browsing(Logit):
 
     def final_states(self, sequences: Sequences, tastes: FloatArray) -> FloatArray:
         last = sequences.offsets[1:] - 1
-        return history_of(sequences, self.pages).after(sequences["choice"][last], last).packed()
+        states = history_of(sequences, self.pages).after(sequences["choice"][last], last).packed()
+        if not self.drift:
+            return states
+        ends = self.likelihood(sequences).expected(
+            np.exp(tastes[None], dtype=float), np.ones((1, len(tastes)))
+        )[2]
+        return np.hstack([states, ends[:-1].reshape(len(states), -1)])
 
     def values(self, tastes: FloatArray) -> FloatArray:
         return softmax(self.usual[-1] + tastes)
@@ -46,5 +53,5 @@ def history_of(sequences: Sequences, pages: tuple[str, ...]) -> History:
     starts = None
     if sequences.states.size:
         starts, resumed = History.start(pages, len(sequences.lengths)), ~np.isnan(sequences.states[:, 0])
-        starts[resumed] = History.unpacked(pages, sequences.states[resumed])
+        starts[resumed] = History.unpacked(pages, sequences.states[resumed, : starts[:0].packed().shape[1]])
     return History.replay(pages, sequences["choice"], sequences.lengths, starts)

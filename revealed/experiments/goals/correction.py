@@ -47,7 +47,12 @@ def corrected_simulator(fit: BrowsingFit) -> Simulator:
     )
     lengths = outline.lengths[kept[outline.session_person]]
     simulator = Simulator(
-        fit.model.site, fit.estimate.draw, lengths, deviations=drawn, rarest=rarest, interval=fit.interval
+        fit.model.site,
+        fit.estimate.draw_sessions,
+        lengths,
+        deviations=drawn,
+        rarest=rarest,
+        interval=fit.interval,
     )
     simulator = match_reach(simulator, np.array(reached), sessions)
     if fit.goal:

@@ -74,6 +74,10 @@ def term_parts(fit: BrowsingFit) -> Parts:
         for term in ("entry", "repeat")
     }
     by_page["spread between people"] = pd.Series(fit.estimate.tastes.spread, fit.model.pages)
+    if fit.estimate.tastes.drifts:
+        by_page["spread between a person's sessions"] = pd.Series(
+            fit.estimate.tastes.session_spread, fit.model.pages
+        )
     return [Panel("The site's terms", plot_terms(fit), caption)], [
         Table("History terms", history, "In log odds, as means over the pages. terms.csv has every term."),
         Table(
@@ -87,7 +91,7 @@ def term_parts(fit: BrowsingFit) -> Parts:
             "Terms by page",
             pd.DataFrame(by_page).rename_axis("page").reset_index(),
             "The log odds added to entering on the page and to staying on it, and the standard deviation of "
-            "people's log preferences for it.",
+            "log preferences for it.",
         ),
     ]
 

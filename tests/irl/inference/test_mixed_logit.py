@@ -95,14 +95,14 @@ def test_the_gradient_matches_differences(problem):
         )
 
 
-def dense_blocks(batch, widths, population, widening=0.0):
+def dense_blocks(batch, widths, widening=0.0):
     """Each page's block of the information, from the mixed-model equations of each person in turn."""
     membership, bounds = batch.anchored.membership, batch.sequences.bounds
     chances = sum(
         each.chances * share[batch.sequences.event_person, None]
         for each, share in zip(batch.anchors, membership, strict=True)
     )
-    precision = membership.T @ [each.precision for each in population.components] * np.exp(-2 * widening)
+    precision = membership.T @ [each.prior.precision for each in batch.anchors] * np.exp(-2 * widening)
     for page, columns in enumerate(batch.predictor.columns.T):
         design = np.column_stack([np.ones(len(chances)), batch.predictor.matrix.toarray()[:, columns]])
         information = np.diag(widths[:, page] ** -2)
@@ -121,7 +121,7 @@ def test_the_covariance_matches_dense_algebra(problem):
     coupling = means * widths.T.reshape(-1, 1) ** -2
     of_means = means.T @ coupling + np.eye(means.shape[1]) / MEAN_WIDTH**2
     exact = np.linalg.inv(
-        np.block([[block_diag(*dense_blocks(batch, widths, population)), -coupling], [-coupling.T, of_means]])
+        np.block([[block_diag(*dense_blocks(batch, widths)), -coupling], [-coupling.T, of_means]])
     )
     curvature = Curvature([batch], widths, population)
     root = np.column_stack([curvature.step(unit) for unit in np.eye(curvature.size)])
@@ -141,8 +141,7 @@ def test_the_reml_term_is_the_slope_of_the_log_determinant_and_moves_the_spread(
     (batch,), curvature = marginal.batches, marginal.curvature
     slope = curvature.reml_slope.copy()
     down, up = (
-        np.linalg.slogdet(list(dense_blocks(batch, marginal.widths.values, marginal.population, widening)))[1]
-        / 2
+        np.linalg.slogdet(list(dense_blocks(batch, marginal.widths.values, widening)))[1] / 2
         for widening in (-0.01, 0.01)
     )
     assert slope[:3] == pytest.approx((down - up) / 0.02, rel=0.01)
@@ -182,7 +181,7 @@ def test_preferences_and_predictions_are_the_posteriors(problem):
     assert posteriors[-1] @ (shares > upper) == pytest.approx([0.05] * 3, abs=0.02)
 
     early = person(EVENTS[:8])
-    past = Past.of(early.model.likelihood(early.sequences), early.posterior())
+    past = Past.of(early.model.likelihood(early.sequences), (posteriors[8] @ grid)[None])
     assert person(EVENTS[8:], past).probabilities() == pytest.approx(exact[8:], abs=0.015)
 
 

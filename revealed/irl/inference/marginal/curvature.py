@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from revealed.core.arrays import FloatArray
+from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.threads import in_threads
 from revealed.irl.inference.marginal.likelihood import PeopleBatch
 from revealed.irl.inference.marginal.population import Mixture
@@ -30,6 +30,8 @@ class Curvature:
 
     The second part is what their own taste, of that prior precision, could explain as well: the Schur complement of
     the mixed-model equations. The attributes' means, which tie the blocks together, are eliminated in the same way.
+    Under drift, each session's own effect, of precision ``1 / φ``, is eliminated first, and leaves the part
+    ``1 / (1 + φ Σ_t w_t)`` of its sums to the person.
     The population's information is the variance of people's scores (Berndt, Hall, Hall and Hausman, 1974).
 
     Args:
@@ -49,29 +51,44 @@ class Curvature:
     ) -> None:
         (terms, options), precision, attributes = widths.shape, widths.T**-2, batches[0].predictor.attributes
         self._roots = np.empty((options, terms, terms), np.float32)
-        self.reml_slope = np.zeros(len(population.free))
+        self.reml_slope, by_drift = np.zeros(len(population.free)), np.zeros(options)
         matrix = sparse.vstack([batch.predictor.matrix for batch in batches], "csr")
-        copies, sizes, scores, membership, chances = map(
+        copies, sizes, lengths, drifts, scores, of_tastes, chances = map(
             np.concatenate, zip(*map(_by_person, batches), strict=True)
         )
-        of_tastes = membership @ [each.precision for each in population.components]
-        events = np.arange(len(chances)), np.append(0, np.cumsum(sizes))
+        person, session = (np.arange(len(each)).repeat(each) for each in (sizes, lengths))
+        owner = person[np.cumsum(lengths) - 1]
+        merged = population.drift * (np.bincount(owner, drifts) == 0)
 
         def factor(option: int) -> FloatArray:
             """Factor one block, and return how its best terms move with the attributes' means."""
             p, own = chances[:, option], matrix[:, batches[0].predictor.columns[:, option]]
-            by_person = sparse.csr_array((p if poisson else p * (1 - p), *events))
-            sums, total = by_person @ own, by_person.sum(axis=1) + of_tastes[:, option]
-            information = gram(own, copies.repeat(sizes) * by_person.data) - gram(sums, copies / total)
+            variances, prior = p if poisson else p * (1 - p), of_tastes[:, option]
+            in_session = np.bincount(session, variances)
+            kept = 1 / (1 + drifts * in_session)
+            apart = _summing(variances * (drifts > 0)[session], session) @ own
+            sums = _summing(variances * kept[session], person) @ own
+            total, weights = np.bincount(owner, kept * in_session) + prior, copies[owner] * drifts * kept
+            information = (
+                gram(own, copies[person] * variances) - gram(apart, weights) - gram(sums, copies / total)
+            )
             lower = np.linalg.cholesky(information + np.diag(precision[option]))
             self._roots[option] = root = lapack.dtrtri(lower, lower=True)[0]
             covariance = root.T @ root
-            self.reml_slope[option] = np.vdot(
-                covariance, gram(sums, copies * of_tastes[:, option] / total**2)
-            )
+            # Each slope sums the squares of a random effect's regression on the terms, over its variance.
+            slope = copies * prior / total**2
+            self.reml_slope[option] = np.vdot(covariance, gram(sums, slope * (1 - merged * prior)))
+            if population.drifts:
+                lean = weights * kept * in_session / total[owner]
+                squares = gram(sums, slope * merged * prior + np.bincount(owner, lean * in_session) / total)
+                squares += (
+                    gram(apart, weights * kept) - 2 * ((_summing(lean, owner) @ apart).T @ sums).toarray()
+                )
+                by_drift[option] = np.vdot(covariance, squares)
             return np.asarray((covariance * precision[option])[:, attributes])
 
         response = np.array(list(in_threads(factor, range(options))))
+        self.reml_slope[-1] += by_drift.sum()
         units = np.eye(terms)[:, attributes]
         information = np.einsum("at,tf,atg->fg", precision, units, units - response)
         mean_root = _root(information + np.eye(len(information)) / MEAN_WIDTH**2)
@@ -100,11 +117,22 @@ class Curvature:
 
 
 def _by_person(batch: PeopleBatch) -> tuple[Any, ...]:
-    """Return people's copies, sizes, scores and memberships, and their events' chances at the conditional modes."""
-    _, _, scores, membership = batch.anchored
-    sizes, chances = batch.sequences.sizes, [anchor.chances for anchor in batch.anchors]
-    mixed = np.einsum("ct,cta->ta", membership.repeat(sizes, axis=1), chances, dtype=float).clip(0, 1)
-    return batch.copies, sizes, scores, membership.T, mixed
+    """Return copies, sizes, sessions' lengths and drifts, scores, prior precisions, and the chances at the modes."""
+    (_, _, scores, membership), sequences = batch.anchored, batch.sequences
+    chances = [anchor.chances for anchor in batch.anchors]
+    mixed = np.einsum("ct,cta->ta", membership.repeat(sequences.sizes, axis=1), chances, dtype=float).clip(
+        0, 1
+    )
+    precision = membership.T @ [anchor.prior.precision for anchor in batch.anchors]
+    drifts = np.full(len(sequences.lengths), batch.drift)
+    return batch.copies, sequences.sizes, sequences.lengths, drifts, scores, precision, mixed
+
+
+def _summing(weights: FloatArray, groups: IntArray) -> sparse.csr_array:
+    """Return the matrix that sums rows by their ascending ``groups``, times their ``weights``."""
+    matrix = sparse.csr_array((weights, np.arange(len(weights)), np.append(0, np.bincount(groups).cumsum())))
+    matrix.eliminate_zeros()
+    return matrix
 
 
 def _root(information: FloatArray) -> FloatArray:

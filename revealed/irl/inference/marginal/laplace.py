@@ -5,7 +5,6 @@ the third derivatives, as INLA's simplified one is, and importance weights then 
 """
 
 import itertools
-import math
 from typing import Any
 
 import numpy as np
@@ -35,7 +34,8 @@ class Laplace:
     Attributes:
         mode: The conditional modes [person, option].
         unsettled: The number of people whose mode was not reached.
-        chances: p(option) at the mode, indexed [event, option].
+        chances: The expected choices at the mode, indexed [event, option].
+        rates: The part of them that tells of the taste (``Choices.at``).
         covariance: The inverse of the information there, indexed [person, option, option].
         pooling: The part of the prior's variance that is left, indexed [person, option].
         centre: Placed so that the draws' mean is the posterior's to second order.
@@ -47,13 +47,18 @@ class Laplace:
         self, choices: Choices, prior: LogGamma, normals: Singles, start: FloatArray | None = None
     ) -> None:
         self.prior, self.chances = prior, np.empty_like(choices.odds)
+        self.rates = np.empty_like(choices.odds) if choices.drift else self.chances
 
         def log_posterior(tastes: FloatArray, people: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
             (value,), (gradient,) = prior.value_and_grad(tastes[None])
-            tallies, events = choices.tallies[people], (choices.odds, choices.repeats, choices.bounds)
-            found = value + np.vecdot(tallies, tastes), gradient + tallies
-            return *found, _add_events(
-                *events, people, np.exp(tastes), prior.curvature(tastes), *found, self.chances
+            some, events = choices.take(people)
+            slope, chances, kept = some.at(tastes)
+            self.chances[events], self.rates[events] = chances, (rates := chances * kept)
+            information = _information(rates, some.repeats, some.bounds, prior.curvature(tastes))
+            return (
+                value + some.log_likelihood(tastes[None], np.exp(tastes[None]))[0],
+                gradient + slope,
+                information,
             )
 
         start = np.full(choices.tallies.shape, prior.mean) if start is None else start
@@ -63,18 +68,16 @@ class Laplace:
         self.unsettled = int((~converged).sum())
         root = np.linalg.inv(np.linalg.cholesky(information)).mT.astype(np.float32, order="C")
         self.covariance = root @ root.mT.copy()
-        variance, stiffness, p = (
-            np.einsum("iaa->ia", self.covariance),
-            prior.curvature(self.mode),
-            self.chances,
-        )
+        variance, stiffness = np.einsum("iaa->ia", self.covariance), prior.curvature(self.mode)
+        p = self.rates / np.einsum("ta->t", self.rates)[:, None]
         self.pooling = variance * stiffness
 
         # With T the third derivatives of minus the log posterior, `third` is T_aaa. `lean` is T_abc C_bc / 2, with
         # only the diagonal of the covariance C.
-        third = prior.skew * stiffness + choices.by_person(p * (1 - p) * (1 - 2 * p))
+        third = prior.skew * stiffness + choices.by_person(self.rates * (1 - p) * (1 - 2 * p))
         lean = (
-            prior.skew * self.pooling + choices.by_person(softmax_change(p, choices.by_event(variance)))
+            prior.skew * self.pooling
+            + choices.by_person(softmax_change(self.rates, choices.by_event(variance)))
         ) / 2
         bend = np.maximum(third / (3 * np.einsum("iaa->ia", information)), 1e-3).astype(np.float32)
         self.centre = self.mode - np.einsum("iab,ib->ia", self.covariance, lean) + bend * variance / 2
@@ -99,9 +102,10 @@ def log_joint(choices: Choices, prior: LogGamma, tastes: Singles) -> tuple[Float
     return choices.log_likelihood(tastes, boosts) + log_prior, gradient, boosts
 
 
-def softmax_change(chances: Singles, change: Any) -> Singles:
-    """Return ``(diag(p) − p pᵀ) change``: how ``chances`` [event, option] move with this change of utilities."""
-    return np.asarray(chances * (change - np.einsum("ta,ta->t", chances, change)[:, None]))
+def softmax_change(rates: Singles, change: Any) -> Singles:
+    """Return ``(diag(r) − r rᵀ / Σ r) change``: how ``rates`` [event, option] move with this change of utilities."""
+    mean = np.einsum("ta,ta->t", rates, change) / np.einsum("ta->t", rates)
+    return np.asarray(rates * (change - mean[:, None]))
 
 
 def normalise(log_weights: FloatArray) -> tuple[FloatArray, Any]:
@@ -134,37 +138,18 @@ def halton_normals(options: int, count: int, rng: np.random.Generator) -> FloatA
 
 
 @vector_kernel
-def _add_events(
-    odds: Singles,
-    repeats: Singles,
-    bounds: IntArray,
-    people: IntArray,
-    boosts: FloatArray,
-    diagonal: FloatArray,
-    value: FloatArray,
-    gradient: FloatArray,
-    chances: Singles,
-) -> FloatArray:
-    """Take the log total odds of the events of ``people`` from ``value``, and its derivative from ``gradient``.
-
-    Returns its Hessian plus ``diagonal``, and writes p(option) to ``chances``. The arguments from ``people`` to
-    ``gradient`` have a row for each of those people.
-    """
-    options = odds.shape[1]
-    information, p = np.zeros((len(people), options, options)), np.empty(options)
-    for row, i in enumerate(people):
-        own = information[row]
-        np.fill_diagonal(own, diagonal[row])
+def _information(rates: Singles, repeats: Singles, bounds: IntArray, diagonal: FloatArray) -> FloatArray:
+    """Add the information of each person's events to ``diagonal`` [person, option]."""
+    people, options = diagonal.shape
+    information, p = np.zeros((people, options, options)), np.empty(options)
+    for i, own in enumerate(information):
+        np.fill_diagonal(own, diagonal[i])
         for t in range(bounds[i], bounds[i + 1]):
             for a in range(options):
-                p[a] = odds[t, a] * boosts[row, a]
-            total = p.sum()
-            p /= total
-            value[row] -= repeats[t] * math.log(total)
+                p[a] = rates[t, a]
+            scale = repeats[t] / p.sum()
             for a in range(options):
-                chances[t, a], expected = p[a], repeats[t] * p[a]
-                gradient[row, a] -= expected
-                own[a, a] += expected
+                own[a, a] += repeats[t] * p[a]
                 for b in range(options):
-                    own[a, b] -= expected * p[b]
+                    own[a, b] -= scale * p[a] * p[b]
     return information

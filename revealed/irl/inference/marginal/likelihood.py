@@ -1,5 +1,6 @@
-"""The marginal likelihood of equation (2) and its gradient, with each taste integrated out by importance sampling."""
+"""The marginal likelihood of equation (3) and its gradient, with each taste integrated out by importance sampling."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from revealed.logs.sequences import Sequences
 
 def log_evidence(
     anchor: Laplace, choices: Choices, change: Singles, prior: LogGamma
-) -> tuple[FloatArray, FloatArray, Singles]:
+) -> tuple[FloatArray, FloatArray, Singles, FloatArray]:
     """Integrate each person's taste over ``prior``, by draws that follow the posterior as the parameters move.
 
     The draws were made at the ``anchor``, with covariance ``C``. Since then the utilities have changed by ``Δu``, which
@@ -33,14 +34,15 @@ def log_evidence(
     So the estimate is a smooth function of the parameters, and holds well away from the anchor.
 
     Returns:
-        log p(choices | prior) [person]; its derivatives in the prior, as ``LogGamma.expected_scores`` orders them; and
-        the expected choices [event, option]. Its gradient in the utilities is the choices made less these.
+        log p(choices | prior) [person]; its derivatives in the prior, as ``LogGamma.expected_scores`` orders them; the
+        expected choices [event, option], which are those made less its gradient in the utilities; and its derivative
+        in the log drift.
     """
     then = anchor.prior
     by_mean = then.curvature(anchor.centre)
     by_spread = -2 * (then.precision - by_mean) / then.skew
     widening = np.log(prior.spread / then.spread)
-    response = choices.by_person(softmax_change(anchor.chances, change))
+    response = choices.by_person(softmax_change(anchor.rates, change))
     force = by_mean * (prior.mean - then.mean) + by_spread * widening - response
     centre = np.float32(anchor.centre) + np.einsum("iab,ib->ia", anchor.covariance, np.float32(force))
     steps = anchor.steps * np.exp(anchor.pooling * widening, dtype=np.float32)
@@ -48,7 +50,7 @@ def log_evidence(
     total, weights = normalise(density - anchor.log_proposal)
 
     # At fixed draws, the gradient is the posterior mean of the log joint's (Fisher's identity).
-    expected, tallies = choices.expected(boosts, weights)
+    expected, tallies, _, by_drift = choices.expected(boosts, weights)
     step, gradient, product = (weighted_mean(weights, each) for each in (steps, gradients, steps * gradients))
     offset = centre - prior.mean
     scores = prior.expected_scores(offset + step, gradient, offset * gradient + product)
@@ -60,8 +62,8 @@ def log_evidence(
     by_stretch = choices.tallies * step - np.einsum("sia,sia->ia", tallies, steps) + product + 1
     scores[0] += by_mean * adjoint
     scores[1] += by_spread * adjoint + anchor.pooling * by_stretch
-    expected += softmax_change(anchor.chances, choices.by_event(adjoint))
-    return total - np.log(len(steps)) + anchor.pooling @ widening, scores, expected
+    expected += softmax_change(anchor.rates, choices.by_event(adjoint))
+    return total - np.log(len(steps)) + anchor.pooling @ widening, scores, expected, by_drift
 
 
 class Contributions(NamedTuple):
@@ -79,7 +81,8 @@ class Contributions(NamedTuple):
 class PeopleBatch:
     """Some people's part of the likelihood, with so many ``draws`` for each person and component.
 
-    A person stands for as many with the same choices as the column ``copies`` of ``sequences`` says.
+    A person stands for as many with the same choices as the column ``copies`` of ``sequences`` says. If nobody
+    here has a second session, the session's effect and the person's taste are integrated out as one, with no filter.
     """
 
     def __init__(
@@ -91,6 +94,7 @@ class PeopleBatch:
         ranks = np.lexsort((sequences["choice"][first], sequences.sizes, -self.copies)).argsort()
         half = halton_normals(options, len(first) * draws // 2, rng).reshape(len(first), -1, options).mT
         self._normals = np.concatenate([half, -half], axis=2, dtype=np.float32)[ranks]
+        self._once = len(sequences.lengths) == len(sequences)
         self.anchors: list[Laplace] = []
 
     def anchor(self, table: FloatArray, population: Mixture) -> None:
@@ -99,24 +103,26 @@ class PeopleBatch:
             self.predictor.utilities(table),
             self.anchors[0].mode if self.anchors else None,
         )
-        choices = Choices.of(self.sequences, self._utilities)
+        population = replace(population, merged=self._once)
+        self.drift = population.drift
+        choices = Choices.of(self.sequences, self._utilities, self.drift)
         self.anchors = [Laplace(choices, prior, self._normals, start) for prior in population.components]
         self.anchored = self.evaluate(table, population)
 
     def evaluate(self, table: FloatArray, population: Mixture) -> Contributions:
         """Weigh the anchor's draws at other parameters."""
-        utilities = self.predictor.utilities(table)
-        choices, change = Choices.of(self.sequences, utilities), utilities - self._utilities
+        utilities, population = self.predictor.utilities(table), replace(population, merged=self._once)
+        choices, change = Choices.of(self.sequences, utilities, population.drift), utilities - self._utilities
         parts = (
             log_evidence(anchor, choices, change, prior)
             for anchor, prior in zip(self.anchors, population.components, strict=True)
         )
-        evidence, scores, expected = zip(*parts, strict=True)
+        evidence, scores, expected, by_drift = zip(*parts, strict=True)
         values, membership = normalise(evidence + np.log(population.shares)[:, None])
         residuals = np.einsum(
             "cta,tc->ta", expected, choices.by_event(np.float32(membership * -self.copies).T)
         )
         residuals[np.arange(len(residuals)), self.sequences["choice"]] += self.sequences["copies"]
         return Contributions(
-            values, residuals, population.gradient(membership, np.stack(scores, 1)), membership
+            values, residuals, population.gradient(membership, np.stack(scores, 1), by_drift), membership
         )

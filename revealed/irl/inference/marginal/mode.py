@@ -1,4 +1,4 @@
-"""The outer problem: the shared terms and the population, at the maximum of equation (2).
+"""The outer problem: the shared terms and the population, at the maximum of equation (3).
 
 Each round anchors the draws, learns the priors' widths, and climbs by preconditioned L-BFGS. The search has
 converged when a whole round gains next to nothing.

@@ -17,7 +17,6 @@ from revealed.irl.inference.marginal.laplace import (
     halton_normals,
     log_joint,
     normalise,
-    weighted_mean,
 )
 from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.prediction import ImportanceSampler, Particles
@@ -38,30 +37,33 @@ class Past(NamedTuple):
     odds: Singles
 
     @classmethod
-    def of(cls, choices: Choices, particles: Particles) -> Self:
-        """Near the posterior mean this has the gradient of the ``choices``, and about their curvature.
+    def of(cls, choices: Choices, tastes: FloatArray) -> Self:
+        """At ``tastes`` [person, option] this has the gradient of the ``choices``, and about their curvature.
 
-        A choice that was nearly forced says little, so as much is taken from an option's observed tally as from its
-        expected one.
+        Under drift a choice counts only for its part that tells of the person. A choice that was nearly forced says
+        little, so as much is taken from an option's observed tally as from its expected one.
         """
-        boosts = np.exp(weighted_mean(normalise(particles.log_weights)[1], particles.positions), dtype=float)
-        chances = choices.odds * choices.by_event(boosts)
-        chances /= chances.sum(axis=1, keepdims=True)
-        expected, variance = choices.by_person(chances), choices.by_person(chances * (1 - chances))
-        free = variance / np.maximum(1 - expected / np.diff(choices.bounds)[:, None], 1e-9)
-        forced = np.clip(expected - free, 0, choices.tallies)
-        odds = np.maximum(expected - forced, 1e-12) / boosts
+        gradient, chances, kept = choices.at(tastes)
+        made, rates = choices.chosen[:, None] == np.arange(tastes.shape[1]), chances * kept
+        tallies = choices.by_person(made * kept)
+        expected = tallies - gradient
+        variance = choices.by_person(rates * (1 - rates / rates.sum(axis=1, keepdims=True)))
+        free = variance / np.maximum(1 - expected / tallies.sum(axis=1, keepdims=True), 1e-9)
+        forced = np.clip(expected - free, 0, tallies)
+        odds = np.maximum(expected - forced, 1e-12) / np.exp(tastes, dtype=float)
         odds = np.maximum(odds / odds.max(axis=1, keepdims=True), 1e-20)
-        return cls(*np.array([choices.tallies - forced, odds], np.float32))
+        return cls(*np.array([tallies - forced, odds], np.float32))
 
     def before(self, choices: Choices, rows: IntArray) -> Choices:
         """Put these ``rows`` [person] ahead of the ``choices``, as one more event for each person."""
         starts, tallies = choices.bounds[:-1], self.tallies[rows]
-        return Choices(
-            np.insert(choices.odds, starts, self.odds[rows], axis=0),
-            np.insert(choices.repeats, starts, tallies.sum(axis=1)),
-            choices.bounds + np.arange(len(choices.bounds)),
-            choices.tallies + tallies,
+        return choices._replace(
+            odds=np.insert(choices.odds, starts, self.odds[rows], axis=0),
+            repeats=np.insert(choices.repeats, starts, tallies.sum(axis=1)),
+            bounds=choices.bounds + np.arange(len(choices.bounds)),
+            tallies=choices.tallies + tallies,
+            chosen=np.insert(choices.chosen, starts, 0),
+            sessions=np.insert(choices.sessions, starts, -1),
         )
 
 
@@ -109,10 +111,10 @@ class UnderMixture(ImportanceSampler):
         """The plain rule, compiled, and with no weight clipped: these draws are near enough to the posterior."""
         if self.unsettled:
             warnings.warn("Newton's method ran out of steps, so some predictions are rough.", StoppedShort, 2)
-        new, bounds = block.ranks >= seen[block.event_person], np.append(0, np.cumsum(block.sizes - seen))
-        odds = softmax(block["utilities"][new], axis=1).astype(np.float32) + 1e-22
+        odds = softmax(block["utilities"], axis=1).astype(np.float32) + 1e-22
         boosts, weights = by_draw(np.exp(particles.positions)), by_draw(normalise(particles.log_weights)[1])
-        chances = filter_choices(odds, block["choice"][new].astype(np.int64), bounds, boosts, weights)
+        chances = filter_choices(self.model.likelihood(block)._replace(odds=odds), seen, boosts, weights)
+        chances = chances[block.ranks >= seen[block.event_person]]
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
 

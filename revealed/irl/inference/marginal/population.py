@@ -22,6 +22,8 @@ OUTLIER_SPREAD = 1.75
 it up, to where a few importance draws no longer serve."""
 WIDTH = 1.5
 """The prior standard deviation of the logit of the skew, of a segment's mean taste, and of its log share."""
+TYPICAL_DRIFT, DRIFT_WIDTH = 0.3, 1.0
+"""The prior median of the spread between sessions, and the standard deviation of its logarithm."""
 GREAT_SPREAD, _WALL = 4.0, 200.0
 """People who each keep to one option would drive a spread on for ever, so beyond this its prior is steep."""
 
@@ -81,29 +83,29 @@ def _log_kernel(tastes: Any, mean: FloatArray, shape: FloatArray, skew: float) -
 @dataclass(frozen=True, eq=False)
 class Mixture:
     """The population. Its ``free`` parameters, in order, are each option's log spread, the logit of the skew within
-    its range, and each segment's log share and mean tastes.
+    its range, and each segment's log share and mean tastes. If it ``drifts``, the last is the log spread between
+    sessions.
     """
 
     free: FloatArray
     options: int
     outlier_share: float = OUTLIER_SHARE
+    drifts: bool = False
+    merged: bool = False
+    """Whether a taste is that of one session. The variance between sessions is then part of the ``components``."""
 
     @classmethod
-    def typical(cls, options: int, normal: bool) -> Self:
-        """Return the mean of the prior, with one segment, and perhaps ``made_normal``."""
-        usual = cls(np.append(np.full(options, np.log(TYPICAL_SPREAD)), np.zeros(2 + options)), options)
-        return usual.made_normal() if normal else usual
-
-    def made_normal(self) -> Self:
-        """Return this population with no outliers and the least skew, where its prior then holds it."""
-        free = self.free.copy()
-        free[self.options] = -20
-        return replace(self, free=free, outlier_share=0)
+    def typical(cls, options: int, normal: bool, drifts: bool = False, segments: int = 1) -> Self:
+        """Return the mean of the prior. A ``normal`` one has no outliers and the least skew, and is held there."""
+        spreads, means = np.full(options, np.log(TYPICAL_SPREAD)), np.zeros(segments * (1 + options))
+        free = np.r_[spreads, -20 * normal, means, [np.log(TYPICAL_DRIFT)] * drifts]
+        return cls(free, options, 0 if normal else OUTLIER_SHARE, drifts)
 
     def with_segments(self, shares: FloatArray, means: FloatArray) -> Self:
         """Return the population of this spread with other segments; ``means`` is indexed [segment, option]."""
         segments = np.column_stack([np.log(shares), means])
-        return replace(self, free=np.append(self.free[: self.options + 1], segments - segments.mean(axis=0)))
+        before, _, after = np.split(self.free, [self.options + 1, len(self.free) - self.drifts])
+        return replace(self, free=np.r_[before, (segments - segments.mean(axis=0)).ravel(), after])
 
     def moved(self, step: FloatArray) -> Self:
         """Return the population whose free parameters are greater by ``step``."""
@@ -118,15 +120,29 @@ class Mixture:
         return float(LEAST_SKEW + (MOST_SKEW - LEAST_SKEW) * expit(self.free[self.options]))
 
     @property
+    def session_spread(self) -> float:
+        """The standard deviation of tastes between a person's sessions."""
+        return float(np.exp(self.free[-1])) if self.drifts else 0.0
+
+    @property
+    def drift(self) -> float:
+        """The variance that the likelihood must allow for: ``φ`` in ``agents.logit``."""
+        return 0.0 if self.merged else self.session_spread**2
+
+    @property
+    def _segments(self) -> FloatArray:
+        return self.free[self.options + 1 : len(self.free) - self.drifts].reshape(-1, 1 + self.options)
+
+    @property
     def means(self) -> FloatArray:
         """Indexed [segment, option]. They average 0, since the shared terms carry what all segments share."""
-        means = self.free[self.options + 1 :].reshape(-1, 1 + self.options)[:, 1:]
+        means = self._segments[:, 1:]
         return np.asarray(means - means.mean(axis=0))
 
     @property
     def segment_shares(self) -> FloatArray:
         """Indexed [segment], among the people who are not outliers."""
-        return np.asarray(softmax(self.free[self.options + 1 :: self.options + 1]))
+        return np.asarray(softmax(self._segments[:, 0]))
 
     @cached_property
     def shares(self) -> FloatArray:
@@ -137,8 +153,9 @@ class Mixture:
     @cached_property
     def components(self) -> list[LogGamma]:
         """The segments, then any outliers."""
-        segments = [LogGamma(mean, self.spread, self.skew) for mean in self.means]
-        outliers = LogGamma(np.zeros(self.options), np.hypot(self.spread, OUTLIER_SPREAD), LEAST_SKEW)
+        spread = np.hypot(self.spread, self.session_spread * self.merged)
+        segments = [LogGamma(mean, spread, self.skew) for mean in self.means]
+        outliers = LogGamma(np.zeros(self.options), np.hypot(spread, OUTLIER_SPREAD), LEAST_SKEW)
         return [*segments, outliers] if self.outlier_share else segments
 
     @property
@@ -161,36 +178,41 @@ class Mixture:
             tastes[members] = each.mean + np.log(gammas + 1e-300) / each.skew
         return tastes
 
-    def gradient(self, membership: FloatArray, scores: FloatArray) -> FloatArray:
+    def gradient(self, membership: FloatArray, scores: FloatArray, by_drift: Any) -> FloatArray:
         """Return the gradient [person, free parameter] of log Σ_c share_c evidence_c, by the chain rule.
 
         ``membership`` [component, person] is the posterior. ``scores`` [3, component, person, option] are those of
-        each log evidence, as ``LogGamma.expected_scores`` orders them.
+        each log evidence, as ``LogGamma.expected_scores`` orders them, and ``by_drift`` [component, person] is its
+        derivative in the log drift.
         """
         by_mean, by_spread, by_skew = scores * membership[..., None]
         segments = slice(len(self.means))
         by_share = membership[segments] - np.outer(self.segment_shares, membership[segments].sum(axis=0))
-        spread_rates = [self.spread**2 * each.precision for each in self.components]
+        by_variance = np.einsum("cia,ca->ia", by_spread, [each.precision for each in self.components])
+        in_filter = 2 * sum(share * slope for share, slope in zip(membership, by_drift, strict=True))
         skew_rate = (self.skew - LEAST_SKEW) * (MOST_SKEW - self.skew) / (MOST_SKEW - LEAST_SKEW)
         return np.column_stack(
             [
-                np.einsum("cia,ca->ia", by_spread, spread_rates),
+                by_variance * self.spread**2,
                 np.einsum("cia->i", by_skew[segments]) * skew_rate,
                 *np.dstack([by_share, by_mean[segments] - by_mean[segments].mean(axis=0)]),
+                *[by_variance.sum(axis=1) * self.session_spread**2 if self.merged else in_filter]
+                * self.drifts,
             ]
         )
 
     @property
     def prior_precision(self) -> FloatArray:
         """Of the free parameters. The options' mean log spread has a deviation of 0.5, and each is 0.35 from it."""
-        others = np.eye(len(self.free) - self.options)
-        return np.linalg.inv(block_diag(0.35**2 * np.eye(self.options) + 0.5**2, WIDTH**2 * others))
+        widths = np.r_[[WIDTH] * (1 + self._segments.size), [DRIFT_WIDTH] * self.drifts]
+        return np.linalg.inv(block_diag(0.35**2 * np.eye(self.options) + 0.5**2, np.diag(widths**2)))
 
     def penalty(self) -> tuple[float, FloatArray]:
         """Return minus the log prior density of the free parameters, and its gradient."""
-        mean = self.typical(self.options, not self.outlier_share).free
-        offset = self.free - np.pad(mean, (0, len(self.free) - len(mean)))
+        offset = (
+            self.free - self.typical(self.options, not self.outlier_share, self.drifts, len(self.means)).free
+        )
         excess = np.maximum(self.free - np.log(GREAT_SPREAD), 0)
-        excess[self.options :] = 0
+        excess[self.options : len(excess) - self.drifts] = 0
         pull = self.prior_precision @ offset
         return (pull @ offset + _WALL * excess @ excess) / 2, pull + _WALL * excess

@@ -3,7 +3,7 @@
 The Hessian is too large to form. Counting each option as a Poisson variable makes it block diagonal, and leaves the
 variance of every contrast within a context as it is (Baker, 1994). That is too hopeful where an attribute and people's
 tastes explain the same choices. So the true curvature is measured, by differences of the gradient, in the Krylov
-space that grows from the attributes' means and the spread, and replaces the blocks' there.
+space that grows from the attributes' means, the spread and the drift, and replaces the blocks' there.
 """
 
 from collections.abc import Iterator
@@ -80,6 +80,8 @@ def _chains(marginal: Marginal, measured: slice) -> Iterator[tuple[int, FloatArr
     """Yield the contrast that starts each chain, as its first place and its values, and the chain's depth."""
     terms, options = marginal.table.shape
     yield terms * options, np.ones(options), SPREAD_DEPTH
+    if marginal.population.drifts:
+        yield terms * options + len(marginal.population.free) - 1, np.ones(1), SPREAD_DEPTH
     for row in np.flatnonzero(marginal.batches[0].predictor.attributes):
         yield row * options, np.ones(options), ATTRIBUTE_DEPTH
     commonest = np.argsort(-marginal.table[0], kind="stable")

@@ -36,7 +36,7 @@ class SiteEstimate:
     def model(self) -> Browsing:
         """One person on this site."""
         site = replace(self.layout.reward(self.table, self.leave), longest=self.longest)
-        return Browsing(site, self.table[:1])
+        return Browsing(site, self.table[:1], self.tastes.drift)
 
     def effects_at(self, rows: pd.DataFrame, table: FloatArray) -> FloatArray:
         """Return what the formula adds to the log preference [..., row, page], under a ``table`` [..., term, page]."""
@@ -48,8 +48,19 @@ class SiteEstimate:
         """The points behind each person's draws. They are saved, so that a fit always predicts the same."""
         return fixed_normals(len(self.layout.pages))
 
+    def draw_sessions(self, sessions: int, rng: np.random.Generator) -> FloatArray:
+        """Return the preferences [session, page] in one session each of new people."""
+        return self.in_sessions(self.draw(sessions, rng), rng)
+
+    def in_sessions(self, weights: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """Return the preferences in new sessions of people whose lasting ones are ``weights`` [session, page]."""
+        if not self.tastes.drifts:
+            return weights
+        varied = weights * rng.lognormal(0, self.tastes.session_spread, weights.shape)
+        return np.asarray(varied / varied.sum(axis=1, keepdims=True))
+
     def draw(self, people: int, rng: np.random.Generator) -> FloatArray:
-        """Return the preferences [person, page] of new people."""
+        """Return the lasting preferences [person, page] of new people."""
         tastes = self.tastes.draw(people, rng)
         if self.formula.terms:
             effects = self.effects_at(self.formula.rows, self.table)
@@ -71,9 +82,8 @@ class SiteEstimate:
         model = self.model
         if self.formula.terms:
             groups, group = self.formula.rows_in(sequences)
-            model = Browsing(
-                model.site, np.vstack([model.usual + self.effects_at(groups, self.table), model.usual])
-            )
+            usual = np.vstack([model.usual + self.effects_at(groups, self.table), model.usual])
+            model = Browsing(model.site, usual, model.drift)
             sequences = sequences.with_columns(group=group.astype(np.int32).repeat(sequences.lengths))
         return UnderMixture(model, sequences, prior, self.normals, kinds, past)
 

@@ -41,8 +41,6 @@ LEAST_PEOPLE = 20
 """With fewer, ``segments="auto"`` says one."""
 CHOICE_CLICKS = 40_000
 """That choice is made on a sample of at most this size, since it takes several fits."""
-DRIFT_SESSIONS = 1.25
-"""If people average this many sessions, a what-if's interval allows for tastes that drift between them."""
 
 
 @storable(without=("held_out",), also=("baselines",))
@@ -111,6 +109,7 @@ class BrowsingFit(ShoppingFit):
         return super().summary() | {
             "shared_terms": self.shared_terms.to_dict("index"),
             "spread": dict(zip(self.model.pages, self.estimate.tastes.spread, strict=True)),
+            "session_spread": self.estimate.tastes.session_spread or None,
             "skew": self.estimate.tastes.skew,
             "segments": len(self.estimate.tastes.segment_shares),
             "likely_outliers": int((self.outliers > 0.5).sum()),
@@ -155,7 +154,7 @@ def fit_browsing(
         reference: The levels that the others are compared with, as in ``{"group": "control"}``.
         segments: The number of latent kinds of people, or "auto" to choose it on held-out people.
         interval: The level of every interval.
-        brief: Stop the search sooner, and leave drift out of the intervals of what-ifs.
+        brief: Stop the search sooner.
         seed: Of the sample of people and of all draws.
         progress: Told how each stage is going.
     """
@@ -179,8 +178,6 @@ def fit_browsing(
         uncertainty = Uncertainty(site.marginal, site.layout.rows["level"], progress)
         errors, moves = draw_errors(site.layout, uncertainty, rng)
         effects = label_effects(estimate, errors, uncertainty, behind, rng, interval) if by else None
-        drifts = converged and not brief and len(log.lengths) >= DRIFT_SESSIONS * len(log.people)
-        rival = site.sessions_apart() if drifts else estimate
         del site, uncertainty  # they hold most of the memory
         variance = errors[:, 0].var(axis=0)
         (*shares, evidence), memory, unsettled = estimate_people(
@@ -203,7 +200,7 @@ def fit_browsing(
         segment_profiles=None if segments == 1 else segment_profiles(estimate, errors, moves, interval),
         estimate=estimate,
         terms=fitted_terms(estimate, errors, leaving),
-        deviations=Deviations.of(estimate, errors, moves, leaving, rival),
+        deviations=Deviations.of(estimate, errors, moves, leaving),
         memory=memory,
         outliers=softmax(evidence, axis=1)[:, -1].astype(np.float32),
         reach=np.append(viewed(log.clicks, log.lengths, len(log.pages))[counted].sum(axis=0), counted.sum()),

@@ -136,7 +136,7 @@ def _model_sessions(
     """
     count = round(min(SIMULATED_CELLS / len(real.pages) / real.lengths.mean(), 10 * len(real.lengths)))
     clicks, lengths = browse(
-        estimate.model.site, estimate.draw(count, rng), np.full(count, estimate.longest), rng
+        estimate.model.site, estimate.draw_sessions(count, rng), np.full(count, estimate.longest), rng
     )
     played = replace(real, clicks=clicks, lengths=lengths, met=goal.pages[clicks])
     if goal.terms:

@@ -11,6 +11,7 @@ from revealed.core.intervals import INTERVAL
 from revealed.core.progress import Progress
 from revealed.core.ranges import joined_ranges
 from revealed.core.storable import storable
+from revealed.irl.inference.marginal.laplace import normalise, weighted_mean
 from revealed.irl.inference.marginal.people import Past, UnderMixture
 from revealed.irl.inference.marginal.shares import estimate_shares
 from revealed.irl.shopping.browsing.estimate import SiteEstimate
@@ -26,7 +27,7 @@ class Memory:
     """Its last row is for a person who is not known."""
     person_rows: IntArray
     states: Singles
-    """``History.packed`` at the end of a session."""
+    """``Browsing.final_states``."""
     session_rows: IntArray
 
 
@@ -49,10 +50,11 @@ def estimate_people(
     def work(people: UnderMixture) -> tuple[Any, ...]:
         particles, some = people.posterior(), people.sequences
         typical = np.add.reduceat(model.usual_preference(some), some.bounds[:-1]) / some.sizes[:, None]
+        tastes = weighted_mean(normalise(particles.log_weights)[1], particles.positions)
         return (
             *estimate_shares(particles, typical, variance, interval),
-            *Past.of(model.likelihood(some), particles),
-            model.final_states(some, typical).astype(np.float32),
+            *Past.of(model.likelihood(some), tastes),
+            model.final_states(some, tastes).astype(np.float32),
             [people.unsettled],
         )
 

@@ -1,8 +1,6 @@
 """Fitting the site's terms and the population as a mixed logit: to everyone but crawlers, or to a sample of them."""
 
-import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +8,6 @@ from scipy.sparse import csr_array
 
 from revealed.agents.shopping.browsing_model import history_of
 from revealed.core.arrays import IntArray
-from revealed.core.checks import StoppedShort
 from revealed.core.progress import Progress, silent
 from revealed.core.threads import in_threads
 from revealed.envs.shopping.browsing_features import Feature
@@ -71,7 +68,9 @@ class SiteFit:
         table = np.zeros_like(widths.values)
         table[0] = np.log(np.bincount(sample["choice"], sample["copies"], len(pages)) + 1)
         batches, normal = self._batches(sample, 1 if brief else MOST_DOUBLINGS)
-        self.marginal = Marginal(batches, widths, table, Mixture.typical(len(pages), normal))
+        # Only people who come back can tell their sessions' tastes from their own.
+        population = Mixture.typical(len(pages), normal, drifts=len(sample.lengths) > len(sample))
+        self.marginal = Marginal(batches, widths, table, population)
         self.marginal.solve(progress, slack=BRIEF_SLACK if brief else 1, warm_up=WARM_UP)
 
     def estimate(self, marginal: Marginal) -> SiteEstimate:
@@ -79,20 +78,6 @@ class SiteFit:
         return SiteEstimate(
             self.layout, self.layout.readable(marginal.table), marginal.population, self._formula
         )
-
-    def sessions_apart(self) -> SiteEstimate:
-        """Fit the sample again as if each session had a taste of its own, which holds however tastes drift."""
-        sessions, population = len(self.sample.lengths), self.marginal.population
-        batches, normal = self._batches(self.sample.regroup(np.arange(sessions), sessions), MOST_DOUBLINGS)
-        apart = replace(
-            self.marginal, batches=batches, population=population.made_normal() if normal else population
-        )
-        apart.solve(learn=False)
-        if not apart.converged:
-            warnings.warn(
-                f"The fit that allows for drift stopped short: {apart.stop_reason}.", StoppedShort, 3
-            )
-        return self.estimate(apart)
 
     def _batches(self, sample: Sequences, most_doublings: int) -> tuple[list[PeopleBatch], bool]:
         """Divide ``sample``, and say whether its people are too short to show more than a normal population."""
@@ -110,7 +95,12 @@ class SiteFit:
 
         cells = (len(copies) + PERSON_CLICKS * len(sample)) * pages
         pairs = -(-cells // (2 * BATCH_CELLS))  # of equal batches, which keep two cores busy
-        groups = sample.batches(max(cells // (2 * pairs), BATCH_CELLS // 4) // pages + 1, PERSON_CLICKS)
+        size, returns = (
+            max(cells // (2 * pairs), BATCH_CELLS // 4) // pages + 1,
+            np.diff(sample.person_offsets) > 1,
+        )
+        kinds = (np.flatnonzero(returns == kind) for kind in np.unique(returns))
+        groups = [some[run] for some in kinds for run in sample.take(some).batches(size, PERSON_CLICKS)]
         return list(in_threads(batch, zip(groups, self._rng.spawn(len(groups)), strict=True))), short
 
 

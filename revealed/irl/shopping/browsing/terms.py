@@ -1,7 +1,7 @@
 """How sure the site's terms are: the table of ``terms.csv``, and joint draws for what-if questions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,7 +11,6 @@ from revealed.agents.shopping.browsing_terms import term_table
 from revealed.core.arrays import FloatArray, Singles
 from revealed.core.storable import storable
 from revealed.envs.shopping.browsing import BrowsingReward
-from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.shopping.browsing.estimate import SiteEstimate
 from revealed.irl.shopping.browsing.hazards import KEPT_DRAWS, Hazard
@@ -43,33 +42,16 @@ class Deviations:
     """Their first row is of people's mean log preference."""
     leave: dict[str, FloatArray]
     log_spreads: FloatArray
-    """Of the standard deviation of log preferences, outliers and segments included."""
+    """Of the standard deviation of sessions' log preferences, with outliers, segments and drift."""
 
     @classmethod
-    def of(
-        cls,
-        estimate: SiteEstimate,
-        tables: Singles,
-        populations: FloatArray,
-        leaving: Hazard,
-        rival: SiteEstimate,
-    ) -> Self:
-        """Keep the first of ``draw_errors``.
-
-        The gap to a ``rival`` model is added with alternating signs, and so its square to any variance.
-        """
-        tastes, signs = estimate.tastes, np.resize([1, -1], (KEPT_DRAWS, 1, 1))
-        mean, spread = tastes.moments
-
-        def gap(other: Mixture) -> FloatArray:
-            return np.subtract(other.moments, [mean, spread])
-
-        moves = [gap(tastes.moved(_STEP * each)) / _STEP for each in populations[:KEPT_DRAWS]] + signs * gap(
-            rival.tastes
-        )
-        tables = tables[:KEPT_DRAWS] + np.float32(signs * (rival.table - estimate.table))
+    def of(cls, estimate: SiteEstimate, tables: Singles, populations: FloatArray, leaving: Hazard) -> Self:
+        """Keep the first of ``draw_errors``."""
+        tastes, tables = replace(estimate.tastes, merged=True), tables[:KEPT_DRAWS].copy()
+        moved = [tastes.moved(_STEP * each).moments for each in populations[:KEPT_DRAWS]]
+        moves = np.subtract(moved, tastes.moments) / _STEP
         tables[:, 0] += moves[:, 0]
-        return cls(tables, leaving.deviations, moves[:, 1] / spread)
+        return cls(tables, leaving.deviations, moves[:, 1] / tastes.moments[1])
 
     def sites(self, layout: TermLayout) -> Iterator[BrowsingReward]:
         """Yield each draw as a site's terms. Its ``page`` is the deviation of the typical log preference."""

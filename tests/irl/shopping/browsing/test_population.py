@@ -107,17 +107,6 @@ def test_with_one_short_session_each_the_spread_is_within_its_error_and_hardly_d
     assert abs(spreads[0] - np.log(1.4)) < 3 * error
 
 
-@pytest.mark.parametrize("lasting", [True, False])
-def test_a_what_ifs_draws_reach_the_spread_within_a_session_whether_or_not_tastes_last(lasting):
-    rng = np.random.default_rng(5)
-    weights = softmax(rng.normal(0, 1, (400, 4)), axis=1)
-    log = log_of(weights[::4].repeat(4, axis=0) if lasting else weights, np.arange(100).repeat(4), rng)
-    fit = revealed.fit_shopping(log, reward="browsing")
-    gap, doubt = 1 / fit.estimate.tastes.moments[1].mean() - 1, fit.deviations.log_spreads.mean(axis=1).std()
-    assert abs(gap) < 3 * doubt
-    assert (doubt < 0.4) == lasting
-
-
 @pytest.mark.parametrize(
     ("cap", "value", "reason"),
     [
