@@ -100,7 +100,7 @@ class Weight(Parameter):
     The square root stabilises the variance: x has a standard deviation near 2 at any concentration.
 
     The population has an x too, whose value is the concentration. ``typical`` is the prior's median
-    concentration, ``width`` the standard deviation of the part of that x that all weights share, and
+    concentration, ``width`` the scale of the part of that x that all weights share, and
     ``spread`` the scale of each weight's own part.
     """
 

@@ -14,8 +14,8 @@ from revealed.core.compiled import inlined, kernel
 from revealed.core.elementary import log, softplus
 
 WEIGHT_FREEDOM = 3.0
-"""How far the weights' concentrations differ is left to the data, by a t distribution with these degrees of
-freedom. A fixed scale would bend the ridge on which they trade off against rationality, and bias both."""
+"""The weights' mean concentration, and how far theirs differ, are left to the data by t distributions with these
+degrees of freedom. Normal ones would bend the ridge on which they trade off against rationality and M, and bias all."""
 
 SPARSE, SPARSE_WIDTH = 1.1, 0.55
 """Below this location, where a concentration is 0.12, the prior is damped by a normal curve of this width. Far below,
@@ -32,36 +32,39 @@ class Shape(NamedTuple):
 
 
 class Hyperprior(NamedTuple):
-    """The prior of the hyperparameters: normal, but for the weights' departures from their mean."""
+    """The prior of the hyperparameters: normal, but for the weights' mean and their departures from it."""
 
     centre: FloatArray
     precision: FloatArray
     weights: int
     weight_starts: IntArray
     """Where each segment's weights start among the hyperparameters."""
-    weight_spread: float
+    weight_scales: tuple[float, float]
+    """Of their mean, and of their departures."""
 
 
 @kernel
 def log_prior(prior: Hyperprior, vector: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Return the log prior [chain] of hyperparameters [chain, hyperparameter], less a constant, and its gradient.
 
-    It starts from the normal prior, and replaces that of the weights' departures by Student's t.
+    It starts from the normal prior, and replaces that of the weights by Student's t.
     """
     gap, value = prior.centre - vector, np.empty(len(vector))
-    gradient, power = gap @ prior.precision, WEIGHT_FREEDOM + prior.weights - 1
+    gradient, (width, spread) = gap @ prior.precision, prior.weight_scales
     for chain in range(len(vector)):
         value[chain] = -(gap[chain] @ gradient[chain]) / 2
         for first in prior.weight_starts:
             block = slice(first, first + prior.weights)
-            departure = (gap[chain, block] - gap[chain, block].mean()) / prior.weight_spread
-            squares = departure @ departure
-            value[chain] += (squares - power * math.log1p(squares / WEIGHT_FREEDOM)) / 2
-            relief = (1 - power / (WEIGHT_FREEDOM + squares)) / prior.weight_spread
+            mean = gap[chain, block].mean()
+            departure = gap[chain, block] - mean
+            of_mean, by_mean = _to_student((mean / width) ** 2, 1)
+            of_departure, by_departure = _to_student(departure @ departure / spread**2, prior.weights - 1)
+            value[chain] += of_mean + of_departure
             for k in range(first, block.stop):
                 below = min(vector[chain, k] - SPARSE, 0.0) / SPARSE_WIDTH
                 value[chain] -= below * below / 2
-                gradient[chain, k] -= departure[k - first] * relief + below / SPARSE_WIDTH
+                gradient[chain, k] -= by_mean * mean / width**2 / prior.weights + below / SPARSE_WIDTH
+                gradient[chain, k] -= by_departure * departure[k - first] / spread**2
     return value, gradient
 
 
@@ -137,6 +140,13 @@ def log_density(
             slopes[size + k, lane] = pull[k, lane] * standard[k, lane] - 1
             gradient[k, lane] -= slopes[k, lane]
     return value
+
+
+@inlined
+def _to_student(squares: float, dimensions: int) -> tuple[float, float]:
+    """Return the log density of Student's t less the normal's at a squared distance, and twice its slope in that."""
+    power = WEIGHT_FREEDOM + dimensions
+    return (squares - power * math.log1p(squares / WEIGHT_FREEDOM)) / 2, 1 - power / (WEIGHT_FREEDOM + squares)
 
 
 @inlined

@@ -112,7 +112,8 @@ class PopulationModel:
             *width[personal:] ** 2,
         )
         starts = np.arange(segments if weights else 0) * personal
-        self.prior = Hyperprior(centre, np.linalg.inv(covariance), weights, starts, spread[0])
+        scales = np.hypot(width[0], spread[0] / np.sqrt(max(weights, 1))), spread[0]
+        self.prior = Hyperprior(centre, np.linalg.inv(covariance), weights, starts, scales)
 
         # The broad component has flat Dirichlet weights, and other parameters as vague as with no data at all.
         self.broad = np.zeros(2 * personal + pairs)
@@ -217,10 +218,9 @@ class PopulationModel:
         refused = np.zeros(count, dtype=bool)
         for start in self.prior.weight_starts:
             block = vector[:, start : start + self.weights]
-            mean = block.mean(axis=1, keepdims=True)
-            block[:] = mean + (block - mean) * np.sqrt(
-                WEIGHT_FREEDOM / rng.chisquare(WEIGHT_FREEDOM, mean.shape)
-            )
+            mean, centre = block.mean(axis=1, keepdims=True), self.prior.centre[start]
+            by_mean, by_departure = np.sqrt(WEIGHT_FREEDOM / rng.chisquare(WEIGHT_FREEDOM, (2, count, 1)))
+            block[:] = centre + by_mean * (mean - centre) + by_departure * (block - mean)
             below = np.minimum(block - SPARSE, 0) / SPARSE_WIDTH
             refused |= rng.exponential(size=count) < np.vecdot(below, below) / 2
         if refused.any():

@@ -4,10 +4,11 @@ Everybody gets the same random numbers, so that nobody's result depends on who e
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import chdtrc, logsumexp, softmax
 
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.irl.inference import tuning
@@ -69,13 +70,39 @@ class UnderPopulation(ImportanceSampler):
             self.quadratic = (
                 first_approximation(past, self.given) if seen.any() else Quadratic.flat(len(people), size)
             )
-        found = propose(past, self.given, self.quadratic.take(people) + earlier)
+        quadratic = with_outliers(past, self.given, self.quadratic.take(people), earlier)
+        self.quadratic.put(people, quadratic)
+        found = propose(past, self.given, quadratic + earlier)
         if len(fitted):
             found.log_weights[:] += earlier.value_and_grad(found.positions)[0]
         if self.known and self.known.draws is not None and not seen.any():
             draws = self.known.draws[:, rows[fitted]].take(np.arange(tuning.PARTICLES), axis=0, mode="wrap")
             found.positions[:, fitted], found.log_weights[:, fitted] = draws, 0.0
         return found
+
+
+def with_outliers(target: Target, given: PopulationDraw, quadratic: Quadratic, known: Quadratic) -> Quadratic:
+    """Search again, from the broad component, for people whose mode lies far out in a segment's tail.
+
+    Newton's method does not cross to that component's own mode. The quadratic with the greater evidence is kept.
+    ``known`` is as in ``laplace``.
+    """
+    population, normal = target.population, (quadratic + known).posterior(target, given)
+    best, (mean, whiten) = normal.log_evidence.argmax(axis=0), population.moments(given.vector)
+    members, mode = target.members(best), normal.mean[best, np.arange(len(target)), : population.personal]
+    squares = np.square(np.vecdot(whiten[members], (mode - mean[members])[:, None])).sum(axis=1)
+    if len(far := np.flatnonzero(chdtrc(population.personal, squares) < population.outlier_share)):
+        some, earlier, flat = target.take(far), known.take(far), Quadratic.flat(len(far), quadratic.shift.shape[1])
+        broad = replace(some, population=some.population.changed(outlier_share=1 - 1e-15))
+        other = laplace(broad, given, tuning.FIRST_ROUNDS, flat, earlier)
+
+        def evidence(each: Quadratic) -> FloatArray:
+            positions, _, log_weights = propose(some, given, each + earlier)
+            return np.asarray(logsumexp(log_weights + earlier.value_and_grad(positions)[0], axis=0))
+
+        better = np.flatnonzero(evidence(other) > evidence(quadratic.take(far)))
+        quadratic.put(far[better], other.take(better))
+    return quadratic
 
 
 def propose(target: Target, given: PopulationDraw, quadratic: Quadratic) -> Particles:
