@@ -146,7 +146,9 @@ def log_density(
 def _to_student(squares: float, dimensions: int) -> tuple[float, float]:
     """Return the log density of Student's t less the normal's at a squared distance, and twice its slope in that."""
     power = WEIGHT_FREEDOM + dimensions
-    return (squares - power * math.log1p(squares / WEIGHT_FREEDOM)) / 2, 1 - power / (WEIGHT_FREEDOM + squares)
+    return (squares - power * math.log1p(squares / WEIGHT_FREEDOM)) / 2, 1 - power / (
+        WEIGHT_FREEDOM + squares
+    )
 
 
 @inlined

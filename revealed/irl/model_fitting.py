@@ -40,7 +40,7 @@ def compare_models(fit: Any, known: Sequence[Any], progress: Progress) -> Compar
     ``known`` are the task's models. Returns None if the log is too small.
     """
     log, settings = fit.log, fit.origin.settings
-    split, rivals = split_log(log, fit.sequences(log)["choice"] >= 0, settings.seed), settings.rivals
+    split, rivals = split_log(log, fit.sequences(log)["choice"] >= 0), settings.rivals
     if isinstance(rivals, str):
         rivals = {"all": known, "none": ()}.get(rivals, [name.strip() for name in rivals.split(",")])
     models = {model_name(model): model for model in (find_model(rival, known) for rival in rivals)}
@@ -49,7 +49,7 @@ def compare_models(fit: Any, known: Sequence[Any], progress: Progress) -> Compar
         *({"model": model, "method": "bayes"} for name, model in models.items() if name != fit.label),
     ]
 
-    def predict(change: dict[str, Any], train: EventLog, test: EventLog) -> pd.DataFrame:
-        return fit.refit(train, brief=True, **change).forecast(test).chances
+    def predict(change: dict[str, Any], train: EventLog, test: EventLog, repeat: int) -> pd.DataFrame:
+        return fit.refit(train, brief=True, seed=settings.seed + repeat, **change).forecast(test).chances
 
-    return split and split.compare([partial(predict, change) for change in changes], progress)
+    return split and split.compare([partial(predict, change) for change in changes], (), progress)

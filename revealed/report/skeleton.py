@@ -62,7 +62,10 @@ def scores_table(validation: Any, meanings: Mapping[str, tuple[str, str]], note:
 def losses_table(fit: Fit, comparison: Comparison, title: str) -> Table:
     """Return each model's loss, and its gap to the best."""
     note = f"Nats a {fit.event} on {comparison.held_out}; less is better. The gap to the best is paired by person."
-    return Table(title, comparison.table.rename(columns={"standard_error": "standard error"}), note)
+    if tied := comparison.tied(best := comparison.losses.index[0]):
+        note += f" The log cannot tell {best} from {', '.join(tied)}."
+    headings = {"standard_error": "standard error", "monte_carlo_error": "Monte Carlo error"}
+    return Table(title, comparison.table.rename(columns=headings), note)
 
 
 def _with_fit(own: Report, fit: Fit) -> Report:

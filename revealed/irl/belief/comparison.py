@@ -10,7 +10,7 @@ import pandas as pd
 from revealed.agents.belief.learners import HABIT
 from revealed.core.storable import storable
 from revealed.irl.baselines import BASELINES, CHANCE, FREQUENCIES
-from revealed.irl.comparison import DECISIVE, Comparison
+from revealed.irl.comparison import DECISIVE, LIKELY, Comparison
 
 SWAPPED = "codes swapped"
 """The fitted learner, on the log with its two observations exchanged."""
@@ -53,8 +53,8 @@ class BeliefComparison(Comparison):
         return str(next(name for name in self.losses.index if name in BLIND and name != model))
 
     def supports(self, model: str) -> bool:
-        """Whether ``model`` clearly beats ignoring observations, and no rival clearly beats it."""
-        return self.beats(model, self.best_blind(model)) and not self.winner_over(model)
+        """Whether ``model`` clearly beats ignoring observations, and no rival is likely to be better."""
+        return self.beats(model, self.best_blind(model)) and not self.winner_over(model, LIKELY)
 
     def supports_people(self, model: str) -> pd.Series:
         """The same for each person, by decisive leads; a rival's must be twice that, as there are many.
@@ -80,6 +80,7 @@ class BeliefComparison(Comparison):
             "trials": self.scored,
             "best": self.best,
             "clear_winner": self.winner_over(model),
+            "tied": [name for name in self.tied(model) if name != SWAPPED],
             "supported": self.supports(model),
             "codes_look_swapped": self.looks_swapped(model),
             "no_better_than_chance": list(self.people.query("not above_chance")["person"]),

@@ -1,7 +1,7 @@
 """Fitting rival models to a log, and scoring each on trials that it has not seen (docs/belief.md, "Comparison")."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from revealed.irl.comparison import Comparison
 from revealed.irl.fit import Fit
 from revealed.irl.held_out import split_in_time
 from revealed.irl.inference import Posterior, sample_posterior
+from revealed.irl.inference.leave_one_out import LeaveOneOut
 from revealed.logs.events import MISSED, BeliefLog
 from revealed.logs.sequences import Sequences
 
@@ -55,7 +56,7 @@ class Rivals:
             split = split_in_time(log, log.actions != MISSED, LATER_SHARE, "trial")
             posteriors = self._fit(models, split.train, progress)
 
-            def predict(train: BeliefLog, test: BeliefLog) -> pd.DataFrame:
+            def predict(train: BeliefLog, test: BeliefLog, repeat: int) -> pd.DataFrame:
                 fit = tables(train)
                 chances = [each.forecast(test).chances for each in (fit, *posteriors.values())]
                 return pd.concat(chances, axis=1).rename(columns={fit.label: LATENT})
@@ -65,7 +66,8 @@ class Rivals:
         ranks, most = Sequences.of(log).ranks, max(ENOUGH_EACH, ENOUGH_TRIALS // len(log.people))
         if not whole and ranks.max() >= most and len(log) > ENOUGH_TRIALS:
             log, words = log.select(ranks < most), f"{words}, up to {most:,} trials a person"
-        posteriors = self._fit(models, log, progress)
+        scorer = LeaveOneOut(models, log, self.seed, progress)
+        scored, posteriors = scorer.first(), scorer.posteriors
         chances = held_out_chances(self.rules.trials(log), self.rules.actions, self.rules.observations)
         for name, model in models.items():
             at_estimates = model.probabilities_at(
@@ -74,8 +76,12 @@ class Rivals:
             chances[name] = chosen(at_estimates[0], log.actions)
         # The losses at the estimates give only the floor of an error. A learner's own are its held-out evidence.
         found = Comparison.of(chances[log.actions != MISSED], log, words)
-        nats = found.nats.assign(**{name: -each.held_out_evidence(log) for name, each in posteriors.items()})
-        return BeliefComparison(**vars(replace(found, nats=nats)), posteriors=posteriors)
+        for name, evidence in scored.items():
+            found = found.with_evidence(name, evidence)
+        found = found.sharpened(scorer.again, None if whole else next(iter(models)))
+        return BeliefComparison(
+            **{each.name: getattr(found, each.name) for each in fields(found)}, posteriors=posteriors
+        )
 
     def _fit(
         self, models: dict[str, LearnerModel], log: BeliefLog, progress: Progress

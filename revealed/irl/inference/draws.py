@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.storable import storable
-from revealed.irl.inference import tuning
 
 
 def end_to_end(chains: NDArray[Any]) -> NDArray[Any]:
@@ -53,10 +52,10 @@ class Draws(NamedTuple):
         """The population's posterior mean."""
         return PopulationDraw(self.vector.mean(axis=(0, 1)), self.shares.mean(axis=(0, 1)))
 
-    def populations(self) -> list[PopulationDraw]:
-        """Return an even sample of the population's draws."""
-        every = list(map(PopulationDraw, end_to_end(self.vector), end_to_end(self.shares)))
-        return every[:: -(-len(every) // tuning.HELD_OUT_DRAWS)]
+    @property
+    def populations(self) -> PopulationDraw:
+        """The population's draws [chain, draw, ...] that go with people's."""
+        return PopulationDraw(self.vector[:, self.at[0]], self.shares[:, self.at[0]])
 
     @property
     def monitored(self) -> FloatArray:

@@ -3,7 +3,6 @@
 Everybody gets the same random numbers, so that nobody's result depends on who else is in the log.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -92,7 +91,11 @@ def with_outliers(target: Target, given: PopulationDraw, quadratic: Quadratic, k
     members, mode = target.members(best), normal.mean[best, np.arange(len(target)), : population.personal]
     squares = np.square(np.vecdot(whiten[members], (mode - mean[members])[:, None])).sum(axis=1)
     if len(far := np.flatnonzero(chdtrc(population.personal, squares) < population.outlier_share)):
-        some, earlier, flat = target.take(far), known.take(far), Quadratic.flat(len(far), quadratic.shift.shape[1])
+        some, earlier, flat = (
+            target.take(far),
+            known.take(far),
+            Quadratic.flat(len(far), quadratic.shift.shape[1]),
+        )
         broad = replace(some, population=some.population.changed(outlier_share=1 - 1e-15))
         other = laplace(broad, given, tuning.FIRST_ROUNDS, flat, earlier)
 
@@ -134,22 +137,3 @@ def systematic_resample(chances: FloatArray) -> IntArray:
     below = np.searchsorted(marks, chances.cumsum(axis=0)[:-1])
     counts = np.diff(below, axis=0, prepend=0, append=len(marks))
     return np.repeat(np.arange(counts.size) % len(counts), counts.T.ravel()).reshape(-1, len(marks)).T
-
-
-def evidence_under(
-    target: Target, given: PopulationDraw, quadratic: Quadratic, populations: Sequence[PopulationDraw]
-) -> FloatArray:
-    """Return the log evidence [draw, person] under each of ``populations``, with the shared parameters of ``given``.
-
-    Importance draws made for one population would miss the others. So they give only the level, and the normal
-    approximation gives the differences.
-    """
-    shared = target.population.shared
-    others = [
-        each._replace(vector=np.append(each.vector[: shared.start], given.vector[shared]))
-        for each in populations
-    ]
-    approximate = logsumexp(
-        [quadratic.posterior(target, each).log_evidence for each in (given, *others)], axis=1
-    )
-    return np.asarray(propose(target, given, quadratic).evidence() + approximate[1:] - approximate[0])

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from revealed.agents.model import Model, model_name
@@ -17,17 +17,12 @@ from revealed.irl.fit import Fit
 from revealed.irl.inference import tables, tuning
 from revealed.irl.inference.convergence import Convergence, Diagnostics
 from revealed.irl.inference.draws import Draws, end_to_end
+from revealed.irl.inference.evidence import Evidence, evidence_under
 from revealed.irl.inference.formula import Formula
 from revealed.irl.inference.hierarchy import Hierarchy
-from revealed.irl.inference.importance import (
-    CachedPosteriors,
-    UnderPopulation,
-    evidence_under,
-    propose,
-)
+from revealed.irl.inference.importance import CachedPosteriors, UnderPopulation
 from revealed.irl.inference.people import Summaries
 from revealed.irl.inference.quadratic import Quadratic
-from revealed.irl.inference.target import Target
 from revealed.logs.events import EventLog
 from revealed.logs.outline import LogOutline
 from revealed.logs.sequences import Sequences, matching_sessions
@@ -303,23 +298,29 @@ class Posterior(Fit):
 
         It is in sample, so it compares only models with equally many parameters.
         """
-        particles = propose(self._fitted_target(log), self.draws.mean, self.quadratic.take(self.like))
-        return pd.Series(particles.evidence(), log.people)
+        return pd.Series(self.joint_evidence(log, left_out=False).people, log.people)
 
     def held_out_evidence(self, log: EventLog) -> pd.Series:
-        """Return the same for the fitted ``log``, with each person left out of the population in turn.
+        """Return the same for the fitted ``log``, with each person left out of the population in turn."""
+        return pd.Series(self.joint_evidence(log).people, log.people)
 
-        That is a harmonic mean over the population's draws. A handful of people have no population worth the name
-        without one of them, so they are judged under its prior. Shared parameters stay as fitted.
+    def joint_evidence(self, log: EventLog, *, left_out: bool = True, seed: int = 0) -> Evidence:
+        """Return either of those, with the Monte Carlo error of its total.
+
+        A handful of people have no population worth the name without one of them, so they are judged under its
+        prior. Shared parameters stay as fitted.
         """
-        target, population = self._fitted_target(log), self.hierarchy.population
-        populations = self.draws.populations()
-        if few := len(target) < tuning.HELD_OUT_PEOPLE:
-            vectors = population.draw_prior(len(populations), np.random.default_rng(0))
-            populations = [each._replace(vector=v) for each, v in zip(populations, vectors, strict=True)]
-        each = evidence_under(target, self.draws.mean, self.quadratic.take(self.like), populations)
-        power = 1 if few else -1
-        return pd.Series(power * (logsumexp(power * each, axis=0) - np.log(len(each))), log.people)
+        if not log.people.equals(self.outline.people):
+            raise ValueError("This evidence is for the fitted log. For other people, take `evidence`.")
+        target, draws = self.hierarchy.target(log), self.draws
+        populations, own = draws.populations, slice(target.population.shared.start)
+        if few := left_out and len(target) < tuning.HELD_OUT_PEOPLE:
+            prior = target.population.draw_prior(draws.at.size, np.random.default_rng(seed))
+            populations.vector[..., own] = prior[:, own].reshape(*draws.at.shape, -1)
+        drawn = draws.positions if self.joint and not few else None
+        with threadpool_limits(1):
+            each = evidence_under(target, self.quadratic.take(self.like), populations, drawn, seed)
+        return Evidence.of(each, left_out=left_out and not few)
 
     @property
     def joint(self) -> bool:
@@ -361,8 +362,3 @@ class Posterior(Fit):
     def _by_person(self, values: FloatArray) -> pd.DataFrame:
         columns = pd.Index(self.model.names, name="parameter")
         return pd.DataFrame(values[self.like], self.outline.people, columns, copy=False)
-
-    def _fitted_target(self, log: EventLog) -> Target:
-        if not log.people.equals(self.outline.people):
-            raise ValueError("This evidence is for the fitted log. For other people, take `evidence`.")
-        return self.hierarchy.target(log)

@@ -64,22 +64,28 @@ class Quadratic:
         return np.vecdot(positions, self.shift + gradient) / 2, gradient
 
     def posterior(self, target: Target, given: PopulationDraw) -> Normal:
-        """Return each person's posterior in each component, by the conjugate update under ``given``."""
+        """Return each person's posterior in each component, by the conjugate update under ``given``.
+
+        If that has several draws, so has the result, in a first axis.
+        """
         population, size, vector = target.population, target.population.personal, given.vector
-        (centre, whiten), members = population.moments(vector), target.members()
-        whitened = np.vecdot(whiten, centre[:, None])
-        prior_shift = np.vecdot(whiten.mT, whitened[:, None])[members]
-        prior_fit = (2 * np.log(np.linalg.diagonal(whiten)) - whitened**2).sum(axis=1)[members]
-        precision = self.information[:, :size, :size] + (whiten.mT @ whiten)[members]
-        shift = (
-            prior_shift + self.shift[:, :size] - vector[population.shared] @ self.information[:, size:, :size]
+        (centre, whiten), members, shared = (
+            population.moments(vector),
+            target.members(),
+            vector[..., population.shared],
         )
+        prior_precision = whiten.mT @ whiten
+        prior_shift = np.vecdot(prior_precision, centre[..., None, :])
+        prior_fit = (2 * np.log(np.linalg.diagonal(whiten)) - prior_shift * centre).sum(axis=-1)
+        precision = self.information[:, :size, :size] + prior_precision[..., members, :, :]
+        shift = prior_shift[..., members, :] + self.shift[:, :size]
+        shift -= np.vecdot(shared[..., None, None, None, :], self.information[:, :size, size:])
         root = np.asarray(np.linalg.cholesky(precision))
         mean = np.asarray(np.linalg.solve(precision, shift[..., None])[..., 0])
-        log_determinant = np.log(np.linalg.diagonal(root)).sum(axis=2)
-        fit = np.vecdot(shift, mean) + prior_fit
-        log_evidence = fit / 2 - log_determinant + population.log_shares(given.shares)[:, None]
-        return Normal(population.with_shared(mean, vector), root, log_determinant, log_evidence)
+        log_determinant = np.log(np.linalg.diagonal(root)).sum(axis=-1)
+        fit = np.vecdot(shift, mean) + prior_fit[..., members]
+        log_evidence = fit / 2 - log_determinant + population.log_shares(given.shares)[..., None]
+        return Normal(population.with_shared(mean, vector[..., None, :]), root, log_determinant, log_evidence)
 
 
 def expand(

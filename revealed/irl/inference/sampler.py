@@ -135,7 +135,12 @@ class JointSampler(Sampler):
         Each chain makes at most ``max_draws``; by default, as many as the budget allows. A ``brief`` run has a short
         warm-up, and makes all its draws with no check.
         """
-        windows = tuning.BRIEF_WARM_UP if brief else tuning.WARM_UP
+        longer = int(np.clip((max_draws or 0) // tuning.DRAWS_A_WARM_UP, 1, tuning.MOST_WARM_UPS))
+        windows = (
+            [(longer * n, softness) for n, softness in tuning.BRIEF_WARM_UP]
+            if brief
+            else list(tuning.WARM_UP)
+        )
         for number, window in enumerate(windows):
             progress("Warming up", self.warm_up, total := sum(iterations for iterations, _ in windows))
             if number == len(windows) - 3 and not brief:

@@ -3,15 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import logsumexp
 
 from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress
+from revealed.irl.comparison import choose_count
 from revealed.irl.inference.convergence import Run
-from revealed.irl.inference.importance import evidence_under
+from revealed.irl.inference.evidence import Evidence, evidence_under
 from revealed.irl.inference.quadratic import first_approximation
 from revealed.irl.inference.sampler import JointSampler
-from revealed.irl.inference.tables import choose_segments
 from revealed.irl.inference.target import Target
 from revealed.logs.events import counted
 
@@ -64,8 +63,8 @@ def count_segments(target: Target, rng: np.random.Generator, progress: Progress)
     ]
     wholes = [JointSampler(train, target.population.start, rng).run(brief=True) for train, _ in parts]
 
-    def held_out_evidence(segments: int) -> FloatArray:
-        evidence: list[FloatArray] = []
+    def held_out_evidence(segments: int) -> Evidence:
+        evidence: list[Evidence] = []
         for (train, test), whole in zip(parts, wholes, strict=True):
             progress(f"Trying {counted(segments, 'segment')}", len(evidence), FOLDS)
             # One segment gets a second run too, so that it has had as long to settle as its rivals.
@@ -74,11 +73,10 @@ def count_segments(target: Target, rng: np.random.Generator, progress: Progress)
                 JointSampler(train, start, rng).run(brief=True).draws,
                 replace(test, population=test.population.changed(segments=segments)),
             )
-            each = evidence_under(
-                test, draws.mean, first_approximation(test, draws.mean), draws.populations()
-            )
-            evidence.append(logsumexp(each, axis=0) - np.log(len(each)))
+            each = evidence_under(test, first_approximation(test, draws.mean), draws.populations, None, 0)
+            evidence.append(Evidence.of(each, left_out=False))
         progress(f"Trying {counted(segments, 'segment')}", FOLDS, FOLDS)
-        return np.concatenate(evidence)
+        people, errors = zip(*evidence, strict=True)
+        return Evidence(np.concatenate(people), float(np.linalg.norm(errors)))
 
-    return choose_segments(held_out_evidence, most)
+    return choose_count(held_out_evidence, most)

@@ -1,17 +1,12 @@
 """The tables of effects and segments, which every pooled fit writes in the same form (docs/files.md)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from revealed.core.arrays import FloatArray
 from revealed.core.intervals import tails
-
-CLEAR_GAIN = 1.645
-"""One more segment must raise the held-out evidence by this many standard errors: a one-sided test at 5%."""
-LEAST_GAIN = 0.02
-"""And by this many nats a person, so that a large log is not split over a trifle."""
 
 
 def intervals(draws: FloatArray, interval: float, /, **axes: Sequence[object]) -> pd.DataFrame:
@@ -76,17 +71,3 @@ def profiles_table(
         columns={"estimate": "difference", "lower": "difference_lower", "upper": "difference_upper"}
     )
     return table.join(gaps.drop(columns=list(axes)))
-
-
-def choose_segments(held_out_evidence: Callable[[int], FloatArray], most: int = 8) -> int:
-    """Add segments for as long as one more clearly predicts held-out people better.
-
-    ``held_out_evidence(segments)`` gives the log probability of each held-out person's choices.
-    """
-    segments, evidence = 1, held_out_evidence(1)
-    while segments < most:
-        gains = (richer := held_out_evidence(segments + 1)) - evidence
-        if gains.mean() <= max(LEAST_GAIN, CLEAR_GAIN * gains.std(ddof=1) / np.sqrt(len(gains))):
-            break
-        segments, evidence = segments + 1, richer
-    return segments

@@ -21,7 +21,9 @@ CHAINS = 4
 WARM_UP = ((6, 1.0), (8, 1.0), (12, 0.85), (20, 0.7), (28, 0.5), (24, 0.25), (16, 0.0))
 """Each window's iterations and ``Model.softened``. The approximation is refitted between them, so they start short."""
 BRIEF_WARM_UP, BRIEF_DRAWS = ((6, 1.0), (8, 0.6), (10, 0.0)), 16
-"""Enough to find a population that predicts as well as the converged one."""
+"""Enough to find a population that predicts nearly as well as the converged one."""
+DRAWS_A_WARM_UP, MOST_WARM_UPS = 40, 4
+"""A brief run with so many more draws has a warm-up that is longer by as much again, up to this many times."""
 RESTARTS, SHORTER = 2, 0.6
 """If too many trajectories diverge, sampling starts again so often, with steps this much shorter."""
 KEPT_DRAWS = 250
@@ -97,5 +99,10 @@ DEFENCE = 0.1
 """The part of them that is spread evenly over the components, in case the approximation misjudges one."""
 CLIPPED = 6
 """So many of the largest weights are made equal before predicting (Koblents and Míguez, 2015)."""
-HELD_OUT_DRAWS, HELD_OUT_PEOPLE = 128, 5
-"""The draws of the population behind held-out evidence, and the fewest people of whom one can be left out."""
+PARTICLES_A_DRAW, TEMPERING = 4, 0.7
+"""Held-out evidence takes so many for each draw of the population, from the quadratic times this, for wider tails."""
+HELD_OUT_PEOPLE = 5
+"""The fewest people of whom one can be left out."""
+MORE_DRAWS, MOST_BRIEF_DRAWS, BRIEF_BUDGET = 4, 512, 4e8
+"""A close pair is fitted again with so many times the draws, up to this many, and to so much draws × the work of a
+step: about five seconds."""

@@ -58,7 +58,7 @@ def compare_planners(fit: PlanningFit, progress: Progress) -> Comparison | None:
     rivals = settings.rival_models()
     rivals.pop(model_name(find_planning_model(settings.model, settings.depth)), None)
 
-    def linear(train: PlanningLog, test: PlanningLog) -> pd.DataFrame:
+    def linear(train: PlanningLog, test: PlanningLog, repeat: int) -> pd.DataFrame:
         seen, unseen = observe(train, planner), observe(test, planner)
         likelihood = SharedLikelihood(planner, seen)
         estimates = {
@@ -69,9 +69,11 @@ def compare_planners(fit: PlanningFit, progress: Progress) -> Comparison | None:
         chances = models | ChoiceCounts.of(planner, seen).chances(planner, unseen)
         return pd.DataFrame(chances, unseen.row).clip(lower=LEAST_CHANCE)
 
-    def refitted(name: str, changes: dict[str, Any], train: PlanningLog, test: PlanningLog) -> pd.DataFrame:
+    def refitted(
+        name: str, changes: dict[str, Any], train: PlanningLog, test: PlanningLog, repeat: int
+    ) -> pd.DataFrame:
         return (
-            fit.refit(train, brief=True, **changes)
+            fit.refit(train, brief=True, seed=settings.seed + repeat, **changes)
             .forecast(test)
             .chances.iloc[:, :1]
             .set_axis([name], axis=1)
@@ -84,10 +86,10 @@ def compare_planners(fit: PlanningFit, progress: Progress) -> Comparison | None:
         else {}
     )
     log = explicit(fit.log, planner)
-    split = split_log(log, log.table["action"].notna().to_numpy(), settings.seed, fit.event)
+    split = split_log(log, log.table["action"].notna().to_numpy(), fit.event)
     try:
         return split and split.compare(
-            [*(partial(refitted, *each) for each in changes.items()), linear], progress
+            [partial(refitted, *each) for each in changes.items()], [linear], progress
         )
     except ValueError:  # a part with no decision that bears on the reward
         if rivals:

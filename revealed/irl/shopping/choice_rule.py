@@ -13,19 +13,16 @@ from revealed.agents.shopping.click_model import ClickModel
 from revealed.agents.shopping.maxent import MAX_SESSION, SoftOptimal
 from revealed.agents.shopping.satiation import Satiation
 from revealed.core.arrays import IntArray
-from revealed.irl.inference import sample_posterior
+from revealed.irl.comparison import Comparison
+from revealed.irl.inference.leave_one_out import LeaveOneOut
 from revealed.logs.events import ShoppingLog
 from revealed.logs.outline import LogOutline
 
+RULES = ("softmax", "soft-optimal")
 CLEAR = 3.0
 """The standard errors at which early favourites rule out planning."""
 LEAST_REPEATS = 0.25
 """With a smaller share of clicks on pages already seen, satiation hardly shows and the rules nearly agree."""
-LEAST_GAIN = 3.0
-"""In nats: odds of 20 to 1. A handful of people can agree by chance, which makes their standard error tiny."""
-MANY_PEOPLE = 20
-"""From here on any gain will do. Where the rules nearly tie, planners' intervals fail under the softmax rule, while
-softmax shoppers' hold under either."""
 SAMPLE_PEOPLE = 40
 """Enough to tell the rules apart, whose evidence differs by about a nat in a person's 80 clicks."""
 
@@ -46,22 +43,18 @@ def rule_model(rule: Any, log: ShoppingLog | LogOutline, max_views: int | None) 
     )
 
 
-def choose_rule(log: ShoppingLog, max_views: int | None, seed: int) -> str:
-    """Return softmax, unless favourites do not come early and the soft-optimal rule is better."""
+def choose_rules(log: ShoppingLog, max_views: int | None, seed: int) -> list[str]:
+    """Return the rule that predicts held-out people better, and then the other if the log cannot tell them apart.
+
+    That is softmax at once if favourites come early, or if planning could not be fitted or would not show.
+    """
     repeats = 1 - len(np.unique(_cells(log))) / len(log)
     if log.lengths.max() > MAX_SESSION or repeats < LEAST_REPEATS or not order_statistic(log) < CLEAR:
-        return "softmax"
-    sample = log.select_people(np.random.default_rng(seed).permutation(len(log.people)) < SAMPLE_PEOPLE)
-    # The rules have equally many parameters. Leaving people out of brief fits would add more noise than they differ by.
-    softmax, planned = (
-        sample_posterior(rule_model(rule, sample, max_views), sample, brief=True, seed=seed).fitted_evidence(
-            sample
-        )
-        for rule in ("softmax", "soft-optimal")
-    )
-    gains = planned - softmax
-    needed = 0.0 if len(gains) >= MANY_PEOPLE else max(2 * gains.sem() * len(gains), LEAST_GAIN)
-    return "soft-optimal" if gains.sum() > needed else "softmax"
+        return ["softmax"]
+    sample = log.select_people(np.random.default_rng(0).permutation(len(log.people)) < SAMPLE_PEOPLE)
+    scorer = LeaveOneOut({rule: rule_model(rule, sample, max_views) for rule in RULES}, sample, seed)
+    comparison = Comparison.of_people(scorer.first()).sharpened(scorer.again)
+    return [best := comparison.losses.index[0], *comparison.tied(best)]
 
 
 def order_statistic(log: ShoppingLog) -> float:

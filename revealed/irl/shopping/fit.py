@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,15 @@ if TYPE_CHECKING:
     from revealed.irl.shopping.softmax_choices import SoftmaxChoices
 
 
+@storable()
+class Tie(NamedTuple):
+    """Accounts that predict as well as the fitted one, and the hull of their intervals [person, page]."""
+
+    names: list[str]
+    lower: pd.DataFrame
+    upper: pd.DataFrame
+
+
 @storable(without=("held_out",), also=("baselines", "softmax_choices"))
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ShoppingFit(Fit):
@@ -43,6 +52,31 @@ class ShoppingFit(Fit):
     """Why this reward."""
     held_out: Comparison | None = None
     """The comparison by which the reward was chosen, if it was."""
+    tie: Tie | None = None
+    """What the log cannot tell from this fit. ``lower`` and ``upper`` cover it too."""
+
+    def __post_init__(self) -> None:
+        if self.tie and self.lower is not None and self.upper is not None:
+            vars(self).update(
+                lower=np.minimum(self.lower, self.tie.lower), upper=np.maximum(self.upper, self.tie.upper)
+            )
+
+    def covering(self, other: "ShoppingFit", name: str) -> Self:
+        """Return this fit, with intervals that also hold under the ``other`` account."""
+        assert other.lower is not None
+        assert other.upper is not None
+        names, lower, upper = self.tie or Tie([], other.lower, other.upper)
+        hull: Any = np.minimum(lower, other.lower), np.maximum(upper, other.upper)
+        return replace(self, tie=Tie([*names, name], *hull))
+
+    def cautions(self) -> list[str]:
+        if not self.tie:
+            return super().cautions()
+        tie = (
+            f"The log cannot tell this account from {' or '.join(self.tie.names)}. Each person's interval covers them "
+            "all, and the rest of this report holds only if this one is right."
+        )
+        return [tie, *super().cautions()]
 
     @property
     def name(self) -> str:
@@ -87,7 +121,11 @@ class ShoppingFit(Fit):
         return {"rewards.csv": self.rewards}
 
     def summary(self) -> dict[str, Any]:
-        return super().summary() | {"reward": self.reward, "reward_reason": self.reason}
+        return super().summary() | {
+            "reward": self.reward,
+            "reward_reason": self.reason,
+            "tied_with": self.tie.names if self.tie else [],
+        }
 
     def settled(self) -> dict[str, Any]:
         return {"reward": self.reward, "goal": None}

@@ -52,7 +52,11 @@ def estimate(log: ShoppingLog, task: ShoppingTask, settings: FitSettings) -> Sho
         reason = (
             f"which loses {least:.3f} nats a click on {held_out.held_out}, against {more:.3f} for {other}"
         )
-    return replace(_run(log, task, replace(settings, reward=reward)), reason=reason, held_out=held_out)
+    fit = replace(_run(log, task, replace(settings, reward=reward)), reason=reason, held_out=held_out)
+    for tied in held_out.tied(reward, REWARDS) if held_out else ():
+        rough = replace(settings, reward=tied, segments=1, brief=True)
+        fit = fit.covering(_run(log, task, rough), f"the {tied} reward")
+    return fit
 
 
 def compare_rewards(
@@ -70,9 +74,9 @@ def compare_rewards(
         candidates.append(replace(plain, method="bayes", reward=reward, model=model, features=features))
     predictors: list[Predictor] = [partial(_predict, task, each) for each in candidates]
     room = min(SAMPLE_EVENTS, SAMPLE_CELLS // len(log.pages))
-    split = split_log(log, log.positions > 0, settings.seed, "click", room)
+    split = split_log(log, log.positions > 0, "click", room)
     return split and split.compare(
-        [*predictors, lambda train, test: ClickCounts.of(train).chances(test)], progress
+        predictors, [lambda train, test, _: ClickCounts.of(train).chances(test)], progress
     )
 
 
@@ -91,15 +95,14 @@ def _run(log: ShoppingLog, task: ShoppingTask, settings: FitSettings) -> Shoppin
 
 
 def _predict(
-    task: ShoppingTask, settings: FitSettings, train: ShoppingLog, test: ShoppingLog
+    task: ShoppingTask, settings: FitSettings, train: ShoppingLog, test: ShoppingLog, repeat: int
 ) -> pd.DataFrame:
     """Fit only as much of the model as it takes to predict ``test``."""
+    settings = replace(settings, seed=settings.seed + repeat)
     if settings.method == "bayes" and settings.reward == "browsing":
         site = fit_site(train, features=settings.features, seed=settings.seed)
         return pd.DataFrame({"browsing": chosen(site.probabilities(test), test.clicks)})
     if settings.method in POOLED_METHODS:  # more people would hardly change the population
-        train = train.select_people(
-            np.random.default_rng(settings.seed).permutation(len(train.people)) < JOINT_PEOPLE
-        )
+        train = train.select_people(np.random.default_rng(0).permutation(len(train.people)) < JOINT_PEOPLE)
     fit = replace(_run(train, task, settings), origin=Origin(train, task))
     return pd.DataFrame({fit.label: chosen(fit.probabilities(test), test.clicks)})

@@ -13,8 +13,8 @@ from revealed.core.storable import storable
 from revealed.envs.shopping.task import MAX_VIEWS, ShoppingTask
 from revealed.irl.fit import Origin
 from revealed.irl.inference import Posterior, sample_posterior
-from revealed.irl.shopping.choice_rule import choose_rule, rule_model
-from revealed.irl.shopping.fit import ShoppingFit
+from revealed.irl.shopping.choice_rule import choose_rules, rule_model
+from revealed.irl.shopping.fit import ShoppingFit, Tie
 from revealed.logs.events import ShoppingLog
 
 BRIEF_DRAWS = 40
@@ -29,7 +29,9 @@ class PooledFit(ShoppingFit):
     posterior: Posterior = field()
 
     @classmethod
-    def of(cls, posterior: Any, method: str, origin: Origin, reason: str = "as asked") -> Self:
+    def of(
+        cls, posterior: Any, method: str, origin: Origin, reason: str = "as asked", tie: Tie | None = None
+    ) -> Self:
         """Make the tables of a shopping fit from a ``posterior`` of a ``ClickModel``."""
         pages = pd.Index(posterior.model.pages, name="page")
         tables = posterior.mean, posterior.lower, posterior.upper
@@ -53,6 +55,7 @@ class PooledFit(ShoppingFit):
             posterior=posterior,
             origin=origin,
             reason=reason,
+            tie=tie,
         )
 
     @property
@@ -211,15 +214,16 @@ def fit_pooled(
 ) -> PooledFit:
     """Fit the ``model``, or else the choice rule that suits the log; the method ``maxent`` takes it to be soft-optimal.
 
-    A ``brief`` fit does not compare the rules. The rest is as in ``sample_posterior``.
+    Where the rules tie, the intervals cover both. A ``brief`` fit does not compare them. The rest is as in ``sample_posterior``.
     """
-    rule = (
-        "soft-optimal"
-        if method == "maxent"
-        else model or ("softmax" if brief else choose_rule(log, max_views, seed))
-    )
-    draws = BRIEF_DRAWS if brief else None
-    posterior = sample_posterior(
-        rule_model(rule, log, max_views), log, brief=brief, max_iterations=draws, seed=seed, **sampling
-    )
-    return PooledFit.of(posterior, method, Origin(log))
+
+    def fit(rule: Any, brief: bool) -> PooledFit:
+        options = {"brief": brief, "max_iterations": BRIEF_DRAWS if brief else None, "seed": seed} | sampling
+        return PooledFit.of(
+            sample_posterior(rule_model(rule, log, max_views), log, **options), method, Origin(log)
+        )
+
+    if method == "maxent" or model or brief:
+        return fit("soft-optimal" if method == "maxent" else model or "softmax", brief)
+    best, *tied = choose_rules(log, max_views, seed)
+    return fit(best, False).covering(fit(tied[0], True), f"the {tied[0]} rule") if tied else fit(best, False)

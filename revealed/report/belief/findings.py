@@ -6,6 +6,7 @@ from typing import Any
 from revealed.agents.belief.learners import IDEAL
 from revealed.irl.baselines import BASELINES, LAST_TRIAL
 from revealed.irl.belief.comparison import SWAPPED, BeliefComparison
+from revealed.irl.comparison import LIKELY
 from revealed.logs.events import counted
 from revealed.report.belief.of_parameters import learner_report
 from revealed.report.belief.of_tables import tables_report
@@ -22,7 +23,7 @@ def findings(fit: Any) -> Report:
     return replace(
         own,
         title="How these people learn and choose",
-        finding=objection or own.finding,
+        finding=objection or _doubt(comparison, fit.name) + own.finding,
         disowned=own.disowned or bool(objection),
         support=_support(comparison, fit.name) if comparison.supports(fit.name) else "",
         cautions=[*_unpredicted(comparison), *own.cautions],
@@ -44,10 +45,23 @@ def _objection(comparison: BeliefComparison, name: str) -> str | None:
             f"{blind}, which ignores every outcome. No parameter of this fit is a finding."
         )
     if rival := comparison.winner_over(name):
+        if tied := comparison.tied(
+            rival, list(comparison.losses.index.drop([name, SWAPPED], errors="ignore"))
+        ):
+            return (
+                f"A rival wins, though the log cannot tell which of {', '.join(sorted([rival, *tied]))} is the best. "
+                f"Clearly better than {name} is {rival}, which loses {comparison.against(rival, name)}. So the "
+                f"parameters of {name} are not findings about these people."
+            )
         advice = "" if rival in BASELINES else f" Fit the winner with --model {rival}."
         return (
             f"A rival wins: {_SPOKEN.get(rival, rival)} predicts these people clearly better than {name}. It loses "
             f"{comparison.against(rival, name)}. So the parameters of {name} are not findings about them.{advice}"
+        )
+    if rival := comparison.winner_over(name, LIKELY):
+        return (
+            f"The log cannot tell {name} from {rival}, but leans to {rival}, which loses "
+            f"{comparison.against(rival, name)}. No parameter of this fit is a finding."
         )
     if not comparison.supports(name):
         return (
@@ -57,11 +71,17 @@ def _objection(comparison: BeliefComparison, name: str) -> str | None:
     return None
 
 
+def _doubt(comparison: BeliefComparison, name: str) -> str:
+    """Open the finding with the rivals that tie with a supported model."""
+    tied = ", ".join(other for other in comparison.tied(name) if other != SWAPPED)
+    return tied and f"The log cannot tell {name} from {tied}, so what follows holds only if {name} is right. "
+
+
 def _support(comparison: BeliefComparison, name: str) -> str:
-    """Say how a supported model stands against its rivals."""
+    """Say how a supported model that ties with none stands against its rivals."""
     others = comparison.losses.index.drop([name, SWAPPED], errors="ignore")
-    if tied := [other for other in others if not comparison.beats(name, other)]:
-        return f"The log does not tell it apart from {', '.join(tied)}."
+    if _doubt(comparison, name):
+        return ""
     return "It clearly beats every rival." if len(others) > len(BASELINES) else "No rival was fitted."
 
 

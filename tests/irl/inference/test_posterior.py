@@ -118,8 +118,7 @@ def test_evidence_and_predictions_are_those_of_brute_force():
     np.testing.assert_allclose(made.reshape(3, -1).sum(axis=1), expected, atol=0.5)
 
 
-def test_held_out_evidence_is_that_of_brute_force(monkeypatch):
-    monkeypatch.setattr(tuning, "HELD_OUT_DRAWS", 500)
+def test_held_out_evidence_is_that_of_brute_force():
     rng = np.random.default_rng(4)
     log = toss(np.linspace(-1, 1.5, 6)[:, None], 60, rng)
     posterior = fit_model(Coin(), log)
@@ -131,7 +130,8 @@ def test_held_out_evidence_is_that_of_brute_force(monkeypatch):
     together = each.sum(axis=1, keepdims=True)
     gaps = posterior.held_out_evidence(log) - (logsumexp(together) - logsumexp(together - each, axis=0))
     # The gaps have an error of about 0.05. Without leaving out, they would be 0.2 to 0.6.
-    assert gaps.abs().median() < 0.2
+    assert gaps.abs().median() < 0.15
+    assert abs(gaps.sum()) < 4 * posterior.joint_evidence(log).error + 0.2
 
 
 def test_a_large_logs_intervals_hold_the_uncertainty_of_its_population(monkeypatch):

@@ -10,7 +10,7 @@ from revealed import fit_shopping, simulate_shopping, validate_shopping
 from revealed.experiments.shopping.floor import bayes_floor
 from revealed.irl.inference import sample_posterior, tuning
 from revealed.irl.shopping.baselines import visit_shares
-from revealed.irl.shopping.choice_rule import choose_rule, order_statistic, rule_model
+from revealed.irl.shopping.choice_rule import choose_rules, order_statistic, rule_model
 from revealed.irl.shopping.grid.fit import fit_grid
 from revealed.irl.shopping.pooled import fit_pooled
 from revealed.report.shopping.pooling import pooling_report
@@ -106,7 +106,7 @@ def test_other_agents_come_back_better_than_by_the_search_or_shares(agent, metho
 def test_planners_are_taken_for_planners_although_a_larger_m_lets_the_softmax_come_close(seed):
     """They lead by 1.1 nats a person, with a standard error of 0.2."""
     assert (
-        choose_rule(simulate_shopping(people=40, agent="soft-optimal", seed=seed).log, None, seed)
+        choose_rules(simulate_shopping(people=40, agent="soft-optimal", seed=seed).log, None, seed)[0]
         == "soft-optimal"
     )
 
@@ -125,7 +125,7 @@ def test_planners_who_lapse_are_taken_for_planners_although_their_favourites_com
         people=1_000, pages=4, steps=10, agent="soft-optimal", rationality=10, lapse=0.2
     )
     assert order_statistic(cohort.log) < -4
-    assert choose_rule(cohort.log, 10, seed=0) == "soft-optimal"
+    assert choose_rules(cohort.log, 10, seed=0)[0] == "soft-optimal"
 
 
 def test_maxent_finds_the_lapses_of_shoppers_who_plan_again_after_each():

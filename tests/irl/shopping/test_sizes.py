@@ -76,7 +76,7 @@ def test_browsing_predictions_do_not_depend_on_the_batches(browsed, monkeypatch)
 
 def test_a_large_logs_held_out_sample_has_whole_people_on_one_side_each(cohort):
     for room, people in (len(cohort.log), 200), (80 * 40, 40):
-        split = split_log(cohort.log, cohort.log.positions > 0, 0, room=room)
+        split = split_log(cohort.log, cohort.log.positions > 0, room=room)
         assert len({*split.train.people, *split.test.people}) == people
         assert (len(split.train), len(split.test)) == (80 * people * 3 // 4, 80 * people // 4)
 

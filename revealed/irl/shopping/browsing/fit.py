@@ -19,11 +19,12 @@ from revealed.core.intervals import INTERVAL
 from revealed.core.progress import Progress, silent
 from revealed.core.storable import storable
 from revealed.envs.shopping.browsing_features import Feature
+from revealed.irl.comparison import choose_count
 from revealed.irl.fit import Origin
 from revealed.irl.inference.formula import By, Formula, References
 from revealed.irl.inference.marginal.people import UnderMixture
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
-from revealed.irl.inference.tables import choose_segments, segments_table
+from revealed.irl.inference.tables import segments_table
 from revealed.irl.shopping.browsing.estimate import SiteEstimate, click_sequences
 from revealed.irl.shopping.browsing.goal import FittedGoal, fit_goal
 from revealed.irl.shopping.browsing.groups import label_effects, segment_profiles
@@ -243,7 +244,7 @@ def _best_segments(
             marginal = site.marginal if count == 1 else site.marginal.with_segments(count, rng)
             yield site.estimate(marginal).people(others).evidence()
 
-    return choose_segments(lambda count: np.concatenate(list(evidence(count))))
+    return choose_count(lambda count: (np.concatenate(list(evidence(count))), 0.0))
 
 
 def _fit_leaving(sample: Sequences, pages: tuple[str, ...], longest: int, rng: np.random.Generator) -> Hazard:

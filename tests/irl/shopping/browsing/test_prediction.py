@@ -71,11 +71,11 @@ def test_the_reward_that_made_a_log_is_chosen(reward):
 
 def test_no_person_is_on_both_sides_unless_people_are_few(validation):
     log = validation.cohort.log
-    split = split_log(log, log.positions >= 0, 0)
+    split = split_log(log, log.positions >= 0)
     assert not set(split.train.people) & set(split.test.people)
     assert len(split.train) + len(split.test) == len(log)
     two = log.select_people(np.arange(150) < 2)
-    few = split_log(two, two.positions >= 0, 0)
+    few = split_log(two, two.positions >= 0)
     assert len(few.train) + few.scored.sum() == len(few.test)
     assert few.train.table.merge(few.test.table[few.scored], on=["person", "session", "step"]).empty
 

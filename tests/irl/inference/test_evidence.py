@@ -1,0 +1,51 @@
+"""Evidence under draws of the population: against brute force, and its error against that between seeds."""
+
+import numpy as np
+import pytest
+from scipy.special import logsumexp
+
+from revealed import Population, ShoppingTask, simulate_cohort, simulate_shopping
+from revealed.agents.shopping.satiation import Satiation
+from revealed.irl.inference import sample_posterior
+from revealed.irl.inference.evidence import evidence_under
+from tests.irl.inference.coins import Coin, toss
+
+
+@pytest.mark.parametrize("bridged", [True, False])
+def test_the_evidence_under_each_draw_of_dirichlet_weights_is_that_of_brute_force(bridged):
+    log, rng = simulate_shopping(people=6, pages=3, sessions=1, steps=12).log, np.random.default_rng(0)
+    posterior = sample_posterior(Satiation(log.pages, 10), log, brief=True, max_iterations=64)
+    target, draws = posterior.hierarchy.target(log), posterior.draws
+    found = evidence_under(
+        target, posterior.quadratic, draws.populations, draws.positions if bridged else None, 0
+    )
+    gaps = []
+    for draw in range(0, 64, 16):
+        vector = draws.populations.vector[0, draw].copy()
+        vector[-1] = draws.populations.vector[..., -1].mean()
+        positions = target.population.draw(vector[None], 1 * (rng.random((1, 40_000)) < 0.05), rng)[0]
+        expected = logsumexp(target.likelihood(positions[:, None].repeat(6, axis=1))[0], axis=0, b=1 / 40_000)
+        gaps.append(found[0, draw] - expected)
+    # About 200 particles count under a draw, which makes an error of 0.07.
+    assert np.sqrt(np.mean(np.square(gaps))) < 0.2
+
+
+def test_the_monte_carlo_error_is_about_that_between_seeds():
+    rng = np.random.default_rng(0)
+    log = toss(rng.normal(0, 1, (15, 1)), 30, rng)
+    found = [
+        sample_posterior(Coin(), log, brief=True, seed=seed).joint_evidence(log, seed=seed)
+        for seed in range(16)
+    ]
+    between, claimed = np.std([each.people.sum() for each in found], ddof=1), [each.error for each in found]
+    # A deviation from 16 values is within a factor of 2. The claim errs on the side of caution.
+    assert 0.5 < np.sqrt(np.mean(np.square(claimed))) / between < 4
+
+
+def test_an_unseen_person_with_the_opposite_tastes_gets_the_evidence_of_the_broad_component():
+    """A search that stays in the majority's tail falls short by 50 nats."""
+    population = Population(people=60, concentration=12, taste_ratio=10, minority=0.1)
+    log = simulate_cohort(ShoppingTask(), population).log
+    posterior = sample_posterior(Satiation(log.pages), log, brief=True, max_iterations=40)
+    gaps = (posterior.fitted_evidence(log) - posterior.evidence(log))[population.in_minority()]
+    assert gaps.abs().median() < 8
