@@ -214,7 +214,8 @@ def fit_pooled(
 ) -> PooledFit:
     """Fit the ``model``, or else the choice rule that suits the log; the method ``maxent`` takes it to be soft-optimal.
 
-    Where the rules tie, the intervals cover both. A ``brief`` fit does not compare them. The rest is as in ``sample_posterior``.
+    Where the rules tie, the intervals cover both. A ``brief`` fit does not compare them. The rest is as in
+    ``sample_posterior``.
     """
 
     def fit(rule: Any, brief: bool) -> PooledFit:
