@@ -48,6 +48,7 @@ from .experiments.goals.prediction import predict_goal as predict_goal
 from .experiments.identity.evidence import WeightsOfEvidence as WeightsOfEvidence
 from .experiments.identity.prediction import identify as identify
 from .experiments.identity.recovery import validate_identity as validate_identity
+from .experiments.identity.traits import TraitPrediction as TraitPrediction
 from .experiments.planning.clicks import site_from_clicks as site_from_clicks
 from .experiments.planning.what_if import what_if_planning as what_if_planning
 from .experiments.shopping.assessment import assess_shopping as assess_shopping
@@ -86,6 +87,7 @@ from .report.identity_figures import plot_page_differences as plot_page_differen
 from .report.identity_figures import plot_permutations as plot_permutations
 from .report.identity_figures import plot_roc as plot_roc
 from .report.identity_figures import plot_scores as plot_scores
+from .report.identity_figures import plot_trait as plot_trait
 from .report.page import Report as Report
 from .report.parameters import plot_parameter_recovery as plot_parameter_recovery
 from .report.parameters import plot_parameters as plot_parameters

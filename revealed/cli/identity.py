@@ -13,7 +13,7 @@ from revealed.logs.options import LogOptions
 from revealed.report.accounts import account
 from revealed.report.page import Report
 
-Label = Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict, such as gender.")]
+Label = Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict, such as gender or age.")]
 LabelFile = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="A table keyed by person that has the column, if the log does not."),
@@ -31,8 +31,9 @@ def identify(
     """Test how well people's rewards or beliefs predict a label, on people held out."""
     from revealed.experiments.identity.labels import label_people
     from revealed.experiments.identity.prediction import predict_label
+    from revealed.experiments.identity.traits import predict_trait
     from revealed.logs.reading import read_labels
-    from revealed.report.identity import identity_report
+    from revealed.report.identity import identity_report, trait_report
 
     folder, table = OutputFolder(out, "scores.csv", "woe.csv"), None
     if labels:
@@ -40,8 +41,10 @@ def identify(
         show(account([labels], table.attrs, f"labels for {len(table):,} people").printed)
 
     def analyse(origin: Any, running: Any) -> Report:
-        result = predict_label(origin, label_people(origin.log, label, table), running)
-        return identity_report(result) + Report(settings={"labels": labels})
+        found, own = label_people(origin.log, label, table), Report(settings={"labels": labels})
+        if found.numeric:
+            return trait_report(predict_trait(origin, found, running)) + own
+        return identity_report(predict_label(origin, found, running)) + own
 
     _run("identify", analyse, logs, settings, reading, folder)
 

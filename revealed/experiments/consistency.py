@@ -7,9 +7,15 @@ import numpy as np
 import pandas as pd
 
 from revealed.core.options import takes
-from revealed.experiments.identity.estimates import Estimates, fit_units, load, normal_scores, on_one_scale
+from revealed.experiments.identity.estimates import (
+    Estimates,
+    fit_units,
+    flat_scores,
+    load,
+    normal_scores,
+    on_one_scale,
+)
 from revealed.experiments.identity.halves import compare_halves
-from revealed.experiments.identity.prediction import flat_scores
 from revealed.experiments.identity.reliability import correlation_by_gap, intraclass_correlations
 from revealed.experiments.identity.settings import LEAST_PEOPLE, ConsistencySettings, PermutationSettings
 from revealed.irl.fit import Origin

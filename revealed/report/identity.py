@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from revealed.experiments.identity.labels import Labels
 from revealed.experiments.identity.permutation import ALPHA
 from revealed.experiments.identity.prediction import LabelPrediction
+from revealed.experiments.identity.traits import TraitPrediction
 from revealed.report.identity_figures import (
     MOST_CLASSES,
     plot_page_differences,
     plot_permutations,
     plot_roc,
     plot_scores,
+    plot_trait,
 )
 from revealed.report.page import Panel, Report
 from revealed.report.tables import Table
@@ -46,8 +49,7 @@ _COUNTS = {
 def identity_report(result: LabelPrediction) -> Report:
     """All that ``revealed identify`` writes and prints of its result."""
     labels, held_out, estimates = result.labels, result.held_out, result.task.estimates_name
-    people = len(labels.classes) + labels.counts["people_without_label"]
-    cautions = [_COUNTS[name].format(count, people) for name, count in labels.counts.items() if count]
+    cautions = _left_out(labels)
     if 0 < (result.settings.permutations or 0) < 1 / ALPHA:
         cautions.append(f"With fewer than {1 / ALPHA:.0f} shuffles, p cannot fall below {ALPHA}.")
     report = Report(
@@ -80,6 +82,34 @@ def identity_report(result: LabelPrediction) -> Report:
     return report + fit_account(result.fit, "the log")
 
 
+def trait_report(result: TraitPrediction) -> Report:
+    """The same for a numeric trait."""
+    name, scores = f"“{result.labels.name}”", result.scores
+    nuisances = " and ".join(["the amount of data", *result.discounted])
+    caption = (
+        f"Left: each person's value, less what {nuisances} would explain, against its prediction from other people's "
+        "estimates. Right: over everybody, with no test. fit --by estimates the slopes."
+    )
+    note = "R squared is the share of the variance that is predicted, and is below 0 if the mean would do better."
+    return Report(
+        title=f"What the {result.task.estimates_name} reveal about {name}",
+        finding=f"{_claim(result)}: on {len(result.weights):,} people held out, the correlation is "
+        f"{scores['correlation']:.2f} ({p_text(result.p_value)}). Raw {result.task.baseline_name} reach "
+        f"{scores['correlation_shares']:.2f}.",
+        support=f"Both allow for {nuisances}. The amount alone reaches {scores['correlation_amount']:.2f}.",
+        cautions=_left_out(result.labels),
+        panels=[Panel("The trait against its prediction", plot_trait(result), caption)],
+        tables=[headed("On people held out", result.table, note)],
+        summary=result.summary(),
+        files={"scores.csv": result.predictions},
+    ) + fit_account(result.fit, "the log")
+
+
+def _left_out(labels: Labels) -> list[str]:
+    people = len(labels.classes) + labels.counts["people_without_label"]
+    return [_COUNTS[name].format(count, people) for name, count in labels.counts.items() if count]
+
+
 def p_text(p_value: float) -> str:
     return "not tested" if np.isnan(p_value) else f"p = {p_value:.2g}"
 
@@ -101,15 +131,22 @@ def fit_account(fit: Mapping[str, Any], name: str) -> Report:
     return Report(cautions=[*failed, *fit["notes"]], settings={"fit_stopped": fit["stop_reason"], **chosen})
 
 
-def _finding(result: LabelPrediction) -> str:
-    held_out, scores = result.held_out, result.scores
+def _claim(result: LabelPrediction | TraitPrediction) -> str:
     name, estimates = f"“{result.labels.name}”", result.task.estimates_name
     if np.isnan(result.p_value):
-        claim = f"Predicting {name} from {estimates}"
-    elif result.p_value < ALPHA:
-        claim = f"{estimates.capitalize()} predict {name} better than chance"
-    else:
-        claim = f"There is no clear sign that {estimates} predict {name}"
+        return f"Predicting {name} from {estimates}"
+    if result.p_value < ALPHA:
+        return f"{estimates.capitalize()} predict {name} better than chance"
+    return f"There is no clear sign that {estimates} predict {name}"
+
+
+def _finding(result: LabelPrediction) -> str:
+    held_out, scores, claim, estimates = (
+        result.held_out,
+        result.scores,
+        _claim(result),
+        result.task.estimates_name,
+    )
     verdict = "do better" if scores["gain"] > 0 else "do worse"
     if (
         scores["gain_lower"] <= 0 <= scores["gain_upper"]

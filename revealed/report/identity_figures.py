@@ -7,9 +7,11 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from revealed.experiments.identity.amounts import AMOUNT
 from revealed.experiments.identity.estimates import on_one_scale
 from revealed.experiments.identity.permutation import ALPHA
-from revealed.experiments.identity.prediction import AMOUNT, LabelPrediction
+from revealed.experiments.identity.prediction import LabelPrediction
+from revealed.experiments.identity.traits import TraitPrediction
 from revealed.report.charts import forest, two_histograms
 from revealed.report.style import BLUE, COLOURS, GREY, new_figure, plain
 
@@ -68,6 +70,25 @@ def plot_page_differences(result: LabelPrediction) -> Figure:
     means.index = [f"{'* ' * marked}{name}" for name, marked in differs.items()]
     xlabel = "Mean weight" if result.task.compositional else "Mean normal score"
     return forest({name: means[[name]] for name in _largest(result)}, means.index, xlabel)
+
+
+def plot_trait(result: TraitPrediction) -> Figure:
+    """A numeric trait against its held-out prediction, and each estimate's correlation with it."""
+    pages = result.pages["correlation"].head(_MOST_ROWS)
+    with new_figure(9, max(3.4, 1 + 0.2 * len(pages))) as figure:
+        people, estimates = figure.subplots(1, 2)
+        people.plot("adjusted", "predicted", ".", data=result.predictions.head(5_000), color=BLUE, alpha=0.6)
+        people.set(xlabel=f"{plain(result.labels.name)}, adjusted", ylabel="Predicted, held out")
+        estimates.barh(
+            range(len(pages)), pages, tick_label=[plain(name, 18) for name in pages.index], color=GREY
+        )
+        estimates.set(
+            xlabel="Partial correlation",
+            xlim=(-1, 1),
+            xticks=[-1, -0.5, 0, 0.5, 1],
+            ylim=(len(pages) - 0.5, -0.5),
+        )
+    return figure
 
 
 def _largest(result: LabelPrediction) -> pd.Index:

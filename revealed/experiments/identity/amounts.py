@@ -13,6 +13,7 @@ from scipy import stats
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.logs.events import EventLog
 
+AMOUNT = "amount of data"
 BALANCE_LEVEL = 0.1
 """Amounts are left alone unless a test at this level tells the classes apart. It is lax, since a needless cut costs
 little, and a difference that these tests miss is too small for the weights, which show it only dimly, to reveal."""

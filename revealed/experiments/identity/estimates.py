@@ -57,6 +57,12 @@ def fit_units(origin: Origin, unit: IntArray, **changes: Any) -> Estimates:
     return Estimates(values, baseline, ended | {"settled": fit.settled()})
 
 
+def flat_scores(table: pd.DataFrame) -> dict[str, float]:
+    """Name each figure of ``table``, whose rows are the estimates, their baseline and perhaps the amount of data."""
+    rows = zip(("", "_shares", "_amount"), table.to_dict("records"), strict=False)
+    return {name + suffix: value for suffix, row in rows for name, value in row.items()}
+
+
 def normal_scores(table: pd.DataFrame) -> pd.DataFrame:
     """Map the ranks in each column of ``table`` to a standard normal distribution."""
     return special.ndtri(table.rank() / (len(table) + 1))

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from revealed.experiments.identity.settings import LEAST_PEOPLE
+from revealed.irl.inference.labels import is_numeric, numbers_in
 from revealed.logs.events import EventLog
 from revealed.logs.reading import Source, read_labels
 
@@ -19,10 +20,15 @@ MOST_CHANGING = 0.25
 class Labels:
     name: str
     classes: pd.Series
-    """A categorical with sorted categories, indexed by the people who have a label, in the log's order."""
+    """A categorical with sorted categories, indexed by the people who have a label, in the log's order. Of a
+    ``numeric`` label, their numbers."""
     counts: dict[str, int]
     """``people_without_label``, ``labels_without_person``, and ``people_whose_label_changes``, who count under the
     value of most of their sessions."""
+
+    @property
+    def numeric(self) -> bool:
+        return self.classes.dtype != "category"
 
     @property
     def sizes(self) -> pd.Series:
@@ -54,7 +60,10 @@ def label_people(
             else ""
         )
         raise ValueError(f"Nobody in the log has a value of {name!r}.{ids}")
-    _check_sizes(classes.value_counts(sort=False), name)
+    if is_numeric(classes.array):
+        classes = pd.Series(numbers_in(classes.array), classes.index).dropna()
+    else:
+        _check_sizes(classes.value_counts(sort=False), name)
     counts = {
         "people_without_label": len(log.people) - len(classes),
         "labels_without_person": len(given) - len(classes),

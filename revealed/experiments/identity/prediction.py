@@ -9,19 +9,20 @@ import pandas as pd
 
 from revealed.core.options import takes
 from revealed.experiments.auroc import Z
-from revealed.experiments.identity.amounts import amounts, equal_amounts
+from revealed.experiments.identity.amounts import AMOUNT, amounts, equal_amounts
 from revealed.experiments.identity.classifiers import make_classifier
 from revealed.experiments.identity.crossvalidation import CrossValidation, HeldOut
 from revealed.experiments.identity.differences import mean_differences
 from revealed.experiments.identity.discriminant import LogDiscriminant
-from revealed.experiments.identity.estimates import fit_units, load, on_one_scale, regressing_out
+from revealed.experiments.identity.estimates import fit_units, flat_scores, load, on_one_scale, regressing_out
 from revealed.experiments.identity.evidence import WeightsOfEvidence
 from revealed.experiments.identity.labels import Labels, label_people
 from revealed.experiments.identity.settings import ClassifierSettings, IdentitySettings
+from revealed.experiments.identity.traits import predict_trait
 from revealed.irl.fit import Origin
 from revealed.logs.sources import Source
 
-AMOUNT, SCORECARD = "amount of data", "weights of evidence"
+SCORECARD = "weights of evidence"
 _FIGURES = ["auroc", "lower", "upper", "p_value", "accuracy", "balanced_accuracy"]
 
 
@@ -124,29 +125,24 @@ class LabelPrediction:
         }
 
 
-def flat_scores(table: pd.DataFrame) -> dict[str, float]:
-    """Name each figure of ``table``, whose rows are the estimates, their baseline and perhaps the amount of data."""
-    rows = zip(("", "_shares", "_amount"), table.to_dict("records"), strict=False)
-    return {name + suffix: value for suffix, row in rows for name, value in row.items()}
-
-
 @takes(
     IdentitySettings,
     log="A log, a DataFrame or files, of the kind that task says.",
-    label="The column to predict, such as gender.",
+    label="The column to predict, such as gender, or a number such as age.",
     labels="A table keyed by person that has the column, or a mapping from person to class; by default, the log.",
 )
 def identify(
     log: Any, label: str, *, labels: Source | pd.Series | Mapping[Any, Any] | None = None, **options: Any
-) -> LabelPrediction:
+) -> Any:
     """Estimate people's rewards or parameters from their choices alone, and test how well those predict a label.
 
     Classes with more data than others are first cut down to the same amounts, since estimates show how much data
-    they come from.
+    they come from. The result is a ``LabelPrediction``; for a number with more than 12 values, a ``TraitPrediction``.
     """
     settings = IdentitySettings(**options)
     origin = load(log, settings)
-    return predict_label(origin, label_people(origin.log, label, labels), settings)
+    found = label_people(origin.log, label, labels)
+    return (predict_trait if found.numeric else predict_label)(origin, found, settings)
 
 
 def predict_label(origin: Origin, labels: Labels, settings: ClassifierSettings) -> LabelPrediction:

@@ -97,7 +97,7 @@ class Numbers:
 
     def values(self, cells: pd.Categorical, earlier: FloatArray) -> FloatArray:
         """Return the standardised number in ``cells``, or else the ``earlier`` one."""
-        values = self.standardised(_numbers(cells))
+        values = self.standardised(numbers_in(cells))
         return np.where(np.isnan(values), earlier, values)
 
     def standardised(self, numbers: FloatArray) -> FloatArray:
@@ -132,10 +132,10 @@ def read_label(
     within = people_changing > WITHIN_SHARE * len(log.people)
     series = log.session_labels(column) if within else log.person_labels(column)
     name, cells, units = str(series.name), pd.Categorical(series), "sessions" if within else "people"
-    numbers, notes = _numbers(cells), []
+    numbers, notes = numbers_in(cells), []
     known = numbers[~np.isnan(numbers)]
     label: Label
-    if len(np.unique(known)) > MAX_LEVELS and 2 * len(known) > series.count():
+    if is_numeric(cells):
         lacking = len(numbers) - len(known)
         label = Numbers(
             label=name, within=within, mean=known.mean(), scale=2 * known.std(), incomplete=lacking > 0
@@ -220,7 +220,13 @@ def _sorted(names: set[str]) -> list[str]:
         return sorted(names)
 
 
-def _numbers(cells: pd.Categorical) -> FloatArray:
+def is_numeric(cells: pd.Categorical) -> bool:
+    """Whether most of the filled ``cells`` are numbers, and these are too many to be levels."""
+    numbers = pd.Series(numbers_in(cells))
+    return bool(numbers.nunique() > MAX_LEVELS and 2 * numbers.count() > cells.notna().sum())
+
+
+def numbers_in(cells: pd.Categorical) -> FloatArray:
     """Return the number in each cell, or NaN. The commonest unit, as in ``34 years`` or ``45%``, is passed over."""
     text = pd.Series(cells.categories, dtype=str).str.casefold()
     for unit in text.str.extract(r"^[^a-z]*\d\s*([^\W\d]+|%)$")[0].mode()[:1]:

@@ -96,7 +96,7 @@ def test_labels_from_a_mapping_match_by_id(cohort):
     [
         (["a", "A "] * 75, "single class"),
         (["a"] * 146 + ["b"] * 4, "'b' has 4, and each class needs at least 5"),
-        ([str(number) for number in range(150)], "150 different values"),
+        ([f"c{number}" for number in range(150)], "150 different values"),
         ([None] * 150, "Nobody in the log has"),
     ],
 )
