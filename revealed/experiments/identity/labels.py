@@ -28,7 +28,7 @@ class Labels:
 
     @property
     def numeric(self) -> bool:
-        return self.classes.dtype != "category"
+        return bool(self.classes.dtype != "category")
 
     @property
     def sizes(self) -> pd.Series:
