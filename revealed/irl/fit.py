@@ -225,7 +225,12 @@ class Fit:
         """What a reader must know before using the estimates."""
         failed = f"The fit did not converge, so treat its figures as rough: {self.stop_reason}."
         labels = self.formula.notes if self.formula else ()
-        return [*self.notes, *labels, *([failed] if self.converged is False else [])]
+        drift = (
+            "People's parameters vary between their sessions, and this model is too costly to fit that. So each "
+            "person's intervals are too narrow, and some of the differences between people are that variation."
+        )
+        left_out = self.posterior and self.posterior.drifts and not self.posterior.session_spread
+        return [*self.notes, *labels, *[failed] * (self.converged is False), *[drift] * bool(left_out)]
 
     # Prediction.
 

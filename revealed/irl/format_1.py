@@ -15,8 +15,9 @@ from scipy.special import logit
 
 from revealed.agents.belief.catalogue import saved_model
 from revealed.agents.belief.latent import BeliefModel
-from revealed.agents.belief.learner import Rules
+from revealed.agents.belief.learner import LAPSE, RATIONALITY, STICKINESS, Rules
 from revealed.agents.belief.learners import LATENT, MODELS
+from revealed.agents.belief.learners.reversal import Reversal
 from revealed.agents.model import Model
 from revealed.agents.planning.decisions import SessionDesign
 from revealed.agents.planning.hierarchical import PooledPlanners
@@ -207,6 +208,10 @@ def _belief(saved: Saved, own_code: OwnCode) -> Fit:
         fit = _with(tables, final_latents=saved["final_latents"])
     else:
         model = saved_model(name, rules, None if name in MODELS else own_code(name.rpartition(":")[2], []))
+        if (
+            type(model.learner) is Reversal
+        ):  # its outliers were fitted under the priors that other learners have
+            model.parameters = [*model.parameters[:3], RATIONALITY, STICKINESS, LAPSE]
         fit = ParameterFit(model=model, posterior=_posterior(saved["posterior"], model), **common)
         _with(fit, fingerprint=None, **_pick(saved, "parameters", "population"))
     return _with(  # type: ignore[no-any-return]

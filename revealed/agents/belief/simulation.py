@@ -73,10 +73,10 @@ def _draw_learners(
 ) -> LearnerAgent:
     population = list(model.parameters)
     if own := POPULATIONS.get(type(model.learner)):
-        population[:-1] = [
+        population = [
             replace(item, typical=float(item.value(mean)), spread=spread)
             for item, mean, spread in zip(population, *own, strict=False)
-        ]
+        ] + [LAPSE]
     table = model.agent(typical_people(population, people, rng)).parameters
     if lapse is not None:
         if "lapse" not in table:

@@ -1,7 +1,7 @@
 """Fitting any model to a log, with people pooled under a population that is learned from it."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,8 @@ from revealed.core.arrays import IntArray
 from revealed.core.intervals import INTERVAL
 from revealed.core.progress import Progress, silent
 from revealed.irl.inference import tuning
-from revealed.irl.inference.convergence import Convergence
+from revealed.irl.inference.convergence import Convergence, Run
+from revealed.irl.inference.drift import affordable_slots, sessions_differ
 from revealed.irl.inference.formula import By, Formula, References, distinct
 from revealed.irl.inference.hierarchy import Hierarchy
 from revealed.irl.inference.people import Summaries, fit_people
@@ -34,6 +35,7 @@ def sample_posterior(
     reference: References = None,
     segments: int | Literal["auto"] = 1,
     interval: float = INTERVAL,
+    drift: bool = True,
     brief: bool = False,
     max_iterations: int | None = None,
     choices: IntArray | None = None,
@@ -49,6 +51,7 @@ def sample_posterior(
         reference: The levels that the others are compared with, as in ``{"group": "control"}``.
         segments: The number of latent kinds of people, or ``"auto"`` to choose it on held-out people.
         interval: The level of every interval.
+        drift: Whether to let a person's parameters vary between their sessions, if the log shows that they do.
         brief: Stop after a short run, which is enough to predict and to compare models, but not to report.
         max_iterations: A cap on each chain's draws after the warm-up, in place of the usual budget.
             A brief run makes just so many.
@@ -56,28 +59,44 @@ def sample_posterior(
         seed: Fixes every random draw.
         progress: Called with the name of a stage, the work done in it and its total.
     """
-    correlated = sum(not (each.shared or isinstance(each, Weight)) for each in model.parameters)
+    personal = [each for each in model.parameters if not each.shared]
+    correlated = sum(not isinstance(each, Weight) for each in personal)
     hierarchy = Hierarchy(model, Formula.of(log, by, reference), correlated=correlated)
     rng = np.random.default_rng(seed)
     _check_size(hierarchy, segments, len(log.people))
-    everyone = hierarchy.target(log)
-    if choices is not None:
-        everyone = replace(everyone, sequences=everyone.sequences.with_columns(choice=choices))
-    factor = tuning.COMPARISON_SAMPLE if by or segments != 1 else 1
-    sampled = _sample(everyone, _strata(hierarchy.formula, log), rng, factor)
-    joint, start = len(sampled) == len(everyone), hierarchy.population.start
-    target = everyone if joint else everyone.take(sampled).first(tuning.SAMPLED_EVENTS)
+
+    def indexed(hierarchy: Hierarchy) -> Target:
+        target = hierarchy.target(log)
+        return (
+            target
+            if choices is None
+            else replace(target, sequences=target.sequences.with_columns(choice=choices))
+        )
+
+    def run_chains(hierarchy: Hierarchy, everyone: Target, count: Any) -> tuple[Hierarchy, Target, Run]:
+        factor = tuning.COMPARISON_SAMPLE if by or segments != 1 else 1
+        sampled, start = (
+            _sample(everyone, _strata(hierarchy.formula, log), rng, factor),
+            hierarchy.population.start,
+        )
+        target = (
+            everyone if len(sampled) == len(everyone) else everyone.take(sampled).first(tuning.SAMPLED_EVENTS)
+        )
+        if (count := count_segments(target, rng, progress) if count == "auto" else count) > 1:
+            target, start = split(target, JointSampler(target, start, rng).run(brief=True), count, rng)
+        run = JointSampler(target, start, rng).run(brief=brief, max_draws=max_iterations, progress=progress)
+        return replace(hierarchy, segments=count), target, run
+
     # BLAS only slows matrices this small, and its rounding would depend on the number of threads.
     with threadpool_limits(1):
-        count = count_segments(target, rng, progress) if segments == "auto" else segments
-        if count > 1:
-            target, start = split(target, JointSampler(target, start, rng).run(brief=True), count, rng)
-            hierarchy, everyone = (
-                replace(hierarchy, segments=count),
-                replace(everyone, population=everyone.population.changed(segments=count)),
-            )
-        run = JointSampler(target, start, rng).run(brief=brief, max_draws=max_iterations, progress=progress)
-        if joint:
+        hierarchy, target, run = run_chains(hierarchy, everyone := indexed(hierarchy), segments)
+        several = drift and np.median(np.diff(log.person_offsets)) >= 2
+        drifts = several and sessions_differ(target, run.draws, len(personal))
+        if drifts and (slots := affordable_slots(target, len(personal))) > 1:
+            longer = replace(hierarchy, segments=1, slots=slots)
+            hierarchy, target, run = run_chains(longer, everyone := indexed(longer), hierarchy.segments)
+        everyone = replace(everyone, population=everyone.population.changed(segments=hierarchy.segments))
+        if len(target) == len(everyone):
             summaries = Summaries.of_chains(target, hierarchy.values, interval, run.draws)
             quadratic, linked, like = run.quadratic, None, np.arange(len(everyone))
         else:
@@ -89,6 +108,7 @@ def sample_posterior(
         interval=interval,
         hierarchy=hierarchy,
         segmented=segments != 1,
+        drifts=bool(drifts),
         outline=log.outline(),
         states=states,
         draws=run.draws.thinned(tuning.PARTICLES // tuning.CHAINS),

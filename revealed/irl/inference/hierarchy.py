@@ -27,12 +27,14 @@ class Hierarchy:
     segments: int = 1
     correlated: int = 0
     """So many of the model's parameters after its weights are correlated between people."""
+    slots: int = 1
+    """Each person has parameters for so many sessions, which their sessions take in turn."""
 
     @cached_property
     def extended(self) -> Model:
-        """The model that is sampled. Labels that vary within people add slopes to its parameters."""
+        """The model that is sampled. Variation within people adds to its parameters."""
         within = self.formula.part(within=True)
-        return WithinPerson(self.model, within) if within.terms else self.model
+        return WithinPerson(self.model, within, self.slots) if within.terms or self.slots > 1 else self.model
 
     @cached_property
     def population(self) -> PopulationModel:
@@ -42,7 +44,8 @@ class Hierarchy:
             list(map(set, self.formula.terms)),
             sum(not each.shared for each in self.model.parameters),
         )
-        affects = np.ones((len(between.column_terms()), 1 + len(within)))
+        affects = np.zeros((len(between.column_terms()), len(within) + self.slots))
+        affects[:, 0] = 1
         for (row, one), (column, other) in product(enumerate(between.column_terms()), enumerate(within, 1)):
             # A slope's spread is the smaller, and an interaction is to have the same prior as any other effect.
             affects[row, column] = (
@@ -69,7 +72,7 @@ class Hierarchy:
         return positions
 
     def values(self, positions: FloatArray) -> FloatArray:
-        return self.model.values(self.own_positions(positions))
+        return self.extended.values(positions)
 
     def typical_positions(self, vector: FloatArray, rows: pd.DataFrame) -> FloatArray:
         """Return the model's positions [..., segment, row, parameter] for the typical person at each of ``rows``."""

@@ -43,7 +43,7 @@ class LeaveOneOut:
 
     def _score(self, name: str, draws: int) -> Evidence:
         posterior = sample_posterior(
-            self.models[name], self.log, brief=True, max_iterations=draws, seed=self.seed
+            self.models[name], self.log, drift=False, brief=True, max_iterations=draws, seed=self.seed
         )
         self.posteriors[name] = posterior
         return posterior.joint_evidence(self.log, seed=self.seed)

@@ -23,6 +23,7 @@ from revealed.irl.inference.hierarchy import Hierarchy
 from revealed.irl.inference.importance import CachedPosteriors, UnderPopulation
 from revealed.irl.inference.people import Summaries
 from revealed.irl.inference.quadratic import Quadratic
+from revealed.irl.inference.within import WithinPerson
 from revealed.logs.events import EventLog
 from revealed.logs.outline import LogOutline
 from revealed.logs.sequences import Sequences, matching_sessions
@@ -49,6 +50,8 @@ class Posterior(Fit):
     like: IntArray
     """Each person's row of the three above. In a large log, people who chose alike share one."""
     convergence: Convergence
+    drifts: bool = False
+    """Whether people's parameters were seen to vary between their sessions, even if the fit could not afford that."""
 
     def __post_init__(self) -> None:
         vars(self).update(converged=self.convergence.converged, stop_reason=self.convergence.stop_reason)
@@ -169,6 +172,17 @@ class Posterior(Fit):
         table.insert(1, "other", names[population.pairs[1]])
         return table.assign(parameter=names[population.pairs[0]])
 
+    @property
+    def session_spread(self) -> dict[str, float]:
+        """Each unconstrained parameter's standard deviation between a person's sessions, if the fit has one."""
+        model, population = self.hierarchy.extended, self.hierarchy.population
+        if not (isinstance(model, WithinPerson) and model.slots > 1):
+            return {}
+        contrasts = np.exp(2 * population.classes(self.draws.mean.vector)[1][0, model.drift]).reshape(
+            -1, model.size
+        )
+        return dict(zip(self.model.names, np.sqrt(contrasts.mean(axis=0) / 2).tolist(), strict=False))
+
     def summarise(self, draws: FloatArray, **axes: Any) -> pd.DataFrame:
         """Return the intervals, ``r_hat`` and ``effective_draws`` of a function [draw, ...] of the population."""
         table = tables.intervals(draws, self.interval, **axes)
@@ -227,6 +241,7 @@ class Posterior(Fit):
         return (
             self.convergence.summary()
             | found
+            | ({"session_spread": self.session_spread} if self.session_spread else {})
             | ({"segments": self.hierarchy.segments} if self.segmented else {})
         )
 
@@ -282,6 +297,10 @@ class Posterior(Fit):
             states = np.where(continued[:, None] >= 0, self.states[continued], np.nan)
             target = replace(target, sequences=replace(target.sequences, states=states))
         known, fitted = CachedPosteriors(self.quadratic, self._positions if self.joint else None), person >= 0
+        if isinstance(model := target.model, WithinPerson) and model.slots > 1:  # new sessions depart anew
+            mean, whiten = (each[0] for each in target.population.moments(self.draws.mean.vector))
+            prior = mean[model.drift], whiten.diagonal()[model.drift] ** 2
+            known = CachedPosteriors(self.quadratic.integrated(model.drift, *prior)[0], None)
         rows, earlier = np.where(fitted, self.like[person], -1), fitted * self._events[person]
         with threadpool_limits(1):
             return UnderPopulation(target, self.draws.mean, known, rows, earlier).probabilities()

@@ -63,6 +63,18 @@ class Quadratic:
         gradient = self.shift - (positions.swapaxes(0, 1) @ self.information).swapaxes(0, 1)
         return np.vecdot(positions, self.shift + gradient) / 2, gradient
 
+    def integrated(self, columns: slice, mean: FloatArray, precision: FloatArray) -> tuple[Self, FloatArray]:
+        """Integrate out these parameters under independent normals. Also return the constant [person] that is left."""
+        coupling, shift = self.information[:, :, columns], self.shift[:, columns] + precision * mean
+        own = coupling[:, columns] + np.diag(precision)
+        gain = np.linalg.solve(own, np.dstack([coupling.mT, shift]))
+        rest = type(self)(
+            self.information - coupling @ gain[..., :-1], self.shift - (coupling @ gain[..., -1:])[..., 0]
+        )
+        rest.information[:, columns] = rest.information[:, :, columns] = rest.shift[:, columns] = 0
+        fit = np.vecdot(shift, gain[..., -1]) - precision @ mean**2 + np.log(precision).sum()
+        return rest, (fit - np.linalg.slogdet(own)[1]) / 2
+
     def posterior(self, target: Target, given: PopulationDraw) -> Normal:
         """Return each person's posterior in each component, by the conjugate update under ``given``.
 

@@ -8,6 +8,8 @@ BUDGET = 5e10
 """The work after which sampling stops unconverged: 15 to 40 s of one core."""
 MIN_AFFORDABLE_STEPS = 3_000
 """Gradients are taken by differences only if the budget allows each chain this many."""
+MOST_WITH_SLOTS = 100
+"""The most personal parameters of a fit in which they vary between sessions."""
 THREADED_WORK = 150_000
 """With a costlier likelihood the chains run in two groups. Below it, threads would mostly wait for Python's lock."""
 FIRST_DRAWS, LEAST_BUDGET, MOST_DRAWS = 128, 192, 6_000

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from revealed.agents.belief.learner import RATIONALITY, STICKINESS, Learner
+from revealed.agents.belief.learner import STICKINESS, Learner
 from revealed.agents.belief.learners.reversal_gradient import reversal_likelihood
 from revealed.agents.model import Parameter
 from revealed.core.arrays import FloatArray
@@ -15,8 +15,11 @@ class Reversal(Learner):
         Parameter("p_high", 0.73, 0, 1),
         Parameter("p_low", 0.27, 0, 1),
         Parameter("switch_rate", 0.12, 0, 1),
-        RATIONALITY,
+        # Rationality and lapses trade off against the three above, so their priors matter. Rationality multiplies a
+        # gap in pay of at most 0.46 at those values, not 1. The lapse rate's is close to the usual Beta(1, 10).
+        Parameter("rationality", 6.5, 0, width=1.2),
         STICKINESS,
+        Parameter("lapse", 0.06, 0, 1, width=1.1),
     )
     nanoseconds = (0, 4)
 
