@@ -90,14 +90,9 @@ class Comparison:
         comparison, spent = self, set[str]()
         while True:
             leading = [name for name in comparison.losses.index if name in comparison.noise][:2]
-            pairs = [
-                (leading[0], other)
-                for other in (*leading[1:], tested)
-                if leading and other in comparison.noise
-            ]
-            rough = [
-                name for pair in pairs if not comparison._precise(*pair) for name in pair if name not in spent
-            ]
+            others = [name for name in comparison.noise if name in (*leading[1:], tested)]
+            pairs = [(leading[0], other) for other in others if not comparison._precise(leading[0], other)]
+            rough = [name for pair in pairs for name in pair if name not in spent]
             name = max(rough, key=comparison.noise.__getitem__, default=None)
             if name is None or comparison.noise[name] < PRECISE / 2:
                 return comparison

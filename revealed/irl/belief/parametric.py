@@ -75,6 +75,7 @@ class ParameterFit(BeliefFit):
             identified=narrow & self._told & self.comparison.supports(self.name),
             spread=table["spread"],
             reliability=positions.mean(axis=0).var(axis=0) / np.where(between > 1e-12, between, np.nan),
+            prior_sensitivity=table["prior_sensitivity"],
         )
 
     @property

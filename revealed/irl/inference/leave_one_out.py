@@ -22,7 +22,7 @@ class LeaveOneOut:
 
     def first(self) -> dict[str, Evidence]:
         """Score every model, with the least effort."""
-        found = {}
+        found: dict[str, Evidence] = {}
         for name in self.models:
             self.progress("Comparing models", len(found), len(self.models))
             found[name] = self._score(name, tuning.BRIEF_DRAWS)

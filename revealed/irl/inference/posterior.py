@@ -23,6 +23,7 @@ from revealed.irl.inference.hierarchy import Hierarchy
 from revealed.irl.inference.importance import CachedPosteriors, UnderPopulation
 from revealed.irl.inference.people import Summaries
 from revealed.irl.inference.quadratic import Quadratic
+from revealed.irl.inference.sensitivity import prior_sensitivity
 from revealed.irl.inference.within import WithinPerson
 from revealed.logs.events import EventLog
 from revealed.logs.outline import LogOutline
@@ -184,12 +185,19 @@ class Posterior(Fit):
         return dict(zip(self.model.names, np.sqrt(contrasts.mean(axis=0) / 2).tolist(), strict=False))
 
     def summarise(self, draws: FloatArray, **axes: Any) -> pd.DataFrame:
-        """Return the intervals, ``r_hat`` and ``effective_draws`` of a function [draw, ...] of the population."""
+        """Return the intervals, convergence and ``prior_sensitivity`` of a function [draw, ...] of the population."""
         table = tables.intervals(draws, self.interval, **axes)
         if self.convergence.r_hat is None:
-            return table.assign(r_hat=np.nan, effective_draws=0)
+            return table.assign(r_hat=np.nan, effective_draws=0, prior_sensitivity=np.nan)
         checks = Diagnostics.of(draws.reshape(*self.draws.vector.shape[:2], -1))
-        return table.assign(r_hat=checks.r_hat, effective_draws=checks.effective_draws.astype(int))
+        sensitivity = prior_sensitivity(
+            self.hierarchy.population, self._vectors, draws.reshape(len(draws), -1)
+        )
+        return table.assign(
+            r_hat=checks.r_hat,
+            effective_draws=checks.effective_draws.astype(int),
+            prior_sensitivity=sensitivity,
+        )
 
     @cached_property
     def typical_scores(self) -> FloatArray:

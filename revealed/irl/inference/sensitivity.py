@@ -6,8 +6,8 @@ from revealed.agents.population_kernels import log_prior
 from revealed.agents.population_model import PopulationModel
 from revealed.core.arrays import FloatArray
 
-SENSITIVE = 0.1
-"""From here on an estimate follows the prior: doubling that prior's weight moves it by about half its own error."""
+SENSITIVE = 0.05
+"""From here on an estimate follows the prior: doubling that prior's weight moves it by a third of its own error."""
 _POWERS = 0.99, 1.01
 
 
@@ -20,9 +20,9 @@ def prior_sensitivity(population: PopulationModel, vectors: FloatArray, draws: F
 
     vectors = vectors.copy()
     vectors[:, population.regressions] = 0
-    logs = log_prior(population.prior, vectors)[0]
-    weights = (
-        np.broadcast_to(np.exp((power - 1) * (logs - logs.mean())), draws.T.shape) for power in _POWERS
+    logs, draws = log_prior(population.prior, vectors)[0], draws.T[:, None]
+    lower, upper = (
+        np.broadcast_to(np.exp((power - 1) * (logs - logs.mean())), draws.shape) for power in _POWERS
     )
     with np.errstate(all="ignore"):
-        return np.asarray(array_stats.power_scale_sense(draws.T, *weights, *_POWERS, chain_axis=None))
+        return np.asarray(array_stats.power_scale_sense(draws, lower, upper, *_POWERS))

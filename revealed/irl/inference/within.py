@@ -1,4 +1,4 @@
-"""Variation within people, with a label or between sessions, as an extension of any model (docs/inference.md, "Effects")."""
+"""Variation within people, with a label or between sessions, as an extension of any model (docs/inference.md)."""
 
 from typing import Self
 
@@ -62,10 +62,8 @@ class WithinPerson(Model):
         """Return the model's values for the person's average label, as a mean over the slots."""
         loadings = np.pad(contrasts(self.slots), [(0, 0), (self.drift.start // self.size, 0)])
         loadings[:, 0] = 1
-        return (
-            np.asarray(sum(self.model.values(self.own_positions(positions, each)) for each in loadings))
-            / self.slots
-        )
+        total = sum(self.model.values(self.own_positions(positions, each)) for each in loadings)
+        return np.asarray(total / self.slots)
 
     def own_positions(self, positions: FloatArray, loadings: FloatArray | None = None) -> FloatArray:
         """Turn our positions [..., parameter] into the model's, at ``loadings`` [..., block] or else on average."""

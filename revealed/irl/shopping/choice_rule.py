@@ -54,7 +54,8 @@ def choose_rules(log: ShoppingLog, max_views: int | None, seed: int) -> list[str
     sample = log.select_people(np.random.default_rng(0).permutation(len(log.people)) < SAMPLE_PEOPLE)
     scorer = LeaveOneOut({rule: rule_model(rule, sample, max_views) for rule in RULES}, sample, seed)
     comparison = Comparison.of_people(scorer.first()).sharpened(scorer.again)
-    return [best := comparison.losses.index[0], *comparison.tied(best)]
+    best = comparison.losses.index[0]
+    return [best, *comparison.tied(best)]
 
 
 def order_statistic(log: ShoppingLog) -> float:

@@ -53,7 +53,8 @@ def estimate(log: ShoppingLog, task: ShoppingTask, settings: FitSettings) -> Sho
             f"which loses {least:.3f} nats a click on {held_out.held_out}, against {more:.3f} for {other}"
         )
     fit = replace(_run(log, task, replace(settings, reward=reward)), reason=reason, held_out=held_out)
-    for tied in held_out.tied(reward, REWARDS) if held_out else ():
+    rivals: Any = held_out.tied(reward, REWARDS) if held_out else ()
+    for tied in rivals:
         rough = replace(settings, reward=tied, segments=1, brief=True)
         fit = fit.covering(_run(log, task, rough), f"the {tied} reward")
     return fit

@@ -219,7 +219,11 @@ def fit_pooled(
     """
 
     def fit(rule: Any, brief: bool) -> PooledFit:
-        options = {"brief": brief, "max_iterations": BRIEF_DRAWS if brief else None, "seed": seed} | sampling
+        options: Any = {
+            "brief": brief,
+            "max_iterations": BRIEF_DRAWS if brief else None,
+            "seed": seed,
+        } | sampling
         return PooledFit.of(
             sample_posterior(rule_model(rule, log, max_views), log, **options), method, Origin(log)
         )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from revealed.agents.belief.learners.bayes import Believer
 from revealed.irl.belief.parametric import ParameterFit
+from revealed.irl.inference.sensitivity import SENSITIVE
 from revealed.logs.events import counted
 from revealed.report.page import Report
 from revealed.report.parameters import parameters_report
@@ -49,6 +50,11 @@ def _cautions(fit: ParameterFit) -> list[str]:
         )
         people = counted(len(fit.log.people), "person", "people")
         found.append(f"Not identified, among {people}: {counts}. parameters.csv marks them.")
+    table = fit.population.reindex(columns=["parameter", "identified", "prior_sensitivity"])
+    if led := list(table.query(f"identified and prior_sensitivity > {SENSITIVE}")["parameter"]):
+        found.append(
+            f"The estimates of {', '.join(led)} follow the prior: another would move them by much of their error."
+        )
     if blurred := list(fit.population.query("identified and reliability < 0.5")["parameter"]):
         found.append(
             f"The log hardly tells people apart in {', '.join(blurred)}: there, each person's estimate comes "
