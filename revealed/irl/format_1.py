@@ -237,7 +237,8 @@ def _planning(saved: Saved, own_code: OwnCode) -> Fit:
     scales = np.sqrt(np.where(counts, squares / counts.clip(1), 1))
     for each in saved["estimates"]:
         if pooled := each["posterior"]:
-            model = PooledPlanners(planner, pooled["model"].pop("centre"), scales=scales, **pooled["model"])
+            means, way = pooled["model"].pop("centre"), Optimal(soft=not pooled["model"].pop("noiseless"))
+            model = PooledPlanners(planner, means, scales=scales, model=way, **pooled["model"])
             each["posterior"] = _posterior(pooled["stored"], model)
         each["network"] = each["network"] and RewardNetwork(**each["network"])
         estimates.append(RewardEstimate(model=Optimal(each.pop("soft")), **each))

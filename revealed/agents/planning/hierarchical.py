@@ -12,7 +12,7 @@ from revealed.agents.model import Likelihood, Model, Parameter, model_name
 from revealed.agents.planning import batch
 from revealed.agents.planning.decisions import observe
 from revealed.agents.planning.lanes import Sparse, compiled_form
-from revealed.agents.planning.model import SOFT_OPTIMAL, LimitedDepth, Optimal, PlanningModel
+from revealed.agents.planning.model import OPTIMAL, SOFT_OPTIMAL, LimitedDepth, Optimal, PlanningModel
 from revealed.agents.planning.planner import NoSolutionError, Planner
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.storable import storable
@@ -22,8 +22,8 @@ from revealed.logs.sequences import Sequences
 
 _WIDTH, _SPREAD = 5.0, 0.5
 """Of the prior of a term's mean, and the likeliest spread between people, in nats for a typical feature."""
-_NOISELESS_UNIT, _NOISELESS_VISITS = 4.0, 3
-"""For choices with hardly any noise: how many times wider those priors are, and the visits to a state that count."""
+_OPTIMAL_UNIT, _OPTIMAL_VISITS = 4.0, 3
+"""For optimal planners: how many times wider those priors are, and the visits to a state that count."""
 _RATIONALITY_WIDTH, _RATIONALITY_SPREAD = 0.02, 0.06
 """Of its logarithm. The typical person's is held near 1, since choices show only its product with the rewards."""
 _DISCOUNT_SPREAD, _SPREAD_WIDTH = 0.15, 0.9
@@ -67,13 +67,14 @@ class PooledPlanners(Model):
     A choice is numbered by its place among its state's choices. A term's value is its unconstrained parameter times
     the person's rationality, so that all the rewards of someone who chooses more consistently are larger together.
 
+    The optimal planner's likelihood has no gradient, so a soft planner with large rewards stands in for it. Only a
+    person's first few decisions in each state then count, since the repeats add nothing but how ties are broken.
+
     Args:
         planner: Of the task.
         means: The coefficient on which each fitted term's wide prior is centred. Other terms are worth 0.
         discount: Its value, or where its prior is centred.
         highest_discount: The top of its range, or None to hold everybody's at ``discount``.
-        noiseless: Count only a person's first few decisions in each state. That is still a likelihood, and spares
-            it the hundreds of repeats that add nothing but how ties are broken.
         scales: The typical size of each feature [term], which sets the priors.
         model: The way of planning. Its own parameters come last.
     """
@@ -84,7 +85,6 @@ class PooledPlanners(Model):
         means: Mapping[str, float],
         discount: float,
         highest_discount: float | None,
-        noiseless: bool = False,
         scales: FloatArray | float = 1.0,
         model: PlanningModel = SOFT_OPTIMAL,
     ) -> None:
@@ -94,9 +94,9 @@ class PooledPlanners(Model):
             discount,
             highest_discount,
         )
-        self.noiseless, self.scales, self.model = noiseless, scales, model
+        self.scales, self.model, optimal = scales, model, model == OPTIMAL
         terms, self.concave = planner.task.terms, bool(planner.task.degrees.max() > _WIDE)
-        sizes = pd.Series(scales, terms) / (_NOISELESS_UNIT if noiseless else 1)
+        sizes = pd.Series(scales, terms) / (_OPTIMAL_UNIT if optimal else 1)
         parameters = [
             Parameter(
                 term, mean, width=max(_WIDTH / sizes[term], abs(mean) / 2), spread=_SPREAD / sizes[term]
@@ -106,15 +106,10 @@ class PooledPlanners(Model):
         rationality, gamma, lapse = (
             f"({name})" if name in terms else name for name in ("rationality", "discount", "lapse")
         )
+        # Optimal choices are likelier at any larger scale, so a free spread would grow without limit.
+        spread: Any = {"spread_width": _RATIONALITY_WIDTH} if optimal else {"first_spread": _FIRST_SPREAD / 2}
         parameters.append(
-            Parameter(
-                rationality,
-                1.0,
-                0,
-                width=_RATIONALITY_WIDTH,
-                spread=_RATIONALITY_SPREAD,
-                first_spread=_FIRST_SPREAD / 2,
-            )
+            Parameter(rationality, 1.0, 0, width=_RATIONALITY_WIDTH, spread=_RATIONALITY_SPREAD, **spread)
         )
         if highest_discount is not None:
             parameters.append(
@@ -170,10 +165,10 @@ class PooledPlanners(Model):
 
     def likelihood(self, sequences: Sequences) -> Likelihood:
         events, terms = np.flatnonzero(sequences["choice"] >= 0), self.rationality
-        if self.noiseless:
+        if self.model == OPTIMAL:
             keys = (sequences.event_person, *(sequences[name] for name in ("goal", "step", "state")))
             events = events[
-                pd.Series(events).groupby([key[events] for key in keys]).cumcount() < _NOISELESS_VISITS
+                pd.Series(events).groupby([key[events] for key in keys]).cumcount() < _OPTIMAL_VISITS
             ]
         choice = self.planner.task.choice_offsets[sequences["state"][events]] + sequences["choice"][events]
         groups = [group[:3] for group in self._tallies(sequences, events, choice)]

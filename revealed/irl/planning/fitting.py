@@ -65,6 +65,7 @@ def estimate(log: PlanningLog, task: FiniteMDP, settings: FitSettings) -> Planni
         found = fit_shared(likelihood, settings.discount, settings.progress, settings.interval)
         if settings.pools and likelihood.quick and model == SOFT_OPTIMAL:
             found = allow_for_no_noise(likelihood, found, None if obstacle else log, settings.seed)
+            model = found.estimate.model
         if method == "pooled":
             if not found.estimate.converged:
                 notes.append("The shared fit, which settles what is identified, stopped short of a maximum.")

@@ -42,7 +42,7 @@ def allow_for_no_noise(
 ) -> Findings:
     """Return ``shared``, unless optimal planners with lapses explain the choices better than soft ones.
 
-    Then return it marked so, at each discount that fits. ``log`` is given if its people are to be pooled: the
+    Then return optimal planners, at each discount that fits. ``log`` is given if its people are to be pooled: the
     rewards that are tried are then draws from a brief fit of some of them.
     """
     planner, decisions, rng = likelihood.planner, likelihood.decisions, np.random.default_rng(seed)
@@ -57,7 +57,7 @@ def allow_for_no_noise(
         """Also returns each person's log probability, and the total gain over soft planners."""
         behaviours = estimate.behaviour()
         if log is not None:
-            pilot = fit_pooled(likelihood, log, estimate, found, brief=True, seed=seed)
+            pilot = fit_pooled(likelihood, log, estimate, found, model=OPTIMAL, brief=True, seed=seed)
             behaviours = rng.permutation(np.concatenate(pilot.draws(_PILOT_DRAWS, rng)))
         behaviours = behaviours[: int(_MOST_WORK / likelihood.work) + 1]
         hard, soft = (_evidence(planner, decisions, behaviours, model) for model in (OPTIMAL, SOFT_OPTIMAL))

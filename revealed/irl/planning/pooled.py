@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from revealed.agents.planning.hierarchical import PooledPlanners, plan_cost
-from revealed.agents.planning.model import SOFT_OPTIMAL, PlanningModel
+from revealed.agents.planning.model import OPTIMAL, SOFT_OPTIMAL, Optimal, PlanningModel
 from revealed.agents.planning.people import Planners
 from revealed.core.arrays import FloatArray
 from revealed.core.intervals import tails
@@ -26,8 +26,6 @@ _PEOPLE_COUNTED = 1_000
 MAX_POOLED_TERMS = 40
 _VAGUE = 3.0
 """A shared estimate with a standard error of more nats than this centres its prior no further than this from 0."""
-_LARGEST = 50.0
-"""The most nats on which a prior is centred, for choices without noise."""
 
 
 def obstacle_to_pooling(likelihood: SharedLikelihood, model: PlanningModel) -> str | None:
@@ -90,21 +88,16 @@ def fit_pooled(
     With ``learn_discount`` each person has their own discount, and else everybody has that of ``shared``.
     """
     task, centre, scales = likelihood.task, shared.coefficients, likelihood.scales
-    if found.noiseless:  # only the ratios mean anything, and clipping would lose them
-        centre = centre / max(np.abs(centre * scales).max() / _LARGEST, 1)
-    else:
-        limit = _VAGUE / scales
-        centre = np.where(shared.standard_errors > limit, np.clip(centre, -limit, limit), centre)
     # A term that is held at one discount may matter at another.
-    fitted = ~np.isin(task.terms, found.held) | (centre != 0)
+    fitted, limit = ~np.isin(task.terms, found.held) | (centre != 0), _VAGUE / scales
+    centre = np.where(shared.standard_errors > limit, np.clip(centre, -limit, limit), centre)
+    if model == OPTIMAL:  # the shared fit has taken people's differences for noise, and is no guide
+        centre, shared = np.zeros_like(centre), replace(shared, open_sides=False)
     means = dict(compress(zip(task.terms, centre.tolist(), strict=True), fitted))
     highest = shared.highest_discount if learn_discount else None
-    people = PooledPlanners(
-        likelihood.planner, means, shared.discount, highest, found.noiseless, scales, model
-    )
-    if (
-        model != SOFT_OPTIMAL
-    ):  # one that gives no policy is refused now, since the sampler would only reject it
+    people = PooledPlanners(likelihood.planner, means, shared.discount, highest, scales, model)
+    # A model that gives no policy is refused now, since the sampler would only reject it.
+    if not isinstance(model, Optimal):
         Planners(model, people.behaviour(people.centre)[None]).plans(likelihood.planner)(
             0, max(likelihood.rows)
         )
@@ -125,7 +118,7 @@ def fit_pooled(
         discount=float(typical[:, -2].mean()) if learn_discount else shared.discount,
         lapse=float(typical[:, -1].mean()),
         covariance=np.cov(coefficients.T, typical[:, -2]),
-        open_sides=sides if found.noiseless else sides | shared.open_sides,
+        open_sides=sides | shared.open_sides,
         highest_discount=shared.highest_discount,
         log_likelihood=height(0 * centre),
         converged=posterior.converged,

@@ -122,9 +122,8 @@ def _cautions(fit: PlanningFit) -> list[str]:
     if fit.alternatives:
         cautions.append(
             "The discount is not identified. Standard errors and intervals in the files are widened to cover its "
-            "range, and discounts.csv has the rewards across it. Give it with --discount if you know it."
-            + " Features that several states share can pin it down."
-            * (not found.noiseless)
+            "range, and discounts.csv has the rewards across it. Give it with --discount if you know it. Where "
+            "choices are noisy, features that several states share can pin it down."
         )
     if found.silent:
         cautions.append(
@@ -161,10 +160,6 @@ def discount_sentence(fit: PlanningFit) -> str:
     span = fit.identification.discount_range
     if span is None:
         return f"The discount was fixed at {fit.discount:g}."
-    if fit.discount is None and fit.identification.noiseless:
-        return (
-            f"The log does not pin their discount down, so those from {span[0]:g} to {span[1]:g} are shown."
-        )
     if fit.discount is None:
         return f"The log does not tell how far they look ahead: any discount from {span[0]:.4g} to {span[1]:.4g} fits."
     whose = "The median person's" if fit.posterior else "Their"

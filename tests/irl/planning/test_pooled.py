@@ -144,6 +144,9 @@ def test_optimal_people_who_differ_are_not_taken_for_noisy_ones(cohort, fit, bri
     assert scores["rmse"] < np.sqrt((cohort.rewards**2).mean(axis=None))  # that of guessing 0
     assert scores["coverage"] > 0.9 - 4 * np.sqrt(0.09 / 30)
     assert scores["transfer"] < scores["transfer_unchanged"]
+    assert fit.summary()["model"] == "optimal"
+    # No person's scale may run off, as it would if it were free.
+    assert fit.parameters.query("parameter == 'rationality'")["estimate"].between(0.5, 2).all()
 
 
 def test_flawless_play_has_no_scale_and_yet_bounds_the_discount():
