@@ -18,7 +18,7 @@ CLEAR, LIKELY = 2.0, 1.0
 """A clear win, and a likely one, are decisive and also so many standard errors."""
 FEWEST_CLUSTERS = 8
 """The spread between fewer people or sessions than this is too rough a guide to an error by itself."""
-PRECISE, SMALL_SHARE = 0.75, 0.05
+PRECISE, SMALL_SHARE = 1.0, 0.05
 """A gap needs no more work once its Monte Carlo error is so many nats, or this share of it."""
 LEAST_GAIN = 0.02
 """One more segment must also gain so many nats a person, so that a large log is not split over a trifle."""

@@ -153,7 +153,8 @@ class Chains:
             for _ in range(tuning.DE_PROPOSALS):
                 self._differential_evolution()
         if self.target.population.components > 1:
-            self._switch_component()
+            self._switch_component(keep_position=False)
+            self._switch_component(keep_position=True)
 
     def _split_hmc(self) -> None:
         """Split HMC (Shahbaba and others, 2014): the standard normal's flow is a rotation, and the rest kicks."""
@@ -203,17 +204,22 @@ class Chains:
         _, accept_prob = self.metropolis(proposal, proposal.log_density - self.state.log_density)
         self._adapt(self.jump_scales, (accept_prob - tuning.RANDOM_WALK_ACCEPT_PROB) / 3)
 
-    def _switch_component(self) -> None:
-        """Propose another component at the same residuals, which crosses between components of unlike widths."""
+    def _switch_component(self, *, keep_position: bool) -> None:
+        """Propose another component: at the same position, or else at the same residuals, which crosses between
+        components of unlike widths."""
         population = self.target.population
         others = self.rows + len(self.target) * self.rng.integers(1, population.components, self.rows.shape)
         others %= len(self.step_sizes)
-        proposal = self._density_in(others).at_residuals(self.vector, self.state.residuals)
+        density, state = self._density_in(others), self.state
+        if keep_position:
+            proposal = density.at_position(self.vector, state.position)
+            log_ratio = proposal.log_population - state.log_population
+        else:
+            proposal = density.at_residuals(self.vector, state.residuals)
+            log_ratio = proposal.log_density - state.log_density
         log_shares, chain = population.log_shares(self.shares), np.arange(self.count)[:, None]
         log_odds = log_shares[chain, others // len(self.target)] - log_shares[chain, self.components]
-        accepted, _ = self.metropolis(
-            proposal, proposal.log_density - self.state.log_density + log_odds.ravel()
-        )
+        accepted, _ = self.metropolis(proposal, log_ratio + log_odds.ravel())
         self.rows = np.where(accepted.reshape(others.shape), others, self.rows)
         self.density = self._density_in(self.rows)
 

@@ -1,0 +1,125 @@
+"""Whether findings hold: across seeds on real logs, and on cohorts that strain the population.
+
+Run from the checkout: ``python -m benchmarks.findings cohorts [CASE…]`` or ``… seeds DATA [LOG…]``
+(docs/results/findings.md).
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import revealed
+from revealed.agents.belief.catalogue import learner_model
+from revealed.agents.belief.cohort import BeliefCohort
+from revealed.agents.belief.learner import Rules
+from revealed.agents.belief.rollout import play_task
+from revealed.envs.belief.catalogue import reversal_task
+from revealed.irl.shopping.baselines import visit_shares
+from revealed.report.belief.findings import findings
+
+SEEDS = range(100, 110)
+
+
+def shoppers(seed: int, **options: float) -> dict[str, object]:
+    cohort = revealed.simulate_shopping(seed=seed, **options)
+    fit = revealed.fit_shopping(cohort.log, seed=seed)
+    errors = {"error": fit.weights, "error of shares": visit_shares(cohort.log)}
+    found = {name: (each - cohort.truth).abs().sum(axis=1).mean() for name, each in errors.items()}
+    return scored(cohort.truth, fit) | found | {"satiation": fit.reward == "satiation", "tied": bool(fit.tie)}
+
+
+def planners(seed: int, people: int = 100) -> dict[str, object]:
+    """All of a person's rewards rise together, by a standard deviation of 0.5."""
+    usual = revealed.simulate_planning(people=people, seed=seed).truth
+    rewards = usual + np.random.default_rng(seed).normal(0, 0.5, (people, 1))
+    cohort = revealed.simulate_planning(reward=rewards, people=people, seed=seed)
+    fit = revealed.fit_planning(cohort.log, cohort.task, seed=seed)
+    discounts = fit.parameters.query("parameter == 'discount'")["estimate"]
+    error = np.sqrt(((fit.estimates - cohort.truth) ** 2).mean(axis=None))
+    return scored(cohort.truth, fit) | {
+        "rmse": error,
+        "least discount": discounts.min(),
+        "most": discounts.max(),
+    }
+
+
+def players(seed: int, spread: float) -> dict[str, object]:
+    """Sharp Bayes players who lapse often, whose unconstrained parameters differ by ``spread``."""
+    task, rng = reversal_task(), np.random.default_rng(seed)
+    model = learner_model("bayes", Rules.of_task(task))
+    agent = model.agent(
+        rng.normal(model.unconstrained(np.array([0.75, 0.25, 0.1, 10, 0, 0.1])), spread, (16, 6))
+    )
+    cohort = BeliefCohort.of(task, agent, play_task(task, agent, np.full((16, 1), 200), rng))
+    fit = revealed.fit_belief(cohort.log, task="reversal", rivals="none", seed=seed)
+    own = {"p_high held": scored(cohort.truth[["p_high"]], fit)["coverage"]}
+    return scored(cohort.truth, fit) | own | {"switch_rate": fit.estimates["switch_rate"].median()}
+
+
+def scored(truth: pd.DataFrame, fit: revealed.Fit) -> dict[str, object]:
+    inside = (fit.lower[truth.columns] <= truth) & (truth <= fit.upper[truth.columns])
+    return {"coverage": inside.mean(axis=None), "converged": fit.converged}
+
+
+CASES = {
+    "minority": lambda seed: shoppers(
+        seed, people=100, concentration=160**0.5, taste_ratio=10, minority=0.12
+    ),
+    "drift": lambda seed: shoppers(seed, people=40, pages=6, drift=0.5),
+    "together": planners,
+    "alike": lambda seed: players(seed, 0.0),
+    "unlike": lambda seed: players(seed, 0.3),
+}
+
+
+def cohorts(*names: str) -> None:
+    for name in names or CASES:
+        start = time.process_time()
+        table = pd.DataFrame([CASES[name](seed) for seed in SEEDS], SEEDS).astype(float)
+        print(f"{name}, {(time.process_time() - start) / len(SEEDS):.0f} CPU s a cohort")
+        print(pd.concat([table, table.agg(["mean"])]).round(3).to_string(), flush=True)
+
+
+def iowa(data: Path) -> pd.DataFrame:
+    table = pd.read_csv(data / "tasks/igt_exampleData.txt", sep="\t")
+    return table.assign(outcome=table.pop("gain") + table.pop("loss"))
+
+
+LOGS = {
+    "prl": ("tasks/prl_exampleData.txt", "reversal"),
+    "reversal": ("reversal/trials.csv.gz", "reversal"),
+    "iowa": (iowa, "bandit"),
+    "four arms": ("tasks/bandit4arm2_exampleData.txt", "bandit"),
+    "bandit": ("bandit/trials.csv.gz", "bandit"),
+    "ga4": ("ga4/train.csv.gz", None),
+    "msnbc": ("msnbc/train.csv.gz", None),
+    "pakdd15": ("pakdd15/events.csv.gz", None),
+}
+
+
+def seeds(data: str, *names: str) -> None:
+    for name in names or LOGS:
+        (source, task), totals = LOGS[name], []
+        source = source(Path(data)) if callable(source) else Path(data, source)
+        for seed in SEEDS:
+            start = time.process_time()
+            fit = (
+                revealed.fit_belief(source, task=task, seed=seed)
+                if task
+                else revealed.fit_shopping(source, seed=seed)
+            )
+            totals.append(fit.comparison.nats.sum())
+            said = findings(fit).finding if task else f"{fit.reward}, tied with {fit.tie and fit.tie.names}"
+            print(
+                f"{name} {seed}: {time.process_time() - start:.0f} s, {fit.converged=}: {said[:150]}",
+                flush=True,
+            )
+        table = pd.DataFrame(totals).agg(["mean", np.ptp]).T.sort_values("mean")
+        print(table.round(1).to_string(), flush=True)
+
+
+if __name__ == "__main__":
+    {"cohorts": cohorts, "seeds": seeds}[sys.argv[1]](*sys.argv[2:])
