@@ -86,6 +86,7 @@ nav:
       - Identity: results/identity.md
       - Deep agents: results/deep.md
       - Studies: results/studies.md
+      - Findings: results/findings.md
       - Logs: results/logs.md
       - Sizes: results/sizes.md
       - What each part buys: results/parts.md
