@@ -1,4 +1,4 @@
-"""Recovering people's lasting preferences when their tastes vary between sessions.
+"""Recovering people's mean preferences when their tastes vary between sessions.
 
 Run as ``python -m benchmarks.browsing_drift [COHORTS [FIRST_SEED [CASE ...]]]`` (docs/results/browsing.md).
 """
@@ -65,15 +65,10 @@ def one_cohort(case: Case, seed: int) -> dict[str, float]:
     found = {"seconds": time.process_time() - start, "converged": fit.converged}
     found["session spread"] = fit.summary().get("session_spread", np.nan)
     shares = log.visits() / (case.sessions * case.clicks)
-    truths = {
-        "": softmax(tastes, axis=1),
-        " (sessions' mean)": weights.reshape(case.people, -1, len(PAGES)).mean(axis=1),
-    }
-    for name, truth in truths.items():
-        found["L1" + name] = np.abs(fit.weights.to_numpy() - truth).sum(axis=1).mean()
-        found["shares" + name] = np.abs(shares - truth).sum(axis=1).mean()
-        found["held" + name] = ((fit.lower <= truth) & (truth <= fit.upper)).to_numpy().mean()
-    return found
+    truth = weights.reshape(case.people, -1, len(PAGES)).mean(axis=1)
+    found["L1"] = np.abs(fit.weights.to_numpy() - truth).sum(axis=1).mean()
+    found["shares"] = np.abs(shares - truth).sum(axis=1).mean()
+    return found | {"held": ((fit.lower <= truth) & (truth <= fit.upper)).to_numpy().mean()}
 
 
 def main(cohorts: str = "10", first: str = "1000", *names: str) -> None:

@@ -66,8 +66,8 @@ class ShoppingTwin:
     ) -> ShoppingCohort:
         """Simulate a cohort with known weights; by default, of as many people as the log has.
 
-        Each shops as often and as long as one person of the log. Their true weights are their lasting ones,
-        about which their ``session_weights`` vary as the fit says. ``draw`` is as in ``fit.new_people``.
+        Each shops as often and as long as one person of the log. Their true weights are the mean of their
+        ``session_weights``, which vary as the fit says. ``draw`` is as in ``fit.new_people``.
         """
         count, task = len(self.usual) if people is None else people, self.task
         population = Population(people=count, sessions=round(self.usual["sessions"].mean()), groups={})
@@ -79,14 +79,13 @@ class ShoppingTwin:
         lengths = self.fit.outline.lengths[joined_ranges(first, sessions)]
         weights, table = self.fit.new_people(count, for_people, draw)
         population = replace(population, lapse=table.pop("lapse")[0])
-        lasting = task.checked_weights(weights * self.factors + 1e-300)
-        weights, table = lasting.repeat(sessions, axis=0), table.drop(columns="max_views", errors="ignore")
+        weights = task.checked_weights(weights * self.factors + 1e-300).repeat(sessions, axis=0)
+        table = table.drop(columns="max_views", errors="ignore")
         if isinstance(self.fit, BrowsingFit):
             weights = self.fit.estimate.in_sessions(weights, for_people)
-        cohort = play_cohort(
+        return play_cohort(
             task, population, self.fit.shopper, self.site, table, weights, sessions, lengths, for_clicks
         )
-        return replace(cohort, truth=pd.DataFrame(lasting, cohort.truth.index, cohort.truth.columns))
 
     def people_for(self, clicks: int) -> int:
         """Return how many people make about this many clicks."""

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.special import expit, ndtr, softmax
 
-from revealed.core.arrays import FloatArray
+from revealed.agents.logit import Choices, session_factors
+from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.intervals import INTERVAL, critical_value
 from revealed.irl.inference.marginal.laplace import normalise, weighted_mean
 from revealed.irl.inference.prediction import Particles
@@ -42,6 +43,34 @@ def estimate_shares(
     lower = expit(_lower_quantile(membership, median, below, above, z))
     upper = expit(-_lower_quantile(membership, -median, above, below, z))
     return mean, np.minimum(lower, mean), np.maximum(upper, mean), evidence.T
+
+
+def mean_of_sessions(
+    particles: Particles, typical: FloatArray, choices: Choices, tastes: FloatArray, offsets: IntArray
+) -> Particles:
+    """Turn draws of people's lasting tastes into those that give their mean shares over their sessions.
+
+    A session's effects are drawn from the filter's posterior, as log-normal with the mean ``g`` (``agents.logit``).
+    Its exposures are those at the estimated ``tastes`` [person, option]. ``offsets`` bound each person's sessions.
+    """
+    ends = choices.expected(np.exp(tastes[None], dtype=float), np.ones((1, len(tastes))))[2]
+    (draws, _, options), counts = particles.positions.shape, np.diff(offsets)
+    total, rng = np.zeros(particles.positions.shape, np.float32), np.random.default_rng(0)
+    for rank in range(counts.max()):
+        people = np.flatnonzero(counts > rank)
+        chosen, exposures = ends[offsets[people] + rank].swapaxes(0, 1)
+        drawn, exposures = particles.positions[:, people], exposures * np.exp(tastes[people])
+        # A draw moves the exposures between the options, and leaves the session's expected choices as many.
+        moved, expected = (
+            np.exp(drawn - tastes[people]),
+            exposures * session_factors(chosen, exposures)[0] + 1e-30,
+        )
+        moved /= np.vecdot(moved, expected / expected.sum(axis=1, keepdims=True))[..., None]
+        factors, roots = session_factors(chosen, exposures * moved)
+        deviation = np.sqrt(choices.drift / roots)
+        effects = np.log(factors) + deviation * (rng.standard_normal((draws, 1, options)) - deviation / 2)
+        total[:, people] += softmax(typical[people] + drawn + effects, axis=2)
+    return particles._replace(positions=np.float32(np.log(total.clip(1e-30) / softmax(typical, axis=1))))
 
 
 def _lower_quantile(

@@ -13,7 +13,7 @@ from revealed.core.ranges import joined_ranges
 from revealed.core.storable import storable
 from revealed.irl.inference.marginal.laplace import normalise, weighted_mean
 from revealed.irl.inference.marginal.people import Past, UnderMixture
-from revealed.irl.inference.marginal.shares import estimate_shares
+from revealed.irl.inference.marginal.shares import estimate_shares, mean_of_sessions
 from revealed.irl.shopping.browsing.estimate import SiteEstimate
 from revealed.logs.sequences import Sequences
 
@@ -51,9 +51,12 @@ def estimate_people(
         particles, some = people.posterior(), people.sequences
         typical = np.add.reduceat(model.usual_preference(some), some.bounds[:-1]) / some.sizes[:, None]
         tastes = weighted_mean(normalise(particles.log_weights)[1], particles.positions)
+        choices = model.likelihood(some)
+        if model.drift:
+            particles = mean_of_sessions(particles, typical, choices, tastes, some.person_offsets)
         return (
             *estimate_shares(particles, typical, variance, interval),
-            *Past.of(model.likelihood(some), tastes),
+            *Past.of(choices, tastes),
             model.final_states(some, tastes).astype(np.float32),
             [people.unsettled],
         )

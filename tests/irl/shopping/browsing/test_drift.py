@@ -14,7 +14,7 @@ def cohort(spread, sessions=4, people=200):
     rng, person = np.random.default_rng(0), np.arange(people).repeat(sessions)
     tastes = rng.normal(0, 0.6, (people, 4))
     weights = softmax(tastes[person] + rng.normal(0, spread, (len(person), 4)), axis=1)
-    return log_of(weights, person, rng), softmax(tastes, axis=1)
+    return log_of(weights, person, rng), weights.reshape(people, sessions, 4).mean(axis=1)
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,7 @@ def drifting():
     return revealed.fit_shopping(log, reward="browsing"), truth
 
 
-def test_lasting_preferences_and_the_spread_between_sessions_come_back(drifting):
+def test_mean_preferences_and_the_spread_between_sessions_come_back(drifting):
     """Between cohorts of this size the spread varies by about 0.1, and the coverage by 0.025."""
     fit, truth = drifting
     assert fit.converged
@@ -40,9 +40,9 @@ def test_steady_tastes_show_little_spread_and_single_sessions_none():
 def test_the_twin_drifts_and_so_its_recovery_is_like_the_logs(drifting):
     fit, truth = drifting
     twin = revealed.make_twin(fit).simulate(500)
-    effects = np.log(twin.session_weights / twin.weights.to_numpy().repeat(4, axis=0))
-    assert np.sqrt(effects.var(axis=1, ddof=1).mean()) == pytest.approx(
-        fit.summary()["session_spread"], rel=0.04
+    effects = np.diff(np.log(twin.session_weights).reshape(500, 4, 4), axis=1) / 2**0.5
+    assert np.sqrt(effects.var(axis=2, ddof=1).mean()) == pytest.approx(
+        fit.summary()["session_spread"], rel=0.06
     )
     error = np.abs(fit.weights - truth).sum(axis=1).mean()
     assert check_recovery(fit).table["l1"][FIT] == pytest.approx(error, rel=0.2)
