@@ -87,6 +87,7 @@ nav:
       - Deep agents: results/deep.md
       - Studies: results/studies.md
       - Findings: results/findings.md
+      - Covariates: results/covariates.md
       - Logs: results/logs.md
       - Sizes: results/sizes.md
       - What each part buys: results/parts.md
