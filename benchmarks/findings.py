@@ -20,7 +20,7 @@ from revealed.envs.belief.catalogue import reversal_task
 from revealed.irl.shopping.baselines import visit_shares
 from revealed.report.belief.findings import findings
 
-SEEDS = range(100, 110)
+SEEDS = range(200, 210)
 
 
 def shoppers(seed: int, **options: float) -> dict[str, object]:

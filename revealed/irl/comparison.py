@@ -18,7 +18,7 @@ CLEAR, LIKELY = 2.0, 1.0
 """A clear win, and a likely one, are decisive and also so many standard errors."""
 FEWEST_CLUSTERS = 8
 """The spread between fewer people or sessions than this is too rough a guide to an error by itself."""
-PRECISE, SMALL_SHARE = 1.0, 0.05
+PRECISE, SMALL_SHARE = 0.7, 0.05
 """A gap needs no more work once its Monte Carlo error is so many nats, or this share of it."""
 LEAST_GAIN = 0.02
 """One more segment must also gain so many nats a person, so that a large log is not split over a trifle."""
@@ -83,13 +83,14 @@ class Comparison:
         )
 
     def sharpened(self, again: Callable[[str], Scored | None], tested: str | None = None) -> Self:
-        """Work harder on the two leading models and the ``tested`` one, until their gaps are known well enough.
+        """Work harder on the two models that may well lead, and the ``tested`` one, until their gaps are known well enough.
 
         ``again`` estimates a model's evidence with more effort than the last time, or is None if it can afford no more.
         """
         comparison, spent = self, set[str]()
         while True:
-            leading = [name for name in comparison.losses.index if name in comparison.noise][:2]
+            at_best = comparison.nats.sum() - CLEAR * pd.Series(comparison.noise, dtype=float)
+            leading = list(at_best.dropna().nsmallest(2).index)
             others = [name for name in comparison.noise if name in (*leading[1:], tested)]
             pairs = [(leading[0], other) for other in others if not comparison._precise(leading[0], other)]
             rough = [name for pair in pairs for name in pair if name not in spent]

@@ -64,7 +64,7 @@ def test_a_lead_within_the_monte_carlo_error_cannot_be_told():
     assert by_people(8, 3.0).gap("b", "a")[1] == pytest.approx(np.hypot(3, 3) / 20)
 
 
-@pytest.mark.parametrize(("lead", "runs"), [(8, list("ababa")), (200, [])])
+@pytest.mark.parametrize(("lead", "runs"), [(8, list("ababab")), (200, [])])
 def test_only_a_close_pair_gets_more_work_and_only_until_it_is_precise(lead, runs):
     comparison, asked = by_people(lead, 3.0), []
 

@@ -13,8 +13,9 @@ from revealed.irl.inference.quadratic import Quadratic
 from revealed.irl.inference.target import Target
 from revealed.irl.inference.within import session_spread
 
-_SCALES = (0.25, 0.5, 1.0)
-"""The variation that is tried, as a share of its prior's median."""
+_SCALES = (0.5, 1.0)
+"""The variation that is tried, as a share of its prior's median. Less would hardly change an estimate, and its
+evidence would be within the error of the expansion."""
 
 
 def sessions_differ(target: Target, draws: Draws, varying: int) -> bool:
@@ -26,7 +27,7 @@ def sessions_differ(target: Target, draws: Draws, varying: int) -> bool:
     owner, sessions = sequences.session_person, np.arange(len(sequences.lengths))
     apart = replace(target, sequences=sequences.regroup(sessions, len(sessions)), levels=target.levels[owner])
     at = population.with_shared(draws.positions.mean(axis=(0, 1), dtype=float), given.vector)[owner]
-    information, gradient = apart.information(at), apart.value_and_grad(at[None])[1][0]
+    information, ((height,), (gradient,)) = apart.information(at), apart.value_and_grad(at[None])
     # Its arguments are the person's position, and then the session's departure from it.
     size, shift = at.shape[1], gradient + np.vecdot(information, at[:, None])
     twice = np.r_[:size, :varying]
@@ -35,6 +36,13 @@ def sessions_differ(target: Target, draws: Draws, varying: int) -> bool:
 
     def evidence(scale: float) -> FloatArray:
         rest, constant = each.integrated(slice(size, None), 0 * spreads, (scale * spreads) ** -2)
+        # One rare choice can make the quadratic promise far too much, so its height at the mode is the true one.
+        precision, slope = information[:, :varying, :varying], gradient[:, :varying]
+        step = np.linalg.solve(precision + np.diag((scale * spreads) ** -2), slope[..., None])[..., 0]
+        promised = np.vecdot(step, slope - np.vecdot(precision, step[:, None]) / 2)
+        constant += (
+            apart.likelihood(at + np.pad(step, [(0, 0), (0, size - varying)])[None])[0][0] - height - promised
+        )
         parts = rest.information[:, :size, :size], rest.shift[:, :size]
         whole = Quadratic(*(np.add.reduceat(part, sequences.person_offsets[:-1]) for part in parts))
         shared = population.with_shared(np.zeros((1, len(target), population.personal)), given.vector)

@@ -44,8 +44,10 @@ class Evidence(NamedTuple):
         if left_out:
             from arviz_stats.base.array import array_stats  # slow to import
 
-            with np.errstate(all="ignore"):  # an outlier's evidence is the same under every draw
-                excess = np.nan_to_num(array_stats.psislw(each[0].T)[1], posinf=0) - _FINITE_VARIANCE
+            # An outlier's evidence is the same under every draw, and a tail of equal values would be refused.
+            apart = each[0].T + np.linspace(0, 1e-6, each.shape[1])
+            with np.errstate(all="ignore"):
+                excess = np.nan_to_num(array_stats.psislw(apart)[1], posinf=0) - _FINITE_VARIANCE
             variance += np.square(excess.clip(0, 1) * (each[0].mean(axis=0) - whole)).sum()
         return cls(whole, float(np.sqrt(variance)))
 

@@ -106,4 +106,10 @@ def _predict(
     if settings.method in POOLED_METHODS:  # more people would hardly change the population
         train = train.select_people(np.random.default_rng(0).permutation(len(train.people)) < JOINT_PEOPLE)
     fit = replace(_run(train, task, settings), origin=Origin(train, task))
-    return pd.DataFrame({fit.label: chosen(fit.probabilities(test), test.clicks)})
+    chances = chosen(fit.probabilities(test), test.clicks)
+    if fit.posterior:
+        # Click by click, the draws lag behind an unusual person or a new session. Their evidence has the exact total.
+        person = test.session_person.repeat(test.lengths)
+        lag = fit.posterior.evidence(test).to_numpy() - np.bincount(person, np.log(chances.clip(1e-300)))
+        chances = chances * np.exp(lag / np.bincount(person))[person]
+    return pd.DataFrame({fit.label: chances})

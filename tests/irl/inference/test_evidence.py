@@ -7,7 +7,7 @@ from scipy.special import logsumexp
 from revealed import Population, ShoppingTask, simulate_cohort, simulate_shopping
 from revealed.agents.shopping.satiation import Satiation
 from revealed.irl.inference import sample_posterior
-from revealed.irl.inference.evidence import evidence_under
+from revealed.irl.inference.evidence import Evidence, evidence_under
 from tests.irl.inference.coins import Coin, toss
 
 
@@ -49,3 +49,8 @@ def test_an_unseen_person_with_the_opposite_tastes_gets_the_evidence_of_the_broa
     posterior = sample_posterior(Satiation(log.pages), log, brief=True, max_iterations=40)
     gaps = (posterior.fitted_evidence(log) - posterior.evidence(log))[population.in_minority()]
     assert gaps.abs().median() < 8
+
+
+def test_someone_whose_evidence_is_the_same_under_every_draw_adds_no_error():
+    found = Evidence.of(np.full((5, 64, 1), -7.0), left_out=True)
+    assert (found.people[0], found.error) == pytest.approx((-7, 0))

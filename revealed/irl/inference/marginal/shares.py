@@ -70,7 +70,9 @@ def mean_of_sessions(
         deviation = np.sqrt(choices.drift / roots)
         effects = np.log(factors) + deviation * (rng.standard_normal((draws, 1, options)) - deviation / 2)
         total[:, people] += softmax(typical[people] + drawn + effects, axis=2)
-    return particles._replace(positions=np.float32(np.log(total.clip(1e-30) / softmax(typical, axis=1))))
+    return particles._replace(
+        positions=np.log(total.clip(1e-30) / softmax(typical, axis=1), dtype=np.float32)
+    )
 
 
 def _lower_quantile(
