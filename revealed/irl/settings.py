@@ -92,4 +92,4 @@ class ModelSettings(PoolingSettings):
             raise ValueError(f"by and segments need a method that pools people, and {self.method} does not.")
 
     def outputs(self) -> list[str]:
-        return ["parameters.csv", "population.csv", *super().outputs()]
+        return ["parameters.csv", "population.csv", "correlations.csv", *super().outputs()]

@@ -81,8 +81,7 @@ class ShoppingTwin:
         population = replace(population, lapse=table.pop("lapse")[0])
         weights = task.checked_weights(weights * self.factors + 1e-300).repeat(sessions, axis=0)
         table = table.drop(columns="max_views", errors="ignore")
-        if isinstance(self.fit, BrowsingFit):
-            weights = self.fit.estimate.in_sessions(weights, for_people)
+        weights = self.fit.in_sessions(weights, for_people)
         return play_cohort(
             task, population, self.fit.shopper, self.site, table, weights, sessions, lengths, for_clicks
         )

@@ -66,7 +66,9 @@ class FitSettings(TaskSettings, PoolingSettings):
 
     def outputs(self) -> list[str]:
         model = self.model_for(self.example)
-        estimates = ["belief.json"] * (model in (LATENT, BEST)) + ["parameters.csv"] * (model != LATENT)
+        estimates = ["belief.json"] * (model in (LATENT, BEST)) + ["parameters.csv", "correlations.csv"] * (
+            model != LATENT
+        )
         tables = ["beliefs.csv", "trialwise.csv", "models.csv", "best_models.csv"]
         return [*estimates, *tables, *PoolingSettings.outputs(self)]
 

@@ -44,7 +44,8 @@ class EstimatorSettings(DepthSettings, PoolingSettings):
         return self.method in ("airl", "lp")
 
     def outputs(self) -> list[str]:
-        return ["terms.csv", "rewards.csv", "discounts.csv", "parameters.csv", *PoolingSettings.outputs(self)]
+        tables = ["terms.csv", "rewards.csv", "discounts.csv", "parameters.csv", "correlations.csv"]
+        return [*tables, *PoolingSettings.outputs(self)]
 
 
 class FitSettings(EstimatorSettings, MovesSettings):

@@ -154,6 +154,10 @@ class ShoppingFit(Fit):
             positions = np.random.default_rng(draw).choice(positions, len(positions))
         return self.softmax_choices.model.people(rng.choice(positions, count))
 
+    def in_sessions(self, weights: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """Return the weights in new sessions of people whose lasting ones are ``weights`` [session, page]."""
+        return weights
+
     @cached_property
     def softmax_choices(self) -> "SoftmaxChoices":
         """The choice model that stands in for a method that has none."""

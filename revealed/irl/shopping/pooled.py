@@ -148,6 +148,14 @@ class PooledFit(ShoppingFit):
         positions[:, shared] = np.median(self.posterior.typical_scores[:, shared], axis=0)
         return self.model.people(positions)  # type: ignore[no-any-return]
 
+    def in_sessions(self, weights: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """A person's gamma variables are taken to have the population's mean total."""
+        if not (spreads := list(self.posterior.session_spread.values())[: weights.shape[1]]):
+            return weights
+        weight = self.model.parameters[0]
+        varied = weight.value(rng.normal(weight.score(weights * self.concentration.sum()), spreads))
+        return np.asarray(varied / varied.sum(axis=1, keepdims=True))
+
     def probabilities(self, log: ShoppingLog) -> FloatArray:
         return self.posterior.probabilities(log)
 

@@ -89,6 +89,9 @@ class BrowsingFit(ShoppingFit):
     ) -> tuple[FloatArray, pd.DataFrame]:
         return self.estimate.draw(count, rng), pd.DataFrame({"rationality": 1.0, "lapse": 0.0}, range(count))
 
+    def in_sessions(self, weights: FloatArray, rng: np.random.Generator) -> FloatArray:
+        return self.estimate.in_sessions(weights, rng)
+
     def resumed(self, log: ShoppingLog) -> UnderMixture:
         """Return the people of ``log``, going on from their fitted clicks and from any fitted sessions."""
         sessions, people = matching_sessions(log, self.outline)
