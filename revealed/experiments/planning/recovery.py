@@ -10,7 +10,7 @@ import pandas as pd
 
 from revealed.agents.planning.cohort import PlanningCohort
 from revealed.agents.planning.decisions import observe
-from revealed.agents.planning.model import OPTIMAL
+from revealed.agents.planning.model import OPTIMAL, SOFT_OPTIMAL
 from revealed.agents.planning.people import Planners
 from revealed.agents.planning.planner import Planner
 from revealed.agents.planning.settings import MAXIMISERS
@@ -81,7 +81,9 @@ def measure(cohort: PlanningCohort, fit: PlanningFit, settings: ScoreSettings) -
     )
     myopic = short_sighted(likelihood)
     if fit.posterior:
-        myopic = fit_pooled(likelihood, log, myopic, fit.identification, brief=True, seed=seed)
+        model = OPTIMAL if fit.identification.noiseless else SOFT_OPTIMAL
+        myopic = fit_pooled(likelihood, log, myopic, fit.identification, model=model, brief=True, seed=seed)
+        myopic = replace(myopic, model=SOFT_OPTIMAL)  # its noise stands for all that it does not foresee
     fits = {fit.method: fit, SHORT_SIGHTED: replace(fit, estimate=myopic, alternatives=())}
 
     # Transfer: the visits after the change.
