@@ -26,6 +26,8 @@ _PEOPLE_COUNTED = 1_000
 MAX_POOLED_TERMS = 40
 _VAGUE = 3.0
 """A shared estimate with a standard error of more nats than this centres its prior no further than this from 0."""
+_LARGEST = 50.0
+"""The most nats on which a prior is centred, for optimal planners."""
 
 
 def obstacle_to_pooling(likelihood: SharedLikelihood, model: PlanningModel) -> str | None:
@@ -88,11 +90,14 @@ def fit_pooled(
     With ``learn_discount`` each person has their own discount, and else everybody has that of ``shared``.
     """
     task, centre, scales = likelihood.task, shared.coefficients, likelihood.scales
+    if model == OPTIMAL:  # only the ratios mean anything, and clipping would lose them
+        centre = centre / max(np.abs(centre * scales).max() / _LARGEST, 1)
+        shared = replace(shared, open_sides=False)
+    else:
+        limit = _VAGUE / scales
+        centre = np.where(shared.standard_errors > limit, np.clip(centre, -limit, limit), centre)
     # A term that is held at one discount may matter at another.
-    fitted, limit = ~np.isin(task.terms, found.held) | (centre != 0), _VAGUE / scales
-    centre = np.where(shared.standard_errors > limit, np.clip(centre, -limit, limit), centre)
-    if model == OPTIMAL:  # the shared fit has taken people's differences for noise, and is no guide
-        centre, shared = np.zeros_like(centre), replace(shared, open_sides=False)
+    fitted = ~np.isin(task.terms, found.held) | (centre != 0)
     means = dict(compress(zip(task.terms, centre.tolist(), strict=True), fitted))
     highest = shared.highest_discount if learn_discount else None
     people = PooledPlanners(likelihood.planner, means, shared.discount, highest, scales, model)
