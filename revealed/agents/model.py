@@ -169,6 +169,11 @@ class Model:
 
     parameters: Sequence[Parameter]
     """Any weights first, then the other personal parameters, then the shared ones."""
+    alike: int = 0
+    """So many of the first parameters are of one kind, as rewards are, and may well all rise together.
+
+    Only these are then correlated between people.
+    """
     concave: bool = False
     """Whether the log-likelihood has an exact gradient and is nearly concave, as that of a logit model is.
 

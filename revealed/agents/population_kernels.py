@@ -57,14 +57,16 @@ def log_prior(prior: Hyperprior, vector: FloatArray) -> tuple[FloatArray, FloatA
             block = slice(first, first + prior.weights)
             mean = gap[chain, block].mean()
             departure = gap[chain, block] - mean
-            of_mean, by_mean = _to_student((mean / width) ** 2, 1)
-            of_departure, by_departure = _to_student(departure @ departure / spread**2, prior.weights - 1)
+            of_mean, by_mean = _to_student(np.square(mean / width), 1)
+            of_departure, by_departure = _to_student(
+                departure @ departure / np.square(spread), prior.weights - 1
+            )
             value[chain] += of_mean + of_departure
             for k in range(first, block.stop):
                 below = min(vector[chain, k] - SPARSE, 0.0) / SPARSE_WIDTH
                 value[chain] -= below * below / 2
-                gradient[chain, k] -= by_mean * mean / width**2 / prior.weights + below / SPARSE_WIDTH
-                gradient[chain, k] -= by_departure * departure[k - first] / spread**2
+                gradient[chain, k] -= by_mean * mean / np.square(width) / prior.weights + below / SPARSE_WIDTH
+                gradient[chain, k] -= by_departure * departure[k - first] / np.square(spread)
     return value, gradient
 
 

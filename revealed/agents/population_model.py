@@ -39,6 +39,9 @@ quarter ends there, since its choices soon outweigh this prior."""
 REGRESSION_VARIANCE = 0.5
 """The prior variance of an entry of B, times the number of parameters that are correlated."""
 
+TOGETHER = 0.7
+"""The prior standard deviation of the part of B by which parameters that are alike all rise together."""
+
 _LEAST_CONCENTRATION = 0.005
 """Below it the typical gamma variable would underflow."""
 
@@ -48,7 +51,7 @@ class PopulationModel:
 
     ``coding`` [level, contrast] has the distinct rows of the design between people. ``affects`` [contrast, personal
     parameter] multiplies the effects, and so their prior widths. At 0 an effect is not in the model.
-    The first so many parameters after the weights are ``correlated``.
+    The first so many parameters after the weights are ``correlated``, and may be ``alike``: apt to rise together.
 
     Attributes:
         weights, personal: How many parameters are weights, and how many are not shared.
@@ -67,13 +70,14 @@ class PopulationModel:
         affects: FloatArray | float = 1.0,
         outlier_share: float = OUTLIER_SHARE,
         correlated: int = 0,
+        alike: bool = False,
     ) -> None:
         kinds = [0 if isinstance(each, Weight) else 1 + each.shared for each in parameters]
         if kinds != sorted(kinds) or kinds[:1] not in ([0], [1]):
             raise ValueError(
                 "A model needs a personal parameter, and lists weights first and shared ones last."
             )
-        self.affects = affects
+        self.affects, self.alike = affects, alike
         self.coding = coding = np.zeros((1, 0)) if coding is None else coding
         self.parameters, self.segments, self.outlier_share = parameters, segments, outlier_share
         self.weights, self.personal = weights, personal = kinds.count(0), len(kinds) - kinds.count(2)
@@ -103,12 +107,14 @@ class PopulationModel:
         )
         # As in Bartlett's decomposition, later scales are smaller, so that the parameters' order hardly matters.
         centre[self.log_spreads][:correlated] -= np.arange(correlated) * np.log1p(variance) / 2
+        # If parameters share one strong correlation, the k-th is regressed on each earlier one by about 1 / (k + ½).
+        together = TOGETHER * alike / (self.pairs[0] - weights + 0.5)
         common, own = np.outer(width[:weights], width[:weights]), np.diag(spread[:weights] ** 2)
         covariance = block_diag(
             *[common + own, *width[normal] ** 2] * segments,
             *[common / 4 + own, *(2 * spread[normal]) ** 2] * contrasts,
             *[each.spread_width**2 for each in parameters[normal]],
-            *[variance] * pairs,
+            variance * np.eye(pairs) + np.outer(together, together),
             *width[personal:] ** 2,
         )
         starts = np.arange(segments if weights else 0) * personal
@@ -122,7 +128,7 @@ class PopulationModel:
 
     def changed(self, **changes: Any) -> Self:
         """Return this population with other arguments, such as more ``segments`` or another ``coding``."""
-        kept = ("segments", "coding", "affects", "outlier_share", "correlated")
+        kept = ("segments", "coding", "affects", "outlier_share", "correlated", "alike")
         return type(self)(self.parameters, **{name: getattr(self, name) for name in kept} | changes)
 
     @cached_property

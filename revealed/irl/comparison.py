@@ -83,7 +83,7 @@ class Comparison:
         )
 
     def sharpened(self, again: Callable[[str], Scored | None], tested: str | None = None) -> Self:
-        """Work harder on the two models that may well lead, and the ``tested`` one, until their gaps are known well enough.
+        """Work harder on the two models that may well lead, and the ``tested`` one, until their gaps are precise.
 
         ``again`` estimates a model's evidence with more effort than the last time, or is None if it can afford no more.
         """

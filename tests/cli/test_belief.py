@@ -62,7 +62,13 @@ def test_a_spreadsheet_with_its_own_words_is_fitted_and_predicted(cli):
     assert cli("predict", "out", "late.csv", "--out", "again").code == 0
     assert Path("again/predictions.csv").read_text() == Path("out/predictions.csv").read_text()
     assert read("again/summary.json")["test"]["loss"] == read("out/summary.json")["test"]["loss"]
-    assert list(pd.read_csv("out/models.csv")) == ["model", "loss", "difference", "standard_error"]
+    assert list(pd.read_csv("out/models.csv")) == [
+        "model",
+        "loss",
+        "difference",
+        "standard_error",
+        "monte_carlo_error",
+    ]
     assert "On the test log" in run.out
     predictions, parameters = pd.read_csv("out/predictions.csv"), pd.read_csv("out/parameters.csv")
     assert list(predictions) == ["person", "session", "step", "left", "right"]

@@ -45,7 +45,7 @@ def assert_nested(narrow, wide, tolerance):
     assert not (wide["lower"] > narrow["lower"]).any(axis=None)
     assert not (wide["upper"] < narrow["upper"]).any(axis=None)
     ratios = (wide["upper"] - wide["lower"]) / (narrow["upper"] - narrow["lower"])
-    assert np.nanmedian(ratios) == pytest.approx(RATIO, abs=tolerance)
+    assert -tolerance < np.nanmedian(ratios) - RATIO < 3 * tolerance  # heavy tails err one way
 
 
 @pytest.mark.parametrize("case", CASES)

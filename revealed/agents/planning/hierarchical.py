@@ -129,6 +129,7 @@ class PooledPlanners(Model):
             raise ValueError(
                 f"The model {model_name(model)} has a parameter {name!r}, a name that is taken. Rename it."
             )
+        self.alike = len(means)
         self.rationality = len(means)
         """Its place among the parameters, after the terms."""
         self._behaviour = pd.Index([*terms, *model.names, gamma, lapse])

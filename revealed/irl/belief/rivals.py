@@ -1,7 +1,7 @@
 """Fitting rival models to a log, and scoring each on trials that it has not seen (docs/belief.md, "Comparison")."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -61,7 +61,7 @@ class Rivals:
                 chances = [each.forecast(test).chances for each in (fit, *posteriors.values())]
                 return pd.concat(chances, axis=1).rename(columns={fit.label: LATENT})
 
-            return BeliefComparison(**vars(split.compare([predict])), posteriors=posteriors)
+            return BeliefComparison.with_fits(split.compare([predict]), posteriors)
         words = "each person in turn, with every trial predicted from the other people and their own earlier trials"
         ranks, most = Sequences.of(log).ranks, max(ENOUGH_EACH, ENOUGH_TRIALS // len(log.people))
         if not whole and ranks.max() >= most and len(log) > ENOUGH_TRIALS:
@@ -79,9 +79,7 @@ class Rivals:
         for name, evidence in scored.items():
             found = found.with_evidence(name, evidence)
         found = found.sharpened(scorer.again, None if whole else next(iter(models)))
-        return BeliefComparison(
-            **{each.name: getattr(found, each.name) for each in fields(found)}, posteriors=posteriors
-        )
+        return BeliefComparison.with_fits(found, posteriors)
 
     def _fit(
         self, models: dict[str, LearnerModel], log: BeliefLog, progress: Progress

@@ -91,7 +91,7 @@ class Convergence:
         }
         if checks is None:
             return cls(False, "stopped after a brief run, which is only for predictions", sampling)
-        worst, settled, fault = checks.shortfall.argmax(), 1 - float((people_r_hat > PERSON_R_HAT).mean()), ""
+        worst, agreed, fault = checks.shortfall.argmax(), settled(people_r_hat), ""
         if checks.shortfall[worst] > 1:
             fault = (
                 f"the population's {names[worst]} has an R-hat of {checks.r_hat[worst]:.3f} and "
@@ -99,13 +99,13 @@ class Convergence:
             )
         elif run.divergences > MOST_DIVERGENT * chains * draws:
             fault = f"{run.divergences:,} of the population's trajectories diverged"
-        elif settled < PERSON_SHARE:
-            fault = f"the chains disagree about {1 - settled:.0%} of the people"
+        elif agreed < PERSON_SHARE:
+            fault = f"the chains disagree about {1 - agreed:.0%} of the people"
         length = f"{chains} chains of {draws:,} draws"
         reason = f"stopped at {length}: {fault}" if fault else f"converged in {length}"
         worst_figures = float(checks.r_hat.max()), int(checks.bulk.min()), int(checks.tail.min())
         return cls(
-            not fault, reason, sampling, *worst_figures, run.divergences, run.person_divergences, settled
+            not fault, reason, sampling, *worst_figures, run.divergences, run.person_divergences, agreed
         )
 
     def summary(self) -> dict[str, Any]:
@@ -119,6 +119,11 @@ class Convergence:
             "people_settled": self.people_settled,
         }
         return {"sampling": self.sampling, "diagnostics": diagnostics}
+
+
+def settled(people_r_hat: FloatArray) -> float:
+    """Return the share of people on whom the chains agree."""
+    return 1 - float((people_r_hat > PERSON_R_HAT).mean())
 
 
 def diagnose_people(draws: FloatArray) -> tuple[FloatArray, FloatArray]:

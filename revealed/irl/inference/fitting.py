@@ -60,7 +60,7 @@ def sample_posterior(
         progress: Called with the name of a stage, the work done in it and its total.
     """
     personal = [each for each in model.parameters if not each.shared]
-    correlated = sum(not isinstance(each, Weight) for each in personal)
+    correlated = model.alike or sum(not isinstance(each, Weight) for each in personal)
     hierarchy = Hierarchy(model, Formula.of(log, by, reference), correlated=correlated)
     rng = np.random.default_rng(seed)
     _check_size(hierarchy, segments, len(log.people))

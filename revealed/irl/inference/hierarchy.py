@@ -57,6 +57,7 @@ class Hierarchy:
             coding=between.design(self.formula.rows),
             affects=affects.repeat(size, axis=1),
             correlated=self.correlated,
+            alike=self.model.alike > 0,
         )
 
     def target(self, log: EventLog) -> Target:

@@ -11,7 +11,14 @@ from revealed.core.progress import Progress, silent
 from revealed.core.threads import in_threads
 from revealed.irl.inference import tuning
 from revealed.irl.inference.chains import Chains, ChainState
-from revealed.irl.inference.convergence import MOST_DIVERGENT, Diagnostics, Run
+from revealed.irl.inference.convergence import (
+    MOST_DIVERGENT,
+    PERSON_SHARE,
+    Diagnostics,
+    Run,
+    diagnose_people,
+    settled,
+)
 from revealed.irl.inference.draws import Draws, PopulationDraw, end_to_end
 from revealed.irl.inference.population_moves import PopulationMoves
 from revealed.irl.inference.quadratic import first_approximation, over_draws
@@ -181,6 +188,7 @@ class JointSampler(Sampler):
             checks = Diagnostics.of(self.draws.monitored)
             shortfall, reachable = checks.shortfall.max(), checks.effective_draws.min() * allowed / done
             hopeless = not max_draws and done >= tuning.LEAST_BUDGET and reachable < tuning.EARLY_STOP_DRAWS
-            if shortfall <= 1 or done >= allowed or hopeless:
+            converged = shortfall <= 1 and settled(diagnose_people(self.draws.positions)[0]) >= PERSON_SHARE
+            if converged or done >= allowed or hopeless:
                 return checks
             wanted = int(done * np.clip(shortfall**0.4, 1.15, 1.5))
