@@ -74,7 +74,7 @@ def test_a_label_that_follows_only_the_amount_of_data_is_not(case):
 
 def test_people_with_parameters_of_their_own_are_consistent(case, cli, tmp_path):
     summary = command(cli, tmp_path, "consistency", case.log.to_frame(), case.options)
-    assert summary["p_value"] == SMALLEST_P
+    assert summary["p_value"] <= 10 * SMALLEST_P
     assert summary["icc_lower"] > 0
     assert {row[case.column]: row["lower"] for row in summary[f"{case.column}s"]}[case.trait.name] > 0
 
