@@ -169,11 +169,11 @@ class Comparison:
         return next((name for name in self.losses.index if self.beats(name, model, errors)), None)
 
     def _noise(self, model: str, other: str) -> float:
-        return float(np.hypot(self.noise.get(model, 0), self.noise.get(other, 0)))
+        return (model != other) * float(np.hypot(self.noise.get(model, 0), self.noise.get(other, 0)))
 
     def _precise(self, model: str, other: str) -> bool:
         lead = abs(self.nats[model].sum() - self.nats[other].sum())
-        return model == other or bool(self._noise(model, other) <= max(PRECISE, SMALL_SHARE * lead))
+        return bool(self._noise(model, other) <= max(PRECISE, SMALL_SHARE * lead))
 
 
 def choose_count(held_out: Callable[[int], Scored], most: int = 8) -> int:

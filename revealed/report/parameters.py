@@ -73,7 +73,7 @@ def parameters_report(fit: Any) -> Report:
         f"Estimates and any {level} intervals, for at most {MOST_PEOPLE} people. parameters.csv has everybody's. "
         "A grey interval with no point is not identified."
     )
-    population, note = fit.overview.drop(columns="score_sd", errors="ignore"), ""
+    population, note = fit.overview.drop(columns=["score_sd", "prior_sensitivity"], errors="ignore"), ""
     if "identified" in population:
         population = population.assign(estimate=population["estimate"].where(population["identified"]))
         note = f"With {level} intervals. Reliability is the share of the variance between people that the log resolves."

@@ -60,6 +60,7 @@ def by_people(lead, noise):
 
 def test_a_lead_within_the_monte_carlo_error_cannot_be_told():
     assert by_people(8, 0.1).tied("a") == []
+    assert by_people(8, 3.0).gap("a", "a") == (0, 0)
     assert by_people(8, 3.0).tied("a") == ["b"]
     assert by_people(8, 3.0).gap("b", "a")[1] == pytest.approx(np.hypot(3, 3) / 20)
 

@@ -29,7 +29,10 @@ class BeliefComparison(Comparison):
 
     @classmethod
     def with_fits(cls, comparison: Comparison, posteriors: dict[str, Any]) -> Self:
-        return cls(*(getattr(comparison, each.name) for each in fields(comparison)), posteriors)
+        return cls(
+            **{each.name: getattr(comparison, each.name) for each in fields(comparison)},
+            posteriors=posteriors,
+        )
 
     @property
     def best(self) -> str:
