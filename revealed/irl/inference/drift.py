@@ -8,8 +8,8 @@ from scipy.special import logsumexp
 from revealed.core.arrays import FloatArray
 from revealed.irl.comparison import Comparison
 from revealed.irl.inference import tuning
-from revealed.irl.inference.draws import Draws
 from revealed.irl.inference.quadratic import Quadratic
+from revealed.irl.inference.sampler import JointSampler
 from revealed.irl.inference.target import Target
 from revealed.irl.inference.within import session_spread
 
@@ -18,11 +18,15 @@ _SCALES = (0.5, 1.0)
 evidence would be within the error of the expansion."""
 
 
-def sessions_differ(target: Target, draws: Draws, varying: int) -> bool:
-    """Compare a fit with one in which the first so many parameters are also ``varying`` between sessions.
+def sessions_differ(target: Target, varying: int, rng: np.random.Generator) -> bool:
+    """Compare a brief fit with one in which the first so many parameters are also ``varying`` between sessions.
 
-    Each session's likelihood is expanded at the person's estimate, which gives both evidences in closed form.
+    Each session's likelihood is expanded at the person's estimate, which gives both evidences in closed form. Longer
+    chains would not do: they can come to explain strong variation by lapses, and there the expansion shows none.
     """
+    if _usual_sessions(target) < 2:
+        return False
+    draws = JointSampler(target, target.population.start, rng).run(brief=True).draws
     population, given, sequences = target.population, draws.mean, target.sequences
     owner, sessions = sequences.session_person, np.arange(len(sequences.lengths))
     apart = replace(target, sequences=sequences.regroup(sessions, len(sessions)), levels=target.levels[owner])
@@ -58,7 +62,7 @@ def sessions_differ(target: Target, draws: Draws, varying: int) -> bool:
 
 def affordable_slots(target: Target, varying: int) -> int:
     """Return for how many of a person's sessions the sampler can carry parameters: the median person's, or fewer."""
-    population, slots = target.population, int(np.median(np.diff(target.sequences.person_offsets)))
+    population, slots = target.population, _usual_sessions(target)
     exact = target.take(np.arange(1)).likelihood(target.model.centre[None, None])[1] is not None
     while slots > 1:
         size = population.personal + (slots - 1) * varying
@@ -72,3 +76,7 @@ def affordable_slots(target: Target, varying: int) -> int:
             break
         slots -= 1
     return slots
+
+
+def _usual_sessions(target: Target) -> int:
+    return int(np.median(np.diff(target.sequences.person_offsets)))

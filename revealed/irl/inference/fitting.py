@@ -1,7 +1,7 @@
 """Fitting any model to a log, with people pooled under a population that is learned from it."""
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from revealed.core.arrays import IntArray
 from revealed.core.intervals import INTERVAL
 from revealed.core.progress import Progress, silent
 from revealed.irl.inference import tuning
-from revealed.irl.inference.convergence import Convergence, Run
+from revealed.irl.inference.convergence import Convergence
 from revealed.irl.inference.drift import affordable_slots, sessions_differ
 from revealed.irl.inference.formula import By, Formula, References, distinct
 from revealed.irl.inference.hierarchy import Hierarchy
@@ -65,37 +65,30 @@ def sample_posterior(
     rng = np.random.default_rng(seed)
     _check_size(hierarchy, segments, len(log.people))
 
-    def indexed(hierarchy: Hierarchy) -> Target:
-        target = hierarchy.target(log)
-        return (
-            target
-            if choices is None
-            else replace(target, sequences=target.sequences.with_columns(choice=choices))
+    factor = tuning.COMPARISON_SAMPLE if by or segments != 1 else 1
+
+    def indexed(hierarchy: Hierarchy) -> tuple[Target, Target]:
+        """Return everybody, and those who are sampled with the population."""
+        everyone = hierarchy.target(log)
+        if choices is not None:
+            everyone = replace(everyone, sequences=everyone.sequences.with_columns(choice=choices))
+        sampled = _sample(everyone, _strata(hierarchy.formula, log), rng, factor)
+        return everyone, everyone if len(sampled) == len(everyone) else everyone.take(sampled).first(
+            tuning.SAMPLED_EVENTS
         )
 
-    def run_chains(hierarchy: Hierarchy, everyone: Target, count: Any) -> tuple[Hierarchy, Target, Run]:
-        factor = tuning.COMPARISON_SAMPLE if by or segments != 1 else 1
-        sampled, start = (
-            _sample(everyone, _strata(hierarchy.formula, log), rng, factor),
-            hierarchy.population.start,
-        )
-        target = (
-            everyone if len(sampled) == len(everyone) else everyone.take(sampled).first(tuning.SAMPLED_EVENTS)
-        )
-        if (count := count_segments(target, rng, progress) if count == "auto" else count) > 1:
-            target, start = split(target, JointSampler(target, start, rng).run(brief=True), count, rng)
-        run = JointSampler(target, start, rng).run(brief=brief, max_draws=max_iterations, progress=progress)
-        return replace(hierarchy, segments=count), target, run
-
+    everyone, target = indexed(hierarchy)
     # BLAS only slows matrices this small, and its rounding would depend on the number of threads.
     with threadpool_limits(1):
-        hierarchy, target, run = run_chains(hierarchy, everyone := indexed(hierarchy), segments)
-        several = drift and np.median(np.diff(log.person_offsets)) >= 2
-        drifts = several and sessions_differ(target, run.draws, len(personal))
+        drifts = drift and sessions_differ(target, len(personal), np.random.default_rng([seed, 1]))
         if drifts and (slots := affordable_slots(target, len(personal))) > 1:
-            longer = replace(hierarchy, segments=1, slots=slots)
-            hierarchy, target, run = run_chains(longer, everyone := indexed(longer), hierarchy.segments)
-        everyone = replace(everyone, population=everyone.population.changed(segments=hierarchy.segments))
+            everyone, target = indexed(hierarchy := replace(hierarchy, slots=slots))
+        start = hierarchy.population.start
+        if (count := count_segments(target, rng, progress) if segments == "auto" else segments) > 1:
+            target, start = split(target, JointSampler(target, start, rng).run(brief=True), count, rng)
+            hierarchy = replace(hierarchy, segments=count)
+            everyone = replace(everyone, population=everyone.population.changed(segments=count))
+        run = JointSampler(target, start, rng).run(brief=brief, max_draws=max_iterations, progress=progress)
         if len(target) == len(everyone):
             summaries = Summaries.of_chains(target, hierarchy.values, interval, run.draws)
             quadratic, linked, like = run.quadratic, None, np.arange(len(everyone))
@@ -108,7 +101,7 @@ def sample_posterior(
         interval=interval,
         hierarchy=hierarchy,
         segmented=segments != 1,
-        drifts=bool(drifts),
+        drifts=drifts,
         outline=log.outline(),
         states=states,
         draws=run.draws.thinned(tuning.PARTICLES // tuning.CHAINS),

@@ -106,7 +106,7 @@ def fit_pooled(
         Planners(model, people.behaviour(people.centre)[None]).plans(likelihood.planner)(
             0, max(likelihood.rows)
         )
-    posterior = sample_posterior(people, log, **options)
+    posterior = sample_posterior(people, log, drift=not options.get("brief"), **options)
     typical, terms = people.behaviour(posterior.typical_scores), len(centre)
     # The mean of a log-normal rationality lies above its median.
     coefficients = typical[:, :terms] * np.exp(posterior.spreads[:, [people.rationality]] ** 2 / 2)
