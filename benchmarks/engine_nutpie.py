@@ -33,14 +33,14 @@ def log_density(target: Target):
         offsets = spread * position[:, mean]
         position[:, mean] = vector[mean] + offsets
 
-        lanes, classes = np.tile(position[:, :own].T, 2).copy(), population.classes(vector)
-        by_lanes, slopes = np.zeros(lanes.shape), np.zeros((2, *lanes.shape))
-        prior = kernels.log_density(population.weights, classes, own, slots, lanes, by_lanes, slopes)
+        lanes, classes = np.tile(position[:, :own].T, 2).copy(), np.hstack(population.classes(vector))
+        by_lanes, slopes = np.zeros(lanes.shape), np.zeros((2 * own, 2 * people))
+        prior = kernels.log_density(population.shape, classes, slots, lanes, by_lanes, slopes)
         each = np.logaddexp(*(joint := prior.reshape(2, -1) + log_shares))
         chances = np.exp(joint - each)
         likelihood, gradient = target.likelihood(position[None])
         (value,), (by_vector,) = kernels.log_prior(population.prior, vector[None].copy())
-        by_vector += np.tensordot(slopes[..., :people] @ chances[0], population.matrix[0])
+        by_vector += population.matrix.T @ (slopes[:, :people] @ chances[0])
         by_own = gradient[0, :, :own] + np.einsum("cp,kcp->pk", chances, by_lanes.reshape(own, 2, -1))
         by_vector[population.shared] += gradient[0, :, own:].sum(axis=0)
         by_vector[mean] += by_own[:, mean].sum()

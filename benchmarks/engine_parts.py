@@ -142,11 +142,13 @@ def skipped(owner, method):
 
 
 def transport_without(rows):
-    """Hold still these ``rows`` of ``Transport.classes``, for the personal parameters."""
+    """Hold still the last blocks of ``Transport.classes`` that ``rows`` picks (2 is δ, 3 is log t), if personal."""
 
     def around(target, *arguments, original=Transport.around):
         found = original(target, *arguments)
-        found.jacobian.reshape(*found.classes.shape, -1)[:, rows, : target.population.personal] = 0
+        (entries, places, _), width, every = found.jacobian, found.classes.shape[1], len(found.mean)
+        block, parameter = np.divmod(places % width - width + 4 * every, every)
+        entries[np.isin(block, np.arange(4)[rows]) & (parameter < target.population.personal)] = 0
         return found
 
     return partial(patch.object, Transport, "around", around)

@@ -20,7 +20,7 @@ from revealed.envs.belief.catalogue import reversal_task
 from revealed.irl.shopping.baselines import visit_shares
 from revealed.report.belief.findings import findings
 
-SEEDS = range(200, 210)
+SEEDS, FIT_SEEDS = range(300, 310), range(200, 210)
 
 
 def shoppers(seed: int, **options: float) -> dict[str, object]:
@@ -78,8 +78,10 @@ CASES = {
 def cohorts(*names: str) -> None:
     for name in names or CASES:
         start = time.process_time()
-        table = pd.DataFrame([CASES[name](seed) for seed in SEEDS], SEEDS).astype(float)
-        print(f"{name}, {(time.process_time() - start) / len(SEEDS):.0f} CPU s a cohort")
+        # A cohort of players holds or misses a parameter all together, so their mean needs more cohorts.
+        used = [seed - less for less in (200, 100, 0)[-3 if "like" in name else -1 :] for seed in SEEDS]
+        table = pd.DataFrame([CASES[name](seed) for seed in used], used).astype(float)
+        print(f"{name}, {(time.process_time() - start) / len(used):.0f} CPU s a cohort")
         print(pd.concat([table, table.agg(["mean"])]).round(3).to_string(), flush=True)
 
 
@@ -104,7 +106,7 @@ def seeds(data: str, *names: str) -> None:
     for name in names or LOGS:
         (source, task), totals = LOGS[name], []
         source = source(Path(data)) if callable(source) else Path(data, source)
-        for seed in SEEDS:
+        for seed in FIT_SEEDS:
             start = time.process_time()
             fit = (
                 revealed.fit_belief(source, task=task, seed=seed)

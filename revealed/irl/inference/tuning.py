@@ -5,7 +5,7 @@
 WORK_PER_PARAMETER, WORK_PER_STEP = 25, 40_000
 """What a leapfrog step of one chain costs beyond the likelihood: for each parameter of each person, and in any case."""
 BUDGET = 5e10
-"""The work after which sampling stops unconverged: 15 to 40 s of one core."""
+"""The work after which sampling stops unconverged: 15 to 60 s of one core."""
 MIN_AFFORDABLE_STEPS = 3_000
 """Gradients are taken by differences only if the budget allows each chain this many."""
 MOST_WITH_SLOTS = 100
