@@ -66,10 +66,16 @@ class Hierarchy:
         rows, levels = distinct(self._between.values(log).iloc[log.person_offsets[:-1]].replace(usual))
         return Target(self.extended, self._population_at(rows), self.extended.sequences(log), levels)
 
-    def own_positions(self, positions: FloatArray, rows: pd.DataFrame | None = None) -> FloatArray:
-        """Return the model's parameters among the extended ones [..., row, parameter], at ``rows`` or on average."""
+    def own_positions(
+        self, positions: FloatArray, rows: pd.DataFrame | None = None, fitted: EventLog | None = None
+    ) -> FloatArray:
+        """Return the model's parameters among the extended ones [..., row, parameter], at ``rows`` or on average.
+
+        If the rows are the sessions of the ``fitted`` log, each is in its own slot.
+        """
         if isinstance(extended := self.extended, WithinPerson):
-            return extended.own_positions(positions, None if rows is None else extended.loadings(rows))
+            slots = None if fitted is None else extended.session_slots(fitted)
+            return extended.own_positions(positions, None if rows is None else extended.loadings(rows, slots))
         return positions
 
     def values(self, positions: FloatArray) -> FloatArray:

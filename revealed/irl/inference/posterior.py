@@ -269,8 +269,13 @@ class Posterior(Fit):
         """Yield the same for ``log``, one draw [session, parameter] at a time. Someone new gets the population's."""
         known = self.people_ids.get_indexer(log.people)[log.session_person]
         rows, rng = self.formula.part(within=True).values(log), np.random.default_rng(0)
+        same = log.people.equals(self.outline.people) and np.array_equal(log.lengths, self.outline.lengths)
         for fitted, unseen in zip(self._joint_draws(draws), self.new_people(draws, rng), strict=True):
-            yield np.where(known[:, None] < 0, unseen, self.hierarchy.own_positions(fitted[known], rows))
+            yield np.where(
+                known[:, None] < 0,
+                unseen,
+                self.hierarchy.own_positions(fitted[known], rows, log if same else None),
+            )
 
     def new_people(self, count: int, rng: np.random.Generator, draw: int | None = None) -> FloatArray:
         """Return the unconstrained parameters [person, parameter] of new people from the population.

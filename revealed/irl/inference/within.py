@@ -31,6 +31,7 @@ class WithinPerson(Model):
     of values, and its *loadings* [cell, block] weigh the blocks.
 
     With several ``slots``, a person's sessions fill them in turn, and the last blocks are contrasts between these.
+    Their means are held near 0, so that they take nothing from the effect of a label that follows the sessions' order.
     """
 
     def __init__(self, model: Model, formula: Formula, slots: int = 1) -> None:
@@ -45,7 +46,7 @@ class WithinPerson(Model):
             for each, scale in zip(personal, scales, strict=True)
         ]
         drift = [
-            Parameter(f"{each.name}, between sessions {number}", 0.0, width=scale / 2, spread=scale)
+            Parameter(f"{each.name}, between sessions {number}", 0.0, width=scale / 100, spread=scale)
             for number in range(1, slots)
             for each in personal
             for scale in [2**0.5 * session_spread(each)]
@@ -72,11 +73,15 @@ class WithinPerson(Model):
         own = blocks[..., 0, :] if loadings is None else np.einsum("...b,...bp->...p", loadings, blocks)
         return np.concatenate([own, positions[..., end:]], axis=-1)
 
+    def session_slots(self, log: EventLog) -> IntArray:
+        """Return each session's slot."""
+        return (np.arange(len(log.lengths)) - log.person_offsets[log.session_person]) % self.slots
+
     def softened(self, softness: float) -> Self:
         return type(self)(self.model.softened(softness), self.formula, self.slots)
 
     def sequences(self, log: EventLog) -> Sequences:
-        slot = (np.arange(len(log.lengths)) - log.person_offsets[log.session_person]) % self.slots
+        slot = self.session_slots(log)
         return self.formula.added(self.model.sequences(log), log).with_columns(
             slot=slot.astype(np.int8).repeat(log.lengths)
         )

@@ -54,3 +54,16 @@ def test_integrating_a_parameter_out_of_a_quadratic_is_the_convolution_of_normal
     )
     found = rest.value_and_grad(x)[0][:, 0] + constant + multivariate_normal.logpdf(y)
     np.testing.assert_allclose(found, multivariate_normal.logpdf(y - x[:, 0, 0], 0.5, 5))
+
+
+def test_the_variation_takes_nothing_from_the_effect_of_a_label_that_follows_the_sessions():
+    rng = np.random.default_rng(2)
+    log = toss(rng.normal([[-1, 1, -1, 1]] * 50, 0.8), 60, rng, drug=[["off", "on"] * 2])
+    posterior = sample_posterior(Coin(), log, by="drug", max_iterations=64)
+    effect = posterior.effects.iloc[0]
+    assert posterior.hierarchy.slots == 4
+    assert effect["estimate"] == pytest.approx(2, abs=0.5)  # its standard error is 0.12
+    assert effect["upper"] - effect["lower"] < 0.8
+    own = np.mean(list(posterior.session_scores(log, 20)), axis=0)[:, 0].reshape(50, 4)
+    heads = log.actions.reshape(50, 4, 60).mean(axis=2)
+    assert np.corrcoef(own[:, 0] - own[:, 2], heads[:, 0] - heads[:, 2])[0, 1] > 0.8
