@@ -84,9 +84,7 @@ def _marginal_log_likelihood(posterior: Posterior, log: Any, kept: Any) -> Float
     Given their own parameters instead, a person could not be left out: those rest on their choices alone, so the
     importance ratios of ``loo`` would have no variance (Merkle, Furr and Rabe-Hesketh, 2019).
     """
-    if not (
-        log.people.equals(posterior.outline.people) and np.array_equal(log.lengths, posterior.outline.lengths)
-    ):
+    if not posterior.is_of(log):
         raise ValueError(
             "The log-likelihood is that of the fitted log, and this one has other people or sessions."
         )

@@ -265,11 +265,15 @@ class Posterior(Fit):
         rows = None if level < 0 else self.formula.rows.iloc[[level]]
         return self.hierarchy.own_positions(self._joint_draws(draws), rows)
 
+    def is_of(self, log: EventLog) -> bool:
+        """Whether ``log`` has the fitted people, with sessions of the same lengths."""
+        return log.people.equals(self.outline.people) and np.array_equal(log.lengths, self.outline.lengths)
+
     def session_scores(self, log: EventLog, draws: int) -> Iterator[FloatArray]:
         """Yield the same for ``log``, one draw [session, parameter] at a time. Someone new gets the population's."""
         known = self.people_ids.get_indexer(log.people)[log.session_person]
         rows, rng = self.formula.part(within=True).values(log), np.random.default_rng(0)
-        same = log.people.equals(self.outline.people) and np.array_equal(log.lengths, self.outline.lengths)
+        same = self.is_of(log)
         for fitted, unseen in zip(self._joint_draws(draws), self.new_people(draws, rng), strict=True):
             yield np.where(
                 known[:, None] < 0,
