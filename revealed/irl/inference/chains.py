@@ -161,18 +161,11 @@ class Chains:
         wanted = math.ceil(0.8 * tuning.TRAJECTORY_LENGTH / self.step_quantile(0.25))
         num_steps, state = np.clip(wanted, 3, tuning.MAX_STEPS), self.state
         step_size = self._jittered(self.step_sizes.clip(max=tuning.TRAJECTORY_LENGTH / num_steps))
-        cosine, sine, momentum = (
-            np.cos(step_size),
-            np.sin(step_size),
-            self.rng.standard_normal(state.residuals.shape),
-        )
+        momentum = self.rng.standard_normal(state.residuals.shape)
         before = state.log_density - squares(momentum) / 2
         for _ in range(num_steps):
             momentum += step_size / 2 * (state.gradient + state.residuals)
-            residuals, momentum = (
-                cosine * state.residuals + sine * momentum,
-                cosine * momentum - sine * state.residuals,
-            )
+            residuals, momentum = rotated(state.residuals, momentum, step_size)
             state = self.density.at_residuals(self.vector, residuals)
             momentum += step_size / 2 * (state.gradient + residuals)
         log_ratio = state.log_density - squares(momentum) / 2 - before
@@ -241,6 +234,12 @@ class Chains:
         rows = self.rows.ravel()
         mean = np.bincount(rows, error / np.bincount(rows)[rows], len(step_sizes))
         step_sizes[:] = np.minimum(step_sizes * np.exp(self.rate * mean), math.pi / 2)
+
+
+def rotated(residuals: FloatArray, momentum: FloatArray, angle: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Follow the Hamiltonian flow of the standard normal, exactly, for the time ``angle`` [lane]."""
+    cosine, sine = np.cos(angle), np.sin(angle)
+    return cosine * residuals + sine * momentum, cosine * momentum - sine * residuals
 
 
 def divergent(log_ratio: FloatArray) -> BoolArray:

@@ -10,7 +10,7 @@ from scipy import sparse
 from revealed.agents.population_kernels import log_prior
 from revealed.core.arrays import FloatArray
 from revealed.irl.inference import tuning
-from revealed.irl.inference.chains import Chains, ChainState, LogDensity, divergent, squares
+from revealed.irl.inference.chains import Chains, ChainState, LogDensity, divergent, rotated, squares
 from revealed.irl.inference.transport import hyperparameter_gradient
 
 
@@ -50,7 +50,7 @@ class HMC:
         def kick(part: float) -> None:
             gradient = hyperparameter_gradient(self.prior, along.transport, vector, state.slopes)
             momentum[:] += part * step_size * (gradient @ self.inverse_mass_sqrt.T)
-            own_momentum[:] += part * own_step_size * state.gradient
+            own_momentum[:] += part * own_step_size * (state.gradient + state.residuals)
 
         def energy() -> FloatArray:
             people = (squares(own_momentum) / 2 - state.log_density).reshape(chains.count, -1).sum(axis=1)
@@ -60,7 +60,8 @@ class HMC:
         for number, density in enumerate([along] * (round(num_steps) - 1) + [end]):
             kick(1 if number else 0.5)
             vector = vector + (step_size * momentum) @ self.inverse_mass_sqrt
-            state = density.at_residuals(vector, state.residuals + own_step_size * own_momentum)
+            residuals, own_momentum = rotated(state.residuals, own_momentum, own_step_size)
+            state = density.at_residuals(vector, residuals)
         kick(0.5)
         log_ratio = before - energy()
         self.diverging = self.exact & divergent(log_ratio)

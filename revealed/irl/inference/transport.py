@@ -3,15 +3,18 @@
 The sampler moves each person's *residuals* z, which are about standard normal whatever the hyperparameters. At the
 *anchor* the normal approximation to a person's posterior has mean m and covariance C = (UᵀU)⁻¹, and their position is
 m + y with y = U⁻¹ z. Away from it, the prior of parameter k has its mean shifted by δ and its precision Λ multiplied
-by t. The conjugate update then moves y along the response R[k] = (Λ C)[k]:
+by t. The conjugate update moves the position along the response R[k] = (Λ C)[k], first for all the shifts:
 
-    y += R[k] (offset + gain · y[k]),    scale = (1 + R[k, k] (t − 1))^-½,                          (1)
-    offset = scale² (t δ − (t − 1) lead),    gain = (1 − t) scale² / (1 + scale),
+    m += Σ R[k] δ[k].                                                                               (1)
 
-where ``lead`` is m[k] less the prior's mean at the anchor. This multiplies y[k] by ``scale``, which is therefore its
-Jacobian. The parameters take their turns from last to first. A shared one is the case R[k, k] = t = 1. With no data
-R is the identity and the map is non-centred; with much, R is 0 and it is centred. The map does not follow the
-correlations, and where there are any (1) is approximate in t. It is a bijection all the same.
+A shared parameter is the case R[k, k] = 1. Then each personal one in turn takes its new precision:
+
+    y += R[k] (offset + gain · y[k]),    scale = (1 + R[k, k] (t − 1))^-½,                          (2)
+    offset = (1 − t) scale² lead,        gain = (1 − t) scale² / (1 + scale),
+
+where ``lead`` is m[k] less the prior's shifted mean. This multiplies y[k] by ``scale``, which is therefore its
+Jacobian. With no data R is the identity and the map is non-centred; with much, R is 0 and it is centred. The map does
+not follow the correlations, and where there are any (2) is approximate. It is a bijection all the same.
 
 A *lane* is one person in one chain. Arrays end in [lane], so that the loops vectorise.
 """
@@ -122,17 +125,19 @@ def _linearised(population: PopulationModel, anchor: FloatArray) -> tuple[FloatA
 
 
 class Tape(NamedTuple):
-    """The terms of equation (1) at some hyperparameters, kept for the gradient. Most are indexed [parameter, lane]."""
+    """The terms of the equations at some hyperparameters, kept for the gradient. Most are indexed [parameter, lane]."""
 
     classes: FloatArray
     """``Transport.classes`` in each chain, indexed [slot, row]."""
+    mean: FloatArray
+    """By equation (1)."""
     scale: FloatArray
     offset: FloatArray
     gain: FloatArray
-    by_shift: FloatArray
-    """The derivative of the bracket in δ: t scale²."""
+    tightened: FloatArray
+    """t scale²."""
     away: FloatArray
-    """Its derivative in log t is −``by_shift`` × ``away`` / 2. ``_sweep`` adds the part that depends on y."""
+    """The derivative of (2)'s bracket in log t is −``tightened`` × ``away`` / 2. ``_sweep`` adds the part with y."""
 
 
 @kernel
@@ -149,8 +154,9 @@ def to_position(transport: Transport, vector: FloatArray, residuals: FloatArray)
 @kernel
 def to_residuals(transport: Transport, vector: FloatArray, position: FloatArray) -> FloatArray:
     """Undo ``to_position``."""
-    tape, deviation, response = _tape(transport, vector), position - transport.mean, transport.response
-    for k in range(len(response)):
+    tape, response = _tape(transport, vector), transport.response
+    deviation = position - tape.mean
+    for k in range(len(transport.root) - 1, -1, -1):
         before = (deviation[k] - response[k, k] * tape.offset[k]) / tape.scale[k]
         _add(deviation, response[k], -tape.offset[k] - tape.gain[k] * before, 0)
     for k in range(len(transport.root)):
@@ -179,15 +185,20 @@ def pull_back(
     slopes, volume, amount = np.zeros((tape.classes.shape[1], lanes)), np.ones(lanes), np.empty(lanes)
     density = log_density(shape, tape.classes, transport.slots, position, gradient, slopes)
     of_shift, of_ratio = slopes[-2 * every : -every], slopes[-every:]
-    _, scale, _, gain, by_shift, away = tape
-    for k in range(every):
+    (scale, _, gain, tightened, away), by_mean = tape[2:], gradient.copy()
+    for k in range(len(root) - 1, -1, -1):
         along = _dot(response[k], gradient, 0)
         for lane in range(lanes):
-            of_shift[k, lane] = by_shift[k, lane] * along[lane]
-            of_ratio[k, lane] = -by_shift[k, lane] * (along[lane] * away[k, lane] + response[k, k, lane]) / 2
+            of_shift[k, lane] = (tightened[k, lane] - np.square(scale[k, lane])) * along[lane]
+            of_ratio[k, lane] = -tightened[k, lane] * (along[lane] * away[k, lane] + response[k, k, lane]) / 2
         for lane in range(lanes):
+            by_mean[k, lane] -= of_shift[k, lane]
             gradient[k, lane] += along[lane] * gain[k, lane]
             volume[lane] *= scale[k, lane]
+    for k in range(every):
+        along = _dot(response[k], by_mean, 0)
+        for lane in range(lanes):
+            of_shift[k, lane] += along[lane]
     for k in range(len(root)):
         for lane in range(lanes):
             gradient[k, lane] /= root[k, k, lane]
@@ -217,46 +228,42 @@ def hyperparameter_gradient(
 
 @kernel
 def _sweep(transport: Transport, vector: FloatArray, deviation: FloatArray) -> tuple[FloatArray, Tape]:
-    """Apply equation (1) to the ``deviation`` y [parameter, lane] for each parameter, and return the position."""
+    """Apply equation (2) to the ``deviation`` y [parameter, lane] for each parameter, and return the position."""
     tape, amount = _tape(transport, vector), np.empty(deviation.shape[1])
-    _, scale, offset, gain, _, away = tape
-    for k in range(len(deviation) - 1, -1, -1):
+    _, mean, scale, offset, gain, _, away = tape
+    for k in range(len(transport.root)):
         for lane in range(len(amount)):
             amount[lane] = offset[k, lane] + gain[k, lane] * deviation[k, lane]
             away[k, lane] += scale[k, lane] * deviation[k, lane]
         _add(deviation, transport.response[k], amount, 0)
-    return transport.mean + deviation, tape
+    return mean + deviation, tape
 
 
 @kernel
 def _tape(transport: Transport, vector: FloatArray) -> Tape:
-    """Work out the terms of equation (1) at hyperparameters [chain, each]."""
-    slots, lead, response, (every, lanes) = (
-        transport.slots,
-        transport.lead,
-        transport.response,
-        transport.lead.shape,
-    )
+    """Work out the terms of the equations at hyperparameters [chain, each]."""
+    slots, response, (every, lanes) = transport.slots, transport.response, transport.lead.shape
     moved = np.zeros((len(vector), transport.classes.size)) + transport.classes.ravel()
     _add_product(moved, vector - transport.anchor, *transport.jacobian)
-    classes, shift, tighter = moved.reshape(-1, transport.classes.shape[1]), np.empty(lanes), np.empty(lanes)
-    scale, offset, gain, by_shift, away = np.empty((5, every, lanes))
-    shifts, ratio = classes[:, -2 * every : -every], np.exp(classes[:, -every:])
+    classes, mean = moved.reshape(-1, transport.classes.shape[1]), transport.mean.copy()
+    shifts, ratios = classes[:, -2 * every : -every], np.exp(classes[:, -every:])
+    shift, ratio, scale, offset, gain, tightened, away = np.empty((7, every, lanes))
     for k in range(every):
         for lane in range(lanes):
             slot = np.uint64(slots[lane])
-            shift[lane], tighter[lane] = shifts[slot, k], ratio[slot, k]
+            shift[k, lane], ratio[k, lane] = shifts[slot, k], ratios[slot, k]
+        _add(mean, response[k], shift[k], 0)
+    for k in range(len(transport.root)):
         for lane in range(lanes):
-            excess = tighter[lane] - 1
+            excess = ratio[k, lane] - 1
             variance = 1 / (1 + response[k, k, lane] * excess)
-            scale[k, lane], by_shift[k, lane] = np.sqrt(variance), variance * tighter[lane]
+            scale[k, lane], tightened[k, lane] = np.sqrt(variance), variance * ratio[k, lane]
             gain[k, lane] = -excess * variance / (1 + scale[k, lane])
         for lane in range(lanes):
-            offset[k, lane] = (
-                by_shift[k, lane] * (shift[lane] - lead[k, lane]) + np.square(scale[k, lane]) * lead[k, lane]
-            )
-            away[k, lane] = 2 * (response[k, k, lane] * offset[k, lane] + lead[k, lane] - shift[lane])
-    return Tape(classes, scale, offset, gain, by_shift, away)
+            lead = transport.lead[k, lane] + mean[k, lane] - transport.mean[k, lane] - shift[k, lane]
+            offset[k, lane] = (np.square(scale[k, lane]) - tightened[k, lane]) * lead
+            away[k, lane] = 2 * (response[k, k, lane] * offset[k, lane] + lead)
+    return Tape(classes, mean, scale, offset, gain, tightened, away)
 
 
 @inlined
