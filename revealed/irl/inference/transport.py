@@ -29,7 +29,9 @@ from revealed.agents.population_model import PopulationModel
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.compiled import inlined, kernel
 from revealed.irl.inference.draws import PopulationDraw
+from revealed.irl.inference.lanes import add, dot
 from revealed.irl.inference.quadratic import Quadratic
+from revealed.irl.inference.shear import pull_back_shear, shear
 from revealed.irl.inference.target import Target
 
 _NUDGE = 1e-5
@@ -40,19 +42,25 @@ class Transport(NamedTuple):
 
     anchor: FloatArray
     classes: FloatArray
-    """At the anchor, indexed [class, row]: those of ``PopulationModel.classes``, then every δ, then every log t."""
+    """At the anchor, indexed [class, row]: those of ``PopulationModel.classes``, then G, every δ and every log t."""
     jacobian: tuple[FloatArray, IntArray, IntArray]
     """Of those in the hyperparameters: the entries of a sparse matrix, their (class, row) and their hyperparameter."""
+    pairs: IntArray
+    """As in ``PopulationModel``."""
     slots: IntArray
     """Each lane's chain × the classes + its class."""
     mean: FloatArray
     lead: FloatArray
+    pull: FloatArray
+    """Λ lead."""
     root: Singles
     """U, indexed [personal parameter, personal parameter, lane]."""
     log_determinant: FloatArray
     """Of U."""
     response: Singles
     """R, indexed [parameter, parameter, lane]."""
+    covariance: Singles
+    """C, up to the last row that is correlated."""
 
     @classmethod
     def around(cls, target: Target, quadratic: Quadratic, given: PopulationDraw) -> Self:
@@ -63,9 +71,9 @@ class Transport(NamedTuple):
         mean, root = population.moments(anchor)
         lead = normal.mean - population.with_shared(mean, anchor)[members]
 
-        covariance = np.linalg.inv(normal.root @ normal.root.mT)
+        precision, covariance = (root.mT @ root)[members], np.linalg.inv(normal.root @ normal.root.mT)
         response = np.tile(np.eye(lead.shape[2], dtype=np.float32), (*members.shape, 1, 1))
-        response[..., :size, :size] = (root.mT @ root)[members] @ covariance
+        response[..., :size, :size] = precision @ covariance
         response[..., size:, :size] = -quadratic.information[:, size:, :size] @ covariance
         diagonal = np.einsum("...kk->...k", response)
         diagonal.clip(0, 1, out=diagonal)  # correlations can take it past these, where (1) has no root
@@ -73,22 +81,25 @@ class Transport(NamedTuple):
             members,
             normal.mean,
             lead,
+            np.vecdot(precision, lead[..., None, :size]),
             normal.root.mT.astype(np.float32),
             normal.log_determinant,
             response,
+            covariance[..., : population.pairs.max(initial=0), :].astype(np.float32),
         )
         return cls(
             anchor,
             classes,
             (jacobian.data, *(each.astype(np.int64) for each in jacobian.coords)),
+            np.ascontiguousarray(population.pairs),
             *(np.moveaxis(np.concatenate(each), 0, -1).copy() for each in by_person),
         )
 
     def take(self, rows: IntArray) -> Self:
         """Return the lanes ``rows`` [chain, person], each chain to be under its own hyperparameters."""
-        slots, *by_lane = (np.take(each, rows.ravel(), axis=-1) for each in cast(Any, self)[3:])
+        slots, *by_lane = (np.take(each, rows.ravel(), axis=-1) for each in cast(Any, self)[4:])
         slots += len(self.classes) * np.arange(len(rows)).repeat(rows.shape[1])
-        return type(self)(*self[:3], slots, *by_lane)
+        return type(self)(*self[:4], slots, *by_lane)
 
     def carry(self, vector: FloatArray, position: FloatArray, components: IntArray) -> FloatArray:
         """Return where people at ``position`` [person, parameter] under the anchor are under ``vector``."""
@@ -106,10 +117,15 @@ def _linearised(population: PopulationModel, anchor: FloatArray) -> tuple[FloatA
     # A weight's location sets both the mean and the scale of its normal.
     here, nudged = (np.array(population.standardise(location + step, log_scale)) for step in (0, _NUDGE))
     by_mean, by_scale = (nudged - here) / _NUDGE
-    rows, width, cell = own.shape[1], own.shape[1] + 2 * every, np.arange(count)[:, None]
-    source, shift = cell * rows + np.arange(size), cell * width + rows + np.arange(size)
+    (k, j), cell = population.pairs, np.arange(count)[:, None]
+    rows, width = own.shape[1], own.shape[1] + len(k) + 2 * every
+    # G = S (I − B)⁻¹ ΔB S⁻¹ for the scales S, so an entry of B reaches those below it in its column.
+    (below, entry), scale = np.nonzero((j[:, None] == j) & (k[:, None] >= k)), np.exp(log_scale)
+    reach = np.linalg.inv(population.whitening(regressions))[:, k[below], k[entry]]
+    source, shift = cell * rows + np.arange(size), cell * width + rows + len(k) + np.arange(size)
     entries = [
         (np.ones(own.shape), cell * width + np.arange(rows), cell * rows + np.arange(rows)),
+        (reach * (scale[:, k] / scale[:, j])[:, below], cell * width + rows + below, cell * rows + 2 * size + entry),
         (by_mean, shift, source),
         (-2 * by_scale, shift + every, source),
         (np.full(source.shape, -2.0), shift + every, source + size),
@@ -119,9 +135,9 @@ def _linearised(population: PopulationModel, anchor: FloatArray) -> tuple[FloatA
     jacobian = jacobian[:, : population.matrix.shape[0]] @ population.matrix
     shared = sparse.eye_array(every, len(anchor), k=len(anchor) - every, format="csr")[size:]
     jacobian += sparse.kron(
-        np.ones((count, 1)), sparse.eye_array(width, every - size, k=-rows - size) @ shared
+        np.ones((count, 1)), sparse.eye_array(width, every - size, k=2 * every - width - size) @ shared
     )
-    return np.pad(own, [(0, 0), (0, 2 * every)]), jacobian.tocoo()
+    return np.pad(own, [(0, 0), (0, width - rows)]), jacobian.tocoo()
 
 
 class Tape(NamedTuple):
@@ -129,6 +145,10 @@ class Tape(NamedTuple):
 
     classes: FloatArray
     """``Transport.classes`` in each chain, indexed [slot, row]."""
+    entries: FloatArray
+    """Of G."""
+    sheared: FloatArray
+    """y after ``shear``. ``_sweep`` fills it in."""
     mean: FloatArray
     """By equation (1)."""
     scale: FloatArray
@@ -145,7 +165,7 @@ def to_position(transport: Transport, vector: FloatArray, residuals: FloatArray)
     """Return the position [parameter, lane] with these ``residuals``, at hyperparameters [chain, each]."""
     root, deviation = transport.root, np.zeros(transport.mean.shape)
     for k in range(len(root) - 1, -1, -1):
-        known = _dot(root[k], deviation, k + 1)
+        known = dot(root[k], deviation, k + 1)
         for lane in range(len(known)):
             deviation[k, lane] = (residuals[k, lane] - known[lane]) / root[k, k, lane]
     return _sweep(transport, vector, deviation)
@@ -158,9 +178,10 @@ def to_residuals(transport: Transport, vector: FloatArray, position: FloatArray)
     deviation = position - tape.mean
     for k in range(len(transport.root) - 1, -1, -1):
         before = (deviation[k] - response[k, k] * tape.offset[k]) / tape.scale[k]
-        _add(deviation, response[k], -tape.offset[k] - tape.gain[k] * before, 0)
+        add(deviation, response[k], -tape.offset[k] - tape.gain[k] * before, 0)
+    shear(transport, tape.entries, deviation, True)
     for k in range(len(transport.root)):
-        deviation[k] = _dot(transport.root[k], deviation, k)
+        deviation[k] = dot(transport.root[k], deviation, k)
     return deviation[: len(transport.root)]
 
 
@@ -185,9 +206,9 @@ def pull_back(
     slopes, volume, amount = np.zeros((tape.classes.shape[1], lanes)), np.ones(lanes), np.empty(lanes)
     density = log_density(shape, tape.classes, transport.slots, position, gradient, slopes)
     of_shift, of_ratio = slopes[-2 * every : -every], slopes[-every:]
-    (scale, _, gain, tightened, away), by_mean = tape[2:], gradient.copy()
+    (scale, _, gain, tightened, away), by_mean = tape[4:], gradient.copy()
     for k in range(len(root) - 1, -1, -1):
-        along = _dot(response[k], gradient, 0)
+        along = dot(response[k], gradient, 0)
         for lane in range(lanes):
             of_shift[k, lane] = (tightened[k, lane] - np.square(scale[k, lane])) * along[lane]
             of_ratio[k, lane] = -tightened[k, lane] * (along[lane] * away[k, lane] + response[k, k, lane]) / 2
@@ -196,14 +217,16 @@ def pull_back(
             gradient[k, lane] += along[lane] * gain[k, lane]
             volume[lane] *= scale[k, lane]
     for k in range(every):
-        along = _dot(response[k], by_mean, 0)
+        along = dot(response[k], by_mean, 0)
         for lane in range(lanes):
             of_shift[k, lane] += along[lane]
+    of_entries = slopes[len(slopes) - 2 * every - len(tape.entries) :]
+    volume *= pull_back_shear(transport, tape.entries, tape.sheared, gradient, of_entries)
     for k in range(len(root)):
         for lane in range(lanes):
             gradient[k, lane] /= root[k, k, lane]
             amount[lane] = -gradient[k, lane]
-        _add(gradient, root[k], amount, k + 1)
+        add(gradient, root[k], amount, k + 1)
     return (
         density,
         np.log(volume) - transport.log_determinant,
@@ -230,12 +253,14 @@ def hyperparameter_gradient(
 def _sweep(transport: Transport, vector: FloatArray, deviation: FloatArray) -> tuple[FloatArray, Tape]:
     """Apply equation (2) to the ``deviation`` y [parameter, lane] for each parameter, and return the position."""
     tape, amount = _tape(transport, vector), np.empty(deviation.shape[1])
-    _, mean, scale, offset, gain, _, away = tape
+    _, entries, sheared, mean, scale, offset, gain, _, away = tape
+    shear(transport, entries, deviation, False)
+    sheared[:] = deviation
     for k in range(len(transport.root)):
         for lane in range(len(amount)):
             amount[lane] = offset[k, lane] + gain[k, lane] * deviation[k, lane]
             away[k, lane] += scale[k, lane] * deviation[k, lane]
-        _add(deviation, transport.response[k], amount, 0)
+        add(deviation, transport.response[k], amount, 0)
     return mean + deviation, tape
 
 
@@ -247,12 +272,16 @@ def _tape(transport: Transport, vector: FloatArray) -> Tape:
     _add_product(moved, vector - transport.anchor, *transport.jacobian)
     classes, mean = moved.reshape(-1, transport.classes.shape[1]), transport.mean.copy()
     shifts, ratios = classes[:, -2 * every : -every], np.exp(classes[:, -every:])
-    shift, ratio, scale, offset, gain, tightened, away = np.empty((7, every, lanes))
+    shift, ratio, sheared, scale, offset, gain, tightened, away = np.empty((8, every, lanes))
+    entries = np.empty((transport.pairs.shape[1], lanes))
+    for pair in range(len(entries)):
+        for lane in range(lanes):
+            entries[pair, lane] = classes[np.uint64(slots[lane]), pair - len(entries) - 2 * every]
     for k in range(every):
         for lane in range(lanes):
             slot = np.uint64(slots[lane])
             shift[k, lane], ratio[k, lane] = shifts[slot, k], ratios[slot, k]
-        _add(mean, response[k], shift[k], 0)
+        add(mean, response[k], shift[k], 0)
     for k in range(len(transport.root)):
         for lane in range(lanes):
             excess = ratio[k, lane] - 1
@@ -263,7 +292,7 @@ def _tape(transport: Transport, vector: FloatArray) -> Tape:
             lead = transport.lead[k, lane] + mean[k, lane] - transport.mean[k, lane] - shift[k, lane]
             offset[k, lane] = (np.square(scale[k, lane]) - tightened[k, lane]) * lead
             away[k, lane] = 2 * (response[k, k, lane] * offset[k, lane] + lead)
-    return Tape(classes, mean, scale, offset, gain, tightened, away)
+    return Tape(classes, entries, sheared, mean, scale, offset, gain, tightened, away)
 
 
 @inlined
@@ -274,21 +303,3 @@ def _add_product(
     for chain in range(len(total)):
         for at, entry in enumerate(entries):
             total[chain, rows[at]] += entry * vectors[chain, columns[at]]
-
-
-@inlined
-def _dot(row: Singles, values: FloatArray, first: int) -> FloatArray:
-    """Return the sum [lane] of ``row`` times ``values``, from their ``first`` index on."""
-    total = np.zeros(row.shape[1])
-    for j in range(max(first, 0), len(row)):
-        for lane in range(len(total)):
-            total[lane] += row[j, lane] * values[j, lane]
-    return total
-
-
-@inlined
-def _add(values: FloatArray, row: Singles, amount: FloatArray, first: int) -> None:
-    """Add ``amount`` [lane] times ``row`` to ``values``, from their ``first`` index on."""
-    for j in range(max(first, 0), len(row)):
-        for lane in range(len(amount)):
-            values[j, lane] += row[j, lane] * amount[lane]
