@@ -113,20 +113,33 @@ def what_if_planning(
     )
     plans = len(new.groups[len(fit.estimate.rewards) > 1]) * len(fit.across_discounts)
     count = int(np.clip(_WORK / (new.planner.work * plans), FEWEST_DRAWS, draws))
-    forecasts: dict[float, pd.DataFrame] = {}
+    before, after, drawn = {}, {}, list[FloatArray]()
     for estimate in fit.across_discounts:
-        progress("Planning again", len(forecasts), len(fit.across_discounts))
-        forecasts[estimate.discount] = _forecast(
-            old, new, estimate, estimate.draws(count, rng), states, fit.interval
-        )
+        progress("Planning again", len(drawn), len(fit.across_discounts))
+        behaviours, centres = estimate.draws(count, rng), estimate.behaviour()[None]
+        drawn.append(_visits(new, estimate, behaviours, states))
+        before[estimate.discount] = _visits(old, estimate, behaviours if fit.posterior else centres, states)
+        after[estimate.discount] = drawn[-1] if fit.posterior else _visits(new, estimate, centres, states)
     progress("Planning again", 1, 1)
 
-    table, undetermined = forecasts[fit.estimate.discount], _undetermined(fit, new)
-    ends = pd.concat([each.drop(columns="before") for each in forecasts.values()], axis=1)
-    if undetermined or not (fit.alternatives or fit.estimate.covariance.size):
-        ends *= np.nan
-    table = table.assign(lower=ends.min(axis=1), upper=ends.max(axis=1))
-    afters = {discount: each["after"][:-1].set_axis(states) for discount, each in forecasts.items()}
+    # Pooled estimates are shrunk, so their forecast comes from the draws, at every discount, and not from the means.
+    central = list(after) if fit.posterior else [fit.estimate.discount]
+    table = pd.DataFrame(
+        {
+            name: _typical(np.vstack([side[each] for each in central]))
+            for name, side in (("before", before), ("after", after))
+        }
+    )
+    afters = {
+        discount: pd.Series(_typical(each)[:-1], states, name="after") for discount, each in after.items()
+    }
+    ends = [table["after"].to_numpy(), *map(_typical, after.values())]
+    for each in drawn:
+        if len(finite := each[np.isfinite(each[:, -1])]):
+            ends += list(bounds_of_few(finite, fit.interval).clip(0))
+    undetermined = _undetermined(fit, new)
+    known = not undetermined and bool(fit.alternatives or fit.estimate.covariance.size)
+    table["lower"], table["upper"] = np.where(known, [np.min(ends, axis=0), np.max(ends, axis=0)], np.nan)
     return WhatIf(
         visits=table[:-1].set_axis(states).reset_index(),
         by_discount=pd.concat(afters, names=["discount"]).reset_index() if fit.alternatives else None,
@@ -153,25 +166,18 @@ def _visits(world: World, estimate: RewardEstimate, draws: FloatArray, states: p
     return np.column_stack([on_all, visits.sum(axis=1)])
 
 
-def _forecast(
-    old: World, new: World, estimate: RewardEstimate, draws: FloatArray, states: pd.Index, interval: float
-) -> pd.DataFrame:
-    """Return ``before, after, lower, upper`` for each of ``states``, and in a last row for their total.
+def _typical(visits: FloatArray) -> FloatArray:
+    """Return the mean of the middle half of the draws of ``_visits``, ranked by their totals.
 
-    Pooled estimates are shrunk, so their forecast is the mean over ``draws``, not the forecast at the means.
+    A few draws under which people go round for long would swamp a plain mean, and medians would not add up.
     """
-    drawn, centres = _visits(new, estimate, draws, states), estimate.behaviour()[None]
-    before = _visits(old, estimate, draws if estimate.posterior else centres, states)
-    after = drawn if estimate.posterior else _visits(new, estimate, centres, states)
-    if any(np.isnan(part[:, -1]).mean() > 0.5 for part in (before, after)):
+    if np.isnan(visits[:, -1]).mean() > 0.5:
         raise ValueError(
             "Under these moves some sessions would never end, so their visits have no limit. Give every state a way "
             "to end, or count a fixed number of steps."
         )
-    table = pd.DataFrame({"before": np.nanmean(before, axis=0), "after": np.nanmean(after, axis=0)})
-    if len(drawn := drawn[np.isfinite(drawn[:, -1])]):
-        table["lower"], table["upper"] = bounds_of_few(drawn, interval).clip(0)
-    return table
+    ranked = visits[np.argsort(visits[:, -1], kind="stable")][: np.isfinite(visits[:, -1]).sum()]
+    return np.asarray(ranked[len(ranked) // 4 : len(ranked) - len(ranked) // 4].mean(axis=0))
 
 
 def _undetermined(fit: PlanningFit, new: World) -> list[str]:

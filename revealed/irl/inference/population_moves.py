@@ -155,7 +155,9 @@ class PopulationMoves:
         """HMC with people's positions held still, which needs no likelihood."""
         chains, transport = self.chains, self.chains.density.transport
         density = chains.density._replace(
-            transport=transport._replace(response=0 * transport.response, covariance=0 * transport.covariance),
+            transport=transport._replace(
+                response=0 * transport.response, covariance=0 * transport.covariance
+            ),
             likelihood=lambda x: (np.zeros(x.shape[:2]), 0 * x),
         )
         self.centred.move(density.at_position(chains.vector, chains.state.position), density, density, 0.0)

@@ -187,7 +187,9 @@ class JointSampler(Sampler):
                 return self._draw(max_draws, restarts - 1, progress)
             checks = Diagnostics.of(self.draws.monitored)
             shortfall, reachable = checks.shortfall.max(), checks.effective_draws.min() * allowed / done
-            hopeless = not max_draws and done >= tuning.LEAST_BUDGET and reachable < tuning.EARLY_STOP_DRAWS
+            # Chains that were started again get as long as they had before to show what they can do.
+            judged = not max_draws and done >= max(tuning.LEAST_BUDGET, self.warm_up)
+            hopeless = judged and reachable < tuning.EARLY_STOP_DRAWS
             converged = shortfall <= 1 and settled(diagnose_people(self.draws.positions)[0]) >= PERSON_SHARE
             if converged or done >= allowed or hopeless:
                 return checks

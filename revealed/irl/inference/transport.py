@@ -125,7 +125,11 @@ def _linearised(population: PopulationModel, anchor: FloatArray) -> tuple[FloatA
     source, shift = cell * rows + np.arange(size), cell * width + rows + len(k) + np.arange(size)
     entries = [
         (np.ones(own.shape), cell * width + np.arange(rows), cell * rows + np.arange(rows)),
-        (reach * (scale[:, k] / scale[:, j])[:, below], cell * width + rows + below, cell * rows + 2 * size + entry),
+        (
+            reach * (scale[:, k] / scale[:, j])[:, below],
+            cell * width + rows + below,
+            cell * rows + 2 * size + entry,
+        ),
         (by_mean, shift, source),
         (-2 * by_scale, shift + every, source),
         (np.full(source.shape, -2.0), shift + every, source + size),
