@@ -82,8 +82,8 @@ class Comparison:
             self, nats=self.nats.assign(**{model: -scored[0]}), noise={**self.noise, model: scored[1]}
         )
 
-    def sharpened(self, again: Callable[[str], Scored | None], tested: str | None = None) -> Self:
-        """Work harder on the two models that may well lead, and the ``tested`` one, until their gaps are precise.
+    def sharpened(self, again: Callable[[str], Scored | None], tested: Sequence[str] = ()) -> Self:
+        """Work harder on the two models that may well lead, and the ``tested`` ones, until their gaps are precise.
 
         ``again`` estimates a model's evidence with more effort than the last time, or is None if it can afford no more.
         """
@@ -91,11 +91,17 @@ class Comparison:
         while True:
             at_best = comparison.nats.sum() - CLEAR * pd.Series(comparison.noise, dtype=float)
             leading = list(at_best.dropna().nsmallest(2).index)
-            others = [name for name in comparison.noise if name in (*leading[1:], tested)]
+            others = [name for name in comparison.noise if name in (*leading[1:], *tested)]
             pairs = [(leading[0], other) for other in others if not comparison._precise(leading[0], other)]
-            rough = [name for pair in pairs for name in pair if name not in spent]
+            # Work on the far more precise model of a pair would hardly narrow its error.
+            rough = [
+                name
+                for pair in pairs
+                for name in pair
+                if name not in spent and comparison.noise[name] >= comparison._noise(*pair) / 3
+            ]
             name = max(rough, key=comparison.noise.__getitem__, default=None)
-            if name is None or comparison.noise[name] < PRECISE / 2:
+            if name is None:
                 return comparison
             if scored := again(name):
                 comparison = comparison.with_evidence(name, scored)

@@ -78,7 +78,7 @@ class Rivals:
         found = Comparison.of(chances[log.actions != MISSED], log, words)
         for name, evidence in scored.items():
             found = found.with_evidence(name, evidence)
-        found = found.sharpened(scorer.again, None if whole else next(iter(models)))
+        found = found.sharpened(scorer.again, [HABIT] if whole else [HABIT, next(iter(models))])
         return BeliefComparison.with_fits(found, posteriors)
 
     def _fit(

@@ -5,6 +5,7 @@ One set of particles serves every draw, by multiple importance sampling with the
 bridge sampling (Meng and Wong, 1996), which bounds the weights where that approximation fails.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,13 @@ class Evidence(NamedTuple):
                 excess = np.nan_to_num(array_stats.psislw(apart)[1], posinf=0) - _FINITE_VARIANCE
             variance += np.square(excess.clip(0, 1) * (each[0].mean(axis=0) - whole)).sum()
         return cls(whole, float(np.sqrt(variance)))
+
+    @classmethod
+    def pooled(cls, repeats: Sequence["Evidence"], *, left_out: bool) -> "Evidence":
+        """Return what the draws of all these independent ``repeats``, which are of one size, give together."""
+        sign, (people, errors) = -1 if left_out else 1, map(np.array, zip(*repeats, strict=True))
+        pooled = sign * logsumexp(sign * people, axis=0, b=1 / len(repeats))
+        return cls(pooled, float(np.linalg.norm(errors) / len(repeats)))
 
 
 def evidence_under(

@@ -19,6 +19,7 @@ class LeaveOneOut:
     ) -> None:
         self.models, self.log, self.seed, self.progress = models, log, seed, progress
         self.posteriors: dict[str, Posterior] = {}
+        self._repeats: dict[str, list[Evidence]] = {name: [] for name in models}
 
     def first(self) -> dict[str, Evidence]:
         """Score every model, with the least effort."""
@@ -30,20 +31,19 @@ class LeaveOneOut:
         return found
 
     def again(self, name: str) -> Evidence | None:
-        """Score a model with longer chains than the last time, if the budget allows."""
-        last = self.posteriors[name]
-        draws = tuning.MORE_DRAWS * max(last.convergence.sampling["draws"], 2 * tuning.BRIEF_DRAWS)
-        target = last.hierarchy.target(self.log)
-        work = draws * target.step_work(1) * last.convergence.sampling["people"] / len(target)
-        return (
-            self._score(name, draws)
-            if draws <= tuning.MOST_BRIEF_DRAWS and work <= tuning.BRIEF_BUDGET
-            else None
-        )
+        """Pool one more independent fit, with longer chains than the first, if the budget allows."""
+        last, repeats = self.posteriors[name], self._repeats[name]
+        target, count = last.hierarchy.target(self.log), len(repeats) + 1
+        work = tuning.REPEAT_DRAWS * target.step_work(1) * last.convergence.sampling["people"] / len(target)
+        if count > tuning.MOST_REPEATS or count * work > tuning.REPEAT_BUDGET:
+            return None
+        repeats.append(self._score(name, tuning.REPEAT_DRAWS, count))
+        return Evidence.pooled(repeats, left_out=len(target) >= tuning.HELD_OUT_PEOPLE)
 
-    def _score(self, name: str, draws: int) -> Evidence:
+    def _score(self, name: str, draws: int, repeat: int = 0) -> Evidence:
+        seed = self.seed * (tuning.MOST_REPEATS + 1) + repeat
         posterior = sample_posterior(
-            self.models[name], self.log, drift=False, brief=True, max_iterations=draws, seed=self.seed
+            self.models[name], self.log, drift=False, brief=True, max_iterations=draws, seed=seed
         )
         self.posteriors[name] = posterior
-        return posterior.joint_evidence(self.log, seed=self.seed)
+        return posterior.joint_evidence(self.log, seed=seed)

@@ -16,7 +16,7 @@ from revealed.core.storable import storable
 from revealed.irl.fit import Fit
 from revealed.irl.inference import tables, tuning
 from revealed.irl.inference.convergence import Convergence, Diagnostics
-from revealed.irl.inference.draws import Draws, end_to_end
+from revealed.irl.inference.draws import Draws, PopulationDraw, end_to_end
 from revealed.irl.inference.evidence import Evidence, evidence_under
 from revealed.irl.inference.formula import Formula
 from revealed.irl.inference.hierarchy import Hierarchy
@@ -348,15 +348,20 @@ class Posterior(Fit):
         """
         if not log.people.equals(self.outline.people):
             raise ValueError("This evidence is for the fitted log. For other people, take `evidence`.")
-        target, draws = self.hierarchy.target(log), self.draws
-        populations, own = draws.populations, slice(target.population.shared.start)
-        if few := left_out and len(target) < tuning.HELD_OUT_PEOPLE:
-            prior = target.population.draw_prior(draws.at.size, np.random.default_rng(seed))
-            populations.vector[..., own] = prior[:, own].reshape(*draws.at.shape, -1)
-        drawn = draws.positions if self.joint and not few else None
+        target, quadratic, draws = self.hierarchy.target(log), self.quadratic.take(self.like), self.draws
+        rng, shared = np.random.default_rng(seed), target.population.shared
+
+        def under_prior(repeat: int) -> Evidence:
+            vector = target.population.draw_prior(tuning.PARTICLES, rng)
+            vector[:, shared] = draws.mean.vector[shared]
+            prior = PopulationDraw(vector[None], np.tile(draws.mean.shares, (1, len(vector), 1)))
+            return Evidence.of(evidence_under(target, quadratic, prior, None, seed + repeat), left_out=False)
+
         with threadpool_limits(1):
-            each = evidence_under(target, self.quadratic.take(self.like), populations, drawn, seed)
-        return Evidence.of(each, left_out=left_out and not few)
+            if left_out and len(target) < tuning.HELD_OUT_PEOPLE:
+                return Evidence.pooled(list(map(under_prior, range(tuning.PRIOR_REPEATS))), left_out=False)
+            drawn = draws.positions if self.joint else None
+            return Evidence.of(evidence_under(target, quadratic, draws.populations, drawn, seed), left_out=left_out)
 
     @property
     def joint(self) -> bool:

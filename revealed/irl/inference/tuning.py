@@ -105,6 +105,8 @@ PARTICLES_A_DRAW, TEMPERING = 4, 0.7
 """Held-out evidence takes so many for each draw of the population, from the quadratic times this, for wider tails."""
 HELD_OUT_PEOPLE = 5
 """The fewest people of whom one can be left out."""
-MORE_DRAWS, MOST_BRIEF_DRAWS, BRIEF_BUDGET = 4, 512, 4e8
-"""A close pair is fitted again with so many times the draws, up to this many, and to so much draws × the work of a
-step: about five seconds."""
+PRIOR_REPEATS = 8
+"""Fewer are judged under so many sets of ``PARTICLES`` draws from the prior. One set's work grows with its square."""
+REPEAT_DRAWS, MOST_REPEATS, REPEAT_BUDGET = 128, 8, 3e8
+"""A close pair is fitted again with so many draws, up to so many times, and up to so much in draws × the work of a
+step: about six seconds."""
