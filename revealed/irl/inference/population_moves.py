@@ -40,10 +40,9 @@ class HMC:
         chains, rng, vector = self.chains, self.chains.rng, self.chains.vector
         if chains.rate:
             self._adapt_mass_matrix(state.slopes)
-        num_steps = min(tuning.JOINT_TRAJECTORY_LENGTH / self.step_size, self.max_steps) * rng.uniform(
-            0.7, 1.3
-        )
-        step_size = self.step_size * rng.uniform(0.6, 1.3, (chains.count, 1))
+        usual = self.step_size * (tuning.SHORT_STEP if rng.random() < tuning.SHORT_SHARE else 1)
+        num_steps = min(tuning.JOINT_TRAJECTORY_LENGTH / usual, self.max_steps) * rng.uniform(0.7, 1.3)
+        step_size = usual * rng.uniform(0.6, 1.3, (chains.count, 1))
         own_step_size = step_size.repeat(len(chains.target)) * speed
         momentum, own_momentum = rng.standard_normal(vector.shape), rng.standard_normal(state.residuals.shape)
 
@@ -69,7 +68,7 @@ class HMC:
         target = tuning.TARGET_ACCEPT_PROB if self.exact else tuning.RANDOM_WALK_ACCEPT_PROB
         accepted, accept_prob = chains.metropolis(state, log_ratio)
         chains.vector = np.where(accepted[:, None], vector, chains.vector)
-        adapted = self.step_size * np.exp(chains.rate * (accept_prob.mean() - target))
+        adapted = self.step_size * np.exp((usual == self.step_size) * chains.rate * (accept_prob.mean() - target))
         self.step_size = min(adapted, tuning.MAX_STEP_SIZE)
 
     def _adapt_mass_matrix(self, slopes: FloatArray) -> None:

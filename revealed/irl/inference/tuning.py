@@ -35,6 +35,8 @@ KEPT_DRAWS = 250
 
 FIRST_STEP, MAX_STEP_SIZE = 0.5, 0.67
 """Every move's first step size, and the hyperparameters' largest. Longer steps diverge in a small log's tails."""
+SHORT_SHARE, SHORT_STEP = 0.25, 0.35
+"""This share of the hyperparameters' moves take steps so much shorter, which free a chain from a narrow tail."""
 TARGET_ACCEPT_PROB, RANDOM_WALK_ACCEPT_PROB = 0.75, 0.35
 """Near the best acceptance rates of HMC, and of moves without an exact gradient."""
 MAX_DELTA_ENERGY = 1_000.0
