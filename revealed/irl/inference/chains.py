@@ -155,6 +155,7 @@ class Chains:
         if self.target.population.components > 1:
             self._switch_component(keep_position=False)
             self._switch_component(keep_position=True)
+            self._redraw()
 
     def _split_hmc(self) -> None:
         """Split HMC (Shahbaba and others, 2014): the standard normal's flow is a rotation, and the rest kicks."""
@@ -212,7 +213,21 @@ class Chains:
             log_ratio = proposal.log_density - state.log_density
         log_shares, chain = population.log_shares(self.shares), np.arange(self.count)[:, None]
         log_odds = log_shares[chain, others // len(self.target)] - log_shares[chain, self.components]
-        accepted, _ = self.metropolis(proposal, log_ratio + log_odds.ravel())
+        self._enter(others, proposal, log_ratio + log_odds.ravel())
+
+    def _redraw(self) -> None:
+        """Propose a new person from the population, which leads out of a distant mode, such as a mirror image."""
+        target, population = self.target, self.target.population
+        log_shares = population.log_shares(self.shares)[:, None]
+        components = (log_shares + self.rng.gumbel(size=(*self.rows.shape, population.components))).argmax(axis=2)
+        others = components * len(target) + np.arange(len(target))
+        position = np.concatenate(population.draw(self.vector, target.members(components), self.rng))
+        proposal = self._density_in(others).at_position(self.vector, position.T.copy())
+        self._enter(others, proposal, proposal.log_likelihood - self.state.log_likelihood)
+
+    def _enter(self, others: IntArray, proposal: ChainState, log_ratio: FloatArray) -> None:
+        """Accept or refuse a ``proposal`` that is in the rows ``others``."""
+        accepted, _ = self.metropolis(proposal, log_ratio)
         self.rows = np.where(accepted.reshape(others.shape), others, self.rows)
         self.density = self._density_in(self.rows)
 
