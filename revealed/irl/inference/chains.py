@@ -15,8 +15,9 @@ from revealed.core.arrays import BoolArray, FloatArray, IntArray, Singles
 from revealed.irl.inference import tuning
 from revealed.irl.inference.draws import PopulationDraw
 from revealed.irl.inference.quadratic import Quadratic
+from revealed.irl.inference.sweep import pull_back, to_position, to_residuals
 from revealed.irl.inference.target import Target
-from revealed.irl.inference.transport import Transport, pull_back, to_position, to_residuals
+from revealed.irl.inference.transport import Transport
 
 
 class ChainState(NamedTuple):
@@ -219,7 +220,9 @@ class Chains:
         """Propose a new person from the population, which leads out of a distant mode, such as a mirror image."""
         target, population = self.target, self.target.population
         log_shares = population.log_shares(self.shares)[:, None]
-        components = (log_shares + self.rng.gumbel(size=(*self.rows.shape, population.components))).argmax(axis=2)
+        components = (log_shares + self.rng.gumbel(size=(*self.rows.shape, population.components))).argmax(
+            axis=2
+        )
         others = components * len(target) + np.arange(len(target))
         position = np.concatenate(population.draw(self.vector, target.members(components), self.rng))
         proposal = self._density_in(others).at_position(self.vector, position.T.copy())

@@ -18,6 +18,7 @@ from revealed.irl.inference.draws import Draws, PopulationDraw, end_to_end
 from revealed.irl.inference.importance import UnderPopulation, systematic_resample
 from revealed.irl.inference.quadratic import Quadratic
 from revealed.irl.inference.sampler import Sampler
+from revealed.irl.inference.sweep import carry
 from revealed.irl.inference.target import Target
 from revealed.irl.inference.transport import Transport
 
@@ -111,8 +112,9 @@ def fit_people(
             components[:, hard] = end_to_end(draws.components)[order]
             r_hat[hard], effective_draws[hard] = diagnose_people(draws.positions)
             quadratic.put(hard, sampler.quadratic)
+        transport = Transport.around(some, quadratic, given)
         carried = np.array(
-            list(map(Transport.around(some, quadratic, given).carry, vectors, positions, components))
+            [carry(transport, *each) for each in zip(vectors, positions, components, strict=True)]
         )
         found = Summaries.of_draws(some, values, interval, carried, components, r_hat, effective_draws)
         return [

@@ -11,7 +11,7 @@ from revealed.agents.population_kernels import log_prior
 from revealed.core.arrays import FloatArray
 from revealed.irl.inference import tuning
 from revealed.irl.inference.chains import Chains, ChainState, LogDensity, divergent, rotated, squares
-from revealed.irl.inference.transport import hyperparameter_gradient
+from revealed.irl.inference.sweep import hyperparameter_gradient
 
 
 class HMC:
@@ -29,7 +29,7 @@ class HMC:
         self.mass_matrix, self.inverse_mass_sqrt = np.zeros((2, *self.prior.precision.shape))
 
     def move(self, state: ChainState, along: LogDensity, end: LogDensity, speed: FloatArray | float) -> None:
-        """Make one transition from ``state`` by the velocity Verlet integrator.
+        """Make one transition from ``state`` by split HMC, as in ``Chains._split_hmc``.
 
         Args:
             state: The chains' present one.
@@ -68,7 +68,9 @@ class HMC:
         target = tuning.TARGET_ACCEPT_PROB if self.exact else tuning.RANDOM_WALK_ACCEPT_PROB
         accepted, accept_prob = chains.metropolis(state, log_ratio)
         chains.vector = np.where(accepted[:, None], vector, chains.vector)
-        adapted = self.step_size * np.exp((usual == self.step_size) * chains.rate * (accept_prob.mean() - target))
+        adapted = self.step_size * np.exp(
+            (usual == self.step_size) * chains.rate * (accept_prob.mean() - target)
+        )
         self.step_size = min(adapted, tuning.MAX_STEP_SIZE)
 
     def _adapt_mass_matrix(self, slopes: FloatArray) -> None:
@@ -152,11 +154,9 @@ class PopulationMoves:
 
     def move_centred(self) -> None:
         """HMC with people's positions held still, which needs no likelihood."""
-        chains, transport = self.chains, self.chains.density.transport
+        chains = self.chains
         density = chains.density._replace(
-            transport=transport._replace(
-                response=0 * transport.response, covariance=0 * transport.covariance
-            ),
+            transport=chains.density.transport.centred(),
             likelihood=lambda x: (np.zeros(x.shape[:2]), 0 * x),
         )
         self.centred.move(density.at_position(chains.vector, chains.state.position), density, density, 0.0)

@@ -361,7 +361,9 @@ class Posterior(Fit):
             if left_out and len(target) < tuning.HELD_OUT_PEOPLE:
                 return Evidence.pooled(list(map(under_prior, range(tuning.PRIOR_REPEATS))), left_out=False)
             drawn = draws.positions if self.joint else None
-            return Evidence.of(evidence_under(target, quadratic, draws.populations, drawn, seed), left_out=left_out)
+            return Evidence.of(
+                evidence_under(target, quadratic, draws.populations, drawn, seed), left_out=left_out
+            )
 
     @property
     def joint(self) -> bool:

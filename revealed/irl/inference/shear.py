@@ -1,4 +1,4 @@
-"""How people move when the population's correlations do: the first stage of the map in ``transport.py``.
+"""How people move when the population's correlations do: the first stage of the map of ``transport.py``.
 
 Away from the anchor, the prior's deviations x − μ are those at the anchor times (I − G)⁻¹, where G is strictly lower
 triangular and linear in B. To first order the conjugate update then moves y, for each row k of G in turn, by
@@ -6,20 +6,19 @@ triangular and linear in B. To first order the conjugate update then moves y, fo
     R[k] φ G[k] · (lead + y),    φ = c / 2 + (1 + c² / 4)^½,    c = G[k] · R[k],
 
 and at the end by C Gᵀ Λ lead. A row's Jacobian is 1 + c φ = φ², so φ keeps the map a bijection at any G. With no data
-it is exact. Arrays end in [lane], and G's entries are indexed by the ``pairs`` of the population.
+it is exact. G's entries are indexed [pair, lane], by the ``pairs`` of the population.
 """
-
-from typing import Any
 
 import numpy as np
 
 from revealed.core.arrays import FloatArray
 from revealed.core.compiled import inlined, kernel
 from revealed.irl.inference.lanes import add, dot
+from revealed.irl.inference.transport import Transport
 
 
 @kernel
-def shear(transport: Any, entries: FloatArray, deviation: FloatArray, inverse: bool) -> None:
+def shear(transport: Transport, entries: FloatArray, deviation: FloatArray, inverse: bool) -> None:
     """Apply the map with these ``entries`` of G to the ``deviation`` y [parameter, lane] in place, or undo it."""
     rows = np.unique(transport.pairs[0])
     if inverse:
@@ -33,7 +32,7 @@ def shear(transport: Any, entries: FloatArray, deviation: FloatArray, inverse: b
 
 @kernel
 def pull_back_shear(
-    transport: Any, entries: FloatArray, deviation: FloatArray, gradient: FloatArray, slopes: FloatArray
+    transport: Transport, entries: FloatArray, deviation: FloatArray, gradient: FloatArray, slopes: FloatArray
 ) -> FloatArray:
     """Return the Jacobian [lane], and differentiate ``shear`` and its log Jacobian in reverse mode.
 
@@ -66,7 +65,9 @@ def pull_back_shear(
 
 
 @inlined
-def _row(transport: Any, entries: FloatArray, deviation: FloatArray, k: int) -> tuple[FloatArray, FloatArray]:
+def _row(
+    transport: Transport, entries: FloatArray, deviation: FloatArray, k: int
+) -> tuple[FloatArray, FloatArray]:
     """Return G[k] · (lead + y) and φ, each indexed [lane]."""
     amount, half = np.zeros(deviation.shape[1]), np.zeros(deviation.shape[1])
     for pair in np.flatnonzero(transport.pairs[0] == k):
@@ -78,7 +79,7 @@ def _row(transport: Any, entries: FloatArray, deviation: FloatArray, k: int) -> 
 
 
 @inlined
-def _translate(transport: Any, entries: FloatArray, deviation: FloatArray, sign: float) -> None:
+def _translate(transport: Transport, entries: FloatArray, deviation: FloatArray, sign: float) -> None:
     """Add ``sign`` times C Gᵀ Λ lead to the ``deviation``."""
     rows, columns = transport.pairs
     for j in np.unique(columns):

@@ -13,17 +13,18 @@ from revealed.irl.inference.chains import LogDensity
 from revealed.irl.inference.draws import PopulationDraw
 from revealed.irl.inference.labels import contrasts
 from revealed.irl.inference.quadratic import Quadratic
+from revealed.irl.inference.sweep import hyperparameter_gradient, to_position, to_residuals
 from revealed.irl.inference.target import Target
-from revealed.irl.inference.transport import Transport, hyperparameter_gradient, to_position, to_residuals
+from revealed.irl.inference.transport import Transport
 
 PARAMETERS = [
     Weight("a"),
-    Weight("b"),
+    Parameter("w", 0.0),
     Parameter("x", 1.0, 0),
     Parameter("y", 0.0),
     Parameter("h", 0.0, shared=True),
 ]
-POPULATION = PopulationModel(PARAMETERS, segments=2, coding=contrasts(2), correlated=2)
+POPULATION = PopulationModel(PARAMETERS, segments=2, coding=contrasts(2), correlated=3)
 TARGET = Target(None, POPULATION, range(3), np.array([0, 1, 1]))
 
 
@@ -69,20 +70,38 @@ def test_the_jacobian_and_the_gradients_match_differences(case):
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("moved", [2, POPULATION.log_spreads.start + 1, -1], ids=["mean", "spread", "shared"])
-def test_standard_residuals_give_the_conjugate_posterior_after_one_hyperparameter_has_moved_far(case, moved):
-    """That is exact for a spread only where the parameters are not correlated."""
-    vector = case.anchor.copy()
-    vector[POPULATION.regressions] *= moved < POPULATION.log_spreads.start
-    whole = Transport.around(TARGET, case.quadratic, PopulationDraw(vector.copy(), np.full(2, 0.5)))
-    vector[moved] -= 2
+def errors(quadratic, anchor, vector):
+    """Return how far the first person's mean and covariance under the map are from the conjugate update's."""
+    whole = Transport.around(TARGET, quadratic, PopulationDraw(anchor, np.full(2, 0.5)))
     centre, *ends = (
         to_position(whole, vector[None], np.tile(row[:, None], 9))[0][:4, 0] for row in np.eye(5, 4, -1)
     )
     mean, whiten = (moment[0] for moment in POPULATION.moments(vector))
     precision = whiten.T @ whiten
-    information, shift = case.quadratic.information[0], case.quadratic.shift[0]
+    information, shift = quadratic.information[0], quadratic.shift[0]
     covariance = np.linalg.inv(information[:4, :4] + precision)
     expected = covariance @ (shift[:4] - information[:4, 4] * vector[-1] + precision @ mean)
-    np.testing.assert_allclose(centre, expected, atol=1e-4)
-    np.testing.assert_allclose((ends - centre).T @ (ends - centre), covariance, atol=1e-4)
+    return np.abs(np.r_[centre - expected, ((ends - centre).T @ (ends - centre) - covariance).ravel()]).max()
+
+
+def test_the_map_is_exact_when_the_means_the_shared_parameter_and_one_uncorrelated_spread_move_far(case):
+    case.anchor[POPULATION.regressions] = 0
+    vector = case.anchor.copy()
+    vector[[1, 2, 3, POPULATION.log_spreads.start + 1, -1]] -= 2
+    assert errors(case.quadratic, case.anchor, vector) < 1e-4
+
+
+def test_the_map_is_exact_for_somebody_with_no_choices_however_far_the_population_moves(case):
+    vector = case.anchor.copy()
+    vector[POPULATION.log_spreads.start :] += case.rng.normal(size=7)
+    assert errors(Quadratic.flat(3, 5), case.anchor, vector) < 1e-4
+
+
+@pytest.mark.parametrize("moved", range(POPULATION.log_spreads.start, POPULATION.regressions.stop))
+def test_the_map_follows_each_correlated_spread_and_regression_to_first_order(case, moved):
+    case.anchor[POPULATION.regressions] = 0.3
+    step = 0.003
+    assert (
+        errors(case.quadratic, case.anchor, case.anchor + step * np.eye(len(case.anchor))[moved])
+        < 3 * step**2
+    )
