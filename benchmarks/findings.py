@@ -6,6 +6,7 @@ Run from the checkout: ``python -m benchmarks.findings cohorts [CASE…]`` or ``
 
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from revealed.envs.belief.catalogue import reversal_task
 from revealed.irl.shopping.baselines import visit_shares
 from revealed.report.belief.findings import findings
 
-SEEDS, FIT_SEEDS = range(300, 310), range(200, 210)
+SEEDS, FIT_SEEDS = range(600, 610), range(400, 410)
 
 
 def shoppers(seed: int, **options: float) -> dict[str, object]:
@@ -28,7 +29,10 @@ def shoppers(seed: int, **options: float) -> dict[str, object]:
     fit = revealed.fit_shopping(cohort.log, seed=seed)
     errors = {"error": fit.weights, "error of shares": visit_shares(cohort.log)}
     found = {name: (each - cohort.truth).abs().sum(axis=1).mean() for name, each in errors.items()}
-    return scored(cohort.truth, fit) | found | {"satiation": fit.reward == "satiation", "tied": bool(fit.tie)}
+    if satiation := fit.reward == "satiation":
+        views = fit.posterior.population.set_index("parameter").loc["max_views"]
+        found["M held"] = views["lower"] <= cohort.task.max_views <= views["upper"]
+    return scored(cohort.truth, fit) | found | {"satiation": satiation, "tied": bool(fit.tie)}
 
 
 def planners(seed: int, people: int = 100) -> dict[str, object]:
@@ -43,6 +47,25 @@ def planners(seed: int, people: int = 100) -> dict[str, object]:
         "rmse": error,
         "least discount": discounts.min(),
         "most": discounts.max(),
+    }
+
+
+def maximisers(seed: int, **options: object) -> dict[str, object]:
+    """Planners without noise. A state is held if its true visits lie within 0.01 of the forecast's interval."""
+    result = revealed.validate_planning(people=100, seed=seed, **options)
+    fit = replace(result.fit, sessions=result.fit.sessions.cut(result.cohort.steps))
+    answer, truth = (
+        revealed.what_if_planning(fit, result.changed, seed=seed),
+        result.visits["truth"].to_numpy(),
+    )
+    visits = answer.visits
+    return {
+        **result.table["transfer"],
+        **{name: result.scores[name] for name in ("rmse", "coverage")},
+        "states held": ((visits["lower"] - 0.01 <= truth) & (truth <= visits["upper"] + 0.01)).mean(),
+        "length held": answer.length["lower"] - 0.01 <= truth.sum() <= answer.length["upper"] + 0.01,
+        "noiseless": fit.identification.noiseless,
+        "converged": fit.converged,
     }
 
 
@@ -70,6 +93,8 @@ CASES = {
     ),
     "drift": lambda seed: shoppers(seed, people=40, pages=6, drift=0.5),
     "together": planners,
+    "optimal": lambda seed: maximisers(seed, agent="optimal", lapse=0.1 * (seed % 2)),
+    "ppo": lambda seed: maximisers(seed, agent="ppo"),
     "alike": lambda seed: players(seed, 0.0),
     "unlike": lambda seed: players(seed, 0.3),
 }

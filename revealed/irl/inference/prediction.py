@@ -1,8 +1,8 @@
 """Evidence and predictions for any model under a fitted population (docs/inference.md, "Prediction").
 
 Both are averages over weighted draws of a person's unconstrained parameters.
-In a prediction each choice reweighs the draws. Whenever
-what is known of the person has grown by half, they are made afresh, so the work stays in proportion to the events.
+In a prediction each choice reweighs the draws. They are made afresh when few of them still count, and at the latest
+when what is known of the person has grown by half. The work stays in proportion to the events.
 """
 
 from abc import ABC, abstractmethod
@@ -99,20 +99,31 @@ class ImportanceSampler(ABC):
             until = np.minimum(seen + 2 + (seen + self.earlier) // 2, sizes)
             particles = self.particles(people, seen[people])
             block = self.sequences.take(people).first(until[people])
-            blocks.append(self.average(block, seen[people], particles))
-            events.append(joined_ranges(self.sequences.bounds[:-1] + seen, until - seen))
+            chances, effective_draws = self.average(block, seen[people], particles)
+            own = joined_ranges(self.sequences.bounds[:-1] + seen, until - seen)
+            person, rank = self.sequences.event_person[own], self.sequences.ranks[own]
+            soonest = seen + 1 + (seen + self.earlier) // tuning.SOONEST_REDRAW
+            spent = (effective_draws < tuning.SPENT_PARTICLES) & (rank >= soonest[person])
+            np.minimum.at(until, person[spent], rank[spent])
+            blocks.append(chances[kept := rank < until[person]])
+            events.append(own[kept])
             seen = until
         return np.concatenate(blocks)[np.argsort(np.concatenate(events))]
 
-    def average(self, block: Sequences, seen: IntArray, particles: Particles) -> FloatArray:
-        """Average p(choice) over the draws at each event past those ``seen``, reweighing them by each choice after."""
+    def average(
+        self, block: Sequences, seen: IntArray, particles: Particles
+    ) -> tuple[FloatArray, FloatArray]:
+        """Average p(choice) over the draws at each event past those ``seen``, reweighing them by each choice after.
+
+        Also returns the effective draws [event].
+        """
         positions, new = particles.positions, np.flatnonzero(block.ranks >= seen[block.event_person])
         # A few outsized weights would stand for the whole posterior, so the largest are made equal.
         log_weights = particles.log_weights.clip(max=np.sort(particles.log_weights, axis=0)[-tuning.CLIPPED])
         log_weights = np.fmax(log_weights, -1e9)
         person, choice = block.event_person[new], block["choice"][new]
         opening = np.searchsorted(person, person)
-        top, total = np.full(len(new), -np.inf), np.zeros((len(new), 1))
+        top, total, squares = np.full(len(new), -np.inf), np.zeros((len(new), 1)), np.zeros(len(new))
         for draws in pieces(
             len(positions), max(tuning.BATCH_CELLS // (block.offsets[-1] * positions.shape[2]), 1)
         ):
@@ -121,6 +132,8 @@ class ImportanceSampler(ABC):
             before = each.cumsum(axis=1) - each
             logs = log_weights[draws, person] + before - before[:, opening]
             earlier, top = top, np.maximum(top, logs.max(axis=0))
-            weighted = np.einsum("de,dea->ea", np.exp(logs - top), chances)
-            total = total * np.exp(earlier - top)[:, None] + weighted
-        return np.asarray(total / np.maximum(total.sum(axis=1, keepdims=True), 1e-300))
+            weights, faded = np.exp(logs - top), np.exp(earlier - top)
+            total = total * faded[:, None] + np.einsum("de,dea->ea", weights, chances)
+            squares = squares * faded**2 + np.square(weights).sum(axis=0)
+        weight = np.maximum(total.sum(axis=1), 1e-300)
+        return total / weight[:, None], weight**2 / squares

@@ -103,6 +103,8 @@ DEFENCE = 0.1
 """The part of them that is spread evenly over the components, in case the approximation misjudges one."""
 CLIPPED = 6
 """So many of the largest weights are made equal before predicting (Koblents and Míguez, 2015)."""
+SPENT_PARTICLES, SOONEST_REDRAW = 8, 16
+"""A prediction draws afresh below so many effective draws, once the person's events have grown by this part."""
 PARTICLES_A_DRAW, TEMPERING = 4, 0.7
 """Held-out evidence takes so many for each draw of the population, from the quadratic times this, for wider tails."""
 HELD_OUT_PEOPLE = 5

@@ -108,7 +108,7 @@ def _predict(
     fit = replace(_run(train, task, settings), origin=Origin(train, task))
     chances = chosen(fit.probabilities(test), test.clicks)
     if fit.posterior:
-        # Click by click, the draws lag behind an unusual person or a new session. Their evidence has the exact total.
+        # Few draws suit an outlier, and that noise costs a little at every click. Their evidence has it only once.
         person = test.session_person.repeat(test.lengths)
         lag = fit.posterior.evidence(test).to_numpy() - np.bincount(person, np.log(chances.clip(1e-300)))
         chances = chances * np.exp(lag / np.bincount(person))[person]
