@@ -107,15 +107,17 @@ class UnderMixture(ImportanceSampler):
             np.vstack(tastes).clip(-LARGEST_TASTE, LARGEST_TASTE), blocks, np.vstack(log_weights)
         )
 
-    def average(self, block: Sequences, seen: IntArray, particles: Particles) -> FloatArray:
-        """The plain rule, compiled, and with no weight clipped: these draws are near enough to the posterior."""
+    def average(
+        self, block: Sequences, seen: IntArray, particles: Particles
+    ) -> tuple[FloatArray, FloatArray]:
+        """The plain rule, compiled, and with no weight clipped or draw spent: these draws are near enough to the posterior."""
         if self.unsettled:
             warnings.warn("Newton's method ran out of steps, so some predictions are rough.", StoppedShort, 2)
         odds = softmax(block["utilities"], axis=1).astype(np.float32) + 1e-22
         boosts, weights = by_draw(np.exp(particles.positions)), by_draw(normalise(particles.log_weights)[1])
         chances = filter_choices(self.model.likelihood(block)._replace(odds=odds), seen, boosts, weights)
         chances = chances[block.ranks >= seen[block.event_person]]
-        return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+        return chances / chances.sum(axis=1, keepdims=True), np.full(len(chances), np.inf)
 
 
 def fixed_normals(options: int) -> Singles:
