@@ -102,8 +102,9 @@ def weights_prior(rng, draws, people, pages):
     """From the documented prior: concentrations [draw, page], who is an outlier, and weights [draw, person, page]."""
     own = rng.normal(0, 1.6, (2 * draws, pages))
     mean = own.mean(axis=1, keepdims=True)
-    own = mean + (own - mean) / np.sqrt(rng.chisquare(3, (2 * draws, 1)) / 3)
-    scores = np.log(np.expm1(4 * np.sqrt(1.5))) + rng.normal(0, 3, (2 * draws, 1)) + own
+    parts = rng.normal(mean, 3), own - mean
+    common, own = (each / np.sqrt(rng.chisquare(3, (2 * draws, 1)) / 3) for each in parts)
+    scores = np.log(np.expm1(4 * np.sqrt(1.5))) + common + own
     damping = np.exp(-(((scores - 1.1).clip(max=0) / 0.55) ** 2).sum(axis=1) / 2)
     scores = scores[rng.random(2 * draws) < damping][:draws]
     concentration, outlier = np.logaddexp(0, scores) ** 2 / 16 + 1e-12, rng.random((draws, people, 1)) < 0.05
