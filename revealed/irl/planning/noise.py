@@ -5,6 +5,7 @@ margins of people's choices, which say nothing about the discount.
 """
 
 from dataclasses import replace
+from functools import cache
 from itertools import compress
 
 import numpy as np
@@ -19,7 +20,7 @@ from revealed.irl.planning.pooled import fit_pooled
 from revealed.irl.planning.shared import Findings, fit_shared
 from revealed.logs.planning import PlanningLog
 
-_DISCOUNTS = (0.3, 0.5, 0.7, 0.85, 0.95, 0.99)
+_DISCOUNTS, _MODERATE = (0.3, 0.5, 0.7, 0.85, 0.95, 0.99), 0.7
 _LEEWAY = 0.1
 """Optimal planners share ties evenly, and people need not, so their loss may be more than soft ones' by this share.
 A discount is kept if they predict at most this share fewer of the decisions than at the second best."""
@@ -35,14 +36,16 @@ def allow_for_no_noise(
     rewards then come from a brief fit of some of them.
     """
     planner, decisions, found = likelihood.planner, likelihood.decisions, shared.identification
+    fitted = shared.estimate.discount
     if log is None:
         decisions = replace(decisions, person=0 * decisions.person)
     else:
         log = _pilot(log, decisions, np.random.default_rng(seed))
         decisions = observe(log, planner)
 
-    def as_optimal(estimate: RewardEstimate) -> tuple[RewardEstimate, pd.DataFrame]:
-        own = estimate
+    @cache
+    def as_optimal(discount: float) -> tuple[RewardEstimate, pd.DataFrame]:
+        own = estimate = (shared if discount == fitted else fit_shared(likelihood, discount)).estimate
         if log is not None:
             with np.errstate(over="ignore"):  # rewards with no scale can run off
                 own = fit_pooled(likelihood, log, estimate, found, brief=True, seed=seed)
@@ -50,21 +53,24 @@ def allow_for_no_noise(
         lapse, height = people["lapse"].median(), -people["optimal"].mean() * len(decisions)
         return replace(estimate, model=OPTIMAL, lapse=lapse, log_likelihood=height), people
 
-    optimal, people = as_optimal(shared.estimate)
-    # Ties alone would explain somebody who wanders, and lapses alone somebody who nearly always takes one action.
-    as_good = people["optimal"] <= (1 + _LEEWAY * people["certain"]) * people["soft"]
-    if (as_good & (people["missed"] < people["varied"] / 2)).mean() <= 0.5:
+    # Without noise the fitted discount can be anything, and near 1 the least error in a reward changes the best plan.
+    tried = [fitted] if found.discount == "given" else [fitted, _MODERATE]
+    if not any(_mostly_optimal(as_optimal(each)[1]) for each in tried):
         return shared
     found = replace(found, noiseless=True)
     if found.discount == "given":
-        return shared._replace(estimate=optimal, identification=found)
-    fits, tables = zip(
-        *(as_optimal(fit_shared(likelihood, each).estimate) for each in _DISCOUNTS), strict=True
-    )
+        return shared._replace(estimate=as_optimal(fitted)[0], identification=found)
+    fits, tables = zip(*map(as_optimal, _DISCOUNTS), strict=True)
     predicted = np.array([each["best"].mean() for each in tables])
     kept = list(compress(fits, predicted >= np.sort(predicted)[-2] - _LEEWAY))
     found = replace(found, discount="not identified", discount_range=(kept[0].discount, kept[-1].discount))
     return Findings(kept[len(kept) // 2], found, kept)
+
+
+def _mostly_optimal(people: pd.DataFrame) -> bool:
+    """Ties alone would explain somebody who wanders, and lapses alone somebody who nearly always takes one action."""
+    as_good = people["optimal"] <= (1 + _LEEWAY * people["certain"]) * people["soft"]
+    return bool((as_good & (people["missed"] < people["varied"] / 2)).mean() > 0.5)
 
 
 def _pilot(log: PlanningLog, decisions: Decisions, rng: np.random.Generator) -> PlanningLog:
