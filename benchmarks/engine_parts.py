@@ -51,8 +51,8 @@ def learners(seed, name, sessions=1, **options):
     return learner_model(name, Rules.of_task(cohort.task)), log
 
 
-def planners(seed):
-    cohort = revealed.simulate_planning(people=30, pages=12, sessions=12, seed=seed)
+def planners(seed, people=30):
+    cohort = revealed.simulate_planning(people=people, pages=12, sessions=12, seed=seed)
     with constants(WARM_UP=tuning.BRIEF_WARM_UP, MOST_DRAWS=4)():  # only its model is wanted
         fit = revealed.fit_planning(cohort.log, task=cohort.task, discount=0.8)
     return fit.posterior.model, cohort.log
@@ -122,6 +122,8 @@ PROBLEMS = {
     "no gradient, long": (partial(learners, name="rescorla-wagner", people=12, steps=1_000), draws(128)),
     "within": (partial(learners, name="bayes", people=16, sessions=2, steps=60), draws(256, by="half")),
     "planners": (planners, draws(160)),
+    "many planners": (partial(planners, people=200), draws(160)),
+    "mirrored": (partial(learners, name="bayes", people=20, steps=100), draws(2_000)),
     "large log": (partial(learners, name="rescorla-wagner", people=10_000, steps=100), draws(8)),
     "softmax, by chains": (partial(shoppers, people=100), CHAINS),
     "greedy, by chains": (partial(shoppers, people=40, agent="greedy"), CHAINS),
@@ -154,6 +156,14 @@ def transport_without(rows):
     return partial(patch.object, Transport, "around", around)
 
 
+def _without_shear(target, *arguments, original=Transport.around):
+    found = original(target, *arguments)
+    (entries, places, _), width = found.jacobian, found.classes.shape[1]
+    from_the_end = width - 2 * len(found.mean) - places % width
+    entries[(from_the_end > 0) & (from_the_end <= found.pairs.shape[1])] = 0
+    return found._replace(skew=0 * found.skew)
+
+
 def at_speed(speed):
     def move(self, state, along, end, own, original=HMC.move):
         original(self, state, along, end, own if np.isscalar(own) else speed)
@@ -169,6 +179,7 @@ def crank_nicolson(chains):
 PARTS = {
     "transport": (transport_without(slice(2, 4)), ["five clicks"]),
     "scaling": (transport_without(3), ["within"]),
+    "correlations": (partial(patch.object, Transport, "around", _without_shear), ["many planners"]),
     "momenta": (at_speed(0.0), ["softmax"]),
     "slow people": (at_speed(1.0), ["within"]),
     "long trajectories": (constants(MAX_JOINT_STEPS=3), ["segments"]),
@@ -184,6 +195,8 @@ PARTS = {
     "stuck chains": (skipped(Sampler, "_restart_stuck_chains"), ["greedy, by chains"]),
     "refits": (skipped(Sampler, "refit"), ["greedy, by chains"]),
     "shorter steps": (constants(RESTARTS=0), ["reversal, to the end"]),
+    "some short steps": (constants(SHORT_SHARE=0), ["mirrored"]),
+    "redraws": (skipped(Chains, "_redraw"), ["mirrored"]),
     "importance draws": (constants(ENOUGH_PARTICLES=np.inf), ["large log"]),
     "starts": (constants(STARTS=1), ["greedy, by importance"]),
     "line search": (constants(LINE_SEARCH=(1.0,)), ["greedy, by importance"]),

@@ -143,6 +143,8 @@ class PopulationMoves:
             state = density.at_residuals(chains.vector, state.residuals)
         # People whose own moves need short steps go slowly, so that they do not hold up everyone else.
         speed = chains.step_sizes[chains.rows.ravel()] / min(chains.step_quantile(0.5), tuning.SLOW_STEP)
+        # Outliers stay still. The population has no hold on them, and their posteriors are the least normal.
+        speed *= chains.components.ravel() < self.population.segments
         self.joint.move(state, density, density, speed.clip(max=1))
         chains.diverging = self.joint.diverging
 

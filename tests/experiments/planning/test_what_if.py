@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import minimize
 
 import revealed
 from revealed.agents.planning.planner import Planner
@@ -156,3 +157,12 @@ def test_sampled_sessions_are_the_same_when_their_buffer_grows():
     together = sample_sessions(planner.graph, policy, starts, -1, starts + 50, np.random.default_rng(0))[1]
     assert len(together) > 2048
     np.testing.assert_array_equal(together, apart)
+
+
+def test_a_forecast_has_the_least_chi_squared_error_over_its_draws_and_adds_up():
+    visits = np.random.default_rng(0).lognormal(0, 2, (30, 3))
+    visits = np.c_[visits, visits.sum(axis=1)]
+    forecast = what_if._typical(np.vstack([visits, np.full(4, np.nan)]))
+    assert forecast[:-1].sum() == pytest.approx(forecast[-1])
+    best = minimize(lambda guess: ((guess - visits) ** 2 / visits[:, -1:]).sum(), np.ones(4)).x
+    np.testing.assert_allclose(forecast, best, rtol=1e-4)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from revealed import fit_model, to_arviz
+from revealed import Model, Parameter, fit_model, to_arviz
 from revealed.experiments.calibration.recovery import validate_calibration
 from revealed.irl.inference import tuning
 from revealed.irl.inference.chains import Chains
@@ -105,3 +105,21 @@ def test_calibration_gives_the_truths_rank_among_the_draws():
     assert {"rank_concentration", "rank_max_views", "rank_weight", "coverage", "half_coverage"} <= set(scores)
     assert scores["half_coverage"] <= scores["coverage"]
     assert scores["coverage"] > 0.4
+
+
+def test_chains_cross_between_a_persons_mirror_images():
+    """Only the square of the position matters, and the prior is symmetric, so each sign has half of the posterior."""
+
+    class Mirrored(Model):
+        parameters = (Parameter("root", 0.0),)
+
+        def preferences(self, events, root):
+            return 0.0, root**2 - 2
+
+    log = toss([[0.0]] * 3, 400, np.random.default_rng(0))
+    target = Hierarchy(Mirrored()).target(log)
+    sampler = Sampler(target, PopulationDraw(np.array([0.0, 0.3]), np.ones(1)), np.random.default_rng(0))
+    signs = np.sign(sampler.advance(600).positions)
+    crossings = (np.diff(signs, axis=1) != 0).sum()
+    assert crossings > 100
+    assert abs(signs.mean()) < 5 / np.sqrt(crossings)

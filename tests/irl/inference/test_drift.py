@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from revealed import fit_model, load_fit
+from revealed import fit_model, fit_shopping, load_fit, simulate_shopping
 from revealed.irl.inference import sample_posterior, tuning
 from revealed.irl.inference.quadratic import Quadratic
 from tests.irl.inference.coins import Coin, toss
@@ -67,3 +67,14 @@ def test_the_variation_takes_nothing_from_the_effect_of_a_label_that_follows_the
     own = np.mean(list(posterior.session_scores(log, 20)), axis=0)[:, 0].reshape(50, 4)
     heads = log.actions.reshape(50, 4, 60).mean(axis=2)
     assert np.corrcoef(own[:, 0] - own[:, 2], heads[:, 0] - heads[:, 2])[0, 1] > 0.8
+
+
+def test_clicks_in_a_new_session_are_predicted_nearly_as_well_as_the_evidence_says():
+    """Draws that were kept until the clicks had grown by half lost 0.07 nats a click."""
+    log = simulate_shopping(people=36, pages=6, drift=0.5).log
+    held = np.arange(36) % 3 == 0
+    test = log.select_people(held)
+    posterior = fit_shopping(log.select_people(~held), reward="satiation", brief=True).posterior
+    assert posterior.hierarchy.slots > 1
+    chances = posterior.probabilities(test)[np.arange(len(test)), test.clicks]
+    assert (posterior.evidence(test).sum() - np.log(chances).sum()) / len(test) < 0.05

@@ -54,3 +54,12 @@ def test_an_unseen_person_with_the_opposite_tastes_gets_the_evidence_of_the_broa
 def test_someone_whose_evidence_is_the_same_under_every_draw_adds_no_error():
     found = Evidence.of(np.full((5, 64, 1), -7.0), left_out=True)
     assert (found.people[0], found.error) == pytest.approx((-7, 0))
+
+
+@pytest.mark.parametrize("left_out", [True, False])
+def test_pooled_repeats_give_the_evidence_of_all_their_draws(left_out):
+    each = np.random.default_rng(0).normal(-20, 0.3, (5, 192, 3))
+    repeats = [Evidence.of(part, left_out=left_out) for part in np.split(each, 3, axis=1)]
+    pooled = Evidence.pooled(repeats, left_out=left_out)
+    np.testing.assert_allclose(pooled.people, Evidence.of(each, left_out=left_out).people)
+    assert pooled.error < 0.6 * max(repeat.error for repeat in repeats)
