@@ -58,8 +58,12 @@ def test_someone_whose_evidence_is_the_same_under_every_draw_adds_no_error():
 
 @pytest.mark.parametrize("left_out", [True, False])
 def test_pooled_repeats_give_the_evidence_of_all_their_draws(left_out):
-    each = np.random.default_rng(0).normal(-20, 0.3, (5, 192, 3))
-    repeats = [Evidence.of(part, left_out=left_out) for part in np.split(each, 3, axis=1)]
+    each = np.random.default_rng(0).normal(-20, 0.3, (5, 128, 3))
+    repeats = [Evidence.of(part, left_out=left_out) for part in np.split(each, 2, axis=1)]
     pooled = Evidence.pooled(repeats, left_out=left_out)
     np.testing.assert_allclose(pooled.people, Evidence.of(each, left_out=left_out).people)
-    assert pooled.error < 0.6 * max(repeat.error for repeat in repeats)
+    assert pooled.error < 0.71 * max(repeat.error for repeat in repeats)
+    stuck = Evidence(pooled.people + (-15 if left_out else 15), 1.0)
+    np.testing.assert_allclose(
+        Evidence.pooled([*repeats, stuck], left_out=left_out).people, pooled.people, atol=0.2
+    )
