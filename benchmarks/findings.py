@@ -21,7 +21,7 @@ from revealed.envs.belief.catalogue import reversal_task
 from revealed.irl.shopping.baselines import visit_shares
 from revealed.report.belief.findings import findings
 
-SEEDS, FIT_SEEDS = range(700, 710), range(400, 410)
+SEEDS, FIT_SEEDS = range(700, 710), range(500, 510)
 
 
 def shoppers(seed: int, **options: float) -> dict[str, object]:
