@@ -22,8 +22,9 @@ from revealed.logs.planning import PlanningLog
 
 _DISCOUNTS, _MODERATE = (0.3, 0.5, 0.7, 0.85, 0.95, 0.99), 0.7
 _LEEWAY = 0.1
-"""Optimal planners share ties evenly, and people need not, so their loss may be more than soft ones' by this share.
-A discount is kept if they predict at most this share fewer of the decisions than at the second best."""
+"""Optimal planners share ties evenly, and people need not, so they may lose more than soft ones: by this share of the
+latter's loss or, where that is next to nothing, of a nat for each decision that varied. A discount is kept if they
+predict at most this share fewer of the decisions than at the second best."""
 _PILOT_PEOPLE = 40
 
 
@@ -69,7 +70,8 @@ def allow_for_no_noise(
 
 def _mostly_optimal(people: pd.DataFrame) -> bool:
     """Ties alone would explain somebody who wanders, and lapses alone somebody who nearly always takes one action."""
-    as_good = people["optimal"] <= (1 + _LEEWAY * people["certain"]) * people["soft"]
+    leeway = _LEEWAY * people["certain"] * people[["soft", "varied"]].max(axis=1)
+    as_good = people["optimal"] <= people["soft"] + leeway
     return bool((as_good & (people["missed"] < people["varied"] / 2)).mean() > 0.5)
 
 
