@@ -110,7 +110,7 @@ class UnderMixture(ImportanceSampler):
     def average(
         self, block: Sequences, seen: IntArray, particles: Particles
     ) -> tuple[FloatArray, FloatArray]:
-        """The plain rule, compiled, and with no weight clipped or draw spent: these draws are near enough to the posterior."""
+        """The plain rule, compiled. These draws are so near the posterior that none is clipped or counts as spent."""
         if self.unsettled:
             warnings.warn("Newton's method ran out of steps, so some predictions are rough.", StoppedShort, 2)
         odds = softmax(block["utilities"], axis=1).astype(np.float32) + 1e-22
