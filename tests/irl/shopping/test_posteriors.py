@@ -18,7 +18,7 @@ from tests.irl.shopping import oracles
 def test_the_joint_posterior_is_that_of_brute_force(method, monkeypatch):
     monkeypatch.setattr(tuning, "MOST_DRAWS", 500)
     people = [[[0, 0, 1, 0], [0, 1, 0]], [[2, 0, 0]]]
-    fit = fit_pooled(oracles.make_log(people), method)
+    fit = fit_pooled(oracles.make_log(people), method, model="softmax" if method == "bayes" else None)
 
     rng, draws = np.random.default_rng(0), 150_000 if method == "bayes" else 50_000
     concentration, outlier, weights = oracles.weights_prior(rng, draws, 2, 3)
