@@ -20,7 +20,7 @@ from revealed.irl.inference.transport import Transport
 @kernel
 def shear(transport: Transport, entries: FloatArray, deviation: FloatArray, inverse: bool) -> None:
     """Apply the map with these ``entries`` of G to the ``deviation`` y [parameter, lane] in place, or undo it."""
-    rows = np.unique(transport.pairs[0])
+    rows = np.arange(len(transport.covariance))
     if inverse:
         _translate(transport, entries, deviation, -1.0)
     for k in rows[::-1] if inverse else rows:
@@ -42,12 +42,12 @@ def pull_back_shear(
     (rows, columns), response, lanes = transport.pairs, transport.response, deviation.shape[1]
     volume, by_overlap = np.ones(lanes), np.empty(lanes)
     _translate(transport, entries, deviation, -1.0)
-    for j in np.unique(columns):
+    for j in range(len(transport.covariance)):
         along = dot(transport.covariance[j], gradient, 0)
         for pair in np.flatnonzero(columns == j):
             for lane in range(lanes):
                 slopes[pair, lane] = along[lane] * transport.pull[rows[pair], lane]
-    for k in np.unique(rows)[::-1]:
+    for k in range(len(transport.covariance) - 1, -1, -1):
         (amount, phi), along = _row(transport, entries, deviation, k), dot(response[k], gradient, 0)
         add(deviation, response[k], -amount / phi, 0)
         for lane in range(lanes):
@@ -82,7 +82,7 @@ def _row(
 def _translate(transport: Transport, entries: FloatArray, deviation: FloatArray, sign: float) -> None:
     """Add ``sign`` times C Gᵀ Λ lead to the ``deviation``."""
     rows, columns = transport.pairs
-    for j in np.unique(columns):
+    for j in range(len(transport.covariance)):
         amount = np.zeros(deviation.shape[1])
         for pair in np.flatnonzero(columns == j):
             for lane in range(len(amount)):
