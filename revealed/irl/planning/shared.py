@@ -147,9 +147,9 @@ def _with_discount(likelihood: SharedLikelihood, progress: Progress, interval: f
         span = max(here - reach, 0.0), min(here + reach, likelihood.highest_discount)
         central, across = _findings(likelihood, best, with_discount=True), []
     else:
-        points = spread_over(plausible or [best])
+        points = _spread_over(plausible or [best])
         if _highest(points).log_likelihood < top - _LEVEL:
-            others = spread_over(
+            others = _spread_over(
                 [each for each in plausible if each.discount != here], _MOST_ALTERNATIVES - 1
             )
             points = sorted([*others, best], key=lambda each: each.discount)
@@ -186,7 +186,7 @@ def _jointly(
     return best, error, max(1.0, error**2 / variance)
 
 
-def spread_over(fits: list[Any], most: int = _MOST_ALTERNATIVES) -> list[Any]:
+def _spread_over(fits: list[Any], most: int = _MOST_ALTERNATIVES) -> list[Any]:
     """Return a few of the ``fits`` across the discount's range, with both ends."""
     return [fits[each] for each in np.linspace(0, len(fits) - 1, min(most, len(fits))).round().astype(int)]
 
