@@ -9,6 +9,7 @@ import pandas as pd
 
 from revealed.agents.model import Parameter, Weight
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.logs.events import KEYS
 
 
 class Sessions(NamedTuple):
@@ -40,6 +41,8 @@ class Cohort:
     """Their parameters, indexed [person, parameter]. It has no columns if they have none with names."""
     effects: pd.DataFrame | None = None
     """If any were planted, the table of ``true_effects.csv``: ``label, level, parameter, truth, planted``."""
+    intents: IntArray | None = None
+    """If people have several, the one in force at each row of the log, counted from 0."""
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.log.describe()}>"
@@ -79,4 +82,7 @@ class Cohort:
             {"truth.csv": self.truth.stack().rename(self.value_name).reset_index()} if self.truth.size else {}
         )
         effects = {} if self.effects is None else {"true_effects.csv": self.effects}
-        return {"events.csv": self.log.to_frame(), **truth, **effects}
+        files = {"events.csv": self.log.to_frame(), **truth, **effects}
+        if self.intents is not None:
+            files["true_intents.csv"] = self.log.table[list(KEYS)].assign(intent=self.intents + 1)
+        return files

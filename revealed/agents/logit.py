@@ -29,10 +29,11 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from revealed.agents.logit_kernels import LANES, expected_choices, log_totals, smooth_choices
+from revealed.agents.logit_kernels import expected_choices, log_totals, smooth_choices
 from revealed.agents.model import Model
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.ranges import joined_ranges
+from revealed.core.simd import LANES
 from revealed.logs.sequences import Sequences
 
 TYPICAL_SPREAD = 0.8

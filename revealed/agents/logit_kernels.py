@@ -8,38 +8,24 @@ one in double.
 
 from typing import Any
 
-import numba
 import numpy as np
-from numba.extending import overload
 
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.compiled import inlined, kernel
 from revealed.core.elementary import log
-from revealed.core.simd import add_up, square_root, store, vectors
+from revealed.core.simd import LANES, add_up, load, square_root, store
 
-LANES = 16
-"""Draws are handled so many at a time."""
 _COUNT, _EXPOSURE, _ROOT, _PLAIN, _DAMPING, _BOOST, _ADJOINT = range(7)
 """The rows of a session filter's state [row, option, draw]: ``N``, ``X``, ``R``, ``g exp(v)``, ``h``, the product of
 those two, and the derivative in ``X`` of the later events' log-likelihood."""
 
 
-def _load(array: Any, row: int, column: int) -> Any:
-    """Read the draws that are handled at a time, in compiled code."""
-
-
-@overload(_load, strict=False, jit_options={"forceinline": True})
-def _load_by_precision(array: Any, row: Any, column: Any) -> Any:
-    load = vectors(LANES if array.dtype == numba.float32 else 1, array.dtype)[0]
-    return lambda array, row, column: load(array, row, column)
-
-
 @inlined
 def _total_odds(odds: Singles, t: int, boosts: Any, s: int) -> Any:
     """Return event ``t``'s total odds under the draws from ``s`` on, of one person's ``boosts``."""
-    total = odds[t, 0] * _load(boosts, 0, s)
+    total = odds[t, 0] * load(boosts, 0, s)
     for a in range(1, odds.shape[1]):
-        total += odds[t, a] * _load(boosts, a, s)
+        total += odds[t, a] * load(boosts, a, s)
     return total
 
 
@@ -48,17 +34,17 @@ def _predict(choices: Any, t: int, boosts: Any, state: Any, s: int) -> Any:
     """Work out equation (2) from the ``N`` and ``X`` of ``state``, and return ``1 / Z``."""
     odds, roots, plain = choices.odds, state[_ROOT], state[_PLAIN]
     for a in range(len(boosts)):
-        boost, count = _load(boosts, a, s), _load(state[_COUNT], a, s)
-        width = 1 + 2 * boost * _load(state[_EXPOSURE], a, s)
+        boost, count = load(boosts, a, s), load(state[_COUNT], a, s)
+        width = 1 + 2 * boost * load(state[_EXPOSURE], a, s)
         root = square_root(width + count * count)
         store(roots, a, s, root)
         store(plain, a, s, boost * (count + root) / width)
     inverse = 1 / _total_odds(odds, t, plain, s)
     scale = inverse * (choices.drift if choices.sessions[t] >= 0 else 0.0)
     for a in range(len(boosts)):
-        damping = _load(roots, a, s) / (_load(roots, a, s) + odds[t, a] * _load(plain, a, s) * scale)
+        damping = load(roots, a, s) / (load(roots, a, s) + odds[t, a] * load(plain, a, s) * scale)
         store(state[_DAMPING], a, s, damping)
-        store(state[_BOOST], a, s, damping * _load(plain, a, s))
+        store(state[_BOOST], a, s, damping * load(plain, a, s))
     return inverse
 
 
@@ -66,9 +52,9 @@ def _predict(choices: Any, t: int, boosts: Any, state: Any, s: int) -> Any:
 def _update(choices: Any, t: int, state: Any, s: int, inverse: Any, change: float) -> None:
     """Add event ``t`` to ``N`` and ``X`` with a ``change`` of ``φ``, or take it off again with ``−φ``."""
     counts, exposures, c = state[_COUNT], state[_EXPOSURE], choices.chosen[t]
-    store(counts, c, s, _load(counts, c, s) + change)
+    store(counts, c, s, load(counts, c, s) + change)
     for a in range(len(counts)):
-        store(exposures, a, s, _load(exposures, a, s) + choices.odds[t, a] * (change * inverse))
+        store(exposures, a, s, load(exposures, a, s) + choices.odds[t, a] * (change * inverse))
 
 
 @inlined
@@ -78,12 +64,12 @@ def _filter(choices: Any, i: int, t: int, boosts: Any, state: Any, inverses: Any
     opens = t == choices.bounds[i] or session != choices.sessions[t - 1]
     for s in range(0, boosts.shape[1], LANES):
         for a in range(len(boosts) * opens):
-            zero = 0 * _load(boosts, a, s)
+            zero = 0 * load(boosts, a, s)
             store(state[_COUNT], a, s, zero + choices.starts[session, 0, a])
             store(state[_EXPOSURE], a, s, zero + choices.starts[session, 1, a])
             store(state[_ADJOINT], a, s, zero)
         store(inverses, row, s, _predict(choices, t, boosts, state, s))
-        _update(choices, t, state, s, _load(inverses, row, s), choices.drift)
+        _update(choices, t, state, s, load(inverses, row, s), choices.drift)
 
 
 @kernel
@@ -105,7 +91,7 @@ def log_totals(choices: Any, boosts: Any) -> FloatArray:
                     totals,
                     0,
                     s,
-                    total * (_load(lasting, c, s) / _load(own, c, s)) if choices.drift else total,
+                    total * (load(lasting, c, s) / load(own, c, s)) if choices.drift else total,
                 )
             if repeats[t] == 1:
                 for s in range(draws):
@@ -130,10 +116,10 @@ def expected_choices(choices: Any, boosts: Any, weights: Any) -> tuple[Singles, 
         sums = tallies[i]
         for t in range(bounds[i], bounds[i + 1]):
             for s in range(0, weights.shape[1], LANES):
-                scaled = _load(weights, i, s) / _total_odds(odds, t, own, s)
+                scaled = load(weights, i, s) / _total_odds(odds, t, own, s)
                 for a in range(odds.shape[1]):
-                    part = odds[t, a] * _load(own, a, s) * scaled
-                    store(sums, a, s, _load(sums, a, s) + repeats[t] * part)
+                    part = odds[t, a] * load(own, a, s) * scaled
+                    store(sums, a, s, load(sums, a, s) + repeats[t] * part)
                     chances[t, a] += add_up(part)
     return chances, tallies
 
@@ -159,41 +145,41 @@ def smooth_choices(choices: Any, boosts: Any, weights: Any) -> tuple[Singles, An
             if last + 1 < bounds[i + 1] and sessions[last + 1] == sessions[last]:
                 continue
             for s in range(0, draws, LANES):
-                weight = _load(weights, i, s)
+                weight = load(weights, i, s)
                 slope = 0 * weight
                 for part, a in np.ndindex(2, options):
-                    ends[sessions[last], part, a] += add_up(weight * _load(state[part], a, s))
+                    ends[sessions[last], part, a] += add_up(weight * load(state[part], a, s))
                 for t in range(last, first - 1, -1):
-                    _update(choices, t, state, s, _load(inverses, t - first, s), -drift)
+                    _update(choices, t, state, s, load(inverses, t - first, s), -drift)
                     inverse, c = _predict(choices, t, lasting, state, s), choices.chosen[t]
                     scale, later = (
                         1 / _total_odds(odds, t, own, s),
                         drift * inverse * _total_odds(odds, t, adjoints, s),
                     )
                     slope += later
-                    by_total = later + _load(dampings, c, s)  # minus the derivative in log Z
+                    by_total = later + load(dampings, c, s)  # minus the derivative in log Z
                     for a in range(options):
-                        by_total -= odds[t, a] * _load(own, a, s) * scale * _load(dampings, a, s)
+                        by_total -= odds[t, a] * load(own, a, s) * scale * load(dampings, a, s)
                     for a in range(options):
                         made, plain, per_root = (
                             1.0 * (a == c),
-                            _load(state[_PLAIN], a, s),
-                            1 / _load(state[_ROOT], a, s),
+                            load(state[_PLAIN], a, s),
+                            1 / load(state[_ROOT], a, s),
                         )
-                        residual = made - odds[t, a] * _load(own, a, s) * scale
+                        residual = made - odds[t, a] * load(own, a, s) * scale
                         # The derivatives in log g, in log R and in X.
-                        by_factor = residual * _load(dampings, a, s) - odds[t, a] * plain * inverse * by_total
-                        by_root = residual * (1 - _load(dampings, a, s))
+                        by_factor = residual * load(dampings, a, s) - odds[t, a] * plain * inverse * by_total
+                        by_root = residual * (1 - load(dampings, a, s))
                         by_exposure = (
-                            by_root * _load(lasting, a, s) * per_root - by_factor * plain
+                            by_root * load(lasting, a, s) * per_root - by_factor * plain
                         ) * per_root
-                        expected, share = made - by_factor, _load(state[_COUNT], a, s) * per_root
+                        expected, share = made - by_factor, load(state[_COUNT], a, s) * per_root
                         chances[t, a] += add_up(
-                            weight * (expected - odds[t, a] * (drift * inverse) * _load(adjoints, a, s))
+                            weight * (expected - odds[t, a] * (drift * inverse) * load(adjoints, a, s))
                         )
-                        expected -= by_exposure * _load(state[_EXPOSURE], a, s)
-                        store(sums, a, s, _load(sums, a, s) + weight * repeats[t] * expected)
-                        store(adjoints, a, s, _load(adjoints, a, s) + by_exposure)
+                        expected -= by_exposure * load(state[_EXPOSURE], a, s)
+                        store(sums, a, s, load(sums, a, s) + weight * repeats[t] * expected)
+                        store(adjoints, a, s, load(adjoints, a, s) + by_exposure)
                         slope += share * (by_factor + by_root * share) - by_root
                 by_drift[i] += add_up(weight * slope)
             first = last + 1
@@ -217,10 +203,10 @@ def filter_choices(choices: Any, seen: IntArray, boosts: Any, weights: Any) -> F
             if t < bounds[i] + seen[i]:
                 continue
             for s in draws:
-                store(weights, i, s, _load(weights, i, s) / _total_odds(odds, t, own, s))
+                store(weights, i, s, load(weights, i, s) / _total_odds(odds, t, own, s))
                 for a in range(odds.shape[1]):
-                    chances[t, a] += np.float64(odds[t, a]) * add_up(_load(weights, i, s) * _load(own, a, s))
+                    chances[t, a] += np.float64(odds[t, a]) * add_up(load(weights, i, s) * load(own, a, s))
             c = choices.chosen[t]
             for s in draws:
-                store(weights, i, s, _load(weights, i, s) * _load(own, c, s) * (odds[t, c] / chances[t, c]))
+                store(weights, i, s, load(weights, i, s) * load(own, c, s) * (odds[t, c] / chances[t, c]))
     return chances

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from revealed.core.checks import check_count
-from revealed.core.options import Seeded, option
+from revealed.core.options import Seeded, Settings, option
 
 MAX_STEPS, MAX_EVENTS = 1_000, 2_000_000
 """A model with no simulator of its own replays each session at every step, so the work grows with its square."""
+MAX_INTENTS = 6
 
 LABELS = {"group": "b", "age": "slope", "condition": "b"}
 """Those whose effects can be planted, each with the level by which ``effects.csv`` names its effect."""
@@ -57,6 +58,19 @@ class EffectSettings(Seeded):
                 raise ValueError("Give effect or effects, and not both.")
             if not getattr(self, "by", True):
                 vars(self)["by"] = formula
+
+
+class TrueIntentSettings(Settings):
+    """Hidden purposes."""
+
+    true_intents: int = option(
+        1,
+        "How many purposes the simulated people switch between, each with its own reward.",
+        high=MAX_INTENTS,
+    )
+
+    def outputs(self) -> list[str]:
+        return ["true_intents.csv"] * (self.true_intents > 1)
 
 
 class CohortSettings(EffectSettings):

@@ -12,10 +12,12 @@ import numba
 import numpy as np
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, overload, register_model, type_callable
 
 from revealed.core.compiled import kernel
 
+LANES = 16
+"""Draws in single precision are handled so many at a time."""
 _instruction: Callable[[Callable[..., Any]], Any] = intrinsic
 
 
@@ -64,6 +66,16 @@ def vectors(width: int, precision: Any = numba.float64) -> tuple[Any, Any]:
         )
 
     return load, full
+
+
+def load(array: Any, row: int, column: int) -> Any:
+    """In compiled code, read along a row: ``LANES`` numbers in single precision, or one in double."""
+
+
+@overload(load, strict=False, jit_options={"forceinline": True})
+def _load_by_precision(array: Any, row: Any, column: Any) -> Any:
+    read = vectors(LANES if array.dtype == numba.float32 else 1, array.dtype)[0]
+    return lambda array, row, column: read(array, row, column)
 
 
 @_instruction

@@ -27,6 +27,7 @@ from revealed.logs.sequences import Sequences, matching_sessions
 if TYPE_CHECKING:
     from revealed.irl.inference import Posterior
     from revealed.irl.inference.formula import Formula
+    from revealed.irl.intents import Intents
 
 POOLING_TABLES = ("correlations", "effects", "segments", "segment_profiles")
 
@@ -175,6 +176,15 @@ class Fit:
         """With ``segments``, the table of ``segment_profiles.csv``."""
         return self.posterior and self.posterior.segment_profiles
 
+    @cached_property
+    def intents(self) -> "Intents | None":
+        """The hidden purposes that were found, if the model has them. There may be just one."""
+        return None
+
+    def intent_chances(self, log: Any = None) -> pd.DataFrame | None:
+        """With several intents, ``intents.csv`` for a ``log`` that is already read; by default, the fitted one."""
+        return None
+
     @property
     def overview(self) -> pd.DataFrame:
         """The main table, which a notebook shows: by default, how the estimates spread over people."""
@@ -207,7 +217,8 @@ class Fit:
     def files(self) -> dict[str, Any]:
         """The tables that the command line writes, by file name."""
         pooling = {f"{name}.csv": getattr(self, name) for name in POOLING_TABLES}
-        return {name: table for name, table in (self.tables() | pooling).items() if table is not None}
+        tables = self.tables() | pooling | {"intents.csv": self.origin.log and self.intent_chances()}
+        return {name: table for name, table in tables.items() if table is not None}
 
     def summary(self) -> dict[str, Any]:
         """What was learned beyond the tables, and the diagnostics, for ``summary.json``."""
@@ -218,6 +229,7 @@ class Fit:
             "interval": self.interval,
             **sampling,
             **ended,
+            **(self.intents.summary() if self.intents else {}),
             "notes": list(self.notes),
         }
 

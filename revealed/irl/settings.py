@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
+from revealed.agents.settings import MAX_INTENTS
 from revealed.core.intervals import INTERVAL, check_interval
-from revealed.core.options import PYTHON_ONLY, Running, option
+from revealed.core.options import PYTHON_ONLY, Running, Settings, option
 
 if TYPE_CHECKING:
     from revealed.logs.events import EventLog
@@ -70,6 +71,16 @@ class PoolingSettings(Running):
         return ["effects.csv"] * bool(self.by) + ["segments.csv", "segment_profiles.csv"] * (
             self.segments != 1
         )
+
+
+class IntentSettings(Settings):
+    """Hidden purposes."""
+
+    intents: Literal["auto"] | int = option(
+        "auto",
+        "Hidden purposes that may switch within a session: their number, or auto to choose it.",
+        high=MAX_INTENTS,
+    )
 
 
 class ModelSettings(PoolingSettings):
