@@ -45,7 +45,7 @@ def with_goal(data: Path, out: Path) -> None:
     summary = json.loads((out / "summary.json").read_text())
     reach = pd.DataFrame(summary["twin_reach"]).T
     print(f"\nga4 with a goal and a what-if: {seconds:.0f} s, {memory:.2f} GB")
-    print(reach[["twin", "uncorrected"]].div(reach["real"], axis=0).round(3).join(reach["sessions"]))
+    print(reach[["sessions"]].assign(ratio=reach["twin"] / reach["real"]).round(3))
     print(pd.DataFrame(summary["goal"]["funnel"]).round(5))
     print(pd.DataFrame({score: summary["test"]["goal"][score] for score in ("auroc", "log_loss")}).round(4))
     print(pd.DataFrame(summary["test"]["goal"]["calibration"]).round(3))
@@ -62,11 +62,9 @@ def other_splits(data: Path, folds: int = 4) -> None:
         train, test = log.select_people(fold != number), log.select_people(fold == number)
         fit = revealed.fit_shopping(train, reward="browsing").with_goal("confirmation")
         reach = revealed.compare_twin(revealed.make_twin(fit), train).reach
-        ratios = reach[["twin", "uncorrected"]].div(reach["real"], axis=0)
-        worst = (ratios["twin"][reach["sessions"] >= 300] - 1).abs().max()
-        print(
-            f"Fold {number}: conversion {ratios.loc['confirmation'].round(3).to_dict()}, worst page {worst:.1%}"
-        )
+        ratios = reach["twin"] / reach["real"]
+        worst = (ratios[reach["sessions"] >= 300] - 1).abs().max()
+        print(f"Fold {number}: conversion {ratios['confirmation']:.3f}, worst page {worst:.1%}")
         unmet, ahead = Journeys(test.pages, test.clicks, test.lengths, test.clicks == goal, True).outlook
         table = revealed.predict_goal(fit, test).table
         scored.append(table.assign(ahead=ahead, by_page=fit.goal.by_page[test.clicks])[unmet])

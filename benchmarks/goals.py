@@ -10,7 +10,8 @@ import pandas as pd
 
 import revealed
 from revealed.envs.shopping.browsing import example_site
-from revealed.experiments.goals.forecast import ALL_PAGES, CONVERSIONS, Change, forecast, forecast_small
+from revealed.experiments.goals.changes import Change
+from revealed.experiments.goals.forecast import ALL_PAGES, CONVERSIONS, forecast, forecast_small
 from revealed.experiments.goals.simulator import Simulator
 
 PAGES = ("home", "list", "product", "cart", "thanks")
@@ -25,7 +26,7 @@ CONCENTRATIONS = (0.7, 2.0, 8.0)
 
 
 def answers(simulator: Simulator, large: Change, small: list[Change]) -> list[pd.DataFrame]:
-    return [forecast(simulator, large), *forecast_small(simulator, small)]
+    return [forecast(simulator, large), *forecast_small(simulator, small).tables]
 
 
 def one_site(design: dict, steps: int, seed: int) -> pd.DataFrame:

@@ -72,7 +72,7 @@ class Root(TyperGroup):
         return Deferred(
             name,
             purpose,
-            lambda: spread_settings(pkgutil.resolve_name(f"revealed.cli.{module}:{name}")),
+            lambda: spread_settings(pkgutil.resolve_name(f"revealed.cli.{module}:{name.replace('-', '_')}")),
             panel,
         )
 
@@ -80,6 +80,7 @@ class Root(TyperGroup):
 _FURTHER = "Further analyses"
 _OTHERS = {
     "predict": ("verbs", "Predict each row of a new log from a saved fit.", None),
+    "what-if": ("verbs", "Forecast a change from a saved fit.", None),
     "identify": ("identity", "Test how well people's rewards or beliefs predict a label.", _FURTHER),
     "consistency": ("identity", "Test how stable each person's rewards or beliefs are.", _FURTHER),
     "pages": ("pages", "List a log's commonest URL patterns, and write first page rules.", _FURTHER),

@@ -1,4 +1,4 @@
-"""``revealed simulate``, ``validate``, ``fit`` and ``predict``, each written once for every task."""
+"""``revealed simulate``, ``validate``, ``fit``, ``predict`` and ``what-if``, each written once for every task."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +9,7 @@ from revealed.cli.options import Logs, Out, Seed, Tests
 from revealed.cli.output import OutputFolder
 from revealed.cli.terminal import progress_bars, show
 from revealed.core.checks import stopped_short
+from revealed.core.options import Running
 from revealed.logs.options import LogOptions
 from revealed.report.accounts import account
 from revealed.report.page import Report
@@ -16,6 +17,14 @@ from revealed.report.tables import Table
 from revealed.tasks.task import Task
 
 Folder = Annotated[Path, typer.Argument(metavar="FIT_DIR", help="The output folder of `revealed fit`.")]
+Changes = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="CHANGE...",
+        help="For shopping, PAGE=FACTOR, 'FROM>TO=FACTOR' or PAGE=bypass, each answered by itself. For planning, one "
+        "file of changed moves.",
+    ),
+]
 OwnModel = Annotated[
     str | None,
     typer.Option(metavar="MODULE:NAME", help="The fit's model, if it is your own: a file holds no code."),
@@ -84,6 +93,30 @@ def predict(
         summary={"seed": seed, "fit": saved.summary()},
     )
     folder.write("predict", [], report + saved.origin.task.test_report(saved, log))
+
+
+def what_if(
+    fit: Folder,
+    changes: Changes,
+    model: OwnModel = None,
+    task: OwnTask = None,
+    out: Out = Path("results/what-if"),
+    seed: Seed = 0,
+) -> None:
+    """Forecast a change from a saved fit, as --what-if would."""
+    from revealed.irl.loading import load_fit
+
+    saved, folder = load_fit(fit, model=model, task=task), OutputFolder(out)
+    with progress_bars(Running(seed=seed)) as running:
+        answers = saved.origin.task.describe_what_if(saved, changes, seed, running.progress)
+    report = Report(
+        title="What if",
+        finding=f"This is a forecast from the saved {saved.label} fit of {len(saved.people_ids):,} people.",
+        cautions=saved.cautions(),
+        settings={"changes": changes, "seed": seed},
+        summary={"seed": seed, "fit": saved.summary()},
+    )
+    folder.write("what-if", [], report + answers)
 
 
 def _load_test(task: Task, paths: list[Path], fitted: Any, world: Any) -> Any:

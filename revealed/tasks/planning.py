@@ -1,6 +1,6 @@
 """The planning task: paths through a finite MDP, and the rewards that people plan for (docs/planning.md)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -147,6 +147,16 @@ class Planning(Task):
         from revealed.report.planning.fit import fit_report
 
         return fit_report(fit, questions.what_if, progress)
+
+    def describe_what_if(self, fit: Any, changes: Sequence[str], seed: int, progress: Progress) -> Report:
+        from revealed.core.intervals import percentage
+        from revealed.report.planning.fit import _forecast
+
+        if len(changes) > 1 or not Path(changes[0]).is_file():
+            raise ValueError(
+                f"A planning fit takes one file of changed moves, and not {' '.join(changes)!r}."
+            )
+        return _forecast(fit.what_if(changes[0], seed=seed, progress=progress), percentage(fit.interval))
 
     def describe_predictions(self, fit: Any, predictions: Any) -> Report:
         return Report(summary={"losses": predictions.losses})

@@ -1,6 +1,6 @@
 """The shopping task: clicks on types of page, and each person's weights for them (docs/shopping.md)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -110,7 +110,7 @@ class Shopping(Task):
 
     def prepare(self, paths: Any, reading: LogOptions, settings: Any, questions: Any) -> Job:
         """Under the planning reward, the job is the planning task's."""
-        from revealed.experiments.shopping.what_if import parse_what_if
+        from revealed.experiments.shopping.what_if import check_bypass, parse_what_if
 
         if questions.links and settings.reward != "planning":
             raise ValueError("--links belongs to the planning reward: add --reward planning.")
@@ -119,14 +119,23 @@ class Shopping(Task):
         if settings.reward == "planning":
             return _as_planning(paths, reading, settings, questions)
         job = super().prepare(paths, reading, settings, questions)
-        if any(parse_what_if(text, job.log.pages).source for text in questions.what_if or ()):
-            settings.require_browsing("a link's --what-if")
+        for change in (parse_what_if(text, job.log.pages) for text in questions.what_if or ()):
+            if change.source:
+                settings.require_browsing("a link's --what-if")
+            if change.bypassed:
+                settings.require_browsing("a bypass")
+                check_bypass(change.page, job.log, settings.goal)
         return job
 
     def describe_fit(self, fit: Any, questions: Any, progress: Progress) -> Report:
         from revealed.report.shopping.site import site_report
 
         return site_report(fit, questions.what_if or (), progress)
+
+    def describe_what_if(self, fit: Any, changes: Sequence[str], seed: int, progress: Progress) -> Report:
+        from revealed.report.shopping.what_if import saved_what_if_report
+
+        return saved_what_if_report(fit, changes, seed)
 
     def describe_predictions(self, fit: Any, predictions: Any) -> Report:
         from revealed.report.shopping.goal import goal_predictions

@@ -298,6 +298,12 @@ class Task:
 
         return parameters_report(fit)
 
+    def describe_what_if(self, fit: Any, changes: Sequence[str], seed: int, progress: Progress) -> Report:
+        """Return all that ``revealed what-if`` writes of a saved fit, for ``changes`` as they were typed."""
+        raise ValueError(
+            f"The task {self.name} takes a what-if only in Python: load_fit(folder).what_if(...)."
+        )
+
     def describe_predictions(self, fit: Any, predictions: "Predictions") -> Report:
         """Return its own part of what is written of a test log."""
         return Report()

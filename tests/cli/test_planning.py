@@ -36,6 +36,9 @@ def test_simulate_fit_ask_and_predict(cli):
     assert found["test"]["losses"]["shared"] < found["test"]["losses"]["visit shares"]
     assert cli("predict", "fit", "test.csv", "--out", "again").code == 0
     assert Path("again/predictions.csv").read_text() == Path("fit/predictions.csv").read_text()
+    assert cli("what-if", "fit", "sim/changed_moves.csv", "--out", "asked").code == 0
+    pd.testing.assert_frame_equal(pd.read_csv("asked/visits.csv"), pd.read_csv("fit/visits.csv"))
+    assert "one file of changed moves" in cli("what-if", "fit", "cart=2").err
 
 
 def test_validate_scores_beside_four_baselines(cli):

@@ -1,17 +1,17 @@
 """``fit shopping --goal``: the funnel, what each page is worth, and which links to improve (docs/goals.md)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from revealed.core.arrays import FloatArray
+from revealed.core.arrays import BoolArray, FloatArray
 from revealed.core.progress import Progress, silent
-from revealed.experiments.goals.correction import corrected_simulator
-from revealed.experiments.goals.forecast import CONVERSIONS, REVENUE, Change, forecast, forecast_small
-from revealed.experiments.goals.simulator import Simulator, Survey
+from revealed.experiments.goals.changes import BYPASS, LEAST_CLICKS, Change, why_not_bypassed
+from revealed.experiments.goals.forecast import CONVERSIONS, REVENUE, forecast, forecast_small
+from revealed.experiments.goals.simulator import Simulator, Survey, simulator_of
 from revealed.experiments.goals.traffic import moves, rate_interval
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.browsing.goal import FittedGoal, checked_goal
@@ -25,8 +25,13 @@ LANDING_SHARE = 0.5
 """A page is no step if this share of the sessions that reach it start there. The rest came in by another door."""
 MOST_REMOVED, REMOVAL_SIZE = 20, 0.25
 """The most pages whose removal is simulated, and the size of each simulation over the usual."""
-LINKS, LEAST_LINK_CLICKS, LINK_FACTOR = 6, 10, 1.25
-"""So many links are forecast, of those with this many clicks in the log, as this many times as attractive."""
+MOST_LOST = 3
+"""Bypassing is simulated for the funnel's steps, and for so many pages whose removal loses most."""
+LINKS, SHORTLIST, LINK_FACTOR = 6, 12, 1.25
+"""So many links are given, with any that tie with the best, of so many that are forecast as this many times as
+attractive."""
+LINK_SIZE = 2
+"""The size of their simulation over the usual, since it is their differences that are ranked."""
 SIGNIFICANCE, POWER = 0.05, 0.8
 """Of the two-sided A/B test whose size is given."""
 
@@ -49,15 +54,15 @@ class GoalAnalysis:
     """Of every amount, if the log names one."""
     funnel: pd.DataFrame
     """Indexed [step], from all sessions to the goal: ``sessions``, ``real`` and ``twin`` reach, and the share of the
-    step before that goes on to this one, as ``real_step`` and ``twin_step``. The twin is tuned to the log's reach, so
-    the test of the model is ``uncorrected``: the reach by the fitted terms alone."""
+    step before that goes on to this one, as ``real_step`` and ``twin_step``."""
     pages: pd.DataFrame
     """Indexed [page], best first: the ``real`` and ``twin`` chance of the goal after a view of it, the ``views`` behind
-    the first, and the share of conversions ``lost`` without it."""
+    the first, the share of conversions ``lost`` without it, and the share gained if it is ``bypassed``."""
     links: pd.DataFrame
     """Indexed [(source, page)], best first: the ``gain`` in the conversion rate if the link were 1.25 times as
     attractive, from ``lower`` to ``upper``, and in ``revenue`` a session. An A/B test needs ``test_sessions`` in each
-    arm that reach the source, which takes ``test_traffic`` sessions of the whole site."""
+    arm that reach the source, which takes ``test_traffic`` sessions of the whole site, or ``test_traffic_upper`` if
+    the gain is ``lower``. ``tied`` marks the best link, and those that the log cannot tell from it."""
 
     @property
     def rate(self) -> float:
@@ -92,9 +97,9 @@ def analyse_goal(fit: ShoppingFit, *, seed: int = 0, progress: Progress = silent
         progress: Told how each stage is going.
     """
     fit, goal = fit_and_goal(fit)
-    log, corrected = without_crawlers(fit.log), corrected_simulator(fit)
-    simulator = corrected.on(corrected.site, seed)
-    (found, real), plain = checked_goal(log, goal.name), replace(simulator, site=fit.model.site, goal=goal)
+    log, simulator = without_crawlers(fit.log), simulator_of(fit).on(fit.model.site, seed)
+    found, real = checked_goal(log, goal.name)
+    steps = _steps(real, real.viewed().mean(axis=0))
     lower, upper, design_effect = rate_interval(
         real.converts, log.session_person, np.ones(len(log.lengths)), fit.interval
     )
@@ -107,8 +112,8 @@ def analyse_goal(fit: ShoppingFit, *, seed: int = 0, progress: Progress = silent
         twin_rate=simulator.survey.outcomes[-1],
         revenue=None if found.revenue is None or goal.revenue is None else float(found.revenue.sum()),
         currency=found.currency,
-        funnel=_funnel(real, simulator.survey, plain.survey, goal.name),
-        pages=_page_values(real, simulator, progress),
+        funnel=_funnel(real, simulator.survey, steps, goal.name),
+        pages=_page_values(real, simulator, steps, progress),
         links=_best_links(real, simulator, design_effect),
     )
 
@@ -124,13 +129,25 @@ def ab_test_size(rate: float, gain: float, design_effect: float = 1.0) -> float:
     """Return the sessions in each arm of an A/B test that tells ``rate`` from ``rate + gain``: the usual z-test's."""
     other, mean = min(rate + gain, 1.0), min(rate + gain / 2, 1.0)
     if gain <= 0:
-        return np.nan
+        return np.inf
     null, alternative = np.sqrt(2 * mean * (1 - mean)), np.sqrt(rate * (1 - rate) + other * (1 - other))
     return float(
         np.ceil(
             design_effect * ((ndtri(1 - SIGNIFICANCE / 2) * null + ndtri(POWER) * alternative) / gain) ** 2
         )
     )
+
+
+def tied_with_best(gains: FloatArray, covariance: FloatArray, level: float) -> BoolArray:
+    """Mark the ``gains`` that may be the greatest. The true best is among them with a chance of at least ``level``.
+
+    This is subset selection (Gupta, 1965), by paired differences from the leader and Bonferroni's bound.
+    """
+    if len(gains) < 2:
+        return np.ones(len(gains), bool)
+    best = gains.argmax()
+    variance = (covariance.diagonal() + covariance[best, best] - 2 * covariance[best]).clip(0)
+    return np.asarray(gains[best] - gains <= ndtri(1 - (1 - level) / (len(gains) - 1)) * np.sqrt(variance))
 
 
 def _steps(real: Journeys, reach: FloatArray) -> list[int]:
@@ -152,16 +169,14 @@ def _steps(real: Journeys, reach: FloatArray) -> list[int]:
     return steps
 
 
-def _funnel(real: Journeys, twin: Survey, uncorrected: Survey, goal: str) -> pd.DataFrame:
-    pages = _steps(real, real.viewed().mean(axis=0))
+def _funnel(real: Journeys, twin: Survey, pages: list[int], goal: str) -> pd.DataFrame:
     reached = {
         name: np.column_stack([each.lengths > 0, each.viewed()[:, pages], each.converts])
         for name, each in {"real": real, "twin": twin}.items()
     }
     names = ["(all sessions)", *(real.pages[page] for page in pages), goal]
     columns = {"sessions": reached["real"].sum(axis=0), "real": reached["real"].mean(axis=0)}
-    for name, survey in {"twin": twin, "uncorrected": uncorrected}.items():
-        columns[name] = [1, *survey.reach[pages], survey.outcomes[-1]]
+    columns["twin"] = [1, *twin.reach[pages], twin.outcomes[-1]]
     for name, each in reached.items():
         columns[f"{name}_step"] = [
             np.nan,
@@ -170,45 +185,58 @@ def _funnel(real: Journeys, twin: Survey, uncorrected: Survey, goal: str) -> pd.
     return pd.DataFrame(columns, pd.Index(names, name="step"))
 
 
-def _page_values(real: Journeys, simulator: Simulator, progress: Progress) -> pd.DataFrame:
+def _page_values(real: Journeys, simulator: Simulator, steps: list[int], progress: Progress) -> pd.DataFrame:
     index = pd.Index(real.pages, name="page")
     views, followed, in_twin, followed_in_twin = (
         pd.Series(counts, index) for counts in (*real.page_counts(), *simulator.survey.page_counts())
     )
-    lost, removed = pd.Series(np.nan, index), followed[views > 0].nlargest(MOST_REMOVED).index
-    for done, page in enumerate(removed, 1):
-        size = round(REMOVAL_SIZE * simulator.sessions)
-        without = forecast(simulator, Change(page, 0), sessions=size, intervals=False).loc[CONVERSIONS]
-        lost[page] = -without["change"] / max(without["before"], 1e-300)
-        progress("Removing each page in turn", done, len(removed))
+
+    def gains(changes: list[Change], stage: str) -> pd.Series:
+        found, size = pd.Series(np.nan, index), round(REMOVAL_SIZE * simulator.sessions)
+        for done, change in enumerate(changes, 1):
+            answer = forecast(simulator, change, sessions=size, intervals=False).loc[CONVERSIONS]
+            found[change.page] = answer["change"] / max(answer["before"], 1e-300)
+            progress(stage, done, len(changes))
+        return found
+
+    removed = followed[views > 0].nlargest(MOST_REMOVED).index
+    lost = -gains([Change(page, 0) for page in removed], "Removing each page in turn")
+    goal_pages = np.unique(real.clicks[real.met])
+    wanted = index[steps].union(lost.drop(index[goal_pages]).nlargest(MOST_LOST).index)
+    bypasses = [Change(page, BYPASS) for page in wanted if not why_not_bypassed(page, real, goal_pages)]
     table = pd.DataFrame(
         {"views": views, "real": followed / views, "twin": followed_in_twin / in_twin, "lost": lost}
-    )
+    ).assign(bypassed=gains(bypasses, "Bypassing each step in turn"))
     return table[views > 0].sort_values("real", ascending=False, kind="stable")
 
 
 def _best_links(real: Journeys, simulator: Simulator, design_effect: float) -> pd.DataFrame:
     """Shortlist links by the policy gradient, then forecast each. A test counts only sessions that reach its source."""
     pages, slopes = real.pages, simulator.survey.link_slopes
-    used = np.argwhere(
-        (moves(real.clicks, real.lengths, len(pages))[:-1, :-1] >= LEAST_LINK_CLICKS) & (slopes > 0)
-    )
+    used = moves(real.clicks, real.lengths, len(pages))[:-1, :-1] >= LEAST_CLICKS
     links = sorted(
-        ((source, page) for source, page in used if source != page), key=slopes.item, reverse=True
-    )[:LINKS]
+        ((source, page) for source, page in np.argwhere(used & (slopes > 0)) if source != page),
+        key=slopes.item,
+        reverse=True,
+    )[:SHORTLIST]
     changes = [Change(pages[page], LINK_FACTOR, pages[source]) for source, page in links]
-    answers = forecast_small(simulator, changes) if links else []
+    answers, covariance = (
+        forecast_small(simulator, changes, LINK_SIZE * simulator.sessions)
+        if links
+        else ([], np.zeros((0, 0)))
+    )
     passed, rows = real.viewed(real.outlook[0]), []
     for (source, page), answer in zip(links, answers, strict=True):
         gain, lower, upper = answer.loc[CONVERSIONS, ["change", "lower", "upper"]]
         exposed = max(passed[:, source].mean(), 1 / len(passed))
-        size = ab_test_size(
-            (real.converts & passed[:, source]).mean() / exposed, gain / exposed, design_effect
-        )
-        revenue = answer["change"].get(REVENUE, np.nan)
-        rows.append(
-            (pages[source], pages[page], gain, lower, upper, revenue, size, np.ceil(2 * size / exposed))
-        )
-    columns = ["source", "page", "gain", "lower", "upper", "revenue", "test_sessions", "test_traffic"]
-    table = pd.DataFrame(rows, columns=columns).set_index(["source", "page"]).astype(float)
-    return table[table["gain"] > 0].sort_values("gain", ascending=False)
+        rate = (real.converts & passed[:, source]).mean() / exposed
+        sizes = np.array([ab_test_size(rate, each / exposed, design_effect) for each in (gain, lower)])
+        revenue, traffic = answer["change"].get(REVENUE, np.nan), np.ceil(2 * sizes / exposed)
+        rows.append((pages[source], pages[page], gain, lower, upper, revenue, sizes[0], *traffic))
+    columns = ["gain", "lower", "upper", "revenue", "test_sessions", "test_traffic", "test_traffic_upper"]
+    table = (
+        pd.DataFrame(rows, columns=["source", "page", *columns]).set_index(["source", "page"]).astype(float)
+    )
+    table["tied"] = tied_with_best(table["gain"].to_numpy(), covariance, simulator.interval)
+    table = table[table["gain"] > 0].sort_values("gain", ascending=False)
+    return table[table["tied"] | (np.arange(len(table)) < LINKS)]

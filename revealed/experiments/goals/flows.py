@@ -98,14 +98,16 @@ def relative_odds(sites: Sequence[BrowsingReward]) -> FloatArray:
     return np.asarray(np.exp(np.pad(appeal - appeal[0], [(0, 0), (0, 0), (0, 1)])))
 
 
-def outcomes(flows: FloatArray) -> FloatArray:
+def outcomes(flows: FloatArray, shown: Any = True) -> FloatArray:
     """Return each page's views in a session, their total, and the conversion rate; from [..., table, source, action].
 
     The views are those of an absorbing chain, from its fundamental matrix. A row without any flow leads nowhere.
+    Only views of the pages that are ``shown`` [..., page] count.
     """
     pages, chain = flows.shape[-2] - 1, flows / (flows.sum(axis=-1, keepdims=True) * (1 + 1e-12) + 1e-200)
     moves, entry = chain[..., :pages, :pages], chain[..., pages, :pages, None]
     views, until_goal = np.moveaxis(np.linalg.solve(np.eye(pages) - moves.mT, entry)[..., 0], -2, 0)
+    views = views * shown
     totals = np.stack(
         [views.sum(axis=-1), np.vecdot(until_goal, chain[..., UNTIL_GOAL, :pages, -1])], axis=-1
     )

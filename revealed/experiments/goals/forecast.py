@@ -13,9 +13,10 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from revealed.agents.shopping.browsing import action_chances
-from revealed.core.arrays import FloatArray
+from revealed.core.arrays import BoolArray, FloatArray
 from revealed.core.intervals import tails
 from revealed.envs.shopping.browsing import log_preference
+from revealed.experiments.goals.changes import Change
 from revealed.experiments.goals.flows import Rollouts, outcomes, relative_odds
 from revealed.experiments.goals.simulator import Simulator
 
@@ -28,16 +29,13 @@ REPLAYED_CELLS = 700_000
 """The decisions × pages that are weighed under each draw."""
 
 
-class Change(NamedTuple):
-    """``page``, or the link to it from ``source``, becomes ``factor`` times as attractive."""
+class Forecasts(NamedTuple):
+    """The answers to several changes, from the same sessions and the same posterior draws."""
 
-    page: str
-    factor: float
-    source: str | None = None
-
-    def __str__(self) -> str:
-        what = f"“{self.page}”" if self.source is None else f"the link from “{self.source}” to “{self.page}”"
-        return f"{what} were {self.factor:g} times as attractive"
+    tables: list[pd.DataFrame]
+    """``change_table`` for each change."""
+    covariance: FloatArray
+    """Of the changes in the conversion rate, from the fit and the simulation's noise. Indexed [change, change]."""
 
 
 def change_table(
@@ -61,7 +59,7 @@ def forecast(
     simulator: Simulator, change: Change, *, sessions: int | None = None, intervals: bool = True
 ) -> pd.DataFrame:
     """Return ``change_table`` for one change of any size. Half of the ``sessions`` are played on the changed site."""
-    return forecast_small(simulator, [change], sessions, intervals, played=1)[0]
+    return forecast_small(simulator, [change], sessions, intervals, played=1).tables[0]
 
 
 def forecast_small(
@@ -70,10 +68,11 @@ def forecast_small(
     sessions: int | None = None,
     intervals: bool = True,
     played: int = 0,
-) -> list[pd.DataFrame]:
-    """Return the same for several changes. They must be small, unless there is one and it is ``played``."""
+) -> Forecasts:
+    """Forecast several changes. They must be small, unless there is one and it is ``played``."""
     site, goal, sessions = simulator.site, simulator.goal, sessions or simulator.sessions
-    changed = [site.scaled(page, factor, source=source) for page, factor, source in changes]
+    changed = [change.applied(site) for change in changes]
+    counted = np.array([simulator.shown(), *(simulator.shown(*change.bypassed) for change in changes)])
     odds, draws = relative_odds([site, *changed]), len(simulator.deviations) * intervals
     share = REPLAYED_CELLS / (sessions * simulator.session_cells)
 
@@ -86,13 +85,15 @@ def forecast_small(
         parts.append(flows)
         replayed = replayed + under
     total, before = np.sum(parts, axis=0), simulator.survey.outcomes
-    estimate, slopes = outcomes(total), _changes(replayed) / STEP
+    estimate, slopes = outcomes(total, counted), _changes(replayed, counted) / STEP
     change = before * (
         estimate[1:] / np.maximum(estimate[0], 1e-300) - 1
     )  # so that all tables share `before`
     change[:, -2] = change[:, :-2].sum(axis=1)
-    noise = (len(parts) - 1) * _changes(total - parts).var(axis=0)  # the jackknife
-    variance = noise + ((slopes - slopes[0]) ** 2).sum(axis=0) / max(draws, 1)
+    left_out = _changes(total - parts, counted)
+    noise = (left_out - left_out.mean(axis=0)) * np.sqrt(1 - 1 / len(parts))  # the jackknife
+    errors = np.concatenate([noise, (slopes - slopes[0]) / np.sqrt(max(draws, 1))])
+    variance = (errors**2).sum(axis=0)
 
     # Revenue is the conversions times a mean that has its own error.
     worth, error = (goal.revenue or 0, goal.revenue_error) if goal else (0, 0)
@@ -100,10 +101,11 @@ def forecast_small(
     before, change = (np.append(each, worth * each[..., -1:], axis=-1) for each in (before, change))
     rows = [*site.pages, ALL_PAGES, CONVERSIONS, REVENUE]
     shown = len(site.pages) + 1 + bool(goal) + bool(worth)
-    return [
+    tables = [
         change_table(rows, before, *each, draws, simulator.interval).head(shown)
         for each in zip(change, variance, strict=True)
     ]
+    return Forecasts(tables, errors[..., -1].T @ errors[..., -1])
 
 
 def _under_draws(
@@ -144,7 +146,7 @@ def _under_draws(
     return np.array([flows(0, 0), *(flows(draw, STEP) for draw in range(len(simulator.deviations)))])
 
 
-def _changes(flows: FloatArray) -> FloatArray:
+def _changes(flows: FloatArray, shown: BoolArray) -> FloatArray:
     """Return each changed site's outcomes less the unchanged one's, from ``flows`` [draw, site, ...]."""
-    found = outcomes(flows)
+    found = outcomes(flows, shown)
     return found[:, 1:] - found[:, :1]

@@ -4,18 +4,21 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from revealed.agents.shopping.population import Tastes
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.intervals import INTERVAL
 from revealed.core.threads import in_threads
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.browsing_history import History
 from revealed.experiments.goals.flows import Rollouts, expected_reach, outcomes
-from revealed.irl.shopping.browsing.goal import FittedGoal
+from revealed.irl.shopping.browsing.fit import BrowsingFit
+from revealed.irl.shopping.browsing.goal import LEAST_CONVERSIONS, FittedGoal
 from revealed.irl.shopping.browsing.sessions import Journeys
+from revealed.irl.shopping.crawlers import crawlers
 
 MOST_CELLS = 12_000_000
 """The decisions × pages of one simulation, which take about a second."""
@@ -32,15 +35,6 @@ class PosteriorDeviation(NamedTuple):
     terms: BrowsingReward
     """It has the paths and features of the site, and no kind of term that the site lacks."""
     log_spread: FloatArray
-
-
-class Correction(NamedTuple):
-    """What a twin adds to the fit's terms, so that it reaches each page as often as the log does."""
-
-    terms: FloatArray
-    """The log odds added to the first click to each page."""
-    uncorrected: FloatArray
-    """Each page's reach without them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,16 +60,21 @@ class Simulator:
     deviations: Sequence[PosteriorDeviation] = ()
     seed: int = 0
     rarest: float = 1.0
-    correction: Correction | None = None
     interval: float = INTERVAL
+    bypassed: frozenset[str] = frozenset()
+    """Pages that are steps in a session's history, but are not viewed."""
 
-    def on(self, site: BrowsingReward, seed: int) -> "Simulator":
+    def on(self, site: BrowsingReward, seed: int, bypassed: frozenset[str] = frozenset()) -> "Simulator":
         """Return these people on ``site``. Asked again, it returns the same object, which keeps its ``survey``."""
-        return self._variants.setdefault((site, seed), replace(self, site=site, seed=seed))
+        return self._variants.setdefault((site, seed), replace(self, site=site, seed=seed, bypassed=bypassed))
 
     @cached_property
     def _variants(self) -> dict[tuple[BrowsingReward, int], "Simulator"]:
         return {}
+
+    def shown(self, *also_bypassed: str) -> BoolArray:
+        """Mark the pages whose views count."""
+        return ~np.isin(self.site.pages, [*self.bypassed, *also_bypassed])
 
     @cached_property
     def session_cells(self) -> float:
@@ -128,5 +127,27 @@ class Simulator:
         parts = list(zip(*self.in_parts(work, self.sessions), strict=True))
         clicks, lengths, met = map(np.concatenate, parts[:3])
         flows, first_views, slopes = (np.sum(each, axis=0) for each in parts[3:])
-        found = outcomes(flows), expected_reach(flows, first_views), slopes[:-1, :-1]
+        found = outcomes(flows, self.shown()), expected_reach(flows, first_views), slopes[:-1, :-1]
         return Survey(pages, clicks, lengths, met, not (self.goal and self.goal.terms), *found)
+
+
+_SIMULATORS: WeakKeyDictionary[BrowsingFit, Simulator] = WeakKeyDictionary()
+
+
+def simulator_of(fit: BrowsingFit) -> Simulator:
+    """Return new people from the population of ``fit``. They are kept, with the surveys made of them."""
+    if fit not in _SIMULATORS:
+        outline, sessions = fit.outline, fit.reach[-1]
+        kept = ~crawlers(np.add.reduceat(outline.lengths, outline.person_offsets[:-1]))
+        rarest = fit.reach[fit.reach >= min(LEAST_CONVERSIONS, sessions)].min() / sessions
+        drawn = map(PosteriorDeviation, fit.deviations.sites(fit.estimate.layout), fit.deviations.log_spreads)
+        _SIMULATORS[fit] = Simulator(
+            fit.model.site,
+            fit.estimate.draw_sessions,
+            outline.lengths[kept[outline.session_person]],
+            fit.goal,
+            list(drawn),
+            rarest=min(rarest, fit.goal.rate if fit.goal else 1),
+            interval=fit.interval,
+        )
+    return _SIMULATORS[fit]

@@ -16,7 +16,8 @@ class Questions(MovesSettings):
 
     what_if: list[str] | None = option(
         None,
-        "Forecast the site with a page this many times as attractive; for a link, 'FROM>TO=FACTOR'. Repeatable.",
+        "Forecast the site with a page this many times as attractive; for a link, 'FROM>TO=FACTOR'; to skip a step, "
+        "PAGE=bypass. Repeatable.",
         metavar="PAGE=FACTOR",
     )
     links: Path | None = option(

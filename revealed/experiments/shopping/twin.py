@@ -14,9 +14,9 @@ from revealed.core.checks import check_choice, check_count, check_number
 from revealed.core.ranges import joined_ranges
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.task import ShoppingTask
-from revealed.experiments.goals.correction import corrected_simulator
-from revealed.experiments.goals.forecast import ALL_PAGES, Change, change_table, forecast
-from revealed.experiments.goals.simulator import Correction, Simulator
+from revealed.experiments.goals.changes import BYPASS, Change, Factor, why_not_bypassed
+from revealed.experiments.goals.forecast import ALL_PAGES, change_table, forecast
+from revealed.experiments.goals.simulator import Simulator, simulator_of
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.crawlers import crawlers
 from revealed.irl.shopping.fit import ShoppingFit
@@ -38,6 +38,8 @@ class ShoppingTwin:
     """The browsing reward, by which shoppers leave. Under satiation, sessions have the log's lengths."""
     factors: Any = 1.0
     """Under satiation, what multiplies everyone's weights, indexed [page]."""
+    bypassed: frozenset[str] = frozenset()
+    """Pages that shoppers pass through unseen. ``site`` has them as steps at which nobody leaves."""
 
     def __repr__(self) -> str:
         return f"<ShoppingTwin of {len(self.usual):,} people on {len(self.task.pages)} page types: {self.fit.reward}>"
@@ -55,11 +57,6 @@ class ShoppingTwin:
     def task(self) -> ShoppingTask:
         """The fit's pages and M, and the mean length of a session."""
         return replace(self.fit.task, steps=round(self.usual["clicks"].sum() / self.usual["sessions"].sum()))
-
-    @property
-    def correction(self) -> Correction | None:
-        """What ``site`` adds to the fit's terms, so that pages are reached as often as in the log."""
-        return self.simulator().correction if self.site else None
 
     def simulate(
         self, people: int | None = None, *, seed: int = 0, draw: int | None = None
@@ -82,9 +79,10 @@ class ShoppingTwin:
         weights = task.checked_weights(weights * self.factors + 1e-300).repeat(sessions, axis=0)
         table = table.drop(columns="max_views", errors="ignore")
         weights = self.fit.in_sessions(weights, for_people)
-        return play_cohort(
+        cohort = play_cohort(
             task, population, self.fit.shopper, self.site, table, weights, sessions, lengths, for_clicks
         )
+        return _without_views(cohort, self.bypassed) if self.bypassed else cohort
 
     def people_for(self, clicks: int) -> int:
         """Return how many people make about this many clicks."""
@@ -94,15 +92,19 @@ class ShoppingTwin:
         """Return what answers questions about a browsing twin. It keeps its simulation of the unchanged site."""
         if not (self.site and isinstance(self.fit, BrowsingFit)):
             raise ValueError("The satiation reward has no links and no leaving. Fit the browsing reward.")
-        return corrected_simulator(self.fit).on(self.site, seed)
+        return simulator_of(self.fit).on(self.site, seed, self.bypassed)
 
-    def changed(self, page: str, factor: float, *, source: str | None = None) -> Self:
+    def changed(self, page: str, factor: Factor, *, source: str | None = None) -> Self:
         """Return the twin in which ``page``, or the link to it from ``source``, is ``factor`` times as attractive.
 
         Under browsing the factor multiplies the odds of the click against everything else, leaving included.
-        Under satiation it multiplies everyone's weight.
+        Under satiation it multiplies everyone's weight. With ``"bypass"``, whoever would have gone to the page goes
+        straight on to wherever those who pass it go next.
         """
         check_choice("page", page, pages := self.task.pages)
+        if isinstance(factor, str):
+            check_choice("factor", factor, [BYPASS])
+            return self._bypassing(Change(page, factor, source))
         check_number("factor", factor, high=1e6)
         if self.site:
             return replace(self, site=self.site.scaled(page, factor, source=source))
@@ -110,14 +112,31 @@ class ShoppingTwin:
             raise ValueError("The satiation reward has no links. To change one, fit the browsing reward.")
         return replace(self, factors=self.factors * np.where(np.array(pages) == page, factor, 1.0))
 
+    def _bypassing(self, change: Change) -> Self:
+        if change.source is not None:
+            raise ValueError("A bypass is of a whole page, and not of one link to it. Leave out the source.")
+        site, fitted = self.simulator().site, make_twin(self.fit).simulator()
+        survey, goal_pages = fitted.survey, np.flatnonzero(fitted.goal.pages) if fitted.goal else ()
+        if why := why_not_bypassed(
+            change.page, survey, goal_pages, len(fitted.lengths) / len(survey.lengths)
+        ):
+            raise ValueError(why)
+        return replace(self, site=change.applied(site), bypassed=self.bypassed | change.bypassed)
+
     def what_if(
-        self, page: str, factor: float, *, source: str | None = None, people: int | None = None, seed: int = 0
+        self,
+        page: str,
+        factor: Factor,
+        *,
+        source: str | None = None,
+        people: int | None = None,
+        seed: int = 0,
     ) -> pd.DataFrame:
         """Forecast the change that ``changed`` makes.
 
         Args:
             page: The page that becomes more or less attractive.
-            factor: How many times as attractive; 0 removes it.
+            factor: How many times as attractive; 0 removes it, and ``"bypass"`` lets everybody skip it.
             source: If given, only the link from this page changes.
             people: How many are simulated. The default makes their noise small beside the fit's uncertainty.
             seed: Of the simulation.
@@ -130,7 +149,7 @@ class ShoppingTwin:
         self.changed(page, factor, source=source)  # refuses a bad question
         if people is not None:
             check_count("people", people)
-        if self.site:
+        if self.site or factor == BYPASS:
             sessions = people and round(2 * people * self.usual["sessions"].mean())
             return forecast(self.simulator(seed), Change(page, factor, source), sessions=sessions)
         before, change = self._paired_views(
@@ -168,6 +187,21 @@ class ShoppingTwin:
         return before, step * (up - down) / 2 + step**2 * (up + down) / 2
 
 
+def _without_views(cohort: ShoppingCohort, pages: frozenset[str]) -> ShoppingCohort:
+    """Drop the rows of ``pages``, and whoever is cut off at the longest session before they view any other."""
+    kept = ~cohort.log.table["page"].isin(pages).to_numpy()
+    log = cohort.log.select(kept)
+    return replace(
+        cohort,
+        log=replace(log, table=log.table.assign(step=log.positions)),
+        truth=cohort.truth.loc[log.people],
+        people=cohort.people.loc[log.people],
+        concentration=cohort.concentration[: len(log.people)],
+        session_weights=cohort.session_weights[np.logical_or.reduceat(kept, cohort.log.offsets[:-1])],
+        intents=None if cohort.intents is None else cohort.intents[kept],
+    )
+
+
 def make_twin(fit: ShoppingFit) -> ShoppingTwin:
     """Return what ``fit.simulate`` and ``fit.what_if`` run on, to chain changes or to compare it with a log.
 
@@ -177,7 +211,7 @@ def make_twin(fit: ShoppingFit) -> ShoppingTwin:
     Args:
         fit: A result of ``fit_shopping`` or ``load_fit``. The twin has its goal, if it has one.
     """
-    return ShoppingTwin(fit, corrected_simulator(fit).site if isinstance(fit, BrowsingFit) else None)
+    return ShoppingTwin(fit, fit.model.site if isinstance(fit, BrowsingFit) else None)
 
 
 def recovery_twin(fit: ShoppingFit, seed: int) -> ShoppingTwin:

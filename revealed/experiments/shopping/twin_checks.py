@@ -38,8 +38,7 @@ class TwinComparison:
     transitions: pd.DataFrame
     """Of pairs of clicks in a row, indexed [(source, page)]."""
     reach: pd.DataFrame
-    """The log's ``sessions`` that view each page, and their share in it and in the twin, indexed [page]. Under
-    browsing, ``uncorrected`` is the twin's share by the fitted terms alone."""
+    """The log's ``sessions`` that view each page, and their share in it and in the twin, indexed [page]."""
     exits: pd.DataFrame
     """The share of each page's views that end a session, indexed [page]."""
     interval: float
@@ -83,7 +82,7 @@ def compare_twin(twin: ShoppingTwin, log: ShoppingLog, *, seed: int = 0) -> Twin
         seed: Of the simulation.
     """
     log, index = without_crawlers(log.with_pages(twin.task.pages)), pd.Index(twin.task.pages, name="page")
-    survey = twin.site and twin.simulator(seed).survey
+    survey = twin.simulator(seed).survey if twin.site and not twin.bypassed else None
     simulated = survey or twin.simulate(twin.people_for(COMPARISON_CLICKS), seed=seed).log
     logs: dict[str, Any] = {"real": log, "twin": simulated}
     moved = {name: moves(each.clicks, each.lengths, len(index)) for name, each in logs.items()}
@@ -111,8 +110,8 @@ def compare_twin(twin: ShoppingTwin, log: ShoppingLog, *, seed: int = 0) -> Twin
         index,
     )
     reach.insert(0, "sessions", (reach["real"] * len(log.lengths)).round().astype(int))
-    if survey and twin.correction:
-        reach = reach.assign(twin=survey.reach, uncorrected=twin.correction.uncorrected)
+    if survey:
+        reach["twin"] = survey.reach
     exits = pd.DataFrame({name: exit_rates(each) for name, each in moved.items()}, index)
     return TwinComparison(lengths, pages, transitions, reach, exits, twin.fit.interval)
 

@@ -19,6 +19,10 @@ from revealed.report.tables import Table
 
 FEW_CONVERSIONS = 100
 """With fewer, the conversion rate is uncertain by a sixth or more."""
+TWIN_NOISE = 0.03
+"""The share of the conversion rate by which a simulation may miss it by chance."""
+LONG_DAYS, LONG_LOGS = 60, 2
+"""The headline warns of an A/B test that takes so many days or, with no dates, so many times the log's sessions."""
 
 
 def plot_funnel(analysis: GoalAnalysis) -> Figure:
@@ -43,8 +47,8 @@ def plot_funnel(analysis: GoalAnalysis) -> Figure:
 
 def funnel_parts(analysis: GoalAnalysis) -> list[Panel | Table]:
     caption = (
-        "The steps are pages that most conversions pass in this order. The twin is a simulation of the site, "
-        "tuned to reach each page as often as the log does."
+        "The steps are pages that most conversions pass in this order. The twin is a simulation of the fitted "
+        "model, so where its bars differ from the log's, the model misses something."
     )
     return [Panel("The funnel", plot_funnel(analysis), caption), funnel_table(analysis)]
 
@@ -55,14 +59,9 @@ def funnel_table(analysis: GoalAnalysis) -> Table:
         "step": funnel.index,
         "sessions": funnel["sessions"],
         "real log": funnel["real"].map(percent),
-        "twin, tuned": funnel["twin"].map(percent),
-        "before tuning": funnel["uncorrected"].map(percent),
+        "twin": funnel["twin"].map(percent),
     }
-    note = (
-        "The twin is tuned to reach each page as often as the log does, so that match tests nothing. The last column "
-        "shows how near the model comes by itself."
-    )
-    return Figures("Sessions that reach each step", pd.DataFrame(frame), note)
+    return Figures("Sessions that reach each step", pd.DataFrame(frame))
 
 
 def loss_sentence(analysis: GoalAnalysis) -> str:
@@ -83,27 +82,50 @@ def page_value_table(analysis: GoalAnalysis) -> Table:
         "page": pages.index,
         "chance of the goal from here": pages["real"].map(percent),
         "in the twin": pages["twin"].map(percent),
-        "conversions without it": (-pages["lost"]).map(
-            lambda share: "–" if np.isnan(share) else f"{share:+z.0%}".replace("-", "−").replace("+0%", "0%")
-        ),
+        "conversions if blocked": (-pages["lost"]).map(_whole_percent),
+        "conversions if skipped": pages["bypassed"].map(_whole_percent),
     }
     note = (
-        "The chance is that of reaching the goal later in the session, after a view of the page. The last column "
-        "simulates the site with the page gone, to within a few points: those who would have clicked on it choose "
-        "something else, or leave."
+        "The chance is that of reaching the goal later in the session, after a view of the page. The last two columns "
+        "are simulated, to within a few points. “If blocked” is the page gone with nothing in its place: those who "
+        "would have clicked on it choose something else, or leave. That shows how much runs through it, and not what "
+        "dropping the step would do. “If skipped” does: everybody goes straight on to where those who pass it go next. "
+        "It takes those who now leave there to be like the others, which may be too hopeful."
     )
     return Figures("What each page is worth", pd.DataFrame(frame), note)
 
 
-def advice_sentence(analysis: GoalAnalysis) -> str:
+def _whole_percent(share: float) -> str:
+    return "–" if np.isnan(share) else f"{share:+z.0%}".replace("-", "−").replace("+0%", "0%")
+
+
+def advice_sentence(analysis: GoalAnalysis, days: float | None) -> str:
+    """Name the best link or all that tie with it, and warn of a long test. ``days`` is the log's span."""
     if analysis.links.empty:
         return "No link is used often enough to say what improving it would gain."
-    (source, page), best = analysis.links.index[0], analysis.links.iloc[0]
-    gain, lower, upper = best[["gain", "lower", "upper"]] / analysis.twin_rate
-    return (
-        f"The link most worth improving is from “{source}” to “{page}”: making it {LINK_FACTOR - 1:.0%} more "
-        f"attractive would change conversions by about {signed_percent(gain)} ({span(signed_percent, lower, upper)})."
+    best, more = (
+        analysis.links.query("tied"),
+        f"{LINK_FACTOR - 1:.0%} more attractive would change conversions by",
     )
+    gains = best[["gain", "lower", "upper"]].to_numpy() / analysis.twin_rate
+    *others, last = (f"from “{source}” to “{page}”" for source, page in best.index)
+    if others:
+        text = (
+            f"The log cannot tell which of {len(best)} links is most worth improving: {', '.join(others)} or {last}. "
+            f"Making one {more} about {span(signed_percent, gains[-1, 0], gains[0, 0])}."
+        )
+    else:
+        text = f"The link most worth improving is {last}: making it {more} about {_with_range(*gains[0])}."
+    logs, test = best["test_traffic"].min() / analysis.sessions, "The quickest" if others else "An"
+    if days and logs * days >= LONG_DAYS:
+        text += f" {test} A/B test would take about {logs * days / 30.4:,.0f} months at this log's traffic."
+    elif not days and logs >= LONG_LOGS:
+        text += f" {test} A/B test would take about {logs:,.0f} times as many sessions as this log has."
+    return text + " The log does not rule out that there is no gain." * bool((best["lower"] <= 0).all())
+
+
+def _with_range(gain: float, lower: float, upper: float) -> str:
+    return f"{signed_percent(gain)} ({span(signed_percent, lower, upper)})"
 
 
 def link_tables(analysis: GoalAnalysis, days: float | None) -> list[Table]:
@@ -112,9 +134,8 @@ def link_tables(analysis: GoalAnalysis, days: float | None) -> list[Table]:
     gains = links[["gain", "lower", "upper"]].to_numpy() / analysis.twin_rate
     frame = {
         "link": [f"{source} → {page}" for source, page in links.index],
-        "conversions": [
-            f"{signed_percent(gain)} ({span(signed_percent, *bounds)})" for gain, *bounds in gains
-        ],
+        "conversions": [_with_range(*each) for each in gains],
+        "may be the best": links["tied"].tolist(),
     }
     if analysis.revenue is not None:
         frame["revenue"] = [signed(1000 * each) for each in links["revenue"]]
@@ -122,12 +143,17 @@ def link_tables(analysis: GoalAnalysis, days: float | None) -> list[Table]:
         "link": frame["link"],
         "sessions in each arm": [rounded(each, 2) for each in links["test_sessions"]],
     }
-    heading, unit = ("days to run", days / analysis.sessions) if days else ("site traffic", 1)
-    tests[heading] = [rounded(np.ceil(each * unit), 2) for each in links["test_traffic"]]
+    heading, unit = ("days to run", days) if days else ("times this log", 1)
+    for name, column in {heading: "test_traffic", "if the gain is least": "test_traffic_upper"}.items():
+        lengths = unit * links[column] / analysis.sessions
+        tests[name] = [
+            rounded(np.ceil(each) if days else each, 2) if np.isfinite(each) else "no limit"
+            for each in lengths
+        ]
     note = (
         "A test with that many sessions that reach the link's first page finds the gain four times in five, at the 5% "
-        "level. The last column is what the whole site needs for that. A change twice as large needs about a quarter "
-        "as much."
+        "level. The last two columns are what the whole site needs for that: at the estimated gain, and at the low end "
+        "of its range, which has no limit if that reaches 0. A change twice as large needs about a quarter as much."
     )
     ranges = f"Ranges are {percentage(analysis.level)} intervals."
     if "revenue" in frame:
@@ -139,12 +165,19 @@ def link_tables(analysis: GoalAnalysis, days: float | None) -> list[Table]:
 
 
 def goal_cautions(analysis: GoalAnalysis) -> list[str]:
-    if analysis.conversions >= FEW_CONVERSIONS:
-        return []
-    return [
-        f"Only {analysis.conversions} sessions reach “{analysis.goal}”, so the true rate may be anywhere from "
-        f"{span(percent, *analysis.interval)}, and everything said of the goal is as rough. More days would help."
-    ]
+    (lower, upper), rate, cautions = analysis.interval, analysis.rate, []
+    if analysis.conversions < FEW_CONVERSIONS:
+        cautions.append(
+            f"Only {analysis.conversions} sessions reach “{analysis.goal}”, so the true rate may be anywhere from "
+            f"{span(percent, lower, upper)}, and everything said of the goal is as rough. More days would help."
+        )
+    if not lower - TWIN_NOISE * rate <= analysis.twin_rate <= upper + TWIN_NOISE * rate:
+        cautions.append(
+            f"In the twin {percent(analysis.twin_rate)} of sessions convert, and in the log {percent(rate)} "
+            f"({span(percent, lower, upper)}). The model misses something on the way to “{analysis.goal}”, so its "
+            "forecasts may be off by more than their ranges show."
+        )
+    return cautions
 
 
 def prediction_tables(predictions: GoalPredictions, interval: float) -> list[Table]:

@@ -1,6 +1,6 @@
 """The report of ``fit shopping``: first what a manager asks, in plain words, then how far to trust it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -8,10 +8,8 @@ import pandas as pd
 from revealed.core.intervals import critical_value, percentage
 from revealed.core.progress import Progress
 from revealed.experiments.goals.analysis import GoalAnalysis, analyse_goal
-from revealed.experiments.goals.forecast import Change
 from revealed.experiments.goals.visitors import VISITS, compare_visitors
 from revealed.experiments.shopping.assessment import assess_shopping
-from revealed.experiments.shopping.what_if import parse_what_if
 from revealed.irl.shopping.crawlers import without_crawlers
 from revealed.irl.shopping.fit import ShoppingFit
 from revealed.logs.events import ShoppingLog, counted
@@ -21,26 +19,19 @@ from revealed.report.shopping import goal as goals
 from revealed.report.shopping.figures import Figures, percent, rounded, signed, span
 from revealed.report.shopping.fit import method_report
 from revealed.report.shopping.flow_map import plot_flows
-from revealed.report.shopping.twin import reach_cautions, twin_report, what_if_table
+from revealed.report.shopping.twin import reach_cautions, twin_report
 from revealed.report.shopping.weights import draw_weights, weight_table
+from revealed.report.shopping.what_if import FORECAST_NOTE, what_if_report
 from revealed.report.tables import Table
-
-FORECAST_NOTE = (
-    "These are forecasts from what visitors did, with no experiment, so use them to choose what to test. They assume "
-    "no look-ahead: a change alters the click that it names, and nobody takes another route in order to use it."
-)
 
 
 def site_report(fit: ShoppingFit, what_ifs: Sequence[str], progress: Progress) -> Report:
     """Check ``fit``, analyse any goal, forecast each change that ``--what-if`` gave, and report all of it."""
     seed, log, method = fit.origin.settings.seed, without_crawlers(fit.log), method_report(fit)
     goal = analyse_goal(fit, seed=seed, progress=progress) if getattr(fit, "goal", None) else None
-    checks, changes = (
-        assess_shopping(fit, seed=seed, progress=progress),
-        [parse_what_if(text, log.pages) for text in what_ifs],
-    )
-    answers = {each: fit.what_if(each.page, each.factor, source=each.source, seed=seed) for each in changes}
-    cautions = reach_cautions(checks.twin) if goal or changes else []
+    checks = assess_shopping(fit, seed=seed, progress=progress)
+    answers = what_if_report(fit, what_ifs, seed, goal.currency if goal else None)
+    cautions = reach_cautions(checks.twin) if goal or what_ifs else []
     if crawlers := len(fit.log.people) - len(log.people):
         cautions.append(
             f"{counted(crawlers, 'visitor')} with {len(fit.log) - len(log):,} clicks clicked over ten times as much as "
@@ -58,7 +49,7 @@ def site_report(fit: ShoppingFit, what_ifs: Sequence[str], progress: Progress) -
         + Report(support=method.support, checks=[*method.panels, *method.tables])
         + _losses(log, goal, checks.twin.exits)
         + _kinds(fit, goal, weights)
-        + _advice(log, goal, answers, fit.interval)
+        + _advice(log, goal, answers)
     )
 
 
@@ -93,7 +84,7 @@ def _opening(fit: ShoppingFit, log: ShoppingLog, goal: GoalAnalysis | None, weig
         title=f"From clicks to “{goal.goal}”",
         finding=f"{text}.",
         key_figures=figures,
-        support=f"{goals.loss_sentence(goal)} {goals.advice_sentence(goal)}",
+        support=f"{goals.loss_sentence(goal)} {goals.advice_sentence(goal, _days(log))}",
         cautions=[*goals.goal_cautions(goal), *unused],
         printed=[goals.funnel_table(goal)],
         summary={"goal": goal.summary()},
@@ -160,7 +151,7 @@ def _kinds(fit: ShoppingFit, goal: GoalAnalysis | None, weights: pd.DataFrame) -
     return Report(
         sections=[Section("What kinds of visitor there are", " ".join(sentences), parts)],
         checks=[Table("Weights across people", weights.reset_index())],
-        summary=_listed("groups", groups),
+        summary={"groups": {name: table.reset_index() for name, table in groups.items()}} if groups else {},
     )
 
 
@@ -201,26 +192,22 @@ def _group_tables(name: str, groups: pd.DataFrame, level: str) -> list[Table]:
     ]
 
 
-def _advice(
-    log: ShoppingLog, goal: GoalAnalysis | None, answers: Mapping[Change, pd.DataFrame], interval: float
-) -> Report:
+def _days(log: ShoppingLog) -> float | None:
+    """The log's span, if it has dates and covers about a day or more."""
+    days = (log.dates[1] - log.dates[0]) / pd.Timedelta(days=1) if log.dates else 0
+    return days if days > 0.9 else None
+
+
+def _advice(log: ShoppingLog, goal: GoalAnalysis | None, answers: Report) -> Report:
     """The links that are worth improving, and the ``answers`` to what-if questions."""
-    parts = forecasts = [
-        what_if_table(*each, goal.currency if goal else None, interval) for each in answers.items()
-    ]
+    parts = forecasts = answers.tables
     if goal and not goal.links.empty:
-        days = log.dates and (log.dates[1] - log.dates[0]) / pd.Timedelta(days=1)
-        parts = [*goals.link_tables(goal, days if days and days > 0.9 else None), *forecasts]
+        parts = [*goals.link_tables(goal, _days(log)), *forecasts]
     hint = "To see how many visitors convert and which links are worth improving, name a page or event with --goal."
     return Report(
         sections=[
             Section("What to try", f"{'' if goal else hint} {FORECAST_NOTE if parts else ''}".strip(), parts)
         ],
         printed=forecasts and [*forecasts, FORECAST_NOTE],
-        summary=_listed("what_if", answers),
+        summary=answers.summary,
     )
-
-
-def _listed(key: str, tables: Mapping[Any, pd.DataFrame]) -> dict[str, Any]:
-    """Return named ``tables`` for ``summary.json``, under ``key`` if there are any."""
-    return {key: {str(name): table.reset_index() for name, table in tables.items()}} if tables else {}

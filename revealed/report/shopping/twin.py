@@ -1,17 +1,15 @@
-"""A fit's twin beside the real log, its recovery check, and what-if questions."""
+"""A fit's twin beside the real log, and its recovery check."""
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
 from revealed.core.intervals import critical_value, percentage
-from revealed.experiments.goals.forecast import ALL_PAGES, REVENUE, Change
 from revealed.experiments.shopping.twin_checks import FIT, MEAN, TwinComparison, TwinRecovery
 from revealed.irl.shopping.baselines import SHARES
 from revealed.report.page import Panel, Report
-from revealed.report.shopping.figures import Figures, percent, rounded, signed, span
+from revealed.report.shopping.figures import percent
 from revealed.report.shopping.weights import MOST_PAGES
-from revealed.report.style import BLUE, GREY, ORANGE, new_figure, plain
+from revealed.report.style import BLUE, GREY, new_figure, plain
 from revealed.report.tables import Table
 
 _LEAST_SESSIONS, _GREAT_GAP = 50, 0.1
@@ -27,9 +25,6 @@ def plot_twin(comparison: TwinComparison) -> Figure:
         chance = 100 * critical_value(comparison.interval) * np.sqrt((1 - table["real"]) / table["sessions"])
         reach.hlines(rows, -chance, chance, color=GREY, alpha=0.35, linewidth=7, label="the log's own noise")
         reach.axvline(0, color="black", linewidth=0.8)
-        if "uncorrected" in table:
-            gaps = 100 * (table["uncorrected"] / table["real"] - 1)
-            reach.plot(gaps, rows, "x", color=ORANGE, label="twin, uncorrected")
         reach.plot(100 * (table["twin"] / table["real"] - 1), rows, "o", color=BLUE, markersize=4)
         reach.set_yticks(rows, [plain(name, 16) for name in table.index])
         reach.set(title="Sessions that reach each page", xlabel="Twin against the log, %")
@@ -62,13 +57,10 @@ def twin_report(comparison: TwinComparison, recovery: TwinRecovery, browsing: bo
         f"On a simulated twin, a person's weights come back with an L1 error of {l1[FIT]:.2f}, against "
         f"{l1[MEAN]:.2f} for the population's mean and {l1[SHARES]:.2f} for visit shares."
     )
-    if browsing:
-        caption += (
-            " The twin is corrected to reach each page as often as the log does, so on the left it is the crosses "
-            "that test the model. Lengths, transitions and exits are not matched."
+    if browsing and recovery.people > 1 and l1[FIT] > 0.9 * l1[MEAN]:
+        trust += (
+            " So most of these people click too little to be told apart, and rewards.csv says little of each."
         )
-        if recovery.people > 1 and l1[FIT] > 0.9 * l1[MEAN]:
-            trust += " So most of these people click too little to be told apart, and rewards.csv says little of each."
     covered = (
         f" Its {percentage(comparison.interval)} intervals hold {recovery.coverage:.0%} of them."
         if np.isfinite(recovery.coverage)
@@ -108,22 +100,3 @@ def reach_cautions(comparison: TwinComparison) -> list[str]:
         f"The twin reaches “{page}” in {percent(table.loc[page, 'twin'])} of sessions, and the log in "
         f"{percent(table.loc[page, 'real'])}. What it forecasts for that page may be as far off."
     ]
-
-
-def what_if_table(change: Change, answer: pd.DataFrame, currency: str | None, interval: float) -> Table:
-    """Word a forecast. The totals come first, where a table of many pages is not cut."""
-    pages = list(answer.index).index(ALL_PAGES)
-    answer = 1000 * pd.concat([answer[pages:][::-1], answer[:pages]])
-    frame = (
-        answer[["before", "after"]]
-        .map(rounded)
-        .rename({REVENUE: f"(revenue, {currency})"} if currency else {})
-    )
-    frame[f"change ({percentage(interval)} interval)"] = [
-        f"{signed(row.change)} ({span(signed, row.lower, row.upper)})" for row in answer.itertuples()
-    ]
-    return Figures(
-        f"What if {change}",
-        frame.reset_index(names="per 1,000 sessions"),
-        "Rows without brackets are views of a page.",
-    )

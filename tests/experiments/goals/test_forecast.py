@@ -9,8 +9,8 @@ from scipy.special import expit, softmax
 
 import revealed
 from revealed import BrowsingReward, History
-from revealed.experiments.goals.correction import match_conversion, match_reach
-from revealed.experiments.goals.forecast import Change, forecast, forecast_small
+from revealed.experiments.goals.changes import Change
+from revealed.experiments.goals.forecast import forecast, forecast_small
 from revealed.experiments.goals.simulator import PosteriorDeviation, Simulator
 from revealed.irl.shopping.browsing.goal import FittedGoal
 
@@ -64,7 +64,7 @@ def test_a_forecast_is_the_enumerated_change(change):
 
 def test_a_factor_of_one_changes_nothing_and_a_link_after_the_goal_gains_no_conversion():
     assert (forecast(SIMULATOR, Change("a", 1)).loc[:, "change":] == 0).all(axis=None)
-    assert forecast_small(SIMULATOR, [Change("a", 1.2, "c")])[0].loc[
+    assert forecast_small(SIMULATOR, [Change("a", 1.2, "c")]).tables[0].loc[
         "(conversions)", "change"
     ] == pytest.approx(0, abs=1e-12)
 
@@ -79,29 +79,60 @@ def test_the_interval_is_the_delta_methods():
     assert answer.loc["c", "standard_error"] == pytest.approx(abs(up - down)[2] / 0.02, rel=0.15)
 
 
-def test_the_correction_brings_reach_to_the_logs():
-    target = enumerate_sessions(SITE.plus(BrowsingReward(pages=PAGES, page=[0, 0, -0.4], entry=[0, 0, 0.4])))[
-        1
-    ]
-    corrected = match_reach(SIMULATOR, np.round(2500 * target), 2500)
-    assert corrected.correction.uncorrected == pytest.approx(enumerate_sessions(SITE)[1], rel=0.03)
-    assert corrected.correction.uncorrected[2] > 1.07 * target[2]
-    assert enumerate_sessions(corrected.site)[1] == pytest.approx(target, rel=0.025)
+def test_a_bypass_is_the_chain_without_that_page():
+    """On a first-order site, the page's row without leaving is folded into the links that led to it."""
+    links, leave, weights = np.random.default_rng(0).normal(size=(3, 3)), np.array([-0.5, 1, 0.5]), KINDS[0]
+    site = BrowsingReward(pages=PAGES, links={"link": links}, leave={"leave: from page": leave})
+    chain = np.vstack([softmax(links + np.log(weights), axis=1) * expit(-leave)[:, None], weights])
+    folded = (chain + np.outer(chain[:, 1], chain[1]) / chain[1, [0, 2]].sum())[np.ix_([0, 2, 3], [0, 2])]
+    a, c = folded[-1] @ np.linalg.inv(np.eye(2) - folded[:-1])
+    converts = folded[-1, 1] + folded[-1, 0] * folded[0, 1] / (1 - folded[0, 0])
+    people = replace(SIMULATOR, site=site, tastes=lambda count, rng: np.tile(weights, (count, 1)))
+    change = Change("b", "bypass")
+    chained = people.on(change.applied(site), 0, change.bypassed)
+    for found in forecast(people, change)["after"], forecast(chained, Change("a", 1))["before"]:
+        assert found.tolist() == pytest.approx([a, 0, c, a + c, converts, 10 * converts], rel=1e-5)
 
 
-def test_an_event_is_corrected_to_the_logs_rate():
-    event = replace(
-        GOAL,
-        terms={"leave": np.zeros(1)},
-        deviations={"leave": np.zeros((1, 1))},
-        rate=0.7 * enumerate_sessions(SITE)[1][2],
-    )
-    before, after = (
-        replace(SIMULATOR, goal=goal).survey.outcomes[-1]
-        for goal in (event, match_conversion(SIMULATOR, event))
-    )
-    assert before < 0.9 * event.rate
-    assert after == pytest.approx(event.rate, rel=0.03)
+def test_changes_forecast_together_share_their_doubt_and_their_noise():
+    doubt = PosteriorDeviation(BrowsingReward(pages=PAGES, page=[0, 0, 0.4]), np.zeros(3))
+    for deviations in [doubt], []:
+        changes = [Change("c", 1.25), Change("c", 1.24)]
+        tables, covariance = forecast_small(replace(SIMULATOR, deviations=deviations), changes)
+        errors = np.array([table.loc["(conversions)", "standard_error"] for table in tables])
+        assert errors.min() > 0
+        assert covariance == pytest.approx(np.outer(errors, errors), rel=0.01)
+
+
+def test_a_bypassed_step_loses_nobody_and_is_not_logged(fit):
+    """Half of the sessions have a cart, and 0.52 of those at the checkout pay."""
+    twin = revealed.make_twin(fit)
+    answer, skipped = twin.what_if("cart", "bypass"), twin.changed("cart", "bypass")
+    assert answer.loc["cart", "after"] == 0
+    assert answer.loc["(conversions)", "after"] == pytest.approx(0.26, abs=4 * 0.25 / 750**0.5)
+    cohort = skipped.simulate(5000)
+    visits = pd.DataFrame(cohort.log.visits(), columns=twin.task.pages)
+    assert visits.mean().tolist() == pytest.approx(answer["after"][:-3].tolist(), abs=4 / 5000**0.5)
+    assert not visits["cart"].any()
+    assert np.array_equal(cohort.log.table["step"], cohort.log.positions)
+    assert cohort.truth.index.equals(cohort.log.people)
+    both = skipped.what_if("checkout", "bypass")
+    assert (both.loc["cart"] == 0).all()
+    assert both.loc["(conversions)", "after"] > 0.4
+    assert revealed.compare_twin(skipped, fit.log).reach.loc["cart", "twin"] == 0
+
+
+def test_a_bypass_that_means_nothing_is_refused(fit):
+    for each, question, message in [
+        (fit, ("thanks", "bypass"), "The goal is met on 'thanks'"),
+        (fit.with_goal("purchase"), ("thanks", "bypass"), "The goal is met on 'thanks'"),
+        (replace(fit, goal=None), ("thanks", "bypass"), "Hardly anybody goes on from 'thanks'"),
+        (fit, ("cart", "skip"), "bypass"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            each.what_if(*question)
+    with pytest.raises(ValueError, match="whole page"):
+        fit.what_if("cart", "bypass", source="list")
 
 
 def test_a_link_wins_back_those_who_would_leave(fit):

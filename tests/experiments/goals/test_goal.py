@@ -1,6 +1,7 @@
 """A goal's funnel, page values, advice and chances, on a shop whose truth is known."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,11 @@ from scipy import stats
 from sklearn.metrics import log_loss, roc_auc_score
 
 import revealed
-from revealed.experiments.goals.analysis import ab_test_size
+from revealed.experiments.goals.analysis import ab_test_size, tied_with_best
 from revealed.experiments.goals.prediction import calibration_table
 from revealed.experiments.goals.traffic import rate_interval
 from revealed.report.shopping.figures import percent, rounded, signed
+from revealed.report.shopping.goal import advice_sentence, goal_cautions, link_tables
 
 
 def test_the_twins_buyers_pay_and_are_as_many_as_the_logs(fit):
@@ -24,20 +26,48 @@ def test_the_twins_buyers_pay_and_are_as_many_as_the_logs(fit):
     assert (buyers[:, real.pages.index("checkout")] >= 2).mean() > 0.98
 
 
-def test_the_analysis_finds_the_funnel_the_values_and_the_links(fit):
-    analysis = revealed.analyse_goal(fit)
+@pytest.fixture(scope="module")
+def analysis(fit):
+    return revealed.analyse_goal(fit)
+
+
+def test_the_analysis_finds_the_funnel_the_values_and_the_links(analysis):
     funnel, pages = analysis.funnel, analysis.pages
     assert funnel.index.tolist() == ["(all sessions)", "cart", "checkout", "thanks"]
     assert funnel["real_step"][1:].tolist() == pytest.approx([0.5, 0.5, 0.52], abs=4 * 0.5 / 750**0.5)
     assert funnel["twin_step"][1:].tolist() == pytest.approx(funnel["real_step"][1:].tolist(), abs=0.03)
-    plain = revealed.make_twin(fit).correction.uncorrected[fit.model.pages.index("thanks")]
-    assert funnel.loc["thanks", "uncorrected"] == pytest.approx(plain, rel=0.03)
     assert pages.loc[["home", "cart"], "twin"].tolist() == pytest.approx([0.13, 0.26], rel=0.2)
     assert pages.loc["checkout", "lost"] > 0.95
+    assert pages.loc["cart", "bypassed"] == pytest.approx(1, abs=4 * 2 / 1500**0.5)
     assert analysis.revenue / analysis.conversions == pytest.approx(40, abs=4 * 11.6 / 390**0.5)
     link = analysis.links.loc[("cart", "checkout")]
     assert link["gain"] / analysis.twin_rate == pytest.approx(1.25 / 1.125 - 1, rel=0.15)
     assert link["test_traffic"] == pytest.approx(4 * link["test_sessions"], rel=0.1)
+
+
+def test_the_true_best_is_among_the_tied_and_a_shared_error_ties_nothing():
+    rng, own = np.random.default_rng(0), np.eye(6)
+    kept = [tied_with_best(gains, own + 100, 0.9)[0] for gains in rng.normal(size=(2000, 6))]
+    assert 0.9 - 4 * 0.3 / 2000**0.5 < np.mean(kept) < 0.97
+    assert tied_with_best(np.array([0, 5.0, 4, 0, 0, 0]), own + 100, 0.9).tolist() == [0, 1, 1, 0, 0, 0]
+
+
+def test_the_headline_names_tied_links_and_long_tests(analysis):
+    links = analysis.links.head(2).assign(tied=[True, False], test_traffic=3000.0 * 10)
+    one, both = (replace(analysis, links=each) for each in (links, links.assign(tied=True)))
+    assert advice_sentence(one, 1).startswith("The link most worth improving is")
+    assert "A/B" not in advice_sentence(one, 1)
+    assert all(f"from “{a}” to “{b}”" in advice_sentence(both, 1) for a, b in links.index)
+    assert "about 5 months" in advice_sentence(both, 14)
+    assert "10 times as many sessions" in advice_sentence(one, None)
+    unsure = replace(analysis, links=links.assign(lower=-0.01, test_traffic_upper=np.inf))
+    assert "no gain" in advice_sentence(unsure, None)
+    assert link_tables(unsure, 14)[1].rows[0][-2:] == ["140", "no limit"]
+
+
+def test_a_twin_that_misses_the_conversion_rate_gets_a_caution(analysis):
+    assert not goal_cautions(analysis)
+    assert "misses something" in goal_cautions(replace(analysis, twin_rate=0.8 * analysis.rate))[0]
 
 
 @pytest.mark.parametrize("goal", ["thanks", "purchase"])
@@ -133,6 +163,27 @@ def test_the_command_answers_and_its_saved_fit_predicts_the_same(cli, shop):
     assert list(pd.read_csv("again/goal.csv")) == ["person", "session", "step", "chance"]
     loaded = revealed.make_twin(revealed.load_fit("fit")).what_if("checkout", 2, source="cart")
     assert loaded.reset_index().to_dict("records") == [pytest.approx(row) for row in answer]
+    assert cli("what-if", "fit", "cart>checkout=2", "cart=bypass", "--out", "asked").code == 0
+    asked = json.loads(Path("asked/summary.json").read_text())["what_if"]
+    assert next(iter(asked.values())) == [pytest.approx(row) for row in answer]
+    assert "“cart” were bypassed" in Path("asked/report.html").read_text()
+    for change, message in {
+        "cart": "PAGE=FACTOR",
+        "x=2": "names no page",
+        "thanks=bypass": "is met on",
+    }.items():
+        assert message in cli("what-if", "fit", change).err
+
+
+def test_a_saved_satiation_fit_answers_a_what_if(cli, monkeypatch):
+    monkeypatch.setattr("revealed.experiments.shopping.twin.POPULATION_DRAWS", 2)
+    monkeypatch.setattr("revealed.experiments.shopping.twin.WHAT_IF_CLICKS", 20_000)
+    fit = revealed.fit_shopping(revealed.simulate_shopping(pages=4, people=10).log, method="grid")
+    fit.save("fit")
+    assert cli("what-if", "fit", "product=2", "--out", "asked").code == 0
+    (asked,) = json.loads(Path("asked/summary.json").read_text())["what_if"].values()
+    assert [row["change"] for row in asked] == pytest.approx(fit.what_if("product", 2)["change"].tolist())
+    assert "Fit the browsing reward" in cli("what-if", "fit", "product=bypass").err
 
 
 @pytest.mark.parametrize(
@@ -140,6 +191,9 @@ def test_the_command_answers_and_its_saved_fit_predicts_the_same(cli, shop):
     [
         (["--goal", "thank you"], "never occurs in the log. Its pages: cart, checkout"),
         (["--goal", "thanks"], "at least 10 are needed"),
+        (["--goal", "cart", "--what-if", "cart=bypass"], "The goal is met on 'cart'"),
+        (["--what-if", "thanks=bypass"], "Hardly anybody goes on"),
+        (["--what-if", "list>cart=bypass"], "names a link"),
         (["--goal", "home"], "Every session starts on the goal"),
         (["--goal", "cart", "--reward", "satiation"], "Only the browsing reward"),
     ],

@@ -8,11 +8,10 @@ import pytest
 import revealed
 from revealed import BrowsingReward
 from revealed.experiments.goals import forecast, prediction, simulator
-from revealed.experiments.goals.correction import match_reach
 from revealed.experiments.goals.traffic import moves
 from revealed.experiments.shopping import twin
 from revealed.irl.shopping.browsing import goal
-from tests.experiments.goals.test_forecast import PAGES, SIMULATOR, SITE, enumerate_sessions, outcomes
+from tests.experiments.goals.test_forecast import PAGES, SIMULATOR, SITE, outcomes
 
 DOUBT = simulator.PosteriorDeviation(
     BrowsingReward(pages=PAGES, page=[0, 0, 0.4], leave={"leave": -0.3}), np.zeros(3)
@@ -43,15 +42,6 @@ def test_a_part_of_which_no_session_is_replayed_adds_nothing(monkeypatch):
     monkeypatch.setattr(forecast, "REPLAYED_CELLS", 30)
     answer = forecast.forecast(replace(SIMULATOR, deviations=[DOUBT]), forecast.Change("c", 2))
     assert np.isfinite(answer).all(axis=None)
-
-
-def test_reach_is_corrected_in_many_parts_as_in_one(monkeypatch):
-    target = enumerate_sessions(SITE.plus(BrowsingReward(pages=PAGES, page=[0, 0, -0.4], entry=[0, 0, 0.4])))[
-        1
-    ]
-    monkeypatch.setattr(simulator, "PART_CELLS", 10_000)
-    corrected = match_reach(replace(SIMULATOR), np.round(2500 * target), 2500)
-    assert enumerate_sessions(corrected.site)[1] == pytest.approx(target, rel=0.025)
 
 
 def test_chances_are_the_same_in_batches(fit, shop, monkeypatch):

@@ -1,0 +1,59 @@
+"""The answers to what-if questions about a site."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from revealed.core.intervals import percentage
+from revealed.experiments.goals.changes import Change
+from revealed.experiments.goals.forecast import ALL_PAGES, REVENUE
+from revealed.experiments.shopping.what_if import parse_what_if
+from revealed.irl.shopping.fit import ShoppingFit
+from revealed.report.page import Report
+from revealed.report.shopping.figures import Figures, rounded, signed, span
+from revealed.report.tables import Table
+
+FORECAST_NOTE = (
+    "These are forecasts from what visitors did, with no experiment, so use them to choose what to test. They assume "
+    "no look-ahead: a change alters the click that it names, and nobody takes another route in order to use it."
+)
+
+
+def what_if_report(
+    fit: ShoppingFit, questions: Sequence[str], seed: int, currency: str | None = None
+) -> Report:
+    """Answer ``questions`` as the command line takes them, with one of ``tables`` for each."""
+    changes = [parse_what_if(text, fit.task.pages) for text in questions]
+    answers = {each: fit.what_if(each.page, each.factor, source=each.source, seed=seed) for each in changes}
+    summary = {str(change): answer.reset_index() for change, answer in answers.items()}
+    return Report(
+        tables=[what_if_table(*each, currency, fit.interval) for each in answers.items()],
+        summary={"what_if": summary} if summary else {},
+    )
+
+
+def saved_what_if_report(fit: ShoppingFit, questions: Sequence[str], seed: int) -> Report:
+    """The report of ``revealed what-if``."""
+    report = what_if_report(fit, questions, seed)
+    return replace(report, support=FORECAST_NOTE, printed=report.tables[1:])
+
+
+def what_if_table(change: Change, answer: pd.DataFrame, currency: str | None, interval: float) -> Table:
+    """Word a forecast. The totals come first, where a table of many pages is not cut."""
+    pages = list(answer.index).index(ALL_PAGES)
+    answer = 1000 * pd.concat([answer[pages:][::-1], answer[:pages]])
+    frame = (
+        answer[["before", "after"]]
+        .map(rounded)
+        .rename({REVENUE: f"(revenue, {currency})"} if currency else {})
+    )
+    frame[f"change ({percentage(interval)} interval)"] = [
+        f"{signed(row.change)} ({span(signed, row.lower, row.upper)})" for row in answer.itertuples()
+    ]
+    return Figures(
+        f"What if {change}",
+        frame.reset_index(names="per 1,000 sessions"),
+        "Rows without brackets are views of a page."
+        + " Those who now leave there are taken to go on as the others do." * bool(change.bypassed),
+    )
