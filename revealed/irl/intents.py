@@ -100,19 +100,31 @@ class Intents:
     """The expected switches and stays in the fitted log, indexed like ``switching.chances``."""
     comparison: Comparison | None = None
     """Of the numbers of intents that were tried, unless one was given. Its models are named by ``count_name``."""
+    wants: Sequence[Sequence[str]] | None = None
+    """For each intent, the names of what it is most after, best first."""
+    conversion: FloatArray | None = None
+    """With a goal, indexed [intent, 2]: the share of the sessions that start with it that convert, and their share of
+    all conversions."""
 
     def __len__(self) -> int:
         return len(self.switching)
 
     @cached_property
     def profiles(self) -> pd.DataFrame:
-        """Indexed [intent]: its ``share`` of decisions, of sessions that have it ``first``, and its mean ``run``."""
+        """Indexed [intent]: its ``share`` of decisions, of sessions that have it ``first``, and its mean ``run``.
+
+        Where the task gives them, also what it ``wants``, and ``converts`` and ``conversions`` from ``conversion``.
+        """
         rows, stays = self.totals.sum(axis=(0, 1)), np.einsum("pzz->z", self.totals[:START])
-        columns = {
+        columns: dict[str, Any] = {
             "share": rows / rows.sum(),
             "first": self.switching.chances[START, 0],
             "run": rows / (rows - stays),
         }
+        if self.wants is not None:
+            columns["wants"] = list(map(list, self.wants))
+        if self.conversion is not None:
+            columns["converts"], columns["conversions"] = np.transpose(self.conversion)
         return pd.DataFrame(columns, pd.RangeIndex(1, len(self) + 1, name="intent"))
 
     @cached_property
