@@ -86,11 +86,13 @@ def predict(
 
     saved, folder = load_fit(fit, model=model, task=task), OutputFolder(out, "predictions.csv")
     log = _load_test(saved.origin.task, logs, saved.outline, saved.origin.world)
+    intents = saved.intent_chances(log)
     report = Report(
         title="Predictions of a new log",
         finding=f"The saved {saved.label} fit predicted {log.describe()}.",
         settings={"log": log.describe(), **log.source},
         summary={"seed": seed, "fit": saved.summary()},
+        files={} if intents is None else {"intents.csv": intents},
     )
     folder.write("predict", [], report + saved.origin.task.test_report(saved, log))
 

@@ -6,9 +6,10 @@ from typing import Any
 from revealed.irl.comparison import Comparison
 from revealed.irl.fit import Fit
 from revealed.irl.predictions import Predictions
+from revealed.report.intents import intent_scores_report, intents_report
 from revealed.report.page import Report
 from revealed.report.populations import population_report
-from revealed.report.tables import Table
+from revealed.report.tables import ERROR_HEADINGS, Table
 
 
 def fit_report(own: Report, fit: Fit) -> Report:
@@ -48,7 +49,7 @@ def validation_report(own: Report, validation: Any) -> Report:
         table = Table("Planted effects", effects.sort_values("planted", ascending=False, kind="stable"), note)
         held = f"The intervals hold {validation.scores['effect_coverage']:.0%} of the {len(effects)} true effects."
         own += Report(support=held, tables=[table], printed=[table])
-    return common + _with_fit(own, validation.fit)
+    return common + _with_fit(own, validation.fit) + intent_scores_report(validation.scores)
 
 
 def scores_table(validation: Any, meanings: Mapping[str, tuple[str, str]], note: str = "") -> Table:
@@ -64,14 +65,14 @@ def losses_table(fit: Fit, comparison: Comparison, title: str) -> Table:
     note = f"Nats a {fit.event} on {comparison.held_out}; less is better. The gap to the best is paired by person."
     if tied := comparison.tied(best := comparison.losses.index[0]):
         note += f" The log cannot tell {best} from {', '.join(tied)}."
-    headings = {"standard_error": "standard error", "monte_carlo_error": "Monte Carlo error"}
-    return Table(title, comparison.table.rename(columns=headings), note)
+    return Table(title, comparison.table.rename(columns=ERROR_HEADINGS), note)
 
 
 def _with_fit(own: Report, fit: Fit) -> Report:
     common = Report(cautions=fit.cautions(), summary={"fit": fit.summary()}, files=fit.files())
     stopped = Report(settings={"estimator": fit.method, "stopped because": fit.stop_reason})
-    return common + own + population_report(fit, findings=not own.disowned) + stopped
+    intents = intents_report(fit, common.files.get("intents.csv"))
+    return common + own + intents + population_report(fit, findings=not own.disowned) + stopped
 
 
 def _losses(fit: Fit, comparison: Comparison, title: str) -> Report:

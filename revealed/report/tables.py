@@ -10,6 +10,7 @@ if TYPE_CHECKING:  # --help loads this module, and should not wait for pandas
 
 MAX_ROWS = 60
 """A longer table is cut, so that a report stays small; the CSV files have every row."""
+ERROR_HEADINGS = {"standard_error": "standard error", "monte_carlo_error": "Monte Carlo error"}
 
 
 @dataclass(frozen=True)

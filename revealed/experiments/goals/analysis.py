@@ -62,7 +62,7 @@ class GoalAnalysis:
     """Indexed [(source, page)], best first: the ``gain`` in the conversion rate if the link were 1.25 times as
     attractive, from ``lower`` to ``upper``, and in ``revenue`` a session. An A/B test needs ``test_sessions`` in each
     arm that reach the source, which takes ``test_traffic`` sessions of the whole site, or ``test_traffic_upper`` if
-    the gain is ``lower``. ``tied`` marks the best link, and those that the log cannot tell from it."""
+    the gain is ``lower``. ``tied`` marks the links that no other clearly beats."""
 
     @property
     def rate(self) -> float:
@@ -141,13 +141,14 @@ def ab_test_size(rate: float, gain: float, design_effect: float = 1.0) -> float:
 def tied_with_best(gains: FloatArray, covariance: FloatArray, level: float) -> BoolArray:
     """Mark the ``gains`` that may be the greatest. The true best is among them with a chance of at least ``level``.
 
-    This is subset selection (Gupta, 1965), by paired differences from the leader and Bonferroni's bound.
+    This is subset selection (Gupta, 1965), by Bonferroni's bound: a gain is out if any other clearly exceeds it.
     """
     if len(gains) < 2:
         return np.ones(len(gains), bool)
-    best = gains.argmax()
-    variance = (covariance.diagonal() + covariance[best, best] - 2 * covariance[best]).clip(0)
-    return np.asarray(gains[best] - gains <= ndtri(1 - (1 - level) / (len(gains) - 1)) * np.sqrt(variance))
+    errors = np.sqrt((np.add.outer(covariance.diagonal(), covariance.diagonal()) - 2 * covariance).clip(0))
+    return np.asarray(
+        (gains - gains[:, None] <= ndtri(1 - (1 - level) / (len(gains) - 1)) * errors).all(axis=1)
+    )
 
 
 def _steps(real: Journeys, reach: FloatArray) -> list[int]:

@@ -112,7 +112,7 @@ def advice_sentence(analysis: GoalAnalysis, days: float | None) -> str:
     if others:
         text = (
             f"The log cannot tell which of {len(best)} links is most worth improving: {', '.join(others)} or {last}. "
-            f"Making one {more} about {span(signed_percent, gains[-1, 0], gains[0, 0])}."
+            f"Making one {more} about {_with_range(gains[:, 0].mean(), gains.min(), gains.max())}."
         )
     else:
         text = f"The link most worth improving is {last}: making it {more} about {_with_range(*gains[0])}."

@@ -31,7 +31,7 @@ def site_report(fit: ShoppingFit, what_ifs: Sequence[str], progress: Progress) -
     goal = analyse_goal(fit, seed=seed, progress=progress) if getattr(fit, "goal", None) else None
     checks = assess_shopping(fit, seed=seed, progress=progress)
     answers = what_if_report(fit, what_ifs, seed, goal.currency if goal else None)
-    cautions = reach_cautions(checks.twin) if goal or what_ifs else []
+    cautions = reach_cautions(checks.twin, goal.goal if goal else None) if goal or what_ifs else []
     if crawlers := len(fit.log.people) - len(log.people):
         cautions.append(
             f"{counted(crawlers, 'visitor')} with {len(fit.log) - len(log):,} clicks clicked over ten times as much as "

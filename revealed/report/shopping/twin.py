@@ -88,9 +88,12 @@ def twin_report(comparison: TwinComparison, recovery: TwinRecovery, browsing: bo
     return Report(trust=trust, checks=checks)
 
 
-def reach_cautions(comparison: TwinComparison) -> list[str]:
-    """Name the well-visited page whose reach the twin misses most, if that is by more than chance."""
-    table = comparison.reach.query(f"sessions >= {_LEAST_SESSIONS}")
+def reach_cautions(comparison: TwinComparison, goal: str | None) -> list[str]:
+    """Name the well-visited page whose reach the twin misses most, if that is by more than chance.
+
+    The ``goal`` has a caution of its own.
+    """
+    table = comparison.reach.query(f"sessions >= {_LEAST_SESSIONS}").drop([goal], errors="ignore")
     gaps = table["twin"] / table["real"] - 1
     clear = gaps[gaps.abs() > np.maximum(_GREAT_GAP, 2 * np.sqrt((1 - table["real"]) / table["sessions"]))]
     if clear.empty:
