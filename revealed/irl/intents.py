@@ -85,8 +85,9 @@ class SwitchingTerms:
     def information(self, switching: Switching, totals: FloatArray) -> sparse.csr_array:
         """Return the information [term, term] that the log would have if its intents were seen."""
         p = switching.chances.reshape(-1, self.intents, 1)
+        rows = np.arange(len(p) + 1)
         blocks = totals.sum(axis=2).reshape(-1, 1, 1) * (p * np.eye(self.intents) - p * p.mT)
-        return self.design.T @ sparse.block_diag(blocks, "csr") @ self.design
+        return self.design.T @ sparse.bsr_array((blocks, rows[:-1], rows)).tocsr() @ self.design
 
 
 @storable()

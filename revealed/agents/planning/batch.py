@@ -26,7 +26,7 @@ class Tallies(NamedTuple):
     step: Any
     choice: Any
     times: Any
-    """How often each was made."""
+    """How often each was made, indexed [draw, tally]. One row serves every draw."""
     at_random: Any
     """The chance of the choice in a lapse."""
 
@@ -49,7 +49,7 @@ def chances(
     which policy iteration starts. ``horizon`` is 0 for none. A behaviour with no plan has the chance NaN.
     """
     (draws, people, width), (offsets, steps, choices, times, at_random) = behaviours.shape, tallies
-    result, gradient = np.empty((draws, len(times))), np.empty_like(behaviours)
+    result, gradient = np.empty((draws, len(choices))), np.empty_like(behaviours)
     given, rows = np.ones((width + 1, LANES)), max(horizon, 1)
     values = aligned_zeros((horizon + 1) * graph.transitions.width, LANES).reshape(horizon + 1, -1, LANES)
     policy = aligned_zeros(rows * len(graph.choice_state), LANES).reshape(rows, -1, LANES)
@@ -69,7 +69,7 @@ def chances(
             for tally in range(offsets[person], offsets[person + 1]):
                 planned = policy[steps[tally], choices[tally], lane]
                 result[draw, tally] = chance = (1 - lapse) * planned + lapse * at_random[tally] + 1e-300
-                weight = times[tally] / chance
+                weight = times[draw % len(times), tally] / chance
                 flow[steps[tally], choices[tally], lane] = weight * (1 - lapse) * planned
                 by_lapse += weight * (at_random[tally] - planned)
             gradient[draw, person, -1] = by_lapse

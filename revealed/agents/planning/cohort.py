@@ -11,9 +11,11 @@ from revealed.agents.cohort import Cohort, Sessions
 from revealed.agents.model import Parameter
 from revealed.agents.planning.people import Planners
 from revealed.agents.planning.planner import Planner
+from revealed.agents.planning.unfolding import Unfolded
 from revealed.agents.planning.walking import sample_sessions
 from revealed.core.arrays import FloatArray
-from revealed.envs.planning.mdp import FiniteMDP
+from revealed.envs.intents import START
+from revealed.envs.planning.mdp import NO_GOAL, FiniteMDP
 from revealed.logs.planning import PlanningLog
 
 
@@ -46,7 +48,7 @@ class PlanningCohort(Cohort):
         return pd.DataFrame(self.people.behaviours[:, -len(names) :], self.log.people.rename("person"), names)
 
     def by_session(self) -> tuple[Sequence[Parameter], FloatArray]:
-        terms, rates = (Parameter(term, 0) for term in self.task.terms), ("discount", "lapse")
+        terms, rates = (Parameter(term, 0) for term in self.people.names(self.task)), ("discount", "lapse")
         parameters = [*terms, *self.people.model.parameters, *(Parameter(name, 0.5, 0, 1) for name in rates)]
         return parameters, self.people.behaviours[self.log.session_person]
 
@@ -59,7 +61,7 @@ class PlanningCohort(Cohort):
             table["limit"] = table["limit"].clip(upper=self.task.horizon - table["step"].to_numpy())
         return replace(
             self,
-            log=record(self.task, replace(self.people, behaviours=values), table, rng),
+            **record(self.task, replace(self.people, behaviours=values), table, rng),
             truth=self.truth_of(people),
             people=replace(self.people, behaviours=people),
             steps=int(table["limit"].max()),
@@ -68,26 +70,41 @@ class PlanningCohort(Cohort):
 
     def files(self) -> dict[str, Any]:
         own = {"moves.csv": self.task.to_frame(), "true_people.csv": self.traits.reset_index()}
+        if self.people.purposes:
+            own["truth.csv"] = self.people.purposes.labelled(super().files()["truth.csv"])
         return super().files() | own
 
 
 def record(
     task: FiniteMDP, people: Planners, sessions: pd.DataFrame, rng: np.random.Generator
-) -> PlanningLog:
-    """Play ``sessions``, sorted by ``person``, ``goal`` and first ``step``, from ``state`` up to ``limit``."""
-    planner = Planner(task).warm()
-    policy, starts, limits = (
-        people.policies(planner),
-        sessions["state"].to_numpy(),
-        sessions["limit"].to_numpy(),
-    )
+) -> dict[str, Any]:
+    """Play ``sessions``, sorted by ``person``, ``goal`` and first ``step``, from ``state`` up to ``limit``.
+
+    Returns a cohort's ``log`` and ``intents``.
+    """
+    planner, starts, limits = Planner(task).warm(), sessions["state"].to_numpy(), sessions["limit"].to_numpy()
+    if nodes := people.purposes and Unfolded(planner, people.purposes):
+        count, policy, planner = len(nodes.switching), nodes.policies(people), nodes.planner
+        starts = count * starts + nodes.switching.draw(np.full_like(starts, START), 0 * starts, rng)
+    else:
+        count, policy = 1, people.policies(planner)
     walks = [
-        sample_sessions(planner.graph, policy(person, goal)[step:], starts[rows], goal, limits[rows], rng)
+        sample_sessions(
+            planner.graph,
+            policy(person, goal)[step:],
+            starts[rows],
+            NO_GOAL if nodes else goal,
+            limits[rows],
+            rng,
+        )
         for (person, goal, step), rows in sessions.groupby(["person", "goal", "step"]).indices.items()
     ]
     state, choice, lengths = map(np.concatenate, zip(*walks, strict=True))
+    intents = state % count if count > 1 else None
+    if nodes:
+        state, choice = nodes.state[state], np.append(nodes.choice, -1)[choice]
     goal, step = (sessions[name].to_numpy().repeat(lengths) for name in ("goal", "step"))
     columns = task.named(state, choice, goal)
     log = PlanningLog.from_columns(lengths, sessions["person"].to_numpy(), **columns)
     log.table["step"] += step + (task.first_step or 0)
-    return log
+    return {"log": log, "intents": intents}

@@ -14,6 +14,7 @@ from revealed.agents.planning.people import Policies
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.storable import storable
+from revealed.envs.intents import START
 from revealed.envs.planning.mdp import NO_GOAL, FiniteMDP
 from revealed.envs.planning.names import positions, some
 from revealed.logs.planning import PlanningLog
@@ -167,6 +168,12 @@ def observe(log: PlanningLog, planner: Planner) -> Decisions:
             )
             _refuse(log, row, f"{problem}. If sessions end there, give it an ending move")
     return decisions
+
+
+def trail(log: PlanningLog, task: FiniteMDP) -> tuple[IntArray, IntArray, IntArray]:
+    """Return each row's state, its place for ``Switching``, and the state before it in its session or −1."""
+    state, first = positions(log.table["state"].array, task.states).clip(-1), log.positions == 0
+    return state, np.where(first, START, state), np.where(first, -1, np.roll(state, 1))
 
 
 def _observed(lengths: IntArray, cut: BoolArray) -> FloatArray:

@@ -1,6 +1,6 @@
 """The planner as a model for pooling: each person has their own rewards, rationality, discount and lapse rate."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -95,7 +95,7 @@ class PooledPlanners(Model):
             highest_discount,
         )
         self.scales, self.model, optimal = scales, model, model == OPTIMAL
-        terms, self.concave = planner.task.terms, bool(planner.task.degrees.max() > _WIDE)
+        terms, self.concave = self.terms, bool(planner.task.degrees.max() > _WIDE)
         sizes = pd.Series(scales, terms) / (_OPTIMAL_UNIT if optimal else 1)
         parameters = [
             Parameter(
@@ -137,6 +137,11 @@ class PooledPlanners(Model):
         self._horizon = compiled_horizon(planner, model)
         self._maps: dict[int, tuple[Sparse, Sparse]] = {}
 
+    @property
+    def terms(self) -> Sequence[str]:
+        """The names of a behaviour's coefficients."""
+        return self.planner.task.terms
+
     def values(self, positions: FloatArray) -> FloatArray:
         values = super().values(positions)
         values[..., : self.rationality] *= values[..., self.rationality, None]
@@ -165,7 +170,7 @@ class PooledPlanners(Model):
         return Sequences.of(log, **dict(zip(("choice", "state", "step", "goal"), columns, strict=True)))
 
     def likelihood(self, sequences: Sequences) -> Likelihood:
-        events, terms = np.flatnonzero(sequences["choice"] >= 0), self.rationality
+        events = np.flatnonzero(sequences["choice"] >= 0)
         if self.model == OPTIMAL:
             keys = (sequences.event_person, *(sequences[name] for name in ("goal", "step", "state")))
             events = events[
@@ -183,24 +188,28 @@ class PooledPlanners(Model):
                     tallies.times * np.log(chances), tallies.offsets[:-1], axis=1
                 )
                 gradient[:, people] += slopes
-            if self._horizon is None:
-                return total, None
-            # The chain rule, from the behaviour to the unconstrained parameters.
-            gradient = np.insert(gradient[..., self._columns], terms, 0.0, axis=-1)
-            gradient[..., :terms] *= self.parameters[terms].value(positions[..., terms, None])
-            gradient[..., terms] = np.vecdot(gradient[..., :terms], positions[..., :terms])
-            for column in range(terms + 1, len(self.parameters)):
-                gradient[..., column] *= self.parameters[column].slope(positions[..., column])
-            return total, gradient
+            return total, None if self._horizon is None else self._unconstrained_gradient(positions, gradient)
 
         return log_likelihood
 
+    def _unconstrained_gradient(self, positions: FloatArray, gradient: FloatArray) -> FloatArray:
+        """Apply the chain rule to a ``gradient`` in the behaviour."""
+        terms = self.rationality
+        gradient = np.insert(gradient[..., self._columns], terms, 0.0, axis=-1)
+        gradient[..., :terms] *= self.parameters[terms].value(positions[..., terms, None])
+        gradient[..., terms] = np.vecdot(gradient[..., :terms], positions[..., :terms])
+        for column in range(terms + 1, len(self.parameters)):
+            gradient[..., column] *= self.parameters[column].slope(positions[..., column])
+        return gradient
+
     def probabilities(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
-        task, behaviours = self.planner.task, self.behaviour(positions)
-        decided = np.flatnonzero(sequences["choice"] >= 0)
+        return self._probabilities(sequences, self.behaviour(positions))
+
+    def _probabilities(self, sequences: Sequences, behaviours: FloatArray) -> FloatArray:
+        task, decided = self.planner.task, np.flatnonzero(sequences["choice"] >= 0)
         owner, choice = task.choices_at(sequences["state"][decided])
         events, place = decided[owner], choice - task.choice_offsets[task.choice_state[choice]]
-        result = np.zeros((len(positions), len(sequences["choice"]), task.degrees.max()))
+        result = np.zeros((len(behaviours), len(sequences["choice"]), task.degrees.max()))
         result[:, sequences["choice"] < 0, 0] = 1
         for goal, people, tallies, rows, tally in self._tallies(sequences, events, choice):
             chances = self._chances(goal, tallies, behaviours.take(people, axis=1), False)[0]
@@ -234,7 +243,7 @@ class PooledPlanners(Model):
             yield (
                 goal,
                 people,
-                batch.Tallies(np.append(first, len(owner)), step, made, 1.0 * times, at_random),
+                batch.Tallies(np.append(first, len(owner)), step, made, 1.0 * times[None], at_random),
                 rows,
                 tally,
             )

@@ -1,19 +1,20 @@
 """People who plan, true or estimated. They can be put in any version of their task.
 
 A person's *behaviour* is an array of every term's coefficient, then their model's own parameters, then the discount,
-and last the lapse rate.
+and last the lapse rate. People with ``Purposes`` have more coefficients, and their policies are those of ``Unfolded``.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from revealed.agents.model import model_name
 from revealed.agents.planning.model import PlanningModel
 from revealed.agents.planning.planner import NoSolutionError, Planner
+from revealed.agents.planning.purposes import Purposes
 from revealed.core.arrays import FloatArray
 from revealed.envs.planning.mdp import FiniteMDP
 
@@ -29,6 +30,7 @@ class Planners:
     behaviours: FloatArray
     nonlinear: Callable[[FiniteMDP], FloatArray] | None = None
     """Gives the reward [choice] that everybody gets beyond the linear one."""
+    purposes: Purposes | None = None
 
     @property
     def coefficients(self) -> FloatArray:
@@ -42,6 +44,22 @@ class Planners:
     @property
     def lapses(self) -> FloatArray:
         return self.behaviours[:, -1]
+
+    @property
+    def habits(self) -> FloatArray:
+        """Their strengths, indexed [person, habit]."""
+        return self.coefficients[:, len(self.purposes.terms) :] if self.purposes else self.behaviours[:, :0]
+
+    def names(self, task: FiniteMDP) -> list[str]:
+        """Name the coefficients."""
+        return [*self.purposes.terms, *self.purposes.habits] if self.purposes else list(task.terms)
+
+    def by_intent(self) -> list[Self]:
+        """Return the same people with each one intent alone, and no habits."""
+        if not (purposes := self.purposes):
+            return [self]
+        columns = (purposes.columns(intent, self.behaviours.shape[1]) for intent in range(len(purposes)))
+        return [replace(self, behaviours=self.behaviours[:, own], purposes=None) for own in columns]
 
     def rewards(self, task: FiniteMDP) -> Callable[[Any], FloatArray]:
         """Return the function from a person's coefficients to their reward [choice] in ``task``."""

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from revealed.agents.settings import EffectSettings
+from revealed.agents.settings import EffectSettings, TrueIntentSettings
 from revealed.core.checks import check_count
 from revealed.core.options import Settings, option
 from revealed.envs.planning.options import MovesOptions
@@ -45,7 +45,7 @@ class DepthSettings(Settings):
             raise ValueError("depth is a setting of the agent or the model limited-depth: choose that too.")
 
 
-class CohortSettings(DepthSettings, MovesSettings, EffectSettings):
+class CohortSettings(DepthSettings, TrueIntentSettings, MovesSettings, EffectSettings):
     """The simulated people."""
 
     task: Any = option(None, "A file of moves, or a toy-text id; by default a generated shop.", Path | None)
@@ -104,6 +104,8 @@ class CohortSettings(DepthSettings, MovesSettings, EffectSettings):
             )
         if not self.personal:
             self.mean_reward()
+        elif self.true_intents > 1:
+            raise ValueError("The table has one reward for each person: leave out true_intents.")
         elif self.spread not in (0, CohortSettings.spread) or self.effect or self.rationality_spread:
             raise ValueError(
                 "The table has each person's own rewards: leave out spread, effect and rationality_spread."
@@ -127,4 +129,5 @@ class CohortSettings(DepthSettings, MovesSettings, EffectSettings):
             ) from None
 
     def outputs(self) -> list[str]:
-        return ["events.csv", "moves.csv", "truth.csv", "true_people.csv", "changed_moves.csv"]
+        files = ["events.csv", "moves.csv", "truth.csv", "true_people.csv", "changed_moves.csv"]
+        return [*files, *TrueIntentSettings.outputs(self)]

@@ -16,10 +16,12 @@ from revealed.agents.planning.model import OPTIMAL, LimitedDepth, find_planning_
 from revealed.agents.planning.own_agent import OwnAgents
 from revealed.agents.planning.people import Planners
 from revealed.agents.planning.planner import HIGHEST_DISCOUNT
+from revealed.agents.planning.purposes import Purposes
 from revealed.agents.planning.scales import feature_scales
 from revealed.agents.planning.settings import MAXIMISERS, CohortSettings
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.plugins import is_plugin, load_plugin
+from revealed.envs.intents import Switching
 from revealed.envs.planning.catalogue import ATTRIBUTES, SHOP_REWARD, site_task
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.envs.planning.names import plain_names, spelled_like
@@ -32,6 +34,10 @@ from revealed.logs.tables import Table
 
 CLICK_COST = 1.0
 """Soft agents enjoy having a choice, which is worth about this much a page. Without it they would never leave."""
+GOAL_WORTH = 5.0
+"""With several intents and no reward given, what each one's goal is worth, in nats for a typical feature."""
+AT_GOAL, ELSEWHERE = 0.4, 0.02
+"""The chance that a simulated intent ends on reaching its goal, and on reaching any other state."""
 
 
 def draw_cohort(settings: CohortSettings) -> PlanningCohort:
@@ -46,10 +52,11 @@ def draw_cohort(settings: CohortSettings) -> PlanningCohort:
     goal = task.goal_named(settings.goal)
     starts, chances = starting_states(task, settings.start, goal)
     if settings.personal:
-        rewards = _own_rewards(task, settings)
+        rewards, purposes = _own_rewards(task, settings), None
     else:
-        rewards = pd.DataFrame(_drawn_rewards(task, starts, settings, rng))
-    people, number = _draw_people(rewards.to_numpy(), settings, rng), np.arange(len(rewards))
+        rewards, purposes = _drawn_rewards(task, starts, settings, rng)
+    people = replace(_draw_people(rewards.to_numpy(), settings, rng), purposes=purposes)
+    number = np.arange(len(rewards))
     sessions = pd.DataFrame({"person": number.repeat(settings.sessions), "goal": goal, "step": 0})
     sessions["state"] = rng.choice(starts, len(sessions), p=chances)
     sessions["limit"] = task.horizon or settings.steps
@@ -81,13 +88,14 @@ def _play(
 ) -> PlanningCohort:
     """Return the cohort that plays ``sessions``, which are as in ``record``."""
     sessions = sessions.sort_values(["person", "goal", "step"])
-    log = record(task, people, sessions, rng)
+    played = record(task, people, sessions, rng)
+    log, terms = played["log"], people.purposes.terms if people.purposes else task.terms
     if names is not None:
         log.table["person"] = log.table["person"].cat.rename_categories(names.astype(str))
     return PlanningCohort(
-        log=log,
+        **played,
         task=replace(task, reward=None),
-        truth=pd.DataFrame(people.coefficients, log.people, pd.Index(task.terms, name="term")),
+        truth=pd.DataFrame(people.coefficients[:, : len(terms)], log.people, pd.Index(terms, name="term")),
         agent=model_name(people.model),
         people=people,
         steps=int(sessions["limit"].max()),
@@ -162,17 +170,43 @@ def _read_rewards(path: Any, task: FiniteMDP) -> pd.DataFrame:
 
 def _drawn_rewards(
     task: FiniteMDP, starts: IntArray, settings: CohortSettings, rng: np.random.Generator
-) -> FloatArray:
+) -> tuple[pd.DataFrame, Purposes | None]:
     """Return coefficients [person, term] about the mean reward: that given, the task's own, or one at random."""
     scales = feature_scales(task, np.isfinite(steps_from(task, starts))[task.choice_state])
-    given, people = settings.mean_reward(), settings.people
+    given, people, count, purposes = settings.mean_reward(), settings.people, settings.true_intents, None
     if given is None and settings.task is None and settings.agent not in MAXIMISERS:
         given = {kind: worth - CLICK_COST for kind, worth in SHOP_REWARD.items()}
     mean = task.coefficients(given)
     if given is None and task.reward is None:
         mean = rng.standard_normal(len(mean)) / scales
+        if count > 1:
+            mean = GOAL_WORTH / scales * (np.arange(len(mean)) == rng.integers(len(mean)))
+    if count > 1:
+        (mean, purposes), scales = _intents(task, mean, scales, count, rng), np.tile(scales, count)
     coefficients = mean + settings.spread * rng.standard_normal((people, len(mean))) / scales
     coefficients[:, -1] += settings.effect * (np.arange(people) % 2 - 0.5)
     if settings.rationality_spread:
         coefficients *= rng.lognormal(0, settings.rationality_spread, (people, 1))
-    return coefficients
+    return pd.DataFrame(coefficients), purposes
+
+
+def _intents(
+    task: FiniteMDP, mean: FloatArray, scales: FloatArray, count: int, rng: np.random.Generator
+) -> tuple[FloatArray, Purposes]:
+    """Return the coefficients of ``count`` intents, each with a goal, and how they switch.
+
+    The first has the ``mean`` reward, and its best term as its goal. In each other, that term and one drawn at random
+    have changed places. A goal is reached in the states that its moves lead to.
+    """
+    worth = np.tile(mean * scales, (count, 1))
+    if len(others := np.flatnonzero(worth[0] < worth.max())) < count - 1:
+        raise ValueError(
+            f"{count} intents need a reward in which {count - 1} or more terms lie below the best."
+        )
+    goals, intents = np.append(worth.argmax(), rng.choice(others, count - 1, replace=False)), np.arange(count)
+    worth[intents, goals[0]], worth[intents, goals] = worth[0, goals], worth.max()
+    paid = task.move_features[:, goals].toarray() > 0
+    reached = np.array([np.bincount(task.move_next, each, task.end + 1)[:-1] > 0 for each in paid.T])
+    ends, same = np.where(reached.T, AT_GOAL, ELSEWHERE)[..., None], np.eye(count)
+    switching = Switching.of(1 / count, (1 - ends) * same + ends * (1 - same) / (count - 1))
+    return (worth / scales).ravel(), Purposes(task, switching)

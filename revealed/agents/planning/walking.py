@@ -18,14 +18,14 @@ _NEGLIGIBLE = 1e-9
 def sample_sessions(graph: Graph, policy: Any, starts: Any, goal: int, limits: Any, rng: Any) -> Any:
     """Return the state [row], the choice [row] and the number of rows [session] of sessions from ``starts``.
 
-    Each is cut after its one of ``limits`` decisions. A session that ends by arriving somewhere has a last row there,
+    Each is cut after its one of ``limits`` decisions. A session that ends by arriving where ``policy`` has no choice, or at ``goal``, has a last row there,
     with a choice of −1.
     """
     (offsets, _, (moves, following, probability, width)), lengths = graph, np.zeros_like(starts)
     states, choices = [], []
     for session, state in enumerate(starts):
         for step in range(limits[session] + 1):
-            arrived = state == goal or offsets[state] == offsets[state + 1]
+            arrived = state == goal or not policy[0, offsets[state] : offsets[state + 1]].any()
             if state == width - 1 or (step == limits[session] and not arrived):
                 break
             choice = (

@@ -158,7 +158,7 @@ def _visits(world: World, estimate: RewardEstimate, draws: FloatArray, states: p
     visits = np.full((len(draws), world.task.end), np.nan)
     for row, behaviours in zip(visits, draws, strict=True):
         try:
-            row[:] = world.visits(estimate.people(behaviours).policies(world.planner), len(behaviours) > 1)
+            row[:] = world.visits_of(estimate.people(behaviours))
         except NoSolutionError:
             if len(draws) == 1:
                 raise

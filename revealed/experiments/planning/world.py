@@ -1,15 +1,18 @@
 """One version of a task, with sessions that start and are cut as a log's were."""
 
 from collections.abc import Iterator
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
 
 from revealed.agents.planning.decisions import SessionDesign
-from revealed.agents.planning.people import Policies
+from revealed.agents.planning.people import Planners, Policies
 from revealed.agents.planning.planner import Planner
+from revealed.agents.planning.unfolding import Unfolded
 from revealed.agents.planning.walking import expected_visits
 from revealed.core.arrays import FloatArray
+from revealed.envs.intents import START
 from revealed.envs.planning.mdp import NO_GOAL
 
 
@@ -21,6 +24,7 @@ class World:
 
     def __init__(self, planner: Planner, sessions: SessionDesign, names: pd.Index) -> None:
         self.planner, self.task, self.sessions = planner.warm(), planner.task, sessions
+        self._unfolded = lru_cache(1)(partial(Unfolded, self.planner))
         starts, position = sessions.starts, np.append(self.task.states.get_indexer(names), NO_GOAL)
         state, goal = position[starts["state"]], position[starts["goal"]]
         for lacking in starts["state"][state < 0][:1]:
@@ -51,10 +55,20 @@ class World:
         for (person, goal, step), rows in self.groups[personal].items():
             yield person, goal, step, np.bincount(states[rows], counts[rows], self.task.end) / counts.sum()
 
-    def visits(self, policies: Policies, personal: bool) -> FloatArray:
-        """Return the expected visits [state] in a session. They are NaN if some sessions never end."""
-        total = np.zeros(self.task.end)
+    def visits_of(self, people: Planners) -> FloatArray:
+        """Return the ``visits`` of ``people``: one for each person of the sessions, or one for all."""
+        personal = len(people.behaviours) > 1
+        if not people.purposes:
+            return self.visits(people.policies(self.planner), personal)
+        nodes = self._unfolded(people.purposes)
+        return np.bincount(nodes.state, self.visits(nodes.policies(people), personal, nodes))
+
+    def visits(self, policies: Policies, personal: bool, nodes: Unfolded | None = None) -> FloatArray:
+        """Return the expected visits [state, or node] in a session. They are NaN if some sessions never end."""
+        planner, first = (nodes.planner, nodes.switching.chances[START, 0]) if nodes else (self.planner, [1])
+        total = np.zeros(planner.task.end)
         for person, goal, step, start in self.plans(personal):
             policy, observed = policies(person, goal)[step:], self.sessions.observed[step]
-            total += start.sum() * expected_visits(self.planner, policy, start / start.sum(), observed)
+            start = np.append(np.outer(start, first), np.zeros(len(total) - len(start) * len(first)))
+            total += start.sum() * expected_visits(planner, policy, start / start.sum(), observed)
         return total

@@ -12,6 +12,7 @@ from revealed.agents.planning.decisions import Decisions
 from revealed.agents.planning.model import SOFT_OPTIMAL, PlanningModel
 from revealed.agents.planning.people import Planners
 from revealed.agents.planning.planner import Planner
+from revealed.agents.planning.purposes import Purposes
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.intervals import critical_value
 from revealed.core.storable import storable
@@ -60,6 +61,8 @@ class RewardEstimate:
     posterior: Any = None
     personal: FloatArray | None = None
     """Each person's coefficients [person, term], from an estimator with no posterior."""
+    purposes: Purposes | None = None
+    """If people have several intents or any habits. The coefficients are then laid out as it says."""
 
     @property
     def rewards(self) -> FloatArray:
@@ -121,7 +124,8 @@ class RewardEstimate:
 
     def people(self, behaviours: FloatArray | None = None) -> Planners:
         """Return people with these ``behaviours`` [person, parameter]; by default, with the point estimate."""
-        return Planners(self.model, self.behaviour() if behaviours is None else behaviours, self.network)
+        behaviours = self.behaviour() if behaviours is None else behaviours
+        return Planners(self.model, behaviours, self.network, self.purposes)
 
     def new_people(self, count: int, rng: np.random.Generator) -> Planners:
         """Draw people from the fitted population or, with no posterior, from among the fitted people."""

@@ -17,12 +17,15 @@ from revealed.core.intervals import critical_value
 from revealed.core.storable import storable
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.irl.fit import Fit
+from revealed.irl.intents import Intents, chances_table
 from revealed.irl.planning.baselines import ChoiceCounts
 from revealed.irl.planning.estimate import RewardEstimate
+from revealed.irl.planning.following import Following
 from revealed.irl.planning.identification import Identifiability
 from revealed.irl.predictions import Predictions
 from revealed.logs.events import KEYS
 from revealed.logs.planning import PlanningLog
+from revealed.logs.sequences import matching_sessions
 
 LEAST_CHANCE = 1e-6
 """What a decision that a model rules out is scored as."""
@@ -41,7 +44,7 @@ class PlanningFit(Fit):
     event = "decision"
 
     method: str
-    """``pooled``, ``shared``, ``neural``, ``airl``, ``lp`` or the name of your own estimator."""
+    """``pooled``, ``shared``, ``sparse``, ``neural``, ``airl``, ``lp`` or the name of your own estimator."""
     planner: Planner
     estimate: RewardEstimate
     alternatives: Sequence[RewardEstimate] = ()
@@ -52,6 +55,9 @@ class PlanningFit(Fit):
     scales: FloatArray
     """The typical size of each feature where people went, indexed [term]."""
     sessions: SessionDesign
+    intents: Intents | None = None
+    ends: FloatArray | None = None
+    """With several intents or any habits, ``Following.ends`` of the fitted log."""
 
     def __post_init__(self) -> None:
         reason = "converged" if self.estimate.converged else "the search stopped short of a maximum"
@@ -137,8 +143,20 @@ class PlanningFit(Fit):
     def terms(self) -> pd.DataFrame:
         """``term, coefficient, standard_error``: the shared reward, or the population's mean.
 
-        The error is ∞ for a term to which the log sets no limit, and NaN for one that is not identified.
+        With several intents, ``intent`` comes first. The error is ∞ for a term to which the log sets no limit, and NaN for one that is not
+        identified.
         """
+        return self._labelled(self.coefficients)
+
+    @cached_property
+    def habits(self) -> pd.DataFrame | None:
+        """``habit, coefficient, standard_error``: what each adds to the log odds of a choice, if any were fitted."""
+        table = self.coefficients.iloc[len(self.terms) :].rename(columns={"term": "habit"})
+        return table.reset_index(drop=True) if len(table) else None
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        """The rows of both, each named as in ``estimates``."""
         coefficients, errors = self.estimate.coefficients, self._errors(self.estimate)
         for other in self.alternatives:
             errors = np.maximum(
@@ -146,14 +164,14 @@ class PlanningFit(Fit):
                 np.abs(other.coefficients - coefficients) / critical_value(self.interval)
                 + self._errors(other),
             )
-        return pd.DataFrame({"term": self.task.terms, "coefficient": coefficients, "standard_error": errors})
+        return pd.DataFrame({"term": self._names, "coefficient": coefficients, "standard_error": errors})
 
     @cached_property
     def terms_by_discount(self) -> pd.DataFrame:
         """``discount, term, coefficient, standard_error`` across its range, or else at its one value."""
         return pd.concat(
             [
-                pd.DataFrame({"discount": each.discount, "term": self.task.terms}).assign(
+                pd.DataFrame({"discount": each.discount, "term": self._names}).assign(
                     coefficient=each.coefficients, standard_error=self._errors(each)
                 )
                 for each in self.across_discounts
@@ -163,7 +181,10 @@ class PlanningFit(Fit):
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
-        """The rewards, indexed [person, term]. People who were not pooled have the same, and no intervals."""
+        """The rewards, indexed [person, term]. People who were not pooled have the same, and no intervals.
+
+        With several intents a term is named as ``cart (intent 2)``.
+        """
         return self._by_person(self.estimate.rewards)
 
     @cached_property
@@ -176,8 +197,8 @@ class PlanningFit(Fit):
 
     @cached_property
     def rewards(self) -> pd.DataFrame:
-        """The same as ``person, term, reward, lower, upper``."""
-        return self.long_table("reward").astype({"person": str, "term": str})
+        """The same as ``person, term, reward, lower, upper``, with any ``intent`` before the term."""
+        return self._labelled(self.long_table("reward").astype({"person": str, "term": str}))
 
     @cached_property
     def parameters(self) -> pd.DataFrame | None:
@@ -185,7 +206,7 @@ class PlanningFit(Fit):
         if not (posterior := self.posterior):
             return None
         table = posterior.parameters.astype({"person": str, "parameter": str})
-        return pd.DataFrame(table[~table["parameter"].isin(self.task.terms)].reset_index(drop=True))
+        return pd.DataFrame(table[~table["parameter"].isin(self._names)].reset_index(drop=True))
 
     @cached_property
     def population(self) -> pd.DataFrame | None:
@@ -222,10 +243,19 @@ class PlanningFit(Fit):
     def tables(self) -> dict[str, Any]:
         return {
             "terms.csv": self.terms,
+            "habits.csv": self.habits,
             "rewards.csv": self.rewards,
             "discounts.csv": self.terms_by_discount if self.alternatives else None,
             "parameters.csv": self.parameters,
         }
+
+    def settled(self) -> dict[str, Any]:
+        return {"intents": len(self.intents)} if self.intents else {}
+
+    def intent_chances(self, log: PlanningLog | None = None) -> pd.DataFrame | None:
+        if len(self.intents or ()) < 2:
+            return None
+        return chances_table(self.log if log is None else log, self._following(log).beliefs)
 
     def forecast(self, log: PlanningLog) -> Predictions:
         """Predict each decision, in a row for each action: ``person, session, step, action, chance, taken``."""
@@ -234,6 +264,9 @@ class PlanningFit(Fit):
         if self.posterior:
             place = choice - task.choice_offsets[task.choice_state[choice]]
             chances = self.posterior.probabilities(log)[decisions.row[decision], place]
+        elif self.estimate.purposes:
+            following = self._following(log)
+            chances = following.predicted(following.chances)
         else:
             offered = replace(decisions.take(decision), choice=choice)
             chances = self.estimate.chances(
@@ -250,21 +283,38 @@ class PlanningFit(Fit):
             log, table, pd.DataFrame(models, decisions.row).clip(lower=LEAST_CHANCE), decisions.notes
         )
 
+    def _following(self, log: PlanningLog | None) -> Following:
+        """Follow the fitted log, or another whose sessions may go on from it."""
+        log = self.log if log is None else log
+        continued, people = matching_sessions(log, self.outline)[0], self.people_ids.get_indexer(log.people)
+        ends = np.where(continued[:, None] < 0, np.nan, np.asarray(self.ends)[continued])
+        return Following(log, self.planner, self.estimate, people if self.posterior else None, ends)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return self.estimate.people().names(self.task)
+
+    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        return self.estimate.purposes.labelled(table) if self.estimate.purposes else table
+
     def _by_person(self, values: FloatArray) -> pd.DataFrame:
-        terms = pd.Index(self.task.terms, name="term")
+        terms = pd.Index(self._names[: len(self.terms)], name="term")
         return pd.DataFrame(
-            np.broadcast_to(values, (len(self.people_ids), len(terms))), self.people_ids, terms
+            np.broadcast_to(values[:, : len(terms)], (len(self.people_ids), len(terms))),
+            self.people_ids,
+            terms,
         )
 
     def _errors(self, estimate: RewardEstimate) -> FloatArray:
-        return np.where(
-            np.isin(self.task.terms, self.identification.unidentified), np.nan, estimate.standard_errors
-        )
+        unknown = np.resize(np.isin(self.task.terms, self.identification.unidentified), len(self._names))
+        return np.where(unknown, np.nan, estimate.standard_errors)
 
     @cached_property
     def _bounds(self) -> FloatArray:
         """The lower and the upper bounds, indexed [discount, side, person, term]."""
         bounds = np.array([each.personal_limits(self.interval) for each in self.across_discounts])
         # The doubt about a shared reward says nothing of how far one person among several is from it.
-        known = self.terms["standard_error"].notna() & bool(self.posterior or len(self.people_ids) == 1)
+        known = self.coefficients["standard_error"].notna() & bool(
+            self.posterior or len(self.people_ids) == 1
+        )
         return np.where(known, bounds, np.nan)

@@ -1,6 +1,7 @@
 """From a log and a task to rewards, by the method asked for."""
 
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,23 +12,33 @@ from scipy.optimize import minimize_scalar
 from revealed.agents.extras import require
 from revealed.agents.model import model_name
 from revealed.agents.planning.decisions import observe
-from revealed.agents.planning.model import SOFT_OPTIMAL, find_planning_model
+from revealed.agents.planning.habits import habits_in
+from revealed.agents.planning.model import SOFT_OPTIMAL, PlanningModel, find_planning_model
 from revealed.agents.planning.planner import HIGHEST_DISCOUNT, Planner
+from revealed.agents.settings import MAX_INTENTS
+from revealed.core.intervals import critical_value
 from revealed.core.plugins import is_plugin
+from revealed.envs.intents import Switching
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.irl.estimators import aligned, run_estimator
 from revealed.irl.fit import Fit
+from revealed.irl.intents import Intents
 from revealed.irl.planning.estimate import RewardEstimate
 from revealed.irl.planning.fit import PlanningFit
-from revealed.irl.planning.identification import identify_terms
+from revealed.irl.planning.following import Following
+from revealed.irl.planning.identification import Identifiability, identify_terms
+from revealed.irl.planning.intents import IntentSearch
 from revealed.irl.planning.likelihood import SharedLikelihood
 from revealed.irl.planning.noise import allow_for_no_noise
-from revealed.irl.planning.pooled import obstacle_to_pooling, pool_findings
+from revealed.irl.planning.pooled import MAX_POOLED_TERMS, obstacle_to_pooling, pool_findings
 from revealed.irl.planning.scoring import first_point
 from revealed.irl.planning.settings import FitSettings
-from revealed.irl.planning.shared import Findings, fit_shared
+from revealed.irl.planning.shared import PINNED_WITHIN, Findings, fit_shared
+from revealed.irl.planning.sparse import Mode
 from revealed.logs.planning import PlanningLog
 
+MAX_INTENT_WORK = 20_000
+"""Above this many moves × steps × goals, several intents are fitted only if they are asked for."""
 _MOST_KINDS = 300
 """The neural method estimates the discount with a free reward for each kind of move, up to this many."""
 _SOME_DISCOUNTS = (0.0, 0.5, 0.8, 0.95)
@@ -42,7 +53,7 @@ def estimate(log: PlanningLog, task: FiniteMDP, settings: FitSettings) -> Planni
         find_planning_model(settings.model, settings.depth),
     )
     decisions = observe(log, planner)
-    likelihood, notes = SharedLikelihood(planner, decisions), list(decisions.notes)
+    likelihood, notes, intents = SharedLikelihood(planner, decisions), list(decisions.notes), None
     if is_plugin(method):
         returned = run_estimator(method, method, log, task, settings.seed)
         if isinstance(returned, PlanningFit) and returned.people_ids.equals(log.people):
@@ -54,25 +65,20 @@ def estimate(log: PlanningLog, task: FiniteMDP, settings: FitSettings) -> Planni
         found = _without_likelihood(likelihood, settings)
     elif method == "neural":
         found = _neural(likelihood, settings)
+    elif settings.shared:
+        method, found = (
+            "shared",
+            fit_shared(likelihood, settings.discount, settings.progress, settings.interval),
+        )
     else:
-        obstacle = settings.pools and obstacle_to_pooling(likelihood, model)
-        if obstacle and (settings.groups or model != SOFT_OPTIMAL):
-            needs = "by and segments need" if settings.groups else f"The model {model_name(model)} needs"
-            raise ValueError(f"{needs} each person's own reward, but {obstacle}.")
-        if obstacle:
-            notes.append(f"One reward was fitted for everybody, since {obstacle}.")
-        method = "pooled" if settings.pools and not obstacle else "shared"
-        found = fit_shared(likelihood, settings.discount, settings.progress, settings.interval)
-        if settings.pools and likelihood.quick and model == SOFT_OPTIMAL:
-            found = allow_for_no_noise(likelihood, found, None if obstacle else log, settings.seed)
-            model = found.estimate.model
-        if method == "pooled":
-            if not found.estimate.converged:
-                notes.append("The shared fit, which settles what is identified, stopped short of a maximum.")
-            found = pool_findings(likelihood, log, found, model, settings)
-    found = found._replace(
-        identification=replace(found.identification, unbounded=found.unbounded(task.terms))
-    )
+        method, found, intents = _default(likelihood, log, model, settings, notes)
+    estimate, ends = found.estimate, None
+    if estimate.purposes:
+        ends = Following(log, planner, estimate, np.arange(len(log.people)) * bool(estimate.posterior)).ends
+        if estimate.posterior:
+            posterior = replace(estimate.posterior, states=ends[:, :-1])
+            found = found._replace(estimate=replace(estimate, posterior=posterior))
+    unbounded = found.unbounded(estimate.people().names(task))
     return PlanningFit(
         method=method,
         interval=settings.interval,
@@ -80,8 +86,74 @@ def estimate(log: PlanningLog, task: FiniteMDP, settings: FitSettings) -> Planni
         scales=likelihood.scales,
         sessions=decisions.sessions,
         notes=notes,
-        **found._asdict(),
+        intents=intents,
+        ends=ends,
+        **found._replace(identification=replace(found.identification, unbounded=unbounded))._asdict(),
     )
+
+
+def _default(
+    likelihood: SharedLikelihood,
+    log: PlanningLog,
+    model: PlanningModel,
+    settings: FitSettings,
+    notes: list[str],
+) -> tuple[str, Findings, Intents]:
+    """Find people's intents, and pool them if that can be done. Returns the method's name too, and adds to ``notes``."""
+    obstacle, task = partial(obstacle_to_pooling, likelihood, model), likelihood.task
+    count, comparison = 1 if settings.intents == "auto" else settings.intents, None
+    if (must_pool := settings.groups or model != SOFT_OPTIMAL) and obstacle(count):
+        needs = "by and segments need" if settings.groups else f"The model {model_name(model)} needs"
+        raise ValueError(f"{needs} each person's own reward, but {obstacle(count)}.")
+    search = cache(
+        partial(IntentSearch, log, likelihood, habits_in(task) if obstacle(max(count, 2)) else (), settings)
+    )
+    if settings.intents == "auto" and likelihood.work <= MAX_INTENT_WORK:
+        count, comparison = search().choose(
+            sum(not (must_pool and obstacle(each + 1)) for each in range(MAX_INTENTS))
+        )
+    if count > 1 or (len(task.terms) > MAX_POOLED_TERMS and likelihood.quick):
+        method, mode = "sparse", search().fit(count)
+        found, last = _at_mode(mode, settings), mode.likelihood(mode.terms, mode.parameters)
+        intents = Intents(task.states, last.switching, last.totals, comparison)
+        if not obstacle(count):
+            found = _held_at_zero(likelihood, found)
+    else:
+        method, intents = "shared", Intents((), Switching(np.ones((1, 1, 1))), np.ones((1, 1, 1)), comparison)
+        found = fit_shared(likelihood, settings.discount, settings.progress, settings.interval)
+        if likelihood.quick and model == SOFT_OPTIMAL:
+            found = allow_for_no_noise(likelihood, found, None if obstacle() else log, settings.seed)
+            model = found.estimate.model
+    if obstacle(count):
+        notes.append(
+            f"One reward{' for each intent' * (count > 1)} was fitted for everybody, since {obstacle(count)}."
+        )
+        return method, found, intents
+    if not found.estimate.converged:
+        notes.append("The shared fit, which settles what is identified, stopped short of a maximum.")
+    return "pooled", pool_findings(likelihood, log, found, model, settings), intents
+
+
+def _at_mode(mode: Mode, settings: FitSettings) -> Findings:
+    """The prior gives every term a value, and so none is held. The likelihood alone says if the discount is known."""
+    estimate, found = mode.estimate(), Identifiability()
+    if settings.discount is None:
+        reach = critical_value(settings.interval) * estimate.discount_error
+        span = max(estimate.discount - reach, 0.0), min(estimate.discount + reach, HIGHEST_DISCOUNT)
+        known = critical_value(0.99) * mode.discount_error() < PINNED_WITHIN
+        found = Identifiability(
+            discount="identified" if known else "settled by the prior", discount_range=span
+        )
+    return Findings(estimate, found)
+
+
+def _held_at_zero(likelihood: SharedLikelihood, found: Findings) -> Findings:
+    """Hold the terms that make no difference at 0 in every intent, as pooling needs."""
+    estimate, verdict, terms = found.estimate, found.identification, likelihood.task.terms
+    held = identify_terms(likelihood, first_point(likelihood, estimate.discount))
+    coefficients = held.pinned(estimate.coefficients.reshape(-1, len(terms)), terms).ravel()
+    held = replace(held, discount=verdict.discount, discount_range=verdict.discount_range)
+    return Findings(replace(estimate, coefficients=coefficients), held)
 
 
 def _own_estimate(

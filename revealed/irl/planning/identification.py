@@ -43,7 +43,7 @@ class Identifiability:
     noiseless: bool = False
     """Whether choices have too little noise to give the rewards a scale."""
     discount: str = "given"
-    """``given``, ``identified`` or ``not identified``."""
+    """``given``, ``identified``, ``not identified``, or under a sparse prior ``settled by the prior``."""
     discount_range: tuple[float, float] | None = None
     """Its interval if identified; if not, the range that the log does not rule out at the 1% level."""
 

@@ -10,6 +10,7 @@ import numpy as np
 from revealed.agents.planning.hierarchical import PooledPlanners, plan_cost
 from revealed.agents.planning.model import OPTIMAL, SOFT_OPTIMAL, Optimal, PlanningModel
 from revealed.agents.planning.people import Planners
+from revealed.agents.planning.pooled_intents import PooledIntents
 from revealed.core.arrays import FloatArray
 from revealed.core.intervals import tails
 from revealed.irl.inference import sample_posterior
@@ -30,14 +31,16 @@ _LARGEST = 50.0
 """The most nats on which a prior is centred, for optimal planners."""
 
 
-def obstacle_to_pooling(likelihood: SharedLikelihood, model: PlanningModel) -> str | None:
-    """Say why people cannot be pooled, if they cannot."""
+def obstacle_to_pooling(likelihood: SharedLikelihood, model: PlanningModel, intents: int = 1) -> str | None:
+    """Say why people with so many ``intents`` cannot be pooled, if they cannot."""
     starts, terms = likelihood.decisions.sessions.starts, len(likelihood.task.terms)
     people, plans = starts["person"].nunique(), len(starts[["person", "goal"]].drop_duplicates())
     if people < 2 and model == SOFT_OPTIMAL:
         return "the log has one person"
-    if terms > MAX_POOLED_TERMS:
-        return f"pooling takes up to {MAX_POOLED_TERMS} reward terms, and the task has {terms:,}"
+    if intents * terms > MAX_POOLED_TERMS:
+        each = f" for each of {intents} intents" * (intents > 1)
+        return f"pooling takes up to {MAX_POOLED_TERMS} reward terms, and the task has {terms:,}{each}"
+    plans *= intents
     if plan_cost(likelihood.planner, model) * plans * min(1, _PEOPLE_COUNTED / people) > MAX_POOLING_COST:
         return (
             f"the task is too large to plan afresh for each of {people:,} people at every step of the sampler"
@@ -58,7 +61,7 @@ def pool_findings(
     """
     found, alternatives = shared.identification, []
     pool = partial(fit_pooled, likelihood, log, found=found, model=model)
-    learn = found.discount == "identified"
+    learn = found.discount not in ("given", "not identified")
     estimate = pool(shared.estimate, learn_discount=learn, **settings.sampling)
     for other in shared.alternatives:
         alternatives.append(
@@ -89,7 +92,8 @@ def fit_pooled(
 
     With ``learn_discount`` each person has their own discount, and else everybody has that of ``shared``.
     """
-    task, centre, scales = likelihood.task, shared.coefficients, likelihood.scales
+    task, centre, purposes = likelihood.task, shared.coefficients, shared.purposes
+    scales = np.resize(likelihood.scales, len(centre))
     if model == OPTIMAL:  # only the ratios mean anything, and clipping would lose them
         centre = centre / max(np.abs(centre * scales).max() / _LARGEST, 1)
         shared = replace(shared, open_sides=False)
@@ -97,16 +101,16 @@ def fit_pooled(
         limit = _VAGUE / scales
         centre = np.where(shared.standard_errors > limit, np.clip(centre, -limit, limit), centre)
     # A term that is held at one discount may matter at another.
-    fitted = ~np.isin(task.terms, found.held) | (centre != 0)
-    means = dict(compress(zip(task.terms, centre.tolist(), strict=True), fitted))
+    fitted = ~np.resize(np.isin(task.terms, found.held), len(centre)) | (centre != 0)
+    means = dict(compress(zip(shared.people().names(task), centre.tolist(), strict=True), fitted))
     highest = shared.highest_discount if learn_discount else None
-    people = PooledPlanners(likelihood.planner, means, shared.discount, highest, scales, model)
+    kind: Any = partial(PooledIntents, purposes) if purposes else PooledPlanners
+    people = kind(likelihood.planner, means, shared.discount, highest, scales, model)
     # A model that gives no policy is refused now, since the sampler would only reject it.
     if not isinstance(model, Optimal):
-        Planners(model, people.behaviour(people.centre)[None]).plans(likelihood.planner)(
-            0, max(likelihood.rows)
-        )
-    posterior = sample_posterior(people, log, drift=not options.get("brief"), **options)
+        for plain in Planners(model, people.behaviour(people.centre)[None], None, purposes).by_intent():
+            plain.plans(likelihood.planner)(0, max(likelihood.rows))
+    posterior = sample_posterior(people, log, drift=not (options.get("brief") or purposes), **options)
     typical, terms = people.behaviour(posterior.typical_scores), len(centre)
     # The mean of a log-normal rationality lies above its median.
     coefficients = typical[:, :terms] * np.exp(posterior.spreads[:, [people.rationality]] ** 2 / 2)
@@ -129,4 +133,5 @@ def fit_pooled(
         converged=posterior.converged,
         model=model,
         posterior=posterior,
+        purposes=purposes,
     )

@@ -49,7 +49,8 @@ def read_planning_test(
 def compare_planners(fit: PlanningFit, progress: Progress) -> Comparison | None:
     """Score one linear reward for everybody on held-out decisions, with look-ahead and without, beside the baselines.
 
-    If the model has rivals, it and they are pooled briefly and scored too. Returns None if the log is too small, or
+    If the model has rivals, it and they are pooled briefly and scored too. So is a fit with intents or habits.
+    Returns None if the log is too small, or
     the task too large.
     """
     planner, settings = fit.planner, fit.origin.settings
@@ -82,7 +83,7 @@ def compare_planners(fit: PlanningFit, progress: Progress) -> Comparison | None:
     pooled: Any = {"method": "maxent", "shared": False, "timesteps": AIRL_TIMESTEPS}
     changes = (
         {fit.label: {}, **{name: pooled | {"model": model} for name, model in rivals.items()}}
-        if rivals
+        if rivals or fit.estimate.purposes
         else {}
     )
     log = explicit(fit.log, planner)

@@ -6,13 +6,13 @@ from typing import Any, Literal
 
 from revealed.agents.planning.settings import HORIZON, DepthSettings, MovesSettings
 from revealed.core.options import option
-from revealed.irl.settings import PoolingSettings
+from revealed.irl.settings import IntentSettings, PoolingSettings
 
 Method = Literal["maxent", "neural", "airl", "lp"]
 AIRL_TIMESTEPS, FEWEST_TIMESTEPS = 1_200_000, 10_000
 
 
-class EstimatorSettings(DepthSettings, PoolingSettings):
+class EstimatorSettings(DepthSettings, IntentSettings, PoolingSettings):
     """The estimator."""
 
     method: Method | str = option(
@@ -34,6 +34,8 @@ class EstimatorSettings(DepthSettings, PoolingSettings):
             raise ValueError(
                 "by, segments and model need each person's own reward, which only the default method fits."
             )
+        if self.intents not in ("auto", 1) and not self.pools:
+            raise ValueError("Only the default method fits several intents: leave out shared and method.")
 
     @property
     def pools(self) -> bool:
@@ -45,7 +47,7 @@ class EstimatorSettings(DepthSettings, PoolingSettings):
 
     def outputs(self) -> list[str]:
         tables = ["terms.csv", "rewards.csv", "discounts.csv", "parameters.csv", "correlations.csv"]
-        return [*tables, *PoolingSettings.outputs(self)]
+        return [*tables, *["intents.csv", "habits.csv"] * self.pools, *PoolingSettings.outputs(self)]
 
 
 class FitSettings(EstimatorSettings, MovesSettings):

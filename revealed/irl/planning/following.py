@@ -1,0 +1,84 @@
+"""Following people with intents and habits through a log, one row at a time."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from revealed.agents.planning.decisions import observe, trail
+from revealed.agents.planning.habits import habit_marks
+from revealed.agents.planning.planner import Planner
+from revealed.core.arrays import FloatArray, IntArray
+from revealed.envs.intents import Filtered
+from revealed.irl.planning.estimate import RewardEstimate
+from revealed.logs.planning import PlanningLog
+
+
+class Following:
+    """What an ``estimate`` with ``Purposes`` says of each *offer* in ``log``: a choice at one of its decisions.
+
+    Args:
+        log: Any log in the planner's task.
+        planner: Of the fitted task.
+        estimate: Its point estimate is used.
+        people: Each person's row of its behaviours. With −1, or with none given, they have the mean one.
+        ends: For each session, a row of an earlier log's ``ends`` from which it goes on, or NaN.
+    """
+
+    def __init__(
+        self,
+        log: PlanningLog,
+        planner: Planner,
+        estimate: RewardEstimate,
+        people: IntArray | None = None,
+        ends: FloatArray | None = None,
+    ) -> None:
+        assert estimate.purposes is not None
+        task, decisions, behaviours = planner.task, observe(log, planner), estimate.behaviour()
+        self.log, self.switching, count = log, estimate.purposes.switching, len(estimate.purposes)
+        (self.state, self.places, previous), first = trail(log, task), log.offsets[:-1]
+        self._starts = np.full((len(first), count), 1 / count)
+        if ends is not None:
+            first = first[on := np.isfinite(ends[:, 0])]
+            self.places[first], self._starts[on], previous[first] = (
+                self.state[first],
+                ends[on, :-1],
+                ends[on, -1],
+            )
+
+        self.decision, choice = task.choices_at(decisions.state)
+        self.offers = offers = replace(decisions.take(self.decision), choice=choice)
+        self.taken = choice == decisions.choice[self.decision]
+        person = np.full(len(choice), -1) if people is None else people[offers.person]
+        planners = estimate.people(np.vstack([behaviours, behaviours.mean(axis=0)]))
+        marks = habit_marks(task, estimate.purposes.habits, choice, previous[offers.row])
+        biases, lapse = np.exp(np.vecdot(marks, planners.habits[person])), planners.lapses[person]
+        planned = (offers.chances(each.plans(planner.warm()), person) for each in planners.by_intent())
+        meant = np.array([self.normalised(each * biases) for each in planned])
+        self.chances = (1 - lapse) * meant + lapse * offers.chances(
+            lambda _, goal: planner.uniform_policy(goal)
+        )
+        """Under each intent, indexed [intent, offer]."""
+
+    def normalised(self, weights: FloatArray) -> FloatArray:
+        """Scale ``weights`` [offer] to sum to 1 in each decision."""
+        return np.asarray(weights / np.bincount(self.decision, weights)[self.decision])
+
+    def filter(self, chances: FloatArray) -> Filtered:
+        """Run the forward pass, with these ``chances`` [intent, offer]."""
+        emitted = np.ones((len(chances), len(self.log), 1))
+        emitted[:, self.offers.row[self.taken], 0] = chances[:, self.taken]
+        return self.switching.filter(emitted, self.places, self.log.offsets, self._starts)
+
+    def predicted(self, chances: FloatArray) -> FloatArray:
+        """Return the chance of each offer given the earlier rows, from these ``chances`` [intent, offer]."""
+        return np.asarray((self.filter(chances).priors[:, self.offers.row, 0] * chances).sum(axis=0))
+
+    @property
+    def beliefs(self) -> FloatArray:
+        """The chance of each intent given the rows up to this one, indexed [row, intent]."""
+        return np.asarray(self.filter(self.chances).beliefs[..., 0].T)
+
+    @property
+    def ends(self) -> FloatArray:
+        """What it takes to go on with each session: its last beliefs, and then its last state."""
+        return np.asarray(np.c_[self.beliefs, self.state][self.log.offsets[1:] - 1])

@@ -1,0 +1,129 @@
+"""Searching for intents, and choosing their number on held-out decisions (docs/planning.md, "How many intents")."""
+
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from revealed.irl.comparison import Comparison
+from revealed.irl.held_out import Split, split_log
+from revealed.irl.intents import count_name
+from revealed.irl.planning.following import Following
+from revealed.irl.planning.likelihood import SharedLikelihood
+from revealed.irl.planning.prediction import explicit
+from revealed.irl.planning.scoring import first_point
+from revealed.irl.planning.settings import FitSettings
+from revealed.irl.planning.sparse import IntentLikelihood, Mode
+from revealed.logs.planning import PlanningLog
+
+_FIRST_STARTS, _MORE_STARTS, _ROUNDS = 2, 10, 3
+"""A number of intents is judged after the first starts, and gets the others if it wins. Each has so many rounds."""
+_JITTER = 0.1
+"""Of a start's rewards, in nats for a typical feature."""
+_BLENDS = np.linspace(0, 1, 5)
+_IMAGINED = 0.3 * 4.0 ** np.arange(8)
+"""The numbers of imagined decisions with which ``_corrected`` tries to smooth its counts."""
+
+
+class IntentSearch:
+    """Tries starts on three quarters of a sample of ``log``, and numbers of intents on the rest."""
+
+    def __init__(
+        self, log: PlanningLog, shared: SharedLikelihood, habits: tuple[str, ...], settings: FitSettings
+    ) -> None:
+        self.log, self.shared, self.settings = log, shared, settings
+        self.rng, whole = np.random.default_rng([settings.seed, 7]), explicit(log, shared.planner)
+        self.split = split_log(whole, whole.table["action"].notna().to_numpy(), "decision")
+        self._given = shared.planner, habits, settings.discount
+        self._sample = IntentLikelihood(self.split.train if self.split else log, *self._given)
+        self._neutral = first_point(
+            shared, 0.9 if settings.discount is None else settings.discount
+        ).coefficients
+        self._best: dict[int, Mode] = {}
+        self._heights: dict[int, float] = {}
+
+    def choose(self, most: int) -> tuple[int, Comparison | None]:
+        """Add intents for as long as one more clearly beats both one fewer, and people who each have one fewer."""
+        count, comparison = 1, None
+        if split := self.split:
+            chances = self._held_out(split, 1, 1)
+            while count < most:
+                more = self._held_out(split, count + 1, _FIRST_STARTS)
+                comparison = Comparison.of(chances.join(more), split.test, split.description)
+                if not all(
+                    comparison.beats(more.columns[0], each) for each in (count_name(count), more.columns[1])
+                ):
+                    break
+                count += 1
+                chances = chances.join(self._held_out(split, count, _MORE_STARTS))
+        return count, comparison
+
+    def fit(self, count: int) -> Mode:
+        """Return the mode for the whole log."""
+        mode = self._best.get(count) or self._search(count, _MORE_STARTS if count > 1 else 1)
+        mode.likelihood = IntentLikelihood(self.log, *self._given)
+        return mode.climb()
+
+    def _search(self, count: int, starts: int) -> Mode:
+        """Take the best of so many more ``starts`` to its mode, and keep that if it is the best so far."""
+        scales, tried = self.shared.scales, []
+        for done in range(starts):
+            jitter = self.rng.normal(0, _JITTER / scales, (count, len(scales)))
+            tried.append(Mode(self._sample, self._neutral + jitter, scales).climb(_ROUNDS, 0))
+            self.settings.progress(f"Trying {count_name(count)}", done + 1, starts)
+        best = max(tried, key=lambda mode: mode.height)
+        if best.height > self._heights.get(count, -np.inf):
+            self._heights[count], self._best[count] = best.height, best.climb()
+        return self._best[count]
+
+    def _held_out(self, split: Split, count: int, starts: int) -> pd.DataFrame:
+        """Return the chances [scored row, model] of the choices made, under the columns of ``_accounts``."""
+        estimate = self._search(count, starts).estimate()
+        train, test = (Following(each, self.shared.planner, estimate) for each in (split.train, split.test))
+        seen, rows = _accounts(train), test.offers.row[test.taken]
+        chances = _accounts(test).apply(lambda model: _corrected(test, model, train, seen[model.name]))
+        return pd.DataFrame(chances[test.taken].set_axis(rows)[split.scored[rows]])
+
+
+def _accounts(following: Following) -> pd.DataFrame:
+    """Return the chance of each offer; and with several intents, its chance if each person has one fewer.
+
+    For such a person two intents are the same, and lie somewhere between those two. Which, and where, is learned
+    from their earlier decisions. That fits people who differ from one another, but not one who switches.
+    """
+    chances, offers, count = following.chances, following.offers, len(following.chances)
+    models = {count_name(count): following.predicted(chances)}
+    if count > 1:
+        kinds = []
+        for (one, other), share in product(combinations(range(count), 2), _BLENDS):
+            merged = chances.copy()
+            merged[[one, other]] = following.normalised(chances[one] ** share * chances[other] ** (1 - share))
+            kinds.append(following.predicted(merged))
+        logs = pd.DataFrame(np.log(kinds).T[following.taken])
+        earlier = logs.groupby(offers.person[following.taken]).cumsum() - logs
+        weights = softmax(earlier.to_numpy(), axis=1)[following.decision]
+        models[f"{count} intents, {count - 1} a person"] = np.vecdot(weights, np.transpose(kinds))
+    return pd.DataFrame(models)
+
+
+def _corrected(test: Following, chances: pd.Series, train: Following, seen: pd.Series) -> pd.Series:
+    """Multiply each offer's chance by how often it was taken, over how often the model expected that.
+
+    First that is in ``train``, where the model gave the chances ``seen``, and then in the person's own earlier
+    decisions. So no model gains by what the features miss in a state, or by what one person always does there.
+    """
+    keys, own = (
+        pd.DataFrame(vars(each.offers), columns=["goal", "step", "choice"]) for each in (train, test)
+    )
+    totals = keys.assign(taken=train.taken, expected=seen).groupby(list(keys)).sum()
+    chances = _smoothed(test, chances, own.join(totals, on=list(keys)).fillna(0))
+    counts = pd.DataFrame({"taken": 1.0 * test.taken, "expected": chances})
+    return _smoothed(test, chances, counts.groupby([test.offers.person, *own.to_numpy().T]).cumsum() - counts)
+
+
+def _smoothed(test: Following, chances: pd.Series, counts: pd.DataFrame) -> pd.Series:
+    ratios = ((counts["taken"] + imagined) / (counts["expected"] + imagined) for imagined in _IMAGINED)
+    return max(
+        (test.normalised(chances * each) for each in ratios), key=lambda each: np.log(each[test.taken]).sum()
+    )
