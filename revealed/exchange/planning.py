@@ -61,7 +61,11 @@ def encode(log: PlanningLog, task: FiniteMDP, cohort: Any) -> tuple[dict[str, An
     ]
     rewards = task.move_features[move] @ task.coefficients() if task.reward else None
     if cohort:
-        people = cohort.people
+        people, *others = cohort.people.by_intent()
+        if others:
+            raise ValueError(
+                "A dataset holds one reward for each person, and these have several: export the log alone."
+            )
         rewards = (task.move_features[move] * people.coefficients[decisions.person]).sum(axis=1)
         rewards += people.nonlinear(task)[choice] if people.nonlinear else 0
     start = _only_state(task, decisions.sessions.starts["state"])
@@ -136,7 +140,7 @@ def make_log(task: FiniteMDP, keys: pd.DataFrame, rows: IntArray) -> PlanningLog
 
 def describe_truth(cohort: PlanningCohort) -> dict[str, Any]:
     """``model`` is None unless a built-in one, and any built-in ``interaction``, say all that people do."""
-    people, nonlinear = cohort.people, cohort.people.nonlinear
+    people, nonlinear = cohort.people.by_intent()[0], cohort.people.nonlinear
     interaction = (
         nonlinear.args[0] if isinstance(nonlinear, partial) and nonlinear.func is interaction_reward else 0
     )
@@ -147,7 +151,9 @@ def describe_truth(cohort: PlanningCohort) -> dict[str, Any]:
         "agent": cohort.agent,
         "table": cohort.traits.to_dict("list"),
         "rewards": people.coefficients,
-        "model": (type(people.model).__name__, vars(people.model)) if known else None,
+        "model": (type(people.model).__name__, vars(people.model))
+        if known and people is cohort.people
+        else None,
         "interaction": interaction,
     }
 

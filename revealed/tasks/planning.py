@@ -111,7 +111,7 @@ class Planning(Task):
             raise ValueError(
                 f"This needs each person's own reward, and {settings.method} fits one for everybody."
             )
-        return settings
+        return replace(settings, intents=1) if settings.intents == "auto" else settings
 
     def baseline_features(self, log: Any, world: Any) -> Any:
         from revealed.experiments.planning.identity import mean_features
@@ -201,7 +201,7 @@ fit_planning = as_fitting(
     TASK.fit,
     estimators.FitSettings,
     "By default each person has their own reward. Where the task is too large for that, everybody shares one, and\n"
-    "``fit.notes`` says so.",
+    "``fit.notes`` says so. People may switch between hidden ``intents``, each with its own reward.",
 )
 score_planning = as_scoring(
     TASK.score, experiments.ScoreSettings, "It scores the rewards, and the forecast under other moves."

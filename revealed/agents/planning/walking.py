@@ -18,8 +18,8 @@ _NEGLIGIBLE = 1e-9
 def sample_sessions(graph: Graph, policy: Any, starts: Any, goal: int, limits: Any, rng: Any) -> Any:
     """Return the state [row], the choice [row] and the number of rows [session] of sessions from ``starts``.
 
-    Each is cut after its one of ``limits`` decisions. A session that ends by arriving where ``policy`` has no choice, or at ``goal``, has a last row there,
-    with a choice of −1.
+    Each is cut after its one of ``limits`` decisions. A session that ends by arriving at ``goal``, or
+    where ``policy`` has no choice, has a last row there, with a choice of −1.
     """
     (offsets, _, (moves, following, probability, width)), lengths = graph, np.zeros_like(starts)
     states, choices = [], []

@@ -19,6 +19,7 @@ from revealed.envs.planning.catalogue import redesign
 from revealed.envs.planning.changes import Changes
 from revealed.envs.planning.conversion import load_task
 from revealed.envs.planning.mdp import FiniteMDP
+from revealed.experiments.intent_recovery import match_intents, score_intents
 from revealed.experiments.planning.identity import mean_features
 from revealed.experiments.planning.metrics import Judge, correlation
 from revealed.experiments.planning.settings import ScoreSettings
@@ -76,9 +77,7 @@ def measure(cohort: PlanningCohort, fit: PlanningFit, settings: ScoreSettings) -
     )
     decisions = observe(log, planner := Planner(task))
     sessions, likelihood = decisions.sessions.cut(cohort.steps), SharedLikelihood(planner, decisions)
-    before, after = (
-        Judge(World(each, sessions, task.states), cohort.people) for each in (planner, Planner(changed))
-    )
+    worlds = [World(each, sessions, task.states) for each in (planner, Planner(changed))]
     myopic = short_sighted(likelihood)
     if fit.posterior:
         model = OPTIMAL if fit.identification.noiseless else SOFT_OPTIMAL
@@ -87,8 +86,8 @@ def measure(cohort: PlanningCohort, fit: PlanningFit, settings: ScoreSettings) -
     fits = {fit.method: fit, SHORT_SIGHTED: replace(fit, estimate=myopic, alternatives=())}
 
     # Transfer: the visits after the change.
-    world, forecasts = after.world, {}
-    forecasts[TRUTH] = pd.Series(world.visits(cohort.people.policies(world.planner), True), changed.states)
+    world, forecasts = worlds[1], {}
+    forecasts[TRUTH] = pd.Series(world.visits_of(cohort.people), changed.states)
     for name, each in fits.items():
         options: Any = {
             "draws": DRAWS if each is fit else FEWEST_DRAWS,
@@ -102,22 +101,81 @@ def measure(cohort: PlanningCohort, fit: PlanningFit, settings: ScoreSettings) -
     forecasts[UNCHANGED] = log.table["state"].value_counts() / len(log.lengths)
     states = task.states.append(changed.states).unique()
     visits = pd.DataFrame({name: each.reindex(states, fill_value=0.0) for name, each in forecasts.items()})
-    table = pd.DataFrame(np.nan, pd.Index(visits.columns[1:], name="estimate"), _COLUMNS)
-    table["transfer"] = visits.sub(visits[TRUTH], axis=0).abs().sum(skipna=False) / visits[TRUTH].sum()
+    transfer = visits.sub(visits[TRUTH], axis=0).abs().sum(skipna=False) / visits[TRUTH].sum()
 
-    # Each person's rewards. Visit shares take people's mean features for them.
-    number = np.arange(len(log.people))
+    # Each person's rewards, for each true intent and its match. Visit shares take people's mean features for them.
+    number, true, chances = np.arange(len(log.people)), cohort.people.by_intent(), fit.intent_chances(log)
     guesses = {
-        name: each.estimate.people(each.estimate.behaviour().take(number, axis=0, mode="clip"))
+        name: each.estimate.people(each.estimate.behaviour().take(number, axis=0, mode="clip")).by_intent()
         for name, each in fits.items()
     }
-    guesses[SHARES] = Planners(OPTIMAL, np.pad(mean_features(log, task), ((0, 0), (0, 2))))
-    truth = fit.identification.pinned(cohort.people.coefficients, task.terms)
-    known, estimates = ~np.isin(task.terms, fit.identification.unidentified), {}
+    guesses[SHARES] = [Planners(OPTIMAL, np.pad(mean_features(log, task), ((0, 0), (0, 2))))]
+    beliefs = (
+        np.ones((len(log), 1)) if chances is None else chances["chance"].to_numpy().reshape(len(log), -1)
+    )
+    intents = np.zeros(len(log), int) if cohort.intents is None else cohort.intents
+    matches = match_intents(np.eye(len(true))[intents].T @ beliefs)[0]
+    truth = np.array([fit.identification.pinned(each.coefficients, task.terms) for each in true])
+    tables, values = zip(
+        *(
+            _reward_scores(
+                cohort,
+                fit,
+                [Judge(each, people) for each in worlds],
+                own,
+                {name: each[min(match, len(each) - 1)] for name, each in guesses.items()},
+            )
+            for people, own, match in zip(true, truth, matches, strict=True)
+        ),
+        strict=True,
+    )
+    table = pd.concat(tables).groupby(level=0).mean().reindex(pd.Index(visits.columns[1:], name="estimate"))
+
+    def by_intent(table: Any) -> Any:
+        """Return values [row, intent × term] as [intent, row, term]."""
+        return np.reshape(np.asarray(table), (len(table), -1, len(task.terms))).swapaxes(0, 1)
+
+    unit = _unit(cohort, truth, by_intent(fit.estimates)[matches])
+    lower, upper = (unit * by_intent(side)[matches] for side in (fit.lower, fit.upper))
+    means, errors = unit * by_intent(fit.terms[["coefficient", "standard_error"]].T).swapaxes(0, 1)
+    rewards = map(pd.DataFrame, (truth.mean(axis=1), means, errors))
+    discount = np.nan if fit.discount is None else fit.discount
+    own = cohort.traits[cohort.people.model.names].filter(fit.estimate.model.names)
+    return PlanningValidation(
+        cohort=cohort,
+        fit=fit,
+        changed=changed,
+        table=table.assign(transfer=transfer),
+        estimates={
+            name: pd.DataFrame(np.hstack([each[name] for each in values]), log.people, list(cohort.truth))
+            for name in guesses
+        },
+        visits=visits,
+        extras={
+            "coverage": pd.Series(((lower <= truth) & (truth <= upper))[upper > lower], dtype=float).mean(),
+            "discount": discount,
+            "discount_error": abs(discount - true_discount(cohort)),
+            **score_intents(cohort.intents, chances, *rewards, interval=fit.interval),
+        },
+        by_parameter=parameter_scores(own, fit.posterior, fit.posterior.model) if own.size else None,
+    )
+
+
+def _reward_scores(
+    cohort: PlanningCohort,
+    fit: PlanningFit,
+    judges: list[Judge],
+    truth: FloatArray,
+    guesses: dict[str, Planners],
+) -> tuple[pd.DataFrame, dict[str, FloatArray]]:
+    """Score ``guesses`` of one intent's ``truth`` [person, term]. Also returns their coefficients, in its units."""
+    (before, after), counts = judges, fit.baselines
+    table = pd.DataFrame(np.nan, [*guesses, CLONING], _COLUMNS)
+    known, estimates = ~np.isin(fit.task.terms, fit.identification.unidentified), {}
     for name, guess in guesses.items():
         estimates[name] = values = _unit(cohort, truth, guess.coefficients) * guess.coefficients
         table.loc[name, "correlation"] = correlation(truth, values)
-        if name in fits and name != "lp" and known.sum() > (cohort.agent in MAXIMISERS):
+        if name not in (SHARES, "lp") and known.sum() > (cohort.agent in MAXIMISERS):
             table.loc[name, "rmse"] = np.sqrt(np.mean((values - truth)[:, known] ** 2))
         table.loc[name, "distance"] = before.distance(guess)
         table.loc[name, _REGRETS] = [before.regret(before.best(guess))[0], *after.regret(after.best(guess))]
@@ -125,27 +183,9 @@ def measure(cohort: PlanningCohort, fit: PlanningFit, settings: ScoreSettings) -
     # Cloning has no reward, so its log counts stand for one, and its plan is its likeliest action.
     cloned = Planners(OPTIMAL, 0 * guesses[SHARES].behaviours, partial(counts.log_weights, CLONING))
     table.loc[CLONING, "distance"] = before.distance(cloned)
-    old, new = (judge.regret(counts.likeliest(judge.world.planner)) for judge in (before, after))
+    old, new = (judge.regret(counts.likeliest(judge.world.planner)) for judge in judges)
     table.loc[CLONING, _REGRETS] = [old[0], *new]
-
-    unit = _unit(cohort, truth, guesses[fit.method].coefficients)
-    lower, upper = (unit * side.to_numpy() for side in (fit.lower, fit.upper))
-    discount = np.nan if fit.discount is None else fit.discount
-    own = cohort.traits[cohort.people.model.names].filter(fit.estimate.model.names)
-    return PlanningValidation(
-        cohort=cohort,
-        fit=fit,
-        changed=changed,
-        table=table,
-        estimates={name: pd.DataFrame(values, log.people, task.terms) for name, values in estimates.items()},
-        visits=visits,
-        extras={
-            "coverage": pd.Series(((lower <= truth) & (truth <= upper))[upper > lower], dtype=float).mean(),
-            "discount": discount,
-            "discount_error": abs(discount - true_discount(cohort)),
-        },
-        by_parameter=parameter_scores(own, fit.posterior, fit.posterior.model) if own.size else None,
-    )
+    return table, estimates
 
 
 def _unit(cohort: PlanningCohort, truth: FloatArray, estimate: FloatArray) -> float:

@@ -143,8 +143,8 @@ class PlanningFit(Fit):
     def terms(self) -> pd.DataFrame:
         """``term, coefficient, standard_error``: the shared reward, or the population's mean.
 
-        With several intents, ``intent`` comes first. The error is ∞ for a term to which the log sets no limit, and NaN for one that is not
-        identified.
+        With several intents, ``intent`` comes first. The error is ∞ for a term to which the log sets no limit,
+        and NaN for one that is not identified.
         """
         return self._labelled(self.coefficients)
 

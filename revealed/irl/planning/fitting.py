@@ -26,7 +26,7 @@ from revealed.irl.intents import Intents
 from revealed.irl.planning.estimate import RewardEstimate
 from revealed.irl.planning.fit import PlanningFit
 from revealed.irl.planning.following import Following
-from revealed.irl.planning.identification import Identifiability, identify_terms
+from revealed.irl.planning.identification import BY_PRIOR, Identifiability, identify_terms
 from revealed.irl.planning.intents import IntentSearch
 from revealed.irl.planning.likelihood import SharedLikelihood
 from revealed.irl.planning.noise import allow_for_no_noise
@@ -39,6 +39,7 @@ from revealed.logs.planning import PlanningLog
 
 MAX_INTENT_WORK = 20_000
 """Above this many moves × steps × goals, several intents are fitted only if they are asked for."""
+_MOST_WANTS = 5
 _MOST_KINDS = 300
 """The neural method estimates the discount with a free reward for each kind of move, up to this many."""
 _SOME_DISCOUNTS = (0.0, 0.5, 0.8, 0.95)
@@ -99,7 +100,7 @@ def _default(
     settings: FitSettings,
     notes: list[str],
 ) -> tuple[str, Findings, Intents]:
-    """Find people's intents, and pool them if that can be done. Returns the method's name too, and adds to ``notes``."""
+    """Find people's intents, and pool them if that can be done. Also names the method, and adds to ``notes``."""
     obstacle, task = partial(obstacle_to_pooling, likelihood, model), likelihood.task
     count, comparison = 1 if settings.intents == "auto" else settings.intents, None
     if (must_pool := settings.groups or model != SOFT_OPTIMAL) and obstacle(count):
@@ -113,38 +114,39 @@ def _default(
             sum(not (must_pool and obstacle(each + 1)) for each in range(MAX_INTENTS))
         )
     if count > 1 or (len(task.terms) > MAX_POOLED_TERMS and likelihood.quick):
-        method, mode = "sparse", search().fit(count)
-        found, last = _at_mode(mode, settings), mode.likelihood(mode.terms, mode.parameters)
-        intents = Intents(task.states, last.switching, last.totals, comparison)
-        if not obstacle(count):
-            found = _held_at_zero(likelihood, found)
+        method, (found, intents) = "sparse", _at_mode(search().fit(count), settings)
     else:
-        method, intents = "shared", Intents((), Switching(np.ones((1, 1, 1))), np.ones((1, 1, 1)), comparison)
+        method, intents = "shared", Intents((), Switching(np.ones((1, 1, 1))), np.ones((1, 1, 1)))
         found = fit_shared(likelihood, settings.discount, settings.progress, settings.interval)
         if likelihood.quick and model == SOFT_OPTIMAL:
             found = allow_for_no_noise(likelihood, found, None if obstacle() else log, settings.seed)
             model = found.estimate.model
     if obstacle(count):
-        notes.append(
-            f"One reward{' for each intent' * (count > 1)} was fitted for everybody, since {obstacle(count)}."
-        )
-        return method, found, intents
-    if not found.estimate.converged:
-        notes.append("The shared fit, which settles what is identified, stopped short of a maximum.")
-    return "pooled", pool_findings(likelihood, log, found, model, settings), intents
+        each = " for each intent" * (count > 1)
+        notes.append(f"One reward{each} was fitted for everybody, since {obstacle(count)}.")
+    else:
+        if not found.estimate.converged:
+            notes.append("The shared fit, which settles what is identified, stopped short of a maximum.")
+        found = _held_at_zero(likelihood, found) if count > 1 else found
+        method, found = "pooled", pool_findings(likelihood, log, found, model, settings)
+    least = found.estimate.limits(settings.interval)[0, : count * len(task.terms)].reshape(count, -1)
+    liked = pd.DataFrame(least * likelihood.scales, columns=task.terms)
+    wants = [list(own[own > 0].nlargest(_MOST_WANTS).index) for _, own in liked.iterrows()]
+    return method, found, replace(intents, comparison=comparison, wants=wants)
 
 
-def _at_mode(mode: Mode, settings: FitSettings) -> Findings:
+def _at_mode(mode: Mode, settings: FitSettings) -> tuple[Findings, Intents]:
     """The prior gives every term a value, and so none is held. The likelihood alone says if the discount is known."""
-    estimate, found = mode.estimate(), Identifiability()
+    (estimate, totals), found = mode.estimate(), Identifiability()
     if settings.discount is None:
         reach = critical_value(settings.interval) * estimate.discount_error
         span = max(estimate.discount - reach, 0.0), min(estimate.discount + reach, HIGHEST_DISCOUNT)
         known = critical_value(0.99) * mode.discount_error() < PINNED_WITHIN
-        found = Identifiability(
-            discount="identified" if known else "settled by the prior", discount_range=span
-        )
-    return Findings(estimate, found)
+        found = Identifiability(discount="identified" if known else BY_PRIOR, discount_range=span)
+    assert estimate.purposes is not None
+    return Findings(estimate, found), Intents(
+        estimate.purposes.task.states, estimate.purposes.switching, totals
+    )
 
 
 def _held_at_zero(likelihood: SharedLikelihood, found: Findings) -> Findings:

@@ -17,6 +17,7 @@ from revealed.irl.planning.scoring import OPEN, inverse
 
 RULED_OUT = 3.317
 """The fall in log-likelihood that a likelihood-ratio test rejects at the 1% level."""
+BY_PRIOR = "settled by the prior"
 _NULL = 1e-11
 """Information below this, for each choice and in units of the feature's size, is rounding error."""
 _INVOLVED = 1e-4
@@ -43,7 +44,7 @@ class Identifiability:
     noiseless: bool = False
     """Whether choices have too little noise to give the rewards a scale."""
     discount: str = "given"
-    """``given``, ``identified``, ``not identified``, or under a sparse prior ``settled by the prior``."""
+    """``given``, ``identified``, ``not identified``, or under a sparse prior ``BY_PRIOR``."""
     discount_range: tuple[float, float] | None = None
     """Its interval if identified; if not, the range that the log does not rule out at the 1% level."""
 

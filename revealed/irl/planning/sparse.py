@@ -1,7 +1,8 @@
 """The posterior mode of rewards that everybody shares, with intents and habits (docs/planning.md, "Many terms").
 
-The *parameters* are the coefficients of ``Purposes``, the log odds of the discount and of a lapse, and the ``SwitchingTerms``. The
-rewards, the habits and the places' reasons to switch each have a Student t prior, whose scale is learned (``Widths``).
+The *parameters* are the coefficients of ``Purposes``, the log odds of the discount and of a lapse, and the
+``SwitchingTerms``. The rewards, the habits and the places' reasons to switch each have a Student t prior,
+whose scale is learned (``Widths``).
 
 The search is L-BFGS, in rounds. Each round is preconditioned by the information that the log would have if its
 intents were seen, which also gives the covariance.
@@ -193,21 +194,31 @@ class Mode:
         slope = self.likelihood.rates(self.parameters[self.size - 2 : self.size])[1, 0]
         return float(slope * np.sqrt(inverse(information, self.units[: self.size])[-2, -2]))
 
-    def estimate(self) -> RewardEstimate:
-        likelihood, size = self.likelihood, self.size
-        found, root = (
-            likelihood(self.terms, self.parameters),
-            self._whitening()[0][: size - 1, :size].toarray(),
+    def estimate(self) -> tuple[RewardEstimate, FloatArray]:
+        """Return the mode, and ``Intents.totals``.
+
+        Intents are put in the order of the terms that most set them apart, so that fits of like logs agree.
+        """
+        likelihood, size, count = self.likelihood, self.size, self.terms.intents
+        columns = np.arange(count * len(likelihood.task.terms)).reshape(count, -1)
+        rewards = (self.parameters * self.units)[columns]
+        order = (rewards - rewards.mean(axis=0)).argmax(axis=1).argsort()
+        columns, switches = (
+            np.r_[columns[order].ravel(), columns.size : size - 1],
+            (..., order[:, None], order),
         )
+        found, root = likelihood(self.terms, self.parameters), self._whitening()[0][columns, :size].toarray()
         (discount, lapse), slopes = likelihood.rates(self.parameters[size - 2 : size])
         root[-1] *= slopes[0]
         return RewardEstimate(
-            coefficients=self.parameters[: size - 2],
+            coefficients=self.parameters[columns[:-1]],
             discount=float(discount),
             lapse=float(lapse),
             covariance=root @ root.T,
             highest_discount=HIGHEST_DISCOUNT,
             log_likelihood=float(found.log_likelihood),
             converged=self.converged,
-            purposes=Purposes(likelihood.task, found.switching, likelihood.habits),
-        )
+            purposes=Purposes(
+                likelihood.task, Switching(found.switching.chances[switches]), likelihood.habits
+            ),
+        ), found.totals[switches]

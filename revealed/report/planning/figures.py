@@ -12,7 +12,7 @@ from revealed.irl.planning.prediction import SHORT_SIGHTED
 from revealed.report.charts import forest
 from revealed.report.style import BLUE, GREY, ORANGE, new_figure, plain
 
-MOST_ROWS = 25
+MOST_ROWS, _FEWEST_ROWS = 25, 8
 MOST_PANELS = 12
 _MOST_POINTS = 3_000
 
@@ -21,26 +21,37 @@ def plot_planning_terms(fit: PlanningFit) -> Figure:
     """Each term's reward with its interval, over each person's own if people were pooled.
 
     Args:
-        fit: A result of ``fit_planning``. Of many terms, the highest and the lowest are drawn.
+        fit: A result of ``fit_planning``. Of many terms, the clearest are drawn.
     """
-    terms, found = fit.terms.set_index("term"), fit.identification
-    centre = terms["coefficient"].drop(found.unidentified + found.unbounded).sort_values(ascending=False)
-    if centre.empty:
+    terms, found = fit.terms.assign(intent=fit.terms.get("intent", 1)), fit.identification
+    terms = terms[~(terms["term"].isin(found.unidentified) | np.isinf(terms["standard_error"]))]
+    if terms.empty:
         raise ValueError("No term of this fit is both identified and bounded, so there is none to draw.")
-    names = centre.index.delete(slice(MOST_ROWS // 2, -MOST_ROWS // 2))
-    table = pd.concat(
-        [
-            centre + side * critical_value(fit.interval) * terms["standard_error"].fillna(0)
-            for side in (0, -1, 1)
-        ],
-        axis=1,
-    )
-    figure = forest({"Reward": table}, names, "Reward for one unit of the term; positive is liked")
-    if fit.posterior:
+    names = pd.Index(shown_terms(fit)["term"].unique()).intersection(terms["term"], sort=False)
+    reach, series = critical_value(fit.interval) * terms["standard_error"].fillna(0), {}
+    for intent, own in terms.groupby("intent"):
+        table = pd.concat([own["coefficient"] + side * reach[own.index] for side in (0, -1, 1)], axis=1)
+        series[f"Intent {intent}" if "intent" in fit.terms else "Reward"] = table.set_axis(own["term"])
+    figure = forest(series, names, "Reward for one unit of the term; positive is liked")
+    if fit.posterior and "intent" not in fit.terms:
         own = fit.estimates[names][:300]
         rows = np.arange(len(names)) + np.random.default_rng(0).uniform(-0.28, 0.28, own.shape)
         figure.axes[0].scatter(own, rows, 6, GREY, alpha=0.3, linewidths=0)
     return figure
+
+
+def shown_terms(fit: PlanningFit) -> pd.DataFrame:
+    """Return the rows of ``fit.terms`` that are most clearly not 0, as many for each intent, and its best first."""
+    terms, limits = fit.terms, fit.estimate.limits(fit.interval)[:, : len(fit.terms)]
+    sizes = np.resize(fit.scales, len(terms))
+    ranks = terms.assign(
+        intent=terms.get("intent", 1),
+        bounded=np.isfinite(terms["standard_error"]),
+        clear=np.fmax(np.maximum(limits[0], -limits[1]), 0) * sizes,
+        size=terms["coefficient"].abs() * sizes,
+    ).sort_values(["clear", "bounded", "size"], ascending=False)
+    ranks = ranks.groupby("intent").head(max(MOST_ROWS // ranks["intent"].max(), _FEWEST_ROWS))
+    return terms.loc[ranks.sort_values(["intent", "coefficient"], ascending=[True, False]).index]
 
 
 def plot_discounts(fit: PlanningFit) -> Figure:

@@ -11,10 +11,17 @@ from revealed.envs.planning.mdp import FiniteMDP
 from revealed.experiments.planning.what_if import WhatIf, what_if_planning
 from revealed.irl.planning.baselines import CLONING
 from revealed.irl.planning.fit import PlanningFit
+from revealed.irl.planning.identification import BY_PRIOR
 from revealed.irl.planning.prediction import PLANNER, SHORT_SIGHTED
 from revealed.report.page import Panel, Report
 from revealed.report.planning.changes import changes_report
-from revealed.report.planning.figures import MOST_ROWS, plot_discounts, plot_planning_terms, plot_visits
+from revealed.report.planning.figures import (
+    MOST_ROWS,
+    plot_discounts,
+    plot_planning_terms,
+    plot_visits,
+    shown_terms,
+)
 from revealed.report.tables import Table
 
 _HEADINGS = {"estimate": "median person", "people_from": "people from", "people_to": "people to"}
@@ -29,21 +36,23 @@ _LARGE_GAP = 0.02
 
 def fit_report(fit: PlanningFit, changed: FiniteMDP | None, progress: Progress) -> Report:
     """Say what people are after, and forecast their visits under any ``changed`` moves."""
-    finding = f"{_reward_sentence(fit)} {discount_sentence(fit)}"
+    sentences = (_reward_sentence(fit, intent) for intent in range(len(fit.intents or [0])))
+    finding = " ".join([*sentences, discount_sentence(fit)])
     if fit.label != fit.method:
         finding += f" That is under the model {fit.label}."
     report = Report(title="What these people are after", finding=finding, summary=fit.summary()) + fit_parts(
         fit
     )
     if held_out := fit.comparison:
-        losses, lead = held_out.losses, held_out.gap(PLANNER, CLONING)[0]
+        own = fit.label if fit.estimate.purposes else PLANNER
+        losses, lead = held_out.losses, held_out.gap(own, CLONING)[0]
         report += Report(
             support=f"On held-out sessions, one linear reward for everybody loses {losses[PLANNER]:.3f} nats a "
             f"decision with look-ahead and {losses[SHORT_SIGHTED]:.3f} without; behaviour cloning loses "
             f"{losses[CLONING]:.3f}.",
             summary={"held_out": held_out.gaps(held_out.nats.columns, PLANNER)},
         )
-        if held_out.beats(CLONING, PLANNER) and lead > _LARGE_GAP and fit.method != "neural":
+        if held_out.beats(CLONING, own) and lead > _LARGE_GAP and fit.method != "neural":
             caution = (
                 f"Behaviour cloning predicts held-out decisions better, by {lead:.3f} nats. Something that the "
                 "features leave out steers these people, so the rewards and any forecast may be biased, by more "
@@ -88,22 +97,29 @@ def fit_parts(fit: PlanningFit) -> Report:
     note = f"{whose}. Positive is liked."
     if not pooled and len(fit.outline.people) > 1 and fit.estimate.covariance.size:
         note += " The errors do not say how far a person may be from it, so rewards.csv has no intervals."
-    panels, tables = [], [Table("Rewards", fit.terms, note)]
+    shown = shown_terms(fit)
+    cut = f": the {len(shown)} clearest of the {len(fit.terms):,} in terms.csv" * (
+        len(shown) < len(fit.terms)
+    )
+    panels, tables = [], [Table(f"Rewards{cut}", shown, note)]
     if fit.alternatives:
         wide = fit.terms_by_discount.pivot(index="term", columns="discount", values="coefficient")
-        wide = wide.loc[list(fit.task.terms)].rename(columns=lambda discount: f"discount {discount:.4g}")
-        tables = [Table("Rewards across the discount's range", wide.reset_index(), note)]
+        wide = wide.loc[shown["term"]].rename(columns=lambda discount: f"discount {discount:.4g}")
+        tables = [Table(f"Rewards across the discount's range{cut}", wide.reset_index(), note)]
         caption = f"The log does not choose between these discounts. Bars are {level} intervals at each one."
         if (figure := plot_discounts(fit)).axes:
             panels.append(Panel("Rewards across the discount's range", figure, caption))
-    elif len(fit.task.terms) > len({*found.unidentified, *found.unbounded}):
-        caption = (
-            f"{whose}, with {level} intervals if the method has them." + " Small dots are people." * pooled
+    elif (~(shown["term"].isin(found.unidentified) | np.isinf(shown["standard_error"]))).any():
+        caption = f"{whose}, with {level} intervals if the method has them." + " Small dots are people." * (
+            pooled and "intent" not in shown
         )
         panels.append(Panel("Rewards", plot_planning_terms(fit), caption))
     if len(fit.profile) > 1 and not fit.alternatives:
         caption = "How well one reward and one discount for everybody fit. At 0, people would not look ahead."
         panels.append(Panel("How far people look ahead", plot_discounts(fit), caption))
+    if fit.habits is not None:
+        note = "What each adds to the log odds of a choice, whatever the intent. Plans do not foresee them."
+        tables.append(Table("Habits", fit.habits, note))
     if fit.population is not None:
         tables.append(Table("How people differ", fit.population.rename(columns=_HEADINGS), _PEOPLE_NOTE))
     return Report(
@@ -124,6 +140,11 @@ def _cautions(fit: PlanningFit) -> list[str]:
             "The discount is not identified. Standard errors and intervals in the files are widened to cover its "
             "range, and discounts.csv has the rewards across it. Give it with --discount if you know it. Where "
             "choices are noisy, features that several states share can pin it down."
+        )
+    if fit.method == "sparse":
+        cautions.append(
+            "Many rewards fit such a log alike, and the prior picks one with few large terms. A term that people "
+            "never came near stays close to 0, which does not show that it is worthless."
         )
     if found.silent:
         cautions.append(
@@ -162,23 +183,28 @@ def discount_sentence(fit: PlanningFit) -> str:
         return f"The discount was fixed at {fit.discount:g}."
     if fit.discount is None:
         return f"The log does not tell how far they look ahead: any discount from {span[0]:.4g} to {span[1]:.4g} fits."
+    if fit.identification.discount == BY_PRIOR:
+        return f"The log alone does not tell how far they look ahead; the prior picks a discount of {fit.discount:.2f}."
     whose = "The median person's" if fit.posterior else "Their"
     level = percentage(fit.interval)
     return f"{whose} discount is {fit.discount:.3f} ({level} interval {span[0]:.3f} to {span[1]:.3f})."
 
 
-def _reward_sentence(fit: PlanningFit) -> str:
-    """Name the terms whose sign holds at every discount shown, the clearest for their size first."""
-    shown, terms = fit.across_discounts, list(fit.task.terms)
+def _reward_sentence(fit: PlanningFit, intent: int) -> str:
+    """Name the terms of an ``intent`` whose sign holds at every discount shown, the clearest for their size first."""
+    shown, terms, several = fit.across_discounts, list(fit.task.terms), "intent" in fit.terms
+    own = intent * len(terms) + np.arange(len(terms))
     limits = np.array([each.limits(fit.interval) for each in shown])
-    limits = np.where(np.isnan(limits), [[each.coefficients] for each in shown], limits)
-    signed = ~np.isin(terms, fit.identification.unidentified) & (fit.estimate.coefficients != 0)
+    limits = np.where(np.isnan(limits), [[each.coefficients] for each in shown], limits)[..., own]
+    signed = ~np.isin(terms, fit.identification.unidentified) & (fit.estimate.coefficients[own] != 0)
     parts = []
     for verb, least in (("seek", limits[:, 0].min(axis=0)), ("avoid", -limits[:, 1].max(axis=0))):
         clear = pd.Series(least * fit.scales, terms)[signed & (least >= 0)].sort_values(ascending=False)
         if len(clear):
-            parts.append(f"{verb} {_listed(list(clear.index), 4)}")
+            parts.append(f"{verb} {_listed(list(clear.index), 2 if several else 4)}")
     start = "At every discount that fits, these" if fit.alternatives else "These"
+    if several:
+        return f"With intent {intent + 1}, people {', and '.join(parts) or 'have no clear goal'}."
     if not parts:
         return (
             f"No term is clearly liked or disliked{' at every discount that fits' * bool(fit.alternatives)}."
