@@ -1,18 +1,21 @@
 """The planner with several intents as a model for pooling: each person has their own reward for each intent."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from revealed.agents.model import Likelihood
+from revealed.agents.planning.decisions import trail
 from revealed.agents.planning.hierarchical import PooledPlanners
 from revealed.agents.planning.model import PlanningModel
+from revealed.agents.planning.planner import Planner
 from revealed.agents.planning.purposes import Purposes
 from revealed.core.arrays import FloatArray
 from revealed.core.storable import storable
 from revealed.envs.intents import START, Filtered
+from revealed.logs.planning import PlanningLog
 from revealed.logs.sequences import Sequences
 
 _NANOSECONDS_A_ROW = 20
@@ -26,8 +29,8 @@ class PooledIntents(PooledPlanners):
     def __init__(
         self,
         purposes: Purposes,
-        planner: Any,
-        means: Any,
+        planner: Planner,
+        means: Mapping[str, float],
         discount: float,
         highest_discount: float | None,
         scales: FloatArray,
@@ -36,36 +39,27 @@ class PooledIntents(PooledPlanners):
         self.purposes = purposes
         super().__init__(planner, means, discount, highest_discount, scales, model)
         centre, terms = self.behaviour(self.centre), planner.task.terms
-        self._intents = [
-            (
-                own,
-                PooledPlanners(
-                    planner, dict(zip(terms, centre[own], strict=False)), discount, None, 1, model
-                ),
-            )
-            for own in (purposes.columns(intent, len(centre)) for intent in range(len(purposes)))
-        ]
+        self._intents = []
         """Each intent's columns of a behaviour, and what plans for it."""
+        for own in (purposes.columns(intent, len(centre)) for intent in range(len(purposes))):
+            typical = dict(zip(terms, centre[own], strict=False))
+            self._intents.append((own, PooledPlanners(planner, typical, discount, None, model=model)))
 
     @property
     def terms(self) -> Sequence[str]:
         return self.purposes.terms
 
+    def sequences(self, log: PlanningLog) -> Sequences:
+        """Give the rows with no decision their states too, since people may switch there."""
+        return super().sequences(log).with_columns(state=trail(log, self.planner.task)[0])
+
     def likelihood(self, sequences: Sequences) -> Likelihood:
         events = np.flatnonzero(sequences["choice"] >= 0)
         choice = self.planner.task.choice_offsets[sequences["state"][events]] + sequences["choice"][events]
-        by_event = sparse.eye_array(len(sequences["choice"]), format="csr")
-        groups = [
-            (
-                goal,
-                people,
-                tallies,
-                events[rows],
-                tally,
-                _totals(tally, len(tallies.step)) @ by_event[events[rows]],
-            )
-            for goal, people, tallies, rows, tally in self._tallies(sequences, events, choice)
-        ]
+        by_event, groups = sparse.eye_array(len(sequences["choice"]), format="csr"), []
+        for goal, people, tallies, rows, tally in self._tallies(sequences, events, choice):
+            by_tally = _totals(tally, len(tallies.step)) @ by_event[events[rows]]
+            groups.append((goal, people, tallies, events[rows], tally, by_tally))
         by_person = _totals(sequences.event_person, len(sequences))
 
         def log_likelihood(positions: FloatArray) -> tuple[FloatArray, FloatArray | None]:
@@ -109,7 +103,7 @@ class PooledIntents(PooledPlanners):
 
 
 def _part(behaviours: FloatArray, people: Any, columns: Any) -> FloatArray:
-    return behaviours.take(people, axis=1).take(columns, axis=2)
+    return np.asarray(behaviours.take(people, axis=1).take(columns, axis=2))
 
 
 def _totals(group: Any, groups: int) -> sparse.csr_array:

@@ -48,8 +48,8 @@ class Purposes:
 
     def columns(self, intent: int, width: int) -> IntArray:
         """Return the columns of a behaviour of this ``width`` that make a plain planner with that one ``intent``."""
-        terms = len(self.task.terms)
-        return np.r_[intent * terms : (intent + 1) * terms, len(self.terms) + len(self.habits) : width]
+        own = np.arange(len(self.terms)).reshape(len(self), -1)[intent]
+        return np.append(own, np.arange(len(self.terms) + len(self.habits), width))
 
     def switching_in(self, task: FiniteMDP) -> Switching:
         """Return the switching in any version of the task. A new state has the median chances of the others."""

@@ -138,7 +138,7 @@ def measure(cohort: PlanningCohort, fit: PlanningFit, settings: ScoreSettings) -
     unit = _unit(cohort, truth, by_intent(fit.estimates)[matches])
     lower, upper = (unit * by_intent(side)[matches] for side in (fit.lower, fit.upper))
     means, errors = unit * by_intent(fit.terms[["coefficient", "standard_error"]].T).swapaxes(0, 1)
-    rewards = map(pd.DataFrame, (truth.mean(axis=1), means, errors))
+    rewards = pd.DataFrame(truth.mean(axis=1)), pd.DataFrame(means), pd.DataFrame(errors)
     discount = np.nan if fit.discount is None else fit.discount
     own = cohort.traits[cohort.people.model.names].filter(fit.estimate.model.names)
     return PlanningValidation(

@@ -75,8 +75,13 @@ class Following:
 
     @property
     def beliefs(self) -> FloatArray:
-        """The chance of each intent given the rows up to this one, indexed [row, intent]."""
-        return np.asarray(self.filter(self.chances).beliefs[..., 0].T)
+        """The chance of each intent given the rows up to this one, indexed [row, intent].
+
+        An action that only the next row shows does not count yet.
+        """
+        filtered, table = self.filter(self.chances), self.log.table
+        shown = table["action"].notna() if "action" in table else False
+        return np.where(shown, filtered.beliefs[..., 0], filtered.priors[..., 0]).T
 
     @property
     def ends(self) -> FloatArray:

@@ -19,7 +19,7 @@ def test_no_new_default_can_change_a_leaderboards_cohorts(name):
     later = {
         "shopping": {"policy": None, "taste_ratio": 1, "minority": 0, "bots": 0},
         "planning": dict.fromkeys(["task", "horizon", "start", "goal", "reward"])
-        | {"pages": 41}
+        | {"pages": 41, "true_intents": 1}
         | vars(MovesOptions()),
     }
     for cell in make_cells(read_plan(name)):
