@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from revealed.agents.planning.planner import NoSolutionError
 from revealed.irl.comparison import Comparison
 from revealed.irl.held_out import Split, split_log
 from revealed.irl.intents import count_name
@@ -17,10 +18,10 @@ from revealed.irl.planning.settings import FitSettings
 from revealed.irl.planning.sparse import IntentLikelihood, Mode
 from revealed.logs.planning import PlanningLog
 
-_FIRST_STARTS, _MORE_STARTS, _ROUNDS = 2, 10, 3
-"""A number of intents is judged after the first starts, and gets the others if it wins. Each has so many rounds."""
-_JITTER = 0.1
-"""Of a start's rewards, in nats for a typical feature."""
+_FIRST_STARTS, _MORE_STARTS = 3, 7
+"""A number of intents is judged after the first starts, and gets more if it wins, and again if it is chosen."""
+_GOAL, _SLIGHT = 3.0, 0.1
+"""What an intent's goal is worth at a start, in nats for a typical feature; and if that reward has no plan."""
 _BLENDS = np.linspace(0, 1, 5)
 _IMAGINED = 0.3 * 4.0 ** np.arange(8)
 """The numbers of imagined decisions with which ``_corrected`` tries to smooth its counts."""
@@ -61,21 +62,31 @@ class IntentSearch:
 
     def fit(self, count: int) -> Mode:
         """Return the mode for the whole log."""
-        mode = self._best.get(count) or self._search(count, _MORE_STARTS if count > 1 else 1)
+        mode = self._search(count, _MORE_STARTS)
         mode.likelihood = IntentLikelihood(self.log, *self._given)
         return mode.climb()
 
     def _search(self, count: int, starts: int) -> Mode:
         """Take the best of so many more ``starts`` to its mode, and keep that if it is the best so far."""
-        scales, tried = self.shared.scales, []
+        tried = []
         for done in range(starts):
-            jitter = self.rng.normal(0, _JITTER / scales, (count, len(scales)))
-            tried.append(Mode(self._sample, self._neutral + jitter, scales).climb(_ROUNDS, 0))
+            try:
+                tried.append(self._start(count, _GOAL))
+            except NoSolutionError:
+                tried.append(self._start(count, _SLIGHT))
             self.settings.progress(f"Trying {count_name(count)}", done + 1, starts)
         best = max(tried, key=lambda mode: mode.height)
         if best.height > self._heights.get(count, -np.inf):
             self._heights[count], self._best[count] = best.height, best.climb()
         return self._best[count]
+
+    def _start(self, count: int, worth: float) -> Mode:
+        """Give each intent one term as its goal, drawn by how much of it people took, and climb a little way."""
+        scales = self.shared.scales
+        met = self.shared.made @ abs(self.shared.task.features) / scales
+        goals = np.resize(np.argsort(-met / self.rng.exponential(size=len(met))), count)
+        added = (goals[:, None] == np.arange(len(met))) * self.rng.normal(worth, worth / 10, (count, 1))
+        return Mode(self._sample, self._neutral + added / scales, scales).begin()
 
     def _held_out(self, split: Split, count: int, starts: int) -> pd.DataFrame:
         """Return the chances [scored row, model] of the choices made, under the columns of ``_accounts``."""

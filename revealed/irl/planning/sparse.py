@@ -31,7 +31,9 @@ _WIDTH = 2.0
 """Of every prior before it is learned: in nats for a typical feature, or in log odds."""
 _USUAL_ODDS = 2.0, -4.0
 """The prior means of the log odds of the discount and of a lapse, which are 0.88 and 2%."""
-_STEPS, _MOST_ROUNDS = 12, 40
+_HELD = 0.01
+"""The width of a prior that holds a parameter where it is."""
+_STEPS, _FIRST_ROUNDS, _MOST_ROUNDS = 12, 2, 40
 _CLOSE = 0.01
 """A search has converged when a round gains fewer nats than this."""
 
@@ -150,6 +152,18 @@ class Mode:
         kinds = slice(rewards.size), slice(rewards.size, size - 2), slice(size + self.terms.local.start, None)
         self.widths = Widths(np.where(np.arange(len(self.centre)) < size, _WIDTH, SWITCH_WIDTH), kinds)
         self.height, self.converged = -np.inf, False
+
+    def begin(self) -> Self:
+        """Take a few rounds, at first in the rewards and the usual rates of switching alone.
+
+        Habits, the discount and places to switch can mimic a goal, and would keep the search from finding it.
+        """
+        widths = self.widths.values.copy()
+        self.widths.values[self.size - len(self.likelihood.habits) - 2 : self.size - 1] = _HELD
+        self.widths.values[self.size + self.terms.local.start :] = _HELD
+        self.climb(_FIRST_ROUNDS, 0)
+        self.widths.values, self.height = widths, -np.inf
+        return self.climb(_FIRST_ROUNDS, 0)
 
     def climb(self, rounds: int = _MOST_ROUNDS, learning: int = LEARNING_ROUNDS) -> Self:
         """Take so many ``rounds``, of which the first are ``learning`` the prior, or fewer if the search converges."""

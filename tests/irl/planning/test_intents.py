@@ -155,7 +155,7 @@ def test_each_intent_in_a_maze_is_led_by_its_goal(maze, tmp_path):
 
 def test_a_saved_fit_goes_on_with_its_sessions(maze, tmp_path):
     _, events, fit = maze
-    renamed = events.assign(session=events["session"].astype(str) + " again")
+    renamed = events.assign(person=events["person"].astype(str) + " again")
     whole, saved = fit.predict(renamed).table, revealed.load_fit(fit.save(tmp_path))
     np.testing.assert_allclose(
         saved.predict(events[events["step"] >= 30]).table["chance"], whole[whole["step"] >= 30]["chance"]
