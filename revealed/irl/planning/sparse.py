@@ -1,7 +1,7 @@
 """The posterior mode of rewards that everybody shares, with intents and habits (docs/planning.md, "Many terms").
 
 The *parameters* are the coefficients of ``Purposes``, the log odds of the discount and of a lapse, and the
-``SwitchingTerms``. The rewards, the habits and the places' reasons to switch each have a Student t prior,
+``SwitchingTerms``. The rewards, the habits and the places' reasons to switch each have a Cauchy prior,
 whose scale is learned (``Widths``).
 
 The search is L-BFGS, in rounds. Each round is preconditioned by the information that the log would have if its
@@ -150,7 +150,7 @@ class Mode:
             np.tile(scales, len(rewards)),
         )
         kinds = slice(rewards.size), slice(rewards.size, size - 2), slice(size + self.terms.local.start, None)
-        self.widths = Widths(np.where(np.arange(len(self.centre)) < size, _WIDTH, SWITCH_WIDTH), kinds)
+        self.widths = Widths(np.where(np.arange(len(self.centre)) < size, _WIDTH, SWITCH_WIDTH), kinds, 1)
         self.height, self.converged = -np.inf, False
 
     def begin(self) -> Self:

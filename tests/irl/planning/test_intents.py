@@ -190,7 +190,7 @@ def test_a_what_if_keeps_the_intents_and_allows_new_states(maze):
 
 
 def test_pooled_people_have_a_reward_for_each_intent(tmp_path):
-    cohort = revealed.simulate_planning(pages=12, people=16, sessions=8, steps=30, true_intents=2, seed=2)
+    cohort = revealed.simulate_planning(people=20, true_intents=2)
     fit = revealed.fit_planning(cohort.log, cohort.task, intents=2, by="group", brief=True, discount=0.8)
     scores = revealed.score_planning(cohort, fit).scores
     assert scores["intent_log_loss"] < scores["intent_log_loss_commonest"]

@@ -21,7 +21,8 @@ IMAGINED = 0.1
 class Widths:
     """The prior standard deviations of coefficients, from their first ``values``. The rows of ``kinds`` are learned."""
 
-    def __init__(self, values: FloatArray, kinds: Iterable[slice]) -> None:
+    def __init__(self, values: FloatArray, kinds: Iterable[slice], freedom: int = FREEDOM) -> None:
+        self._freedom = freedom
         self.values, self._kinds = values, [rows for rows in kinds if values[rows].size]
         self._scales = [values[rows].max() for rows in self._kinds]
 
@@ -36,5 +37,5 @@ class Widths:
             self._scales[kind] *= np.sqrt(max(1 + step, 0.2))
             # The variational update of a normal's precision under a gamma prior. Where nothing is known it has
             # the kind's scale as its fixed point, and is put there at once.
-            squares = coefficients[rows] ** 2 + FREEDOM * self._scales[kind] ** 2
-            self.values[rows] = np.sqrt(squares / (FREEDOM + known[rows].clip(0, 1)))
+            squares = coefficients[rows] ** 2 + self._freedom * self._scales[kind] ** 2
+            self.values[rows] = np.sqrt(squares / (self._freedom + known[rows].clip(0, 1)))
