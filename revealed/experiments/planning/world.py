@@ -61,7 +61,9 @@ class World:
         if not people.purposes:
             return self.visits(people.policies(self.planner), personal)
         nodes = self._unfolded(people.purposes)
-        return 1.0 * np.bincount(nodes.state, self.visits(nodes.policies(people), personal, nodes))
+        return np.asarray(
+            np.bincount(nodes.state, self.visits(nodes.policies(people), personal, nodes)), float
+        )
 
     def visits(self, policies: Policies, personal: bool, nodes: Unfolded | None = None) -> FloatArray:
         """Return the expected visits [state, or node] in a session. They are NaN if some sessions never end."""

@@ -39,7 +39,8 @@ from revealed.logs.planning import PlanningLog
 
 MAX_INTENT_WORK = 20_000
 """Above this many moves × steps × goals, several intents are fitted only if they are asked for."""
-_MOST_WANTS = 5
+_MOST_WANTS, _MINOR = 5, 0.25
+"""An intent is said to want so many terms, if their intervals lie above this share of the highest lower bound."""
 _MOST_KINDS = 300
 """The neural method estimates the discount with a free reward for each kind of move, up to this many."""
 _SOME_DISCOUNTS = (0.0, 0.5, 0.8, 0.95)
@@ -129,24 +130,24 @@ def _default(
             notes.append("The shared fit, which settles what is identified, stopped short of a maximum.")
         found = _held_at_zero(likelihood, found) if count > 1 else found
         method, found = "pooled", pool_findings(likelihood, log, found, model, settings)
-    least = found.estimate.limits(settings.interval)[0, : count * len(task.terms)].reshape(count, -1)
-    liked = pd.DataFrame(least * likelihood.scales, columns=task.terms)
-    wants = [list(own[own > 0].nlargest(_MOST_WANTS).index) for _, own in liked.iterrows()]
+    lower = found.estimate.limits(settings.interval)[0, : count * len(task.terms)].reshape(count, -1)
+    liked = pd.DataFrame(lower * likelihood.scales, columns=task.terms)
+    least = max(_MINOR * liked.max(axis=None), 0)
+    wants = [list(own[own > least].nlargest(_MOST_WANTS).index) for _, own in liked.iterrows()]
     return method, found, replace(intents, comparison=comparison, wants=wants)
 
 
 def _at_mode(mode: Mode, settings: FitSettings) -> tuple[Findings, Intents]:
     """The prior gives every term a value, and so none is held. The likelihood alone says if the discount is known."""
-    (estimate, totals), found = mode.estimate(), Identifiability()
+    (estimate, totals), task = mode.estimate(), mode.likelihood.task
+    found = Identifiability(null_space=np.empty((0, len(task.terms))))
     if settings.discount is None:
         reach = critical_value(settings.interval) * estimate.discount_error
         span = max(estimate.discount - reach, 0.0), min(estimate.discount + reach, HIGHEST_DISCOUNT)
         known = critical_value(0.99) * mode.discount_error() < PINNED_WITHIN
-        found = Identifiability(discount="identified" if known else BY_PRIOR, discount_range=span)
+        found = replace(found, discount="identified" if known else BY_PRIOR, discount_range=span)
     assert estimate.purposes is not None
-    return Findings(estimate, found), Intents(
-        estimate.purposes.task.states, estimate.purposes.switching, totals
-    )
+    return Findings(estimate, found), Intents(task.states, estimate.purposes.switching, totals)
 
 
 def _held_at_zero(likelihood: SharedLikelihood, found: Findings) -> Findings:

@@ -81,7 +81,7 @@ class Following:
         """
         filtered, table = self.filter(self.chances), self.log.table
         shown = table["action"].notna() if "action" in table else False
-        return np.where(shown, filtered.beliefs[..., 0], filtered.priors[..., 0]).T
+        return np.asarray(np.where(shown, filtered.beliefs[..., 0], filtered.priors[..., 0]).T)
 
     @property
     def ends(self) -> FloatArray:

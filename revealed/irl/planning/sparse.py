@@ -31,9 +31,12 @@ _WIDTH = 2.0
 """Of every prior before it is learned: in nats for a typical feature, or in log odds."""
 _USUAL_ODDS = 2.0, -4.0
 """The prior means of the log odds of the discount and of a lapse, which are 0.88 and 2%."""
+_DISCOUNT_WIDTH = 0.5
+"""Of its log odds. Near a discount of 1 any behaviour takes only tiny rewards, which their prior would favour."""
 _HELD = 0.01
 """The width of a prior that holds a parameter where it is."""
 _STEPS, _FIRST_ROUNDS, _MOST_ROUNDS = 12, 2, 40
+_ROUNDING = 1e-12
 _CLOSE = 0.01
 """A search has converged when a round gains fewer nats than this."""
 
@@ -92,10 +95,11 @@ class IntentLikelihood:
                 logs[intent, rows] = bellman.log_policy(
                     planner.graph, plan, self._step[rows], self._choice[rows]
                 )
-        weights = np.exp(logs.clip(-300) + self._marks @ parameters[shared[:-2]])
+        logs += self._marks @ parameters[shared[:-2]]
+        weights = np.exp(logs - np.maximum.reduceat(logs, self._first, 1).take(self._situation, 1))
         meant = weights / self._summed(weights, 1)
         chances, emitted = (
-            (1 - lapse) * meant + lapse * self._at_random,
+            (1 - lapse) * meant + lapse * self._at_random + 1e-300,
             np.ones((count, len(self.places), 1)),
         )
         shares, by_lapse = (1 - lapse) * meant / chances, slopes[1] * (self._at_random - meant) / chances
@@ -151,6 +155,7 @@ class Mode:
         )
         kinds = slice(rewards.size), slice(rewards.size, size - 2), slice(size + self.terms.local.start, None)
         self.widths = Widths(np.where(np.arange(len(self.centre)) < size, _WIDTH, SWITCH_WIDTH), kinds, 1)
+        self.widths.values[size - 2] = _DISCOUNT_WIDTH
         self.height, self.converged = -np.inf, False
 
     def begin(self) -> Self:
@@ -198,7 +203,8 @@ class Mode:
             self.likelihood(self.terms, self.parameters, True),
             (self.units / self.widths.values) ** 2,
         )
-        factor = linalg.cholesky(found.information + np.diag(precision[: self.size]))
+        ridge = precision[: self.size] + _ROUNDING * found.information.diagonal()
+        factor = linalg.cholesky(found.information + np.diag(ridge))
         others = self.terms.information(found.switching, found.totals).diagonal() + precision[self.size :]
         return sparse.block_diag([linalg.inv(factor), sparse.diags_array(others**-0.5)], "csr"), precision
 

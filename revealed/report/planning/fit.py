@@ -36,8 +36,7 @@ _LARGE_GAP = 0.02
 
 def fit_report(fit: PlanningFit, changed: FiniteMDP | None, progress: Progress) -> Report:
     """Say what people are after, and forecast their visits under any ``changed`` moves."""
-    sentences = (_reward_sentence(fit, intent) for intent in range(len(fit.intents or [0])))
-    finding = " ".join([*sentences, discount_sentence(fit)])
+    finding = f"{_reward_sentence(fit)} {discount_sentence(fit)}"
     if fit.label != fit.method:
         finding += f" That is under the model {fit.label}."
     report = Report(title="What these people are after", finding=finding, summary=fit.summary()) + fit_parts(
@@ -190,21 +189,21 @@ def discount_sentence(fit: PlanningFit) -> str:
     return f"{whose} discount is {fit.discount:.3f} ({level} interval {span[0]:.3f} to {span[1]:.3f})."
 
 
-def _reward_sentence(fit: PlanningFit, intent: int) -> str:
-    """Name the terms of an ``intent`` whose sign holds at every discount shown, the clearest for their size first."""
-    shown, terms, several = fit.across_discounts, list(fit.task.terms), "intent" in fit.terms
-    own = intent * len(terms) + np.arange(len(terms))
+def _reward_sentence(fit: PlanningFit) -> str:
+    """Name the terms whose sign holds at every discount shown, the clearest for their size first."""
+    if fit.intents and len(wants := fit.intents.wants or ()) > 1:
+        goals = (f"seek {_listed(each[:2])}" if each else "have no clear goal" for each in wants)
+        return " ".join(f"With intent {number}, people {goal}." for number, goal in enumerate(goals, 1))
+    shown, terms = fit.across_discounts, list(fit.task.terms)
     limits = np.array([each.limits(fit.interval) for each in shown])
-    limits = np.where(np.isnan(limits), [[each.coefficients] for each in shown], limits)[..., own]
-    signed = ~np.isin(terms, fit.identification.unidentified) & (fit.estimate.coefficients[own] != 0)
+    limits = np.where(np.isnan(limits), [[each.coefficients] for each in shown], limits)[..., : len(terms)]
+    signed = ~np.isin(terms, fit.identification.unidentified) & (fit.terms["coefficient"] != 0).to_numpy()
     parts = []
     for verb, least in (("seek", limits[:, 0].min(axis=0)), ("avoid", -limits[:, 1].max(axis=0))):
         clear = pd.Series(least * fit.scales, terms)[signed & (least >= 0)].sort_values(ascending=False)
         if len(clear):
-            parts.append(f"{verb} {_listed(list(clear.index), 2 if several else 4)}")
+            parts.append(f"{verb} {_listed(list(clear.index), 4)}")
     start = "At every discount that fits, these" if fit.alternatives else "These"
-    if several:
-        return f"With intent {intent + 1}, people {', and '.join(parts) or 'have no clear goal'}."
     if not parts:
         return (
             f"No term is clearly liked or disliked{' at every discount that fits' * bool(fit.alternatives)}."
