@@ -68,10 +68,8 @@ def estimate(log: PlanningLog, task: FiniteMDP, settings: FitSettings) -> Planni
     elif method == "neural":
         found = _neural(likelihood, settings)
     elif settings.shared:
-        method, found = (
-            "shared",
-            fit_shared(likelihood, settings.discount, settings.progress, settings.interval),
-        )
+        method = "shared"
+        found = fit_shared(likelihood, settings.discount, settings.progress, settings.interval)
     else:
         method, found, intents = _default(likelihood, log, model, settings, notes)
     estimate, ends = found.estimate, None
@@ -102,25 +100,26 @@ def _default(
     notes: list[str],
 ) -> tuple[str, Findings, Intents]:
     """Find people's intents, and pool them if that can be done. Also names the method, and adds to ``notes``."""
-    obstacle, task = partial(obstacle_to_pooling, likelihood, model), likelihood.task
+    obstacle, task = cache(partial(obstacle_to_pooling, likelihood, model)), likelihood.task
     count, comparison = 1 if settings.intents == "auto" else settings.intents, None
     if (must_pool := settings.groups or model != SOFT_OPTIMAL) and obstacle(count):
         needs = "by and segments need" if settings.groups else f"The model {model_name(model)} needs"
         raise ValueError(f"{needs} each person's own reward, but {obstacle(count)}.")
-    search = cache(
-        partial(IntentSearch, log, likelihood, habits_in(task) if obstacle(max(count, 2)) else (), settings)
-    )
-    if settings.intents == "auto" and likelihood.work <= MAX_INTENT_WORK:
-        count, comparison = search().choose(
-            sum(not (must_pool and obstacle(each + 1)) for each in range(MAX_INTENTS))
-        )
-    if count > 1 or (len(task.terms) > MAX_POOLED_TERMS and likelihood.quick):
-        method, (found, intents) = "sparse", _at_mode(search().fit(count), settings)
+    sparse_prior = len(task.terms) > MAX_POOLED_TERMS and likelihood.quick
+    choose = settings.intents == "auto" and likelihood.work <= MAX_INTENT_WORK
+    if choose or sparse_prior or count > 1:
+        # Pooling takes no habits.
+        search = IntentSearch(log, likelihood, habits_in(task) if obstacle(max(count, 2)) else (), settings)
+    if choose:
+        most = sum(not (must_pool and obstacle(each + 1)) for each in range(MAX_INTENTS))
+        count, comparison = search.choose(most)
+    if sparse_prior or count > 1:
+        method, (found, intents) = "sparse", _at_mode(search.fit(count), settings)
     else:
         method, intents = "shared", Intents((), Switching(np.ones((1, 1, 1))), np.ones((1, 1, 1)))
         found = fit_shared(likelihood, settings.discount, settings.progress, settings.interval)
         if likelihood.quick and model == SOFT_OPTIMAL:
-            found = allow_for_no_noise(likelihood, found, None if obstacle() else log, settings.seed)
+            found = allow_for_no_noise(likelihood, found, None if obstacle(1) else log, settings.seed)
             model = found.estimate.model
     if obstacle(count):
         each = " for each intent" * (count > 1)
@@ -130,11 +129,19 @@ def _default(
             notes.append("The shared fit, which settles what is identified, stopped short of a maximum.")
         found = _held_at_zero(likelihood, found) if count > 1 else found
         method, found = "pooled", pool_findings(likelihood, log, found, model, settings)
-    lower = found.estimate.limits(settings.interval)[0, : count * len(task.terms)].reshape(count, -1)
-    liked = pd.DataFrame(lower * likelihood.scales, columns=task.terms)
-    least = max(_MINOR * liked.max(axis=None), 0)
-    wants = [list(own[own > least].nlargest(_MOST_WANTS).index) for _, own in liked.iterrows()]
+    wants = _wants(likelihood, found.estimate, count, settings.interval) if count > 1 else None
     return method, found, replace(intents, comparison=comparison, wants=wants)
+
+
+def _wants(
+    likelihood: SharedLikelihood, estimate: RewardEstimate, count: int, interval: float
+) -> list[list[str]]:
+    """Name what each intent clearly likes, best first."""
+    terms = likelihood.task.terms
+    lower = estimate.limits(interval)[0, : count * len(terms)].reshape(count, -1)
+    liked = pd.DataFrame(lower * likelihood.scales, columns=terms)
+    least = max(_MINOR * liked.max(axis=None), 0)
+    return [list(own[own > least].nlargest(_MOST_WANTS).index) for _, own in liked.iterrows()]
 
 
 def _at_mode(mode: Mode, settings: FitSettings) -> tuple[Findings, Intents]:

@@ -23,6 +23,7 @@ _FIRST_STARTS, _MORE_STARTS = 3, 7
 _GOAL, _SLIGHT = 3.0, 0.1
 """What an intent's goal is worth at a start, in nats for a typical feature; and if that reward has no plan."""
 _BLENDS = np.linspace(0, 1, 5)
+"""Where a person may lie between two intents."""
 _IMAGINED = 0.3 * 4.0 ** np.arange(8)
 """The numbers of imagined decisions with which ``_corrected`` tries to smooth its counts."""
 
@@ -38,16 +39,15 @@ class IntentSearch:
         self.split = split_log(whole, whole.table["action"].notna().to_numpy(), "decision")
         self._given = shared.planner, habits, settings.discount
         self._sample = IntentLikelihood(self.split.train if self.split else log, *self._given)
-        self._neutral = first_point(
-            shared, 0.9 if settings.discount is None else settings.discount
-        ).coefficients
+        discount = 0.9 if settings.discount is None else settings.discount
+        self._neutral = first_point(shared, discount).coefficients
         self._best: dict[int, Mode] = {}
         self._heights: dict[int, float] = {}
 
     def choose(self, most: int) -> tuple[int, Comparison | None]:
         """Add intents for as long as one more clearly beats both one fewer, and people who each have one fewer."""
         count, comparison = 1, None
-        if split := self.split:
+        if most > 1 and (split := self.split):
             chances = self._held_out(split, 1, 1)
             while count < most:
                 more = self._held_out(split, count + 1, _FIRST_STARTS)

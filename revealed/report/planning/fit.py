@@ -191,7 +191,7 @@ def discount_sentence(fit: PlanningFit) -> str:
 
 def _reward_sentence(fit: PlanningFit) -> str:
     """Name the terms whose sign holds at every discount shown, the clearest for their size first."""
-    if fit.intents and len(wants := fit.intents.wants or ()) > 1:
+    if fit.intents and (wants := fit.intents.wants):
         goals = (f"seek {_listed(each[:2])}" if each else "have no clear goal" for each in wants)
         return " ".join(f"With intent {number}, people {goal}." for number, goal in enumerate(goals, 1))
     shown, terms = fit.across_discounts, list(fit.task.terms)
