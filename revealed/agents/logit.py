@@ -16,6 +16,10 @@ posterior mode of the effect's exponential under a hyperbolic prior, and close t
 ``φ / R`` is the effect's posterior variance, and ``h`` averages the softmax over it to second order. Without ``h``,
 ``u`` and ``v`` would come out a tenth too small at a spread of 0.8.
 
+There may also be hidden *intents* (``envs.intents``), each with utilities of its own. A person has one taste for all
+of them, so the forward pass runs under each draw of ``v``. Each intent has its own filter (2), as if it had been in
+force all through the session.
+
 The unconstrained parameters are ``v``. The sampler fits such a model at given utilities, and
 ``irl.inference.marginal`` fits the utilities too.
 
@@ -23,23 +27,55 @@ Draws of tastes are indexed [draw, person, option]. They are fastest with the dr
 """
 
 from abc import abstractmethod
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from revealed.agents.logit_kernels import expected_choices, log_totals, smooth_choices
+from revealed.agents.logit_kernels import expected_choices, inverse_totals, log_totals, smooth_choices
 from revealed.agents.model import Model
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.ranges import joined_ranges
 from revealed.core.simd import LANES
+from revealed.envs.intents import START, Filtered, Switching
 from revealed.logs.sequences import Sequences
 
 TYPICAL_SPREAD = 0.8
 """The prior median of the standard deviation of tastes between people, in log odds."""
 LARGEST_LOG_ODDS, LARGEST_TASTE = 50.0, 30.0
 """Single precision holds the exponential of their sum."""
+
+
+class ByIntent(NamedTuple):
+    """What the likelihood of ``Choices`` needs of hidden intents."""
+
+    odds: Singles
+    """``Choices.odds`` under each, indexed [intent, event, option]."""
+    factors: Singles
+    """In proportion to the chance of all else that is seen at each event, such as not leaving; [intent, event]."""
+    places: IntArray
+    switching: Switching
+    starts: FloatArray
+    """The belief as each session starts, indexed like ``Choices.starts``."""
+
+
+class Expected(NamedTuple):
+    """The choices that were made less the gradient, weighed over draws of the tastes."""
+
+    chances: Singles
+    """Summed over the draws, indexed [event, option]."""
+    tallies: Any
+    """Summed over each person's events, indexed [draw, person, option]."""
+    ends: Singles
+    """The last ``N`` and ``X``, indexed [session, 2, option]."""
+    by_drift: Any
+    """The slope in ``log φ``, indexed [person]."""
+    by_intent: Any = None
+    """With intents, each one's part of ``chances`` [intent, event, option]."""
+    switches: Any = None
+    """With intents, those just before each event [event, intent before, intent after]."""
 
 
 class Choices(NamedTuple):
@@ -62,6 +98,7 @@ class Choices(NamedTuple):
     """``N`` and ``X`` as each session starts, indexed [session, 2, option]. The last row is a fresh start."""
     drift: float
     """``φ``."""
+    intents: ByIntent | None = None
 
     @classmethod
     def of(cls, sequences: Sequences, utilities: FloatArray | Singles, drift: float = 0.0) -> "Choices":
@@ -70,8 +107,7 @@ class Choices(NamedTuple):
         With ``drift``, any ``sequences.states`` end with ``N`` and ``X``.
         """
         chosen, options = sequences["choice"].astype(np.int64), utilities.shape[1]
-        gaps = utilities - np.take_along_axis(utilities, chosen[:, None], axis=1)
-        odds = np.exp(gaps.clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS), dtype=np.float32)
+        odds = odds_against(chosen, utilities)
         tallies = np.bincount(sequences.event_person * options + chosen, minlength=len(sequences) * options)
         starts = np.zeros((len(sequences.lengths) + 1, 2, options), np.float32)
         if drift and sequences.states.size:
@@ -91,10 +127,13 @@ class Choices(NamedTuple):
         """Keep ``people``, and say where their events were."""
         sizes = np.diff(self.bounds)[people]
         events = joined_ranges(self.bounds[people], sizes)
-        kept = {
+        kept: dict[str, Any] = {
             name: getattr(self, name).take(events, axis=0)
             for name in ("odds", "repeats", "chosen", "sessions")
         }
+        if own := self.intents:
+            odds, factors = own.odds.take(events, axis=1), own.factors.take(events, axis=1)
+            kept["intents"] = own._replace(odds=odds, factors=factors, places=own.places[events])
         return self._replace(
             **kept, bounds=np.append(0, np.cumsum(sizes)), tallies=self.tallies[people]
         ), events
@@ -106,24 +145,55 @@ class Choices(NamedTuple):
         # A shift changes no choice, unless a session goes on from exposures that were reckoned without it.
         padded[:draws] = tastes if self.starts.any() else tastes - tastes.max(axis=2, keepdims=True)
         boosts = np.exp(padded.clip(-LARGEST_LOG_ODDS - LARGEST_TASTE, LARGEST_TASTE), dtype=np.float32)
-        value = self.log_likelihood(padded, boosts)
-        expected = self.expected(boosts, np.ones_like(value, np.float32))[1]
+        value, filtered = self.log_likelihood(padded, boosts)
+        expected = self.expected(boosts, np.ones_like(value, np.float32), filtered).tallies
         return value[:draws].copy(), np.subtract(self.tallies, expected[:draws], dtype=float, order="C")
 
-    def log_likelihood(self, tastes: Any, boosts: Any) -> FloatArray:
-        """Return log p(choices | v) [draw, person]. ``boosts`` is ``exp(v)``, as ``logit_kernels`` takes it."""
-        totals = log_totals(self, by_draw(boosts))
-        return np.asarray((self.tallies[:, None] @ tastes.transpose(1, 2, 0))[:, 0] - totals).T
+    def log_likelihood(self, tastes: Any, boosts: Any) -> tuple[FloatArray, Filtered | None]:
+        """Return log p(choices | v) [draw, person], and ``filtered``. ``boosts`` is ``exp(v)``."""
+        if filtered := self.filtered(boosts):
+            totals = -self.by_person(np.log(filtered.likelihoods).astype(float))
+        else:
+            totals = log_totals(self, by_draw(boosts))
+        return np.asarray((self.tallies[:, None] @ tastes.transpose(1, 2, 0))[:, 0] - totals).T, filtered
 
-    def expected(self, boosts: Any, weights: Any) -> tuple[Any, ...]:
-        """Weigh the expected choices, which are those made less the gradient, by ``weights`` [draw, person].
+    def filtered(self, boosts: Any) -> Filtered | None:
+        """Run the forward pass over any intents. Its chances lack the boost of the option taken, which all share."""
+        if not (own := self.intents):
+            return None
+        chances = own.factors[..., None].repeat(len(boosts), axis=2).astype(boosts.dtype, copy=False)
+        for under, each in zip(self.under_each(), chances, strict=True):
+            inverse_totals(under, by_draw(boosts), each)
+        offsets = self.session_offsets()
+        return own.switching.filter(chances, own.places, offsets, own.starts[self.sessions[offsets[:-1]]])
 
-        Returns their sum over the draws [event, option], and that over each person's events [draw, person, option].
-        Then the weighted sums of the last ``N`` and ``X`` [session, 2, option], and of the slope in ``log φ``.
-        """
-        summed = smooth_choices if self.drift else expected_choices
-        chances, tallies, *of_drift = summed(self, by_draw(boosts), by_draw(weights))
-        return chances, tallies.transpose(2, 0, 1), *(of_drift or (self.starts, 0.0))
+    def under_each(self) -> list["Choices"]:
+        """Return the choices as if each of the intents were the only one."""
+        return (
+            [self._replace(odds=odds, intents=None) for odds in self.intents.odds] if self.intents else [self]
+        )
+
+    def session_offsets(self) -> IntArray:
+        """Return the first event of each session, and then the number of events."""
+        opens = np.append(np.diff(self.sessions, prepend=-2) != 0, True)
+        opens[self.bounds] = True
+        return np.flatnonzero(opens)
+
+    def expected(self, boosts: Any, weights: Any, filtered: Filtered | None = None) -> Expected:
+        """Weigh the expected choices by ``weights`` [draw, person]. ``filtered`` saves work, if it is at hand."""
+        summed, weights = smooth_choices if self.drift else expected_choices, by_draw(weights)
+        each, switches = [weights], None
+        if filtered := filtered or self.filtered(boosts):
+            owners = self.by_event(np.arange(len(weights)))[filtered.offsets[:-1]]
+            each, switches = filtered.smooth(weights[owners])
+        parts = [
+            summed(under, by_draw(boosts), own, bool(filtered))
+            for under, own in zip(self.under_each(), each, strict=True)
+        ]
+        chances, tallies, *of_drift = (reduce(np.add, part) for part in zip(*parts, strict=True))
+        ends, by_drift = of_drift or (self.starts, 0.0)
+        by_intent = filtered and np.array([part[0] for part in parts])
+        return Expected(chances, tallies.transpose(2, 0, 1), ends, by_drift, by_intent, switches)
 
     def at(self, tastes: FloatArray) -> tuple[FloatArray, Singles, Any]:
         """Return the gradient at ``tastes`` [person, option]; and the expected choices [event, option].
@@ -132,7 +202,7 @@ class Choices(NamedTuple):
         An event's information on ``v`` is about ``diag(r) − r rᵀ / Σ r``.
         """
         boosts = np.exp(tastes, dtype=float)
-        chances, (tallies,), ends, _ = self.expected(boosts[None], np.ones((1, len(tastes))))
+        chances, (tallies,), ends, *_ = self.expected(boosts[None], np.ones((1, len(tastes))))
         kept: Any = 1.0
         if self.drift:
             counts, exposures = ends[self.sessions, 0], ends[self.sessions, 1] * self.by_event(boosts)
@@ -148,6 +218,19 @@ class Choices(NamedTuple):
     def by_event(self, values: Any) -> Any:
         """Give each event the row of ``values`` [person, ...] of its person."""
         return values.repeat(np.diff(self.bounds), axis=0)
+
+
+def odds_against(chosen: IntArray, utilities: Any) -> Singles:
+    """Return the odds of each option against the one ``chosen`` [event], from ``utilities`` [..., event, option]."""
+    gaps = utilities - utilities[..., np.arange(len(chosen)), chosen, None]
+    return np.asarray(np.exp(gaps.clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS), dtype=np.float32))
+
+
+def places_of(sequences: Sequences, starts: Any = START) -> IntArray:
+    """Return the place of each event: the option taken last, or that of ``starts`` [session] as a session opens."""
+    places = np.roll(sequences["choice"], 1).astype(np.int64)
+    places[sequences.offsets[:-1]] = starts
+    return places
 
 
 def session_factors(counts: Any, exposures: Any) -> tuple[FloatArray, FloatArray]:
@@ -181,7 +264,7 @@ class Logit(Model):
         return Choices.of(sequences, self.with_utilities(sequences)["utilities"], self.drift)
 
     def probabilities(self, sequences: Sequences, tastes: FloatArray) -> FloatArray:
-        logits = self.utilities(sequences) + tastes[:, sequences.event_person]
+        logits = self.with_utilities(sequences)["utilities"] + tastes[:, sequences.event_person]
         if self.drift:
             choices, boosts = self.likelihood(sequences), np.exp(tastes[:, sequences.session_person])
             counts, exposures = choices.starts[:-1, 0].astype(float), choices.starts[:-1, 1] * boosts

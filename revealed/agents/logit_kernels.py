@@ -107,8 +107,29 @@ def log_totals(choices: Any, boosts: Any) -> FloatArray:
 
 
 @kernel
-def expected_choices(choices: Any, boosts: Any, weights: Any) -> tuple[Singles, Any]:
-    """Sum p(option) times ``weights`` [person, draw]: to [event, option], and by repeats to [person, option, draw]."""
+def inverse_totals(choices: Any, boosts: Any, inverses: Any) -> None:
+    """Divide ``inverses`` [event, draw] by what ``log_totals`` takes the log of."""
+    odds, bounds = choices.odds, choices.bounds
+    totals, state = np.empty_like(inverses[:1]), np.empty((7, *boosts.shape[1:]), boosts.dtype)
+    for i in range(len(boosts)):
+        lasting = boosts[i]
+        own = state[_BOOST] if choices.drift else lasting
+        for t in range(bounds[i], bounds[i + 1]):
+            if choices.drift:
+                _filter(choices, i, t, lasting, state, totals, 0)
+            for s in range(0, boosts.shape[2], LANES):
+                total, c = _total_odds(odds, t, own, s), choices.chosen[t]
+                store(
+                    inverses, t, s, load(inverses, t, s) / (total * (load(lasting, c, s) / load(own, c, s)))
+                )
+
+
+@kernel
+def expected_choices(choices: Any, boosts: Any, weights: Any, by_event: bool) -> tuple[Singles, Any]:
+    """Sum p(option) times ``weights``: to [event, option], and by repeats to [person, option, draw].
+
+    The weights are indexed [person, draw], or ``by_event`` [event, draw].
+    """
     odds, repeats, bounds = choices.odds, choices.repeats, choices.bounds
     chances, tallies = np.zeros_like(odds), np.zeros_like(boosts)
     for i in range(len(boosts)):
@@ -116,7 +137,7 @@ def expected_choices(choices: Any, boosts: Any, weights: Any) -> tuple[Singles, 
         sums = tallies[i]
         for t in range(bounds[i], bounds[i + 1]):
             for s in range(0, weights.shape[1], LANES):
-                scaled = load(weights, i, s) / _total_odds(odds, t, own, s)
+                scaled = load(weights, t if by_event else i, s) / _total_odds(odds, t, own, s)
                 for a in range(odds.shape[1]):
                     part = odds[t, a] * load(own, a, s) * scaled
                     store(sums, a, s, load(sums, a, s) + repeats[t] * part)
@@ -125,7 +146,7 @@ def expected_choices(choices: Any, boosts: Any, weights: Any) -> tuple[Singles, 
 
 
 @kernel
-def smooth_choices(choices: Any, boosts: Any, weights: Any) -> tuple[Singles, Any, Singles, FloatArray]:
+def smooth_choices(choices: Any, boosts: Any, weights: Any, by_event: bool) -> tuple[Any, ...]:
     """Do as ``expected_choices`` does where tastes drift, by differentiating the filter in reverse mode.
 
     The expected choices are those made less the log-likelihood's gradient, so they draw on the whole session. Also
@@ -145,27 +166,23 @@ def smooth_choices(choices: Any, boosts: Any, weights: Any) -> tuple[Singles, An
             if last + 1 < bounds[i + 1] and sessions[last + 1] == sessions[last]:
                 continue
             for s in range(0, draws, LANES):
-                weight = load(weights, i, s)
+                weight = load(weights, last if by_event else i, s)
                 slope = 0 * weight
                 for part, a in np.ndindex(2, options):
                     ends[sessions[last], part, a] += add_up(weight * load(state[part], a, s))
                 for t in range(last, first - 1, -1):
                     _update(choices, t, state, s, load(inverses, t - first, s), -drift)
                     inverse, c = _predict(choices, t, lasting, state, s), choices.chosen[t]
-                    scale, later = (
-                        1 / _total_odds(odds, t, own, s),
-                        drift * inverse * _total_odds(odds, t, adjoints, s),
-                    )
+                    weight = load(weights, t if by_event else i, s)
+                    scale = weight / _total_odds(odds, t, own, s)
+                    later = drift * inverse * _total_odds(odds, t, adjoints, s)
                     slope += later
-                    by_total = later + load(dampings, c, s)  # minus the derivative in log Z
+                    by_total = later + weight * load(dampings, c, s)  # minus the derivative in log Z
                     for a in range(options):
                         by_total -= odds[t, a] * load(own, a, s) * scale * load(dampings, a, s)
                     for a in range(options):
-                        made, plain, per_root = (
-                            1.0 * (a == c),
-                            load(state[_PLAIN], a, s),
-                            1 / load(state[_ROOT], a, s),
-                        )
+                        made, plain = weight * (1.0 * (a == c)), load(state[_PLAIN], a, s)
+                        per_root = 1 / load(state[_ROOT], a, s)
                         residual = made - odds[t, a] * load(own, a, s) * scale
                         # The derivatives in log g, in log R and in X.
                         by_factor = residual * load(dampings, a, s) - odds[t, a] * plain * inverse * by_total
@@ -175,22 +192,22 @@ def smooth_choices(choices: Any, boosts: Any, weights: Any) -> tuple[Singles, An
                         ) * per_root
                         expected, share = made - by_factor, load(state[_COUNT], a, s) * per_root
                         chances[t, a] += add_up(
-                            weight * (expected - odds[t, a] * (drift * inverse) * load(adjoints, a, s))
+                            expected - odds[t, a] * (drift * inverse) * load(adjoints, a, s)
                         )
                         expected -= by_exposure * load(state[_EXPOSURE], a, s)
-                        store(sums, a, s, load(sums, a, s) + weight * repeats[t] * expected)
+                        store(sums, a, s, load(sums, a, s) + repeats[t] * expected)
                         store(adjoints, a, s, load(adjoints, a, s) + by_exposure)
                         slope += share * (by_factor + by_root * share) - by_root
-                by_drift[i] += add_up(weight * slope)
+                by_drift[i] += add_up(slope)
             first = last + 1
     return chances, tallies, ends, by_drift
 
 
 @kernel
-def filter_choices(choices: Any, seen: IntArray, boosts: Any, weights: Any) -> FloatArray:
+def filter_choices(choices: Any, seen: IntArray, boosts: Any, weights: Any, by_event: bool) -> FloatArray:
     """Predict each event [event, option] past a person's first ``seen``, and only then reweigh the draws by its choice.
 
-    Each row is in proportion to the chances. ``weights`` [person, draw] change.
+    Each row is in proportion to the chances. ``weights`` are as in ``expected_choices``, and they change.
     """
     odds, bounds, draws = choices.odds, choices.bounds, range(0, weights.shape[1], LANES)
     chances, totals = np.zeros(odds.shape), np.empty_like(weights[:1])
@@ -202,11 +219,11 @@ def filter_choices(choices: Any, seen: IntArray, boosts: Any, weights: Any) -> F
                 _filter(choices, i, t, boosts[i], state, totals, 0)
             if t < bounds[i] + seen[i]:
                 continue
+            row, c = t if by_event else i, choices.chosen[t]
             for s in draws:
-                store(weights, i, s, load(weights, i, s) / _total_odds(odds, t, own, s))
+                store(weights, row, s, load(weights, row, s) / _total_odds(odds, t, own, s))
                 for a in range(odds.shape[1]):
-                    chances[t, a] += np.float64(odds[t, a]) * add_up(load(weights, i, s) * load(own, a, s))
-            c = choices.chosen[t]
+                    chances[t, a] += np.float64(odds[t, a]) * add_up(load(weights, row, s) * load(own, a, s))
             for s in draws:
-                store(weights, i, s, load(weights, i, s) * load(own, c, s) * (odds[t, c] / chances[t, c]))
+                store(weights, row, s, load(weights, row, s) * load(own, c, s) * (odds[t, c] / chances[t, c]))
     return chances

@@ -1,6 +1,7 @@
 """The shopping task: clicks on types of page, and each person's weights for them (docs/shopping.md)."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -83,9 +84,8 @@ class Shopping(Task):
     def compare(self, fit: Any, progress: Progress = silent) -> Any:
         from revealed.irl.shopping.fitting import compare_rewards
 
-        return fit.held_out or compare_rewards(
-            fit.log, fit.origin.world, fit.origin.settings, [fit.reward], progress
-        )
+        settings = replace(fit.origin.settings, intents=len(fit.intents) if fit.intents else 1)
+        return fit.held_out or compare_rewards(fit.log, fit.origin.world, settings, [fit.reward], progress)
 
     def estimator_for(self, cohort: Any, settings: Any) -> Any:
         return settings.fit_settings()

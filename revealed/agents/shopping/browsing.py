@@ -44,33 +44,37 @@ def action_chances(
 
 def play(
     site: BrowsingReward, weights: FloatArray, limits: IntArray, rng: np.random.Generator, lapse: float = 0.0
-) -> Iterator[tuple[IntArray, IntArray, FloatArray]]:
+) -> Iterator[tuple[IntArray, IntArray, FloatArray, IntArray]]:
     """Play sessions with these preferences [session, page], each of at most ``limits`` [session] clicks.
 
-    Yields, step by step, the sessions that are still going, their actions, and each action's chance.
+    Yields, step by step, the sessions that are still going, their actions, each action's chance, and the intents.
     """
     preference, leave = log_preference(weights), len(site.pages)
     for going in np.array_split(np.arange(len(limits)), -(-weights.size // _BATCH_CELLS)):
-        history = History.start(site.pages, len(going))
+        history, intents = History.start(site.pages, len(going)), np.zeros_like(going)
         while len(going):
+            intents = site.chain.draw(history.current, intents, rng)
             own, stays = preference.take(going, axis=0), np.arange(len(going))
-            chances = action_chances(site, site.utilities(history), own, history, limits[going])
+            chances = action_chances(site, site.utilities(history, intents), own, history, limits[going])
             if history.steps[0]:
                 stays = np.flatnonzero(rng.random(len(going)) >= chances[:, -1])
             actions = np.full(len(going), leave)
             actions[stays] = _click(chances.take(stays, axis=0), rng, lapse)
-            yield going, actions, chances
-            going, history = going[stays], history.after(actions[stays], stays)
+            yield going, actions, chances, intents
+            going, history, intents = going[stays], history.after(actions[stays], stays), intents[stays]
 
 
 def browse(
     site: BrowsingReward, weights: FloatArray, limits: IntArray, rng: np.random.Generator, lapse: float = 0.0
-) -> tuple[IntArray, IntArray]:
-    """Return the clicks [event] and the lengths [session] of the sessions that ``play`` makes."""
-    steps = [step[:2] for step in play(site, weights, limits, rng, lapse)]
-    session, actions = map(np.concatenate, zip(*steps, strict=True))
-    actions = actions.astype(np.int8)[np.argsort(session, kind="stable")]
-    return actions[actions < len(site.pages)], np.bincount(session) - 1
+) -> tuple[IntArray, IntArray, IntArray]:
+    """Return the clicks [event], the lengths [session] and the intents [event] of the sessions that ``play`` makes."""
+    steps = [
+        (going, actions, intents) for going, actions, _, intents in play(site, weights, limits, rng, lapse)
+    ]
+    session, actions, intents = map(np.concatenate, zip(*steps, strict=True))
+    order = np.argsort(session, kind="stable")
+    order = order[actions[order] < len(site.pages)]
+    return actions[order].astype(np.int8), np.bincount(session) - 1, intents[order].astype(np.int8)
 
 
 def browsing_policy(env: Any, seed: int = 0) -> Callable[[Mapping[str, Any]], Any]:
@@ -86,7 +90,8 @@ def browsing_policy(env: Any, seed: int = 0) -> Callable[[Mapping[str, Any]], An
 
     def policy(observation: Mapping[str, Any]) -> Any:
         history = observed_history(site.pages, observation)
-        chances = action_chances(site, site.utilities(history), log_preference(base.weights), history, np.inf)
+        utilities = site.utilities(history, np.ravel(observation.get("intent", 0)))
+        chances = action_chances(site, utilities, log_preference(base.weights), history, np.inf)
         actions = _click(chances, rng)
         actions[rng.random(len(chances)) < chances[:, -1]] = len(site.pages)
         return actions.reshape(np.shape(observation["page"]))

@@ -1,11 +1,15 @@
 """One person under the browsing reward, on a site whose terms are given (docs/browsing.md, "The reward")."""
 
-import numpy as np
+from typing import Any
 
-from revealed.agents.logit import TYPICAL_SPREAD, Logit
+import numpy as np
+from scipy.special import expit
+
+from revealed.agents.logit import TYPICAL_SPREAD, ByIntent, Choices, Logit, odds_against
 from revealed.agents.model import Parameter
 from revealed.agents.shopping.choice import softmax
-from revealed.core.arrays import FloatArray
+from revealed.agents.shopping.return_visits import earlier_shares, return_features
+from revealed.core.arrays import FloatArray, Singles
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.browsing_history import History
 from revealed.logs.events import ShoppingLog
@@ -18,10 +22,21 @@ class Browsing(Logit):
     ``usual`` [group, page] is the typical log preference in each ``group``, which may be a column of the sequences.
     Its last row serves where there is none. Leaving tells nothing of a preference, so clicks are taken as going on.
     ``drift`` is the variance of a taste between a person's sessions.
+
+    ``returning`` [term, page] has the ``RETURN_TERMS``. The column ``past`` is a person's row of ``views`` [row, page],
+    their clicks before the sequences.
     """
 
-    def __init__(self, site: BrowsingReward, usual: FloatArray, drift: float = 0.0) -> None:
+    def __init__(
+        self,
+        site: BrowsingReward,
+        usual: FloatArray,
+        drift: float = 0.0,
+        returning: Any = 0.0,
+        views: Any = None,
+    ) -> None:
         self.site, self.pages, self.usual, self.drift = site, site.pages, usual, drift
+        self.returning, self.views = returning, views
         self.parameters = [Parameter(page, 0.0, spread=TYPICAL_SPREAD) for page in site.pages]
 
     def sequences(self, log: ShoppingLog) -> Sequences:
@@ -32,17 +47,68 @@ class Browsing(Logit):
         return self.usual.take(sequences.columns.get("group", np.full(sequences.offsets[-1], -1)), axis=0)
 
     def utilities(self, sequences: Sequences) -> FloatArray:
-        return self.site.site_rewards(history_of(sequences, self.pages)) + self.usual_preference(sequences)
+        history, pages, before = history_of(sequences, self.pages), len(self.pages), 0.0
+        utilities = self.site.site_rewards(history) + self.usual_preference(sequences)
+        if np.any(self.returning):
+            if self.views is not None:  # a session that goes on is not earlier than itself
+                firsts = sequences.offsets[:-1]
+                before = (self.views[sequences["past"][firsts]] - history.counts[firsts]).clip(0)
+            features = return_features(
+                earlier_shares(sequences, pages, before), sequences.lengths, history.steps == 0
+            )
+            utilities += features @ np.vstack(list(map(np.diag, self.returning)))
+        return utilities
+
+    def with_utilities(self, sequences: Sequences) -> Sequences:
+        """With several intents, add too the ``place`` of each click, and the first intent's log odds of ``leaving``."""
+        if len(self.site.chain) > 1 and "place" not in sequences.columns:
+            history = history_of(sequences, self.pages)
+            leaving = np.where(
+                (history.steps > 0) & bool(self.site.leave), self.site.utilities(history)[:, -1], -np.inf
+            )
+            sequences = sequences.with_columns(place=history.current, leaving=leaving)
+        return super().with_utilities(sequences)
+
+    def likelihood(self, sequences: Sequences) -> Choices:  # type: ignore[override]
+        choices, count = super().likelihood(sequences := self.with_utilities(sequences)), len(self.site.chain)
+        if count == 1:
+            return choices
+        added, starts = self._added(sequences), np.full((len(choices.starts), count), 1 / count)
+        if sequences.states.size:
+            first = History.start(self.pages, 0).packed().shape[1]
+            starts[:-1] = np.nan_to_num(sequences.states[:, first : first + count], nan=1 / count)
+        odds = odds_against(choices.chosen, sequences["utilities"] + added[..., :-1])
+        stays = expit(-sequences["leaving"] - added[..., -1]).astype(np.float32)
+        return choices._replace(intents=ByIntent(odds, stays, sequences["place"], self.site.chain, starts))
+
+    def probabilities(self, sequences: Sequences, tastes: FloatArray) -> FloatArray:
+        choices = self.likelihood(sequences := self.with_utilities(sequences))
+        if not (own := choices.intents):
+            return super().probabilities(sequences, tastes)
+        utilities = sequences["utilities"] + self._added(sequences)[..., :-1]
+        each = [Logit.probabilities(self, sequences.with_columns(utilities=of), tastes) for of in utilities]
+        joint = np.moveaxis(each, 1, -1) * own.factors[..., None, None]
+        taken = joint[:, np.arange(len(own.places)), choices.chosen]
+        priors = own.switching.filter(taken, own.places, sequences.offsets, own.starts[:-1]).priors
+        chances = np.einsum("zts,ztas->sta", priors, joint)
+        return np.asarray(chances / chances.sum(axis=2, keepdims=True))
 
     def final_states(self, sequences: Sequences, tastes: FloatArray) -> FloatArray:
-        last = sequences.offsets[1:] - 1
-        states = history_of(sequences, self.pages).after(sequences["choice"][last], last).packed()
-        if not self.drift:
-            return states
-        ends = self.likelihood(sequences).expected(
-            np.exp(tastes[None], dtype=float), np.ones((1, len(tastes)))
-        )[2]
-        return np.hstack([states, ends[:-1].reshape(len(states), -1)])
+        """Return the packed ``History``, then any belief about the intent, and any state of the drift's filter."""
+        last, boosts = sequences.offsets[1:] - 1, np.exp(tastes[None], dtype=float)
+        states = [history_of(sequences, self.pages).after(sequences["choice"][last], last).packed()]
+        choices = self.likelihood(sequences)
+        if filtered := choices.filtered(boosts):
+            states.append(filtered.beliefs[:, last, 0].T)
+        if self.drift:
+            ends = choices.expected(boosts, np.ones((1, len(tastes))), filtered).ends
+            states.append(ends[:-1].reshape(len(last), -1))
+        return np.hstack(states)
+
+    def _added(self, sequences: Sequences) -> Singles:
+        """Return what each intent adds to the first one's utilities, indexed [intent, click, action]."""
+        intents = np.asarray(self.site.intents, np.float32)
+        return np.asarray((intents - intents[0]).take(sequences["place"], axis=1))
 
     def values(self, tastes: FloatArray) -> FloatArray:
         return softmax(self.usual[-1] + tastes)

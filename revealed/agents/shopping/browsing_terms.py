@@ -42,3 +42,11 @@ def term_table(site: BrowsingReward) -> pd.DataFrame:
         source = [pages[page] for _, page in site.paths]
         add_for_pages("path", list(site.paths.values()), len(source), previous=previous, source=source)
     return pd.concat(parts, ignore_index=True)
+
+
+def intent_table(site: BrowsingReward) -> pd.DataFrame:
+    """Return ``term_table``; with several intents, that of each in turn, after a column ``intent``."""
+    if len(site.chain) == 1:
+        return term_table(site)
+    tables = {z + 1: term_table(site.of_intent(z)) for z in range(len(site.chain))}
+    return pd.concat(tables, names=["intent"]).reset_index("intent").reset_index(drop=True)

@@ -12,7 +12,7 @@ from revealed.agents.model import Parameter, Weight
 from revealed.agents.population_model import PopulationModel
 from revealed.agents.shopping import shoppers
 from revealed.agents.shopping.browsing import browse
-from revealed.agents.shopping.browsing_terms import term_table
+from revealed.agents.shopping.browsing_terms import intent_table
 from revealed.agents.shopping.choice import softmax
 from revealed.agents.shopping.click_model import RATIONALITY
 from revealed.agents.shopping.population import Population, check_size, spread_around
@@ -80,6 +80,7 @@ class ShoppingCohort(Cohort):
         return replace(
             self,
             log=played.log,
+            intents=played.intents,
             truth=self.truth_of(people),
             session_weights=values[:, :pages],
             people=table,
@@ -87,7 +88,7 @@ class ShoppingCohort(Cohort):
         )
 
     def files(self) -> dict[str, Any]:
-        files = super().files() | ({"true_terms.csv": term_table(self.site)} if self.site else {})
+        files = super().files() | ({"true_terms.csv": intent_table(self.site)} if self.site else {})
         return files | {"truth.csv": files["truth.csv"].join(self.people, on="person")}
 
 
@@ -95,7 +96,7 @@ def draw_cohort(settings: CohortSettings) -> ShoppingCohort:
     """Simulate the cohort that the options of ``simulate shopping`` describe."""
     task, seed, site = settings.make_task(), settings.seed, None
     if settings.reward == "browsing":
-        site = example_site(task.pages, task.steps, np.random.default_rng([seed, 2]))
+        site = example_site(task.pages, task.steps, np.random.default_rng([seed, 2]), settings.true_intents)
     shopper = ppo_shopper(task, settings.policy, seed) if settings.agent == "ppo" else settings.agent
     return simulate_cohort(task, settings.make_population(), shopper, seed, site)
 
@@ -159,9 +160,10 @@ def play_cohort(
     Any parameters ``by_session`` take the place of the people's.
     """
     person = np.repeat(np.arange(len(people)), session_counts)
+    intents = None
     if site:
         limits = np.full_like(lengths, site.longest) if site.leave else lengths
-        clicks, lengths = browse(site, weights, limits, rng, population.lapse)
+        clicks, lengths, intents = browse(site, weights, limits, rng, population.lapse)
     else:
         values = {name: column.to_numpy()[person] for name, column in people.select_dtypes(float).items()}
         values.update(by_session or {})
@@ -181,4 +183,5 @@ def play_cohort(
         people=people.set_axis(log.people),
         concentration=np.broadcast_to(np.nan, means.shape),
         site=site,
+        intents=intents if site and len(site.chain) > 1 else None,
     )

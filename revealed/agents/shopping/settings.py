@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from revealed.agents.settings import EffectSettings
+from revealed.agents.settings import EffectSettings, TrueIntentSettings
 from revealed.agents.shopping.population import Population, PopulationSettings, check_size
 from revealed.core.options import option
 from revealed.envs.shopping.task import ShoppingTask, page_names
@@ -13,7 +13,7 @@ Reward = Literal["satiation", "browsing"]
 LAPSING_RATE = 0.2
 
 
-class CohortSettings(PopulationSettings, EffectSettings):
+class CohortSettings(TrueIntentSettings, PopulationSettings, EffectSettings):
     """The simulated shoppers."""
 
     reward: Reward = option(
@@ -37,6 +37,8 @@ class CohortSettings(PopulationSettings, EffectSettings):
                     f"{name} is a setting of the satiation reward. Browsing shoppers choose by softmax at a "
                     "rationality of 1, and leave by themselves."
                 )
+        if self.true_intents > 1 and self.reward != "browsing":
+            raise ValueError("Only browsing shoppers have intents: give the reward browsing too.")
         check_size(self.make_task(), self.make_population())
 
     def make_task(self) -> ShoppingTask:
@@ -47,4 +49,5 @@ class CohortSettings(PopulationSettings, EffectSettings):
         return self.as_settings(Population, lapse=usual if self.lapse is None else self.lapse)
 
     def outputs(self) -> list[str]:
-        return ["events.csv", "truth.csv", *["true_terms.csv"] * (self.reward == "browsing")]
+        terms = ["true_terms.csv"] * (self.reward == "browsing")
+        return ["events.csv", "truth.csv", *terms, *TrueIntentSettings.outputs(self)]

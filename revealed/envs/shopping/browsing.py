@@ -16,6 +16,7 @@ from scipy.sparse import csr_array
 
 from revealed.core.arrays import FloatArray
 from revealed.core.checks import check_count, check_number
+from revealed.envs.intents import Switching
 from revealed.envs.shopping.browsing_features import LEAVE_TERMS, LINK_TERMS, Feature, Features, page_features
 from revealed.envs.shopping.browsing_history import NOWHERE, History
 from revealed.envs.shopping.task import MAX_STEPS, ShoppingTask
@@ -23,6 +24,7 @@ from revealed.envs.shopping.task import MAX_STEPS, ShoppingTask
 LEAST_WEIGHT = 1e-12
 """What a weight of 0 counts as, so that every reward is finite."""
 
+INTENT_LEAVE_TERMS = ("leave", "leave: from page")
 _NAMED = ("history", "links", "leave")
 
 
@@ -51,6 +53,11 @@ class BrowsingReward:
     """The clicks after which a session ends if the shopper has not left."""
     features: Mapping[str, Feature] = field(default_factory=dict)
     """The user's own page features."""
+    intents: FloatArray | float = 0.0
+    """What each hidden intent adds to each action, indexed [intent, source, action]. The last source is a session's
+    start, and the last action is leaving."""
+    switching: Switching | None = None
+    """How intents change at each page that is reached. By default they are equally common, and last."""
 
     def __post_init__(self) -> None:
         check_count("longest", self.longest)
@@ -66,6 +73,12 @@ class BrowsingReward:
             name: _checked(name, getattr(self, name), (count,)) for name in ("page", "entry")
         }
         checked["appeal"] = _checked("appeal", self.appeal, (count + 1, count))
+        intents = len(self.intents) if np.ndim(self.intents) else 1  # type: ignore[arg-type]
+        checked["intents"] = _checked("intents", self.intents, (intents, count + 1, count + 1))
+        if self.switching and self.switching.chances.shape != (count + 1, intents, intents):
+            raise ValueError(
+                f"switching must be of {intents} intents, with a place for each of the {count} pages."
+            )
         for kind, known in shapes.items():
             if unknown := [name for name in getattr(self, kind) if name not in known]:
                 raise ValueError(f"{kind} has no term {unknown[0]!r}; its terms are like {list(known)[:12]}.")
@@ -79,12 +92,18 @@ class BrowsingReward:
         return f"<BrowsingReward on {len(self.pages)} page types: {terms}>"
 
     @cached_property
+    def chain(self) -> Switching:
+        """``switching``, or its default. Its length is the number of intents."""
+        count = np.shape(self.intents)[0]
+        return self.switching or Switching.of(1 / count, np.tile(np.eye(count), (len(self.pages), 1, 1)))
+
+    @cached_property
     def _features(self) -> Features:
         return Features(len(self.pages), list(self.paths), self.features)
 
     @cached_property
     def coefficients(self) -> FloatArray:
-        """All the terms but ``appeal``, indexed [column, action]. Actions are the pages, then leaving."""
+        """All terms but ``appeal`` and ``intents``, indexed [column, action]. Actions are the pages, then leaving."""
         columns, count = self._features.columns, len(self.pages)
         table, paths = (
             np.zeros((self._features.width, count + 1)),
@@ -101,27 +120,35 @@ class BrowsingReward:
         """Return the features that this site's terms read, indexed [shopper, column]."""
         return self._features(history, ["page", "entry", "path", *self.history, *self.links, *self.leave])
 
-    def utilities(self, history: History) -> FloatArray:
-        """Return what each action pays apart from ``appeal`` and preferences, indexed [shopper, action]."""
-        return np.asarray(self.model_matrix(history) @ self.coefficients)
+    def utilities(self, history: History, intents: Any = 0) -> FloatArray:
+        """Return what each action pays apart from ``appeal`` and preferences, indexed [shopper, action].
 
-    def site_rewards(self, history: History) -> FloatArray:
+        Here and below, ``intents`` is each shopper's, counted from 0.
+        """
+        utilities = np.asarray(self.model_matrix(history) @ self.coefficients)
+        if np.any(self.intents):
+            utilities += np.asarray(self.intents)[intents, history.current]
+        return utilities
+
+    def site_rewards(self, history: History, intents: Any = 0) -> FloatArray:
         """Return what each click pays apart from the shopper's preference, indexed [shopper, page]."""
-        return np.asarray(self.utilities(history)[:, :-1] + np.asarray(self.appeal)[history.current])
+        return np.asarray(self.utilities(history, intents)[:, :-1] + np.asarray(self.appeal)[history.current])
 
-    def rewards(self, weights: FloatArray, history: History) -> FloatArray:
+    def rewards(self, weights: FloatArray, history: History, intents: Any = 0) -> FloatArray:
         """Return what each click pays shoppers with preferences ``weights``, indexed [shopper, page]."""
-        return self.site_rewards(history) + log_preference(weights)
+        return self.site_rewards(history, intents) + log_preference(weights)
 
-    def leave_rewards(self, history: History, weights: FloatArray | None = None) -> FloatArray:
+    def leave_rewards(
+        self, history: History, weights: FloatArray | None = None, intents: Any = 0
+    ) -> FloatArray:
         """Return what leaving pays, indexed [shopper]. It is the log odds that a shopper leaves.
 
         On a ``scaled`` site they fall by as much as the odds of all clicks together have risen. That depends on the
         shoppers' preferences ``weights``, which are even by default.
         """
-        rewards = self.utilities(history)[:, -1]
+        rewards = self.utilities(history, intents)[:, -1]
         if np.any(self.appeal):
-            clicks = self.site_rewards(history) if weights is None else self.rewards(weights, history)
+            clicks = self.site_rewards(history, intents) + (0 if weights is None else log_preference(weights))
             unscaled = clicks - np.asarray(self.appeal)[history.current]
             rewards -= np.logaddexp.reduce(clicks, axis=1) - np.logaddexp.reduce(unscaled, axis=1)
         return rewards
@@ -137,6 +164,19 @@ class BrowsingReward:
         if source is not None:
             change = np.outer(np.append(state.is_page(source)[0], False), change)
         return replace(self, appeal=self.appeal + change)
+
+    def of_intent(self, intent: int) -> Self:
+        """Return the site of people who only ever have this ``intent``, counted from 0."""
+        page, entry, repeat, link, *leave = intent_terms(np.asarray(self.intents)[intent])
+        added = BrowsingReward(
+            pages=self.pages,
+            page=page,
+            entry=entry,
+            history={"repeat": repeat},
+            links={"link": link},
+            leave=dict(zip(INTENT_LEAVE_TERMS, leave, strict=True)) if self.leave else {},
+        )
+        return replace(self.plus(added), intents=0.0, switching=None)
 
     def plus(self, other: "BrowsingReward", scale: float = 1.0) -> Self:
         """Return this site with ``scale`` times each of the terms of ``other`` added to its own."""
@@ -162,12 +202,38 @@ class BrowsingReward:
             },
             "paths": [[list(path), values.tolist()] for path, values in self.paths.items()],
             **({"appeal": np.asarray(self.appeal).tolist()} if np.any(self.appeal) else {}),
+            **(
+                {"intents": np.asarray(self.intents).tolist()}
+                if np.any(self.intents) or self.switching
+                else {}
+            ),
+            **({"switching": self.switching.chances.tolist()} if self.switching else {}),
         }
 
     @classmethod
     def from_dict(cls, terms: Mapping[str, Any]) -> Self:
         """Undo ``to_dict``."""
-        return cls(**{**terms, "paths": {tuple(path): values for path, values in terms.get("paths", ())}})
+        paths, switching = (
+            {tuple(path): values for path, values in terms.get("paths", ())},
+            terms.get("switching"),
+        )
+        return cls(**{**terms, "paths": paths, "switching": switching and Switching(switching)})
+
+
+def intent_terms(added: FloatArray) -> tuple[FloatArray, ...]:
+    """Divide what an intent adds [..., source, action] among terms, in the form in which a fit reports them.
+
+    They are ``page``, ``entry``, ``repeat``, ``link`` and ``INTENT_LEAVE_TERMS``.
+    """
+    link, exits = added[..., :-1, :-1], added[..., :-1, -1]
+    page, elsewhere = 0 * exits, ~np.eye(exits.shape[-1], dtype=bool)
+    for _ in range(10):  # until the links average 0 both ways
+        link = link - link.mean(axis=-1, where=elsewhere, keepdims=True)
+        common = link.mean(axis=-2, where=elsewhere)
+        link, page = link - common[..., None, :], page + common
+    entry, leave = added[..., -1, :-1] - page, exits.mean(axis=-1, keepdims=True)
+    page, entry = (each - each.mean(axis=-1, keepdims=True) for each in (page, entry))
+    return page, entry, link.diagonal(0, -2, -1), link * elsewhere, leave, exits - leave
 
 
 def _checked(name: object, coefficients: ArrayLike, shape: tuple[int, ...]) -> FloatArray:
@@ -182,17 +248,34 @@ def log_preference(weights: FloatArray) -> FloatArray:
     return np.asarray(np.log(np.shape(weights)[-1] * np.maximum(weights, LEAST_WEIGHT)))
 
 
-def example_site(pages: Sequence[str], mean_steps: float, rng: np.random.Generator) -> BrowsingReward:
+def example_site(
+    pages: Sequence[str], mean_steps: float, rng: np.random.Generator, intents: int = 1
+) -> BrowsingReward:
     """Draw a site whose shoppers follow links and return to what they have seen, as real ones do.
 
-    Sessions last about ``mean_steps`` clicks, and never more than ten times that.
+    Sessions last about ``mean_steps`` clicks, and never more than ten times that. Each of the ``intents`` but the
+    first is after one page, follows links of its own, leaves less, and may end when it reaches that page.
     """
     count = len(pages)
     entry, exits = rng.normal(0, [[0.7], [0.3]], (2, count))
     link, elsewhere = rng.normal(0, 0.7, (count, count)), ~np.eye(count, dtype=bool)
     for axis in (0, 1) * 10:  # links average 0 both ways, so that they hide no preference and no repeating
         link = elsewhere * (link - link.mean(axis=axis, where=elsewhere, keepdims=True))
+    own, switch = np.zeros((intents, count + 1, count + 1)), np.zeros((count, intents, intents))
+    for z in range(1, intents):
+        wanted = (count - z) % count
+        own[z, :, :-1] = rng.normal(0, 1, (count + 1, count)) + 1.5 * (np.arange(count) == wanted)
+        own[z, :-1, -1], switch[:, 0, z], switch[:, z, 0], switch[wanted, z, 0] = (
+            -1,
+            0.02 / (intents - 1),
+            0.02,
+            0.2,
+        )
+    switch += np.eye(intents) * (1 - switch.sum(axis=2, keepdims=True))
+    first = np.append(0.75, np.full(intents - 1, 0.25) / (intents - 1))
     return BrowsingReward(
+        intents=own,
+        switching=Switching.of(first, switch) if intents > 1 else None,
         pages=tuple(pages),
         entry=entry - entry.mean(),
         history={"repeat": 0.8, "back": 0.5, "seen": 0.4, "recent": 0.2},

@@ -65,6 +65,9 @@ LEAVE_TERMS = {
 }
 """Each has coefficients [column] in the log odds of leaving."""
 
+RETURN_TERMS = ("earlier share", "earlier share at entry", "return entry")
+"""What a person's earlier sessions add, which is no part of one session's state. Each has coefficients [page]."""
+
 _TERMS = {"page": ONE, "entry": START, "path": PATH, **PAGE_TERMS, **LINK_TERMS, **LEAVE_TERMS}
 
 
@@ -156,7 +159,7 @@ def page_features(own: Mapping[str, Feature]) -> list[str]:
     for name, feature in own.items():
         if not isinstance(name, str) or not callable(feature):
             raise ValueError(f"features must map names to functions, but {name!r} maps to {feature!r}.")
-        if name in {"level", "spread", *_TERMS}:
+        if name in {"level", "spread", *_TERMS, *RETURN_TERMS}:
             raise ValueError(f"The feature name {name!r} belongs to a built-in term. Choose another.")
     return [*PAGE_TERMS, *own]
 

@@ -28,17 +28,27 @@ class BrowsingSessions:
         elif pages is not None and tuple(pages) != site.pages:
             raise ValueError(f"pages must be those of the reward, {list(site.pages)}, or be left out.")
         self.site, self.history = site, History.start(site.pages, shoppers)
+        self.intents = np.zeros(shoppers, np.int64)
 
-    def restart(self, chosen: IntArray) -> None:
+    def restart(self, chosen: IntArray, rng: np.random.Generator) -> None:
         self.history[chosen] = History.start(self.site.pages, 1)
+        self._switch(chosen, rng)
 
-    def step(self, weights: FloatArray, actions: IntArray) -> tuple[FloatArray, BoolArray]:
+    def step(
+        self, weights: FloatArray, actions: IntArray, rng: np.random.Generator
+    ) -> tuple[FloatArray, BoolArray]:
         """Return what each action paid, and who left. Leaving changes nothing else."""
         history, left = self.history, actions == len(self.site.pages)
-        leaving = self.site.leave_rewards(history, weights)
-        paid = np.column_stack([self.site.rewards(weights, history), leaving])
+        leaving = self.site.leave_rewards(history, weights, self.intents)
+        paid = np.column_stack([self.site.rewards(weights, history, self.intents), leaving])
         history[~left] = history.after(actions[~left], ~left)
+        self._switch(~left, rng)
         return paid[np.arange(len(actions)), actions], left
+
+    def _switch(self, shoppers: IntArray | BoolArray, rng: np.random.Generator) -> None:
+        self.intents[shoppers] = self.site.chain.draw(
+            self.history.current[shoppers], self.intents[shoppers], rng
+        )
 
     def spaces(self, steps: int) -> dict[str, spaces.Space[Any]]:
         """What the observation has beyond the satiation task's, so that it fixes every reward."""
@@ -47,6 +57,7 @@ class BrowsingSessions:
             "recency": spaces.Box(0, 1 / (1 - DECAY) + 1e-9, (pages,), np.float64),
             **{name: spaces.Discrete(pages + 1) for name in _PAGES},
             **{name: spaces.Box(0, steps, (1,), np.int64) for name in _COUNTS},
+            **({"intent": spaces.Discrete(len(self.site.chain))} if len(self.site.chain) > 1 else {}),
         }
 
     def observe(self) -> dict[str, Any]:
@@ -55,6 +66,7 @@ class BrowsingSessions:
             "recency": history.recency.copy(),
             **{name: getattr(history, name) % start for name in _PAGES},
             **{name: getattr(history, name)[:, None].copy() for name in _COUNTS},
+            **({"intent": self.intents.copy()} if len(self.site.chain) > 1 else {}),
         }
 
 

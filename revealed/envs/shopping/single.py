@@ -15,7 +15,7 @@ class ShoppingEnv(SessionEnv):
     Observations:
         ``counts``, the views of each page so far; ``page``, the current one, or the number of pages before
         the first click; and ``steps_left``. The browsing reward adds the rest of its state: ``recency``,
-        ``previous``, ``before``, ``run`` and ``repeats``.
+        ``previous``, ``before``, ``run`` and ``repeats``, and the ``intent`` if the site has several.
     Reward:
         Satiation: ``weights[action] * (max_views - counts[action] - 1)``, with the counts from before the click.
         Browsing: the shopper's log preference plus the site's terms (docs/browsing.md).

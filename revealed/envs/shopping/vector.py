@@ -80,7 +80,7 @@ class ShoppingVectorEnv(SessionVectorEnv):
 
     def _restart(self, chosen: IntArray) -> None:
         if self._browsing:
-            self._browsing.restart(chosen)
+            self._browsing.restart(chosen, self.np_random)
         self._counts[chosen], self._page[chosen], self._steps_left[chosen] = (
             0,
             len(self.task.pages),
@@ -91,7 +91,7 @@ class ShoppingVectorEnv(SessionVectorEnv):
         if self._record is not None:
             self._record.append((np.where(self.ended, -1, self.steps_done), actions.copy()))
         if self._browsing:
-            rewards, left = self._browsing.step(self.weights, actions)
+            rewards, left = self._browsing.step(self.weights, actions, self.np_random)
             self._counts[:], self._page[~left] = self._browsing.history.counts, actions[~left]
             self._steps_left[left] = 1
         else:

@@ -97,7 +97,7 @@ def analyse_goal(fit: ShoppingFit, *, seed: int = 0, progress: Progress = silent
         progress: Told how each stage is going.
     """
     fit, goal = fit_and_goal(fit)
-    log, simulator = without_crawlers(fit.log), simulator_of(fit).on(fit.model.site, seed)
+    log, simulator = without_crawlers(fit.log), simulator_of(fit).on(fit.estimate.twin_site, seed)
     found, real = checked_goal(log, goal.name)
     steps = _steps(real, real.viewed().mean(axis=0))
     lower, upper, design_effect = rate_interval(

@@ -31,6 +31,7 @@ class Rollouts:
 
     states: History
     actions: IntArray
+    intents: IntArray
     chances: FloatArray
     """In proportion to each action's chance on the unchanged site, indexed [row, action]."""
     odds: FloatArray
@@ -46,11 +47,11 @@ class Rollouts:
         ]
         columns = list(map(np.concatenate, zip(*steps, strict=True)))
         order, odds = np.argsort(columns[0], kind="stable"), relative_odds(sites)
-        session, actions, chances = (column.take(order, axis=0) for column in columns)
+        session, actions, chances, intents = (column.take(order, axis=0) for column in columns)
         states = History.replay(sites[0].pages, actions, np.bincount(session))
         changed = slice(np.searchsorted(session, len(weights)), None)
         chances[changed] /= odds[-1].take(states.current[changed], axis=0)
-        return cls(states, actions, chances, odds)
+        return cls(states, actions, intents, chances, odds)
 
     @property
     def first_views(self) -> FloatArray:
@@ -85,10 +86,10 @@ class Rollouts:
     ) -> FloatArray:
         """Return the flows [site, table, source, action] of the policies ``chances`` times each of ``odds``.
 
-        Each row is weighted by the likelihood ratio of its session so far, and by the ``counts`` [session].
-        ``hazard`` [row] is the chance that the current view meets the goal.
+        Each row is weighted by the likelihood ratio of its session so far, and by the product of ``counts`` [row] up
+        to it. ``hazard`` [row] is the chance that the current view meets the goal.
         """
-        rows = self.states.current, self.actions, self.proposal, hazard, np.full(len(self.starts), counts)
+        rows = self.states.current, self.actions, self.proposal, hazard, np.full(len(hazard), counts)
         return np.array([_flows(chances, each, *rows) for each in odds])
 
 
@@ -114,6 +115,17 @@ def outcomes(flows: FloatArray, shown: Any = True) -> FloatArray:
     return np.append(views, totals, axis=-1)
 
 
+def altered_share(flows: FloatArray) -> FloatArray:
+    """Return about the share of sessions in which each change alters a decision, from [site, table, source, action].
+
+    That is the total variation of each page's choices times its views, taken as a Poisson mean.
+    """
+    views = flows[:, VIEWS].sum(axis=2, keepdims=True)
+    chains = flows[:, VIEWS] / (views + 1e-200)
+    altered = (views[0] / views[0, NOWHERE] * np.abs(chains[1:] - chains[0])).sum(axis=(1, 2)) / 2
+    return np.asarray(-np.expm1(-altered))
+
+
 def expected_reach(flows: FloatArray, first_views: FloatArray) -> FloatArray:
     """Return the chance that a session views each page: its views, times the share of them that are a session's first.
 
@@ -134,11 +146,11 @@ def _flows(
     hazard: FloatArray,
     counts: FloatArray,
 ) -> FloatArray:
-    flows, session = np.zeros((2, len(odds), len(odds) + 1)), -1
+    flows = np.zeros((2, len(odds), len(odds) + 1))
     for t, source in enumerate(sources):
         if source == NOWHERE:
-            session += 1
-            weight, unmet = counts[session], 1.0
+            weight, unmet = 1.0, 1.0
+        weight *= counts[t]
         flows[UNTIL_GOAL, source, -1] += weight * unmet * hazard[t]
         unmet *= 1 - hazard[t]
         total = 1e-200

@@ -3,6 +3,9 @@
 The site before and after the change are both estimated from the *same* sessions, by their likelihood ratios. So the
 noise shrinks with the change, and a factor of 1 changes exactly nothing. The same sessions are then weighed again
 under posterior draws of the fit, each scaled down to a small step: the delta method, by finite differences.
+
+The interval also spans the answers of the fits with other numbers of intents. One that the log rules out is ruled out
+only for sessions like the log's, so it counts in proportion to the sessions that the change alters.
 """
 
 from collections.abc import Sequence
@@ -14,10 +17,10 @@ from scipy.special import stdtrit
 
 from revealed.agents.shopping.browsing import action_chances
 from revealed.core.arrays import BoolArray, FloatArray
-from revealed.core.intervals import tails
+from revealed.core.intervals import critical_value, tails
 from revealed.envs.shopping.browsing import log_preference
 from revealed.experiments.goals.changes import Change
-from revealed.experiments.goals.flows import Rollouts, outcomes, relative_odds
+from revealed.experiments.goals.flows import Rollouts, altered_share, outcomes, relative_odds
 from revealed.experiments.goals.simulator import Simulator
 
 ALL_PAGES, CONVERSIONS, REVENUE = "(all pages)", "(conversions)", "(revenue)"
@@ -27,6 +30,8 @@ LEAST_PARTS = 8
 """Of a simulation, whose differences show its noise."""
 REPLAYED_CELLS = 700_000
 """The decisions × pages that are weighed under each draw."""
+RIVAL_SIZE = 0.5
+"""Of the simulation under each other account of the log, over the usual."""
 
 
 class Forecasts(NamedTuple):
@@ -35,7 +40,7 @@ class Forecasts(NamedTuple):
     tables: list[pd.DataFrame]
     """``change_table`` for each change."""
     covariance: FloatArray
-    """Of the changes in the conversion rate, from the fit and the simulation's noise. Indexed [change, change]."""
+    """Of the changes in the conversion rate, from all that is in doubt. Indexed [change, change]."""
 
 
 def change_table(
@@ -45,14 +50,18 @@ def change_table(
     variance: FloatArray,
     draws: int,
     interval: float,
+    shifts: Any = (0.0,),
 ) -> pd.DataFrame:
-    """Return ``before, after, change``, and the change's ``standard_error`` and ``interval``, indexed [page]."""
+    """Return ``before, after, change``, and the change's ``standard_error`` and ``interval``, indexed [page].
+
+    The interval spans those about ``change`` plus each of ``shifts`` [account, page].
+    """
     error = np.sqrt(variance)
     reach = stdtrit(max(draws, 7), tails(interval)[1]) * error
     columns = {"before": before, "after": before + change, "change": change, "standard_error": error}
-    return pd.DataFrame(
-        columns | {"lower": change - reach, "upper": change + reach}, pd.Index(rows, name="page")
-    )
+    lower, upper = change - reach + np.min(shifts, axis=0), change + reach + np.max(shifts, axis=0)
+    bounds = {"lower": np.maximum(lower, -before), "upper": upper}
+    return pd.DataFrame(columns | bounds, pd.Index(rows, name="page"))
 
 
 def forecast(
@@ -70,42 +79,67 @@ def forecast_small(
     played: int = 0,
 ) -> Forecasts:
     """Forecast several changes. They must be small, unless there is one and it is ``played``."""
-    site, goal, sessions = simulator.site, simulator.goal, sessions or simulator.sessions
-    changed = [change.applied(site) for change in changes]
+    goal, sessions = simulator.goal, sessions or simulator.sessions
     counted = np.array([simulator.shown(), *(simulator.shown(*change.bypassed) for change in changes)])
-    odds, draws = relative_odds([site, *changed]), len(simulator.deviations) * intervals
-    share = REPLAYED_CELLS / (sessions * simulator.session_cells)
+    draws, before = len(simulator.deviations) * intervals, simulator.survey.outcomes
+
+    def changes_in(flows: FloatArray) -> FloatArray:
+        """Scale the relative changes, so that all tables share ``before``."""
+        found = outcomes(flows, counted)
+        change = before * (found[1:] / np.maximum(found[0], 1e-300) - 1)
+        change[:, -2] = change[:, :-2].sum(axis=1)
+        return np.asarray(change)
+
+    parts, replayed = _simulate(simulator, changes, sessions, played, intervals)
+    total, slopes = parts.sum(axis=0), _changes(replayed, counted) / STEP
+    change, left_out = changes_in(total), _changes(total - parts, counted)
+    noise = (left_out - left_out.mean(axis=0)) * np.sqrt(1 - 1 / len(parts))  # the jackknife
+    errors = np.concatenate([noise, (slopes - slopes[0]) / np.sqrt(max(draws, 1))])
+    variance, shifts = (errors**2).sum(axis=0), [0 * change]
+    for rival in simulator.rivals if intervals else ():
+        flows = _simulate(simulator.under(rival), changes, round(RIVAL_SIZE * sessions), played, False)[0]
+        doubt = altered_share(total)[:, None] if rival.ruled_out else 1
+        shifts.append(doubt * (changes_in(flows.sum(axis=0)) - change))
+    doubts = np.vstack([errors[..., -1], np.array(shifts)[..., -1] / critical_value(simulator.interval)])
+
+    # Revenue is the conversions times a mean that has its own error.
+    worth, error = (goal.revenue or 0, goal.revenue_error) if goal else (0, 0)
+    variance = np.column_stack([variance, worth**2 * variance[:, -1] + (error * change[:, -1]) ** 2])
+    before, change, spans = (
+        np.append(each, worth * each[..., -1:], axis=-1)
+        for each in (before, change, np.stack(shifts, axis=1))
+    )
+    rows = [*simulator.site.pages, ALL_PAGES, CONVERSIONS, REVENUE]
+    shown = len(simulator.site.pages) + 1 + bool(goal) + bool(worth)
+    tables = [
+        change_table(rows, before, *each, draws, simulator.interval, span).head(shown)
+        for *each, span in zip(change, variance, spans, strict=True)
+    ]
+    return Forecasts(tables, doubts.T @ doubts)
+
+
+def _simulate(
+    simulator: Simulator, changes: Sequence[Change], sessions: int, played: int, intervals: bool
+) -> tuple[FloatArray, FloatArray]:
+    """Return the flows on the site and on each changed one: of each part of a simulation, and ``_under_draws``."""
+    changed = [change.applied(simulator.site) for change in changes]
+    odds, share = (
+        relative_odds([simulator.site, *changed]),
+        REPLAYED_CELLS / (sessions * simulator.session_cells),
+    )
 
     def work(part: Rollouts, weights: FloatArray, rng: np.random.Generator) -> tuple[Any, Any]:
-        flows = part.flows(part.chances, odds, simulator.hazard(part.states))
-        return flows, _under_draws(simulator, part, weights, odds, share, rng) if draws else flows[None]
+        flows, replays = (
+            part.flows(part.chances, odds, simulator.hazard(part.states)),
+            intervals and simulator.deviations,
+        )
+        return flows, _under_draws(simulator, part, weights, odds, share, rng) if replays else flows[None]
 
     parts, replayed = [], np.zeros(1)
     for flows, under in simulator.in_parts(work, sessions, changed[:played], LEAST_PARTS if intervals else 1):
         parts.append(flows)
         replayed = replayed + under
-    total, before = np.sum(parts, axis=0), simulator.survey.outcomes
-    estimate, slopes = outcomes(total, counted), _changes(replayed, counted) / STEP
-    change = before * (
-        estimate[1:] / np.maximum(estimate[0], 1e-300) - 1
-    )  # so that all tables share `before`
-    change[:, -2] = change[:, :-2].sum(axis=1)
-    left_out = _changes(total - parts, counted)
-    noise = (left_out - left_out.mean(axis=0)) * np.sqrt(1 - 1 / len(parts))  # the jackknife
-    errors = np.concatenate([noise, (slopes - slopes[0]) / np.sqrt(max(draws, 1))])
-    variance = (errors**2).sum(axis=0)
-
-    # Revenue is the conversions times a mean that has its own error.
-    worth, error = (goal.revenue or 0, goal.revenue_error) if goal else (0, 0)
-    variance = np.column_stack([variance, worth**2 * variance[:, -1] + (error * change[:, -1]) ** 2])
-    before, change = (np.append(each, worth * each[..., -1:], axis=-1) for each in (before, change))
-    rows = [*site.pages, ALL_PAGES, CONVERSIONS, REVENUE]
-    shown = len(site.pages) + 1 + bool(goal) + bool(worth)
-    tables = [
-        change_table(rows, before, *each, draws, simulator.interval).head(shown)
-        for each in zip(change, variance, strict=True)
-    ]
-    return Forecasts(tables, errors[..., -1].T @ errors[..., -1])
+    return np.array(parts), replayed
 
 
 def _under_draws(
@@ -129,19 +163,23 @@ def _under_draws(
     inclusion = np.minimum(size * share * lengths.sum() / (size @ lengths), 1)
     kept = rng.random(len(lengths)) < inclusion
     rows = kept[part.session]
-    some = Rollouts(part.states[rows], part.actions[rows], part.chances[rows], part.odds)
+    some = Rollouts(part.states[rows], part.actions[rows], part.intents[rows], part.chances[rows], part.odds)
     everyone, features = log_preference(weights), site.model_matrix(some.states)
     preference = everyone[part.session[rows] % len(weights)]
     tastes = preference - everyone.mean(axis=0)
     tastes -= tastes.mean(axis=1, keepdims=True)
+    counts, places = np.ones(len(tastes)), some.states.current
+    counts[some.starts], switches = 1 / inclusion[kept], (places, np.roll(some.intents, 1), some.intents)
 
     def flows(draw: int, step: float) -> FloatArray:
-        terms, log_spread = simulator.deviations[draw]
+        terms, log_spread, logits = simulator.deviations[draw]
         utilities = features @ (site.coefficients + step * terms.coefficients)
+        utilities += np.add(site.intents, step * terms.intents)[some.intents, places]
+        ratios = np.exp(step * (logits - (site.chain.chances * logits).sum(axis=2, keepdims=True)))
         chances = action_chances(
             site, utilities, preference + step * log_spread * tastes, some.states, site.longest
         )
-        return some.flows(chances, odds, simulator.hazard(some.states, draw, step), 1 / inclusion[kept])
+        return some.flows(chances, odds, simulator.hazard(some.states, draw, step), counts * ratios[switches])
 
     return np.array([flows(0, 0), *(flows(draw, STEP) for draw in range(len(simulator.deviations)))])
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -15,6 +16,7 @@ from revealed.core.threads import in_threads
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.browsing_history import History
 from revealed.experiments.goals.flows import Rollouts, expected_reach, outcomes
+from revealed.irl.shopping.browsing.accounts import Account
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.browsing.goal import LEAST_CONVERSIONS, FittedGoal
 from revealed.irl.shopping.browsing.sessions import Journeys
@@ -35,6 +37,8 @@ class PosteriorDeviation(NamedTuple):
     terms: BrowsingReward
     """It has the paths and features of the site, and no kind of term that the site lacks."""
     log_spread: FloatArray
+    switching: FloatArray | float = 0.0
+    """Of the logits of ``Switching.chances``."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +67,7 @@ class Simulator:
     interval: float = INTERVAL
     bypassed: frozenset[str] = frozenset()
     """Pages that are steps in a session's history, but are not viewed."""
+    rivals: Sequence[Account] = ()
 
     def on(self, site: BrowsingReward, seed: int, bypassed: frozenset[str] = frozenset()) -> "Simulator":
         """Return these people on ``site``. Asked again, it returns the same object, which keeps its ``survey``."""
@@ -71,6 +76,11 @@ class Simulator:
     @cached_property
     def _variants(self) -> dict[tuple[BrowsingReward, int], "Simulator"]:
         return {}
+
+    def under(self, account: Account) -> "Simulator":
+        """Return the twin of another ``account`` of the log, with the changes that were made to this site."""
+        site = replace(account.estimate.twin_site, appeal=self.site.appeal)
+        return replace(self, site=site, tastes=account.estimate.draw_sessions, deviations=(), rivals=())
 
     def shown(self, *also_bypassed: str) -> BoolArray:
         """Mark the pages whose views count."""
@@ -140,14 +150,16 @@ def simulator_of(fit: BrowsingFit) -> Simulator:
         outline, sessions = fit.outline, fit.reach[-1]
         kept = ~crawlers(np.add.reduceat(outline.lengths, outline.person_offsets[:-1]))
         rarest = fit.reach[fit.reach >= min(LEAST_CONVERSIONS, sessions)].min() / sessions
-        drawn = map(PosteriorDeviation, fit.deviations.sites(fit.estimate.layout), fit.deviations.log_spreads)
+        drawn = fit.deviations
+        switching = drawn.switching if np.ndim(drawn.switching) else repeat(0.0)
         _SIMULATORS[fit] = Simulator(
-            fit.model.site,
+            fit.estimate.twin_site,
             fit.estimate.draw_sessions,
             outline.lengths[kept[outline.session_person]],
             fit.goal,
-            list(drawn),
+            list(map(PosteriorDeviation, drawn.sites(fit.estimate.layout), drawn.log_spreads, switching)),
             rarest=min(rarest, fit.goal.rate if fit.goal else 1),
             interval=fit.interval,
+            rivals=fit.rivals,
         )
     return _SIMULATORS[fit]

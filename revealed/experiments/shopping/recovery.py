@@ -10,7 +10,7 @@ from revealed.agents.shopping.cohort import ShoppingCohort
 from revealed.experiments.shopping import metrics
 from revealed.experiments.shopping.floor import bayes_floor
 from revealed.experiments.shopping.settings import ScoreSettings
-from revealed.experiments.shopping.term_recovery import paired_terms, term_scores
+from revealed.experiments.shopping.term_recovery import intent_scores, paired_terms, term_scores
 from revealed.experiments.validation import Validation, parameter_scores
 from revealed.irl.shopping.baselines import SHARES, UNIFORM, trivial_estimates
 from revealed.irl.shopping.browsing.fit import BrowsingFit
@@ -63,6 +63,7 @@ def measure(cohort: ShoppingCohort, fit: ShoppingFit, settings: ScoreSettings) -
     if cohort.site and isinstance(fit, BrowsingFit):
         terms = paired_terms(cohort.site, fit)
         extras |= {"_".join(key): value for key, value in term_scores(terms, fit.interval).stack().items()}
+        extras |= intent_scores(cohort, cohort.site, fit)
     if "minority" in cohort.people:
         extras |= metrics.minority_scores(cohort, fit, estimates[fit.method])
     own = [each.name for each in fit.shopper.parameters if each.name in cohort.people]

@@ -6,7 +6,7 @@ from typing import Literal
 from revealed.agents.planning.settings import MovesSettings
 from revealed.agents.shopping.settings import CohortSettings, Reward
 from revealed.core.options import PYTHON_ONLY, Running, option
-from revealed.irl.settings import PoolingSettings
+from revealed.irl.settings import IntentSettings, PoolingSettings
 from revealed.irl.shopping.grid.partitions import check_grid
 from revealed.irl.shopping.settings import POOLED_METHODS, FitSettings, MethodSettings
 
@@ -31,7 +31,7 @@ class ScoreSettings(Running):
     floor: bool = option(True, "Whether to find the Bayes floor too.", PYTHON_ONLY)
 
 
-class RecoverySettings(MethodSettings, CohortSettings):
+class RecoverySettings(IntentSettings, MethodSettings, CohortSettings):
     """The estimator."""
 
     fit_reward: Reward | Literal["auto"] | None = option(

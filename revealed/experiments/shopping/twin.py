@@ -211,7 +211,7 @@ def make_twin(fit: ShoppingFit) -> ShoppingTwin:
     Args:
         fit: A result of ``fit_shopping`` or ``load_fit``. The twin has its goal, if it has one.
     """
-    return ShoppingTwin(fit, fit.model.site if isinstance(fit, BrowsingFit) else None)
+    return ShoppingTwin(fit, fit.estimate.twin_site if isinstance(fit, BrowsingFit) else None)
 
 
 def recovery_twin(fit: ShoppingFit, seed: int) -> ShoppingTwin:
@@ -221,7 +221,7 @@ def recovery_twin(fit: ShoppingFit, seed: int) -> ShoppingTwin:
     back. So a method with no population borrows the one that hierarchical Bayes learns from the log.
     """
     if isinstance(fit, BrowsingFit):
-        return ShoppingTwin(fit, replace(fit.model.site, leave={}))
+        return ShoppingTwin(fit, replace(fit.estimate.twin_site, leave={}))
     return ShoppingTwin(
         fit if fit.posterior else fit_pooled(fit.log, max_views=fit.task.max_views, brief=True, seed=seed)
     )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from revealed.agents.shopping import shoppers
-from revealed.core.arrays import FloatArray
+from revealed.core.arrays import BoolArray, FloatArray
 from revealed.core.storable import storable
 from revealed.envs.shopping.task import ShoppingTask
 from revealed.irl.baselines import chosen
@@ -169,17 +169,22 @@ class ShoppingFit(Fit):
     def baselines(self) -> ClickCounts:
         return ClickCounts.of(self.log)
 
+    def with_known_pages(self, log: ShoppingLog) -> tuple[ShoppingLog, BoolArray]:
+        """Return ``log`` on this fit's pages, with the rarest in place of any other; and mark those rows."""
+        pages = list(self.weights.columns)
+        clicks = pd.Index(pages).get_indexer(log.pages)[log.clicks]
+        new = clicks < 0
+        clicks[new] = self.baselines.views.argmin()
+        return replace(log, table=log.table.assign(page=pd.Categorical.from_codes(clicks, pages))), new
+
     def forecast(self, log: ShoppingLog) -> Predictions:
         """Predict each click, given that the session goes on. A session's first click is not scored.
 
         A page that the fit does not have gets the probability 0, and its rows are not scored. To the clicks after
         it, it counts as the fitted log's rarest page.
         """
-        pages = list(self.weights.columns)
-        clicks = pd.Index(pages).get_indexer(log.pages)[log.clicks]
-        new = clicks < 0
-        clicks[new] = self.baselines.views.argmin()
-        known = replace(log, table=log.table.assign(page=pd.Categorical.from_codes(clicks, pages)))
+        known, new = self.with_known_pages(log)
+        pages, clicks = known.pages, known.clicks
         probabilities, continued = self.probabilities(known), matching_sessions(known, self.outline).continued
         chances = self.baselines.chances(known, continued)
         chances.insert(0, self.label, chosen(probabilities, clicks))

@@ -55,7 +55,7 @@ def estimate(log: ShoppingLog, task: ShoppingTask, settings: FitSettings) -> Sho
     fit = replace(_run(log, task, replace(settings, reward=reward)), reason=reason, held_out=held_out)
     rivals: Any = held_out.tied(reward, REWARDS) if held_out else ()
     for tied in rivals:
-        rough = replace(settings, reward=tied, segments=1, brief=True)
+        rough = replace(settings, reward=tied, segments=1, intents=1, brief=True)
         fit = fit.covering(_run(log, task, rough), f"the {tied} reward")
     return fit
 
@@ -72,7 +72,9 @@ def compare_rewards(
     for rival in settings.listed_rivals():
         reward, model = (rival, None) if rival in REWARDS else (None, rival)
         features = settings.features if reward == "browsing" else None
-        candidates.append(replace(plain, method="bayes", reward=reward, model=model, features=features))
+        candidates.append(
+            replace(plain, method="bayes", reward=reward, model=model, features=features, intents=1)
+        )
     predictors: list[Predictor] = [partial(_predict, task, each) for each in candidates]
     room = min(SAMPLE_EVENTS, SAMPLE_CELLS // len(log.pages))
     split = split_log(log, log.positions > 0, "click", room)
@@ -84,7 +86,7 @@ def compare_rewards(
 def _run(log: ShoppingLog, task: ShoppingTask, settings: FitSettings) -> ShoppingFit:
     method, seed = settings.method, settings.seed
     if method == "bayes" and settings.reward == "browsing":
-        fit = fit_browsing(log, features=settings.features, **settings.sampling)
+        fit = fit_browsing(log, features=settings.features, intents=settings.intents, **settings.sampling)
         return fit if settings.goal is None else fit.with_goal(settings.goal)
     if method in POOLED_METHODS:
         return fit_pooled(
@@ -101,7 +103,8 @@ def _predict(
     """Fit only as much of the model as it takes to predict ``test``."""
     settings = replace(settings, seed=settings.seed + repeat)
     if settings.method == "bayes" and settings.reward == "browsing":
-        site = fit_site(train, features=settings.features, seed=settings.seed)
+        intents = 1 if settings.intents == "auto" else settings.intents
+        site = fit_site(train, features=settings.features, intents=intents, seed=settings.seed)
         return pd.DataFrame({"browsing": chosen(site.probabilities(test), test.clicks)})
     if settings.method in POOLED_METHODS:  # more people would hardly change the population
         train = train.select_people(np.random.default_rng(0).permutation(len(train.people)) < JOINT_PEOPLE)

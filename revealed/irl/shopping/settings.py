@@ -7,7 +7,7 @@ from revealed.agents.shopping.settings import Reward
 from revealed.core.options import PYTHON_ONLY, Settings, option
 from revealed.core.plugins import check_name
 from revealed.envs.shopping.task import MAX_VIEWS, REWARDS
-from revealed.irl.settings import PoolingSettings
+from revealed.irl.settings import IntentSettings, PoolingSettings
 from revealed.irl.shopping.grid.partitions import check_grid
 
 Method = Literal["bayes", "grid", "maxent"]
@@ -30,7 +30,7 @@ class MethodSettings(Settings):
         check_grid(self.granularity, 2)
 
 
-class FitSettings(PoolingSettings, MethodSettings):
+class FitSettings(IntentSettings, PoolingSettings, MethodSettings):
     """The estimator."""
 
     reward: Reward | Literal["planning"] | None = option(
@@ -70,6 +70,8 @@ class FitSettings(PoolingSettings, MethodSettings):
             raise ValueError("--goal does not apply to the planning reward.")
         if self.goal is not None or self.features:
             self.require_browsing("features" if self.goal is None else "--goal")
+        if self.intents not in ("auto", 1) and self.reward != "planning":
+            self.require_browsing("--intents")
         for rival in self.listed_rivals():
             if isinstance(rival, str):
                 check_name("rivals", rival, REWARDS)
@@ -98,6 +100,7 @@ class FitSettings(PoolingSettings, MethodSettings):
             "population.csv": pooled,
             "parameters.csv": self.model,
             "sessions.csv": self.method == "grid",
-            "terms.csv": self.method == "bayes" and self.reward != "satiation" and not self.model,
+            "terms.csv": (terms := self.method == "bayes" and self.reward != "satiation" and not self.model),
+            "intents.csv": terms and self.intents != 1,
         }
         return [*filter(written.get, written), *super().outputs()]

@@ -62,7 +62,7 @@ def term_parts(fit: BrowsingFit) -> Parts:
         f"one less. History terms are means over the pages, with {percentage(fit.interval)} intervals; a table below "
         "says what each is."
     )
-    terms = fit.terms.rename(columns={"standard_error": "standard error"})
+    terms = fit.first_terms.rename(columns={"standard_error": "standard error"})
     history = terms.head(len(fit.shared_terms))[["term", "coefficient", "standard error"]]
     history.insert(
         1, "the page on offer…", [MEANINGS.get(name, "has your own feature") for name in history["term"]]

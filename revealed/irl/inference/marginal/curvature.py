@@ -1,7 +1,8 @@
 """A normal approximation to the posterior of the shared parameters, with one block for each option's terms.
 
 It preconditions the optimiser, gives the REML correction and the priors' widths, and is where ``uncertainty`` starts.
-The shared parameters are one vector: the table of terms, flattened, and then the population's.
+The shared parameters are one vector: the table of terms, flattened, then the population's, and then any
+``Dynamics`` of intents.
 """
 
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
+from scipy.linalg import block_diag, lapack
 
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.threads import in_threads
@@ -39,6 +40,7 @@ class Curvature:
         widths: Of the terms' priors, indexed [term, option].
         population: At the anchor.
         poisson: Count the options as Poisson variables, whose variance is ``p`` in place of ``p (1 − p)``.
+        of_dynamics: Their information, which is a block of its own.
 
     Attributes:
         variances: Of each term's departure from its attribute's mean, indexed [term, option].
@@ -47,12 +49,17 @@ class Curvature:
     """
 
     def __init__(
-        self, batches: Sequence[PeopleBatch], widths: FloatArray, population: Mixture, poisson: bool = False
+        self,
+        batches: Sequence[PeopleBatch],
+        widths: FloatArray,
+        population: Mixture,
+        poisson: bool = False,
+        of_dynamics: FloatArray | None = None,
     ) -> None:
         (terms, options), precision, attributes = widths.shape, widths.T**-2, batches[0].predictor.attributes
         self._roots = np.empty((options, terms, terms), np.float32)
         self.reml_slope, by_drift = np.zeros(len(population.free)), np.zeros(options)
-        matrix = sparse.vstack([batch.predictor.matrix for batch in batches], "csr")
+        matrix = sparse.vstack([batch.design for batch in batches], "csr")
         copies, sizes, lengths, drifts, scores, of_tastes, chances = map(
             np.concatenate, zip(*map(_by_person, batches), strict=True)
         )
@@ -93,10 +100,11 @@ class Curvature:
         information = np.einsum("at,tf,atg->fg", precision, units, units - response)
         mean_root = _root(information + np.eye(len(information)) / MEAN_WIDTH**2)
         self._through_means = response @ mean_root
-        self._population_root = _root(np.diag(copies @ scores**2) + population.prior_precision)
+        others = [np.diag(copies @ scores**2) + population.prior_precision, of_dynamics]
+        self._population_root = block_diag(*(_root(each) for each in others if each is not None))
         own = np.einsum("ant,ant->at", self._roots, self._roots)
         self.variances = (own + (((response - units) @ mean_root) ** 2).sum(axis=2)).T
-        self.size = widths.size + len(mean_root) + len(population.free)
+        self.size = widths.size + len(mean_root) + len(self._population_root)
 
     def step(self, normals: FloatArray) -> FloatArray:
         """Return ``R normals``: a change of the shared parameters."""
@@ -118,7 +126,7 @@ class Curvature:
 
 def _by_person(batch: PeopleBatch) -> tuple[Any, ...]:
     """Return copies, sizes, sessions' lengths and drifts, scores, prior precisions, and the chances at the modes."""
-    (_, _, scores, membership), sequences = batch.anchored, batch.sequences
+    (_, _, scores, membership, _), sequences = batch.anchored, batch.sequences
     chances = [anchor.chances for anchor in batch.anchors]
     mixed = np.einsum("ct,cta->ta", membership.repeat(sequences.sizes, axis=1), chances, dtype=float).clip(
         0, 1

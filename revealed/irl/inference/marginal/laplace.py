@@ -1,7 +1,8 @@
 """The inner problem: what a person's choices say of their taste, if they belong to one component of the population.
 
 The posterior is log-concave. Its Laplace approximation at the conditional mode is corrected for location and skew by
-the third derivatives, as INLA's simplified one is, and importance weights then make its draws exact.
+the third derivatives, as INLA's simplified one is, and importance weights then make its draws exact. With
+hidden intents it is only nearly so, and the curvature is that of the choices that are expected over the intents.
 """
 
 import itertools
@@ -56,7 +57,7 @@ class Laplace:
             self.chances[events], self.rates[events] = chances, (rates := chances * kept)
             information = _information(rates, some.repeats, some.bounds, prior.curvature(tastes))
             return (
-                value + some.log_likelihood(tastes[None], np.exp(tastes[None]))[0],
+                value + some.log_likelihood(tastes[None], np.exp(tastes[None]))[0][0],
                 gradient + slope,
                 information,
             )
@@ -92,14 +93,18 @@ class Laplace:
         self.steps = (np.exp(np.minimum(bent, 10)) - 1) / -bend
 
 
-def log_joint(choices: Choices, prior: LogGamma, tastes: Singles) -> tuple[FloatArray, Singles, Singles]:
-    """Return log p(choices, v) [draw, person] at the draws ``tastes``, the log prior's gradient, and ``exp(v)``."""
+def log_joint(choices: Choices, prior: LogGamma, tastes: Singles) -> tuple[FloatArray, Singles, Singles, Any]:
+    """Return log p(choices, v) [draw, person] at the draws ``tastes``, and the log prior's gradient.
+
+    Then come ``exp(v)`` and any forward pass, for ``Choices.expected``.
+    """
     tastes = np.minimum(tastes, LARGEST_TASTE)  # a line search may try anything
     boosts = np.exp(
         np.maximum(tastes, -LARGEST_TASTE)
     )  # a draw far down a skewed tail keeps its tiny prior density
     log_prior, gradient = prior.value_and_grad(tastes)
-    return choices.log_likelihood(tastes, boosts) + log_prior, gradient, boosts
+    value, filtered = choices.log_likelihood(tastes, boosts)
+    return value + log_prior, gradient, boosts, filtered
 
 
 def softmax_change(rates: Singles, change: Any) -> Singles:

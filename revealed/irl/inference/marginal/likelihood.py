@@ -1,11 +1,12 @@
 """The marginal likelihood of equation (3) and its gradient, with each taste integrated out by importance sampling."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from revealed.agents.logit import Choices
+from revealed.agents.logit import Choices, Expected
 from revealed.core.arrays import FloatArray, Singles
 from revealed.irl.inference.marginal.laplace import (
     Laplace,
@@ -22,7 +23,7 @@ from revealed.logs.sequences import Sequences
 
 def log_evidence(
     anchor: Laplace, choices: Choices, change: Singles, prior: LogGamma
-) -> tuple[FloatArray, FloatArray, Singles, FloatArray]:
+) -> tuple[FloatArray, FloatArray, Expected]:
     """Integrate each person's taste over ``prior``, by draws that follow the posterior as the parameters move.
 
     The draws were made at the ``anchor``, with covariance ``C``. Since then the utilities have changed by ``Δu``, which
@@ -34,9 +35,8 @@ def log_evidence(
     So the estimate is a smooth function of the parameters, and holds well away from the anchor.
 
     Returns:
-        log p(choices | prior) [person]; its derivatives in the prior, as ``LogGamma.expected_scores`` orders them; the
-        expected choices [event, option], which are those made less its gradient in the utilities; and its derivative
-        in the log drift.
+        log p(choices | prior) [person]; its derivatives in the prior, as ``LogGamma.expected_scores`` orders them; and
+        the expected choices, which are those made less its gradient in the utilities.
     """
     then = anchor.prior
     by_mean = then.curvature(anchor.centre)
@@ -46,11 +46,12 @@ def log_evidence(
     force = by_mean * (prior.mean - then.mean) + by_spread * widening - response
     centre = np.float32(anchor.centre) + np.einsum("iab,ib->ia", anchor.covariance, np.float32(force))
     steps = anchor.steps * np.exp(anchor.pooling * widening, dtype=np.float32)
-    density, gradients, boosts = log_joint(choices, prior, centre + steps)
+    density, gradients, boosts, filtered = log_joint(choices, prior, centre + steps)
     total, weights = normalise(density - anchor.log_proposal)
 
     # At fixed draws, the gradient is the posterior mean of the log joint's (Fisher's identity).
-    expected, tallies, _, by_drift = choices.expected(boosts, weights)
+    expected = choices.expected(boosts, weights, filtered)
+    tallies = expected.tallies
     step, gradient, product = (weighted_mean(weights, each) for each in (steps, gradients, steps * gradients))
     offset = centre - prior.mean
     scores = prior.expected_scores(offset + step, gradient, offset * gradient + product)
@@ -62,8 +63,8 @@ def log_evidence(
     by_stretch = choices.tallies * step - np.einsum("sia,sia->ia", tallies, steps) + product + 1
     scores[0] += by_mean * adjoint
     scores[1] += by_spread * adjoint + anchor.pooling * by_stretch
-    expected += softmax_change(anchor.rates, choices.by_event(adjoint))
-    return total - np.log(len(steps)) + anchor.pooling @ widening, scores, expected, by_drift
+    expected.chances[:] += softmax_change(anchor.rates, choices.by_event(adjoint))
+    return total - np.log(len(steps)) + anchor.pooling @ widening, scores, expected
 
 
 class Contributions(NamedTuple):
@@ -76,6 +77,8 @@ class Contributions(NamedTuple):
     """Indexed [person, free parameter]."""
     membership: Singles
     """The posterior chance of each component, indexed [component, person]."""
+    of_intents: Any = None
+    """``Inferred``, if there are several intents."""
 
 
 class PeopleBatch:
@@ -97,32 +100,51 @@ class PeopleBatch:
         self._once = len(sequences.lengths) == len(sequences)
         self.anchors: list[Laplace] = []
 
-    def anchor(self, table: FloatArray, population: Mixture) -> None:
-        """Draw afresh around each posterior at these parameters, and keep their ``Contributions`` as ``anchored``."""
-        self._utilities, start = (
-            self.predictor.utilities(table),
-            self.anchors[0].mode if self.anchors else None,
-        )
-        population = replace(population, merged=self._once)
-        self.drift = population.drift
-        choices = Choices.of(self.sequences, self._utilities, self.drift)
-        self.anchors = [Laplace(choices, prior, self._normals, start) for prior in population.components]
-        self.anchored = self.evaluate(table, population)
+    @property
+    def design(self) -> csr_array:
+        """The model matrix on which the curvature is reckoned."""
+        return self.predictor.matrix
 
-    def evaluate(self, table: FloatArray, population: Mixture) -> Contributions:
+    def anchor(self, table: FloatArray, population: Mixture, dynamics: Any = None) -> None:
+        """Draw afresh around each posterior at these parameters, and keep their ``Contributions`` as ``anchored``."""
+        population = replace(population, merged=self._once)
+        self.drift, start = population.drift, self.anchors[0].mode if self.anchors else None
+        choices, self._utilities = self._choices(table, self.drift, dynamics)
+        self.anchors = [Laplace(choices, prior, self._normals, start) for prior in population.components]
+        self.anchored = self.evaluate(table, population, dynamics)
+
+    def evaluate(self, table: FloatArray, population: Mixture, dynamics: Any = None) -> Contributions:
         """Weigh the anchor's draws at other parameters."""
-        utilities, population = self.predictor.utilities(table), replace(population, merged=self._once)
-        choices, change = Choices.of(self.sequences, utilities, population.drift), utilities - self._utilities
+        population = replace(population, merged=self._once)
+        choices, utilities = self._choices(table, population.drift, dynamics)
+        change = utilities - self._utilities
         parts = (
             log_evidence(anchor, choices, change, prior)
             for anchor, prior in zip(self.anchors, population.components, strict=True)
         )
-        evidence, scores, expected, by_drift = zip(*parts, strict=True)
+        evidence, scores, expected = zip(*parts, strict=True)
         values, membership = normalise(evidence + np.log(population.shares)[:, None])
-        residuals = np.einsum(
-            "cta,tc->ta", expected, choices.by_event(np.float32(membership * -self.copies).T)
-        )
+        weights = choices.by_event(np.float32(membership * self.copies).T)
+        residuals = np.einsum("cta,tc->ta", [each.chances for each in expected], -weights)
         residuals[np.arange(len(residuals)), self.sequences["choice"]] += self.sequences["copies"]
-        return Contributions(
-            values, residuals, population.gradient(membership, np.stack(scores, 1), by_drift), membership
+        by_population = population.gradient(
+            membership, np.stack(scores, 1), [each.by_drift for each in expected]
         )
+        return self._finish(
+            Contributions(values, residuals, by_population, membership), expected, weights, dynamics
+        )
+
+    def gradient(self, found: Contributions, signs: Singles | None = None) -> FloatArray:
+        """Return the gradient in all the shared parameters; with each person's part times their one of ``signs``."""
+        signs = np.ones(len(self.copies), np.float32) if signs is None else signs
+        by_table = self.predictor.gradient(found.by_utilities * signs.repeat(self.sequences.sizes)[:, None])
+        return np.append(by_table, (signs * self.copies) @ found.by_population)
+
+    def _choices(self, table: FloatArray, drift: float, dynamics: Any) -> tuple[Choices, Singles]:
+        """Return the likelihood, and the utilities whose changes the draws follow."""
+        utilities = self.predictor.utilities(table)
+        return Choices.of(self.sequences, utilities, drift), utilities
+
+    def _finish(self, found: Contributions, expected: Any, weights: Singles, dynamics: Any) -> Contributions:
+        """Add what intents need, from the ``expected`` choices of components with ``weights`` [event, component]."""
+        return found

@@ -6,7 +6,8 @@ converged when a whole round gains next to nothing.
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -15,6 +16,7 @@ from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress, silent
 from revealed.core.threads import in_threads
 from revealed.irl.inference.marginal.curvature import MEAN_WIDTH, Curvature
+from revealed.irl.inference.marginal.dynamics import Dynamics
 from revealed.irl.inference.marginal.likelihood import PeopleBatch
 from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.marginal.widths import LEARNING_ROUNDS, Widths
@@ -31,18 +33,22 @@ along a flat ridge the errors of the anchor's draws would pass for gains. It hal
 
 @dataclass(eq=False)
 class Marginal:
-    """The log marginal posterior, and the search for its mode. ``table`` [term, option] and ``population`` move.
+    """The log marginal posterior, and the search for its mode. ``table``, ``population`` and ``dynamics`` move.
 
     A term's coefficients have normal priors of their ``widths`` about a mean over the options, which is profiled out.
     A context's mean changes no choice, so it has no prior.
     """
 
-    batches: Sequence[PeopleBatch]
+    batches: Sequence[Any]
+    """``PeopleBatch``es; with ``dynamics``, ``IntentBatch``es."""
     widths: Widths
     table: FloatArray
     population: Mixture
+    dynamics: Dynamics | None = None
     converged: bool = False
     stop_reason: str = ""
+    known: FloatArray = field(init=False)
+    """The part of each shared parameter's prior variance that the log has removed, at the last anchor."""
 
     def solve(
         self, progress: Progress = silent, *, learn: bool = True, slack: float = 1, warm_up: int = 0
@@ -56,10 +62,11 @@ class Marginal:
         for done in range(MOST_ROUNDS):
             progress("Fitting the shared terms", done, done + 4)
             self.anchor()
-            known = 1 - self.curvature.variances / self.widths.values**2
-            known[~self.batches[0].predictor.attributes] *= 1 - 1 / known.shape[1]
+            known, of_rest = self.split(self.known)
             if learn and 0 < done < LEARNING_ROUNDS:
                 self.widths.learn(self._departures(self.table), known)
+                if self.dynamics:
+                    self.dynamics.prior.widths.learn(self.dynamics.departures, of_rest[len(move) :])
             # Gaining a nat for each 1,000 effective terms moves each by a twentieth of its standard error.
             tolerance = 3e-3 * events if done < warm_up else slack * (0.3 + 1e-3 * known.sum())
             earlier, (gain, move) = move, self._climb(tolerance, radius * (done >= warm_up))
@@ -83,11 +90,31 @@ class Marginal:
 
     def anchor(self, poisson: bool = False) -> None:
         """Draw afresh around people's posteriors at the present parameters, and find the ``curvature`` there."""
-        list(in_threads(lambda batch: batch.anchor(self.table, self.population), self.batches))
-        self.curvature = Curvature(self.batches, self.widths.values, self.population, poisson)
+        list(in_threads(lambda batch: batch.anchor(self.table, self.population, self.dynamics), self.batches))
+        information, of_dynamics = None, []
+        if self.dynamics:
+            information = sum((batch.information for batch in self.batches), self.dynamics.prior.precision)
+            of_dynamics = 1 - np.linalg.inv(information).diagonal() / self.dynamics.prior.widths.values**2
+        self.curvature = Curvature(self.batches, self.widths.values, self.population, poisson, information)
+        known = 1 - self.curvature.variances / self.widths.values**2
+        known[~self.batches[0].predictor.attributes] *= 1 - 1 / known.shape[1]
+        self.known = np.r_[known.ravel(), np.ones_like(self.population.free), of_dynamics]
+
+    @property
+    def size(self) -> int:
+        """The number of shared parameters."""
+        return len(self.known)
+
+    def prior_product(self, step: FloatArray) -> FloatArray:
+        """Multiply a ``step`` of the shared parameters by their prior precision."""
+        table, rest = self.split(step)
+        population, dynamics = np.split(rest, [len(self.population.free)])
+        of_table = (self._departures(table) / self.widths.values**2).ravel()
+        of_dynamics = self.dynamics.prior.precision @ dynamics if self.dynamics else []
+        return np.concatenate([of_table, self.population.prior_precision @ population, of_dynamics])
 
     def split(self, step: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return the parts of a vector of the shared parameters: the table's, and the population's."""
+        """Return the parts of a vector of the shared parameters: the table's, and the rest."""
         return step[: self.table.size].reshape(self.table.shape), step[self.table.size :]
 
     def loss(self, normals: FloatArray, radius: float = 100.0) -> tuple[float, FloatArray]:
@@ -95,15 +122,12 @@ class Marginal:
 
         The population's step is squashed to within ``radius``, which may be 0.
         """
-        table, move = self._moved(normals, radius)
+        table, move, dynamics = self._moved(normals, radius)
         population = self.population.moved(move)
 
         def sums(batch: PeopleBatch) -> FloatArray:
-            found = batch.evaluate(table, population) if normals.any() else batch.anchored
-            by_table = batch.predictor.gradient(found.by_utilities).ravel()
-            return np.asarray(
-                np.r_[batch.copies @ found.values, by_table, batch.copies @ found.by_population]
-            )
+            found = batch.evaluate(table, population, dynamics) if normals.any() else batch.anchored
+            return np.append(batch.copies @ found.values, batch.gradient(found))
 
         likelihood, reml = np.sum(list(in_threads(sums, self.batches)), axis=0), self.curvature.reml_slope
         (penalty, by_population), by_table = (
@@ -111,8 +135,12 @@ class Marginal:
             self._departures(table) / self.widths.values**2,
         )
         value = penalty + np.vdot(by_table, table) / 2 - reml @ move - likelihood[0]
-        gradient = np.append(by_table, by_population - reml) - likelihood[1:]
-        gradient[table.size :] *= 1 - (move / radius) ** 2 if radius else 0
+        gradient = np.append(by_table, by_population - reml)
+        if dynamics:
+            pull = dynamics.prior.precision @ dynamics.departures
+            value, gradient = value + pull @ dynamics.departures / 2, np.append(gradient, pull)
+        gradient -= likelihood[1:]
+        gradient[table.size : table.size + len(move)] *= 1 - (move / radius) ** 2 if radius else 0
         return value, self.curvature.pull_back(gradient)
 
     def with_segments(self, count: int, rng: np.random.Generator, progress: Progress = silent) -> "Marginal":
@@ -135,7 +163,7 @@ class Marginal:
         start = self.population.with_segments(
             np.bincount(clusters.labels_, copies, count).astype(float) + 1, clusters.cluster_centers_
         )
-        fit = Marginal(self.batches, deepcopy(self.widths), self.table.copy(), start)
+        fit = Marginal(self.batches, deepcopy(self.widths), self.table.copy(), start, deepcopy(self.dynamics))
         fit.table[0] += clusters.cluster_centers_.mean(axis=0)
         fit.solve(progress)
         shares, means = fit.population.segment_shares, fit.population.means
@@ -143,10 +171,12 @@ class Marginal:
         fit.population = fit.population.with_segments(shares[order], means[order])
         return fit
 
-    def _moved(self, normals: FloatArray, radius: float) -> tuple[FloatArray, FloatArray]:
-        """Return the table after a step, and the population's move."""
-        in_table, in_population = self.split(self.curvature.step(normals))
-        return self.table + in_table, radius * np.tanh(in_population / (radius or 1))
+    def _moved(self, normals: FloatArray, radius: float) -> tuple[FloatArray, FloatArray, Dynamics | None]:
+        """Return the table after a step, the population's move, and the dynamics after the step."""
+        in_table, rest = self.split(self.curvature.step(normals))
+        in_population, in_dynamics = np.split(rest, [len(self.population.free)])
+        move = radius * np.tanh(in_population / (radius or 1))
+        return self.table + in_table, move, self.dynamics and self.dynamics.moved(in_dynamics)
 
     def _departures(self, table: FloatArray) -> FloatArray:
         """Return each coefficient less the likeliest mean of its term."""
@@ -170,7 +200,7 @@ class Marginal:
 
         options = {"maxiter": STEPS_PER_ROUND, "maxls": 8, "ftol": tolerance / 20 / max(abs(first), 1)}
         found = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
-        self.table, move = self._moved(unit * found.x, radius)
+        self.table, move, self.dynamics = self._moved(unit * found.x, radius)
         self.population = self.population.moved(move)
         # What the gradient still promises counts too, so that a failed line search does not pass for convergence.
         return first - found.fun + found.jac @ found.jac / unit**2 / 2, move

@@ -201,7 +201,7 @@ class Mixture:
             ]
         )
 
-    @property
+    @cached_property
     def prior_precision(self) -> FloatArray:
         """Of the free parameters. The options' mean log spread has a deviation of 0.5, and each is 0.35 from it."""
         widths = np.r_[[WIDTH] * (1 + self._segments.size), [DRIFT_WIDTH] * self.drifts]

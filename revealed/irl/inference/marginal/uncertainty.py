@@ -4,12 +4,17 @@ The Hessian is too large to form. Counting each option as a Poisson variable mak
 variance of every contrast within a context as it is (Baker, 1994). That is too hopeful where an attribute and people's
 tastes explain the same choices. So the true curvature is measured, by differences of the gradient, in the Krylov
 space that grows from the attributes' means, the spread and the drift, and replaces the blocks' there.
+
+Hidden intents leave many more directions in doubt, such as how many came to buy against how often they do. Those are
+measured first, all at once, by the outer products of people's scores. With enough people that serves for all.
 """
 
 from collections.abc import Iterator
 from itertools import islice, product
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import orth
 
 from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress, silent
@@ -23,6 +28,23 @@ DIFFERENCE = 0.1
 """The step of the finite differences, in standard errors."""
 LEAST_CURVATURE = 0.01
 """No direction's standard error grows more than tenfold."""
+MOST_SCORED, PEOPLE_PER_SCORED = 400, 5
+"""The parameters along which scores measure the curvature, best known first; and the people needed for each."""
+
+
+class Stretch(NamedTuple):
+    """A symmetric map that whitens the ``curvature`` which was measured on the rows of an orthonormal basis."""
+
+    directions: FloatArray
+    gains: FloatArray
+
+    @classmethod
+    def of(cls, basis: FloatArray, curvature: FloatArray) -> Self:
+        values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
+        return cls(basis.T @ vectors, np.maximum(values, LEAST_CURVATURE) ** -0.5 - 1)
+
+    def __call__(self, vector: FloatArray) -> FloatArray:
+        return np.asarray(vector + self.directions @ (self.gains * (vector @ self.directions)))
 
 
 class Uncertainty:
@@ -36,44 +58,62 @@ class Uncertainty:
         self._marginal, self._blocks = marginal, marginal.curvature
         at_mode = marginal.loss(np.zeros(self._blocks.size))[1]
         basis = products = np.empty((0, self._blocks.size))
-        chains = list(_chains(marginal, measured))
-        for done, (cells, values, depth) in enumerate(chains, 1):
-            seed = np.zeros(marginal.table.size + len(marginal.population.free))
-            seed[cells : cells + len(values)] = values
-            vector = self._blocks.pull_back(seed)
+        chains = [(_seed(marginal, at, values), depth) for at, values, depth in _chains(marginal, measured)]
+        self._first = first = Stretch.of(basis, np.eye(0))
+        if marginal.dynamics:
+            count = min(
+                MOST_SCORED, int(sum(batch.copies.sum() for batch in marginal.batches) / PEOPLE_PER_SCORED)
+            )
+            seeds = [
+                _seed(marginal, at, np.ones(1))
+                for at in np.argsort(-marginal.known, kind="stable")[: count + 1]
+            ]
+            if count == MOST_SCORED:
+                seeds, chains = seeds + [seed for seed, _ in chains], []
+            self._first = first = _by_scores(marginal, seeds)
+        for done, (seed, depth) in enumerate(chains, 1):
+            vector = first(seed)
             for _ in range(depth):
                 fresh = vector - (basis @ vector) @ basis
                 if np.linalg.norm(fresh) <= 0.02 * np.linalg.norm(vector):
                     break
                 fresh /= np.linalg.norm(fresh)
-                vector = (marginal.loss(DIFFERENCE * fresh)[1] - at_mode) / DIFFERENCE
+                vector = first(marginal.loss(DIFFERENCE * first(fresh))[1] - at_mode) / DIFFERENCE
                 basis, products = np.vstack([basis, fresh]), np.vstack([products, vector])
             progress("Finding standard errors", done, len(chains))
-        values, vectors = np.linalg.eigh((basis @ products.T + products @ basis.T) / 2)
-        self._directions, self._stretch = basis.T @ vectors, np.maximum(values, LEAST_CURVATURE) ** -0.5 - 1
+        self._second = Stretch.of(basis, basis @ products.T)
 
     def draw(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
-        """Return a posterior draw less the mode: of the table, and of the population's free parameters."""
-        return self._marginal.split(
-            self._blocks.step(self._stretched(rng.standard_normal(self._blocks.size)))
-        )
+        """Return a posterior draw less the mode, as ``Marginal.split`` divides it."""
+        return self._step(rng.standard_normal(self._blocks.size))
 
     def resample(self, rng: np.random.Generator) -> FloatArray:
         """Return how the table would move with another sample of people, whether or not the model is right.
 
         This is the score bootstrap (Kline and Santos, 2012). Its variance is the sandwich, clustered by person.
         """
-        score = np.zeros_like(self._marginal.table)
+        score = np.zeros(self._marginal.size)
         for batch in self._marginal.batches:
             signs = np.divide(rng.choice([-1, 1], len(batch.copies)), np.sqrt(batch.copies), dtype=np.float32)
-            score += batch.predictor.gradient(
-                batch.anchored.by_utilities * signs[batch.sequences.event_person, None]
-            )
-        whitened = self._blocks.pull_back(np.append(score, 0 * self._marginal.population.free))
-        return self._marginal.split(self._blocks.step(self._stretched(self._stretched(whitened))))[0]
+            score += batch.gradient(batch.anchored, signs)
+        return self._step(self._second(self._first(self._blocks.pull_back(score))))[0]
 
-    def _stretched(self, normals: FloatArray) -> FloatArray:
-        return np.asarray(normals + self._directions @ (self._stretch * (normals @ self._directions)))
+    def _step(self, normals: FloatArray) -> tuple[FloatArray, FloatArray]:
+        return self._marginal.split(self._blocks.step(self._first(self._second(normals))))
+
+
+def _seed(marginal: Marginal, at: int, values: FloatArray) -> FloatArray:
+    """Return the direction that moves a contrast of the parameters from ``at`` on, with the others following."""
+    return marginal.curvature.pull_back(np.pad(values, (at, marginal.size - at - len(values))))
+
+
+def _by_scores(marginal: Marginal, seeds: list[FloatArray]) -> Stretch:
+    """Measure the curvature in the span of ``seeds``, as Berndt, Hall, Hall and Hausman (1974) do."""
+    blocks, basis = marginal.curvature, orth(np.transpose(seeds), 1e-5).T
+    steps = np.array([blocks.step(each) for each in basis])
+    projected = (batch.scores() @ steps.T.astype(np.float32, order="C") for batch in marginal.batches)
+    prior = steps @ np.transpose([marginal.prior_product(step) for step in steps])
+    return Stretch.of(basis, sum((each.T @ each for each in projected), prior))
 
 
 def _chains(marginal: Marginal, measured: slice) -> Iterator[tuple[int, FloatArray, int]]:

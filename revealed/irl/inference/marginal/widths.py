@@ -5,6 +5,7 @@ coefficient. So a kind that explains nothing shrinks to 0, while the few large t
 """
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,12 +24,12 @@ class Widths:
 
     def __init__(self, values: FloatArray, kinds: Iterable[slice], freedom: int = FREEDOM) -> None:
         self._freedom = freedom
-        self.values, self._kinds = values, [rows for rows in kinds if values[rows].size]
-        self._scales = [values[rows].max() for rows in self._kinds]
+        self.values, self.kinds = values, [rows for rows in kinds if values[rows].size]
+        self._scales = [values[rows].max() for rows in self.kinds]
 
     def learn(self, coefficients: FloatArray, known: FloatArray) -> None:
         """Take one step. ``known`` is the part of each coefficient's prior variance that the data have removed."""
-        for kind, rows in enumerate(self._kinds):
+        for kind, rows in enumerate(self.kinds):
             # The scale's step lies between MacKay's, which crawls when little is known, and Fisher scoring's, which
             # overshoots for correlated terms.
             imagined, effective = (IMAGINED / self._scales[kind]) ** 2, known[rows].sum()

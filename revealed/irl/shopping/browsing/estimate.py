@@ -6,11 +6,13 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from revealed.agents.population_model import OUTLIER_SHARE
 from revealed.agents.shopping.browsing_model import Browsing
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.storable import storable
+from revealed.envs.intents import Switching
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.irl.inference.formula import Formula
 from revealed.irl.inference.marginal.people import Past, UnderMixture, fixed_normals
@@ -31,12 +33,30 @@ class SiteEstimate:
     formula: Formula = field(default_factory=Formula)
     leave: Mapping[str, FloatArray] = field(default_factory=dict)
     longest: int = BrowsingReward.longest
+    exits: FloatArray | float = 0.0
+    """What each intent adds to the log odds of leaving, indexed [intent, page]."""
+    switching: Switching | None = None
+    earlier: Singles | None = None
+    """The ``earlier_shares`` of a sample of the log's sessions, if anybody came back."""
 
     @cached_property
     def model(self) -> Browsing:
         """One person on this site."""
-        site = replace(self.layout.reward(self.table, self.leave), longest=self.longest)
-        return Browsing(site, self.table[:1], self.tastes.drift)
+        terms = self.layout.reward(self.table, self.leave, exits=self.exits)
+        site = replace(terms, longest=self.longest, switching=self.switching)
+        return Browsing(site, self.table[:1], self.tastes.drift, self.table[self.layout.features.stop :])
+
+    @cached_property
+    def twin_site(self) -> BrowsingReward:
+        """The site for sessions that are simulated apart. Its ``entry`` is the mean over first and return visits."""
+        site = self.model.site
+        if self.earlier is None:
+            return site
+        always, *at_entry = self.model.returning
+        logits = self.table[0] + site.entry + always * self.earlier
+        added = at_entry[0] * self.earlier + at_entry[1] * self.earlier.any(axis=1, keepdims=True)
+        with_them, without = (softmax(each, axis=1).mean(axis=0) for each in (logits + added, logits))
+        return replace(site, entry=site.entry + np.log(with_them / without))
 
     def effects_at(self, rows: pd.DataFrame, table: FloatArray) -> FloatArray:
         """Return what the formula adds to the log preference [..., row, page], under a ``table`` [..., term, page]."""
@@ -53,10 +73,17 @@ class SiteEstimate:
         return self.in_sessions(self.draw(sessions, rng), rng)
 
     def in_sessions(self, weights: FloatArray, rng: np.random.Generator) -> FloatArray:
-        """Return the preferences in new sessions of people whose lasting ones are ``weights`` [session, page]."""
+        """Return the preferences in new sessions of people whose lasting ones are ``weights`` [session, page].
+
+        Each session comes after earlier ones like those of a session of the log.
+        """
         if not self.tastes.drifts:
             return weights
         varied = weights * rng.lognormal(0, self.tastes.session_spread, weights.shape)
+        if self.earlier is not None:
+            varied *= np.exp(self.model.returning[0] * self.earlier)[
+                rng.integers(len(self.earlier), size=len(varied))
+            ]
         return np.asarray(varied / varied.sum(axis=1, keepdims=True))
 
     def draw(self, people: int, rng: np.random.Generator) -> FloatArray:
@@ -71,20 +98,26 @@ class SiteEstimate:
         return self.formula.added(click_sequences(log.with_pages(self.layout.pages)), log)
 
     def people(
-        self, sequences: Sequences, past: Past | None = None, rows: IntArray | None = None
+        self,
+        sequences: Sequences,
+        past: Past | None = None,
+        rows: IntArray | None = None,
+        views: Singles | None = None,
     ) -> UnderMixture:
-        """Return strangers, or people whose earlier clicks are these ``rows`` [person] of ``past``.
+        """Return strangers, or people whose earlier clicks are these ``rows`` [person] of ``past`` and ``views``.
 
         Their prior allows for outliers even if the log was too short to fit ``tastes`` with them.
         """
         prior = replace(self.tastes, outlier_share=OUTLIER_SHARE)
         kinds = np.full(len(sequences), -1) if rows is None else rows
-        model = self.model
+        model, usual = self.model, self.model.usual
         if self.formula.terms:
             groups, group = self.formula.rows_in(sequences)
             usual = np.vstack([model.usual + self.effects_at(groups, self.table), model.usual])
-            model = Browsing(model.site, usual, model.drift)
             sequences = sequences.with_columns(group=group.astype(np.int32).repeat(sequences.lengths))
+        if views is not None:
+            sequences = sequences.with_columns(past=kinds.astype(np.int32).repeat(sequences.sizes))
+        model = Browsing(model.site, usual, model.drift, model.returning, views)
         return UnderMixture(model, sequences, prior, self.normals, kinds, past)
 
     def probabilities(self, log: ShoppingLog) -> FloatArray:

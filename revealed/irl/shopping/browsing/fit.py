@@ -1,9 +1,9 @@
 """``--reward browsing``: fitting the site's terms, then every person's preference."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,24 +11,25 @@ import pandas as pd
 from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
-from revealed.agents.shopping.browsing_model import Browsing, history_of
+from revealed.agents.shopping.browsing_model import Browsing
 from revealed.agents.shopping.browsing_terms import TERM_KEYS, term_table
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.checks import StoppedShort
 from revealed.core.intervals import INTERVAL
 from revealed.core.progress import Progress, silent
 from revealed.core.storable import storable
-from revealed.envs.shopping.browsing_features import Feature
+from revealed.envs.shopping.browsing_features import RETURN_TERMS, Feature
 from revealed.irl.comparison import choose_count
 from revealed.irl.fit import Origin
 from revealed.irl.inference.formula import By, Formula, References
 from revealed.irl.inference.marginal.people import UnderMixture
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.inference.tables import segments_table
+from revealed.irl.intents import Intents, chances_table
+from revealed.irl.shopping.browsing.accounts import Account, choose_intents, found_intents
 from revealed.irl.shopping.browsing.estimate import SiteEstimate, click_sequences
 from revealed.irl.shopping.browsing.goal import FittedGoal, fit_goal
 from revealed.irl.shopping.browsing.groups import label_effects, segment_profiles
-from revealed.irl.shopping.browsing.hazards import Hazard, fit_hazard
 from revealed.irl.shopping.browsing.people import Memory, estimate_people
 from revealed.irl.shopping.browsing.sessions import viewed
 from revealed.irl.shopping.browsing.site import SiteFit
@@ -64,6 +65,9 @@ class BrowsingFit(ShoppingFit):
     """Everyone but crawlers, or the size of the random sample in a very large log."""
     crawlers: int
     goal: FittedGoal | None = None
+    intents: Intents | None = None
+    rivals: Sequence[Account] = ()
+    """The fits with other numbers of intents, of which a what-if takes account."""
 
     @property
     def model(self) -> Browsing:
@@ -82,7 +86,13 @@ class BrowsingFit(ShoppingFit):
 
     def with_goal(self, goal: str) -> Self:
         """Return this fit with a ``goal``: a page, or an event such as GA4's ``purchase`` (docs/goals.md)."""
-        return replace(self, goal=fit_goal(self.log, goal, self.estimate))
+        fitted, conversion = fit_goal(self.log, goal, self.estimate)
+        return replace(
+            self, goal=fitted, intents=self.intents and replace(self.intents, conversion=conversion)
+        )
+
+    def settled(self) -> dict[str, Any]:
+        return super().settled() | {"intents": self.estimate.layout.intents}
 
     def new_people(
         self, count: int, rng: np.random.Generator, draw: int | None = None
@@ -100,7 +110,7 @@ class BrowsingFit(ShoppingFit):
             states = np.where(sessions[:, None] >= 0, memory.states[memory.session_rows[sessions]], np.nan)
             sequences = replace(sequences, states=states.astype(float))
         rows = np.where(people >= 0, memory.person_rows[people], -1)
-        return self.estimate.people(sequences, memory.past, rows)
+        return self.estimate.people(sequences, memory.past, rows, memory.views)
 
     def probabilities(self, log: ShoppingLog) -> FloatArray:
         """Return p(page | earlier clicks, the session goes on), indexed [event, page].
@@ -108,6 +118,19 @@ class BrowsingFit(ShoppingFit):
         A person's fitted sessions count as earlier clicks, and a fitted session goes on from where it stopped.
         """
         return self.resumed(log).probabilities()
+
+    def intent_chances(self, log: ShoppingLog | None = None) -> pd.DataFrame | None:
+        if self.estimate.layout.intents == 1:
+            return None
+        if log is None:
+            return self._fitted_chances
+        return chances_table(log, self.resumed(self.with_known_pages(log)[0]).intent_chances())
+
+    @cached_property
+    def _fitted_chances(self) -> pd.DataFrame:
+        return chances_table(
+            self.log, self.estimate.people(self.estimate.sequences(self.log)).intent_chances()
+        )
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | {
@@ -121,10 +144,20 @@ class BrowsingFit(ShoppingFit):
             "people_behind_terms": self.people_behind_terms,
         }
 
+    @property
+    def first_terms(self) -> pd.DataFrame:
+        """The ``terms`` of the first intent, with no column ``intent``."""
+        return (
+            self.terms.query("intent == 1").drop(columns="intent") if "intent" in self.terms else self.terms
+        )
+
     def approximate_draws(self) -> dict[str, pd.DataFrame]:
         """Return the Laplace method's joint draws for ``to_arviz``. Each table is indexed [draw, coordinate]."""
         (mean, spread), pages = self.estimate.tastes.moments, pd.Index(self.model.pages, name="parameter")
-        deviations, terms = self.deviations, self.terms.query("term != 'page'").rename_axis("row")
+        deviations, terms = (
+            self.deviations,
+            self.first_terms[~self.first_terms["term"].isin(["page", *RETURN_TERMS])].rename_axis("row"),
+        )
         tables = map(term_table, deviations.sites(self.estimate.layout))
         moves = [terms[TERM_KEYS].merge(table, "left")["coefficient"].to_numpy() for table in tables]
         return {
@@ -144,6 +177,7 @@ def fit_browsing(
     by: By = None,
     reference: References = None,
     segments: int | Literal["auto"] = 1,
+    intents: int | Literal["auto"] = "auto",
     interval: float = INTERVAL,
     brief: bool = False,
     seed: int = 0,
@@ -157,6 +191,7 @@ def fit_browsing(
         by: A label or a formula of them, whose effects on preferences are estimated.
         reference: The levels that the others are compared with, as in ``{"group": "control"}``.
         segments: The number of latent kinds of people, or "auto" to choose it on held-out people.
+        intents: The number of hidden purposes, or "auto" to choose it.
         interval: The level of every interval.
         brief: Stop the search sooner.
         seed: Of the sample of people and of all draws.
@@ -172,22 +207,20 @@ def fit_browsing(
         site = fit_terms(sequences, progress=progress, brief=brief)
         if count > 1:
             site.marginal = site.marginal.with_segments(count, rng, progress)
+        site, rivals, comparison = choose_intents(site, intents, progress)
         converged, stop_reason = site.marginal.converged, site.marginal.stop_reason
-        longest, behind = (
-            int(log.lengths[counted].max()),
-            round(site.sample["copies"][site.sample.bounds[:-1]].sum()),
-        )
-        leaving = _fit_leaving(site.sample, log.pages, longest, rng)
-        estimate = replace(site.estimate(site.marginal), leave=leaving.terms, longest=longest)
+        behind = round(site.sample["copies"][site.sample.bounds[:-1]].sum())
+        estimate, found = site.estimate_with_leaving(), found_intents(site, comparison)
+        left = len(found) > 1 or site.leaving.converged
         uncertainty = Uncertainty(site.marginal, site.layout.rows["level"], progress)
-        errors, moves = draw_errors(site.layout, uncertainty, rng)
-        effects = label_effects(estimate, errors, uncertainty, behind, rng, interval) if by else None
+        errors = draw_errors(site, uncertainty, rng)
+        effects = label_effects(estimate, errors.tables, uncertainty, behind, rng, interval) if by else None
         del site, uncertainty  # they hold most of the memory
-        variance = errors[:, 0].var(axis=0)
+        variance = errors.tables[:, 0].var(axis=0)
         (*shares, evidence), memory, unsettled = estimate_people(
             estimate, sequences, variance, progress, interval
         )
-    if unsettled or not leaving.converged:
+    if unsettled or not left:
         which = f"{unsettled:,} people's preferences" if unsettled else "the terms of leaving"
         converged, stop_reason = False, f"Newton's method ran out of steps for {which}"
     weights, lower, upper = (per_person(log, values) for values in shares)
@@ -201,10 +234,12 @@ def fit_browsing(
         stop_reason=stop_reason,
         effects=effects,
         segments=None if segments == 1 else segments_table(log.people, softmax(evidence[:, :-1], axis=1)),
-        segment_profiles=None if segments == 1 else segment_profiles(estimate, errors, moves, interval),
+        segment_profiles=None if segments == 1 else segment_profiles(estimate, errors, interval),
         estimate=estimate,
-        terms=fitted_terms(estimate, errors, leaving),
-        deviations=Deviations.of(estimate, errors, moves, leaving),
+        terms=fitted_terms(estimate, errors),
+        deviations=Deviations.of(estimate, errors),
+        intents=found,
+        rivals=rivals,
         memory=memory,
         outliers=softmax(evidence, axis=1)[:, -1].astype(np.float32),
         reach=np.append(viewed(log.clicks, log.lengths, len(log.pages))[counted].sum(axis=0), counted.sum()),
@@ -215,7 +250,7 @@ def fit_browsing(
 
 
 def fit_site(
-    log: ShoppingLog, *, features: Mapping[str, Feature] | None = None, seed: int = 0
+    log: ShoppingLog, *, features: Mapping[str, Feature] | None = None, intents: int = 1, seed: int = 0
 ) -> SiteEstimate:
     """Fit only what predicts new people's clicks: no preferences, standard errors or terms of leaving.
 
@@ -223,7 +258,9 @@ def fit_site(
     """
     rng = np.random.default_rng(seed)
     with threadpool_limits(1):
-        site = SiteFit(click_sequences(log), log.pages, features or {}, Formula(), rng, brief=True)
+        site = SiteFit(
+            click_sequences(log), log.pages, features or {}, Formula(), rng, brief=True
+        ).with_intents(intents)
     if not site.marginal.converged:
         warnings.warn(
             f"The fit behind the held-out loss stopped short: {site.marginal.stop_reason}.", StoppedShort, 2
@@ -248,11 +285,3 @@ def _best_segments(
             yield site.estimate(marginal).people(others).evidence()
 
     return choose_count(lambda count: (np.concatenate(list(evidence(count))), 0.0))
-
-
-def _fit_leaving(sample: Sequences, pages: tuple[str, ...], longest: int, rng: np.random.Generator) -> Hazard:
-    """A session of the ``longest`` length may have been cut there, so its last click does not count as leaving."""
-    states, last = history_of(sample, pages).after(sample["choice"]), sample.offsets[1:] - 1
-    counts = sample["copies"] * (states.steps < longest)
-    counts[last[sample.unfinished]] = 0
-    return fit_hazard(states, np.isin(np.arange(len(states)), last), counts, rng)

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.special import expit
 
 from revealed.agents.shopping.browsing import browse
-from revealed.core.arrays import BoolArray, FloatArray
+from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.checks import StoppedShort
 from revealed.core.storable import storable
 from revealed.envs.shopping.browsing_features import LEAVE_TERMS, log_odds
 from revealed.envs.shopping.browsing_history import History
 from revealed.irl.shopping.browsing.estimate import SiteEstimate
-from revealed.irl.shopping.browsing.hazards import Hazard, fit_hazard
+from revealed.irl.shopping.browsing.hazards import KEPT_DRAWS, Hazard, fit_hazard
 from revealed.irl.shopping.browsing.sessions import Journeys
 from revealed.irl.shopping.crawlers import without_crawlers
 from revealed.logs.events import ShoppingLog, counted
@@ -85,10 +85,10 @@ def checked_goal(log: ShoppingLog, name: str) -> tuple[Goal, Journeys]:
     return goal, real
 
 
-def fit_goal(log: ShoppingLog, name: str, estimate: SiteEstimate) -> FittedGoal:
-    """Fit the goal called ``name`` to ``log``, of which ``estimate`` is the fit."""
+def fit_goal(log: ShoppingLog, name: str, estimate: SiteEstimate) -> tuple[FittedGoal, FloatArray]:
+    """Fit the goal called ``name`` to ``log``, of which ``estimate`` is the fit. Also give ``Intents.conversion``."""
     (found, real), rng = checked_goal(without_crawlers(log), name), np.random.default_rng(0)
-    where, event = np.isin(np.arange(len(real.pages)), real.clicks[real.met]), Hazard({}, {}, {}, True)
+    where, event = np.isin(np.arange(len(real.pages)), real.clicks[real.met]), Hazard({}, {})
     sample, weights = real.case_control(SAMPLE_CELLS, rng)
     if not real.is_page:
         rows = sample.outlook[0] & where[sample.clicks]
@@ -100,7 +100,7 @@ def fit_goal(log: ShoppingLog, name: str, estimate: SiteEstimate) -> FittedGoal:
         rate=float(real.converts.mean()),
         pages=where,
         terms=event.terms,
-        deviations=event.deviations,
+        deviations={name: draws[:KEPT_DRAWS] for name, draws in event.deviations.items()},
         revenue=None if revenue is None else float(revenue.mean()),
         revenue_error=0.0 if revenue is None else float(revenue.std(ddof=1) / np.sqrt(len(revenue))),
         values=[],
@@ -108,7 +108,8 @@ def fit_goal(log: ShoppingLog, name: str, estimate: SiteEstimate) -> FittedGoal:
     )
 
     # Evaluate the visitors' policy by Monte Carlo: regress what followed each state on its features.
-    prior, counts = _model_sessions(goal, estimate, real, rng)
+    played, first = _model_sessions(goal, estimate, real, rng)
+    prior, counts = _as_prior(played, goal.rate, rng)
     joined: dict[str, Any] = {
         key: np.append(getattr(sample, key), getattr(prior, key)) for key in ("clicks", "lengths", "met")
     }
@@ -123,28 +124,35 @@ def fit_goal(log: ShoppingLog, name: str, estimate: SiteEstimate) -> FittedGoal:
         warnings.warn(
             "Newton's method ran out of steps for the goal, so its chances are rough.", StoppedShort, 2
         )
-    return replace(goal, values=[each.terms for each in values])
+    started, converted = (
+        np.bincount(first, each, estimate.layout.intents) for each in (None, played.converts)
+    )
+    conversion = np.column_stack([converted / started.clip(1), converted / max(converted.sum(), 1)])
+    return replace(goal, values=[each.terms for each in values]), conversion
 
 
 def _model_sessions(
     goal: FittedGoal, estimate: SiteEstimate, real: Journeys, rng: np.random.Generator
-) -> tuple[Journeys, FloatArray]:
-    """Simulate sessions to serve as the value function's prior, and weigh their clicks to the log's conversion rate.
-
-    They decide where conversions are few. The log's correct them where there are many, since the errors of a model of
-    single clicks add up over the twenty that a purchase takes.
-    """
+) -> tuple[Journeys, IntArray]:
+    """Simulate sessions, and give each one's first intent."""
     count = round(min(SIMULATED_CELLS / len(real.pages) / real.lengths.mean(), 10 * len(real.lengths)))
-    clicks, lengths = browse(
-        estimate.model.site, estimate.draw_sessions(count, rng), np.full(count, estimate.longest), rng
+    clicks, lengths, intents = browse(
+        estimate.twin_site, estimate.draw_sessions(count, rng), np.full(count, estimate.longest), rng
     )
     played = replace(real, clicks=clicks, lengths=lengths, met=goal.pages[clicks])
     if goal.terms:
         played = replace(played, met=rng.random(len(clicks)) < goal.hazard(played.states))
+    return played, intents[np.cumsum(lengths) - lengths]
+
+
+def _as_prior(played: Journeys, rate: float, rng: np.random.Generator) -> tuple[Journeys, FloatArray]:
+    """Sample simulated sessions as the value function's prior, and weigh their clicks to the log's conversion ``rate``.
+
+    They decide where conversions are few. The log's correct them where there are many, since the errors of a model of
+    single clicks add up over the twenty that a purchase takes.
+    """
     prior, counts = played.case_control(SAMPLE_CELLS // 2, rng)
     wanted = (
-        PRIOR_CONVERSIONS
-        * np.array([1 / goal.rate - 1, 1])
-        / np.bincount(played.converts, minlength=2).clip(1)
+        PRIOR_CONVERSIONS * np.array([1 / rate - 1, 1]) / np.bincount(played.converts, minlength=2).clip(1)
     )
     return prior, counts * wanted[prior.converts.astype(int)].repeat(prior.lengths)

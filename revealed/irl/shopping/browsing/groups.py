@@ -9,6 +9,7 @@ from revealed.core.intervals import tails
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.inference.tables import effects_table, profiles_table
 from revealed.irl.shopping.browsing.estimate import SiteEstimate
+from revealed.irl.shopping.browsing.terms import Errors
 
 RESAMPLES = 200
 
@@ -48,12 +49,11 @@ def label_effects(
     )
 
 
-def segment_profiles(
-    estimate: SiteEstimate, errors: Singles, moves: FloatArray, interval: float
-) -> pd.DataFrame:
+def segment_profiles(estimate: SiteEstimate, errors: Errors, interval: float) -> pd.DataFrame:
     """Return ``segment_profiles.csv``, from ``draw_errors`` and their opposites."""
+    moves, drawn = errors.populations, errors.tables[:, 0]
     populations = list(map(estimate.tastes.moved, np.vstack([moves, -moves])))
-    typical = estimate.table[0] + np.vstack([errors[:, 0], -errors[:, 0]])
+    typical = estimate.table[0] + np.vstack([drawn, -drawn])
     weights = softmax(typical[:, None] + [each.means for each in populations], axis=2)
     return profiles_table(
         estimate.model.pages, np.array([each.segment_shares for each in populations]), weights, interval

@@ -1,9 +1,10 @@
 """What happens after a view, such as leaving or buying: a logistic regression on the session so far."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import expit
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
@@ -12,11 +13,12 @@ from revealed.core.ranges import named_slices
 from revealed.envs.shopping.browsing_features import LEAVE_TERMS, Features
 from revealed.envs.shopping.browsing_history import History
 from revealed.irl.inference.marginal.predictor import gram
-from revealed.irl.inference.marginal.widths import LEARNING_ROUNDS, Widths
+from revealed.irl.inference.marginal.widths import LEARNING_ROUNDS, NormalPrior, Widths
 from revealed.irl.shopping.browsing.layout import NARROW
 
-KEPT_DRAWS = 40
-"""A what-if replays the twin under this many posterior draws, and allows for their number by Student's t."""
+DRAWS, KEPT_DRAWS = 400, 40
+"""The first give each standard error to within 4%. A what-if replays the twin under the second, and allows for their
+number by Student's t."""
 DECREMENT = 0.01
 """Newton's method stops when a step would gain half of this many nats."""
 CONSTANT_WIDTH = 10.0
@@ -26,13 +28,15 @@ _CENTRED = ("leave: from page", "leave: from entry page")
 
 
 class Hazard(NamedTuple):
-    """The coefficients of each term [column], with their standard ``errors``."""
+    """The coefficients of each term [column]."""
 
     terms: dict[str, FloatArray]
-    errors: dict[str, FloatArray]
     deviations: dict[str, FloatArray]
     """Posterior draws less ``terms``, indexed [draw, column]."""
-    converged: bool
+    converged: bool = True
+    log_likelihoods: FloatArray = np.empty(0)
+    """Of each state."""
+    effective_terms: float = 0.0
 
 
 def fit_hazard(
@@ -46,16 +50,11 @@ def fit_hazard(
 
     The first term is the constant. The priors of the others are learned.
     """
-    features = Features(len(states.pages))
-    matrix = features(states, terms)[:, np.concatenate([features.columns[name] for name in terms])]
-    rows, size = named_slices({name: len(features.columns[name]) for name in terms}), matrix.shape[1]
-    widths = Widths(np.r_[CONSTANT_WIDTH, np.full(size - 1, NARROW)], list(rows.values())[1:])
-    centring = np.zeros((size, size))
-    for name in _CENTRED:
-        centring[rows[name], rows[name]] = 1e4
+    matrix, rows = hazard_design(states, terms)
+    prior, size = hazard_prior(rows), matrix.shape[1]
 
     def log_posterior(points: FloatArray, _: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        log_odds, precision = matrix @ points[0], np.diag(widths.values**-2) + centring
+        log_odds, precision = matrix @ points[0], prior.precision
         chance, pull = expit(log_odds), points @ precision
         value = counts @ np.log(np.where(happened, chance, 1 - chance) + 1e-300) - np.vecdot(pull, points) / 2
         information = gram(matrix, counts * chance * (1 - chance)) + precision
@@ -66,10 +65,32 @@ def fit_hazard(
         start = point
         point, _, information, converged = maximise(log_posterior, start, tolerance=DECREMENT, max_change=4)
         covariance = np.linalg.inv(information[0])
+        known = 1 - np.vecdot(covariance, prior.precision)
         if np.array_equal(point, start) or done == LEARNING_ROUNDS - 1:
             break
-        widths.learn(point[0], 1 - covariance.diagonal() / widths.values**2)
-    deviations = rng.multivariate_normal(np.zeros(size), covariance, KEPT_DRAWS, "ignore", method="eigh")
-    found = point[0], np.sqrt(covariance.diagonal()), deviations
-    coefficients, errors, draws = ({name: each[..., at] for name, at in rows.items()} for each in found)
-    return Hazard(coefficients, errors, draws, bool(converged[0]))
+        prior.widths.learn(point[0], 1 - covariance.diagonal() / prior.widths.values**2)
+    deviations = rng.multivariate_normal(np.zeros(size), covariance, DRAWS, "ignore", method="eigh")
+    coefficients, draws = (
+        {name: each[..., at] for name, at in rows.items()} for each in (point[0], deviations)
+    )
+    logs = -np.logaddexp(0, np.where(happened, -1, 1) * (matrix @ point[0]))
+    return Hazard(coefficients, draws, bool(converged[0]), logs * (counts > 0), known.sum())
+
+
+def hazard_design(
+    states: History, terms: Collection[str] = LEAVE_TERMS
+) -> tuple[csr_array, dict[str, slice]]:
+    """Return the model matrix [state, coefficient], and the coefficients of each term."""
+    features = Features(len(states.pages))
+    matrix = features(states, terms)[:, np.concatenate([features.columns[name] for name in terms])]
+    return matrix, named_slices({name: len(features.columns[name]) for name in terms})
+
+
+def hazard_prior(rows: Mapping[str, slice]) -> NormalPrior:
+    """Return the first prior of the coefficients that ``hazard_design`` names."""
+    size = max(each.stop for each in rows.values())
+    centring = np.zeros((size, size))
+    for name in _CENTRED:
+        centring[rows[name], rows[name]] = 1e4
+    widths = Widths(np.r_[CONSTANT_WIDTH, np.full(size - 1, NARROW)], list(rows.values())[1:])
+    return NormalPrior(np.zeros(size), widths, centring)

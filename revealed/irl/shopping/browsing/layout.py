@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +16,7 @@ from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.browsing_features import (
     LINK_TERMS,
     PAGE_TERMS,
+    RETURN_TERMS,
     Feature,
     Features,
     evaluate,
@@ -33,12 +34,13 @@ WIDE, NARROW = 2.0, 0.3
 """The first prior widths, in log odds, of the pages' own terms and of the rest."""
 LEVEL_WIDTH = 1.0
 """The prior width of a label's effects. It is not learned, since that would shrink their intervals toward 0."""
+INTENT_TERMS, INTENT_WIDTH = ("page", "entry", "link"), 1.0
 
 
 @storable()
 @dataclass(frozen=True, eq=False)
 class TermLayout:
-    """The table's rows: the contexts ``page``, ``entry``, ``level``, links and paths; then the page features."""
+    """The table's rows: the contexts ``page``, ``entry``, ``level``, links, paths and intents; then page features."""
 
     pages: tuple[str, ...]
     links: list[str]
@@ -48,6 +50,10 @@ class TermLayout:
     """Each page feature's typical size. The table is in these units, so that priors suit any feature."""
     level_shares: FloatArray
     """The mean of each column of the formula's design, which has a row of ``level``; empty if there is none."""
+    intents: int = 1
+    """Each but the first adds its own ``INTENT_TERMS``, whose rows are named ``(term, intent)``."""
+    returns: bool = False
+    """Whether anybody has a second session. The last rows are then the ``RETURN_TERMS``."""
 
     @classmethod
     def of(
@@ -72,45 +78,91 @@ class TermLayout:
         return cls(pages, links, paths, own, units, level_shares)
 
     @cached_property
-    def rows(self) -> dict[str, slice]:
+    def rows(self) -> dict[Any, slice]:
         """The rows of each kind of term."""
         sizes = {"page": 1, "entry": 1, "level": len(self.level_shares)} | dict.fromkeys(
             self.links, len(self.pages)
         )
-        return named_slices(sizes | {"path": len(self.paths)} | dict.fromkeys(self.units, 1))
+        own: dict[Any, int] = {
+            (name, z): sizes[name] for z in range(1, self.intents) for name in INTENT_TERMS
+        }
+        return named_slices(
+            sizes
+            | {"path": len(self.paths)}
+            | own
+            | dict.fromkeys([*self.units, *RETURN_TERMS * self.returns], 1)
+        )
 
     @property
     def contexts(self) -> int:
         """The number of rows before the page features."""
-        return int(self.rows["path"].stop)
+        return int(self.rows[next(iter(self.units))].start)
+
+    @property
+    def features(self) -> slice:
+        """The rows of the page features."""
+        return slice(self.contexts, self.contexts + len(self.units))
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        return int(self.features.stop + self.returns * len(RETURN_TERMS))
 
     def widths(self) -> Widths:
         """Return the first priors of the table."""
-        values = np.full((self.contexts + len(self.units), len(self.pages)), NARROW)
+        values = np.full((self.size, len(self.pages)), NARROW)
         values[:2], values[self.rows["level"]] = WIDE, LEVEL_WIDTH
+        values[self.rows["path"].stop : self.contexts] = INTENT_WIDTH
         return Widths(values, [rows for name, rows in self.rows.items() if name != "level"])
 
-    def predictor(self, history: History, design: sparse.csr_array | None = None) -> LinearPredictor:
-        """Return the utilities' dependence on the table at the states of ``history``, with a formula's ``design``."""
+    def predictor(self, history: History, *given: sparse.csr_array) -> LinearPredictor:
+        """Return the utilities' dependence on the table at the states of ``history``.
+
+        A formula's design and then ``return_features`` must be ``given``, if the table has rows for them.
+        """
         features = Features(len(self.pages), self.paths, self.own)
         matrix, count = features(history, self.rows), len(self.level_shares)
-        if design is not None:
-            matrix = sparse.hstack([matrix, design])
-        named, scales = (
-            features.columns | {"level": features.width + np.arange(count)},
-            np.ones(matrix.shape[1]),
-        )
-        columns = np.empty((self.contexts + len(self.units), len(self.pages)), int)
+        matrix = sparse.hstack([matrix, *given], "csr")
+        named: dict[Any, Any] = features.columns | {"level": features.width + np.arange(count)}
+        returning = features.width + count + np.arange(len(RETURN_TERMS) * len(self.pages))
+        named |= zip(RETURN_TERMS, np.split(returning, len(RETURN_TERMS)), strict=True)
+        # The intents' columns come last. They are empty, since this is the predictor of the first.
+        first = matrix.shape[1] - self.rows["path"].stop
+        named |= {name: first + np.r_[rows] for name, rows in self.rows.items() if isinstance(name, tuple)}
+        matrix.resize(len(history), first + self.contexts)
+        scales = np.ones(matrix.shape[1])
+        columns = np.empty((self.size, len(self.pages)), int)
         for name, rows in self.rows.items():
-            columns[rows] = named[name] if name in self.units else named[name][:, None]
-            scales[named[name]] = self.units.get(name, 1)
+            columns[rows] = named[name] if rows.start >= self.contexts else named[name][:, None]
+            scales[columns[rows]] = self.units.get(name, 1)
         matrix.data /= scales[matrix.indices]
         return LinearPredictor(matrix.astype(np.float32), columns)
 
+    def intent_predictors(self, history: History, shared: LinearPredictor) -> list[LinearPredictor]:
+        """Return what each intent but the first adds to the ``shared`` predictor at the states of ``history``."""
+        predictors, ends = [], 2 * np.arange(len(history) + 1)
+        for z in range(1, self.intents):
+            page, entry, link = (shared.columns[self.rows[name, z].start, 0] for name in INTENT_TERMS)
+            source = np.where(history.current == NOWHERE, entry, link + history.current)
+            rows = (
+                np.ones(ends[-1], np.float32),
+                np.column_stack([np.full_like(source, page), source]).ravel(),
+                ends,
+            )
+            predictors.append(shared._replace(matrix=sparse.csr_array(rows, shared.matrix.shape)))
+        return predictors
+
     def reward(
-        self, table: FloatArray, leave: Mapping[str, FloatArray], page: FloatArray | float = 0.0
+        self,
+        table: FloatArray,
+        leave: Mapping[str, FloatArray],
+        page: FloatArray | float = 0.0,
+        exits: FloatArray | float = 0.0,
     ) -> BrowsingReward:
-        """Name the coefficients of ``table``, all but ``page`` and the levels, which belong to people's preferences."""
+        """Name the coefficients of ``table``, all but ``page`` and the levels, which belong to people's preferences.
+
+        ``exits`` [intent, page] are what each intent adds to the log odds of leaving.
+        """
         return BrowsingReward(
             pages=self.pages,
             page=page,
@@ -120,7 +172,17 @@ class TermLayout:
             paths=dict(zip(self.paths, table[self.rows["path"]], strict=True)),
             leave=leave,
             features=self.own,
+            intents=self.added(table, exits),
         )
+
+    def added(self, table: FloatArray, exits: FloatArray | float) -> FloatArray:
+        """Return ``BrowsingReward.intents``, with any leading axes of ``table`` and ``exits``."""
+        added = np.zeros((*table.shape[:-2], self.intents, len(self.pages) + 1, len(self.pages) + 1))
+        added[..., :-1, -1] = exits
+        for z in range(1, self.intents):
+            page, entry, link = (table[..., self.rows[name, z], :] for name in INTENT_TERMS)
+            added[..., z, :, :-1] = page + np.concatenate([link, entry], axis=-2)
+        return added
 
     def readable(self, table: FloatArray) -> FloatArray:
         """Return terms that make the same choices, in the one form that can be read.
@@ -132,6 +194,8 @@ class TermLayout:
         table = table.copy()
         named = {name: table[rows] for name, rows in self.rows.items()}  # views
         table[: self.contexts] -= table[: self.contexts].mean(axis=1, keepdims=True)
+        if self.returns:
+            named["return entry"] -= named["return entry"].mean()
         common = (named["link"].sum(axis=0) - named["link"].diagonal()) / (len(self.pages) - 1)
         mean_effect = self.level_shares @ named["level"]
         named["link"] -= common

@@ -6,6 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from revealed.agents.shopping.browsing_model import Browsing
+from revealed.agents.shopping.return_visits import session_views
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.intervals import INTERVAL
 from revealed.core.progress import Progress
@@ -29,6 +30,8 @@ class Memory:
     states: Singles
     """``Browsing.final_states``."""
     session_rows: IntArray
+    views: Singles | None = None
+    """Each person's views of each page, indexed like ``past``; if anybody came back."""
 
 
 def estimate_people(
@@ -64,5 +67,11 @@ def estimate_people(
     *tables, tallies, odds, states, unsettled = distinct.each(work, progress)
     past = Past(np.pad(tallies, [(0, 1), (0, 0)]), np.pad(odds, [(0, 1), (0, 0)], constant_values=1))
     sessions = joined_ranges(distinct.sequences.person_offsets[like], np.diff(sequences.person_offsets))
-    memory = Memory(past, like.astype(np.int32), states, sessions.astype(np.int32))
+    views, some = None, distinct.sequences
+    if estimate.layout.returns:
+        views = np.add.reduceat(
+            session_views(some, len(model.pages)), some.person_offsets[:-1], dtype=np.float32
+        )
+        views = np.pad(views, [(0, 1), (0, 0)])
+    memory = Memory(past, like.astype(np.int32), states, sessions.astype(np.int32), views)
     return [table[like] for table in tables], memory, unsettled.sum()

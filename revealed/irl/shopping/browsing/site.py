@@ -1,21 +1,30 @@
 """Fitting the site's terms and the population as a mixed logit: to everyone but crawlers, or to a sample of them."""
 
 from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
 from revealed.agents.shopping.browsing_model import history_of
-from revealed.core.arrays import IntArray
+from revealed.agents.shopping.return_visits import earlier_shares, return_features
+from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.progress import Progress, silent
 from revealed.core.threads import in_threads
 from revealed.envs.shopping.browsing_features import Feature
+from revealed.envs.shopping.browsing_history import History
 from revealed.irl.inference.formula import Formula
+from revealed.irl.inference.marginal.intents import IntentBatch
 from revealed.irl.inference.marginal.likelihood import PeopleBatch
 from revealed.irl.inference.marginal.mode import WARM_UP, Marginal
 from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.shopping.browsing.estimate import SiteEstimate
+from revealed.irl.shopping.browsing.hazards import Hazard, fit_hazard
+from revealed.irl.shopping.browsing.intents import first_intents, leaving_design, named_leaving
 from revealed.irl.shopping.browsing.layout import TermLayout
 from revealed.irl.shopping.crawlers import crawlers
 from revealed.logs.sequences import Sequences
@@ -41,6 +50,8 @@ SHORT_CELLS, MOST_DOUBLINGS = 600_000, 4
 its draws doubled for as long as it stays within this many clicks × pages, up to a limit."""
 SKEW_PAGES = 12
 """The draws double at twice and at four times this many pages. Too few in many dimensions make the skew too small."""
+KEPT_SESSIONS = 2_000
+"""A twin's sessions come after earlier ones like those of so many of the log's."""
 BRIEF_SLACK = 10
 """A brief fit may stop this many times as far below the mode, in nats. Its predictions lose under 0.001 a click."""
 
@@ -61,37 +72,109 @@ class SiteFit:
         progress: Progress = silent,
         brief: bool = False,
     ) -> None:
+        self.longest = int(clicks.lengths[~crawlers(clicks.sizes)[clicks.session_person]].max())
         sample = self.sample = draw_sample(clicks, len(pages), rng)
         shares = formula.shares @ formula.design(formula.rows, coded=False)
-        self.layout = TermLayout.of(history_of(sample, pages), sample["copies"], own, shares)
+        layout = TermLayout.of(history_of(sample, pages), sample["copies"], own, shares)
+        self.layout = replace(layout, returns=len(sample.lengths) > len(sample))
         self._formula, self._rng, widths = formula, rng, self.layout.widths()
         table = np.zeros_like(widths.values)
         table[0] = np.log(np.bincount(sample["choice"], sample["copies"], len(pages)) + 1)
-        batches, normal = self._batches(sample, 1 if brief else MOST_DOUBLINGS)
+        self._doublings, self._slack = (1, BRIEF_SLACK) if brief else (MOST_DOUBLINGS, 1)
+        batches, normal = self._batches()
         # Only people who come back can tell their sessions' tastes from their own.
-        population = Mixture.typical(len(pages), normal, drifts=len(sample.lengths) > len(sample))
+        population = Mixture.typical(len(pages), normal, drifts=self.layout.returns)
         self.marginal = Marginal(batches, widths, table, population)
-        self.marginal.solve(progress, slack=BRIEF_SLACK if brief else 1, warm_up=WARM_UP)
+        self.marginal.solve(progress, slack=self._slack, warm_up=WARM_UP)
+
+    @cached_property
+    def leaving(self) -> Hazard:
+        """The terms of leaving, with one intent."""
+        states = history_of(self.sample, self.layout.pages).after(self.sample["choice"])
+        left = np.isin(np.arange(len(states)), self.sample.offsets[1:] - 1)
+        return fit_hazard(states, left, self.sample["copies"] * self._counted(self.sample, states), self._rng)
+
+    def with_intents(self, count: int, progress: Progress = silent, brief: bool = False) -> Self:
+        """Fit so many intents to the same sample, from this fit of one."""
+        if count == 1:
+            return self
+        fit = copy(self)
+        fit.layout = replace(self.layout, intents=count)
+        table, widths, dynamics = first_intents(self.sample, fit.layout, self._rng)
+        widths.take(self.marginal.widths, self.layout.rows["link"].stop)
+        fit.marginal = Marginal(fit._batches()[0], widths, table, self.marginal.population, dynamics)
+        fit.marginal.solve(progress, slack=BRIEF_SLACK if brief else self._slack)
+        return fit
+
+    def finish(self, progress: Progress = silent) -> None:
+        """Go on from a brief search."""
+        self.marginal.solve(progress, slack=self._slack)
+
+    def _counted(self, sequences: Sequences, states: History) -> FloatArray:
+        """A session of the ``longest`` length may have been cut there, so its last click does not count as leaving."""
+        counted = 1.0 * (states.steps < self.longest)
+        counted[sequences.offsets[1:][sequences.unfinished] - 1] = 0
+        return counted
 
     def estimate(self, marginal: Marginal) -> SiteEstimate:
         """Name what ``marginal`` has found: this fit's own, or one that went on from it."""
-        return SiteEstimate(
+        estimate = SiteEstimate(
             self.layout, self.layout.readable(marginal.table), marginal.population, self._formula
         )
+        if not marginal.dynamics:
+            return estimate
+        leave, exits = named_leaving(self.layout, marginal.dynamics.leaving)
+        return replace(estimate, leave=leave, exits=exits, switching=marginal.dynamics.switching)
 
-    def _batches(self, sample: Sequences, most_doublings: int) -> tuple[list[PeopleBatch], bool]:
+    def estimate_with_leaving(self) -> SiteEstimate:
+        """The same for this fit's own, with what only simulations need."""
+        estimate = replace(self.estimate(self.marginal), longest=self.longest)
+        if self.layout.returns:
+            # Every so many sessions are taken, in an order that sets like ones side by side.
+            shares = earlier_shares(self.sample, len(self.layout.pages))
+            order = np.lexsort((shares.max(axis=1), shares.argmax(axis=1)))
+            passed = self.sample["copies"][self.sample.offsets[order]].cumsum()
+            taken = np.searchsorted(passed, (np.arange(KEPT_SESSIONS) + 0.5) * passed[-1] / KEPT_SESSIONS)
+            estimate = replace(estimate, earlier=shares[order[taken]].astype(np.float32))
+        return estimate if self.marginal.dynamics else replace(estimate, leave=self.leaving.terms)
+
+    def evidence(self) -> FloatArray:
+        """Estimate the held-out log probability of each person of the sample, as Akaike (1974) does.
+
+        It is that at the mode, less an equal part of the effective number of parameters.
+        """
+        (marginal, order), bounds = (self.marginal, np.concatenate(self._groups)), self.sample.bounds[:-1]
+        marginal.anchor()
+        values, terms = np.empty(len(order)), marginal.known.sum()
+        values[order] = np.concatenate([batch.anchored.values for batch in marginal.batches])
+        if not marginal.dynamics:
+            values += np.add.reduceat(self.leaving.log_likelihoods, bounds)
+            terms += self.leaving.effective_terms
+        values = values.repeat(
+            np.diff(np.round(np.append(0, self.sample["copies"][bounds].cumsum())).astype(int))
+        )
+        return np.asarray(values - terms / len(values))
+
+    def _batches(self) -> tuple[list[PeopleBatch], bool]:
         """Divide ``sample``, and say whether its people are too short to show more than a normal population."""
-        pages, copies = len(self.layout.pages), sample["copies"]
+        sample, layout = self.sample, self.layout
+        pages, copies = len(layout.pages), sample["copies"]
         short = bool(copies.sum() / copies[sample.bounds[:-1]].sum() < min(SHAPE_CLICKS, 2 * pages))
         factor = SHORT_CELLS / (len(copies) * pages) if short else min(pages / SKEW_PAGES, 4)
-        draws = DRAWS * 2 ** int(np.clip(np.log2(factor), 0, most_doublings))
+        draws = DRAWS * 2 ** int(np.clip(np.log2(factor), 0, self._doublings))
 
         def batch(job: tuple[IntArray, np.random.Generator]) -> PeopleBatch:
             some = sample.take(job[0])
             rows, row = self._formula.rows_in(some)
             design = csr_array(self._formula.design(rows, coded=False))[row.repeat(some.lengths)]
-            predictor = self.layout.predictor(history_of(some, self.layout.pages), design)
-            return PeopleBatch(predictor, some, draws, job[1])
+            history = history_of(some, layout.pages)
+            returning = return_features(earlier_shares(some, pages), some.lengths, history.steps == 0)
+            shared = layout.predictor(history, design, returning), some, draws, job[1]
+            if layout.intents == 1:
+                return PeopleBatch(*shared)
+            after, own = history.after(some["choice"]), layout.intent_predictors(history, shared[0])
+            leaving = leaving_design(after, layout.intents)
+            return IntentBatch(*shared, own=own, leaving=leaving, counted=self._counted(some, after))
 
         cells = (len(copies) + PERSON_CLICKS * len(sample)) * pages
         pairs = -(-cells // (2 * BATCH_CELLS))  # of equal batches, which keep two cores busy
@@ -101,6 +184,7 @@ class SiteFit:
         )
         kinds = (np.flatnonzero(returns == kind) for kind in np.unique(returns))
         groups = [some[run] for some in kinds for run in sample.take(some).batches(size, PERSON_CLICKS)]
+        self._groups = groups
         return list(in_threads(batch, zip(groups, self._rng.spawn(len(groups)), strict=True))), short
 
 

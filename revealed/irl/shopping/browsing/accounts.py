@@ -1,0 +1,73 @@
+"""Choosing the number of a site's intents, and keeping the other accounts of its log (docs/intents.md)."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.special import rel_entr
+
+from revealed.agents.settings import MAX_INTENTS
+from revealed.core.progress import Progress
+from revealed.core.storable import storable
+from revealed.envs.intents import Switching
+from revealed.irl.comparison import Comparison
+from revealed.irl.intents import Intents, count_name
+from revealed.irl.shopping.browsing.estimate import SiteEstimate
+from revealed.irl.shopping.browsing.site import SiteFit
+
+MOST_CELLS = 1_500_000
+"""A third intent or a later one is tried only while clicks × pages × intents stay within this. On a large real log one
+more always helps a little."""
+MOST_WANTS = 3
+
+
+@storable()
+class Account(NamedTuple):
+    """A fit of the same log with another number of intents."""
+
+    estimate: SiteEstimate
+    ruled_out: bool
+    """Whether it has fewer intents, and predicts clearly worse. One with more holds the chosen one as a special case,
+    so no log rules it out."""
+
+
+def choose_intents(
+    one: SiteFit, intents: int | Literal["auto"], progress: Progress
+) -> tuple[SiteFit, list[Account], Comparison | None]:
+    """Add intents for as long as one more predicts decisively better, unless their number is given."""
+    if intents != "auto":
+        return one.with_intents(intents, progress), [], None
+    best, estimates, scored = one, [one.estimate_with_leaving()], {count_name(1): (one.evidence(), 0.0)}
+    most = np.clip(MOST_CELLS // (len(one.sample["choice"]) * len(one.layout.pages)), 2, MAX_INTENTS)
+    for count in range(2, most + 1):
+        more = one.with_intents(count, progress, brief=True)
+        estimates.append(more.estimate_with_leaving())
+        comparison = Comparison.of_people(scored := scored | {count_name(count): (more.evidence(), 0.0)})
+        if not comparison.beats(count_name(count), count_name(count - 1), errors=0):
+            break
+        best = more
+    if (chosen := best.layout.intents) > 1:
+        best.finish(progress)
+    rivals = [
+        Account(estimate, count < chosen and comparison.beats(count_name(chosen), count_name(count)))
+        for count, estimate in enumerate(estimates, 1)
+        if count != chosen
+    ]
+    return best, rivals, comparison
+
+
+def found_intents(site: SiteFit, comparison: Comparison | None) -> Intents:
+    """An intent is after the pages that most set its clicks apart: their parts of its divergence from everybody's."""
+    pages, marginal = site.layout.pages, site.marginal
+    if not marginal.dynamics:
+        alone = np.ones((len(pages) + 1, 1, 1))
+        return Intents(pages, Switching(alone), alone, comparison)
+    marginal.anchor()
+    totals = np.sum([batch.totals for batch in marginal.batches], axis=0, dtype=float)
+    clicks = (
+        totals[:-1].sum(axis=2).T + 1e-9
+    )  # the intent before the switch at a page is that of the click on it
+    parts = rel_entr(clicks / clicks.sum(axis=1, keepdims=True), clicks.sum(axis=0) / clicks.sum())
+    wants = [
+        [pages[page] for page in np.argsort(-own)[:MOST_WANTS] if own[page] > own.max() / 10] for own in parts
+    ]
+    return Intents(pages, marginal.dynamics.switching, totals, comparison, wants)
