@@ -60,7 +60,7 @@ def one_cohort(case: Case, seed: int) -> dict[str, float]:
         np.full(len(person), case.clicks),
         rng,
     )
-    log, start = revealed.ShoppingLog.from_arrays(PAGES, *played, person), time.process_time()
+    log, start = revealed.ShoppingLog.from_arrays(PAGES, *played[:2], person), time.process_time()
     fit = revealed.fit_shopping(log, reward="browsing", seed=seed)
     found = {"seconds": time.process_time() - start, "converged": fit.converged}
     found["session spread"] = fit.summary().get("session_spread", np.nan)

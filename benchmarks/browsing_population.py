@@ -21,7 +21,7 @@ def log_of(weights, person, clicks, rng, label=0):
     """Sessions with these ``weights`` [session, page], each with its ``label``."""
     site = replace(example_site(PAGES, clicks, rng), leave={})
     log = revealed.ShoppingLog.from_arrays(
-        PAGES, *browse(site, weights, np.full(len(weights), clicks), rng), person
+        PAGES, *browse(site, weights, np.full(len(weights), clicks), rng)[:2], person
     )
     return revealed.ShoppingLog(
         log.table.assign(label=np.broadcast_to(label, len(weights)).repeat(clicks).astype(str))

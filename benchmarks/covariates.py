@@ -118,7 +118,7 @@ class Browsing(World):
 
     def play(self, values, rng):
         site, lengths = replace(example_site(PAGES, 20, rng), leave={}), np.full(3 * len(values), 20)
-        clicks, _ = browse(site, values.repeat(3, axis=0), lengths, rng)
+        clicks, *_ = browse(site, values.repeat(3, axis=0), lengths, rng)
         return revealed.ShoppingLog.from_arrays(PAGES, clicks, lengths, np.arange(len(values)).repeat(3))
 
     def fit(self, log, by):

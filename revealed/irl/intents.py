@@ -61,9 +61,9 @@ class SwitchingTerms:
         """Return terms that give these chances, with the places' own averaging 0."""
         logs = np.log(switching.chances)
         odds = (logs - logs.diagonal(0, 1, 2)[..., None])[:START, np.eye(self.intents) == 0]
-        return np.r_[
-            logs[START, 0, 1:] - logs[START, 0, 0], odds.mean(axis=0), (odds - odds.mean(axis=0)).ravel()
-        ]
+        return np.concatenate(
+            [logs[START, 0, 1:] - logs[START, 0, 0], odds.mean(axis=0), (odds - odds.mean(axis=0)).ravel()]
+        )
 
     def switching(self, terms: FloatArray) -> Switching:
         return Switching(softmax((self.design @ terms).reshape(-1, self.intents, self.intents), axis=2))

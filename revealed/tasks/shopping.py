@@ -164,7 +164,7 @@ def _as_planning(paths: Any, reading: LogOptions, settings: Any, questions: Any)
     clicks = read_shopping_log(paths, reading)
     site = site_from_clicks(clicks, questions.links and questions.load(questions.links, reading.encoding))
     changed = site.with_links(changes[0], encoding=reading.encoding) if changes else None
-    fitting = planning.TASK.FitSettings(site.task, **settings.sampling)
+    fitting = planning.TASK.FitSettings(site.task, intents=settings.intents, **settings.sampling)
     job = planning.job(
         site.log, questions.links or "the log", site.task, fitting, changes and changes[0], changed
     )

@@ -8,7 +8,7 @@ from scipy.special import expit
 from revealed.agents.logit import TYPICAL_SPREAD, ByIntent, Choices, Logit, odds_against
 from revealed.agents.model import Parameter
 from revealed.agents.shopping.choice import softmax
-from revealed.agents.shopping.return_visits import earlier_shares, return_features
+from revealed.agents.shopping.return_visits import at_entry, earlier_shares
 from revealed.core.arrays import FloatArray, Singles
 from revealed.envs.shopping.browsing import BrowsingReward
 from revealed.envs.shopping.browsing_history import History
@@ -43,20 +43,19 @@ class Browsing(Logit):
         return Sequences.of(log, choice=log.with_pages(self.pages).clicks)
 
     def usual_preference(self, sequences: Sequences) -> FloatArray:
-        """Return the row of ``usual`` for each click, indexed [click, page]."""
-        return self.usual.take(sequences.columns.get("group", np.full(sequences.offsets[-1], -1)), axis=0)
+        """Return the row of ``usual`` for each click, plus the ``earlier share`` term; indexed [click, page]."""
+        usual = self.usual.take(sequences.columns.get("group", np.full(sequences.offsets[-1], -1)), axis=0)
+        if np.any(self.returning):
+            usual += (self.returning[0] * self._earlier(sequences)).repeat(sequences.lengths, axis=0)
+        return usual
 
     def utilities(self, sequences: Sequences) -> FloatArray:
-        history, pages, before = history_of(sequences, self.pages), len(self.pages), 0.0
+        history, firsts = history_of(sequences, self.pages), sequences.offsets[:-1]
         utilities = self.site.site_rewards(history) + self.usual_preference(sequences)
         if np.any(self.returning):
-            if self.views is not None:  # a session that goes on is not earlier than itself
-                firsts = sequences.offsets[:-1]
-                before = (self.views[sequences["past"][firsts]] - history.counts[firsts]).clip(0)
-            features = return_features(
-                earlier_shares(sequences, pages, before), sequences.lengths, history.steps == 0
+            utilities[firsts] += at_entry(self.returning, self._earlier(sequences)) * (
+                history.steps[firsts, None] == 0
             )
-            utilities += features @ np.vstack(list(map(np.diag, self.returning)))
         return utilities
 
     def with_utilities(self, sequences: Sequences) -> Sequences:
@@ -87,7 +86,7 @@ class Browsing(Logit):
             return super().probabilities(sequences, tastes)
         utilities = sequences["utilities"] + self._added(sequences)[..., :-1]
         each = [Logit.probabilities(self, sequences.with_columns(utilities=of), tastes) for of in utilities]
-        joint = np.moveaxis(each, 1, -1) * own.factors[..., None, None]
+        joint = np.moveaxis(np.array(each), 1, -1) * own.factors[..., None, None]
         taken = joint[:, np.arange(len(own.places)), choices.chosen]
         priors = own.switching.filter(taken, own.places, sequences.offsets, own.starts[:-1]).priors
         chances = np.einsum("zts,ztas->sta", priors, joint)
@@ -96,7 +95,9 @@ class Browsing(Logit):
     def final_states(self, sequences: Sequences, tastes: FloatArray) -> FloatArray:
         """Return the packed ``History``, then any belief about the intent, and any state of the drift's filter."""
         last, boosts = sequences.offsets[1:] - 1, np.exp(tastes[None], dtype=float)
-        states = [history_of(sequences, self.pages).after(sequences["choice"][last], last).packed()]
+        states: list[Any] = [
+            history_of(sequences, self.pages).after(sequences["choice"][last], last).packed()
+        ]
         choices = self.likelihood(sequences)
         if filtered := choices.filtered(boosts):
             states.append(filtered.beliefs[:, last, 0].T)
@@ -104,6 +105,14 @@ class Browsing(Logit):
             ends = choices.expected(boosts, np.ones((1, len(tastes))), filtered).ends
             states.append(ends[:-1].reshape(len(last), -1))
         return np.hstack(states)
+
+    def _earlier(self, sequences: Sequences) -> FloatArray:
+        """Return ``earlier_shares``. A session that goes on is among the ``views``, but is not earlier than itself."""
+        before, pages = 0.0, len(self.pages)
+        if self.views is not None:
+            own = np.nan_to_num(sequences.states[:, :pages]) if sequences.states.size else 0
+            before = (self.views[sequences["past"][sequences.offsets[:-1]]] - own).clip(0)
+        return earlier_shares(sequences, pages, before)
 
     def _added(self, sequences: Sequences) -> Singles:
         """Return what each intent adds to the first one's utilities, indexed [intent, click, action]."""

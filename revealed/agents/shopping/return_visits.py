@@ -30,12 +30,17 @@ def session_views(sequences: Sequences, pages: int) -> FloatArray:
     return np.bincount(cells, minlength=len(sequences.lengths) * pages).reshape(-1, pages).astype(float)
 
 
+def at_entry(terms: FloatArray, shares: FloatArray) -> FloatArray:
+    """Return what the last two of the ``terms`` [term, page] add to the first click of sessions with these ``shares``."""
+    return np.asarray(terms[1] * shares + terms[2] * shares.any(axis=1, keepdims=True))
+
+
 def return_features(shares: FloatArray, lengths: IntArray, entry: BoolArray) -> csr_array:
     """Return the features [click, (term, page)] of sessions with these ``shares`` and ``lengths``.
 
     ``entry`` marks the clicks that open one.
     """
-    at_entry = csr_array(np.hstack([shares, np.ones_like(shares) * shares.any(axis=1, keepdims=True)]))
+    of_entry = csr_array(np.hstack([shares, np.ones_like(shares) * shares.any(axis=1, keepdims=True)]))
     rows, session = np.flatnonzero(entry), np.arange(len(shares)).repeat(lengths)
     entries = csr_array((np.ones(len(rows)), (rows, session[rows])), (len(session), len(shares)))
-    return csr_array(hstack([csr_array(shares)[session], entries @ at_entry], "csr"))
+    return csr_array(hstack([csr_array(shares)[session], entries @ of_entry], "csr"))

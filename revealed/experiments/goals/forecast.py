@@ -112,8 +112,8 @@ def forecast_small(
     rows = [*simulator.site.pages, ALL_PAGES, CONVERSIONS, REVENUE]
     shown = len(simulator.site.pages) + 1 + bool(goal) + bool(worth)
     tables = [
-        change_table(rows, before, *each, draws, simulator.interval, span).head(shown)
-        for *each, span in zip(change, variance, spans, strict=True)
+        change_table(rows, before, own, spread, draws, simulator.interval, span).head(shown)
+        for own, spread, span in zip(change, variance, spans, strict=True)
     ]
     return Forecasts(tables, doubts.T @ doubts)
 

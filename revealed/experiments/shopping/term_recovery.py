@@ -49,11 +49,11 @@ def term_scores(terms: pd.DataFrame, interval: float) -> pd.DataFrame:
 
 
 def intent_scores(cohort: ShoppingCohort, site: BrowsingReward, fit: BrowsingFit) -> dict[str, float]:
-    """Return ``score_intents``. An intent's reward is its typical log preference, and its entries, links and exits."""
+    """Return ``score_intents``. An intent's reward is its typical log preference, and its entries and links."""
     usual = np.log(cohort.session_weights.clip(LEAST_WEIGHT)).mean(axis=0)
     tables = []
     for terms in intent_table(replace(site, page=site.page + usual - usual.mean())), fit.terms:
-        own = terms[terms["term"].isin(["page", "entry", "link", "leave: from page"])]
+        own = terms[terms["term"].isin(["page", "entry", "link"])]
         tables.append(own.assign(intent=own.get("intent", 1)).pivot(index="intent", columns=TERM_KEYS))
     truth, (rewards, errors) = (
         tables[0]["coefficient"],

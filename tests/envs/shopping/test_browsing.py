@@ -195,7 +195,7 @@ def test_the_simulator_and_the_policy_both_match_the_closed_form():
     link = np.array([[0, 1, -1], [1, 0, 0], [0, 2, 0.0]])
     site = BrowsingReward(pages=PAGES, links={"link": link}, leave={"leave": -0.5}, longest=3)
     weights, sessions = np.array([0.5, 0.3, 0.2]), 8000
-    clicks, lengths = browse(
+    clicks, lengths, _ = browse(
         site, np.tile(weights, (sessions, 1)), np.full(sessions, 3), np.random.default_rng(0)
     )
     env = gym.make_vec(SHOPPING, sessions // 2, reward=site, weights=weights)

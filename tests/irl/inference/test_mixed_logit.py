@@ -232,5 +232,5 @@ def test_standard_errors_are_those_of_the_dense_hessian(monkeypatch):
     root = vectors[:, idle:] / np.sqrt(values[idle:])
     exact = deviations(lambda: marginal.split(blocks.step(root @ rng.standard_normal(root.shape[1]))))
     assert deviations(lambda: corrected.draw(rng)) == pytest.approx(exact, rel=0.25)
-    monkeypatch.setattr(corrected, "_stretch", 0 * corrected._stretch)
+    monkeypatch.setattr(corrected, "_second", lambda normals: normals)
     assert (deviations(lambda: corrected.draw(rng)) / exact).min() < 0.7

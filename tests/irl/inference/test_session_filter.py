@@ -72,7 +72,7 @@ def test_the_kernels_follow_the_plain_rule(resumed):
     differences = np.dstack([plain(tastes + step) - plain(tastes - step) for step in 1e-5 * np.eye(3)]) / 2e-5
     assert value == pytest.approx(plain(tastes), abs=1e-3)
     assert gradient == pytest.approx(differences, abs=1e-3)
-    assert choices.log_likelihood(tastes[:1], np.exp(tastes[:1])) == pytest.approx(
+    assert choices.log_likelihood(tastes[:1], np.exp(tastes[:1]))[0] == pytest.approx(
         plain(tastes[:1]), abs=1e-4
     )
     assert choices.at(tastes[0])[0] == pytest.approx(differences[0], abs=1e-4)

@@ -47,7 +47,7 @@ class Marginal:
     dynamics: Dynamics | None = None
     converged: bool = False
     stop_reason: str = ""
-    known: FloatArray = field(init=False)
+    known: FloatArray = field(default_factory=lambda: np.empty(0))
     """The part of each shared parameter's prior variance that the log has removed, at the last anchor."""
 
     def solve(
@@ -91,7 +91,7 @@ class Marginal:
     def anchor(self, poisson: bool = False) -> None:
         """Draw afresh around people's posteriors at the present parameters, and find the ``curvature`` there."""
         list(in_threads(lambda batch: batch.anchor(self.table, self.population, self.dynamics), self.batches))
-        information, of_dynamics = None, []
+        information, of_dynamics = None, np.empty(0)
         if self.dynamics:
             information = sum((batch.information for batch in self.batches), self.dynamics.prior.precision)
             of_dynamics = 1 - np.linalg.inv(information).diagonal() / self.dynamics.prior.widths.values**2
@@ -110,7 +110,7 @@ class Marginal:
         table, rest = self.split(step)
         population, dynamics = np.split(rest, [len(self.population.free)])
         of_table = (self._departures(table) / self.widths.values**2).ravel()
-        of_dynamics = self.dynamics.prior.precision @ dynamics if self.dynamics else []
+        of_dynamics = self.dynamics.prior.precision @ dynamics if self.dynamics else dynamics
         return np.concatenate([of_table, self.population.prior_precision @ population, of_dynamics])
 
     def split(self, step: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -27,6 +27,11 @@ class Widths:
         self.values, self.kinds = values, [rows for rows in kinds if values[rows].size]
         self._scales = [values[rows].max() for rows in self.kinds]
 
+    def take(self, other: "Widths", rows: int) -> None:
+        """Start from what ``other`` has learned of the first ``rows``, which are of the same kinds."""
+        self.values[:rows], kinds = other.values[:rows], sum(kind.stop <= rows for kind in self.kinds)
+        self._scales[:kinds] = other._scales[:kinds]
+
     def learn(self, coefficients: FloatArray, known: FloatArray) -> None:
         """Take one step. ``known`` is the part of each coefficient's prior variance that the data have removed."""
         for kind, rows in enumerate(self.kinds):
@@ -40,3 +45,15 @@ class Widths:
             # the kind's scale as its fixed point, and is put there at once.
             squares = coefficients[rows] ** 2 + self._freedom * self._scales[kind] ** 2
             self.values[rows] = np.sqrt(squares / (self._freedom + known[rows].clip(0, 1)))
+
+
+class NormalPrior(NamedTuple):
+    """Independent normals of the learned ``widths`` about ``mean``, and a fixed further precision, the ``ties``."""
+
+    mean: FloatArray
+    widths: Widths
+    ties: FloatArray
+
+    @property
+    def precision(self) -> FloatArray:
+        return np.asarray(np.diag(self.widths.values**-2) + self.ties)

@@ -35,24 +35,23 @@ def choose_intents(
 ) -> tuple[SiteFit, list[Account], Comparison | None]:
     """Add intents for as long as one more predicts decisively better, unless their number is given."""
     if intents != "auto":
-        return one.with_intents(intents, progress), [], None
+        return one.with_intents(intents, progress).finish(progress), [], None
     best, estimates, scored = one, [one.estimate_with_leaving()], {count_name(1): (one.evidence(), 0.0)}
     most = np.clip(MOST_CELLS // (len(one.sample["choice"]) * len(one.layout.pages)), 2, MAX_INTENTS)
     for count in range(2, most + 1):
-        more = one.with_intents(count, progress, brief=True)
+        more = one.with_intents(count, progress)
         estimates.append(more.estimate_with_leaving())
         comparison = Comparison.of_people(scored := scored | {count_name(count): (more.evidence(), 0.0)})
         if not comparison.beats(count_name(count), count_name(count - 1), errors=0):
             break
         best = more
-    if (chosen := best.layout.intents) > 1:
-        best.finish(progress)
+    chosen = best.layout.intents
     rivals = [
         Account(estimate, count < chosen and comparison.beats(count_name(chosen), count_name(count)))
         for count, estimate in enumerate(estimates, 1)
         if count != chosen
     ]
-    return best, rivals, comparison
+    return best.finish(progress), rivals, comparison
 
 
 def found_intents(site: SiteFit, comparison: Comparison | None) -> Intents:

@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 from revealed.agents.population_model import OUTLIER_SHARE
 from revealed.agents.shopping.browsing_model import Browsing
+from revealed.agents.shopping.return_visits import at_entry
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.storable import storable
 from revealed.envs.intents import Switching
@@ -52,9 +53,8 @@ class SiteEstimate:
         site = self.model.site
         if self.earlier is None:
             return site
-        always, *at_entry = self.model.returning
-        logits = self.table[0] + site.entry + always * self.earlier
-        added = at_entry[0] * self.earlier + at_entry[1] * self.earlier.any(axis=1, keepdims=True)
+        logits = self.table[0] + site.entry + self.model.returning[0] * self.earlier
+        added = at_entry(self.model.returning, self.earlier)
         with_them, without = (softmax(each, axis=1).mean(axis=0) for each in (logits + added, logits))
         return replace(site, entry=site.entry + np.log(with_them / without))
 

@@ -1,11 +1,13 @@
 """The terms that hidden intents add to a browsing fit: their priors, and where their search starts."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
-from revealed.core.arrays import FloatArray
-from revealed.envs.intents import START
+from revealed.core.arrays import FloatArray, IntArray
+from revealed.envs.intents import START, Switching
 from revealed.envs.shopping.browsing import INTENT_LEAVE_TERMS
 from revealed.envs.shopping.browsing_history import History
 from revealed.irl.inference.marginal.dynamics import Dynamics
@@ -68,9 +70,37 @@ def first_intents(
     leaving[np.r_[rows["leave"], rows["leave: from page"]]] = own[0]
     of_switching = np.full(len(terms.prior_mean), SWITCH_WIDTH)
     of_switching[terms.local] = PLACE_WIDTH
-    of_own, places = np.full(own[1:].shape, INTENT_WIDTH), size + np.arange(own[1:].size).reshape(count - 1, -1)
+    of_own, places = (
+        np.full(own[1:].shape, INTENT_WIDTH),
+        size + np.arange(own[1:].size).reshape(count - 1, -1),
+    )
     of_own[:, 0], kinds = WIDE, [slice(each[1], each[-1] + 1) for each in places]
     learned = Widths(np.r_[shared.widths.values, of_own.ravel(), of_switching], shared.widths.kinds + kinds)
     mean = np.r_[shared.mean, np.zeros(of_own.size), terms.prior_mean]
     prior = NormalPrior(mean, learned, np.pad(shared.ties, (0, len(mean) - size)))
     return table, widths, Dynamics(np.r_[leaving, own[1:].ravel(), terms.of(switching)], terms, prior)
+
+
+def reordered(
+    layout: TermLayout, table: FloatArray, dynamics: Dynamics, order: IntArray
+) -> tuple[FloatArray, Dynamics]:
+    """Return terms that give the same behaviour, with the intents in this ``order``."""
+    table, leaving, shared = (
+        table.copy(),
+        dynamics.leaving.copy(),
+        hazard_design(History.start(layout.pages, 0))[1],
+    )
+    of_leaving = np.concatenate([np.r_[shared[name]] for name in INTENT_LEAVE_TERMS])
+    own_leaving = np.arange(len(leaving))[-(layout.intents - 1) * len(of_leaving) :].reshape(
+        -1, len(of_leaving)
+    )
+    groups = [(leaving, of_leaving, own_leaving)] + [
+        (table, layout.rows[name], np.array([np.r_[layout.rows[name, z]] for z in range(1, layout.intents)]))
+        for name in INTENT_TERMS
+    ]
+    for terms, first, others in groups:
+        added = np.insert(terms[others], 0, 0, axis=0)[order]
+        terms[first] += added[0]
+        terms[others] = added[1:] - added[0]
+    switching = Switching(dynamics.switching.chances[:, order][..., order])
+    return table, replace(dynamics, free=np.append(leaving, dynamics.terms.of(switching)))

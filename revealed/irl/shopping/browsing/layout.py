@@ -113,7 +113,12 @@ class TermLayout:
         values = np.full((self.size, len(self.pages)), NARROW)
         values[:2], values[self.rows["level"]] = WIDE, LEVEL_WIDTH
         values[self.rows["path"].stop : self.contexts] = INTENT_WIDTH
-        return Widths(values, [rows for name, rows in self.rows.items() if name != "level"])
+        kinds = [rows for name, rows in self.rows.items() if isinstance(name, str) and name != "level"]
+        # An intent's entries are too few to have a scale of their own.
+        kinds += [
+            slice(self.rows["entry", z].start, self.rows["link", z].stop) for z in range(1, self.intents)
+        ]
+        return Widths(values, kinds)
 
     def predictor(self, history: History, *given: sparse.csr_array) -> LinearPredictor:
         """Return the utilities' dependence on the table at the states of ``history``.
@@ -133,7 +138,7 @@ class TermLayout:
         scales = np.ones(matrix.shape[1])
         columns = np.empty((self.size, len(self.pages)), int)
         for name, rows in self.rows.items():
-            columns[rows] = named[name] if rows.start >= self.contexts else named[name][:, None]
+            columns[rows] = named[name] if rows.stop > self.contexts else named[name][:, None]
             scales[columns[rows]] = self.units.get(name, 1)
         matrix.data /= scales[matrix.indices]
         return LinearPredictor(matrix.astype(np.float32), columns)
@@ -175,7 +180,7 @@ class TermLayout:
             intents=self.added(table, exits),
         )
 
-    def added(self, table: FloatArray, exits: FloatArray | float) -> FloatArray:
+    def added(self, table: Any, exits: FloatArray | float) -> FloatArray:
         """Return ``BrowsingReward.intents``, with any leading axes of ``table`` and ``exits``."""
         added = np.zeros((*table.shape[:-2], self.intents, len(self.pages) + 1, len(self.pages) + 1))
         added[..., :-1, -1] = exits

@@ -24,7 +24,7 @@ from revealed.irl.inference.marginal.mode import WARM_UP, Marginal
 from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.shopping.browsing.estimate import SiteEstimate
 from revealed.irl.shopping.browsing.hazards import Hazard, fit_hazard
-from revealed.irl.shopping.browsing.intents import first_intents, leaving_design, named_leaving
+from revealed.irl.shopping.browsing.intents import first_intents, leaving_design, named_leaving, reordered
 from revealed.irl.shopping.browsing.layout import TermLayout
 from revealed.irl.shopping.crawlers import crawlers
 from revealed.logs.sequences import Sequences
@@ -94,8 +94,8 @@ class SiteFit:
         left = np.isin(np.arange(len(states)), self.sample.offsets[1:] - 1)
         return fit_hazard(states, left, self.sample["copies"] * self._counted(self.sample, states), self._rng)
 
-    def with_intents(self, count: int, progress: Progress = silent, brief: bool = False) -> Self:
-        """Fit so many intents to the same sample, from this fit of one."""
+    def with_intents(self, count: int, progress: Progress = silent) -> Self:
+        """Fit so many intents to the same sample, from this fit of one. The search is brief: ``finish`` ends it."""
         if count == 1:
             return self
         fit = copy(self)
@@ -103,16 +103,21 @@ class SiteFit:
         table, widths, dynamics = first_intents(self.sample, fit.layout, self._rng)
         widths.take(self.marginal.widths, self.layout.rows["link"].stop)
         fit.marginal = Marginal(fit._batches()[0], widths, table, self.marginal.population, dynamics)
-        fit.marginal.solve(progress, slack=BRIEF_SLACK if brief else self._slack)
+        fit.marginal.solve(progress, slack=BRIEF_SLACK)
         return fit
 
-    def finish(self, progress: Progress = silent) -> None:
-        """Go on from a brief search."""
-        self.marginal.solve(progress, slack=self._slack)
+    def finish(self, progress: Progress = silent) -> Self:
+        """Number any intents from the commonest down, since preferences are those under the first; and go on."""
+        if dynamics := (marginal := self.marginal).dynamics:
+            order = np.argsort(-sum(batch.totals for batch in marginal.batches).sum(axis=(0, 1)))
+            if (np.diff(order) < 0).any():
+                marginal.table, marginal.dynamics = reordered(self.layout, marginal.table, dynamics, order)
+            marginal.solve(progress, slack=self._slack)
+        return self
 
     def _counted(self, sequences: Sequences, states: History) -> FloatArray:
         """A session of the ``longest`` length may have been cut there, so its last click does not count as leaving."""
-        counted = 1.0 * (states.steps < self.longest)
+        counted = (states.steps < self.longest).astype(float)
         counted[sequences.offsets[1:][sequences.unfinished] - 1] = 0
         return counted
 

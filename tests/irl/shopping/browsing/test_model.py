@@ -35,7 +35,8 @@ def test_the_likelihood_and_its_gradient_follow_the_rewards_definition(validatio
 
 
 def test_a_session_goes_on_from_its_final_state(validation, few):
-    model, log = validation.fit.model, few.select(np.repeat(few.lengths > 3, few.lengths))
+    fitted, log = validation.fit.model, few.select(np.repeat(few.lengths > 3, few.lengths))
+    model = Browsing(fitted.site, fitted.usual, fitted.drift)  # every session is cut, so earlier ones differ
     early, scores = log.positions < 3, np.zeros((1, len(log.people), 6))
     states = model.final_states(model.sequences(log.select(early)), scores[0])
     resumed = replace(model.sequences(log.select(~early)), states=states)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import softmax
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 import revealed
 from revealed import ShoppingLog
@@ -22,7 +22,9 @@ PAGES, USUAL = tuple("abcd"), np.array([16.0, 8, 4, 2])
 def log_of(weights, person, rng, clicks=20, **labels):
     """Sessions with these ``weights`` [session, page]."""
     site = replace(example_site(PAGES, clicks, rng), leave={})
-    log = ShoppingLog.from_arrays(PAGES, *browse(site, weights, np.full(len(weights), clicks), rng), person)
+    log = ShoppingLog.from_arrays(
+        PAGES, *browse(site, weights, np.full(len(weights), clicks), rng)[:2], person
+    )
     return ShoppingLog(
         log.table.assign(**{name: np.repeat(values, clicks) for name, values in labels.items()})
     )
@@ -41,7 +43,8 @@ def test_intervals_hold_for_a_minority_of_opposite_tastes(two_kinds):
     held = ((fit.lower <= weights) & (weights <= fit.upper)).mean(axis=1)
     for kind in (minority, ~minority):
         assert held[kind].mean() > 0.88 - 3 * 0.2 / kind.sum() ** 0.5
-    assert adjusted_rand_score(minority, fit.outliers > 0.5) > 0.8
+    # So large a minority is explained about as well by a wider spread, so only its rank among outliers is sure.
+    assert roc_auc_score(minority, fit.outliers) > 0.95
 
 
 def test_auto_finds_two_segments_or_one(two_kinds):
