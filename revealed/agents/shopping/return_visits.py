@@ -30,8 +30,8 @@ def session_views(sequences: Sequences, pages: int) -> FloatArray:
     return np.bincount(cells, minlength=len(sequences.lengths) * pages).reshape(-1, pages).astype(float)
 
 
-def at_entry(terms: FloatArray, shares: FloatArray) -> FloatArray:
-    """Return what the last two of the ``terms`` [term, page] add to the first click of sessions with these ``shares``."""
+def at_entry(terms: FloatArray, shares: Any) -> FloatArray:
+    """Return what the last two of the ``terms`` [term, page] add to the entries of sessions with these ``shares``."""
     return np.asarray(terms[1] * shares + terms[2] * shares.any(axis=1, keepdims=True))
 
 

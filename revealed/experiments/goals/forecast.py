@@ -130,7 +130,7 @@ def _simulate(
 
     def work(part: Rollouts, weights: FloatArray, rng: np.random.Generator) -> tuple[Any, Any]:
         flows, replays = (
-            part.flows(part.chances, odds, simulator.hazard(part.states)),
+            part.flows(part.chances, odds, simulator.hazard(part)),
             intervals and simulator.deviations,
         )
         return flows, _under_draws(simulator, part, weights, odds, share, rng) if replays else flows[None]
@@ -179,7 +179,7 @@ def _under_draws(
         chances = action_chances(
             site, utilities, preference + step * log_spread * tastes, some.states, site.longest
         )
-        return some.flows(chances, odds, simulator.hazard(some.states, draw, step), counts * ratios[switches])
+        return some.flows(chances, odds, simulator.hazard(some, draw, step), counts * ratios[switches])
 
     return np.array([flows(0, 0), *(flows(draw, STEP) for draw in range(len(simulator.deviations)))])
 

@@ -14,7 +14,6 @@ from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.intervals import INTERVAL
 from revealed.core.threads import in_threads
 from revealed.envs.shopping.browsing import BrowsingReward
-from revealed.envs.shopping.browsing_history import History
 from revealed.experiments.goals.flows import Rollouts, expected_reach, outcomes
 from revealed.irl.shopping.browsing.accounts import Account
 from revealed.irl.shopping.browsing.fit import BrowsingFit
@@ -96,9 +95,13 @@ class Simulator:
         wanted = max(TIMES_THE_LOG * len(self.lengths), round(LEAST_SESSIONS / self.rarest))
         return max(min(wanted, round(MOST_CELLS / self.session_cells)), LEAST_SESSIONS // 10)
 
-    def hazard(self, states: History, draw: int = 0, scale: float = 0.0) -> FloatArray:
+    def hazard(self, part: Rollouts, draw: int = 0, scale: float = 0.0) -> FloatArray:
         """Return ``FittedGoal.hazard``, which is 0 if there is no goal."""
-        return self.goal.hazard(states, draw, scale) if self.goal else np.zeros(len(states))
+        return (
+            self.goal.hazard(part.states, part.intents, draw, scale)
+            if self.goal
+            else np.zeros(len(part.states))
+        )
 
     def in_parts(
         self, work: Callable[..., Any], sessions: int, changed: Sequence[BrowsingReward] = (), least: int = 1
@@ -121,7 +124,7 @@ class Simulator:
         pages = self.site.pages
 
         def work(part: Rollouts, _: FloatArray, rng: np.random.Generator) -> tuple[Any, ...]:
-            hazard, sources, views = self.hazard(part.states), part.states.current, part.states.steps > 0
+            hazard, sources, views = self.hazard(part), part.states.current, part.states.steps > 0
             met, lengths = rng.random(len(hazard)) < hazard, np.bincount(part.session)
             # The policy gradient sums the score of each link's log odds over the decisions that led to the goal.
             led = np.logical_and(*Journeys(pages, sources, lengths, met, True).outlook)

@@ -1,8 +1,10 @@
 """Choosing the number of a site's intents, and keeping the other accounts of its log (docs/intents.md)."""
 
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import rel_entr
 
 from revealed.agents.settings import MAX_INTENTS
@@ -36,16 +38,20 @@ def choose_intents(
     """Add intents for as long as one more predicts decisively better, unless their number is given."""
     if intents != "auto":
         return one.with_intents(intents, progress).finish(progress), [], None
-    best, estimates, scored = one, [one.estimate_with_leaving()], {count_name(1): (one.evidence(), 0.0)}
     most = np.clip(MOST_CELLS // (len(one.sample["choice"]) * len(one.layout.pages)), 2, MAX_INTENTS)
-    for count in range(2, most + 1):
-        more = one.with_intents(count, progress)
-        estimates.append(more.estimate_with_leaving())
-        comparison = Comparison.of_people(scored := scored | {count_name(count): (more.evidence(), 0.0)})
-        if not comparison.beats(count_name(count), count_name(count - 1), errors=0):
+    best, estimates, scored = one, [], {}
+    for count in range(1, most + 1):
+        fit = one.with_intents(count, progress)
+        estimates.append(fit.estimate_with_leaving())
+        clicks, evidence = fit.evidence()
+        scored[count_name(count)] = evidence, 0.0
+        comparison = replace(Comparison.of_people(scored), events=pd.Series(clicks), noise={})
+        if count > 1 and not comparison.beats(count_name(count), count_name(count - 1), errors=0):
             break
-        best = more
+        best = fit
     chosen = best.layout.intents
+    limit = f"; on a log of this size, no more than {most} are tried" * bool(chosen == most < MAX_INTENTS)
+    comparison = replace(comparison, held_out=f"the fitted log, by Akaike's criterion{limit}")
     rivals = [
         Account(estimate, count < chosen and comparison.beats(count_name(chosen), count_name(count)))
         for count, estimate in enumerate(estimates, 1)
@@ -60,7 +66,6 @@ def found_intents(site: SiteFit, comparison: Comparison | None) -> Intents:
     if not marginal.dynamics:
         alone = np.ones((len(pages) + 1, 1, 1))
         return Intents(pages, Switching(alone), alone, comparison)
-    marginal.anchor()
     totals = np.sum([batch.totals for batch in marginal.batches], axis=0, dtype=float)
     clicks = (
         totals[:-1].sum(axis=2).T + 1e-9

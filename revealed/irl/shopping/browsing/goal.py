@@ -1,6 +1,7 @@
 """A goal as the model sees it: when it is met, what it earns, and how likely it is from a state (docs/goals.md)."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,9 +15,9 @@ from revealed.core.storable import storable
 from revealed.envs.shopping.browsing_features import LEAVE_TERMS, log_odds
 from revealed.envs.shopping.browsing_history import History
 from revealed.irl.shopping.browsing.estimate import SiteEstimate
-from revealed.irl.shopping.browsing.hazards import KEPT_DRAWS, Hazard, fit_hazard
+from revealed.irl.shopping.browsing.hazards import INTENT, KEPT_DRAWS, Hazard, fit_hazard
 from revealed.irl.shopping.browsing.sessions import Journeys
-from revealed.irl.shopping.crawlers import without_crawlers
+from revealed.irl.shopping.crawlers import crawlers, without_crawlers
 from revealed.logs.events import ShoppingLog, counted
 from revealed.logs.goals import Goal, find_goal
 
@@ -39,7 +40,7 @@ class FittedGoal:
     """The share of the log's sessions that meet it."""
     pages: BoolArray
     terms: dict[str, FloatArray]
-    """Coefficients of the features that leaving has; empty for a page."""
+    """Coefficients of the features that leaving has, and of any intents; empty for a page."""
     deviations: dict[str, FloatArray]
     """Posterior draws less ``terms``, indexed [draw, column]."""
     revenue: float | None
@@ -50,14 +51,15 @@ class FittedGoal:
     by_page: FloatArray
     """The share of each page's views, up to a session's conversion, that a conversion follows: a trivial predictor."""
 
-    def hazard(self, history: History, draw: int = 0, scale: float = 0.0) -> FloatArray:
+    def hazard(self, history: History, intents: IntArray, draw: int = 0, scale: float = 0.0) -> FloatArray:
         """Return the chance that the current view meets the goal; with ``scale`` times a ``draw`` of the terms."""
         hazard = np.append(self.pages, 0.0)[history.current]
         if self.terms and len(rows := np.flatnonzero(hazard)):
             terms = {
                 name: values + scale * self.deviations[name][draw] for name, values in self.terms.items()
             }
-            hazard[rows] = expit(log_odds(terms, history[rows]))
+            added = np.append(0, terms.pop(INTENT, ()))
+            hazard[rows] = expit(log_odds(terms, history[rows]) + added.take(intents[rows], mode="clip"))
         return hazard
 
     def chances(self, history: History, unmet: BoolArray) -> FloatArray:
@@ -85,14 +87,21 @@ def checked_goal(log: ShoppingLog, name: str) -> tuple[Goal, Journeys]:
     return goal, real
 
 
-def fit_goal(log: ShoppingLog, name: str, estimate: SiteEstimate) -> tuple[FittedGoal, FloatArray]:
+def fit_goal(
+    log: ShoppingLog, name: str, estimate: SiteEstimate, intent_chances: Callable[[], Any]
+) -> tuple[FittedGoal, FloatArray]:
     """Fit the goal called ``name`` to ``log``, of which ``estimate`` is the fit. Also give ``Intents.conversion``."""
     (found, real), rng = checked_goal(without_crawlers(log), name), np.random.default_rng(0)
     where, event = np.isin(np.arange(len(real.pages)), real.clicks[real.met]), Hazard({}, {})
-    sample, weights = real.case_control(SAMPLE_CELLS, rng)
+    sample, weights, sampled = real.case_control(SAMPLE_CELLS, rng)
     if not real.is_page:
         rows = sample.outlook[0] & where[sample.clicks]
-        event = fit_hazard(sample.states[rows], sample.met[rows], weights[rows], rng)
+        beliefs = None
+        if estimate.switching:
+            kept = ~crawlers(np.diff(log.offsets[log.person_offsets]))[log.session_person].repeat(log.lengths)
+            before = intent_chances()["chance"].to_numpy().reshape(len(log), -1)[kept][sampled][rows]
+            beliefs = np.einsum("sy,syz->sz", before, estimate.switching.chances[sample.clicks[rows]])
+        event = fit_hazard(sample.states[rows], sample.met[rows], weights[rows], rng, beliefs=beliefs)
     revenue = found.revenue[real.converts] if found.revenue is not None and found.revenue.any() else None
     views, followed = real.page_counts()
     goal = FittedGoal(
@@ -141,7 +150,8 @@ def _model_sessions(
     )
     played = replace(real, clicks=clicks, lengths=lengths, met=goal.pages[clicks])
     if goal.terms:
-        played = replace(played, met=rng.random(len(clicks)) < goal.hazard(played.states))
+        hazard = goal.hazard(played.states, estimate.twin_site.chain.draw(clicks, intents, rng))
+        played = replace(played, met=rng.random(len(clicks)) < hazard)
     return played, intents[np.cumsum(lengths) - lengths]
 
 
@@ -151,7 +161,7 @@ def _as_prior(played: Journeys, rate: float, rng: np.random.Generator) -> tuple[
     They decide where conversions are few. The log's correct them where there are many, since the errors of a model of
     single clicks add up over the twenty that a purchase takes.
     """
-    prior, counts = played.case_control(SAMPLE_CELLS // 2, rng)
+    prior, counts, _ = played.case_control(SAMPLE_CELLS // 2, rng)
     wanted = (
         PRIOR_CONVERSIONS * np.array([1 / rate - 1, 1]) / np.bincount(played.converts, minlength=2).clip(1)
     )

@@ -50,14 +50,17 @@ class Journeys:
         unmet, ahead = self.outlook
         return [np.bincount(self.clicks[rows], minlength=len(self.pages)) for rows in (unmet, unmet & ahead)]
 
-    def case_control(self, cells: int, rng: np.random.Generator) -> tuple[Self, FloatArray]:
-        """Sample about so many clicks × pages of sessions that convert, and of the rest; with each click's weight."""
+    def case_control(self, cells: int, rng: np.random.Generator) -> tuple[Self, FloatArray, BoolArray]:
+        """Sample about so many clicks × pages of sessions that convert, and of the rest.
+
+        Also give each sampled click's weight, and mark those clicks.
+        """
         kind = self.converts.astype(int)
         share = np.minimum(cells / len(self.pages) / np.bincount(kind, self.lengths)[kind], 1)
         kept = rng.random(len(share)) < share
         rows = kept.repeat(self.lengths)
         sample = replace(self, clicks=self.clicks[rows], lengths=self.lengths[kept], met=self.met[rows])
-        return sample, np.repeat(1 / share[kept], sample.lengths)
+        return sample, np.repeat(1 / share[kept], sample.lengths), rows
 
 
 def viewed(

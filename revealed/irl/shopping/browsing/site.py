@@ -109,10 +109,11 @@ class SiteFit:
     def finish(self, progress: Progress = silent) -> Self:
         """Number any intents from the commonest down, since preferences are those under the first; and go on."""
         if dynamics := (marginal := self.marginal).dynamics:
-            order = np.argsort(-sum(batch.totals for batch in marginal.batches).sum(axis=(0, 1)))
-            if (np.diff(order) < 0).any():
+            order = np.argsort(-np.sum([batch.totals for batch in marginal.batches], axis=(0, 1, 2)))
+            if moved := (np.diff(order) < 0).any():
                 marginal.table, marginal.dynamics = reordered(self.layout, marginal.table, dynamics, order)
-            marginal.solve(progress, slack=self._slack)
+            if moved or self._slack < BRIEF_SLACK:
+                marginal.solve(progress, slack=self._slack)
         return self
 
     def _counted(self, sequences: Sequences, states: History) -> FloatArray:
@@ -143,22 +144,21 @@ class SiteFit:
             estimate = replace(estimate, earlier=shares[order[taken]].astype(np.float32))
         return estimate if self.marginal.dynamics else replace(estimate, leave=self.leaving.terms)
 
-    def evidence(self) -> FloatArray:
-        """Estimate the held-out log probability of each person of the sample, as Akaike (1974) does.
+    def evidence(self) -> tuple[IntArray, FloatArray]:
+        """Return the number of clicks of each person of the sample, and estimate their held-out log evidence.
 
-        It is that at the mode, less an equal part of the effective number of parameters.
+        That is their log probability at the mode, less a part of the effective number of parameters (Akaike, 1974).
         """
-        (marginal, order), bounds = (self.marginal, np.concatenate(self._groups)), self.sample.bounds[:-1]
-        marginal.anchor()
-        values, terms = np.empty(len(order)), marginal.known.sum()
-        values[order] = np.concatenate([batch.anchored.values for batch in marginal.batches])
+        marginal, firsts = self.marginal, self.sample.bounds[:-1]
+        values, terms = np.empty(len(firsts)), marginal.known.sum()
+        for batch, people in zip(marginal.batches, self._groups, strict=True):
+            values[people] = batch.evaluate(marginal.table, marginal.population, marginal.dynamics).values
         if not marginal.dynamics:
-            values += np.add.reduceat(self.leaving.log_likelihoods, bounds)
+            values += np.add.reduceat(self.leaving.log_likelihoods, firsts)
             terms += self.leaving.effective_terms
-        values = values.repeat(
-            np.diff(np.round(np.append(0, self.sample["copies"][bounds].cumsum())).astype(int))
-        )
-        return np.asarray(values - terms / len(values))
+        copies = np.diff(self.sample["copies"][firsts].cumsum().round().astype(int), prepend=0)
+        values, clicks = values.repeat(copies), self.sample.sizes.repeat(copies)
+        return clicks, values - terms * clicks / clicks.sum()
 
     def _batches(self) -> tuple[list[PeopleBatch], bool]:
         """Divide ``sample``, and say whether its people are too short to show more than a normal population."""

@@ -3,8 +3,9 @@ from itertools import product
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
-from scipy.special import logsumexp, softmax
+from scipy.special import logit, logsumexp, softmax
 
 import revealed
 from benchmarks.intent_sites import shop
@@ -214,6 +215,21 @@ def test_a_link_is_not_credited_with_those_who_came_to_buy():
     tied = replace(fit, rivals=[fit.rivals[0]._replace(ruled_out=False)])
     found = tied.what_if("cart", 1.25, source="product").loc["(conversions)"]
     assert found["upper"] / found["before"] > 0.12
+
+
+def test_an_event_is_likelier_under_the_intent_that_came_for_it():
+    cohort = revealed.simulate_shopping(
+        reward="browsing", true_intents=2, people=500, steps=10, pages=4, sessions=2
+    )
+    rng, log = np.random.default_rng(0), cohort.log
+    intents = cohort.site.chain.draw(log.clicks, cohort.intents, rng)
+    buys = (log.clicks == 1) & (rng.random(len(log)) < np.where(intents, 0.6, 0.05))
+    views = log.to_frame().assign(event="page_view")
+    rows = pd.concat([views, views[buys].assign(event="purchase")]).sort_index(kind="stable")
+    goal = revealed.fit_shopping(rows.drop(columns="step"), goal="purchase", intents=2, brief=True).goal
+    error = goal.deviations["intent"].std()
+    assert goal.terms["intent"] == pytest.approx(logit(0.6) - logit(0.05), abs=4 * error)
+    assert goal.terms["intent"] > 2 * error
 
 
 def test_the_twin_of_a_real_shop_converts_as_its_log_does(real_data):
