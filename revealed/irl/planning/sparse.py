@@ -8,6 +8,7 @@ The search is L-BFGS, in rounds. Each round is preconditioned by the information
 intents were seen, which also gives the covariance.
 """
 
+from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -180,13 +181,11 @@ class Mode:
 
             def loss(step: FloatArray, root: Any = root, precision: Any = precision) -> tuple[float, Any]:
                 away = self.parameters + root @ step - self.centre
-                try:
+                with suppress(NoSolutionError), np.errstate(all="ignore"):
                     found = self.likelihood(self.terms, self.centre + away)
-                except NoSolutionError:
-                    return 1e10, 0 * step
-                return away**2 @ precision / 2 - found.log_likelihood, root.T @ (
-                    precision * away - found.gradient
-                )
+                    if np.isfinite(slope := root.T @ (precision * away - found.gradient)).all():
+                        return away**2 @ precision / 2 - found.log_likelihood, slope
+                return 1e10, 0 * step  # the line search steps back
 
             found = optimize.minimize(
                 loss, 0 * precision, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS}
