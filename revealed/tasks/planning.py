@@ -150,13 +150,15 @@ class Planning(Task):
 
     def describe_what_if(self, fit: Any, changes: Sequence[str], seed: int, progress: Progress) -> Report:
         from revealed.core.intervals import percentage
-        from revealed.report.planning.fit import _forecast
+        from revealed.report.planning.fit import forecast_report
 
         if len(changes) > 1 or not Path(changes[0]).is_file():
             raise ValueError(
                 f"A planning fit takes one file of changed moves, and not {' '.join(changes)!r}."
             )
-        return _forecast(fit.what_if(changes[0], seed=seed, progress=progress), percentage(fit.interval))
+        return forecast_report(
+            fit.what_if(changes[0], seed=seed, progress=progress), percentage(fit.interval)
+        )
 
     def describe_predictions(self, fit: Any, predictions: Any) -> Report:
         return Report(summary={"losses": predictions.losses})

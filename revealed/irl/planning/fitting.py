@@ -136,10 +136,11 @@ def _default(
 def _wants(
     likelihood: SharedLikelihood, estimate: RewardEstimate, count: int, interval: float
 ) -> list[list[str]]:
-    """Name what each intent clearly likes, best first."""
+    """Name what each intent clearly likes more than its median term, best first."""
     terms = likelihood.task.terms
-    lower = estimate.limits(interval)[0, : count * len(terms)].reshape(count, -1)
-    liked = pd.DataFrame(lower * likelihood.scales, columns=terms)
+    both = np.array([estimate.limits(interval)[0], estimate.coefficients])[:, : count * len(terms)]
+    lower, worth = both.reshape(2, count, -1) * likelihood.scales
+    liked = pd.DataFrame(lower - np.median(worth, axis=1, keepdims=True), columns=terms)
     least = max(_MINOR * liked.max(axis=None), 0)
     return [list(own[own > least].nlargest(_MOST_WANTS).index) for _, own in liked.iterrows()]
 

@@ -83,7 +83,8 @@ class IntentSearch:
     def _start(self, count: int, worth: float) -> Mode:
         """Give each intent one term as its goal, drawn by how much of it people took, and climb a little way."""
         scales = self.shared.scales
-        met = self.shared.made @ abs(self.shared.task.features) / scales
+        # SciPy sorts its argument in place, and the planner shares that array.
+        met = self.shared.made @ abs(self.shared.task.features.copy()) / scales
         goals = np.resize(np.argsort(-met / self.rng.exponential(size=len(met))), count)
         added = (goals[:, None] == np.arange(len(met))) * self.rng.normal(worth, worth / 10, (count, 1))
         return Mode(self._sample, self._neutral + added / scales, scales).begin()

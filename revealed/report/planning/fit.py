@@ -59,14 +59,15 @@ def fit_report(fit: PlanningFit, changed: FiniteMDP | None, progress: Progress) 
             )
             report += Report(cautions=[caution])
     if changed:
-        report += _forecast(
+        report += forecast_report(
             what_if_planning(fit, changed, seed=fit.origin.settings.seed, progress=progress),
             percentage(fit.interval),
         )
     return report
 
 
-def _forecast(answer: WhatIf, level: str) -> Report:
+def forecast_report(answer: WhatIf, level: str) -> Report:
+    """Show a what-if, whose intervals are at this ``level``."""
     caption = f"The states that change most, with {level} intervals. visits.csv has them all."
     undetermined = (
         f"The forecast depends on the reward of {_listed(answer.undetermined)}, which the log could not tell. It is "

@@ -67,7 +67,9 @@ def test_shared_intervals_hold_the_truth(world):
     errors = []
     for seed in range(40):
         cohort = revealed.simulate_planning(**world, people=1, sessions=150, steps=30, spread=0, seed=seed)
-        fit = revealed.fit_planning(cohort.log, cohort.task, discount=world["discount"])
+        fit = revealed.fit_planning(
+            cohort.log, cohort.task, discount=world["discount"], intents=1 if seed else "auto"
+        )
         assert fit.converged
         errors.append(
             (fit.terms["coefficient"] - cohort.people.coefficients[0]) / fit.terms["standard_error"]
