@@ -55,6 +55,7 @@ nav:
       - groups.md
       - power.md
       - goals.md
+      - intents.md
       - identity.md
       - studies.md
       - agents.md

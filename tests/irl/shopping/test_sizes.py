@@ -55,7 +55,7 @@ def test_a_markov_chain_on_the_most_pages_allowed_learns_a_cycle():
 
 def test_browsing_terms_from_a_sample_or_in_many_batches_are_those_of_the_whole(browsed, monkeypatch):
     log, whole = browsed
-    monkeypatch.setattr("revealed.irl.shopping.browsing.site.MAX_CELLS", 4 * len(log) // 2)
+    monkeypatch.setattr("revealed.irl.shopping.browsing.sample.MAX_CELLS", 4 * len(log) // 2)
     monkeypatch.setattr("revealed.irl.shopping.browsing.site.BATCH_CELLS", 4 * len(log) // 20)
     sampled = revealed.fit_shopping(log, reward="browsing")
     assert sampled.people_behind_terms < 0.6 * whole.people_behind_terms

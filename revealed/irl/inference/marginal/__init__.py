@@ -15,6 +15,8 @@ docs/browsing.md, "The estimator", describes the whole. From the inside out:
     laplace        the inner problem: each person's conditional mode, and importance draws about it
     predictor      the linear predictor X θ
     likelihood     the sum in (3), with its gradient
+    dynamics       with hidden intents, the parameters of their switching and of leaving
+    intents        and the sum in (3) with the forward pass inside it
     widths         the prior of θ, learned by empirical Bayes
     curvature      a block-diagonal information matrix: the preconditioner, and the REML correction
     mode           the outer problem: the maximum of (3)

@@ -37,70 +37,62 @@ def leaving_design(states: History, intents: int) -> sparse.csr_array:
 
 def named_leaving(layout: TermLayout, leaving: FloatArray) -> tuple[dict[str, FloatArray], FloatArray]:
     """Return the shared terms of ``leaving`` [..., term] by name, and what each intent adds [..., intent, page]."""
-    rows, size = hazard_design(History.start(layout.pages, 0))[1], len(layout.pages) + 1
-    own = leaving[..., -(layout.intents - 1) * size :].reshape(*leaving.shape[:-1], -1, size)
+    shared, places = _leaving_places(layout)
+    own = leaving[..., places[1:]]
     exits = np.insert(own[..., :1] + own[..., 1:], 0, 0, axis=-2)
-    return {name: leaving[..., at] for name, at in rows.items()}, exits
+    return {name: leaving[..., at] for name, at in shared.items()}, exits
 
 
 def first_intents(
     sample: Sequences, layout: TermLayout, rng: np.random.Generator
-) -> tuple[FloatArray, Widths, Dynamics]:
-    """Return the table, its priors and the dynamics under which people follow the chains of ``fit_chains``."""
-    pages, count, widths = len(layout.pages), layout.intents, layout.widths()
-    chances, switching = fit_chains(sample, pages, count, rng)
-    table, clicks, exits = (
-        np.zeros_like(widths.values),
-        np.log(chances[..., :-1]),
-        logit(chances[:, :START, -1]),
-    )
+) -> tuple[FloatArray, Dynamics]:
+    """Return the table and the dynamics under which people follow the chains of ``fit_chains``."""
+    chances, switching = fit_chains(sample, len(layout.pages), layout.intents, rng)
+    clicks, exits = np.log(chances[..., :-1]), logit(chances[:, :START, -1])
     clicks -= clicks.mean(axis=2, keepdims=True)
     clicks[1:], exits[1:] = clicks[1:] - clicks[0], exits[1:] - exits[0]
-    for z, own in enumerate(clicks):
-        page, entry, link = (layout.rows[(name, z) if z else name] for name in INTENT_TERMS)
-        table[page] = own.mean(axis=0)
-        table[entry], table[link] = own[START] - table[page], own[:START] - table[page]
-
-    rows, terms = hazard_design(History.start(layout.pages, 0))[1], SwitchingTerms(pages, count)
-    shared, own = (
-        hazard_prior(rows),
-        np.column_stack([exits.mean(axis=1), exits - exits.mean(axis=1, keepdims=True)]),
-    )
-    leaving, size = np.zeros_like(shared.mean), len(shared.mean)
-    leaving[np.r_[rows["leave"], rows["leave: from page"]]] = own[0]
-    of_switching = np.full(len(terms.prior_mean), SWITCH_WIDTH)
-    of_switching[terms.local] = PLACE_WIDTH
-    of_own, places = (
-        np.full(own[1:].shape, INTENT_WIDTH),
-        size + np.arange(own[1:].size).reshape(count - 1, -1),
-    )
-    of_own[:, 0], kinds = WIDE, [slice(each[1], each[-1] + 1) for each in places]
-    learned = Widths(np.r_[shared.widths.values, of_own.ravel(), of_switching], shared.widths.kinds + kinds)
-    mean = np.r_[shared.mean, np.zeros(of_own.size), terms.prior_mean]
-    prior = NormalPrior(mean, learned, np.pad(shared.ties, (0, len(mean) - size)))
-    return table, widths, Dynamics(np.r_[leaving, own[1:].ravel(), terms.of(switching)], terms, prior)
+    page, constant = clicks.mean(axis=1, keepdims=True), exits.mean(axis=1, keepdims=True)
+    table, places = np.zeros((layout.size, len(layout.pages))), _leaving_places(layout)[1]
+    table[_click_rows(layout)] = np.hstack([page, np.roll(clicks, 1, axis=1) - page])
+    leaving, terms = np.zeros(places.max() + 1), SwitchingTerms(len(layout.pages), layout.intents)
+    leaving[places] = np.hstack([constant, exits - constant])
+    return table, Dynamics(np.append(leaving, terms.of(switching)), terms, _prior(layout, terms))
 
 
 def reordered(
     layout: TermLayout, table: FloatArray, dynamics: Dynamics, order: IntArray
 ) -> tuple[FloatArray, Dynamics]:
     """Return terms that give the same behaviour, with the intents in this ``order``."""
-    table, leaving, shared = (
-        table.copy(),
-        dynamics.leaving.copy(),
-        hazard_design(History.start(layout.pages, 0))[1],
-    )
-    of_leaving = np.concatenate([np.r_[shared[name]] for name in INTENT_LEAVE_TERMS])
-    own_leaving = np.arange(len(leaving))[-(layout.intents - 1) * len(of_leaving) :].reshape(
-        -1, len(of_leaving)
-    )
-    groups = [(leaving, of_leaving, own_leaving)] + [
-        (table, layout.rows[name], np.array([np.r_[layout.rows[name, z]] for z in range(1, layout.intents)]))
-        for name in INTENT_TERMS
-    ]
-    for terms, first, others in groups:
-        added = np.insert(terms[others], 0, 0, axis=0)[order]
-        terms[first] += added[0]
-        terms[others] = added[1:] - added[0]
+    table, leaving = table.copy(), dynamics.leaving.copy()
+    for terms, places in (table, _click_rows(layout)), (leaving, _leaving_places(layout)[1]):
+        added = np.insert(terms[places[1:]], 0, 0, axis=0)[order]
+        terms[places[0]] += added[0]
+        terms[places[1:]] = added[1:] - added[0]
     switching = Switching(dynamics.switching.chances[:, order][..., order])
     return table, replace(dynamics, free=np.append(leaving, dynamics.terms.of(switching)))
+
+
+def _click_rows(layout: TermLayout) -> IntArray:
+    """Return the rows of the ``INTENT_TERMS`` [intent, row]: the shared ones, and then what each other intent adds."""
+    keys = [[(name, z) if z else name for name in INTENT_TERMS] for z in range(layout.intents)]
+    return np.array([np.r_[*map(layout.rows.get, own)] for own in keys])
+
+
+def _leaving_places(layout: TermLayout) -> tuple[dict[str, slice], IntArray]:
+    """Return the columns of each shared term of leaving; and of the ``INTENT_LEAVE_TERMS``, as ``_click_rows`` does."""
+    none, shared = hazard_design(History.start(layout.pages, 0))
+    first = np.r_[*map(shared.get, INTENT_LEAVE_TERMS)]
+    others = none.shape[1] + np.arange((layout.intents - 1) * len(first)).reshape(-1, len(first))
+    return shared, np.vstack([first, others])
+
+
+def _prior(layout: TermLayout, terms: SwitchingTerms) -> NormalPrior:
+    """The shared terms of leaving have their prior of one intent. The width of each other's pages is learned."""
+    rows, places = _leaving_places(layout)
+    shared, of_switching = hazard_prior(rows), np.full(len(terms.prior_mean), SWITCH_WIDTH)
+    of_switching[terms.local] = PLACE_WIDTH
+    of_own = np.tile([WIDE, *[INTENT_WIDTH] * len(layout.pages)], layout.intents - 1)
+    kinds = shared.widths.kinds + [slice(own[1], own[-1] + 1) for own in places[1:]]
+    widths = Widths(np.r_[shared.widths.values, of_own, of_switching], kinds)
+    mean = np.r_[shared.mean, 0 * of_own, terms.prior_mean]
+    return NormalPrior(mean, widths, np.pad(shared.ties, (0, len(mean) - len(shared.mean))))

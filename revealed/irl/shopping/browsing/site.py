@@ -1,4 +1,4 @@
-"""Fitting the site's terms and the population as a mixed logit: to everyone but crawlers, or to a sample of them."""
+"""Fitting the site's terms and the population as a mixed logit, with one intent or several."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_array
 
 from revealed.agents.shopping.browsing_model import history_of
@@ -26,18 +25,10 @@ from revealed.irl.shopping.browsing.estimate import SiteEstimate
 from revealed.irl.shopping.browsing.hazards import Hazard, fit_hazard
 from revealed.irl.shopping.browsing.intents import first_intents, leaving_design, named_leaving, reordered
 from revealed.irl.shopping.browsing.layout import TermLayout
+from revealed.irl.shopping.browsing.sample import PERSON_CLICKS, draw_sample, typical_earlier_shares
 from revealed.irl.shopping.crawlers import crawlers
 from revealed.logs.sequences import Sequences
 
-MAX_CELLS = 3_000_000
-"""The most clicks × pages, after merging. It bounds the time and memory of the fit."""
-PERSON_CLICKS = 5
-"""A person's draws cost about as much as this many clicks."""
-MAX_COPIES, COPIES_SHARE = 16, 0.002
-"""People with the same clicks are merged, and so share the error of their draws: at most this many at a time, and this
-share of everyone."""
-LEAST_CUT = 1_000
-"""In a large log only this many of a person's clicks count, which leaves room for more people."""
 BATCH_CELLS = 250_000
 """Clicks × pages in a batch, so that its arrays stay in the processor's cache."""
 DRAWS = 16
@@ -50,8 +41,6 @@ SHORT_CELLS, MOST_DOUBLINGS = 600_000, 4
 its draws doubled for as long as it stays within this many clicks × pages, up to a limit."""
 SKEW_PAGES = 12
 """The draws double at twice and at four times this many pages. Too few in many dimensions make the skew too small."""
-KEPT_SESSIONS = 2_000
-"""A twin's sessions come after earlier ones like those of so many of the log's."""
 BRIEF_SLACK = 10
 """A brief fit may stop this many times as far below the mode, in nats. Its predictions lose under 0.001 a click."""
 
@@ -100,7 +89,7 @@ class SiteFit:
             return self
         fit = copy(self)
         fit.layout = replace(self.layout, intents=count)
-        table, widths, dynamics = first_intents(self.sample, fit.layout, self._rng)
+        (table, dynamics), widths = first_intents(self.sample, fit.layout, self._rng), fit.layout.widths()
         widths.take(self.marginal.widths, self.layout.rows["link"].stop)
         fit.marginal = Marginal(fit._batches()[0], widths, table, self.marginal.population, dynamics)
         fit.marginal.solve(progress, slack=BRIEF_SLACK)
@@ -136,12 +125,7 @@ class SiteFit:
         """The same for this fit's own, with what only simulations need."""
         estimate = replace(self.estimate(self.marginal), longest=self.longest)
         if self.layout.returns:
-            # Every so many sessions are taken, in an order that sets like ones side by side.
-            shares = earlier_shares(self.sample, len(self.layout.pages))
-            order = np.lexsort((shares.max(axis=1), shares.argmax(axis=1)))
-            passed = self.sample["copies"][self.sample.offsets[order]].cumsum()
-            taken = np.searchsorted(passed, (np.arange(KEPT_SESSIONS) + 0.5) * passed[-1] / KEPT_SESSIONS)
-            estimate = replace(estimate, earlier=shares[order[taken]].astype(np.float32))
+            estimate = replace(estimate, earlier=typical_earlier_shares(self.sample, len(self.layout.pages)))
         return estimate if self.marginal.dynamics else replace(estimate, leave=self.leaving.terms)
 
     def evidence(self) -> tuple[IntArray, FloatArray]:
@@ -191,21 +175,3 @@ class SiteFit:
         groups = [some[run] for some in kinds for run in sample.take(some).batches(size, PERSON_CLICKS)]
         self._groups = groups
         return list(in_threads(batch, zip(groups, self._rng.spawn(len(groups)), strict=True))), short
-
-
-def draw_sample(sequences: Sequences, pages: int, rng: np.random.Generator) -> Sequences:
-    """Take people at random for as long as they fit, and merge those whose clicks are the same.
-
-    The column ``copies`` says for how many people each click's person stands.
-    """
-    room = MAX_CELLS // pages
-    limit = max(LEAST_CUT, room // len(sequences) - PERSON_CLICKS)
-    most = min(1 + int(COPIES_SHARE * len(sequences)), MAX_COPIES)
-    first, like = sequences.distinct()
-    shuffled = rng.permutation(like[~crawlers(sequences.sizes)])
-    opens_set = pd.Series(shuffled).groupby(shuffled).cumcount().to_numpy() % most == 0
-    cost = opens_set * (sequences.sizes[first].clip(max=limit)[shuffled] + PERSON_CLICKS)
-    kinds, alike = np.unique(shuffled[np.cumsum(cost) <= room], return_counts=True)
-    sets = -(-alike // most)
-    sample = sequences.take(np.repeat(first[kinds], sets)).first(limit)
-    return sample.with_columns(copies=np.repeat(alike / sets, sets).repeat(sample.sizes))

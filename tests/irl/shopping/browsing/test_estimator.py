@@ -6,7 +6,7 @@ import pytest
 import revealed
 from revealed import BrowsingReward, ShoppingLog
 from revealed.irl.shopping.browsing.estimate import click_sequences
-from revealed.irl.shopping.browsing.site import LEAST_CUT, draw_sample
+from revealed.irl.shopping.browsing.sample import LEAST_CUT, draw_sample
 
 
 def test_preferences_and_terms_are_recovered_better_than_by_counting(validation):
@@ -81,12 +81,12 @@ def test_a_large_log_is_sampled_by_person_without_its_crawler(monkeypatch):
     log = ShoppingLog.from_arrays(
         "abc", rng.integers(3, size=lengths.sum()), lengths, np.arange(len(lengths))
     )
-    monkeypatch.setattr("revealed.irl.shopping.browsing.site.MAX_CELLS", 3 * 80_000)
+    monkeypatch.setattr("revealed.irl.shopping.browsing.sample.MAX_CELLS", 3 * 80_000)
     sequences = draw_sample(click_sequences(log), 3, rng)
     copies = sequences["copies"][sequences.bounds[:-1]]
     assert copies.sum() == pytest.approx(4050)
     assert sequences.sizes[sequences.unfinished].tolist() == [LEAST_CUT] * 50
-    monkeypatch.setattr("revealed.irl.shopping.browsing.site.MAX_CELLS", 3 * 20_000)
+    monkeypatch.setattr("revealed.irl.shopping.browsing.sample.MAX_CELLS", 3 * 20_000)
     sequences = draw_sample(click_sequences(log), 3, rng)
     copies = sequences["copies"][sequences.bounds[:-1]]
     assert sequences.sizes.sum() <= 20_000
