@@ -83,24 +83,27 @@ def forecast_small(
     counted = np.array([simulator.shown(), *(simulator.shown(*change.bypassed) for change in changes)])
     draws, before = len(simulator.deviations) * intervals, simulator.survey.outcomes
 
-    def changes_in(flows: FloatArray) -> FloatArray:
-        """Scale the relative changes, so that all tables share ``before``."""
-        found = outcomes(flows, counted)
-        change = before * (found[1:] / np.maximum(found[0], 1e-300) - 1)
+    def answer(twin: Simulator, sessions: int) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Return the changes [change, outcome], independent errors of them [error, ...], and the flows."""
+        parts, replayed = _simulate(twin, changes, sessions, played, intervals)
+        total, slopes = parts.sum(axis=0), _changes(replayed, counted) / STEP
+        found, left_out = outcomes(total, counted), _changes(total - parts, counted)
+        change = before * (found[1:] / np.maximum(found[0], 1e-300) - 1)  # so that all tables share `before`
         change[:, -2] = change[:, :-2].sum(axis=1)
-        return np.asarray(change)
+        noise = (left_out - left_out.mean(axis=0)) * np.sqrt(1 - 1 / len(parts))  # the jackknife
+        return change, np.concatenate([noise, (slopes - slopes[0]) / np.sqrt(max(draws, 1))]), total
 
-    parts, replayed = _simulate(simulator, changes, sessions, played, intervals)
-    total, slopes = parts.sum(axis=0), _changes(replayed, counted) / STEP
-    change, left_out = changes_in(total), _changes(total - parts, counted)
-    noise = (left_out - left_out.mean(axis=0)) * np.sqrt(1 - 1 / len(parts))  # the jackknife
-    errors = np.concatenate([noise, (slopes - slopes[0]) / np.sqrt(max(draws, 1))])
-    variance, shifts = (errors**2).sum(axis=0), [0 * change]
+    change, errors, flows = answer(simulator, sessions)
+    variance, critical = (errors**2).sum(axis=0), critical_value(simulator.interval)
+    shifts, doubts = [0 * change], errors[..., -1]
     for rival in simulator.rivals if intervals else ():
-        flows = _simulate(simulator.under(rival), changes, round(RIVAL_SIZE * sessions), played, False)[0]
-        doubt = altered_share(total)[:, None] if rival.ruled_out else 1
-        shifts.append(doubt * (changes_in(flows.sum(axis=0)) - change))
-    doubts = np.vstack([errors[..., -1], np.array(shifts)[..., -1] / critical_value(simulator.interval)])
+        other, own_errors, _ = answer(simulator.under(rival), round(RIVAL_SIZE * sessions))
+        shift = (other - change) * (altered_share(flows)[:, None] if rival.ruled_out else 1)
+        wider = critical * (np.linalg.norm(own_errors, axis=0) - np.sqrt(variance)) * bool(rival.deviations)
+        shifts, doubts = (
+            [*shifts, shift - wider.clip(0), shift + wider.clip(0)],
+            np.vstack([doubts, shift[:, -1] / critical]),
+        )
 
     # Revenue is the conversions times a mean that has its own error.
     worth, error = (goal.revenue or 0, goal.revenue_error) if goal else (0, 0)

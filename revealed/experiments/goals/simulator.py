@@ -79,7 +79,9 @@ class Simulator:
     def under(self, account: Account) -> "Simulator":
         """Return the twin of another ``account`` of the log, with the changes that were made to this site."""
         site = replace(account.estimate.twin_site, appeal=self.site.appeal)
-        return replace(self, site=site, tastes=account.estimate.draw_sessions, deviations=(), rivals=())
+        return replace(
+            self, site=site, tastes=account.estimate.draw_sessions, deviations=_deviations(account), rivals=()
+        )
 
     def shown(self, *also_bypassed: str) -> BoolArray:
         """Mark the pages whose views count."""
@@ -153,16 +155,21 @@ def simulator_of(fit: BrowsingFit) -> Simulator:
         outline, sessions = fit.outline, fit.reach[-1]
         kept = ~crawlers(np.add.reduceat(outline.lengths, outline.person_offsets[:-1]))
         rarest = fit.reach[fit.reach >= min(LEAST_CONVERSIONS, sessions)].min() / sessions
-        drawn = fit.deviations
-        switching = drawn.switching if np.ndim(drawn.switching) else repeat(0.0)
         _SIMULATORS[fit] = Simulator(
             fit.estimate.twin_site,
             fit.estimate.draw_sessions,
             outline.lengths[kept[outline.session_person]],
             fit.goal,
-            list(map(PosteriorDeviation, drawn.sites(fit.estimate.layout), drawn.log_spreads, switching)),
+            _deviations(fit),
             rarest=min(rarest, fit.goal.rate if fit.goal else 1),
             interval=fit.interval,
             rivals=fit.rivals,
         )
     return _SIMULATORS[fit]
+
+
+def _deviations(account: Account | BrowsingFit) -> list[PosteriorDeviation]:
+    if not (drawn := account.deviations):
+        return []
+    switching = drawn.switching if np.ndim(drawn.switching) else repeat(0.0)
+    return list(map(PosteriorDeviation, drawn.sites(account.estimate.layout), drawn.log_spreads, switching))

@@ -12,9 +12,11 @@ from revealed.core.progress import Progress
 from revealed.core.storable import storable
 from revealed.envs.intents import Switching
 from revealed.irl.comparison import Comparison
+from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.intents import Intents, count_name
 from revealed.irl.shopping.browsing.estimate import SiteEstimate
 from revealed.irl.shopping.browsing.site import SiteFit
+from revealed.irl.shopping.browsing.terms import Deviations, draw_errors
 
 MOST_CELLS = 1_500_000
 """A third intent or a later one is tried only while clicks × pages × intents stay within this. On a large real log one
@@ -30,10 +32,12 @@ class Account(NamedTuple):
     ruled_out: bool
     """Whether it has fewer intents, and predicts clearly worse. One with more holds the chosen one as a special case,
     so no log rules it out."""
+    deviations: Deviations | None = None
+    """If it has one more, and predicts as well. Those intents are then loosely known, so its own doubt counts too."""
 
 
 def choose_intents(
-    one: SiteFit, intents: int | Literal["auto"], progress: Progress
+    one: SiteFit, intents: int | Literal["auto"], rng: np.random.Generator, progress: Progress
 ) -> tuple[SiteFit, list[Account], Comparison | None]:
     """Add intents for as long as one more predicts decisively better, unless their number is given."""
     if intents != "auto":
@@ -53,10 +57,13 @@ def choose_intents(
     limit = f"; on a log of this size, no more than {most} are tried" * bool(chosen == most < MAX_INTENTS)
     comparison = replace(comparison, held_out=f"the fitted log, by Akaike's criterion{limit}")
     rivals = [
-        Account(estimate, count < chosen and comparison.beats(count_name(chosen), count_name(count)))
-        for count, estimate in enumerate(estimates, 1)
-        if count != chosen
+        Account(estimate, other < chosen and comparison.beats(count_name(chosen), count_name(other)))
+        for other, estimate in enumerate(estimates, 1)
+        if other != chosen
     ]
+    if fit is not best and not comparison.beats(count_name(chosen), count_name(count)):
+        errors = draw_errors(fit, Uncertainty(fit.marginal), rng)
+        rivals[-1] = rivals[-1]._replace(deviations=Deviations.of(estimates[-1], errors))
     return best.finish(progress), rivals, comparison
 
 

@@ -207,7 +207,7 @@ def fit_browsing(
         site = fit_terms(sequences, progress=progress, brief=brief)
         if count > 1:
             site.marginal = site.marginal.with_segments(count, rng, progress)
-        site, rivals, comparison = choose_intents(site, intents, progress)
+        site, rivals, comparison = choose_intents(site, intents, rng, progress)
         converged, stop_reason = site.marginal.converged, site.marginal.stop_reason
         behind = round(site.sample["copies"][site.sample.bounds[:-1]].sum())
         estimate, found = site.estimate_with_leaving(), found_intents(site, comparison)

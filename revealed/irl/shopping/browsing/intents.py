@@ -15,7 +15,7 @@ from revealed.irl.inference.marginal.widths import NormalPrior, Widths
 from revealed.irl.intents import SWITCH_WIDTH, SwitchingTerms
 from revealed.irl.shopping.browsing.chains import fit_chains
 from revealed.irl.shopping.browsing.hazards import hazard_design, hazard_prior
-from revealed.irl.shopping.browsing.layout import INTENT_TERMS, INTENT_WIDTH, WIDE, TermLayout
+from revealed.irl.shopping.browsing.layout import INTENT_TERMS, WIDE, TermLayout
 from revealed.logs.sequences import Sequences
 
 PLACE_WIDTH = 1.5
@@ -91,7 +91,7 @@ def _prior(layout: TermLayout, terms: SwitchingTerms) -> NormalPrior:
     rows, places = _leaving_places(layout)
     shared, of_switching = hazard_prior(rows), np.full(len(terms.prior_mean), SWITCH_WIDTH)
     of_switching[terms.local] = PLACE_WIDTH
-    of_own = np.tile([WIDE, *[INTENT_WIDTH] * len(layout.pages)], layout.intents - 1)
+    of_own = np.full(places[1:].size, WIDE)
     kinds = shared.widths.kinds + [slice(own[1], own[-1] + 1) for own in places[1:]]
     widths = Widths(np.r_[shared.widths.values, of_own, of_switching], kinds)
     mean = np.r_[shared.mean, 0 * of_own, terms.prior_mean]

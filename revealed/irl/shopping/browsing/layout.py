@@ -31,10 +31,10 @@ LEAST_PATH_CLICKS = 10
 CLICKS_PER_TERM = dict(zip(LINK_TERMS, [0, 1, 1, 10, 10, 10], strict=True))
 """A kind of link is fitted if the log has this many clicks for each of its terms. With fewer it would shrink to 0."""
 WIDE, NARROW = 2.0, 0.3
-"""The first prior widths, in log odds, of the pages' own terms and of the rest."""
+"""The first prior widths, in log odds, of the pages' and the intents' own terms, and of the rest."""
 LEVEL_WIDTH = 1.0
 """The prior width of a label's effects. It is not learned, since that would shrink their intervals toward 0."""
-INTENT_TERMS, INTENT_WIDTH = ("page", "entry", "link"), 1.0
+INTENT_TERMS = ("page", "entry", "link")
 
 
 @storable()
@@ -112,7 +112,7 @@ class TermLayout:
         """Return the first priors of the table."""
         values = np.full((self.size, len(self.pages)), NARROW)
         values[:2], values[self.rows["level"]] = WIDE, LEVEL_WIDTH
-        values[self.rows["path"].stop : self.contexts] = INTENT_WIDTH
+        values[self.rows["path"].stop : self.contexts] = WIDE
         kinds = [rows for name, rows in self.rows.items() if isinstance(name, str) and name != "level"]
         # An intent's entries are too few to have a scale of their own.
         kinds += [

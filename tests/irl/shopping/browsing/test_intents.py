@@ -217,6 +217,17 @@ def test_a_link_is_not_credited_with_those_who_came_to_buy():
     assert found["upper"] / found["before"] > 0.12
 
 
+def test_intents_that_a_log_hardly_shows_still_widen_the_interval():
+    rng = np.random.default_rng(0)
+    site = shop("fixed", rng, jitter=0)
+    fit = revealed.fit_shopping(site.log(1_500, rng), goal="paid")
+    found, alone = (
+        each.what_if("cart", 1.25, source="product", people=10_000).loc["(conversions)"]
+        for each in (fit, revealed.fit_shopping(fit.log, goal="paid", intents=1))
+    )
+    assert found["lower"] < alone["lower"] - 0.02 * alone["before"]
+
+
 def test_an_event_is_likelier_under_the_intent_that_came_for_it():
     cohort = revealed.simulate_shopping(
         reward="browsing", true_intents=2, people=500, steps=10, pages=4, sessions=2
