@@ -84,8 +84,10 @@ class Shopping(Task):
     def compare(self, fit: Any, progress: Progress = silent) -> Any:
         from revealed.irl.shopping.fitting import compare_rewards
 
-        settings = replace(fit.origin.settings, intents=len(fit.intents) if fit.intents else 1)
-        return fit.held_out or compare_rewards(fit.log, fit.origin.world, settings, [fit.reward], progress)
+        if fit.held_out:
+            return fit.held_out
+        log, settings = fit.log, replace(fit.origin.settings, intents=len(fit.intents) if fit.intents else 1)
+        return compare_rewards(log, fit.origin.world, settings, [fit.reward], progress)
 
     def estimator_for(self, cohort: Any, settings: Any) -> Any:
         return settings.fit_settings()

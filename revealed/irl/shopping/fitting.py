@@ -55,7 +55,7 @@ def estimate(log: ShoppingLog, task: ShoppingTask, settings: FitSettings) -> Sho
     fit = replace(_run(log, task, replace(settings, reward=reward)), reason=reason, held_out=held_out)
     rivals: Any = held_out.tied(reward, REWARDS) if held_out else ()
     for tied in rivals:
-        rough = replace(settings, reward=tied, segments=1, intents=1, brief=True)
+        rough = replace(settings, reward=tied, segments=1, brief=True)
         fit = fit.covering(_run(log, task, rough), f"the {tied} reward")
     return fit
 

@@ -6,7 +6,7 @@ import revealed
 from revealed.experiments.goals import forecast, simulator
 
 
-@pytest.fixture(scope="package", autouse=True)
+@pytest.fixture(scope="module", autouse=True)
 def _small_simulations():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(simulator, "MOST_CELLS", 600_000)

@@ -17,7 +17,7 @@ def test_shipped_plans_are_valid(name):
 def test_no_new_default_can_change_a_leaderboards_cohorts(name):
     """An option that came after a leaderboard must default to what that leaderboard assumed."""
     later = {
-        "shopping": {"policy": None, "taste_ratio": 1, "minority": 0, "bots": 0},
+        "shopping": {"policy": None, "taste_ratio": 1, "minority": 0, "bots": 0, "true_intents": 1},
         "planning": dict.fromkeys(["task", "horizon", "start", "goal", "reward"])
         | {"pages": 41, "true_intents": 1}
         | vars(MovesOptions()),

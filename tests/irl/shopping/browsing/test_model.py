@@ -57,6 +57,9 @@ def test_the_laplace_method_agrees_with_the_sampler(monkeypatch):
     monkeypatch.setattr("revealed.irl.inference.marginal.population.MOST_SKEW", 0.021)
     log = revealed.simulate_shopping(reward="browsing", people=80, sessions=3, pages=4, concentration=6.0).log
     fit = revealed.fit_shopping(log, reward="browsing")
+    fit.model.returning[:] = (
+        0  # only the Laplace method counts the first of these terms in a person's weights
+    )
     sampled = revealed.fit_model(fit.model, log)
     assert sampled.converged
     deviation = (sampled.upper - sampled.lower).to_numpy() / 3.29
