@@ -19,7 +19,7 @@ from revealed.agents.shopping.population import Population, check_size, spread_a
 from revealed.agents.shopping.ppo import ppo_shopper
 from revealed.agents.shopping.settings import CohortSettings
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.envs.shopping.browsing import BrowsingReward, example_site
+from revealed.envs.shopping.browsing import BrowsingReward, example_site, log_preference, mean_page_term
 from revealed.envs.shopping.task import ShoppingTask
 from revealed.logs.events import ShoppingLog
 
@@ -81,7 +81,7 @@ class ShoppingCohort(Cohort):
             self,
             log=played.log,
             intents=played.intents,
-            truth=self.truth_of(people),
+            truth=self.truth_of(_over_intents(people, self.site, played.intents)),
             session_weights=values[:, :pages],
             people=table,
             concentration=played.concentration,
@@ -172,7 +172,11 @@ def play_cohort(
     clicks[:by_bots] = rng.integers(len(task.pages), size=by_bots)
     labels = {label: people[label].array[person].repeat(lengths) for label in population.groups}
     log = ShoppingLog(ShoppingLog.from_arrays(task.pages, clicks, lengths, person).table.assign(**labels))
-    means = np.add.reduceat(weights, log.person_offsets[:-1]) / session_counts[:, None]
+    intents = intents if site and len(site.chain) > 1 else None
+    means = (
+        np.add.reduceat(_over_intents(weights, site, intents), log.person_offsets[:-1])
+        / session_counts[:, None]
+    )
     return ShoppingCohort(
         log=log,
         task=task,
@@ -183,5 +187,13 @@ def play_cohort(
         people=people.set_axis(log.people),
         concentration=np.broadcast_to(np.nan, means.shape),
         site=site,
-        intents=intents if site and len(site.chain) > 1 else None,
+        intents=intents,
     )
+
+
+def _over_intents(weights: FloatArray, site: BrowsingReward | None, intents: IntArray | None) -> FloatArray:
+    """Return ``weights`` [..., page] as a fit means them: with what the ``intents`` [click] add on average."""
+    if site is None or intents is None:
+        return weights
+    shares = np.bincount(intents, minlength=len(site.chain)) / len(intents)
+    return softmax(log_preference(weights) + site.page + mean_page_term(np.asarray(site.intents), shares))

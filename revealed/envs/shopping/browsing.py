@@ -35,7 +35,7 @@ class BrowsingReward:
     pages: tuple[str, ...]
     """The names of the page types."""
     page: FloatArray | float = 0.0
-    """Added to every click, indexed [page]. A fit leaves it at 0, since preferences carry it."""
+    """Added to every click, indexed [page]. In a fit, preferences carry it: it averages 0 with what intents add."""
     entry: FloatArray | float = 0.0
     """Added to a session's first click, indexed [page]."""
     history: Mapping[str, FloatArray | float] = field(default_factory=dict)
@@ -234,6 +234,14 @@ def intent_terms(added: FloatArray) -> tuple[FloatArray, ...]:
     entry, leave = added[..., -1, :-1] - page, exits.mean(axis=-1, keepdims=True)
     page, entry = (each - each.mean(axis=-1, keepdims=True) for each in (page, entry))
     return page, entry, link.diagonal(0, -2, -1), link * elsewhere, leave, exits - leave
+
+
+def mean_page_term(added: FloatArray, shares: Any) -> FloatArray:
+    """Average the ``page`` terms of intents [..., intent, source, action] by their ``shares`` of the clicks.
+
+    That belongs to people's preferences, which are thus the same however the intents are numbered.
+    """
+    return np.asarray(np.asarray(shares) @ intent_terms(added)[0])
 
 
 def _checked(name: object, coefficients: ArrayLike, shape: tuple[int, ...]) -> FloatArray:

@@ -40,16 +40,18 @@ def choose_intents(
     one: SiteFit, intents: int | Literal["auto"], rng: np.random.Generator, progress: Progress
 ) -> tuple[SiteFit, list[Account], Comparison | None]:
     """Add intents for as long as one more predicts decisively better, unless their number is given."""
-    if intents != "auto":
-        return one.with_intents(intents, progress).finish(progress), [], None
-    most = np.clip(MOST_CELLS // (len(one.sample["choice"]) * len(one.layout.pages)), 2, MAX_INTENTS)
+    clicks, pages = len(one.sample["choice"]), len(one.layout.pages)
+    # An intent has a term for each link, so a log with fewer clicks than links can show none.
+    if intents != "auto" or clicks < pages**2:
+        return one.with_intents(1 if intents == "auto" else intents, progress).finish(progress), [], None
+    most = np.clip(MOST_CELLS // (clicks * pages), 2, MAX_INTENTS)
     best, estimates, scored = one, [], {}
     for count in range(1, most + 1):
         fit = one.with_intents(count, progress)
         estimates.append(fit.estimate_with_leaving())
-        clicks, evidence = fit.evidence()
+        sizes, evidence = fit.evidence()
         scored[count_name(count)] = evidence, 0.0
-        comparison = replace(Comparison.of_people(scored), events=pd.Series(clicks), noise={})
+        comparison = replace(Comparison.of_people(scored), events=pd.Series(sizes), noise={})
         if count > 1 and not comparison.beats(count_name(count), count_name(count - 1), errors=0):
             break
         best = fit

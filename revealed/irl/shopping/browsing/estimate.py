@@ -1,8 +1,9 @@
 """The site's terms and its population as they were fitted: what is needed to predict or to simulate people."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from revealed.agents.shopping.return_visits import at_entry
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.storable import storable
 from revealed.envs.intents import Switching
-from revealed.envs.shopping.browsing import BrowsingReward
+from revealed.envs.shopping.browsing import BrowsingReward, mean_page_term
 from revealed.irl.inference.formula import Formula
 from revealed.irl.inference.marginal.people import Past, UnderMixture, fixed_normals
 from revealed.irl.inference.marginal.population import Mixture
@@ -37,15 +38,19 @@ class SiteEstimate:
     exits: FloatArray | float = 0.0
     """What each intent adds to the log odds of leaving, indexed [intent, page]."""
     switching: Switching | None = None
+    shares: Sequence[float] = (1.0,)
+    """Each intent's, of the clicks."""
     earlier: Singles | None = None
     """The ``earlier_shares`` of a sample of the log's sessions, if anybody came back."""
 
     @cached_property
     def model(self) -> Browsing:
         """One person on this site."""
-        terms = self.layout.reward(self.table, self.leave, exits=self.exits)
+        terms = self.layout.reward(
+            self.table, self.leave, self.table[0] - (usual := self.typical(self.table)), self.exits
+        )
         site = replace(terms, longest=self.longest, switching=self.switching)
-        return Browsing(site, self.table[:1], self.tastes.drift, self.table[self.layout.features.stop :])
+        return Browsing(site, usual[None], self.tastes.drift, self.table[self.layout.features.stop :])
 
     @cached_property
     def twin_site(self) -> BrowsingReward:
@@ -57,6 +62,10 @@ class SiteEstimate:
         added = at_entry(self.model.returning, self.earlier)
         with_them, without = (softmax(each, axis=1).mean(axis=0) for each in (logits + added, logits))
         return replace(site, entry=site.entry + np.log(with_them / without))
+
+    def typical(self, table: Any) -> FloatArray:
+        """Return the typical log preference [..., page] under a ``table`` [..., term, page], over all intents."""
+        return np.asarray(table[..., 0, :] + mean_page_term(self.layout.added(table, 0), self.shares))
 
     def effects_at(self, rows: pd.DataFrame, table: FloatArray) -> FloatArray:
         """Return what the formula adds to the log preference [..., row, page], under a ``table`` [..., term, page]."""

@@ -161,7 +161,9 @@ class BrowsingFit(ShoppingFit):
         tables = map(term_table, deviations.sites(self.estimate.layout))
         moves = [terms[TERM_KEYS].merge(table, "left")["coefficient"].to_numpy() for table in tables]
         return {
-            "typical": pd.DataFrame(self.model.values(mean + deviations.tables[:, 0]), columns=pages),
+            "typical": pd.DataFrame(
+                self.model.values(mean + self.estimate.typical(deviations.tables)), columns=pages
+            ),
             "spread": pd.DataFrame(spread * np.exp(deviations.log_spreads), columns=pages),
             "coefficient": pd.DataFrame(moves, columns=terms.index) + terms["coefficient"],
         }
@@ -216,7 +218,7 @@ def fit_browsing(
         errors = draw_errors(site, uncertainty, rng)
         effects = label_effects(estimate, errors.tables, uncertainty, behind, rng, interval) if by else None
         del site, uncertainty  # they hold most of the memory
-        variance = errors.tables[:, 0].var(axis=0)
+        variance = estimate.typical(errors.tables).var(axis=0)
         (*shares, evidence), memory, unsettled = estimate_people(
             estimate, sequences, variance, progress, interval
         )

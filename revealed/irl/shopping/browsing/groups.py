@@ -28,7 +28,10 @@ def label_effects(
     which holds also when people differ in their response, and is widened as Student's t is for this many ``people``.
     """
     layout, rows = estimate.layout, estimate.layout.rows["level"]
-    formula, centre = estimate.formula, estimate.tastes.segment_shares @ estimate.tastes.means
+    formula, centre = (
+        estimate.formula,
+        estimate.tastes.segment_shares @ estimate.tastes.means - estimate.model.site.page,
+    )
 
     def gaps(deviations: FloatArray) -> FloatArray:
         tables = estimate.table[: rows.stop] + deviations
@@ -51,9 +54,9 @@ def label_effects(
 
 def segment_profiles(estimate: SiteEstimate, errors: Errors, interval: float) -> pd.DataFrame:
     """Return ``segment_profiles.csv``, from ``draw_errors`` and their opposites."""
-    moves, drawn = errors.populations, errors.tables[:, 0]
+    moves, drawn = errors.populations, estimate.typical(errors.tables)
     populations = list(map(estimate.tastes.moved, np.vstack([moves, -moves])))
-    typical = estimate.table[0] + np.vstack([drawn, -drawn])
+    typical = estimate.model.usual + np.vstack([drawn, -drawn])
     weights = softmax(typical[:, None] + [each.means for each in populations], axis=2)
     return profiles_table(
         estimate.model.pages, np.array([each.segment_shares for each in populations]), weights, interval

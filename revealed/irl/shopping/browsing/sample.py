@@ -45,4 +45,4 @@ def typical_earlier_shares(sample: Sequences, pages: int) -> Singles:
     order = np.lexsort((shares.max(axis=1), shares.argmax(axis=1)))
     passed = sample["copies"][sample.offsets[order]].cumsum()
     taken = np.searchsorted(passed, (np.arange(KEPT_SESSIONS) + 0.5) * passed[-1] / KEPT_SESSIONS)
-    return shares[order[taken]].astype(np.float32)
+    return np.asarray(shares[order[taken]], np.float32)

@@ -14,6 +14,7 @@ from revealed.agents.shopping.return_visits import earlier_shares, return_featur
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.progress import Progress, silent
 from revealed.core.threads import in_threads
+from revealed.envs.intents import START
 from revealed.envs.shopping.browsing_features import Feature
 from revealed.envs.shopping.browsing_history import History
 from revealed.irl.inference.formula import Formula
@@ -96,14 +97,21 @@ class SiteFit:
         return fit
 
     def finish(self, progress: Progress = silent) -> Self:
-        """Number any intents from the commonest down, since preferences are those under the first; and go on."""
+        """Number any intents from the commonest down, and go on to the mode."""
         if dynamics := (marginal := self.marginal).dynamics:
-            order = np.argsort(-np.sum([batch.totals for batch in marginal.batches], axis=(0, 1, 2)))
+            order = np.argsort(-self._shares())
             if moved := (np.diff(order) < 0).any():
                 marginal.table, marginal.dynamics = reordered(self.layout, marginal.table, dynamics, order)
             if moved or self._slack < BRIEF_SLACK:
                 marginal.solve(progress, slack=self._slack)
         return self
+
+    def _shares(self) -> FloatArray:
+        """Return each intent's share of the clicks: of the intents that are carried to a page."""
+        clicks = np.sum(
+            [batch.totals[:START] for batch in self.marginal.batches], axis=(0, 1, 3), dtype=float
+        )
+        return np.asarray(clicks / clicks.sum())
 
     def _counted(self, sequences: Sequences, states: History) -> FloatArray:
         """A session of the ``longest`` length may have been cut there, so its last click does not count as leaving."""
@@ -119,7 +127,8 @@ class SiteFit:
         if not marginal.dynamics:
             return estimate
         leave, exits = named_leaving(self.layout, marginal.dynamics.leaving)
-        return replace(estimate, leave=leave, exits=exits, switching=marginal.dynamics.switching)
+        switching, shares = marginal.dynamics.switching, self._shares().tolist()
+        return replace(estimate, leave=leave, exits=exits, switching=switching, shares=shares)
 
     def estimate_with_leaving(self) -> SiteEstimate:
         """The same for this fit's own, with what only simulations need."""

@@ -107,7 +107,7 @@ def test_intents_in_another_order_behave_alike(search):
     table, dynamics = reordered(search.layout, marginal.table, marginal.dynamics, np.array([2, 0, 1]))
     other = replace(marginal, table=table, dynamics=dynamics)
     before, after = (search.estimate(each).model.site for each in (marginal, other))
-    tastes = [search.estimate(each).table[0] for each in (marginal, other)]
+    tastes = [search.estimate(each).model.usual[0] for each in (marginal, other)]
     assert log_chance(after, [0, 2, 1], tastes[1], True) == pytest.approx(
         log_chance(before, [0, 2, 1], tastes[0], True)
     )
@@ -126,7 +126,7 @@ def test_the_sites_likelihood_is_the_simulators_with_leaving():
     marginal.population = marginal.population.moved(-6 * (np.arange(len(marginal.population.free)) < 3))
     marginal.anchor()
     estimate, sessions = site.estimate_with_leaving(), np.split(log.clicks, log.offsets[1:-1])
-    exact = [log_chance(estimate.twin_site, each, estimate.table[0], ends=True) for each in sessions]
+    exact = [log_chance(estimate.twin_site, each, estimate.model.usual[0], ends=True) for each in sessions]
     assert np.sort(marginal.batches[0].anchored.values) == pytest.approx(np.sort(exact), abs=0.01)
 
 
