@@ -160,7 +160,7 @@ class PooledPlanners(Model):
         """Return the behaviour at the parameters' ``values``, with whatever is held fixed filled in."""
         behaviour = np.zeros((*values.shape[:-1], len(self._behaviour)))
         behaviour[..., -2] = self.discount
-        behaviour[..., self._columns] = np.delete(values, self.rationality, axis=-1)
+        behaviour[..., self._columns] = np.delete(values, self.rationality, axis=-1)[..., : len(self._columns)]
         return behaviour
 
     def sequences(self, log: PlanningLog) -> Sequences:
@@ -198,7 +198,7 @@ class PooledPlanners(Model):
         gradient = np.insert(gradient[..., self._columns], terms, 0.0, axis=-1)
         gradient[..., :terms] *= self.parameters[terms].value(positions[..., terms, None])
         gradient[..., terms] = np.vecdot(gradient[..., :terms], positions[..., :terms])
-        for column in range(terms + 1, len(self.parameters)):
+        for column in range(terms + 1, gradient.shape[-1]):
             gradient[..., column] *= self.parameters[column].slope(positions[..., column])
         return gradient
 

@@ -10,7 +10,7 @@ import numpy as np
 from revealed.agents.planning.hierarchical import PooledPlanners, plan_cost
 from revealed.agents.planning.model import OPTIMAL, SOFT_OPTIMAL, Optimal, PlanningModel
 from revealed.agents.planning.people import Planners
-from revealed.agents.planning.pooled_intents import PooledIntents
+from revealed.irl.planning.pooled_intents import PooledIntents
 from revealed.core.arrays import FloatArray
 from revealed.core.intervals import tails
 from revealed.irl.inference import sample_posterior
@@ -111,6 +111,8 @@ def fit_pooled(
         for plain in Planners(model, people.behaviour(people.centre)[None], None, purposes).by_intent():
             plain.plans(likelihood.planner)(0, max(likelihood.rows))
     posterior = sample_posterior(people, log, drift=not (options.get("brief") or purposes), **options)
+    if purposes:
+        purposes = replace(purposes, switching=people.switching(posterior.typical_scores.mean(axis=0)))
     typical, terms = people.behaviour(posterior.typical_scores), len(centre)
     # The mean of a log-normal rationality lies above its median.
     coefficients = typical[:, :terms] * np.exp(posterior.spreads[:, [people.rationality]] ** 2 / 2)

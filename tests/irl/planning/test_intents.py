@@ -14,7 +14,7 @@ from revealed.agents.planning.decisions import observe
 from revealed.agents.planning.habits import habits_in
 from revealed.agents.planning.model import SOFT_OPTIMAL, LimitedDepth
 from revealed.agents.planning.planner import Planner
-from revealed.agents.planning.pooled_intents import PooledIntents
+from revealed.irl.planning.pooled_intents import PooledIntents
 from revealed.agents.planning.simulation import draw_twin
 from revealed.experiments.planning.world import World
 from revealed.irl.planning import fitting
