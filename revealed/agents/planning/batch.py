@@ -41,28 +41,31 @@ def chances(
     tallies: Tallies,
     behaviours: Any,
     differentiate: bool,
-) -> tuple[Any, Any]:
+    earlier: Any,
+) -> tuple[Any, Any, Any]:
     """Return the chance [draw, tally] of each decision, and if asked the gradient of Σ times × log chance.
 
     ``behaviours`` and the gradient are indexed [draw, person, each term and then the discount and the lapse rate].
     Times a behaviour with a 1 appended, ``rewards`` gives the reward [choice], and ``first_values`` the values from
     which policy iteration starts. ``horizon`` is 0 for none. A behaviour with no plan has the chance NaN.
+    The values are returned last. A second call with the same behaviours starts from them if they are its ``earlier``.
     """
     (draws, people, width), (offsets, steps, choices, times, at_random) = behaviours.shape, tallies
     result, gradient = np.empty((draws, len(choices))), np.empty_like(behaviours)
     given, rows = np.ones((width + 1, LANES)), max(horizon, 1)
     values = aligned_zeros((horizon + 1) * graph.transitions.width, LANES).reshape(horizon + 1, -1, LANES)
     policy = aligned_zeros(rows * len(graph.choice_state), LANES).reshape(rows, -1, LANES)
-    flow = np.empty_like(policy)
+    flow, found = np.empty_like(policy), np.empty((-(-draws * people // LANES), *values.shape[1:]))
     for first in range(0, draws * people, LANES):
         lanes = [divmod(min(first + lane, draws * people - 1), people) for lane in range(LANES)]
         for lane, (draw, person) in enumerate(lanes):
             for column in range(width):
                 given[column, lane] = behaviours[draw, person, column]
-        values[0] = multiply(first_values, given, False)
+        values[0] = earlier[first // LANES] if len(earlier) else multiply(first_values, given, False)
         plan = Plan(multiply(rewards, given, False), get(given, width - 2), values, policy)
         tolerance = _TOLERANCE * (1 - plan.discount) + _LEAST_TOLERANCE
         solved = policy_iteration(graph, pattern, plan, True, tolerance, _NEWTON_ACCURACY)[0] >= 0
+        found[first // LANES] = values[0]
         flow.fill(0.0)
         for lane, (draw, person) in enumerate(lanes):
             lapse, by_lapse = given[width - 1, lane] if solved[lane] else np.nan, 0.0
@@ -80,4 +83,4 @@ def chances(
             for lane, (draw, person) in enumerate(lanes):
                 for column in range(width - 1):
                     gradient[draw, person, column] = slopes[column, lane]
-    return result, gradient
+    return result, gradient, found

@@ -42,6 +42,7 @@ _PASSES, _ITERATED_PASSES = 6, 20
 _PLAIN_PASSES = 16
 """What a few backups of a user's model come to, since it is not compiled."""
 _CELLS_AT_ONCE = 100_000
+_NO_VALUES = np.empty((0, 0, 0))
 
 
 class _LapseRate(Parameter):
@@ -132,6 +133,8 @@ class PooledPlanners(Model):
         self.alike = len(means)
         self.rationality = len(means)
         """Its place among the parameters, after the terms."""
+        self.traits = self.names[self.rationality :]
+        """The names of a person's parameters that are not terms."""
         self._behaviour = pd.Index([*terms, *model.names, gamma, lapse])
         self._columns = self._behaviour.get_indexer(np.delete(self.names, self.rationality))
         self._horizon = compiled_horizon(planner, model)
@@ -160,7 +163,9 @@ class PooledPlanners(Model):
         """Return the behaviour at the parameters' ``values``, with whatever is held fixed filled in."""
         behaviour = np.zeros((*values.shape[:-1], len(self._behaviour)))
         behaviour[..., -2] = self.discount
-        behaviour[..., self._columns] = np.delete(values, self.rationality, axis=-1)[..., : len(self._columns)]
+        behaviour[..., self._columns] = np.delete(values, self.rationality, axis=-1)[
+            ..., : len(self._columns)
+        ]
         return behaviour
 
     def sequences(self, log: PlanningLog) -> Sequences:
@@ -183,7 +188,7 @@ class PooledPlanners(Model):
             behaviours = self.behaviour(positions)
             total, gradient = np.zeros(positions.shape[:2]), np.zeros_like(behaviours)
             for goal, people, tallies in groups:
-                chances, slopes = self._chances(goal, tallies, behaviours.take(people, axis=1), True)
+                chances, slopes, _ = self._chances(goal, tallies, behaviours.take(people, axis=1), True)
                 total[:, people] += np.add.reduceat(
                     tallies.times * np.log(chances), tallies.offsets[:-1], axis=1
                 )
@@ -248,13 +253,27 @@ class PooledPlanners(Model):
                 tally,
             )
 
-    def _chances(self, goal: int, tallies: batch.Tallies, behaviours: FloatArray, differentiate: bool) -> Any:
+    def _chances(
+        self,
+        goal: int,
+        tallies: batch.Tallies,
+        behaviours: FloatArray,
+        differentiate: bool,
+        earlier: Any = _NO_VALUES,
+    ) -> Any:
         """Return what ``batch.chances`` does. A model that is not compiled has the gradient 0."""
         planner, features = self.planner, self.planner.task.features
         if self._horizon is not None:
             maps = self._maps[goal] = self._maps.get(goal) or self._linear_maps(goal)
             return batch.chances(
-                planner.graph, planner.pattern, self._horizon, *maps, tallies, behaviours, differentiate
+                planner.graph,
+                planner.pattern,
+                self._horizon,
+                *maps,
+                tallies,
+                behaviours,
+                differentiate,
+                earlier,
             )
         person, planned = np.arange(behaviours.shape[1]).repeat(np.diff(tallies.offsets)), []
         for draws in pieces(len(behaviours), _CELLS_AT_ONCE // (planner.work * behaviours.shape[1]) + 1):
@@ -263,7 +282,7 @@ class PooledPlanners(Model):
                 policy = self.model.policy(planner, coefficients @ features.T.toarray(), traits, goal)
             planned.append(policy[:, person, tallies.step, tallies.choice])
         lapse = behaviours[:, person, -1]
-        return (1 - lapse) * np.concatenate(planned) + lapse * tallies.at_random + 1e-300, 0
+        return (1 - lapse) * np.concatenate(planned) + lapse * tallies.at_random + 1e-300, 0, earlier
 
     def _linear_maps(self, goal: int) -> tuple[Sparse, Sparse]:
         """Return the maps from a behaviour to the reward, and to the values' tangent at the typical person.

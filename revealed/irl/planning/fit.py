@@ -206,7 +206,7 @@ class PlanningFit(Fit):
         if not (posterior := self.posterior):
             return None
         table = posterior.parameters.astype({"person": str, "parameter": str})
-        return pd.DataFrame(table[~table["parameter"].isin(self._names)].reset_index(drop=True))
+        return pd.DataFrame(table[table["parameter"].isin(posterior.model.traits)].reset_index(drop=True))
 
     @cached_property
     def population(self) -> pd.DataFrame | None:
@@ -221,7 +221,9 @@ class PlanningFit(Fit):
             np.median(model.values(posterior.typical_scores + step), axis=0) for step in (-reach, reach)
         )
         table = posterior.population[["parameter", "estimate", "lower", "upper"]]
-        return pd.DataFrame(table.assign(people_from=low, people_to=high).iloc[model.rationality :])
+        return pd.DataFrame(
+            table.assign(people_from=low, people_to=high)[table["parameter"].isin(model.traits)]
+        )
 
     def summary(self) -> dict[str, Any]:
         """What was learned beyond the tables, and the diagnostics, for ``summary.json``."""

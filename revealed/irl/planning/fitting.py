@@ -74,7 +74,12 @@ def estimate(log: PlanningLog, task: FiniteMDP, settings: FitSettings) -> Planni
         method, found, intents = _default(likelihood, log, model, settings, notes)
     estimate, ends = found.estimate, None
     if estimate.purposes:
-        ends = Following(log, planner, estimate, np.arange(len(log.people)) * bool(estimate.posterior)).ends
+        following = Following(log, planner, estimate, np.arange(len(log.people)) * bool(estimate.posterior))
+        ends = following.ends
+        if intents:
+            intents = replace(
+                intents, places=task.states, switching=following.switching, totals=following.totals
+            )
         if estimate.posterior:
             posterior = replace(estimate.posterior, states=ends[:, :-1])
             found = found._replace(estimate=replace(estimate, posterior=posterior))
@@ -99,10 +104,14 @@ def _default(
     settings: FitSettings,
     notes: list[str],
 ) -> tuple[str, Findings, Intents]:
-    """Find people's intents, and pool them if that can be done. Also names the method, and adds to ``notes``."""
-    obstacle, task = cache(partial(obstacle_to_pooling, likelihood, model)), likelihood.task
+    """Find people's intents, and pool them if that can be done. Also names the method, and adds to ``notes``.
+
+    The ``Intents`` do not yet have the estimate's switching.
+    """
+    must_pool, task = bool(settings.groups or model != SOFT_OPTIMAL), likelihood.task
+    obstacle = cache(partial(obstacle_to_pooling, likelihood, model, needed=must_pool))
     count, comparison = 1 if settings.intents == "auto" else settings.intents, None
-    if (must_pool := settings.groups or model != SOFT_OPTIMAL) and obstacle(count):
+    if must_pool and obstacle(count):
         needs = "by and segments need" if settings.groups else f"The model {model_name(model)} needs"
         raise ValueError(f"{needs} each person's own reward, but {obstacle(count)}.")
     sparse_prior = len(task.terms) > MAX_POOLED_TERMS and likelihood.quick
@@ -114,9 +123,9 @@ def _default(
         most = sum(not (must_pool and obstacle(each + 1)) for each in range(MAX_INTENTS))
         count, comparison = search.choose(most)
     if sparse_prior or count > 1:
-        method, (found, intents) = "sparse", _at_mode(search.fit(count), settings)
+        method, found = "sparse", _at_mode(search.fit(count), settings)
     else:
-        method, intents = "shared", Intents((), Switching(np.ones((1, 1, 1))), np.ones((1, 1, 1)))
+        method = "shared"
         found = fit_shared(likelihood, settings.discount, settings.progress, settings.interval)
         if likelihood.quick and model == SOFT_OPTIMAL:
             found = allow_for_no_noise(likelihood, found, None if obstacle(1) else log, settings.seed)
@@ -130,7 +139,7 @@ def _default(
         found = _held_at_zero(likelihood, found) if count > 1 else found
         method, found = "pooled", pool_findings(likelihood, log, found, model, settings)
     wants = _wants(likelihood, found.estimate, count, settings.interval) if count > 1 else None
-    return method, found, replace(intents, comparison=comparison, wants=wants)
+    return method, found, Intents((), Switching(np.ones((1, 1, 1))), np.ones((1, 1, 1)), comparison, wants)
 
 
 def _wants(
@@ -145,17 +154,16 @@ def _wants(
     return [list(own[own > least].nlargest(_MOST_WANTS).index) for _, own in liked.iterrows()]
 
 
-def _at_mode(mode: Mode, settings: FitSettings) -> tuple[Findings, Intents]:
+def _at_mode(mode: Mode, settings: FitSettings) -> Findings:
     """The prior gives every term a value, and so none is held. The likelihood alone says if the discount is known."""
-    (estimate, totals), task = mode.estimate(), mode.likelihood.task
+    estimate, task = mode.estimate(), mode.likelihood.task
     found = Identifiability(null_space=np.empty((0, len(task.terms))))
     if settings.discount is None:
         reach = critical_value(settings.interval) * estimate.discount_error
         span = max(estimate.discount - reach, 0.0), min(estimate.discount + reach, HIGHEST_DISCOUNT)
         known = critical_value(0.99) * mode.discount_error() < PINNED_WITHIN
         found = replace(found, discount="identified" if known else BY_PRIOR, discount_range=span)
-    assert estimate.purposes is not None
-    return Findings(estimate, found), Intents(task.states, estimate.purposes.switching, totals)
+    return Findings(estimate, found)
 
 
 def _held_at_zero(likelihood: SharedLikelihood, found: Findings) -> Findings:

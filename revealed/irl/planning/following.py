@@ -9,6 +9,7 @@ from revealed.agents.planning.habits import habit_marks
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.envs.intents import Filtered
+from revealed.irl.intents import SwitchingTerms
 from revealed.irl.planning.estimate import RewardEstimate
 from revealed.logs.planning import PlanningLog
 
@@ -82,6 +83,12 @@ class Following:
         filtered, table = self.filter(self.chances), self.log.table
         shown = table["action"].notna() if "action" in table else False
         return np.asarray(np.where(shown, filtered.beliefs[..., 0], filtered.priors[..., 0]).T)
+
+    @property
+    def totals(self) -> FloatArray:
+        """``Intents.totals`` of the log."""
+        terms = SwitchingTerms(len(self.switching.chances) - 1, len(self.switching))
+        return terms.totals(self.places, self.filter(self.chances).smooth()[1])
 
     @property
     def ends(self) -> FloatArray:

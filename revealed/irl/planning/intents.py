@@ -91,7 +91,7 @@ class IntentSearch:
 
     def _held_out(self, split: Split, count: int, starts: int) -> pd.DataFrame:
         """Return the chances [scored row, model] of the choices made, under the columns of ``_accounts``."""
-        estimate = self._search(count, starts).estimate()[0]
+        estimate = self._search(count, starts).estimate()
         train, test = (Following(each, self.shared.planner, estimate) for each in (split.train, split.test))
         seen, rows = _accounts(train), test.offers.row[test.taken]
         chances = _accounts(test).apply(lambda model: _corrected(test, model, train, seen[model.name]))

@@ -10,13 +10,13 @@ import numpy as np
 from revealed.agents.planning.hierarchical import PooledPlanners, plan_cost
 from revealed.agents.planning.model import OPTIMAL, SOFT_OPTIMAL, Optimal, PlanningModel
 from revealed.agents.planning.people import Planners
-from revealed.irl.planning.pooled_intents import PooledIntents
 from revealed.core.arrays import FloatArray
 from revealed.core.intervals import tails
 from revealed.irl.inference import sample_posterior
 from revealed.irl.planning.estimate import RewardEstimate
 from revealed.irl.planning.identification import Identifiability, flat_sides
 from revealed.irl.planning.likelihood import SharedLikelihood
+from revealed.irl.planning.pooled_intents import PooledIntents
 from revealed.irl.planning.settings import FitSettings
 from revealed.irl.planning.shared import Findings
 from revealed.logs.planning import PlanningLog
@@ -31,8 +31,10 @@ _LARGEST = 50.0
 """The most nats on which a prior is centred, for optimal planners."""
 
 
-def obstacle_to_pooling(likelihood: SharedLikelihood, model: PlanningModel, intents: int = 1) -> str | None:
-    """Say why people with so many ``intents`` cannot be pooled, if they cannot."""
+def obstacle_to_pooling(
+    likelihood: SharedLikelihood, model: PlanningModel, intents: int = 1, needed: bool = False
+) -> str | None:
+    """Say why people with so many ``intents`` cannot be pooled, or gain nothing by it unless it is ``needed``."""
     starts, terms = likelihood.decisions.sessions.starts, len(likelihood.task.terms)
     people, plans = starts["person"].nunique(), len(starts[["person", "goal"]].drop_duplicates())
     if people < 2 and model == SOFT_OPTIMAL:
@@ -40,6 +42,8 @@ def obstacle_to_pooling(likelihood: SharedLikelihood, model: PlanningModel, inte
     if intents * terms > MAX_POOLED_TERMS:
         each = f" for each of {intents} intents" * (intents > 1)
         return f"pooling takes up to {MAX_POOLED_TERMS} reward terms, and the task has {terms:,}{each}"
+    if intents > 1 and not needed and len(likelihood.decisions) < people * intents * terms:
+        return f"people make fewer decisions than the {intents * terms} rewards that each of them would have"
     plans *= intents
     if plan_cost(likelihood.planner, model) * plans * min(1, _PEOPLE_COUNTED / people) > MAX_POOLING_COST:
         return (

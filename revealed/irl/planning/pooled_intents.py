@@ -1,7 +1,7 @@
 """The planner with several intents as a model for pooling: each person has their own reward for each intent."""
 
 from collections.abc import Mapping, Sequence
-from itertools import permutations
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
@@ -65,7 +65,8 @@ class PooledIntents(PooledPlanners):
         names += [f"ending intent {each} at {term}" for term in terms for each in numbers]
         typical = np.pad(switches.prior_mean[: switches.local.start], (0, count * len(terms)))
         self.parameters = [*self.parameters] + [
-            Parameter(name, mean, width=SWITCH_WIDTH, shared=True) for name, mean in zip(names, typical.tolist(), strict=True)
+            Parameter(name, mean, width=SWITCH_WIDTH, shared=True)
+            for name, mean in zip(names, typical.tolist(), strict=True)
         ]
 
     @property
@@ -92,18 +93,19 @@ class PooledIntents(PooledPlanners):
         def log_likelihood(positions: FloatArray) -> tuple[FloatArray, FloatArray | None]:
             behaviours, tables = self.behaviour(positions), self._tables(positions)
             chances = tuple(np.ones((len(self._intents), len(positions), size)))
-            for emitted, (own, plain) in zip(chances, self._intents, strict=True):
-                for goal, people, tallies, at in groups:
-                    emitted[:, at] = plain._chances(goal, tallies, behaviours[:, people[:, None], own].copy(), False)[0]
+            plans = []
+            for (z, (own, plain)), (goal, people, tallies, at) in product(enumerate(self._intents), groups):
+                given = behaviours[part := np.s_[:, people[:, None], own]].copy()
+                chances[z][:, at], _, values = plain._chances(goal, tallies, given, False)
+                plans.append((z, plain, goal, tallies, at, part, given, values))
             total, _, times, switches = _forward_backward(chances, column, tables, *paths)
             if self._horizon is None:
                 return total, None
             # By Fisher's identity, each decision counts for an intent by the posterior chance of that.
             gradient = np.zeros_like(behaviours)
-            for weights, (own, plain) in zip(times, self._intents, strict=True):
-                for goal, people, tallies, at in groups:
-                    weighted, part = tallies._replace(times=weights[:, at].copy()), np.s_[:, people[:, None], own]
-                    gradient[part] += plain._chances(goal, weighted, behaviours[part].copy(), True)[1]
+            for z, plain, goal, tallies, at, part, given, values in plans:
+                weighted = tallies._replace(times=times[z, :, at].copy())
+                gradient[part] += plain._chances(goal, weighted, given, True, values)[1]
             switches -= tables * np.einsum("...z->...", switches)[..., None]
             by_switching = switches.reshape(*total.shape, -1) @ self._design
             return total, np.dstack([self._unconstrained_gradient(positions, gradient), by_switching])
@@ -119,7 +121,7 @@ class PooledIntents(PooledPlanners):
         return np.asarray(sum(prior[..., None] * table for prior, table in zip(priors, each, strict=True)))
 
     def cost(self, sequences: Sequences) -> FloatArray:
-        return len(self._intents) * (1.7 * super().cost(sequences) + _NANOSECONDS_A_ROW * sequences.sizes)
+        return len(self._intents) * (1.3 * super().cost(sequences) + _NANOSECONDS_A_ROW * sequences.sizes)
 
     def _tables(self, positions: FloatArray) -> FloatArray:
         """Return the chances of switching, indexed [..., kind of place, intent before, intent after]."""
@@ -133,12 +135,23 @@ class PooledIntents(PooledPlanners):
         starts = sequences.states if sequences.states.size else np.full((len(first), count), np.nan)
         places = sequences["state"].copy()
         places[first[np.isnan(starts[:, 0])]] = START
-        return self._kind[places], sequences.offsets, sequences.event_person, np.nan_to_num(starts, nan=1 / count)
+        return (
+            self._kind[places],
+            sequences.offsets,
+            sequences.event_person,
+            np.nan_to_num(starts, nan=1 / count),
+        )
 
 
 @kernel
 def _forward_backward(
-    chances: Any, column: IntArray, tables: Any, kind: IntArray, offsets: IntArray, person: IntArray, starts: Any
+    chances: Any,
+    column: IntArray,
+    tables: Any,
+    kind: IntArray,
+    offsets: IntArray,
+    person: IntArray,
+    starts: Any,
 ) -> tuple[Any, Any, Any, Any]:
     """``Switching.filter`` and ``Filtered.smooth``, with one of ``tables`` for each draw and person.
 
@@ -159,7 +172,7 @@ def _forward_backward(
             if first == last:
                 continue
             table, expected = tables[draw, person[first]], switches[draw, person[first]]
-            product = 1.0
+            running = 1.0
             for z in range(count):
                 beliefs[first, z], beta[z] = starts[session, z], 1.0
             for t in range(first, last):
@@ -173,10 +186,10 @@ def _forward_backward(
                 for z in range(count):
                     ratios[t, z] /= chance
                     beliefs[t + 1, z] = priors[z, draw, t] * ratios[t, z]
-                product *= chance
-                if not product > 1e-20 or t == last - 1:  # logarithms are slow, and so are taken seldom
-                    total[draw, person[first]] += np.log(product)
-                    product = 1.0
+                running *= chance
+                if not running > 1e-20 or t == last - 1:  # logarithms are slow, and so are taken seldom
+                    total[draw, person[first]] += np.log(running)
+                    running = 1.0
             for t in range(last - 1, first - 1, -1):
                 for z in range(count):
                     ahead[z] = beta[z] * ratios[t, z]

@@ -213,8 +213,8 @@ class Mode:
         slope = self.likelihood.rates(self.parameters[self.size - 2 : self.size])[1, 0]
         return float(slope * np.sqrt(inverse(information, self.units[: self.size])[-2, -2]))
 
-    def estimate(self) -> tuple[RewardEstimate, FloatArray]:
-        """Return the mode, and ``Intents.totals``.
+    def estimate(self) -> RewardEstimate:
+        """Return the mode.
 
         Intents are put in the order of the terms that most set them apart, so that fits of like logs agree.
         """
@@ -240,4 +240,4 @@ class Mode:
             purposes=Purposes(
                 likelihood.task, Switching(found.switching.chances[switches]), likelihood.habits
             ),
-        ), found.totals[switches]
+        )

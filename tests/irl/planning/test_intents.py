@@ -14,13 +14,13 @@ from revealed.agents.planning.decisions import observe
 from revealed.agents.planning.habits import habits_in
 from revealed.agents.planning.model import SOFT_OPTIMAL, LimitedDepth
 from revealed.agents.planning.planner import Planner
-from revealed.irl.planning.pooled_intents import PooledIntents
 from revealed.agents.planning.simulation import draw_twin
 from revealed.experiments.planning.world import World
 from revealed.irl.planning import fitting
 from revealed.irl.planning.following import Following
 from revealed.irl.planning.intents import IntentSearch
 from revealed.irl.planning.likelihood import SharedLikelihood
+from revealed.irl.planning.pooled_intents import PooledIntents
 from revealed.irl.planning.settings import FitSettings
 from revealed.irl.planning.sparse import IntentLikelihood, Mode
 from tests.agents.planning.oracles import dense_transitions, random_task, value_iteration
@@ -59,7 +59,7 @@ def literal_chance(task, estimate, intent, choice, previous):
 
 def test_the_likelihood_is_the_sum_over_every_path_of_intents():
     log, mode = anywhere()
-    task, estimate = mode.likelihood.task, mode.estimate()[0]
+    task, estimate = mode.likelihood.task, mode.estimate()
     decisions, switches, total = observe(log, Planner(task)), estimate.purposes.switching.chances, 0
     for session in range(len(log.lengths)):
         own = decisions.take(decisions.session == session)
@@ -82,7 +82,7 @@ def test_the_gradient_is_right_and_predictions_have_the_same_likelihood(kind):
     found = mode.likelihood(mode.terms, mode.parameters)
     slopes = approx_fprime(mode.parameters, lambda at: mode.likelihood(mode.terms, at).log_likelihood, 1e-5)
     np.testing.assert_allclose(found.gradient, slopes, atol=1e-3)
-    following = Following(log, mode.likelihood.planner, mode.estimate()[0])
+    following = Following(log, mode.likelihood.planner, mode.estimate())
     chances = following.predicted(following.chances)[following.taken]
     assert np.log(chances).sum() == pytest.approx(found.log_likelihood)
 
@@ -90,7 +90,7 @@ def test_the_gradient_is_right_and_predictions_have_the_same_likelihood(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_simulated_people_choose_as_predicted_and_visit_as_forecast(kind):
     log, mode = anywhere(**KINDS[kind])
-    planner, estimate = mode.likelihood.planner, mode.estimate()[0]
+    planner, estimate = mode.likelihood.planner, mode.estimate()
     task, design = planner.task, observe(log, planner).sessions.cut(5)
     many = replace(design, starts=design.starts.assign(person=0, sessions=1_000 * design.starts["sessions"]))
     twin = draw_twin(task, estimate.people(), many, 5, np.random.default_rng(0))
@@ -110,12 +110,14 @@ def test_simulated_people_choose_as_predicted_and_visit_as_forecast(kind):
 @pytest.mark.parametrize(("kind", "way"), [*product(KINDS, [SOFT_OPTIMAL]), ("discounted", LimitedDepth(2))])
 def test_the_pooled_model_agrees_with_the_shared_one_and_has_its_gradient(kind, way):
     log, mode = anywhere(habits=False, **KINDS[kind])
-    planner, estimate = mode.likelihood.planner, replace(mode.estimate()[0], model=way)
+    planner, estimate = mode.likelihood.planner, replace(mode.estimate(), model=way)
     means = dict(zip(estimate.purposes.terms, estimate.coefficients, strict=True))
     model = PooledIntents(estimate.purposes, planner, means, estimate.discount, 1.0, np.ones(9), way)
     sequences, centre = model.sequences(log), model.behaviour(model.centre)
     likelihood, at = model.likelihood(sequences), np.tile(model.centre, (2, 4, 1))
-    following = Following(log, planner, replace(estimate, lapse=centre[-1]))
+    at[..., -17:] = np.random.default_rng(0).normal(size=17)
+    purposes = replace(estimate.purposes, switching=model.switching(at[0, 0]))
+    following = Following(log, planner, replace(estimate, lapse=centre[-1], purposes=purposes))
     rows, expected = (
         following.offers.row[following.taken],
         following.predicted(following.chances)[following.taken],
@@ -198,6 +200,8 @@ def test_pooled_people_have_a_reward_for_each_intent(tmp_path):
     assert scores["rmse"] < scores["rmse_short_sighted"]
     assert "cart (intent 2)" in set(fit.effects["parameter"])
     assert (fit.estimates.nunique() > 1).all()
+    assert set(fit.parameters["parameter"]) == set(fit.population["parameter"]) == {"rationality", "lapse"}
+    assert fit.intents.totals.sum() == pytest.approx(len(cohort.log))
     test = (
         fit.simulate(2).log.to_frame().assign(session=lambda table: table["session"].astype(str) + " again")
     )
@@ -220,6 +224,14 @@ def test_people_who_differ_are_not_taken_for_intents(people):
     cohort = revealed.simulate_planning(**{"people": 80, "seed": 5} | people)
     likelihood = SharedLikelihood(planner := Planner(cohort.task), observe(cohort.log, planner))
     assert IntentSearch(cohort.log, likelihood, (), FitSettings(cohort.task)).choose(3)[0] == 1
+
+
+def test_people_with_few_decisions_share_their_intents_rewards_unless_groups_are_compared():
+    cohort = revealed.simulate_planning(task=random_task(3), people=20, sessions=1, steps=4, true_intents=2)
+    fit = revealed.fit_planning(cohort.log, cohort.task, intents=2, brief=True)
+    assert fit.method == "sparse"
+    assert "fewer decisions than the 6 rewards" in fit.notes[-1]
+    assert fit.refit(cohort.log, intents=2, by="group", brief=True).method == "pooled"
 
 
 def test_a_large_task_gets_intents_only_if_asked(maze, monkeypatch):
