@@ -174,15 +174,20 @@ class PooledPlanners(Model):
         columns[:, decisions.row] = place, decisions.state, decisions.step, decisions.goal
         return Sequences.of(log, **dict(zip(("choice", "state", "step", "goal"), columns, strict=True)))
 
-    def likelihood(self, sequences: Sequences) -> Likelihood:
+    def _made(self, sequences: Sequences) -> tuple[IntArray, IntArray]:
+        """Return the events whose decisions count, and the task's choice at each."""
         events = np.flatnonzero(sequences["choice"] >= 0)
         if self.model == OPTIMAL:
             keys = (sequences.event_person, *(sequences[name] for name in ("goal", "step", "state")))
             events = events[
                 pd.Series(events).groupby([key[events] for key in keys]).cumcount() < _OPTIMAL_VISITS
             ]
-        choice = self.planner.task.choice_offsets[sequences["state"][events]] + sequences["choice"][events]
-        groups = [group[:3] for group in self._tallies(sequences, events, choice)]
+        return events, self.planner.task.choice_offsets[sequences["state"][events]] + sequences["choice"][
+            events
+        ]
+
+    def likelihood(self, sequences: Sequences) -> Likelihood:
+        groups = [group[:3] for group in self._tallies(sequences, *self._made(sequences))]
 
         def log_likelihood(positions: FloatArray) -> tuple[FloatArray, FloatArray | None]:
             behaviours = self.behaviour(positions)

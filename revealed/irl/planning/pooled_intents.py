@@ -5,6 +5,8 @@ from itertools import permutations, product
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import block_diag
 
 from revealed.agents.model import Likelihood, Parameter
 from revealed.agents.planning.decisions import trail
@@ -52,21 +54,21 @@ class PooledIntents(PooledPlanners):
             self._intents.append((own, PooledPlanners(planner, typical, discount, None, model=model)))
 
         task, count = planner.task, len(purposes)
-        into = task.move_next == np.arange(task.end)[:, None]
-        features = into @ task.move_features / into.sum(axis=1, keepdims=True).clip(1) / scales[: len(terms)]
-        features, kind = np.unique(features, axis=0, return_inverse=True)
+        into = sparse.eye_array(task.end + 1, task.end, format="csr")[task.move_next].T
+        features = (into @ task.move_features).toarray() / into.sum(axis=1)[:, None].clip(1)
+        features, kind = np.unique(features / scales[: len(terms)], axis=0, return_inverse=True)
         self._kind = np.append(kind, len(features))
         """Of each place. States with the same features are of one kind."""
         switches, numbers = SwitchingTerms(len(features), count), range(1, count + 1)
-        usual, local = np.split(switches.design.toarray(), [switches.local.start], axis=1)
-        self._design = np.c_[usual, local @ np.kron(features, np.eye(count).repeat(count - 1, axis=0))]
+        by_feature = np.kron(features, np.eye(count).repeat(count - 1, axis=0))
+        self._design = switches.design @ block_diag(np.eye(switches.local.start), by_feature)
         names = [f"starting with intent {each}" for each in numbers[1:]]
         names += [f"switching from intent {one} to {other}" for one, other in permutations(numbers, 2)]
         names += [f"ending intent {each} at {term}" for term in terms for each in numbers]
-        typical = np.pad(switches.prior_mean[: switches.local.start], (0, count * len(terms)))
+        centres = np.pad(switches.prior_mean[: switches.local.start], (0, count * len(terms)))
         self.parameters = [*self.parameters] + [
             Parameter(name, mean, width=SWITCH_WIDTH, shared=True)
-            for name, mean in zip(names, typical.tolist(), strict=True)
+            for name, mean in zip(names, centres.tolist(), strict=True)
         ]
 
     @property
@@ -82,8 +84,7 @@ class PooledIntents(PooledPlanners):
         return Switching(self._tables(position)[self._kind])
 
     def likelihood(self, sequences: Sequences) -> Likelihood:
-        events = np.flatnonzero(sequences["choice"] >= 0)
-        choice = self.planner.task.choice_offsets[sequences["state"][events]] + sequences["choice"][events]
+        events, choice = self._made(sequences)
         # Every goal's tallies lie end to end, after one for the rows with no decision.
         column, groups, size, paths = np.zeros(len(sequences["choice"]), int), [], 1, self._paths(sequences)
         for goal, people, tallies, rows, tally in self._tallies(sequences, events, choice):
