@@ -45,6 +45,10 @@ def with_goal(data: Path, out: Path) -> None:
     summary = json.loads((out / "summary.json").read_text())
     reach = pd.DataFrame(summary["twin_reach"]).T
     print(f"\nga4 with a goal and a what-if: {seconds:.0f} s, {memory:.2f} GB")
+    alone = run_command(
+        "fit", "shopping", *logs, *questions, "--intents", "1", "--out", out.with_name("alone")
+    )[0]
+    print(f"That is {seconds / alone:.2f} times as long as with one intent")
     print(reach[["sessions"]].assign(ratio=reach["twin"] / reach["real"]).round(3))
     print(pd.DataFrame(summary["goal"]["funnel"]).round(5))
     print(pd.DataFrame({score: summary["test"]["goal"][score] for score in ("auroc", "log_loss")}).round(4))

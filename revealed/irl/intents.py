@@ -112,8 +112,8 @@ class Intents:
     wants: Sequence[Sequence[str]] | None = None
     """For each intent, the names of what it is most after, best first."""
     conversion: FloatArray | None = None
-    """With a goal, indexed [intent, 2]: the share of the sessions that start with it that convert, and their share of
-    all conversions."""
+    """With a goal, indexed [intent, 2]: the share of the sessions that start with it that convert, and the share of
+    conversions that are made under it."""
 
     def __len__(self) -> int:
         return len(self.switching)

@@ -87,7 +87,7 @@ def _profiles(intents: Intents, event: str) -> Table:
         "run": (f"{event}s in a row", "{:,.1f}".format),
         "first": ("sessions that start with it", _share),
         "converts": ("of those, convert", _share),
-        "conversions": ("share of conversions", _share),
+        "conversions": ("conversions made under it", _share),
     }
     frame = {name: profiles[key].map(write) for key, (name, write) in columns.items() if key in profiles}
     note = (

@@ -117,7 +117,7 @@ def fit_goal(
     )
 
     # Evaluate the visitors' policy by Monte Carlo: regress what followed each state on its features.
-    played, first = _model_sessions(goal, estimate, real, rng)
+    played, intents = _model_sessions(goal, estimate, real, rng)
     prior, counts = _as_prior(played, goal.rate, rng)
     joined: dict[str, Any] = {
         key: np.append(getattr(sample, key), getattr(prior, key)) for key in ("clicks", "lengths", "met")
@@ -133,17 +133,17 @@ def fit_goal(
         warnings.warn(
             "Newton's method ran out of steps for the goal, so its chances are rough.", StoppedShort, 2
         )
-    started, converted = (
-        np.bincount(first, each, estimate.layout.intents) for each in (None, played.converts)
-    )
-    conversion = np.column_stack([converted / started.clip(1), converted / max(converted.sum(), 1)])
+    first, count = intents[np.cumsum(played.lengths) - played.lengths], estimate.layout.intents
+    started, converted = (np.bincount(first, each, count) for each in (None, played.converts))
+    met = np.bincount(intents, played.met, count)
+    conversion = np.column_stack([converted / started.clip(1), met / max(met.sum(), 1)])
     return replace(goal, values=[each.terms for each in values]), conversion
 
 
 def _model_sessions(
     goal: FittedGoal, estimate: SiteEstimate, real: Journeys, rng: np.random.Generator
 ) -> tuple[Journeys, IntArray]:
-    """Simulate sessions, and give each one's first intent."""
+    """Simulate sessions, and give the intent of each click."""
     count = round(min(SIMULATED_CELLS / len(real.pages) / real.lengths.mean(), 10 * len(real.lengths)))
     clicks, lengths, intents = browse(
         estimate.twin_site, estimate.draw_sessions(count, rng), np.full(count, estimate.longest), rng
@@ -152,7 +152,7 @@ def _model_sessions(
     if goal.terms:
         hazard = goal.hazard(played.states, estimate.twin_site.chain.draw(clicks, intents, rng))
         played = replace(played, met=rng.random(len(clicks)) < hazard)
-    return played, intents[np.cumsum(lengths) - lengths]
+    return played, intents
 
 
 def _as_prior(played: Journeys, rate: float, rng: np.random.Generator) -> tuple[Journeys, FloatArray]:
