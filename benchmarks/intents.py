@@ -8,32 +8,30 @@ import pandas as pd
 
 import revealed
 from benchmarks.intent_sites import KINDS, shop
+from revealed.experiments.goals.changes import Change
+from revealed.experiments.goals.forecast import CONVERSIONS, forecast, forecast_small
 
-QUESTIONS = [
-    ("cart", 1.25, "product"),
-    ("shipping", 1.25, "product"),
-    ("reviews", 1.25, "product"),
-    ("checkout", 1.25, "cart"),
-    ("shipping", 0, None),
-    ("product", 0, None),
+LINKS = [
+    Change("cart", 1.25, "product"),
+    Change("shipping", 1.25, "product"),
+    Change("reviews", 1.25, "product"),
+    Change("checkout", 1.25, "cart"),
 ]
+REMOVALS = [Change("shipping", 0), Change("product", 0)]
 
 
 def answers(kind, seed, sessions, jitter=0.25):
-    """Yield the true change in conversions and the default fit's, as shares of the rate before."""
+    """Yield the true change in conversions and the default fit's, as shares of the true rate before."""
     rng = np.random.default_rng([seed, KINDS.index(kind)])
     site, start = shop(kind, rng, jitter), time.process_time()
     fit = revealed.fit_shopping(site.log(sessions, rng), goal="paid", seed=seed)
     about = {"kind": kind, "seed": seed, "intents": len(fit.intents), "seconds": time.process_time() - start}
-    for page, factor, source in QUESTIONS:
-        found = fit.what_if(page, factor, source=source, seed=seed).loc["(conversions)"]
-        truth = site.scaled(page, factor, source).conversion() / site.conversion() - 1
-        question = f"{source} → {page}" if source else f"remove {page}"
-        yield about | {
-            "question": question,
-            "truth": truth,
-            **found[["change", "lower", "upper"]] / found["before"],
-        }
+    simulator, rate = revealed.make_twin(fit).simulator(seed), site.conversion()
+    tables = [*forecast_small(simulator, LINKS).tables, *(forecast(simulator, each) for each in REMOVALS)]
+    for change, table in zip(LINKS + REMOVALS, tables, strict=True):
+        question = f"{change.source} → {change.page}" if change.source else f"remove {change.page}"
+        truth, found = site.scaled(*change).conversion() / rate - 1, table.loc[CONVERSIONS] / rate
+        yield about | {"question": question, "truth": truth, **found[["change", "lower", "upper"]]}
 
 
 def summary(table):

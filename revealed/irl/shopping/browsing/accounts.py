@@ -30,8 +30,7 @@ class Account(NamedTuple):
 
     estimate: SiteEstimate
     ruled_out: bool
-    """Whether it has fewer intents, and predicts clearly worse. One with more holds the chosen one as a special case,
-    so no log rules it out."""
+    """Whether it predicts clearly worse. A fit of one intent rules out nothing: a few buyers may hide in any log."""
     deviations: Deviations | None = None
     """If it has one more, and predicts as well. Those intents are then loosely known, so its own doubt counts too."""
 
@@ -59,7 +58,7 @@ def choose_intents(
     limit = f"; on a log of this size, no more than {most} are tried" * bool(chosen == most < MAX_INTENTS)
     comparison = replace(comparison, held_out=f"the fitted log, by Akaike's criterion{limit}")
     rivals = [
-        Account(estimate, other < chosen and comparison.beats(count_name(chosen), count_name(other)))
+        Account(estimate, chosen > 1 and comparison.beats(count_name(chosen), count_name(other)))
         for other, estimate in enumerate(estimates, 1)
         if other != chosen
     ]
@@ -76,9 +75,7 @@ def found_intents(site: SiteFit, comparison: Comparison | None) -> Intents:
         alone = np.ones((len(pages) + 1, 1, 1))
         return Intents(pages, Switching(alone), alone, comparison)
     totals = np.sum([batch.totals for batch in marginal.batches], axis=0, dtype=float)
-    clicks = (
-        totals[:-1].sum(axis=2).T + 1e-9
-    )  # the intent before the switch at a page is that of the click on it
+    clicks = totals[:-1].sum(axis=2).T + 1e-9  # the intent that is carried to a page made the click on it
     parts = rel_entr(clicks / clicks.sum(axis=1, keepdims=True), clicks.sum(axis=0) / clicks.sum())
     wants = [
         [pages[page] for page in np.argsort(-own)[:MOST_WANTS] if own[page] > own.max() / 10] for own in parts

@@ -14,7 +14,7 @@ from revealed.agents.shopping.browsing_model import Browsing
 from revealed.agents.shopping.return_visits import at_entry
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.storable import storable
-from revealed.envs.intents import Switching
+from revealed.envs.intents import START, Switching
 from revealed.envs.shopping.browsing import BrowsingReward, mean_page_term
 from revealed.irl.inference.formula import Formula
 from revealed.irl.inference.marginal.people import Past, UnderMixture, fixed_normals
@@ -58,9 +58,10 @@ class SiteEstimate:
         site = self.model.site
         if self.earlier is None:
             return site
-        logits = self.table[0] + site.entry + self.model.returning[0] * self.earlier
+        entries = self.table[0] + site.entry + np.asarray(site.intents)[:, START, None, :-1]
+        logits, first = entries + self.model.returning[0] * self.earlier, site.chain.chances[START, 0]
         added = at_entry(self.model.returning, self.earlier)
-        with_them, without = (softmax(each, axis=1).mean(axis=0) for each in (logits + added, logits))
+        with_them, without = (first @ softmax(each, axis=2).mean(axis=1) for each in (logits + added, logits))
         return replace(site, entry=site.entry + np.log(with_them / without))
 
     def typical(self, table: Any) -> FloatArray:

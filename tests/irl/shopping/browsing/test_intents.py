@@ -11,7 +11,7 @@ import revealed
 from benchmarks.intent_sites import shop
 from revealed.agents.shopping.browsing import action_chances
 from revealed.agents.shopping.browsing_model import Browsing
-from revealed.agents.shopping.return_visits import earlier_shares
+from revealed.agents.shopping.return_visits import at_entry, earlier_shares
 from revealed.envs.shopping.browsing import example_site
 from revealed.envs.shopping.browsing_history import History
 from revealed.irl.inference.formula import Formula
@@ -186,6 +186,23 @@ def test_the_environment_switches_intents_as_the_simulator_does():
     assert seen == pytest.approx(np.exp(exact), abs=4 * 0.5 / count**0.5)
 
 
+def test_a_twins_entries_are_the_mean_over_intents_and_return_visits(search):
+    estimate = search.estimate_with_leaving()
+    table = estimate.table.copy()
+    table[search.layout.features.stop :] = np.random.default_rng(0).normal(0, 1, (3, 4))
+    estimate = replace(estimate, table=table)
+
+    def entries(site, added):
+        logits = table[0] + site.entry + site.intents[:, -1, None, :-1] + table[-3] * estimate.earlier + added
+        return site.chain.chances[-1, 0] @ softmax(logits, axis=2).mean(axis=1)
+
+    exact = entries(estimate.model.site, at_entry(table[-3:], estimate.earlier))
+    assert (
+        np.abs(entries(estimate.twin_site, 0) - exact).sum()
+        < np.abs(entries(estimate.model.site, 0) - exact).sum() / 2
+    )
+
+
 def test_an_intents_own_site_makes_its_choices():
     history = History.replay(PAGES, LOG.clicks, LOG.lengths)
     own, alone = (
@@ -246,8 +263,10 @@ def test_an_event_is_likelier_under_the_intent_that_came_for_it():
 def test_the_twin_of_a_real_shop_converts_as_its_log_does(real_data):
     fit = revealed.fit_shopping(real_data / "ga4" / "train.csv.gz", goal="confirmation")
     # The simulation's own noise is 1.5%.
-    assert revealed.make_twin(fit).simulator().survey.outcomes[-1] / fit.goal.rate == pytest.approx(
-        1, abs=0.08 + 0.03
+    survey = revealed.make_twin(fit).simulator().survey
+    assert survey.outcomes[-1] / fit.goal.rate == pytest.approx(1, abs=0.08 + 0.03)
+    assert survey.reach[fit.reach[:-1] > 5_000] == pytest.approx(
+        fit.reach[:-1][fit.reach[:-1] > 5_000] / fit.reach[-1], rel=0.04
     )
     assert fit.predict(real_data / "ga4" / "test.csv.gz").losses.iloc[0] < 1.194
 
