@@ -25,7 +25,7 @@ LANDING_SHARE = 0.5
 """A page is no step if this share of the sessions that reach it start there. The rest came in by another door."""
 MOST_REMOVED, REMOVAL_SIZE = 20, 0.25
 """The most pages whose removal is simulated, and the size of each simulation over the usual."""
-MOST_LOST = 3
+MOST_LOST = 5
 """Bypassing is simulated for the funnel's steps, and for so many pages whose removal loses most."""
 LINKS, SHORTLIST, LINK_FACTOR = 6, 12, 1.25
 """So many links are given, with any that tie with the best, of so many that are forecast as this many times as
