@@ -63,17 +63,16 @@ class IntentBatch(PeopleBatch):
         parts = (each.matrix * share[:, None] for each, share in zip(self.own, self._shares, strict=True))
         return sparse.csr_array(sum(parts, self.predictor.matrix))
 
-    @property
-    def totals(self) -> FloatArray:
-        """The expected switches at the anchor, as ``SwitchingTerms.totals`` gives them."""
-        inferred = self.anchored.of_intents
-        return np.asarray(inferred.dynamics.terms.totals(self.places, inferred.switches))
+    def totals(self, ends: bool = True) -> FloatArray:
+        """Return ``SwitchingTerms.totals`` at the anchor. Without ``ends``, only the switches before choices count."""
+        (dynamics, switches, *_), rows = self.anchored.of_intents, slice(None if ends else len(self._counted))
+        return np.asarray(dynamics.terms.totals(self.places[rows], switches[rows]))
 
     @property
     def information(self) -> FloatArray:
         """On the dynamics at the anchor, if the intents were seen."""
         dynamics, *_, variances = self.anchored.of_intents
-        of_switching = dynamics.terms.information(dynamics.switching, self.totals).toarray()
+        of_switching = dynamics.terms.information(dynamics.switching, self.totals()).toarray()
         return np.asarray(block_diag(gram(self.leaving, variances), of_switching))
 
     def anchor(self, table: FloatArray, population: Mixture, dynamics: Any = None) -> None:

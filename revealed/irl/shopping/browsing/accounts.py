@@ -74,8 +74,10 @@ def found_intents(site: SiteFit, comparison: Comparison | None) -> Intents:
     if not marginal.dynamics:
         alone = np.ones((len(pages) + 1, 1, 1))
         return Intents(pages, Switching(alone), alone, comparison)
-    totals = np.sum([batch.totals for batch in marginal.batches], axis=0, dtype=float)
-    clicks = totals[:-1].sum(axis=2).T + 1e-9  # the intent that is carried to a page made the click on it
+    totals, with_ends = (
+        np.sum([each.totals(ends) for each in marginal.batches], axis=0) for ends in (False, True)
+    )
+    clicks = with_ends[:-1].sum(axis=2).T + 1e-9  # the intent that is carried to a page made the click on it
     parts = rel_entr(clicks / clicks.sum(axis=1, keepdims=True), clicks.sum(axis=0) / clicks.sum())
     wants = [
         [pages[page] for page in np.argsort(-own)[:MOST_WANTS] if own[page] > own.max() / 10] for own in parts

@@ -87,12 +87,14 @@ def _leaving_places(layout: TermLayout) -> tuple[dict[str, slice], IntArray]:
 
 
 def _prior(layout: TermLayout, terms: SwitchingTerms) -> NormalPrior:
-    """The shared terms of leaving have their prior of one intent. The width of each other's pages is learned."""
+    """The shared terms of leaving have their prior of one intent, and each other intent's own are wide.
+
+    A learned width would pull the few browsers who reach a checkout toward the buyers there, and overrate links to it.
+    """
     rows, places = _leaving_places(layout)
     shared, of_switching = hazard_prior(rows), np.full(len(terms.prior_mean), SWITCH_WIDTH)
     of_switching[terms.local] = PLACE_WIDTH
     of_own = np.full(places[1:].size, WIDE)
-    kinds = shared.widths.kinds + [slice(own[1], own[-1] + 1) for own in places[1:]]
-    widths = Widths(np.r_[shared.widths.values, of_own, of_switching], kinds)
+    widths = Widths(np.r_[shared.widths.values, of_own, of_switching], shared.widths.kinds)
     mean = np.r_[shared.mean, 0 * of_own, terms.prior_mean]
     return NormalPrior(mean, widths, np.pad(shared.ties, (0, len(mean) - len(shared.mean))))

@@ -109,7 +109,7 @@ class SiteFit:
     def _shares(self) -> FloatArray:
         """Return each intent's share of the clicks: of the intents that are carried to a page."""
         clicks = np.sum(
-            [batch.totals[:START] for batch in self.marginal.batches], axis=(0, 1, 3), dtype=float
+            [batch.totals()[:START] for batch in self.marginal.batches], axis=(0, 1, 3), dtype=float
         )
         return np.asarray(clicks / clicks.sum())
 
