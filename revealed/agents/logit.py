@@ -39,7 +39,7 @@ from revealed.agents.model import Model
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.core.ranges import joined_ranges
 from revealed.core.simd import LANES
-from revealed.envs.intents import START, Filtered, Switching
+from revealed.envs.intents import Filtered, Switching
 from revealed.logs.sequences import Sequences
 
 TYPICAL_SPREAD = 0.8
@@ -195,14 +195,14 @@ class Choices(NamedTuple):
         by_intent = filtered and np.array([part[0] for part in parts])
         return Expected(chances, tallies.transpose(2, 0, 1), ends, by_drift, by_intent, switches)
 
-    def at(self, tastes: FloatArray) -> tuple[FloatArray, Singles, Any]:
+    def at(self, tastes: FloatArray, filtered: Filtered | None = None) -> tuple[FloatArray, Singles, Any]:
         """Return the gradient at ``tastes`` [person, option]; and the expected choices [event, option].
 
         Last is the part of each that tells of the person, and not of the session. The products are the *rates* ``r``.
         An event's information on ``v`` is about ``diag(r) − r rᵀ / Σ r``.
         """
         boosts = np.exp(tastes, dtype=float)
-        chances, (tallies,), ends, *_ = self.expected(boosts[None], np.ones((1, len(tastes))))
+        chances, (tallies,), ends, *_ = self.expected(boosts[None], np.ones((1, len(tastes))), filtered)
         kept: Any = 1.0
         if self.drift:
             counts, exposures = ends[self.sessions, 0], ends[self.sessions, 1] * self.by_event(boosts)
@@ -224,13 +224,6 @@ def odds_against(chosen: IntArray, utilities: Any) -> Singles:
     """Return the odds of each option against the one ``chosen`` [event], from ``utilities`` [..., event, option]."""
     gaps = utilities - utilities[..., np.arange(len(chosen)), chosen, None]
     return np.asarray(np.exp(gaps.clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS), dtype=np.float32))
-
-
-def places_of(sequences: Sequences, starts: Any = START) -> IntArray:
-    """Return the place of each event: the option taken last, or that of ``starts`` [session] as a session opens."""
-    places = np.roll(sequences["choice"], 1).astype(np.int64)
-    places[sequences.offsets[:-1]] = starts
-    return places
 
 
 def session_factors(counts: Any, exposures: Any) -> tuple[FloatArray, FloatArray]:

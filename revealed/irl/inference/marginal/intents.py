@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.linalg import block_diag
 from scipy.special import expit
 
-from revealed.agents.logit import ByIntent, Choices, odds_against, places_of
+from revealed.agents.logit import ByIntent, Choices, odds_against
 from revealed.core.arrays import FloatArray, IntArray, Singles
 from revealed.envs.intents import START
 from revealed.irl.inference.marginal.dynamics import Dynamics
@@ -51,7 +51,9 @@ class IntentBatch(PeopleBatch):
         self.own, self.leaving, self._counted = own, leaving.astype(np.float32), counted.astype(np.float32)
         self._last, self._signs = self.sequences.offsets[1:] - 1, np.ones_like(self._counted)
         self._signs[self._last] = -1  # times the log odds of leaving, they give those of what did not happen
-        self.places = np.append(places_of(self.sequences), self.sequences["choice"][self._last])
+        choice = self.sequences["choice"].astype(np.int64)
+        self.places = np.append(np.roll(choice, 1), choice[self._last])
+        self.places[self.sequences.offsets[:-1]] = START
         self._shares = np.zeros((len(own), len(counted)), np.float32)
 
     @property

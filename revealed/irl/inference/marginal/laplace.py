@@ -53,14 +53,11 @@ class Laplace:
         def log_posterior(tastes: FloatArray, people: IntArray) -> tuple[FloatArray, FloatArray, FloatArray]:
             (value,), (gradient,) = prior.value_and_grad(tastes[None])
             some, events = choices.take(people)
-            slope, chances, kept = some.at(tastes)
+            (log_likelihood,), filtered = some.log_likelihood(tastes[None], np.exp(tastes[None]))
+            slope, chances, kept = some.at(tastes, filtered)
             self.chances[events], self.rates[events] = chances, (rates := chances * kept)
             information = _information(rates, some.repeats, some.bounds, prior.curvature(tastes))
-            return (
-                value + some.log_likelihood(tastes[None], np.exp(tastes[None]))[0][0],
-                gradient + slope,
-                information,
-            )
+            return value + log_likelihood, gradient + slope, information
 
         start = np.full(choices.tallies.shape, prior.mean) if start is None else start
         self.mode, _, information, converged = maximise(

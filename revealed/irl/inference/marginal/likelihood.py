@@ -136,9 +136,13 @@ class PeopleBatch:
 
     def gradient(self, found: Contributions, signs: Singles | None = None) -> FloatArray:
         """Return the gradient in all the shared parameters; with each person's part times their one of ``signs``."""
-        signs = np.ones(len(self.copies), np.float32) if signs is None else signs
-        by_table = self.predictor.gradient(found.by_utilities * signs.repeat(self.sequences.sizes)[:, None])
-        return np.append(by_table, (signs * self.copies) @ found.by_population)
+        by_utilities, weights = found.by_utilities, self.copies
+        if signs is not None:
+            by_utilities, weights = (
+                by_utilities * signs.repeat(self.sequences.sizes)[:, None],
+                signs * weights,
+            )
+        return np.append(self.predictor.gradient(by_utilities), weights @ found.by_population)
 
     def _choices(self, table: FloatArray, drift: float, dynamics: Any) -> tuple[Choices, Singles]:
         """Return the likelihood, and the utilities whose changes the draws follow."""

@@ -163,7 +163,7 @@ class Marginal:
         start = self.population.with_segments(
             np.bincount(clusters.labels_, copies, count).astype(float) + 1, clusters.cluster_centers_
         )
-        fit = Marginal(self.batches, deepcopy(self.widths), self.table.copy(), start, deepcopy(self.dynamics))
+        fit = Marginal(self.batches, deepcopy(self.widths), self.table.copy(), start)
         fit.table[0] += clusters.cluster_centers_.mean(axis=0)
         fit.solve(progress)
         shares, means = fit.population.segment_shares, fit.population.means

@@ -74,7 +74,6 @@ def fit_hazard(
         start = point
         point, _, information, converged = maximise(log_posterior, start, tolerance=DECREMENT, max_change=4)
         covariance = np.linalg.inv(information[0])
-        known = 1 - np.vecdot(covariance, prior.precision)
         if np.array_equal(point, start) or done == LEARNING_ROUNDS - 1:
             break
         prior.widths.learn(point[0], 1 - covariance.diagonal() / prior.widths.values**2)
@@ -82,6 +81,7 @@ def fit_hazard(
     coefficients, draws = (
         {name: each[..., at] for name, at in rows.items()} for each in (point[0], deviations)
     )
+    known = 1 - np.vecdot(covariance, prior.precision)
     logs = -np.logaddexp(0, np.where(happened, -1, 1) * (matrix @ point[0, :shared]))
     return Hazard(coefficients, draws, bool(converged[0]), logs * (counts > 0), known.sum())
 
