@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 import revealed
 from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.learner import Rules
-from revealed.agents.belief.learner_model import LearnerAgent
+from revealed.agents.belief.learner_agent import LearnerAgent
 from revealed.agents.belief.learners.reversal import Reversal
 from revealed.agents.belief.simulation import POPULATIONS
 from revealed.experiments.validation import parameter_scores

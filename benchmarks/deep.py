@@ -15,7 +15,7 @@ import revealed
 import revealed.agents.deep.training  # loads torch before anything is timed
 from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.learner import Rules
-from revealed.agents.belief.learner_model import LearnerAgent
+from revealed.agents.belief.learner_agent import LearnerAgent
 from revealed.agents.shopping import shoppers
 from revealed.experiments.shopping.metrics import optimality
 

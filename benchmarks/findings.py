@@ -15,6 +15,7 @@ import pandas as pd
 import revealed
 from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.cohort import BeliefCohort
+from revealed.agents.belief.learner_agent import LearnerAgent
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.rollout import play_task
 from revealed.envs.belief.catalogue import reversal_task
@@ -73,8 +74,8 @@ def players(seed: int, spread: float) -> dict[str, object]:
     """Sharp Bayes players who lapse often, whose unconstrained parameters differ by ``spread``."""
     task, rng = reversal_task(), np.random.default_rng(seed)
     model = learner_model("bayes", Rules.of_task(task))
-    agent = model.agent(
-        rng.normal(model.unconstrained(np.array([0.75, 0.25, 0.1, 10, 0, 0.1])), spread, (16, 6))
+    agent = LearnerAgent.of(
+        model, rng.normal(model.unconstrained(np.array([0.75, 0.25, 0.1, 10, 0, 0.1])), spread, (16, 6))
     )
     cohort = BeliefCohort.of(task, agent, play_task(task, agent, np.full((16, 1), 200), rng))
     fit = revealed.fit_belief(cohort.log, task="reversal", rivals="none", seed=seed)

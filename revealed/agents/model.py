@@ -179,6 +179,14 @@ class Model:
 
     Its curvature then comes from the gradient, which spares a model whose probabilities cost far more.
     """
+    follows_rows: bool = False
+    """Whether a person's parameters can change between two events without the model forgetting anything.
+
+    Given the column ``row``, positions are then indexed [draw, row, parameter]. ``likelihood`` also takes ``loadings``
+    [row, block], and its gradient [draw, person, block × parameter] is in moves of each row's position by those.
+    """
+    carries_over: bool = False
+    """Whether a session goes on from the state in which the person's last one ended."""
 
     def preferences(self, events: Sequences, /, *args: Any, **values: Any) -> Sequence[FloatArray | float]:
         """Return one preference [draw, event] for each action. Its chance is in proportion to ``exp(preference)``.

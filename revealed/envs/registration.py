@@ -17,12 +17,24 @@ ENVIRONMENTS = {
     "revealed/FiniteMDP-v0": ("planning.single:FiniteMDPEnv", "planning.vector:FiniteMDPVectorEnv"),
     "revealed/SiteGraph-v0": ("planning.single:site_graph", "planning.vector:site_graph"),
 }
+_STANDARD = {
+    "revealed/GoNoGo-v0": "go-nogo",
+    "revealed/IowaGambling-v0": "iowa",
+    "revealed/ProbabilisticSelection-v0": "selection",
+    "revealed/TwoStep-v0": "two-step",
+    "revealed/RiskyChoice-v0": "risk",
+    "revealed/DelayDiscounting-v0": "discounting",
+}
+ENVIRONMENTS |= dict.fromkeys(_STANDARD, ("belief.scheduled:TrialsEnv", "belief.scheduled:TrialsVectorEnv"))
 
 
 def register_environments() -> None:
     for name, (single, vector) in ENVIRONMENTS.items():
         gymnasium.register(
-            name, entry_point=f"revealed.envs.{single}", vector_entry_point=f"revealed.envs.{vector}"
+            name,
+            entry_point=f"revealed.envs.{single}",
+            vector_entry_point=f"revealed.envs.{vector}",
+            kwargs={"task": _STANDARD[name]} if name in _STANDARD else {},
         )
 
 

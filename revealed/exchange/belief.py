@@ -11,9 +11,11 @@ from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.cohort import BeliefCohort
 from revealed.agents.belief.latent import BeliefModel, LatentAgent
 from revealed.agents.belief.learner import Rules
-from revealed.agents.belief.learner_model import LearnerAgent
-from revealed.agents.belief.learners import BAYES, LEARNERS
+from revealed.agents.belief.learner_agent import LearnerAgent
+from revealed.agents.belief.learners import BAYES, PLACES
 from revealed.core.arrays import IntArray
+from revealed.envs.belief.catalogue import is_two_step
+from revealed.envs.belief.experiments import TWO_STEP
 from revealed.envs.belief.task import BeliefTask
 from revealed.exchange.episodes import Episode, checked_symbols
 from revealed.exchange.truth import UnrecordedAgent, agent_name, kept_people
@@ -23,12 +25,16 @@ from revealed.logs.reading import read_belief_log
 
 ENVIRONMENT, NEEDS_TASK = "revealed/BeliefTask-v0", True
 _LATENT = "LatentAgent"
-_LEARNERS = {name: name for name in (BAYES, *LEARNERS)} | {"ReversalAgent": BAYES, "TigerAgent": BAYES}
+_LEARNERS = {name: name for name in (BAYES, *PLACES)} | {"ReversalAgent": BAYES, "TigerAgent": BAYES}
 """The learner for each recorded name. The last two are those of release 0.1.0."""
 
 
 def encode(log: BeliefLog, task: BeliefTask, cohort: Any) -> tuple[dict[str, Any], dict[int, Episode]]:
     """Cut the log into sessions, none of which terminates. A log has rewards only where the outcome is the pay."""
+    if log.shown or "open" in log.table:
+        raise ValueError(
+            "This log has stimuli or inputs, for which BeliefTask-v0 has no place. Save it as a table."
+        )
     log = read_belief_log(log, actions=task.actions, observations=task.observations)
     if missed := (log.actions == MISSED).sum():
         raise ValueError(
@@ -86,7 +92,9 @@ def make_cohort(truth: dict[str, Any], log: BeliefLog, env: Any, episodes: Seque
         rules = Rules.of_task(task)
         pay = rules.payout  # up to release 0.2.0, its extremes were the scale
         scale = PayScale.between(pay.min(), pay.max())._replace(binary=len(set(pay)) == 2)
-        rules = replace(rules, **truth.get("pay", scale._asdict()))
+        rules = replace(
+            rules, experiment=TWO_STEP if is_two_step(task) else None, **truth.get("pay", scale._asdict())
+        )
         agent = LearnerAgent(learner_model(_LEARNERS[name], rules), parameters)
     beliefs = [episode.infos["belief"][:-1] for episode in episodes if episode.infos]
     return BeliefCohort(

@@ -1,6 +1,6 @@
 """Guesses that need no model: chance, the frequencies of choices, and their frequencies after each kind of trial.
 
-They read the columns ``choice`` and, where there is one, ``observation``. A trial's *symbol* is
+They read the columns ``choice`` and any ``observation`` and ``closed``. A trial's *symbol* is
 ``choice * observations + observation``, and -1 stands for none.
 """
 
@@ -45,19 +45,22 @@ class Baselines:
         counts, chosen, actions = self.counts, trials["choice"], self.counts.shape[1]
         before = _before(trials, _symbols(trials, (len(counts) - 1) // actions))
         before[trials.offsets[:-1]] = np.where(continued < 0, -1, self.endings[continued])
+        opened, kind = _open_sets(trials, actions)
         return _guesses(
-            actions,
+            opened.sum(axis=1)[kind],
             counts.sum(axis=0)[chosen],
-            counts.sum(),
+            (opened @ counts.sum(axis=0))[kind],
             counts[before, chosen],
-            counts.sum(axis=1)[before],
+            (counts @ opened.T)[before, kind],
         )
 
 
 def held_out_chances(trials: Sequences, actions: int, observations: int = 1) -> pd.DataFrame:
     """Return each guess's chance [event, guess], counting the other people's trials and the person's earlier ones."""
+    opened, kind = _open_sets(trials, actions)
     table = pd.DataFrame(
         {
+            "open": kind,
             "person": trials.event_person,
             "made": trials["choice"] >= 0,
             "choice": trials["choice"],
@@ -66,11 +69,16 @@ def held_out_chances(trials: Sequences, actions: int, observations: int = 1) -> 
     )
 
     def count(*keys: str) -> FloatArray:
+        keys += ("open",)
         still_to_come = table.groupby(["person", *keys]).cumcount(ascending=False) + 1
         return np.asarray(table.groupby(list(keys))["person"].transform("size") - still_to_come, dtype=float)
 
     return _guesses(
-        actions, count("choice"), count("made"), count("before", "choice"), count("before", "made")
+        opened.sum(axis=1)[kind],
+        count("choice"),
+        count("made"),
+        count("before", "choice"),
+        count("before", "made"),
     )
 
 
@@ -85,15 +93,21 @@ def surprises(probabilities: FloatArray, choices: IntArray) -> FloatArray:
 
 
 def _guesses(
-    actions: int, alike: FloatArray, total: FloatArray, alike_after: FloatArray, total_after: FloatArray
+    actions: IntArray, alike: FloatArray, total: FloatArray, alike_after: FloatArray, total_after: FloatArray
 ) -> pd.DataFrame:
     overall = (alike + 1) / (total + actions)
     after = (alike_after + overall) / (total_after + 1)
     return pd.DataFrame({LAST_TRIAL: after, FREQUENCIES: overall, CHANCE: 1 / actions})
 
 
+def _open_sets(trials: Sequences, actions: int) -> tuple[IntArray, IntArray]:
+    """Return the different sets [set, action] of actions on offer, and each event's."""
+    kind, closed = pd.factorize(trials.columns.get("closed", 0 * trials["choice"]))
+    return 1 - (closed[:, None] >> np.arange(actions).clip(max=63) & 1), kind
+
+
 def _symbols(trials: Sequences, observations: int) -> IntArray:
-    seen = trials["observation"] if observations > 1 else 0
+    seen = trials["observation"].clip(0) if observations > 1 else 0
     return np.where(trials["choice"] < 0, -1, trials["choice"] * observations + seen)
 
 

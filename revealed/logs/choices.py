@@ -18,7 +18,6 @@ from revealed.logs.outline import LogOutline, ReaderState
 from revealed.logs.pipeline import Reader, takes_log_options
 from revealed.logs.rows import Rows
 from revealed.logs.sources import Source
-from revealed.logs.spelling import numbers_in
 from revealed.logs.symbols import Coding, check_counting
 from revealed.logs.timeline import ordered_events
 
@@ -31,9 +30,6 @@ class ChoiceLog(EventLog):
     of the rows that were read, and ``reader_state`` what reading them settled.
     """
 
-    inputs: tuple[str, ...] = ()
-    """The float columns that are the task's own numbers, such as offers and pay. They are no labels."""
-
     kind = "choice"
     columns = (*KEYS, "action")
 
@@ -42,11 +38,6 @@ class ChoiceLog(EventLog):
         """Make a log from each session's length and person number [session], and ``action`` and inputs [event]."""
         inputs = {name: np.asarray(column, float) for name, column in columns.items() if name != "action"}
         return replace(super().from_columns(lengths, session_person, **columns | inputs), inputs=(*inputs,))
-
-    @property
-    def labels(self) -> list[str]:
-        """The names of the label columns."""
-        return [name for name in super().labels if name not in self.inputs]
 
     @cached_property
     def actions(self) -> IntArray:
@@ -58,7 +49,7 @@ class ChoiceLog(EventLog):
         state = self.reader_state or ReaderState(
             LogOptions(), (_coding(self.table["action"].cat.categories),)
         )
-        return replace(super().outline(), reader_state=state, inputs=self.inputs)
+        return replace(super().outline(), reader_state=state)
 
 
 class ChoiceReader(Reader[ChoiceLog]):
@@ -71,17 +62,15 @@ class ChoiceReader(Reader[ChoiceLog]):
         actions, _, coding = self.codings[0].read(rows, rows.kept)
         self.codings, acted = (coding,), actions != MISSED
         check_counting(rows, coding)
-        values = {"action": pd.Categorical.from_codes(actions, coding.names)}
-        for name in self.inputs:
-            values[name] = numbers_in(rows.text(column := rows.column(name, "The task's inputs")))
-            rows.refuse(acted & np.isnan(values[name]), column, "is not a number")
-            rows.others.pop(column, None)
+        values = {
+            "action": pd.Categorical.from_codes(actions, coding.names),
+            **self.read_inputs(rows, acted, True),
+        }
         events = ordered_events(rows, read_keys(rows, needed=acted))
         rows.findings |= {"actions": coding.account(), "missed_trials": int((rows.kept & ~acted).sum())}
-        log = self.assembled(
+        return self.assembled(
             rows, events, {name: column[events.index] for name, column in values.items()}, {}
         )
-        return replace(log, inputs=self.inputs)
 
 
 @takes_log_options

@@ -20,6 +20,7 @@ USUAL_FOR_TRIALS = USUAL_NAMES | {
     "step": ("trial", "trial_number", "trial_index", "trial_nr", "trial_no", "trial_num"),
     "action": ("choice",),
     "observation": ("outcome", "reward"),
+    "stimulus": ("cue", "stim"),
 }
 
 

@@ -18,7 +18,7 @@ from revealed.core.ranges import joined_ranges
 from revealed.logs.outline import LogOutline, SessionIndex
 from revealed.logs.spelling import MISSED as MISSED
 from revealed.logs.spelling import folded as folded
-from revealed.logs.spelling import one_spelling
+from revealed.logs.spelling import column_key, numbers_in, one_spelling, per_cell
 from revealed.logs.urls import url_paths
 
 KEYS = ("person", "session", "step")
@@ -41,6 +41,9 @@ class EventLog(SessionIndex):
     """What reading the log settled, for ``read_test_log`` to follow."""
     details: pd.DataFrame | None = None
     """What else is known of each event, such as its ``time`` or ``pay``. It is no label, and is never written."""
+
+    inputs: tuple[str, ...] = ()
+    """The float columns that models read, such as offers and pay. They are no labels."""
 
     kind: ClassVar[str] = ""
     """The name by which an outline finds the reader of this kind of log."""
@@ -103,7 +106,23 @@ class EventLog(SessionIndex):
     @property
     def labels(self) -> list[str]:
         """The names of the label columns."""
-        return [name for name in self.table if name not in (*self.columns, *self.optional)]
+        return [name for name in self.table if name not in (*self.columns, *self.optional, *self.inputs)]
+
+    @property
+    def shown(self) -> list[str]:
+        """The columns that say what was shown. They serve as labels too."""
+        return [*self.inputs]
+
+    def place(self, event: Any) -> str:
+        """Say which event has this position."""
+        person, session, step = self.table[list(KEYS)].iloc[int(event)]
+        return f"Step {step} of session {session!r} of {person!r}"
+
+    def with_offsets(self, offsets: IntArray) -> Self:
+        """Return the same table, taken to have its sessions at other ``offsets``. Each must be one person's."""
+        log = replace(self)
+        vars(log)["offsets"] = offsets
+        return log
 
     def detail(self, name: str) -> pd.Series | None:
         """A column of ``details``, if the log has it."""
@@ -117,7 +136,7 @@ class EventLog(SessionIndex):
 
     def label_named(self, name: str) -> str:
         """The label column called ``name``, whatever its case and spacing."""
-        if same := [label for label in self.labels if folded(label) == folded(name)]:
+        if same := [label for label in (*self.labels, *self.shown) if folded(label) == folded(name)]:
             return name if name in same else same[0]
         if folded(name) in map(folded, self.source.get("columns_not_kept", ())):
             raise ValueError(f"The column {name!r} has too many different values to be a label.")
@@ -210,6 +229,7 @@ class EventLog(SessionIndex):
             reader_state=self.reader_state,
             ends=None if ends is None else ends.to_numpy()[last],
             kind=self.kind,
+            inputs=self.inputs,
         )
 
     def to_frame(self) -> pd.DataFrame:
@@ -269,10 +289,21 @@ class ShoppingLog(EventLog):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BeliefLog(EventLog):
-    """Trials: an action, then the observation that followed it. Both are ``MISSED`` on a missed trial."""
+    """Trials: an action, then the observation that followed it. Both are ``MISSED`` on a missed trial.
+
+    A trial with no feedback has only an action. ``stimulus`` and ``open`` are categoricals: of what was shown, and of
+    the numbers of the actions that were on offer, as in ``0 2``.
+    """
 
     kind = "belief"
     columns = (*KEYS, "action", "observation")
+    optional = ("stimulus", "open")
+
+    layout: str = ""
+    """The standard task that it was read for, if any."""
+
+    def outline(self) -> LogOutline:
+        return replace(super().outline(), layout=self.layout)
 
     @classmethod
     def from_arrays(
@@ -301,9 +332,41 @@ class BeliefLog(EventLog):
 
     @cached_property
     def pay(self) -> FloatArray:
-        """The outcome as a number [event]: the log's own, or else the observation. NaN on a missed trial."""
-        pay = self.detail("pay")
-        return np.where(self.actions == MISSED, np.nan, self.observations if pay is None else pay)
+        """The outcome as a number [event]: the log's own, or else the observation. NaN where there was none."""
+        pay, none = self.detail("pay"), (self.actions == MISSED) | (self.observations == MISSED)
+        return np.where(none, np.nan, self.observations if pay is None else pay)
+
+    @cached_property
+    def closed(self) -> IntArray:
+        """For each trial, a number whose bit a is set if action a was not on offer."""
+        if "open" not in self.table:
+            return np.zeros(len(self), np.int64)
+        sets = self.table["open"].array
+        return per_cell(sets, [~sum(1 << int(each) for each in text.split()) for text in sets.categories], 0)
+
+    @property
+    def shown(self) -> list[str]:
+        return [*self.inputs, *self.table.columns.intersection(["stimulus"])]
+
+    def with_inputs(self, names: Sequence[str]) -> Self:
+        """Return this log with just these ``inputs``. Any others become labels."""
+        if set(names) == set(self.inputs):
+            return self
+        return replace(
+            self, table=self.table.assign(**{name: self.numbers(name) for name in names}), inputs=(*names,)
+        )
+
+    def numbers(self, name: str) -> pd.Series:
+        """Return the column ``name`` as floats, whatever its case and spacing."""
+        if name in self.inputs:
+            return self.table[name]
+        if not (
+            same := [
+                column for column in (*self.labels, *self.shown) if column_key(column) == column_key(name)
+            ]
+        ):
+            raise ValueError(f"The log has no column {name!r}, which a model reads as an input.")
+        return pd.Series(numbers_in(pd.Categorical(self.table[same[0]]).rename_categories(str)), name=name)
 
     @property
     def arms(self) -> int:
@@ -317,7 +380,7 @@ class BeliefLog(EventLog):
         """Whether an outcome is just a reward or none. If it is an amount, an observation is a high or low one."""
         if self.reader_state:
             return self.reader_state.codings[1].threshold is None
-        return len(np.unique(self.pay[self.actions != MISSED])) <= 2
+        return len(np.unique(self.pay[~np.isnan(self.pay)])) <= 2
 
     def to_frame(self) -> pd.DataFrame:
         symbols = self.table[["action", "observation"]].astype("Int64")

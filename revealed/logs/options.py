@@ -36,6 +36,18 @@ class LogOptions(Settings):
     page_column: str | None = option(None, "Shopping: the column of page types or URLs, if not 'page'.")
     action_column: str | None = option(None, "The column of actions, if not 'action'.")
     observation_column: str | None = option(None, "Belief: the column of observations, if not 'observation'.")
+    stimulus_column: str | None = option(
+        None, "Belief: the column of what was shown before the choice, if not 'stimulus' or 'cue'; or 'none'."
+    )
+    loss_column: str | None = option(
+        None, "Belief: a column of losses, whose size is taken from the observation."
+    )
+    open_columns: str | None = option(
+        None, "Belief: the columns that name the options on offer, with commas, if not 'open'; or 'none'."
+    )
+    allow_no_feedback: bool = option(
+        False, "Belief: read a choice with no observation as a trial without feedback."
+    )
     state_column: str | None = option(None, "Planning: the column of states, if not 'state'.")
     goal_column: str | None = option(None, "Planning: the column of goals, if not 'goal'.")
     keep: Keep | None = option(

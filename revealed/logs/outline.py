@@ -60,6 +60,7 @@ class LogOutline(SessionIndex):
     """When each session ends, in microseconds, if times order the log."""
     kind: str = ""
     inputs: tuple[str, ...] = ()
+    layout: str = ""
 
     def outline(self) -> Self:
         return self

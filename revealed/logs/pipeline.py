@@ -5,13 +5,14 @@ columns, and calls ``read_keys``, ``ordered_events`` and ``assembled`` in turn.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic
 
 import numpy as np
 import pandas as pd
 
+from revealed.core.arrays import BoolArray, FloatArray
 from revealed.core.options import takes
 from revealed.core.ranges import joined_ranges
 from revealed.logs.choosing import Removed, keep_rows
@@ -22,10 +23,12 @@ from revealed.logs.labels import label_columns
 from revealed.logs.options import LogOptions
 from revealed.logs.outline import LogOutline, ReaderState
 from revealed.logs.rows import Rows, opened_rows
+from revealed.logs.shown import read_numbers
 from revealed.logs.spelling import column_key
 from revealed.logs.symbols import Coding
 
 _OF_ONE_KIND = {"page_rules", "keep_reloads", "merge_repeats", "action_codes", "observation_codes"}
+_OF_ONE_KIND |= {"open_columns", "allow_no_feedback"}
 
 takes_log_options = takes(
     LogOptions,
@@ -35,6 +38,7 @@ takes_log_options = takes(
     observations="How many observations the task has, or their names.",
     bandit="Take the arms that the log has, however many, and outcomes that may be any amounts.",
     inputs="The columns of numbers that the task reads. They may be empty only where a choice was missed.",
+    layout="A standard task, such as ``iowa``, whose usual file is then read as it is.",
     fitted="The log that was fitted, or its outline.",
     column="The column that has the labels.",
 )
@@ -48,10 +52,12 @@ class Reader(ABC, Generic[Log]):
     """The log of which this is a test. It gives the options, unless others are given, and the codings."""
     codings: tuple[Coding, ...] = ()
     inputs: tuple[str, ...] = ()
-    """Further columns that the task reads, whose names no role may take."""
+    """Further columns of numbers that the task reads."""
 
     log_type: ClassVar[Any]
     own_options: ClassVar[set[str]]
+    further_roles: ClassVar[tuple[str, ...]] = ()
+    """Columns that go into the log's own."""
 
     def read(self, source: Any, options: LogOptions | None, keywords: Mapping[str, Any]) -> Log:
         """Read files or a DataFrame. A log is only checked."""
@@ -70,6 +76,11 @@ class Reader(ABC, Generic[Log]):
                 source = self.from_rows(rows, keep_rows(rows))
         return self.checked(source)
 
+    @property
+    def reserved(self) -> Collection[str]:
+        """The names that no role's column may have, unless an option says so."""
+        return self.inputs
+
     @abstractmethod
     def from_rows(self, rows: Rows, removed: Removed) -> Log:
         """Make the log from the rows that ``--keep`` has left."""
@@ -77,6 +88,14 @@ class Reader(ABC, Generic[Log]):
     def checked(self, log: Log) -> Log:
         """Return ``log``, unless it breaks a limit or does not suit the task."""
         return log
+
+    def read_inputs(self, rows: Rows, among: BoolArray, needed: BoolArray | bool) -> dict[str, FloatArray]:
+        """Return the ``inputs`` [row], as ``read_numbers`` checks them. They are then no labels."""
+        columns = {name: rows.column(name, "The task's inputs") for name in self.inputs}
+        numbers = {name: read_numbers(rows, column, among, needed) for name, column in columns.items()}
+        for column in columns.values():
+            rows.others.pop(column, None)
+        return numbers
 
     def assembled(
         self, rows: Rows, events: pd.DataFrame, values: Mapping[str, Any], details: dict[str, Any]
@@ -110,23 +129,27 @@ class Reader(ABC, Generic[Log]):
             rows.account(),
             ReaderState(rows.options, self.codings),
             pd.DataFrame(details, copy=False) if details else None,
+            self.inputs,
         )
         return log
 
     def _schema(self, options: LogOptions) -> Schema:
         """The columns of this kind of log. The options of another kind are refused."""
         values, given = self.log_type.columns[len(KEYS) :], options.columns()
-        roles = ("person", *values, *self.log_type.optional, "session", "step", "time")
+        roles = ("person", *values, *self.log_type.optional, *self.further_roles, "session", "step", "time")
         given.pop("date", None)
         for name in sorted(
             _OF_ONE_KIND - self.own_options | {f"{role}_column" for role in given.keys() - roles}
         ):
             if getattr(options, name):
                 raise ValueError(f"--{name.replace('_', '-')} does not apply to a {self.log_type.kind} log.")
-        if len(set(map(column_key, given.values()))) < len(given):
-            raise ValueError("Two of the column options name the same column.")
-        taken = set(map(column_key, [*given.values(), *self.inputs]))
         usual = USUAL_FOR_TRIALS if "action" in values else USUAL_NAMES
+        people = [given["person"]] if "person" in given else ["person", *usual["person"]]
+        whole = column_key(given.get("session", "")) in map(column_key, people)  # one session for each person
+        named = [column_key(name) for role, name in given.items() if not (whole and role == "session")]
+        if len(set(named)) < len(named):
+            raise ValueError("Two of the column options name the same column.")
+        taken = {*named, *map(column_key, self.reserved)}
         names = {
             role: [name for name in (role, *usual.get(role, ())) if column_key(name) not in taken]
             for role in roles

@@ -6,12 +6,14 @@ from typing import Any
 
 import pandas as pd
 
+from revealed.core.checks import check_choice
 from revealed.logs.choices import ChoiceReader
 from revealed.logs.clicks import ClickReader
 from revealed.logs.columns import USUAL_FOR_TRIALS, Schema
 from revealed.logs.continuation import Log
 from revealed.logs.events import BeliefLog, ShoppingLog
 from revealed.logs.labels import labels_by_person
+from revealed.logs.layouts import LAYOUTS
 from revealed.logs.options import LogOptions
 from revealed.logs.outline import LogOutline
 from revealed.logs.pipeline import Reader, takes_log_options
@@ -40,6 +42,8 @@ def read_belief_log(
     actions: int | Sequence[str] | None = None,
     observations: int | Sequence[str] | None = None,
     bandit: bool = False,
+    inputs: Sequence[str] = (),
+    layout: str = "",
     **keywords: Any,
 ) -> BeliefLog:
     """Read trials with the columns ``person, session, step, action, observation``.
@@ -48,10 +52,15 @@ def read_belief_log(
     second is called ``reward``, words such as win and loss are understood, and either arm may be the first.
     A log is checked and returned.
     """
+    check_choice("layout", layout, LAYOUTS)
+    bandit = bandit or layout not in ("", "two-step")
     observing = Coding.of("observation", ("none", "reward") if bandit else observations)
-    codings = Coding.of("action", actions, interchangeable=observing.rewarding), observing
-    reader = TrialReader(codings=tuple(replace(each, bandit=bandit) for each in codings))
-    return reader.read(source, options, keywords)
+    acting = Coding.of("action", actions, interchangeable=observing.rewarding or layout == "two-step")
+    acting = (
+        Coding.of("action", named) if (named := LAYOUTS[layout].actions) else replace(acting, bandit=bandit)
+    )
+    reader = TrialReader(None, (acting, replace(observing, bandit=bandit)), tuple(inputs), layout)
+    return reader.read(source, options, keywords).with_inputs(inputs)
 
 
 @takes_log_options

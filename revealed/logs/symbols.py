@@ -151,8 +151,16 @@ class Coding:
         return strays
 
     def _with_pay(self, found: set[str], amounts: FloatArray) -> Self:
-        """If a bandit's outcomes are many amounts, an observation is whether the pay is above the middle."""
-        if len(found) <= 2 or np.isfinite(as_numbers(found)).mean() <= 0.5 or self._evident(found):
+        """If a bandit's outcomes are amounts, an observation is whether the pay is above the middle.
+
+        1 and 2 alone are codes, in an order that we cannot know.
+        """
+        if (
+            len(found) < 2
+            or found == {"1", "2"}
+            or np.isfinite(as_numbers(found)).mean() <= 0.5
+            or self._evident(found)
+        ):
             return self
         return replace(self, threshold=PayScale.of(amounts[np.isfinite(amounts)]).middle)
 

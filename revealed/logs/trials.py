@@ -1,5 +1,6 @@
 """Reading a belief log's rows. Time passed in the trials whose numbers it skips, so those are missed trials."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -10,14 +11,23 @@ from numpy.typing import NDArray
 from revealed.core.arrays import BoolArray, IntArray
 from revealed.core.ranges import joined_ranges
 from revealed.logs.choosing import Removed, keep_advice
+from revealed.logs.columns import USUAL_FOR_TRIALS, Schema
 from revealed.logs.continuation import continued_from
 from revealed.logs.events import KEYS, MISSED, BeliefLog
 from revealed.logs.keys import by_session, read_keys, read_steps
+from revealed.logs.layouts import LAYOUTS
+from revealed.logs.options import LogOptions
 from revealed.logs.outline import LogOutline
+from revealed.logs.pay import PayScale
 from revealed.logs.pipeline import Reader
 from revealed.logs.rows import Rows
+from revealed.logs.shown import NONE, open_column, read_numbers, read_open, read_stimuli
+from revealed.logs.spelling import column_key
+from revealed.logs.stages import check_stages, in_two_stages, read_second_stage
 from revealed.logs.symbols import Coding, check_counting
 from revealed.logs.timeline import ordered_events
+
+_WITH_STIMULI = "go-nogo", "selection"
 
 
 @dataclass
@@ -26,37 +36,107 @@ class TrialReader(Reader[BeliefLog]):
 
     codings: tuple[Coding, ...] = (Coding("action"), Coding("observation"))
 
+    layout: str = ""
+
     log_type = BeliefLog
-    own_options: ClassVar = {"action_codes", "observation_codes"}
+    own_options: ClassVar = {"action_codes", "observation_codes", "open_columns", "allow_no_feedback"}
+    further_roles = ("loss",)
+
+    def __post_init__(self) -> None:
+        self.layout = self.fitted.layout if self.fitted else self.layout
+
+    @property
+    def reserved(self) -> Collection[str]:
+        """A cue that a model reads as a number is its own to deal with. Any other role's column may be an input too."""
+        return [name for name in self.inputs if name in USUAL_FOR_TRIALS["stimulus"]]
+
+    def _schema(self, options: LogOptions) -> Schema:
+        """Only a task with pay is searched for stimuli, and only the Iowa task for losses."""
+        unshown, layout = options.stimulus_column == NONE, LAYOUTS[self.layout]
+        schema = super()._schema(replace(options, stimulus_column=None) if unshown else options)
+        given, names = options.columns(), {**schema.names}
+        unsought = {"open", "loss", *["stimulus"] * (not self.codings[1].rewarding)} - given.keys()
+        for role in unsought | {*["stimulus"] * unshown, *["observation"] * (not layout.outcomes)}:
+            del names[role]
+        for role in layout.headers.keys() - given.keys():
+            own = names.get(role, ())
+            names[role] = [*own[:1], *layout.headers[role], *own[1:]]
+        required = [role for role in schema.required if role in names] + ["stimulus"] * (
+            self.layout in _WITH_STIMULI
+        )
+        values = [role for role in schema.values if role in names]
+        return replace(schema, names=names, required=required, values=values, options=options)
 
     def from_rows(self, rows: Rows, removed: Removed) -> BeliefLog:
-        if "step" in rows.roles:  # instructions and the like, whose key presses are no actions
+        if rows.roles.keys() >= {
+            "step",
+            "observation",
+        }:  # instructions and the like, whose key presses are no actions
             screens = read_steps(rows).isna() & ~rows.empty("action") & rows.empty("observation")
             rows.leave_out(screens, "no step and no observation", "step")
-        acting, observing = self.codings
-        actions, _, acting = acting.read(rows, rows.kept)
+        actions, _, acting = self.codings[0].read(rows, rows.kept)
         rows.leave_out_files(acted := actions != MISSED)
-        observations, pay, observing = observing.read(rows, acted)
-        self.codings = acting, observing
+        observations, details, observing = self._outcomes(rows, acting, acted)
+        self.codings, told = (acting, observing), observations != MISSED
         check_counting(rows, acting, observing)
-        if acting.bandit and not (self.fitted or rows.options.action_codes):
-            _refuse_unpaid_zero(rows, acting, actions, observations if pay is None else pay)
-        advice = "Choose the trials with --keep COLUMN=VALUE, or name the code for no action with --missing"
-        rows.refuse(acted & (observations == MISSED), "observation", f"is half of a trial. {advice}")
+        if acting.bandit and told.any() and not (self.fitted or rows.options.action_codes):
+            _refuse_unpaid_zero(rows, acting, actions, details.get("pay", observations))
+        if len(LAYOUTS[self.layout].actions) == 2 and "2" in acting.numbers and not rows.options.action_codes:
+            problem = (
+                f"could be either action. With --action-codes, give the codes for {', '.join(acting.names)}"
+            )
+            rows.refuse(actions == acting.numbers["2"], "action", problem)
+        values = {"action": actions, "observation": observations}
+        values |= self.read_inputs(rows, acted, told | ("observation" not in rows.roles))
+        if (offered := read_open(rows, acting, acted)) is not None:
+            rows.refuse(
+                acted & (offered >> actions.clip(0) & 1 == 0), "action", "was not among the open options"
+            )
+            values["open"] = open_column(offered)
 
         keys = read_keys(rows, needed=acted)
         events = ordered_events(rows, keys)
         skipped, stride = _skipped_trials(events, keys[np.any([rows.kept, *removed.values()], axis=0)])
         _refuse_mostly_missed(rows, events, acted, skipped)
+        played = events[acted[events.index]][list(KEYS[:2])]
+        played = played.assign(action=actions[played.index], observation=observations[played.index])
+        if (stimuli := read_stimuli(rows, played, self.layout)) is not None:
+            values["stimulus"] = stimuli
+        if self.layout == "two-step" and "second_action" not in details:
+            check_stages(rows, events, observations)
         rows.findings |= {"actions": acting.account(), "observations": observing.account()}
-        values = {"action": actions[events.index], "observation": observations[events.index]}
-        log = self.assembled(rows, events, values, {} if pay is None else {"pay": pay[events.index]})
-        before = np.zeros_like(skipped)
-        if (
-            self.fitted and "step" in keys and not removed
-        ):  # we cannot tell what a filter took from the fitted log
+        values, details = (
+            {name: column[events.index] for name, column in each.items()} for each in (values, details)
+        )
+        log, before = self.assembled(rows, events, values, details), np.zeros_like(skipped)
+        # We cannot tell what a filter took from the fitted log.
+        if self.fitted and "step" in keys and not removed and "second_action" not in details:
             before[log.offsets[:-1]] = _skipped_since(self.fitted, log, stride)
-        return _with_missed_trials(log, before, skipped, stride)
+        log = _with_missed_trials(log, before, skipped, stride)
+        return in_two_stages(log) if "second_action" in details else log
+
+    def _outcomes(
+        self, rows: Rows, acting: Coding, acted: BoolArray
+    ) -> tuple[IntArray, dict[str, Any], Coding]:
+        """Return the observations [row], the log's details of them, and their coding."""
+        observing = self.codings[1]
+        if "observation" not in rows.roles:
+            return np.full(len(acted), MISSED), {}, observing
+        if "second_action" in rows.roles:
+            return *read_second_stage(rows, acting, acted), observing
+        if rows.options.loss_column or (
+            self.layout == "iowa" and column_key(rows.roles["observation"]) == "gain"
+        ):
+            observations, pay, observing = _net_pay(rows, observing, acted)
+        else:
+            observations, pay, observing = observing.read(rows, acted)
+        if not (rows.options.allow_no_feedback or self.layout == "selection"):
+            advice = (
+                "Choose the trials with --keep COLUMN=VALUE, name the code for no action with --missing, or give "
+                "--allow-no-feedback"
+            )
+            rows.refuse(acted & (observations == MISSED), "observation", f"is half of a trial. {advice}")
+        return observations, {} if pay is None else {"pay": pay}, observing
 
     def checked(self, log: BeliefLog) -> BeliefLog:
         for coding in self.codings:
@@ -72,7 +152,21 @@ class TrialReader(Reader[BeliefLog]):
                     f"Step {step} of session {session!r} of {person!r} has the {coding.role} {symbol}, which "
                     f"is out of range: the task's {coding.role}s run from 0 to {coding.count - 1}."
                 )
-        return log
+        return log if log.layout == self.layout or not self.layout else replace(log, layout=self.layout)
+
+
+def _net_pay(rows: Rows, observing: Coding, acted: BoolArray) -> tuple[IntArray, Any, Coding]:
+    """Read gains less the size of losses, as ``Coding.read`` does amounts. One of the two may be left empty."""
+    if not observing.bandit:
+        raise ValueError("--loss-column is for a task that pays any amounts, such as bandit.")
+    gain, loss = (
+        read_numbers(rows, column, acted, False)
+        for column in ("observation", rows.column(rows.roles.get("loss", "loss"), "The losses"))
+    )
+    told, pay = acted & ~(np.isnan(gain) & np.isnan(loss)), np.nan_to_num(gain) - abs(np.nan_to_num(loss))
+    if observing.threshold is None and told.any():
+        observing = replace(observing, threshold=PayScale.of(pay[told]).middle)
+    return np.where(told, pay > (observing.threshold or 0), MISSED), pay, observing
 
 
 def _refuse_unpaid_zero(rows: Rows, acting: Coding, actions: IntArray, pay: NDArray[Any]) -> None:

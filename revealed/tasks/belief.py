@@ -40,18 +40,27 @@ class Belief(Task):
     validate: Callable[..., "BeliefValidation"]
 
     def load(self, source: Any, settings: Any, reading: LogOptions | None) -> tuple[Any, Any]:
+        from revealed.agents.belief.catalogue import read_columns
         from revealed.irl.belief.fit import read_for_task
 
         if settings.discount is not None:
             settings.check_discount(name_for(settings.model_for(settings.example)))
         world = cohorts.fitted_task(settings.example)
-        return read_for_task(source, world, reading), world
+        layout = (
+            settings.experiment.name
+            if settings.experiment and settings.experiment.name != cohorts.BANDIT
+            else ""
+        )
+        return read_for_task(
+            source, world, reading, inputs=read_columns(settings.entrants)[0], layout=layout
+        ), world
 
     def load_test(self, source: Any, fitted: Any, world: Any) -> Any:
         from revealed.irl.belief.fit import read_for_task
         from revealed.logs.reading import read_test_log
 
-        return read_for_task(read_test_log(source, fitted) if fitted.reader_state else source, world)
+        source = read_test_log(source, fitted) if fitted.reader_state else source
+        return read_for_task(source, world, inputs=fitted.inputs, layout=fitted.layout)
 
     def draw_cohort(self, settings: Any) -> Any:
         from revealed.agents.belief.simulation import draw_cohort
@@ -86,8 +95,8 @@ class Belief(Task):
         if cohort.task is None:  # a bandit's twin, which has no new sessions to play
             return score_parameters(cohort, fit)
         result, task = measure(cohort, fit, settings.seed), cohort.task
-        paper = PAPER_MSE.get((task.states, task.observations, task.actions))
-        if paper and cohort.models and getattr(settings, "task", None) == "random":
+        paper = cohort.models and PAPER_MSE.get((task.states, task.observations, task.actions))
+        if paper and getattr(settings, "task", None) == "random":
             return replace(result, extras={**result.extras, "mse_paper": paper})
         return result
 
@@ -111,8 +120,8 @@ class Belief(Task):
         from revealed.logs.pay import PayScale
 
         if log.detail("pay") is None:
-            return choice_rates(log, log.observations)
-        return choice_rates(log, 1 * (log.pay > PayScale.of(log.pay[log.actions >= 0]).middle))
+            return choice_rates(log, log.observations.clip(0))
+        return choice_rates(log, 1 * (log.pay > PayScale.of(log.pay[log.observations >= 0]).middle))
 
     def prepare(self, paths: Any, reading: LogOptions, settings: Any, questions: Any) -> Job:
         from revealed.experiments.belief.schedule import read_states
@@ -127,8 +136,12 @@ class Belief(Task):
         from revealed.agents.belief.planner import optimal_value
 
         shares = cohort.log.to_frame()["action"].value_counts(normalize=True).sort_index()
-        shares = shares.rename(index=dict(enumerate(cohort.task.action_names)))
-        optimum = {"optimal_value": optimal_value(cohort.task)} if settings.player in (BAYES, IDEAL) else {}
+        shares = shares.rename(index=dict(enumerate(getattr(cohort.task, "action_names", ()))))
+        optimum = (
+            {"optimal_value": optimal_value(cohort.task)}
+            if settings.player in (BAYES, IDEAL) and not settings.experiment
+            else {}
+        )
         return Report(tables=[Table("Actions", shares.rename("share").reset_index())], summary=optimum)
 
     def describe_fit(self, fit: Any, questions: Any, progress: Progress) -> Report:

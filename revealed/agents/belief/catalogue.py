@@ -1,11 +1,25 @@
 """From a learner's name to its model on a task."""
 
+from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
 from revealed.agents.belief.grid import DIVISIONS
 from revealed.agents.belief.learner import Learner, Rules, UnsuitedError
-from revealed.agents.belief.learner_model import LearnerModel
-from revealed.agents.belief.learners import BAYES, IDEAL, LEARNERS, MODELS, LearnerChoice, name_for
+from revealed.agents.belief.learner_model import LearnerModel, inputs_of
+from revealed.agents.belief.learners import (
+    BAYES,
+    BEST,
+    HABIT,
+    IDEAL,
+    LATENT,
+    LEARNERS,
+    MODELS,
+    PLACES,
+    STANDARD,
+    LearnerChoice,
+    name_for,
+)
 from revealed.agents.belief.learners.bayes import Believer, GridBeliever, IdealObserver
 from revealed.agents.belief.learners.reversal import Reversal
 from revealed.agents.belief.learners.tiger import Tiger
@@ -28,29 +42,44 @@ def bayes_filter(rules: Rules) -> Learner:
     return _OWN_FILTERS.get(name_of(rules.task), IdealObserver)()
 
 
+def find_learner(choice: LearnerChoice) -> Learner:
+    """Return a built-in learner by name, a user's by ``package.module:Name``, or the one given."""
+    learner = choice
+    if isinstance(choice, str):
+        learner = load_plugin(f"{__package__}.learners.{PLACES[choice]}" if choice in PLACES else choice)
+    learner = learner() if isinstance(learner, type) else learner
+    if not isinstance(learner, Learner):
+        raise ValueError(f"{name_for(choice)} is no learner: make it a subclass of revealed.Learner.")
+    return learner
+
+
 def learner_model(choice: LearnerChoice, rules: Rules) -> LearnerModel:
-    """Return a built-in learner by name, a user's by ``package.module:Name``, or the one given, on a task."""
-    name, learner = name_for(choice), choice
+    """Return a learner on a task."""
+    name = name_for(choice)
     try:
-        if choice == BAYES:
-            learner = bayes_filter(rules)
-        elif isinstance(choice, str):
-            learner = load_plugin(
-                f"{__package__}.learners.{LEARNERS[choice]}" if choice in LEARNERS else choice
-            )
-        learner = learner() if isinstance(learner, type) else learner
-        if not isinstance(learner, Learner):
-            raise ValueError(f"{name} is no learner: make it a subclass of revealed.Learner.")
-        return LearnerModel(name, learner, rules)
+        for task, own in STANDARD.items():
+            if choice in list(own) and task != rules.experiment:
+                raise UnsuitedError(f"is for the task {task}")
+        return LearnerModel(name, bayes_filter(rules) if choice == BAYES else find_learner(choice), rules)
     except UnsuitedError as error:
         raise UnsuitedError(f"The model {name} {error}.") from None
 
 
+def read_columns(choices: Iterable[Any]) -> tuple[list[str], list[str]]:
+    """Return the inputs that any of these models read, and those of them that follow the choice."""
+    learners = [find_learner(each) for each in choices if each not in (BAYES, LATENT, BEST)]
+    inputs = list(dict.fromkeys(name for each in learners for name in inputs_of(each) if name != "stimulus"))
+    return inputs, [name for name in inputs if any(name in each.after_choice for each in learners)]
+
+
 def suited_models(rules: Rules) -> list[LearnerModel]:
-    """Return the built-in learners that can play a task, with one Bayes filter."""
+    """Return a standard task's own models and ``habit``; or the built-in learners that can play, with one Bayes filter."""
     models: list[LearnerModel] = []
-    others = [name for name in LEARNERS if name != IDEAL]
-    for name in [BAYES if rules.task is None or has_own_filter(rules.task) else IDEAL, *others]:
+    names = [
+        BAYES if rules.task is None or has_own_filter(rules.task) else IDEAL,
+        *(name for name in LEARNERS if name != IDEAL),
+    ]
+    for name in [*STANDARD[rules.experiment], HABIT] if rules.experiment in STANDARD else names:
         with suppress(UnsuitedError):
             models.append(learner_model(name, rules))
     return models

@@ -9,11 +9,12 @@ import pandas as pd
 
 from revealed.agents.belief.codes import Codes
 from revealed.agents.belief.latent import BeliefModel, LatentAgent
-from revealed.agents.belief.learner_model import LearnerAgent
+from revealed.agents.belief.learner_agent import LearnerAgent
 from revealed.agents.belief.rollout import BeliefAgent, Rollout, play_task
 from revealed.agents.cohort import Cohort, Sessions
 from revealed.agents.model import Parameter
 from revealed.core.arrays import FloatArray
+from revealed.envs.belief.experiments import Experiment
 from revealed.envs.belief.task import BeliefTask
 from revealed.logs.events import MISSED, BeliefLog
 
@@ -23,7 +24,9 @@ class BeliefCohort(Cohort):
     """A simulated log, with the truth that made it. A user's own agent has no known parameters."""
 
     log: BeliefLog
-    task: BeliefTask
+    task: BeliefTask | Experiment
+    world: BeliefTask | Experiment | None = None
+    """What was played, if not the ``task``. In the two-step task pay drifts, which its table of states cannot say."""
     agent: BeliefAgent
     rewards: FloatArray
     """What each trial paid [event]."""
@@ -35,7 +38,7 @@ class BeliefCohort(Cohort):
     """Learners' parameters [session, parameter], where effects were planted."""
 
     @classmethod
-    def of(cls, task: BeliefTask, agent: BeliefAgent, played: Rollout) -> Self:
+    def of(cls, task: BeliefTask | Experiment, agent: BeliefAgent, played: Rollout) -> Self:
         """Put whatever truth the ``agent`` has beside what it ``played``."""
         truth = agent.parameters if isinstance(agent, LearnerAgent) else pd.DataFrame(index=played.log.people)
         truth = truth.set_axis(played.log.people).rename_axis(columns="parameter")
@@ -60,7 +63,7 @@ class BeliefCohort(Cohort):
     ) -> Self:
         assert isinstance(self.agent, LearnerAgent)
         limits, missed = sessions.limits(self.log.lengths)[:, None], (self.log.actions == MISSED).mean()
-        played = play_task(self.task, self.agent.at(values), limits, rng, missed)._asdict()
+        played = play_task(self.world or self.task, self.agent.at(values), limits, rng, missed)._asdict()
         return replace(
             self, agent=self.agent.at(people), truth=self.truth_of(people), session_values=values, **played
         )
@@ -68,13 +71,15 @@ class BeliefCohort(Cohort):
     def held(self, codes: Codes | None = None) -> dict[str, FloatArray]:
         """Return what learners held at each trial [event], by name."""
         assert isinstance(self.agent, LearnerAgent)
-        model, sessions = self.agent.model, len(self.log.lengths)
-        sequences = model.sequences(self.log).regroup(np.arange(sessions), sessions)
+        model, lengths = self.agent.model, self.log.lengths
+        sequences = model.sequences(self.log).with_columns(row=np.arange(len(lengths)).repeat(lengths))
         return model.trace(sequences, self.by_session()[1], codes)[1]
 
     def files(self) -> dict[str, Any]:
         """What the command line writes, by file name. ``task.json`` holds the world, and no belief."""
-        files = super().files() | {"task.json": self.task.to_dict()}
+        files = super().files() | (
+            {"task.json": self.task.to_dict()} if isinstance(self.task, BeliefTask) else {}
+        )
         if own := [model.to_dict() for model in self.models]:
             files["truth.json"] = (
                 {"people": dict(zip(self.log.people, own, strict=True))} if own[1:] else own[0]

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from revealed.agents.belief.batch import Batch
 from revealed.agents.belief.believed_tables import believe
 from revealed.agents.belief.grid import (
     DAMPING,
@@ -20,13 +21,12 @@ from revealed.agents.belief.grid import (
     locate,
     plan_on_grid,
 )
-from revealed.agents.belief.kernel import FLOOR, trial_indices
+from revealed.agents.belief.kernel import FLOOR
 from revealed.agents.belief.planner import MAX_HORIZON
 from revealed.agents.model import Likelihood
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.compiled import inlined, kernel
 from revealed.core.elementary import exp
-from revealed.logs.sequences import Sequences
 
 _STEP = 1e-6
 """From positions to tables is cheap, so that last link of the chain is taken by differences."""
@@ -34,13 +34,12 @@ _SETTLED = 1e-3
 """The slopes in the values are passed on until this share of them is left."""
 
 
-def grid_likelihood(
-    learner: Any, sequences: Sequences, values: Callable[[FloatArray], FloatArray]
-) -> Likelihood:
-    """Return the likelihood of a ``GridBeliever``'s sessions, which all start afresh."""
+def grid_likelihood(learner: Any, batch: Batch, values: Callable[[FloatArray], FloatArray]) -> Likelihood:
+    """Return the likelihood of a ``GridBeliever``'s runs, which all start afresh."""
     tables = learner.transition, learner.emission, learner.reward
     task = tuple(learner.initial), float(learner.discount), learner.widest, learner.points, learner.ranks
-    fixed: Any = (learner.owner, learner.fixed, learner.payout), tables, *task, *trial_indices(sequences)
+    trials = batch.person_offsets, batch.offsets, batch.choices, batch.observations
+    fixed: Any = (learner.owner, learner.fixed, learner.payout), tables, *task, *trials
 
     def likelihood(positions: FloatArray) -> tuple[FloatArray, FloatArray]:
         size = positions.shape[2]

@@ -1,66 +1,25 @@
-"""Compiling a learner into one kernel, which plays its methods through a log.
+"""The one kernel that plays a learner's methods through a log, on floats or on dual numbers.
 
-The kernel writes preferences into a short buffer, and turns a whole buffer into probabilities at once, where the
-processor can take several trials in each instruction.
+It writes preferences into a short buffer, and turns a whole buffer into probabilities at once, where the processor
+can take several trials in each instruction.
 """
 
-import hashlib
 import math
-import re
-from collections.abc import Callable, Iterator
-from functools import partial
-from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-from numba.core.errors import NumbaError, NumbaTypeError, UnsupportedBytecodeError
-from numba.extending import lower_cast
 
-from revealed.agents.belief.layout import Layout
-from revealed.agents.belief.learner import Learner
-from revealed.core.arrays import BoolArray, FloatArray, IntArray
-from revealed.core.compiled import compiler, inlined, kernel
+from revealed.agents.belief.batch import NO_WORDS, RESUME, START, Batch
+from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.compiled import inlined, kernel
+from revealed.core.duals import WIDTH, chain, value, viewed
 from revealed.core.elementary import exp
-from revealed.logs.sequences import Sequences
 
-_BUFFER = 256
+_BUFFER = 128
 FLOOR = -60.0
 """A preference this far below the best counts as no lower, so that no choice makes a log impossible."""
-
-NO_WORDS = np.empty((0, 0), np.int64)
-
-METHODS = ("prepare", "start", "choose", "update", "miss")
-_inlined = partial(
-    compiler,
-    cached=False,
-    fastmath={"contract"},
-    forceinline=True,
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-)
-
-
-class Batch(NamedTuple):
-    """The trials to play. An empty array stands for none."""
-
-    person_offsets: IntArray
-    offsets: IntArray
-    choices: IntArray
-    observations: IntArray
-    pay: FloatArray
-    """These five are as in ``Sequences``."""
-    resumes: BoolArray
-    """[session]: whether it starts from its row of ``memories`` [session, word]."""
-    memories: IntArray
-    cached: FloatArray = np.empty((0, 0))
-    """[event, action]: the ``value`` of a learner with parameter-free values, which then need no updating."""
-
-
-def trial_indices(sequences: Sequences) -> tuple[IntArray, ...]:
-    """Return the first four fields of a ``Batch``, in the one form for which kernels are compiled."""
-    parts = sequences.person_offsets, sequences.offsets, sequences["choice"], sequences["observation"]
-    return tuple(np.require(part, np.int64, ["C", "W"]) for part in parts)
+_FLOORED = math.exp(FLOOR + 1e-9)
+_UNKNOWN = int(np.float64(np.nan).view(np.int64))
 
 
 class Outputs(NamedTuple):
@@ -72,73 +31,83 @@ class Outputs(NamedTuple):
     after: IntArray = NO_WORDS
     """The memory as each choice is made, and after its outcome, under the last draw [event, word]."""
     final: IntArray = NO_WORDS
-    """[session, word]"""
+    """[run, word]"""
 
 
-Kernel = Callable[[np.ndarray, FloatArray, Batch, Outputs], FloatArray]
-_kernels: dict[tuple[Any, ...], Kernel] = {}
-
-_UNSET: list[Any] = [None] * 7
-# In each learner's own copy of ``_play``, these names stand for its compiled methods and for two constants.
-prepare, start, choose, update, miss, ACTIONS, PARAMETER_FREE_VALUES = _UNSET
+_UNSET: list[Any] = [None] * 13
+# In each learner's own copy of ``play``, these names stand for its compiled methods, for ``score`` or ``score_duals``,
+# for Numba's types of its record and its numbers, and for constants.
+prepare, start, choose, update, miss, scored, AGENT, NUMBER, DUALS, ACTIONS, BEFORE, INPUTS, CACHED = _UNSET
 
 
-def _play(agents: np.ndarray, values: FloatArray, batch: Batch, outputs: Outputs) -> FloatArray:
-    """Return the log-likelihood [draw, person] at ``values`` [draw, person, parameter].
+def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Outputs) -> FloatArray:
+    """Return the log-likelihood [draw, person] at the values [draw, row, parameter] that are in ``numbers``.
 
-    ``agents`` are records (``Layout``): one to work in, or one for each person, which then stay prepared between calls.
+    ``records`` are the bytes of ``Layout.template``: one to work in, or one for each person, which then stay prepared
+    between calls. In the last axis of ``numbers`` and of the result, a dual takes up several floats.
     """
-    person_offsets, offsets, choices, observations, pay, resumes, memories, cached = batch
+    person_offsets, offsets, rows, origins, choices, observations, pay, inputs, closed, memories, cached = (
+        batch
+    )
     chances, before, after, final = outputs
-    totals, buffer = np.zeros(values.shape[:2]), np.empty((ACTIONS + 3, _BUFFER))
-    for person in range(values.shape[1]):
+    agents, values = viewed(records, AGENT), viewed(numbers, NUMBER)
+    totals = np.zeros((len(values), len(person_offsets) - 1), NUMBER)
+    buffer, kept = np.empty((ACTIONS + 5, _BUFFER), NUMBER), np.empty(len(agents[0].memory_words), np.int64)
+    for person in range(totals.shape[1]):
         agent = agents[person % len(agents)]
         memory, fresh = agent.memory_words, agent.fresh_words
         for draw in range(len(values)):
-            changed = False
-            for column in range(len(agent.parameter_values)):
-                changed |= agent.parameter_values[column] != values[draw, person, column]
-                agent.parameter_values[column] = values[draw, person, column]
-            if changed:
-                _assign(memory, fresh)
-                prepare(agent)
-                _assign(fresh, memory)
-            filled, first = np.uint64(0), offsets[person_offsets[person]]
-            for session in range(person_offsets[person], person_offsets[person + 1]):
-                if resumes[session]:
-                    _assign(memory, memories[session])
-                else:
+            filled, first, row = np.uint64(0), offsets[person_offsets[person]], -1
+            for run in range(person_offsets[person], person_offsets[person + 1]):
+                if rows[run] != row:
+                    row, changed = rows[run], DUALS  # equal duals may still differ in their derivatives
+                    for column in range(len(agent.parameter_values)):
+                        changed |= agent.parameter_values[column] != values[draw, row, column]
+                        agent.parameter_values[column] = values[draw, row, column]
+                    if changed:
+                        _assign(kept, memory)
+                        _assign(memory, fresh)
+                        prepare(agent)
+                        _assign(fresh, memory)
+                        _assign(memory, kept)
+                if origins[run] == RESUME:
+                    _assign(memory, memories[run])
+                elif origins[run] == START:
                     _assign(memory, fresh)
                     start(agent)
-                for event in range(np.uint64(offsets[session]), np.uint64(offsets[session + 1])):
-                    if PARAMETER_FREE_VALUES:  # noqa: SIM102 (Numba drops this branch only if it stands alone)
+                for event in range(np.uint64(offsets[run]), np.uint64(offsets[run + 1])):
+                    if CACHED:  # noqa: SIM102 (Numba drops this branch only if it stands alone)
                         if len(cached):
                             _assign(agent.value, cached[event])
+                    for column in range(INPUTS):
+                        agent.input_words[column] = inputs[event, column] if column < BEFORE else _UNKNOWN
                     for action in range(ACTIONS):
                         buffer[action, filled] = choose(agent, action)
+                    buffer[ACTIONS, filled] = agent.lapse
                     if len(before):
                         _assign(before[event], memory)
                     choice = choices[event]
-                    if choice >= 0:
+                    if observations[event] >= 0:
+                        for column in range(BEFORE, INPUTS):
+                            agent.input_words[column] = inputs[event, column]
                         if not len(cached):
                             update(agent, choice, observations[event], pay[event])
-                        agent.last = choice
                     elif not len(cached):
                         miss(agent)
+                    if choice >= 0:
+                        agent.last = choice
                     if len(after):
                         _assign(after[event], memory)
                     filled += np.uint64(1)
                     if filled == _BUFFER:
-                        totals[draw, person] += _score(
-                            buffer, _BUFFER, agent.lapse, choices, first, chances, draw
-                        )
+                        totals[draw, person] += scored(buffer, _BUFFER, choices, closed, first, chances, draw)
                         filled, first = np.uint64(0), first + _BUFFER
                 if len(final):
-                    _assign(final[session], memory)
-            totals[draw, person] += _score(
-                buffer, np.int64(filled).item(), agent.lapse, choices, first, chances, draw
+                    _assign(final[run], memory)
+            totals[draw, person] += scored(
+                buffer, np.int64(filled).item(), choices, closed, first, chances, draw
             )
-    return totals
+    return totals.view(np.float64)
 
 
 @inlined
@@ -149,47 +118,54 @@ def _assign(target: np.ndarray, source: np.ndarray) -> None:
 
 
 @kernel
-def _score(
+def score(
     buffer: FloatArray,
     count: int,
-    lapse: float,
     choices: IntArray,
+    closed: IntArray,
     first: int,
     chances: FloatArray,
     draw: int,
 ) -> float:
     """Return the log-likelihood of ``count`` choices, from event ``first`` on.
 
-    ``p = (1 − lapse) softmax(preferences) + lapse / actions``. The last three rows of ``buffer`` are scratch.
+    ``p = (1 − lapse) softmax(preferences) + lapse / actions``, among the actions that are open. ``buffer`` has a row
+    of preferences for each action, which become their softmax, then the lapse, and four rows of scratch.
     """
-    actions, taken = len(buffer) - 3, choices[first : first + count]
-    top, total, chosen = buffer[-3], buffer[-2], buffer[-1]
+    actions, taken, shut = len(buffer) - 5, choices[first : first + count], closed[first : first + count]
+    lapse, top, total, even, chosen = buffer[-5], buffer[-4], buffer[-3], buffer[-2], buffer[-1]
     for t in range(count):
-        top[t], total[t], chosen[t] = buffer[0, t], 0.0, 0.0
-    for action in range(1, actions):
-        row = buffer[action]
+        top[t], total[t], even[t], chosen[t] = -np.inf, 0.0, 0.0, 0.0
+    for action in range(actions):
+        row, bit = buffer[action], (action < 63) << action
         for t in range(count):
             one, other = row[t], top[t]
-            top[t] = one if one > other else other
+            top[t] = one if one > other and not shut[t] & bit else other
+            even[t] += not shut[t] & bit
     for action in range(actions):
-        row = buffer[action]
+        row, bit = buffer[action], (action < 63) << action
         for t in range(count):
             row[t] = exp(FLOOR if row[t] - top[t] < FLOOR else row[t] - top[t])
         for t in range(count):
-            odds = row[t]
+            odds = 0.0 if shut[t] & bit else row[t]
+            row[t] = odds
             total[t] += odds
             chosen[t] += odds * (taken[t] == action)
-    even = lapse / actions
     for t in range(count):
-        total[t] = (1 - lapse) / total[t]
-        chance = chosen[t] * total[t] + even
+        total[t], even[t] = 1 / total[t], 1 / even[t]
+    for t in range(count):
+        chance = (1 - lapse[t]) * chosen[t] * total[t] + lapse[t] * even[t]
         chosen[t] = chance if taken[t] >= 0 else 1.0
     if len(chances):
         for t in range(count):
             for action in range(actions):
-                chances[draw, first + t, action] = buffer[action, t] * total[t] + even
-    chosen[count : count + 3] = 1.0
+                odds = buffer[action, t]
+                chances[draw, first + t, action] = (1 - lapse[t]) * odds * total[t] + lapse[t] * even[t] * (
+                    odds > 0
+                )
     logarithm, product = 0.0, 1.0
+    for t in range(count, -(-count // 4) * 4):
+        chosen[t] = 1.0
     for t in range(0, count, 4):  # logarithms are slow, so take one only when the product might underflow
         product *= (chosen[t] * chosen[t + 1]) * (chosen[t + 2] * chosen[t + 3])
         if product < 1e-180:
@@ -197,91 +173,67 @@ def _score(
     return logarithm + math.log(product)
 
 
-def compiled(learner: Learner, layout: Layout) -> Kernel:
-    """Return the learner's kernel. A built-in learner's is kept on disk, and a user's until its code is edited."""
-    kind, fields = type(learner), layout.template.dtype
-    methods = {name: getattr(kind, name) for name in METHODS}
-    built_in = kind.__module__.startswith(f"{__package__}.")
-    uses = tuple(methods.values() if built_in else _uses(list(methods.values())))
-    if (key := (kind, uses, str(fields), learner.actions)) not in _kernels:
-        unique = (
-            f"{kind.__module__, kind.__name__, fields, learner.actions, built_in or len(_kernels)}".encode()
+@kernel
+def score_duals(
+    duals: np.ndarray,
+    count: int,
+    choices: IntArray,
+    closed: IntArray,
+    first: int,
+    chances: FloatArray,
+    draw: int,
+) -> Any:
+    """``score`` for a buffer of duals. With s the softmax, c the choice and A the number of open actions,
+
+    ∂p / ∂preference(a) = (1 − lapse) s(c) ([a = c] − s(a)),    ∂p / ∂lapse = 1 / A − s(c).
+    """
+    actions, buffer = len(duals) - 5, np.empty(duals.shape)
+    for row in range(actions + 1):
+        for t in range(count):
+            buffer[row, t] = value(duals[row, t])
+    result = chain(score(buffer, count, choices, closed, first, chances, draw), 0.0, 0.0, 0.0, 0.0)
+    lapse, total, even, chosen = buffer[-5], buffer[-3], buffer[-2], buffer[-1]
+    for t in range(count):
+        choice = choices[first + t]
+        if choice >= 0:
+            meant, inverse = buffer[choice, t] * total[t], 1 / chosen[t]
+            weight = (1 - lapse[t]) * meant * inverse * (buffer[choice, t] > _FLOORED)
+            slopes = chain(0.0, (even[t] - meant) * inverse, duals[actions, t], 0.0, 0.0)
+            for action in range(actions):
+                odds = buffer[action, t]
+                if odds > _FLOORED:
+                    slope = weight * ((action == choice) - odds * total[t])
+                    slopes = chain(0.0, 1.0, slopes, slope, duals[action, t])
+            result += slopes
+    return result
+
+
+@kernel
+def seeded(positions: FloatArray, bounds: FloatArray, loadings: FloatArray, first: int) -> FloatArray:
+    """Return ``Parameter.value`` at ``positions`` [draw, row, parameter] as duals, for ``play``.
+
+    Direction ``block × parameters + parameter`` moves that position by ``loadings`` [row, block]. The duals have
+    the directions from ``first`` on. ``bounds`` are indexed [parameter, (low, high)].
+    """
+    draws, rows, size = positions.shape
+    seeds = np.zeros((draws, rows, size * (1 + WIDTH)))
+    for draw, row, column in np.ndindex(draws, rows, size):
+        x, low, high, at = (
+            positions[draw, row, column],
+            bounds[column, 0],
+            bounds[column, 1],
+            column * (1 + WIDTH),
         )
-        suffix = f"_{kind.__name__}_{hashlib.sha256(unique).hexdigest()[:16]}"
-        helpers: dict[FunctionType, Any] = {}
-        names = {name: _jitted(method, suffix, not built_in, helpers) for name, method in methods.items()}
-        names.update(ACTIONS=learner.actions, PARAMETER_FREE_VALUES=learner.parameter_free_values)
-        play = compiler(cached=built_in, fastmath={"contract"})(_copy(_play, suffix, globals() | names))
-        _kernels[key] = partial(_explained, play, kind.__name__)
-    return _kernels[key]
-
-
-def _uses(functions: list[Any]) -> Iterator[object]:
-    """Yield the code and the constants that go into ``functions``. In a notebook they change under the same class."""
-    for function in functions:
-        yield function.__code__
-        names, spaces = function.__code__.co_names, [function.__globals__]
-        spaces += [vars(module) for name in names if isinstance(module := spaces[0].get(name), ModuleType)]
-        enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
-        for value in enclosed + [space[name] for space in spaces for name in names if name in space]:
-            if isinstance(value, int | float | str | tuple | np.ndarray | np.generic):
-                yield repr(value.tolist() if isinstance(value, np.ndarray) else value)
-            elif getattr(value, "__module__", None) == function.__module__ or hasattr(value, "py_func"):
-                helper = getattr(value, "py_func", value)
-                functions += [helper] * (isinstance(helper, FunctionType) and helper not in functions)
-
-
-def _copy(function: Any, suffix: str, names: dict[str, Any]) -> FunctionType:
-    copy = FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
-    copy.__qualname__ = function.__name__ + suffix
-    return copy
-
-
-def _jitted(function: Any, suffix: str, checked: bool, helpers: dict[FunctionType, Any]) -> Any:
-    """Compile a function, and the plain functions that it calls by name. ``checked`` guards its indexing."""
-    if function not in helpers:
-        names = dict(function.__globals__)
-        copy = _copy(function, f"{suffix}_{len(helpers)}", names)
-        helpers[function] = _inlined(boundscheck=checked)(copy)
-        for name in function.__code__.co_names:
-            helper = names.get(name)
-            if isinstance(helper, FunctionType) and helper.__module__ == function.__module__:
-                names[name] = _jitted(helper, suffix, checked, helpers)
-    return helpers[function]
-
-
-def _explained(kernel: Kernel, name: str, *arguments: Any) -> FloatArray:
-    """Run the ``kernel`` of the learner ``name``, and turn Numba's pages of diagnosis into the cause and its place."""
-    try:
-        return kernel(*arguments)
-    except IndexError as error:
-        raise ValueError(f"{name} indexes an array out of its bounds on this log.") from error
-    except KeyError as error:
-        raise ValueError(
-            f"{name} uses self.{error.args[0]}, which is no number or NumPy array. Write a list as np.array([…]), "
-            "and a helper method as a plain function that takes self."
-        ) from error
-    except (NumbaError, UnsupportedBytecodeError) as error:
-        text = re.sub(r"\x1b\[[0-9;]*m|Failed in nopython mode pipeline.*|Record\(.*", "", str(error))
-        cause = text.strip().splitlines()[0].rstrip(" .:")
-        places = re.findall(r'File "(.*)", line (\d+)', text)
-        where = next((f" at line {line} of {file}" for file, line in places if file != __file__), "")
-        raise ValueError(
-            f"{name} cannot be compiled{where}: {cause:.200}. A learner may use numbers, NumPy arrays, math and the "
-            "plain functions of its own module."
-        ) from error
-
-
-@lower_cast(numba.types.Array, numba.types.NestedArray)  # type: ignore[untyped-decorator]
-def _assign_array(context: Any, builder: Any, given: Any, field: Any, array: Any) -> Any:
-    """Let a method write ``self.value = np.zeros(2)``. Numba can copy an array into a record, but lacks this step."""
-    if (given.dtype, given.ndim, given.layout) != (field.dtype, field.ndim, "C"):
-        raise NumbaTypeError(f"an array of {field.dtype} is assigned {given}; write self.name[:] = instead")
-    size = field.nitems
-
-    def check(values: np.ndarray) -> None:
-        if values.size != size:
-            raise IndexError
-
-    context.compile_internal(builder, check, numba.void(given), [array])
-    return array
+        if low > -np.inf and high < np.inf:
+            share = 1 / (1 + math.exp(-x))
+            x, slope = low + (high - low) * share, (high - low) * share * (1 - share)
+        elif low > -np.inf or high < np.inf:
+            slope = math.exp(min(x if low > -np.inf else -x, 100.0))
+            x = low + slope if low > -np.inf else high - slope
+        else:
+            slope = 1.0
+        seeds[draw, row, at] = x
+        for block in range(loadings.shape[1]):
+            if 0 <= (direction := block * size + column - first) < WIDTH:
+                seeds[draw, row, at + 1 + direction] = slope * loadings[row, block]
+    return seeds

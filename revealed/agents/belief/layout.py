@@ -17,6 +17,7 @@ import numpy as np
 from revealed.agents.belief.learner import Learner, Rules
 from revealed.agents.model import Parameter
 from revealed.core.arrays import IntArray
+from revealed.core.duals import STORED
 
 _SESSIONS, _TRIALS, _MISSED_SHARE = 3, 40, 0.1
 _NUMERIC = Real, np.bool_, np.ndarray
@@ -29,15 +30,25 @@ class Layout(NamedTuple):
     template: np.ndarray
     """One record, with the constants filled in.
 
-    ``parameter_values`` lies over all the parameters, and ``memory_words`` over all of the memory, as 64-bit words.
-    ``fresh_words`` keeps the memory as it is before a session starts.
+    ``parameter_values`` lies over all the parameters, and ``input_words`` and ``memory_words`` over all the inputs and
+    the memory, as 64-bit words. ``fresh_words`` keeps the memory as it is before a session starts.
     """
     memory: np.dtype[Any]
+    duals: frozenset[str]
+    """The fields that hold dual numbers."""
 
     @classmethod
-    def of(cls, learner: Learner, parameters: Sequence[Parameter], rules: Rules) -> Self:
-        """Play the ``learner``, and lay out every number that it stores, each in the widest type that it took."""
+    def of(cls, learner: Learner, parameters: Sequence[Parameter], rules: Rules) -> tuple[Self, Self]:
+        """Play the ``learner``, and lay out every number that it stores, each in the widest type that it took.
+
+        In the second layout, every float that a method sets is a dual.
+        """
         fields: dict[str, np.ndarray] = {}
+        given, inputs, varying = (
+            _numbers(learner),
+            [*learner.before_choice, *learner.after_choice],
+            set[str](),
+        )
         changing, names, kind = {"last"}, [item.name for item in parameters], type(learner).__name__
         for prepared, now in _trial_run(learner, parameters, rules):
             for name, value in now.items():
@@ -48,27 +59,59 @@ class Layout(NamedTuple):
                         "shape."
                     )
                 fields[name] = known.astype(np.result_type(known, value), copy=False)
-                if name not in prepared or not np.array_equal(prepared[name], value, equal_nan=True):
-                    changing.add(name)
+                for found, earlier in (changing, prepared), (varying, given):
+                    if name not in earlier or not np.array_equal(earlier[name], value, equal_nan=True):
+                        found.add(name)
         if altered := changing.intersection(names):
             raise ValueError(
                 f"{kind} changes its parameter {min(altered)!r}. Keep the changing number under another name, and set "
                 "that in start."
             )
-        remembered, constants = (
-            [(name, value.dtype, value.shape) for name, value in fields.items() if name in chosen]
-            for chosen in (changing, fields.keys() - changing - {*names})
-        )
-        memory = np.dtype(remembered, align=True)
-        words = np.dtype((np.int64, (memory.itemsize // 8,)))
-        in_order = [*((name, float) for name in names), *remembered, ("fresh_words", words), *constants]
-        overlays = {"parameter_values": ((float, (len(names),)), 0), "memory_words": (words, 8 * len(names))}
-        record: Any = np.dtype(in_order, align=True)
-        template = np.zeros(1, np.dtype(record.fields | overlays, align=True))
-        for name, value in _numbers(learner).items():
-            template[name] = value
-        template["parameter_values"], template["fresh_words"] = np.nan, template["memory_words"]
-        return cls(template, memory)
+        fields = {name: value for name, value in fields.items() if name not in (*names, *inputs)}
+
+        def laid_out(number: np.dtype[Any]) -> Self:
+            floats = {name for name in varying & fields.keys() if fields[name].dtype == float}
+            remembered, constants = (
+                [
+                    (name, value.dtype, value.shape + number.shape * (name in floats))
+                    for name, value in fields.items()
+                    if (name in changing) == changes
+                ]
+                for changes in (True, False)
+            )
+            memory = np.dtype(remembered, align=True)
+            words = np.dtype((np.int64, (memory.itemsize // 8,)))
+            shown = [(name, np.int64 if name == "stimulus" else float) for name in inputs]
+            in_order = [
+                *((name, number) for name in names),
+                *shown,
+                *remembered,
+                ("fresh_words", words),
+                *constants,
+            ]
+            record: Any = np.dtype(in_order, align=True)
+            overlays = {
+                "parameter_values": ((float, (len(names), *number.shape)), 0),
+                "input_words": ((np.int64, (len(inputs) or 1,)), number.itemsize * len(names)),
+                "memory_words": (words, number.itemsize * len(names) + 8 * len(inputs)),
+            }
+            template = np.zeros(1, np.dtype(record.fields | overlays, align=True))
+            duals = frozenset({*floats, *names, "parameter_values"} if number.shape else ())
+            for name, value in given.items():
+                (template[name][..., 0] if name in duals else template[name])[:] = value
+            template["parameter_values"], template["fresh_words"] = np.nan, template["memory_words"]
+            return cls(template, memory, duals)
+
+        return laid_out(np.dtype(float)), laid_out(STORED)
+
+    @property
+    def size(self) -> int:
+        """How many numbers the memory holds."""
+        return sum(math.prod(self.memory[name].shape) for name in self.memory.names or ())
+
+    def fresh(self, count: int = 1) -> np.ndarray:
+        """Return so many copies of the template, as bytes."""
+        return self.template.repeat(count).view(np.uint8)
 
     def words(self, rows: int) -> IntArray:
         """Return room [row, word] for the memory."""
@@ -103,7 +146,10 @@ def _trial_run(
         del learner.parameter_values
         prepared = _numbers(learner)
         _call(learner, "start")
-        for _ in range(_TRIALS):
+        for trial in range(session * _TRIALS, (session + 1) * _TRIALS):
+            told = {name: column[trial % len(column)].item() for name, column in rules.examples.items()}
+            told["stimulus"] = trial % max(len(rules.stimuli), 1)
+            vars(learner).update({name: told[name] for name in learner.before_choice})
             for action in range(rules.actions):
                 _check_preference(learner, _call(learner, "choose", action), values)
             yield prepared, _numbers(learner)
@@ -111,8 +157,11 @@ def _trial_run(
                 _call(learner, "miss")
             else:
                 action, seen = int(rng.integers(rules.actions)), int(rng.integers(rules.observations))
+                vars(learner).update({name: told[name] for name in learner.after_choice})
                 _call(learner, "update", action, seen, float(rules.payout[seen]))
                 vars(learner)["last"] = action
+                for name in learner.after_choice:
+                    delattr(learner, name)
 
 
 def _check_preference(learner: Learner, preference: Any, values: dict[str, float]) -> None:
@@ -166,4 +215,6 @@ def _call(learner: Learner, method: str, *arguments: float) -> Any:
             cause = f"self.{error.name} is no parameter, and nothing has set it"
             for near in difflib.get_close_matches(error.name, _numbers(learner), 1):
                 cause += f" (is it a misspelling of {near}?)"
+            if error.name in learner.after_choice:
+                cause = f"self.{error.name} is known only after the choice, so only update may read it"
         raise ValueError(f"{where} fails at line {frame.lineno} of {frame.filename}: {cause}.") from error

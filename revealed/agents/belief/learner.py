@@ -4,113 +4,15 @@ The same few methods are compiled into the one kernel that simulates, predicts a
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from revealed.agents.belief.rules import Rules as Rules
 from revealed.agents.model import Parameter
-from revealed.core.arrays import BoolArray, FloatArray
-from revealed.core.storable import storable
-from revealed.envs.belief.task import BeliefTask
-from revealed.logs.events import MISSED, BeliefLog
-from revealed.logs.pay import PayScale
-from revealed.logs.sequences import Sequences
+from revealed.core.arrays import FloatArray
 
 RATIONALITY = Parameter("rationality", 3.0, 0)
 STICKINESS = Parameter("stickiness", 0.0)
 LAPSE = Parameter("lapse", 0.03, 0, 1)
-
-_RANDOM_TRIALS = 200
-
-
-@storable()
-@dataclass(frozen=True, eq=False)
-class Rules:
-    """What a learner is told about the task before it plays."""
-
-    actions: int
-    observations: int
-    task: BeliefTask | None
-    """None for a bandit that is known only by its log."""
-    middle: float
-    span: float
-    """0 if the task's observations show no pay."""
-    binary: bool
-    unpaid: float
-    """These four are a ``PayScale``."""
-
-    @classmethod
-    def of_task(cls, task: BeliefTask) -> Self:
-        """Take the scale of pay from what random play would be paid."""
-        pay = _payout(task)
-        return cls(
-            task.actions, task.observations, task, *PayScale.of(pay, _seen(task) if pay.any() else None)
-        )
-
-    @classmethod
-    def of_bandit(cls, log: BeliefLog) -> Self:
-        """Take the arms and the scale of pay from a log. Its observations become pay above the middle, or not."""
-        pay = log.pay[followed_by_choice(log)]
-        if not len(pay) or not np.ptp(pay):
-            raise ValueError(
-                "Every trial of this log that a choice follows pays the same, so there is nothing to learn from."
-            )
-        return cls(max(log.arms, 2), 2, None, *PayScale.of(pay))
-
-    @property
-    def scale(self) -> PayScale:
-        return PayScale(self.middle, self.span, self.binary, self.unpaid)
-
-    @cached_property
-    def payout(self) -> FloatArray:
-        """What each observation pays. In a bandit with no task, the two stand for low and high pay."""
-        return _payout(self.task) if self.task else self.middle + self.span * np.array([-0.5, 0.5])
-
-    def trials(self, log: BeliefLog) -> Sequences:
-        """Return each trial's ``choice``, ``observation`` and ``pay``. Compiled code trusts their ranges."""
-        if not MISSED <= log.actions.min() <= log.actions.max() < self.actions:
-            raise ValueError(
-                f"This log has an action that is out of range: the task or the fitted log has {self.actions}."
-            )
-        if self.task is None:
-            observations, pay = 1 * (log.pay > self.middle), np.nan_to_num(log.pay)
-        elif log.observations.max() >= self.observations:
-            raise ValueError("This log has an observation that is out of range for the task.")
-        else:
-            pay = self.payout[observations := log.observations.clip(0)]
-        return Sequences.of(log, choice=log.actions, observation=observations, pay=pay)
-
-
-def followed_by_choice(log: BeliefLog) -> BoolArray:
-    """Whether each trial was played, and so was a later one of its session. No choice bears on any other's pay."""
-    played = log.actions != MISSED
-    so_far = played.cumsum()
-    return np.asarray(played & (so_far < so_far[log.offsets[1:] - 1].repeat(log.lengths)))
-
-
-def _seen(task: BeliefTask) -> FloatArray:
-    """Return how often each observation follows a random action, in a session's first trials."""
-    moves = sum(each.T for each in task.transition) / task.actions
-    state, visits = task.initial, np.zeros(task.states)
-    for _ in range(_RANDOM_TRIALS):
-        visits, state = visits + state, moves @ state
-    return np.asarray(visits @ task.outcomes.sum(axis=0))
-
-
-def _payout(task: BeliefTask) -> FloatArray:
-    """Return what each observation pays: the task's ``payout``, or the one pay whose means are its rewards, or 0."""
-    if task.payout is not None:
-        return task.payout
-    rewards, exact = task.reward[task.reachable].T.ravel(), []
-    # A reward may be written for the state before the move, or after it.
-    for table in (task.outcomes, task.signals) if len(rewards) > task.observations else ():
-        chances = table[:, task.reachable].reshape(len(rewards), -1)
-        pay = np.linalg.lstsq(chances, rewards)[0]
-        if np.abs(chances @ pay - rewards).max() <= 1e-3 * np.ptp(rewards):
-            exact.append(pay.round(3) + 0.0)
-    return min(exact, key=lambda pay: np.abs(pay - pay.round(1)).sum(), default=np.zeros(task.observations))
 
 
 class UnsuitedError(ValueError):
@@ -130,6 +32,15 @@ class Learner:
 
     parameters: Sequence[Parameter] = ()
 
+    before_choice: Sequence[str] = ()
+    """The log's columns of numbers that are known before the choice, such as offers. Each is an attribute.
+
+    ``stimulus`` counts from 0 up to ``stimuli``. A learner that does not name it has a memory for each stimulus.
+    """
+
+    after_choice: Sequence[str] = ()
+    """The columns that are known only after it, such as a forgone outcome. Only ``update`` can read them."""
+
     reports: Sequence[str] | None = None
     """What goes into ``beliefs.csv``. By default, all that changes, but for names that start with ``_``."""
 
@@ -138,6 +49,9 @@ class Learner:
 
     parameter_free_values = False
     """Whether ``choose`` needs only ``last`` and an array ``value`` that no parameter affects."""
+
+    differentiable = True
+    """Whether to try compiling the methods for dual numbers, which gives the likelihood's exact gradient."""
 
     positional: Sequence[str] = ()
     """Parameters that are read from the array ``parameter_values``, so that their names may be anything."""
@@ -166,7 +80,7 @@ class Learner:
         """Learn from one trial."""
 
     def miss(self) -> None:
-        """Let a missed trial pass."""
+        """Let a trial pass that was missed, or had no feedback."""
 
     def tidy(self, values: FloatArray) -> FloatArray:
         """Return ``values`` [..., parameter] in their standard form, where several mean the same. Not compiled."""

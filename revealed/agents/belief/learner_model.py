@@ -1,4 +1,4 @@
-"""A learner as a model for inference, and as an agent that plays."""
+"""A learner as a model for inference."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -7,17 +7,19 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
 
+from revealed.agents.belief.batch import RESUME, START, Batch, Streams
 from revealed.agents.belief.codes import Codes
-from revealed.agents.belief.kernel import METHODS, NO_WORDS, Batch, Kernel, Outputs, compiled, trial_indices
+from revealed.agents.belief.compiling import METHODS, Kernel, compiled
+from revealed.agents.belief.kernel import Outputs, seeded
 from revealed.agents.belief.layout import Layout
-from revealed.agents.belief.learner import LAPSE, Learner, Rules
-from revealed.agents.belief.learners import MODELS
+from revealed.agents.belief.learner import LAPSE, Learner, Rules, UnsuitedError
+from revealed.agents.belief.learners import IDEAL, LEARNERS, MODELS
 from revealed.agents.model import Likelihood, Model, Parameter
-from revealed.core.arrays import FloatArray, IntArray
-from revealed.envs.belief.task import BeliefTask, pick
+from revealed.core.arrays import FloatArray
+from revealed.core.duals import WIDTH
+from revealed.envs.belief.experiments import TWO_STEP, places
 from revealed.logs.events import KEYS, MISSED, BeliefLog
 from revealed.logs.sequences import Sequences
 
@@ -33,12 +35,23 @@ _GIVEN = ("actions", "observations", "middle", "span")
 class LearnerModel(Model):
     """``learner`` on a task with these ``rules``. ``name`` is what tables call it."""
 
+    follows_rows = True
+
     def __init__(self, name: str, learner: Learner, rules: Rules) -> None:
-        self.name, self.rules, self.source = name, rules, learner
+        self.name, self.rules, self.source, self.carries_over = name, rules, learner, rules.carry_over
         self.learner = learner = deepcopy(learner)
+        self.inputs = inputs_of(learner)
+        for missing in set(self.inputs) - {*rules.examples, "stimulus"}:
+            raise UnsuitedError(f"reads the input {missing!r}, which this task does not have")
         vars(learner).update({key: getattr(rules, key) for key in _GIVEN}, last=-1)
+        if "stimulus" in self.inputs:
+            vars(learner)["stimuli"] = max(len(rules.stimuli), 1)
         learner.setup(rules)
         self.parameters = _checked_parameters(learner)
+        self.staged = rules.experiment == TWO_STEP and name in LEARNERS.keys() - {IDEAL}
+        """Whether it is a plain learner on the two-step task, for whom the three places are three stimuli."""
+        self.apart = self.staged or (bool(rules.stimuli) and "stimulus" not in self.inputs)
+        """Whether it has a memory for each stimulus."""
 
     @property
     def own(self) -> Learner | None:
@@ -49,16 +62,41 @@ class LearnerModel(Model):
         return type(self), (self.name, self.source, self.rules)
 
     @cached_property
-    def layout(self) -> Layout:
+    def _layouts(self) -> tuple[Layout, Layout]:
         fields = [
             replace(item, name=f"_{item.name}") if item.name in self.learner.positional else item
             for item in self.parameters
         ]
         return Layout.of(self.learner, fields, self.rules)
 
+    @property
+    def layout(self) -> Layout:
+        return self._layouts[0]
+
     @cached_property
     def kernel(self) -> Kernel:
         return compiled(self.learner, self.layout)
+
+    @cached_property
+    def dual_kernel(self) -> Kernel | None:
+        """The kernel on dual numbers. None if the learner uses a function that has no rule for them."""
+        if not self.learner.differentiable:
+            return None
+        layout = self._layouts[1]
+        kernel, nobody = (
+            compiled(self.learner, layout),
+            self.sequences(self.rules.invented([0], [0], [1])).first(0),
+        )
+        try:
+            kernel(
+                layout.fresh(),
+                np.empty((0, 0, 1 + WIDTH)),
+                self._streams(nobody).batch(self.inputs),
+                Outputs(),
+            )
+        except Exception:  # Numba has no one error for a type that its functions do not expect
+            return None
+        return kernel
 
     @property
     def widths(self) -> FloatArray:
@@ -69,14 +107,48 @@ class LearnerModel(Model):
         return self.learner.tidy(super().values(positions))
 
     def sequences(self, log: BeliefLog) -> Sequences:
-        return self.rules.trials(log)
+        trials = self.rules.trials(log)
+        if self.staged:
+            return trials.with_columns(
+                stimulus=places(np.roll(trials["observation"], 1)) * (trials.positions > 0)
+            )
+        if "stimulus" in self.inputs:
+            trials = trials.with_columns(stimulus=trials.columns.get("stimulus", 0 * log.actions))
+            if (new := trials["stimulus"] >= self.learner.stimuli).any():
+                raise ValueError(
+                    f"{log.place(new.argmax())} shows a stimulus that the fitted log does not have."
+                )
+        return trials
 
-    def likelihood(self, sequences: Sequences) -> Likelihood:
-        """Use the learner's own likelihood ``with_gradient`` if its class has one. That is not inherited."""
-        if (exact := vars(type(self.learner)).get("with_gradient")) and np.isnan(sequences.states).all():
-            return exact(self.learner, sequences, self.values)  # type: ignore[no-any-return]
+    def likelihood(self, sequences: Sequences, loadings: FloatArray | None = None) -> Likelihood:
+        """The gradient is exact if every session starts afresh.
+
+        It is by dual numbers, or by the function ``with_gradient`` of the learner's own class, which is not inherited.
+        """
         batch = self._cached_batch(sequences)
-        return lambda positions: (self._run(batch, self.values(positions)), None)
+        fresh, own = not (batch.origins == RESUME).any(), vars(type(self.learner)).get("with_gradient")
+        plain = not batch.closed.any() and np.array_equal(batch.choices < 0, batch.observations < 0)
+        if own and plain and loadings is None and (batch.origins == START).all():
+            return own(self.learner, batch, self.values)  # type: ignore[no-any-return]
+        if not fresh or not (kernel := self.dual_kernel):
+            return lambda positions: (self._run(batch, self.values(positions)), None)
+        loadings = np.ones((len(sequences), 1)) if loadings is None else np.ascontiguousarray(loadings)
+        bounds = np.array([(item.low, item.high) for item in self.parameters], float)
+        directions, layout, outputs = loadings.shape[1] * len(bounds), self._layouts[1], Outputs()
+
+        def value_and_grad(positions: FloatArray) -> tuple[FloatArray, FloatArray]:
+            positions = np.require(positions, float, ["C", "W"])
+            passes = [
+                kernel(layout.fresh(), seeded(positions, bounds, loadings, first), batch, outputs).reshape(
+                    len(positions), -1, 1 + WIDTH
+                )
+                for first in range(0, directions, WIDTH)
+            ]
+            return passes[0][..., 0], np.concatenate([each[..., 1:] for each in passes], axis=2)[
+                ..., :directions
+            ]
+
+        return value_and_grad
 
     def probabilities(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
         return self.probabilities_at(sequences, self.values(positions))
@@ -85,25 +157,23 @@ class LearnerModel(Model):
         """The same at ``values`` [draw, person, parameter], which may lie on their bounds."""
         chances = np.empty((len(values), sequences.offsets[-1], self.rules.actions))
         self._run(self._cached_batch(sequences), values, chances=chances)
-        return chances
+        return self._streams(sequences).in_log_order(chances, 1)
 
     def final_states(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
-        final = self.layout.words(len(sequences.lengths))
-        self._run(self._batch(sequences), self.values(positions)[None], final=final)
-        return np.asarray(np.nan_to_num(structured_to_unstructured(self.layout.records(final), float)))
+        batch = self._batch(sequences)
+        final = self.layout.words(len(batch.rows))
+        self._run(batch, self.values(positions)[None], final=final)
+        held = np.nan_to_num(structured_to_unstructured(self.layout.records(final), float))
+        return self._streams(sequences).last_states(held)
 
     def cost(self, sequences: Sequences) -> FloatArray:
         preparing, per_trial = self.learner.nanoseconds or (0, 4 * self.rules.actions)
         return np.asarray(200.0 + preparing + per_trial * sequences.sizes)
 
-    def agent(self, positions: FloatArray) -> "LearnerAgent":
-        """Return people who are this learner, at ``positions`` [person, parameter]."""
-        return LearnerAgent(self, pd.DataFrame(self.values(positions), columns=self.names))
-
     def trace(
         self, sequences: Sequences, values: FloatArray, codes: Codes | None = None
     ) -> tuple[FloatArray, dict[str, FloatArray]]:
-        """Return p(action) [event, action] and the learner's quantities [event], at values [person, parameter].
+        """Return p(action) [event, action] and the learner's quantities [event], at values [row, parameter].
 
         They are what it holds as each choice is made, with a column for each entry of an array, and then the
         ``prediction_error`` and the ``surprise`` of the outcome. Columns are named by ``codes``, or else by numbers.
@@ -112,6 +182,7 @@ class LearnerModel(Model):
         chances = np.empty((1, events, self.rules.actions))
         before, after = self.layout.words(events), self.layout.words(events)
         self._run(self._batch(sequences), values[None], chances=chances, before=before, after=after)
+        chances, before, after = map(self._streams(sequences).in_log_order, (chances[0], before, after))
         names = [name for name in self.layout.memory.names or () if name != "last" and name[0] != "_"]
         held = self.learner.reports or [name for name in names if name not in AFTERWARDS]
         columns: dict[str, FloatArray] = {}
@@ -121,12 +192,12 @@ class LearnerModel(Model):
             field = self.layout.records(after if name in AFTERWARDS else before)[name]
             entries = field.reshape(events, -1).T.astype(float, order="C")
             if name in AFTERWARDS:
-                entries[:, sequences["choice"] == MISSED] = np.nan
+                entries[:, sequences["observation"] == MISSED] = np.nan
             places = codes.places(self._axes(name, field.shape[1:]), field.shape[1:])
             columns |= {"_".join((name, *place)): entry for place, entry in zip(places, entries, strict=True)}
         if "evidence" in columns:
             columns["surprise"] = -np.log(columns.pop("evidence").clip(1e-300))
-        return chances[0], columns
+        return chances, columns
 
     def check(self, log: BeliefLog) -> None:
         """Refuse a learner that is random, ignores a parameter, or gives NaN on ``log`` at ordinary values."""
@@ -136,7 +207,7 @@ class LearnerModel(Model):
         totals = self._run(self._cached_batch(sequences), everyone).sum(axis=1)
         for probe in np.flatnonzero(np.isnan(totals)):
             broken = np.isnan(self.probabilities_at(sequences, everyone[[probe]])[0]).any(axis=1)
-            person, session, step = log.table[list(KEYS)].iloc[broken.argmax()]
+            person, session, step = log.table[list(KEYS)].iloc[int(broken.argmax())]
             values = ", ".join(map("{} = {:.3g}".format, self.names, probes[probe]))
             raise ValueError(
                 f"{self.name}'s choose returns NaN or infinity at step {step} of session {session!r} of "
@@ -155,18 +226,21 @@ class LearnerModel(Model):
                 )
 
     def _run(self, batch: Batch, values: FloatArray, **outputs: Any) -> FloatArray:
-        return self.kernel(
-            self.layout.template.copy(), np.array(values, float, order="C"), batch, Outputs(**outputs)
-        )
+        return self.kernel(self.layout.fresh(), np.array(values, float, order="C"), batch, Outputs(**outputs))
+
+    def _streams(self, sequences: Sequences) -> Streams:
+        return Streams(sequences, self.apart, self.carries_over)
 
     def _batch(self, sequences: Sequences) -> Batch:
-        resumes, memories = np.asarray(np.isfinite(sequences.states).any(axis=1)), NO_WORDS
-        if resumes.any():
-            records = unstructured_to_structured(np.nan_to_num(sequences.states), self.layout.memory)
-            memories = np.ascontiguousarray(records)[:, None].view(np.int64)
-        person_offsets, offsets, choices, observations = trial_indices(sequences)
-        pay = np.require(sequences["pay"], float, ["C", "W"])
-        return Batch(person_offsets, offsets, choices, observations, pay, resumes, memories)
+        batch = (streams := self._streams(sequences)).batch(self.inputs)
+        if np.isnan(sequences.states).all():
+            return batch
+        states = streams.first_states(self.layout.size)
+        records = unstructured_to_structured(np.nan_to_num(states), self.layout.memory)
+        return batch._replace(
+            origins=np.where((batch.origins == START) & np.isfinite(states[:, 0]), RESUME, batch.origins),
+            memories=np.ascontiguousarray(records)[:, None].view(np.int64),
+        )
 
     def _cached_batch(self, sequences: Sequences) -> Batch:
         """Return the batch, with the values worked out once if no parameter affects them."""
@@ -174,7 +248,7 @@ class LearnerModel(Model):
         if not self.learner.parameter_free_values:
             return batch
         before = self.layout.words(sequences.offsets[-1])
-        self._run(batch, np.tile(self.values(self.centre), (1, len(sequences), 1)), before=before)
+        self._run(batch._replace(rows=0 * batch.rows), self.values(self.centre)[None, None], before=before)
         return batch._replace(cached=self.layout.records(before)["value"].copy())
 
     def _axes(self, name: str, shape: tuple[int, ...]) -> Sequence[str]:
@@ -189,6 +263,18 @@ class LearnerModel(Model):
         return axes
 
 
+def inputs_of(learner: Any) -> list[str]:
+    """Return the columns that a learner or its class reads: those before the choice, and then those after."""
+    lists = learner.before_choice, learner.after_choice
+    names = [name for each in lists for name in each]
+    if str in map(type, lists) or len(set(names)) < len(names) or not all(map(str.isidentifier, names)):
+        raise ValueError(
+            'before_choice and after_choice must list different names, such as ["amount", "delay_days"], '
+            f"and are {lists[0]!r} and {lists[1]!r}."
+        )
+    return names
+
+
 def _checked_parameters(learner: Learner) -> list[Parameter]:
     """Return the learner's parameters with its lapse, the shared ones last."""
     kind, given = type(learner).__name__, learner.parameters
@@ -196,77 +282,16 @@ def _checked_parameters(learner: Learner) -> list[Parameter]:
     if not all(type(item) is Parameter for item in listed):
         raise ValueError(f'{kind}.parameters must be a list such as [revealed.Parameter("rate", 0.3, 0, 1)].')
     names, taken = [item.name for item in listed], {*_GIVEN, "last", *dir(Learner)} - {*learner.positional}
-    for name in names:
-        if names.count(name) > 1 or name in taken:
-            raise ValueError(f"{kind} cannot call a parameter {name!r}: that name is taken.")
+    for name in (every := [*names, *inputs_of(learner)]):
+        if (
+            every.count(name) > 1
+            or name in taken
+            or (name not in names and name in (*BeliefLog.columns, "open"))
+        ):
+            what = "a parameter" if name in names else "an input"
+            raise ValueError(f"{kind} cannot call {what} {name!r}: that name is taken.")
     if "lapse" not in names and not hasattr(learner, "lapse"):
         listed.append(LAPSE)
     if all(item.shared for item in listed):
         raise ValueError(f"{kind} has no parameters in which people differ, and a fit needs one.")
     return sorted(listed, key=lambda item: item.shared)
-
-
-class LearnerAgent:
-    """People who are ``model``'s learner, with ``parameters`` [person, parameter]; no ``lapse`` means none.
-
-    They act by the kernel that fits them. It sees each session as two trials: the last one, and then a missed one at
-    which the next choice is read. ``belief`` [session] is the learner's, if it holds one number of that name.
-    """
-
-    def __init__(self, model: LearnerModel, parameters: pd.DataFrame) -> None:
-        self.model, self.parameters = model, parameters
-        table = parameters.assign(lapse=parameters.get("lapse", 0.0))
-        for item in model.parameters:
-            if item.name not in table:
-                raise ValueError(f"The {model.name} agent needs the parameter {item.name!r}.")
-            if not table[item.name].between(item.low, item.high).all():
-                raise ValueError(f"{item.name} must be from {item.low:g} to {item.high:g}.")
-        self.values = np.array(table[model.names], float, order="C")
-
-    def at(self, values: FloatArray) -> "LearnerAgent":
-        """Return other people, with these ``values`` [person, parameter]."""
-        return LearnerAgent(self.model, pd.DataFrame(values, columns=self.model.names))
-
-    def reset(self, task: BeliefTask | None, person: IntArray, rng: np.random.Generator) -> None:
-        sessions, people, layout = len(person), person.max() + 1, self.model.layout
-        if people > len(self.values):
-            raise ValueError(
-                f"The agent has parameters for {len(self.values):,} people, and more are asked for."
-            )
-        self._rng, self._rows = rng, 2 * person.argsort(kind="stable").argsort()
-        self._agents, self._values = layout.template.repeat(people), self.values[None, :people]
-        self._batch = Batch(
-            person_offsets=np.append(0, np.bincount(person).cumsum()),
-            offsets=2 * np.arange(sessions + 1),
-            choices=np.full(2 * sessions, MISSED),
-            observations=np.zeros(2 * sessions, np.int64),
-            pay=np.zeros(2 * sessions),
-            resumes=np.zeros(sessions, bool),
-            memories=layout.words(sessions),
-        )
-
-    def act(self, seen: IntArray, pay: FloatArray | None = None) -> IntArray:
-        return pick(self.probabilities(seen, pay).cumsum(axis=-1), self._rng.random(len(seen)))
-
-    def probabilities(self, seen: IntArray, pay: FloatArray | None = None) -> FloatArray:
-        """Take in the last trial [session, (action, observation)], and return p(action) [session, action].
-
-        ``pay`` [session] is for a bandit with no task, whose observations do not say it.
-        """
-        batch, rows, rules, layout = self._batch, self._rows, self.model.rules, self.model.layout
-        played, started = seen[:, 0] < rules.actions, int(batch.resumes[0])
-        batch.choices[rows], batch.observations[rows] = (
-            np.where(played, seen[:, 0], MISSED),
-            seen[:, 1] * played,
-        )
-        batch.pay[rows] = rules.payout[batch.observations[rows]] if pay is None else pay
-        chances, before = np.empty((1, len(batch.pay), rules.actions)), layout.words(len(batch.pay))
-        self.model.kernel(self._agents, self._values, batch, Outputs(chances, before))
-        batch.memories[:], batch.resumes[:], memory = before[started::2], True, layout.records(before)
-        if "belief" in (memory.dtype.names or ()) and memory["belief"].ndim == 1:
-            self.belief = memory["belief"][rows + started]
-        return np.asarray(chances[0, rows + started])
-
-    def replay(self, log: BeliefLog, codes: Codes | None = None) -> tuple[FloatArray, dict[str, FloatArray]]:
-        """Return ``LearnerModel.trace`` of a log of these people, in their order."""
-        return self.model.trace(self.model.sequences(log), self.values[: len(log.people)], codes)

@@ -5,11 +5,19 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import pandas as pd
 
+from revealed.agents.belief.batch import input_column
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.checks import check_count, check_number, checked_actions
+from revealed.envs.belief.experiments import Columns, Experiment, respond
 from revealed.envs.belief.task import MAX_EVENTS, BeliefTask
 from revealed.logs.events import MISSED, BeliefLog
+from revealed.logs.layouts import LAYOUTS
+from revealed.logs.shown import open_column
+
+_REWARD = "the task's reward"
+"""What a tabular task pays, which its players see only through their observations."""
 
 
 class BeliefAgent(Protocol):
@@ -28,10 +36,10 @@ class BeliefAgent(Protocol):
         """
 
 
-Respond = Callable[[IntArray, IntArray], tuple[IntArray, FloatArray]]
-"""The world's side of a trial. Takes the events' numbers and the actions, and returns the observations and the pay.
+Respond = Callable[[IntArray, IntArray, IntArray], Columns]
+"""The world's side of a trial. Takes the events' numbers, the actions and the last observations, each [session].
 
-All are indexed [session]. A session that has ended gets the event -1.
+It returns any ``pay``, ``observation`` and other outcomes. A session that has ended gets the event -1.
 """
 
 
@@ -46,7 +54,7 @@ class Rollout(NamedTuple):
 
 
 def rollout_belief(
-    task: BeliefTask,
+    task: BeliefTask | Experiment,
     agent: BeliefAgent,
     *,
     people: int,
@@ -66,7 +74,7 @@ def rollout_belief(
         missed: The share of trials missed.
         seed: Fixes every random draw.
     """
-    if not isinstance(task, BeliefTask):
+    if not isinstance(task, BeliefTask) and not (isinstance(task, Experiment) and hasattr(agent, "model")):
         hint = " An environment's is env.unwrapped.task; its wrappers would not apply."
         raise ValueError(
             f"task must be a BeliefTask, such as reversal_task(), not {task!r:.80}.{hint * hasattr(task, 'step')}"
@@ -90,9 +98,12 @@ def check_agent(agent: object, name: str) -> None:
 
 
 def play_task(
-    task: BeliefTask, agent: BeliefAgent, limits: Any, rng: np.random.Generator, missed: float = 0
+    task: BeliefTask | Experiment, agent: Any, limits: Any, rng: np.random.Generator, missed: float = 0
 ) -> Rollout:
-    """Play sessions of ``limits`` [person][session] trials. With ``missed``, they must all be equally long."""
+    """Play sessions of ``limits`` [person][session] trials. With ``missed``, they must all be equally long.
+
+    Only a ``LearnerAgent`` can play an experiment.
+    """
     lengths, person = np.concatenate(limits), np.arange(len(limits)).repeat(list(map(len, limits)))
     for_world, for_agent, for_missing = rng.spawn(3)
     absent = for_missing.random(lengths.sum()) < missed
@@ -100,42 +111,97 @@ def play_task(
         absent = absent.reshape(lengths[0], -1).T.ravel()
     design = BeliefLog.from_arrays(np.int8(MISSED) * absent, 0, lengths, person)
     agent.reset(task, person, for_agent)
-    return play(agent, design, task.nothing_seen, dynamics(task, len(person), for_world))
+    if isinstance(task, BeliefTask):
+        return play(agent, design, dynamics(task, len(person), for_world), task)
+    design, outcomes = drawn_trials(task, design, for_world)
+    return play(agent, design, scheduled(outcomes), agent.model.rules)
+
+
+def drawn_trials(
+    experiment: Experiment, design: BeliefLog, rng: np.random.Generator
+) -> tuple[BeliefLog, Columns]:
+    """Return ``design`` with what a schedule of the ``experiment`` shows, and that schedule's outcomes [event, action]."""
+    lengths = design.lengths
+    used = np.arange(lengths.max()) < lengths[:, None]
+    drawn = {name: column[used] for name, column in experiment.draw(rng, *used.shape).items()}
+    outcomes = {name: column for name, column in drawn.items() if column.ndim > 1}
+    shown: dict[str, Any] = {
+        name: outcomes[name][:, 0] if name in outcomes else drawn[name]
+        for name in drawn
+        if name not in ("pay", "planet")
+    }
+    inputs = tuple(name for name in shown if name not in design.optional)
+    if "stimulus" in shown:
+        shown["stimulus"] = pd.Categorical.from_codes(shown["stimulus"], experiment.stimuli)
+    if "open" in shown:
+        shown["open"] = open_column(shown["open"])
+    layout = experiment.name if experiment.name in LAYOUTS else ""
+    return replace(design, table=design.table.assign(**shown), inputs=inputs, layout=layout), outcomes
+
+
+def scheduled(outcomes: Columns) -> Respond:
+    """Respond with a schedule's ``outcomes`` [event, action]."""
+    return lambda events, actions, last: respond(
+        {name: each[events] for name, each in outcomes.items()}, actions, last
+    )
 
 
 def dynamics(task: BeliefTask, sessions: int, rng: np.random.Generator) -> Respond:
     """Start so many ``sessions`` of the task."""
     states = task.start(rng, sessions)
 
-    def respond(events: IntArray, actions: IntArray) -> tuple[IntArray, FloatArray]:
-        states[:], observations, pay = task.advance(states, actions, rng)
-        return observations, pay
+    def advance(events: IntArray, actions: IntArray, last: IntArray) -> Columns:
+        states[:], observations, reward = task.advance(states, actions, rng)
+        return {"observation": observations, _REWARD: reward}
 
-    return respond
+    return advance
 
 
-def play(
-    agent: Any, design: BeliefLog, nothing: IntArray, respond: Respond, *, show_pay: bool = False
-) -> Rollout:
+def play(agent: Any, design: BeliefLog, world: Respond, rules: Any, rows: IntArray | None = None) -> Rollout:
     """Let an ``agent`` that was just reset play the sessions of ``design``, and miss the trials that it has as missed.
 
-    On those nothing is paid, the agent sees the pair ``nothing``, and the world moves as under action 0. With
-    ``show_pay``, the agent's ``act`` also takes the last pay [session].
+    On those nothing is paid or seen, and the ``world`` moves as under action 0. ``rules`` are a ``BeliefTask``, or else
+    the ``Rules`` of a ``LearnerAgent``. That is then told of stimuli, inputs and outcomes, and of any ``rows`` [event].
     """
     # Each record has one more row, for the sessions that have ended.
     absent, firsts = np.append(design.actions == MISSED, True), design.offsets[:-1]
-    trials, (rewards, beliefs) = np.empty((len(absent), 2), np.int16), np.zeros((2, len(absent)))
-    seen, events = np.tile(nothing, (len(firsts), 1)), firsts
+    nothing, brought = np.array([rules.actions, rules.observations]), dict[str, FloatArray]()
+    trials, beliefs = np.tile(nothing, (len(absent), 1)), np.zeros(len(absent))
+    shown = (
+        {}
+        if isinstance(rules, BeliefTask)
+        else {**rules.trials(design).columns, **({} if rows is None else {"row": rows})}
+    )
+    events = 0 * firsts - 1
     for step in range(design.lengths.max()):
-        actions = agent.act(seen, rewards[events]) if show_pay else agent.act(seen)
+        seen, last = trials[events], {name: column[events] for name, column in brought.items()}
         events = np.where(step < design.lengths, firsts + step, -1)
-        actions = checked_actions(actions, nothing[0], events.shape) * ~absent[events]
-        observations, rewards[events] = respond(events, actions)
-        trials[events] = seen = np.where(
-            absent[events, None], nothing, np.column_stack([actions, observations])
+        told = {name: column[events] for name, column in shown.items()}, _for_learner(last)
+        actions = (
+            checked_actions(agent.act(seen, *told[: 2 * bool(shown)]), nothing[0], events.shape)
+            * ~absent[events]
         )
+        outcomes = world(events, actions, seen[:, 1])
+        if (observations := outcomes.pop("observation", None)) is None:
+            pay = outcomes.get("pay", np.nan * actions)
+            observations = np.where(np.isnan(pay), nothing[1], pay > rules.middle)
+        for name, column in outcomes.items():
+            brought.setdefault(name, np.zeros(len(absent)))[events] = column
+        trials[events] = np.where(absent[events, None], nothing, np.column_stack([actions, observations]))
         beliefs[events] = getattr(agent, "belief", np.nan)
-    trials[absent], rewards[absent] = MISSED, 0
-    table = design.table.assign(action=trials[:-1, 0], observation=trials[:-1, 1])
-    log = replace(design, table=table, details=None, source={})
-    return Rollout(log, rewards[:-1], None if np.isnan(beliefs[:-1]).all() else beliefs[:-1])
+    trials = np.where(trials == nothing, MISSED, trials)[:-1].astype(np.int16)
+    brought = {
+        name: np.where(trials[:, 1] == MISSED, np.nan, column[:-1]) for name, column in brought.items()
+    }
+    table = design.table.assign(action=trials[:, 0], observation=trials[:, 1])
+    table = table.assign(**{name: brought[name] for name in design.inputs if name in brought})
+    amounts = "pay" in brought and not rules.task
+    log = replace(
+        design, table=table, details=pd.DataFrame({"pay": brought["pay"]}) if amounts else None, source={}
+    )
+    rewards = np.nan_to_num(brought.get("pay", brought.get(_REWARD, np.zeros(len(log)))))
+    return Rollout(log, rewards, None if np.isnan(beliefs[:-1]).all() else beliefs[:-1])
+
+
+def _for_learner(outcomes: Columns) -> Columns:
+    return {name if name == "pay" else input_column(name): column for name, column in outcomes.items()}

@@ -177,6 +177,15 @@ def name_of(task: BeliefTask) -> str | None:
     return recognise(task)[0]
 
 
+def is_two_step(task: BeliefTask) -> bool:
+    """Whether the task has the rules of ``two_step_task``."""
+    made = two_step_task()
+    alike = task.emission.shape == made.emission.shape and task.actions == 2 and not task.believed
+    return (
+        alike and np.allclose(task.transition, made.transition) and np.allclose(task.emission, made.emission)
+    )
+
+
 def has_own_filter(task: BeliefTask) -> bool:
     """Whether the task names parameters for its Bayes filter: in ``believed``, or by being reversal or Tiger."""
     return task.believed is not None or name_of(task) in ("reversal", "tiger")

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from revealed.agents.belief.learner_agent import LearnerAgent
 from revealed.agents.belief.learners import LATENT
 from revealed.core.progress import Progress, silent
 from revealed.experiments.belief.schedule import Schedule, first_trials
@@ -40,7 +41,8 @@ def recover_parameters(
         raise ValueError(
             "The model latent has no named parameters to recover. Use `revealed validate belief`."
         )
-    cohort, model = yoked_twin(fit, schedule, np.random.default_rng([seed, 2])), fit.posterior.model
+    design, model = Schedule.of(fit.log, fit.rules, schedule), fit.posterior.model
+    cohort = yoked_twin(fit, design, np.random.default_rng([seed, 2]))
     posterior = sample_posterior(model, cohort.log, interval=fit.interval, seed=seed, progress=progress)
     return parameter_scores(cohort.truth, posterior, model).reset_index()
 
@@ -78,7 +80,9 @@ def recover_models(
         if name == fit.name:
             agent = fit.agent(len(log.people), rng)
         else:
-            agent = learners[name].agent(fit.comparison.posteriors[name].new_people(len(log.people), rng))
+            agent = LearnerAgent.of(
+                learners[name], fit.comparison.posteriors[name].new_people(len(log.people), rng)
+            )
         result = rivals.compare(plan.play(agent, rng), whole=fit.held_out is not None)
         winner, second = result.losses[names].sort_values().index[:2]
         shares = result.nats[names].idxmin(axis=1).value_counts(normalize=True).reindex(names, fill_value=0.0)

@@ -10,7 +10,7 @@ import pandas as pd
 from revealed.agents.belief.cohort import BeliefCohort
 from revealed.agents.belief.latent import BeliefModel
 from revealed.agents.belief.learner import Rules
-from revealed.agents.belief.learner_model import LearnerAgent
+from revealed.agents.belief.learner_agent import LearnerAgent
 from revealed.agents.belief.rollout import rollout_belief
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.experiments.validation import PRIOR, Validation, parameter_scores
@@ -50,11 +50,13 @@ class BeliefValidation(Validation):
 def measure(cohort: BeliefCohort, fit: BeliefFit, seed: int) -> BeliefValidation:
     """Score a fit against the truth. Losses are on new sessions of the same people, which ``seed`` fixes."""
     log, task, agent = cohort.log, fit.rules.task, cohort.agent
-    if not log.people.equals(fit.people_ids) or (task and cohort.task.emission.shape != task.emission.shape):
+    if not log.people.equals(fit.people_ids) or (
+        task and task.emission.shape != getattr(cohort.task, "emission", task.emission).shape
+    ):
         raise ValueError("This fit is not of this cohort: their people or tasks differ.")
     people, steps = len(log.people), min(int(log.lengths.max()), _TEST_STEPS)
     test = rollout_belief(
-        cohort.task,
+        cohort.world or cohort.task,
         agent,
         people=people,
         sessions=-(-_TEST_TRIALS // (people * steps)),

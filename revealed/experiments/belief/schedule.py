@@ -1,30 +1,32 @@
 """Playing an agent through the sessions of a real log (docs/belief.md, "The log's own schedule").
 
-The copy has the log's people, session lengths and missed trials. Where the world moves whatever people do, it also
+The copy has the log's people, session lengths, missed trials, stimuli and inputs. Where the world moves whatever people do, it also
 has the log's hidden states, given by a column or else drawn from their posterior given the outcomes that
 a choice follows.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy.optimize import minimize
 
 from revealed.agents.belief.catalogue import learner_model
-from revealed.agents.belief.learner import Rules, followed_by_choice
+from revealed.agents.belief.learner_agent import LearnerAgent
 from revealed.agents.belief.learners.reversal import Reversal
-from revealed.agents.belief.rollout import Respond, dynamics, play
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.agents.belief.rollout import Respond, dynamics, play, scheduled
+from revealed.agents.belief.rules import Rules, followed_by_choice
+from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.envs.belief.catalogue import name_of, reversal_task
+from revealed.envs.belief.experiments import COMMON, TWO_STEP, Columns, places
 from revealed.envs.belief.task import BeliefTask, pick
-from revealed.logs.events import BeliefLog
+from revealed.logs.events import MISSED, BeliefLog
 from revealed.logs.spelling import code
 
-_NEIGHBOURS = 2
-"""In a bandit with no world, an arm pays what it paid on one of this many pulls before or after."""
+_NEIGHBOURS = {None: 2, TWO_STEP: 4}
+"""Where pay may drift, an arm brings what it did on one of this many pulls before or after. Elsewhere, on any."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +36,17 @@ class Schedule:
     log: BeliefLog
     rules: Rules
     world: BeliefTask | None
-    """None for a bandit with more than two arms or amounts."""
+    """None where outcomes are taken from the log's own."""
     states: IntArray | None
     """The hidden state that gave each outcome [event], if it is known."""
 
     @classmethod
     def of(cls, log: BeliefLog, rules: Rules, column: str | None = None) -> Self:
         """``column`` is a label with each trial's hidden state: its number, or for a bandit the best arm."""
-        world = rules.task
-        if rules.actions == 2 and rules.binary and (world is None or name_of(world) == "reversal"):
+        world, bandit = rules.task, rules.task is None or name_of(rules.task) == "reversal"
+        if rules.experiment or (bandit and (rules.stimuli or rules.examples or rules.carry_over)):
+            world = None
+        elif rules.actions == 2 and rules.binary and bandit:
             world = _likeliest_reversal(log, rules)
         count = world.states if world else rules.actions
         return cls(log, rules, world, None if column is None else read_states(log, column, count))
@@ -78,43 +82,72 @@ class Schedule:
             states[events] = pick((beliefs[events] * onward).cumsum(axis=1), rng.random(len(events)))
         return replace(self, states=states[:-1])
 
-    def play(self, agent: Any, rng: np.random.Generator) -> BeliefLog:
-        """Return a log like this one, in which ``agent`` made the choices."""
-        rules, respond = self.rules, self.with_states(rng)._responder(rng)
-        agent.reset(rules.task, self.log.session_person, rng)
-        nothing = np.array([rules.actions, rules.observations])
-        log, pay, _ = play(agent, self.log, nothing, respond, show_pay=rules.task is None)
-        return log if rules.task else replace(log, details=pd.DataFrame({"pay": pay}))
+    def resized(self, sessions: IntArray, owners: IntArray, steps: int | None = None) -> Self:
+        """Give ``sessions`` to new people, as ``EventLog.regrouped`` does. With ``steps``, each is cut or goes round."""
+        log = self.log.regrouped(sessions, owners)
+        if steps:
+            log = log.take((log.offsets[:-1, None] + np.arange(steps) % log.lengths[:, None]).ravel())
+            log.table["step"] = log.positions
+        return replace(self, log=log, states=None)
 
-    def _responder(self, rng: np.random.Generator) -> Respond:
+    def play(self, agent: Any, rng: np.random.Generator, rows: IntArray | None = None) -> BeliefLog:
+        """Return a log like this one, in which ``agent`` made the choices, by its ``rows`` [event] of values if given."""
+        rules, log = self.rules, self.log
+        log = log.with_offsets(log.offsets[log.person_offsets]) if rules.carry_over else log
+        respond = self.with_states(rng)._responder(len(log.lengths), rng)
+        agent.reset(rules.task, log.session_person, rng)
+        return play(agent, log, respond, rules if isinstance(agent, LearnerAgent) else rules.task, rows).log
+
+    def _responder(self, sessions: int, rng: np.random.Generator) -> Respond:
         world, rules, states = self.world, self.rules, self.states
         if world is None:
-            offers = self._offers(rng)
-            return lambda events, actions: (
-                1 * (offers[events, actions] > rules.middle),
-                offers[events, actions],
-            )
+            return scheduled(self._outcomes(rng))
         if states is None or not self.passive:
-            return dynamics(world, len(self.log.lengths), rng)
-        signals = world.signals.cumsum(axis=-1)
+            return dynamics(world, sessions, rng)
+        signals, told = world.signals.cumsum(axis=-1), (self.log.observations != MISSED)
 
-        def respond(events: IntArray, actions: IntArray) -> tuple[IntArray, FloatArray]:
+        def respond(events: IntArray, actions: IntArray, last: IntArray) -> Columns:
             observations = pick(signals[actions, states[events]], rng.random(len(events)))
-            return observations, rules.payout[observations]
+            return {
+                "observation": np.where(told[events], observations, rules.observations),
+                "pay": rules.payout[observations],
+            }
 
         return respond
 
-    def _offers(self, rng: np.random.Generator) -> FloatArray:
-        """Return what each arm would pay [event, arm]. One that a session never tried pays as any trial might."""
-        log, counted = self.log, followed_by_choice(self.log)
-        offers = rng.choice(log.pay[counted], (len(log), self.rules.actions))
-        for arm in range(self.rules.actions):
-            pulled = counted & (log.actions == arm)
-            before = np.append(0, pulled.cumsum())
-            first, stop = (before[ends].repeat(log.lengths) for ends in (log.offsets[:-1], log.offsets[1:]))
-            near = (before[:-1] + rng.integers(-_NEIGHBOURS, _NEIGHBOURS, len(log))).clip(first, stop - 1)
-            offers[first < stop, arm] = log.pay[pulled][near[first < stop]]
-        return offers
+    def _outcomes(self, rng: np.random.Generator) -> Columns:
+        """Return what each arm would bring [event, arm]: what it did on a trial of the same session and stimulus."""
+        log, rules, trials = self.log, self.rules, self.rules.trials(self.log)
+        session, arms, count = np.arange(len(log.lengths)).repeat(log.lengths), log.actions, rules.actions
+        counted, outcomes = followed_by_choice(log), {}
+        if rules.observations == 1:
+            return {}
+        if rules.experiment == TWO_STEP:
+            place, planets = places(np.roll(log.observations, 1)), log.observations >= 2
+            counted, arms, count = counted & ~planets & (place > 0), arms + 2 * (place == 2), 4
+            crossed = np.bincount(session, planets * ((log.observations - 2 != log.actions) - 0.5)) > 0
+            outcomes["planet"] = np.arange(2) ^ (crossed[session] ^ (rng.random(len(log)) > COMMON))[:, None]
+        stimulus, near = trials.columns.get("stimulus", 0 * arms), _NEIGHBOURS.get(rules.experiment)
+        pools = [(session * (stimulus.max() + 1) + stimulus, near), (stimulus, None), (0 * stimulus, None)]
+        donors = np.full((len(log), count), -1)
+        for arm, (pool, reach) in product(range(count), pools):
+            own = donors[:, arm]
+            own[own < 0] = _donors(pool, counted & (arms == arm), reach, rng)[own < 0]
+        donors = np.where(donors < 0, rng.choice(np.flatnonzero(counted), donors.shape), donors)
+        unseen = (log.observations == MISSED) & (rules.experiment != TWO_STEP)
+        outcomes["pay"] = np.where(unseen[:, None], np.nan, trials["pay"][donors])
+        return outcomes | {name: log.numbers(name).to_numpy()[donors] for name in rules.outcomes}
+
+
+def _donors(pool: IntArray, pulled: BoolArray, reach: int | None, rng: np.random.Generator) -> IntArray:
+    """Draw for each event one of those ``pulled`` in its ``pool``, within ``reach`` of them if given; or else -1."""
+    keys = pool * len(pool) + np.arange(len(pool))
+    pulls = np.sort(keys[pulled])
+    first, here, stop = pulls.searchsorted([pool * len(pool), keys, (pool + 1) * len(pool)])
+    if reach:
+        first, stop = np.maximum(first, here - reach), np.minimum(stop, here + reach)
+    drawn = np.append(pulls, 0)[rng.integers(first, np.maximum(stop, first + 1))]
+    return np.where(first < stop, drawn % len(pool), -1)
 
 
 def first_trials(log: BeliefLog, steps: int, events: int) -> BeliefLog:

@@ -14,6 +14,7 @@ from revealed.agents.cohort import Cohort, Sessions
 from revealed.agents.model import Parameter
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.checks import check_count
+from revealed.core.ranges import joined_ranges
 from revealed.envs.belief.catalogue import MAKERS, recognise
 from revealed.envs.belief.task import MAX_EVENTS, BeliefTask
 from revealed.experiments.belief.schedule import Schedule
@@ -39,22 +40,26 @@ class BeliefStage(NamedTuple):
 
 
 def twin(fit: BeliefFit, people: int, seed: int) -> Cohort:
-    """Simulate new ``people``. A bandit is known only by its log, so there they play that log's own schedule."""
+    """Simulate new ``people``. Unless a table of states is the whole task, they play the log's own schedule."""
     check_count("people", people)
-    if fit.rules.task:
+    rules = fit.rules
+    if rules.task and not (rules.experiment or rules.stimuli or rules.examples or rules.carry_over):
         return twin_cohort(BeliefStage(fit, fit.task), fit, people, seed)
-    if people != len(fit.log.people):
-        raise ValueError(
-            f"A bandit is known only by its log, so its twin has that log's {len(fit.log.people)} people."
+    design, offsets = Schedule.of(fit.log, rules), fit.log.person_offsets
+    if people != len(fit.people_ids):
+        like = np.arange(people) % len(fit.people_ids)
+        check_count(
+            "The number of trials to simulate", len(fit.log) * people // len(fit.people_ids), 1, MAX_EVENTS
         )
-    return yoked_twin(fit, None, np.random.default_rng(seed))
+        counts = np.diff(offsets)[like]
+        design = design.resized(joined_ranges(offsets[like], counts), np.arange(people).repeat(counts))
+    return yoked_twin(fit, design, np.random.default_rng(seed))
 
 
-def yoked_twin(fit: BeliefFit, schedule: str | None, rng: np.random.Generator) -> Cohort:
-    """Let a new person from the fitted population play each person's part of the log's own ``schedule``."""
-    agent: Any = fit.agent(len(fit.log.people), rng)
-    design = Schedule.of(fit.log, fit.rules, schedule)
-    truth = agent.parameters.set_axis(fit.log.people).rename_axis(columns="parameter")
+def yoked_twin(fit: BeliefFit, design: Schedule, rng: np.random.Generator) -> Cohort:
+    """Let a new person from the fitted population play each person's part of the ``design``."""
+    agent: Any = fit.agent(len(design.log.people), rng)
+    truth = agent.parameters.set_axis(design.log.people).rename_axis(columns="parameter")
     return YokedCohort(log=design.play(agent, rng), task=None, truth=truth, agent=agent, design=design)
 
 
@@ -71,12 +76,8 @@ class YokedCohort(Cohort):
     def played_again(
         self, people: FloatArray, values: FloatArray, sessions: Sessions, rng: np.random.Generator
     ) -> Self:
-        if sessions.steps:
-            raise ValueError(
-                "A bandit is known only by its log, so its twin has that log's trials: leave out steps."
-            )
-        log = self.design.log.regrouped(sessions.like, np.arange(len(values)))
-        played = replace(self.design, log=log).play(self.agent.at(values), rng)
+        design = self.design.resized(sessions.like, sessions.person, sessions.steps)
+        played = design.play(self.agent.at(values), rng, np.arange(len(values)).repeat(design.log.lengths))
         return replace(self, log=played, truth=self.truth_of(people))
 
 

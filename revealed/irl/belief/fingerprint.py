@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.lib.recfunctions import structured_to_unstructured
 
 from revealed.agents.belief.learner_model import LearnerModel
 from revealed.agents.model import changed_parameter
 from revealed.core.arrays import FloatArray
 from revealed.irl.baselines import surprises
 from revealed.irl.inference import Posterior
-from revealed.logs.events import MISSED, BeliefLog
+from revealed.logs.events import MISSED
 
 _PLAYERS, _STEPS, _MOST_STEPS = 16, 150, 5_000
 _TOLERANCE = 1e-6
@@ -52,8 +51,8 @@ def changed_learner(
 
     A fit with none has still saved its ``population``, which its draws no longer give if a bound has changed.
     """
-    held, holds = posterior.states.shape[1], structured_to_unstructured(np.zeros(1, model.layout.memory)).size
-    if held != holds:
+    held, holds = posterior.states.shape[1], model.layout.size
+    if held % (holds + 1) if model.apart else held != holds:
         return f"it held {held} numbers between trials, and now holds {holds}"
     if stored:
         if change := changed_parameter(model.parameters, stored["parameters"]):
@@ -75,7 +74,7 @@ def changed_learner(
 
 def _behaviour(model: LearnerModel, probe: Mapping[str, Any], positions: FloatArray) -> FloatArray:
     """Return each session's loss and then the memory that it leaves, indexed [session, number]."""
-    sequences = model.sequences(BeliefLog.from_arrays(session_person=np.arange(len(positions)), **probe))
+    sequences = model.sequences(model.rules.invented(**probe))
     losses = surprises(model.probabilities(sequences, positions[None])[0], sequences["choice"])
     return np.column_stack(
         [np.add.reduceat(losses, sequences.offsets[:-1]), model.final_states(sequences, positions)]

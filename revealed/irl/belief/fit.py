@@ -153,17 +153,19 @@ class BeliefFit(Fit, ABC):
 
 
 def read_for_task(
-    source: BeliefLog | Source, task: BeliefTask | None, options: LogOptions | None = None
+    source: BeliefLog | Source, task: BeliefTask | None, options: LogOptions | None = None, **reading: Any
 ) -> BeliefLog:
-    """Read a log, and refuse one that does not suit ``task`` or is past the limit on length. None is a bandit."""
+    """Read a log, and refuse one that does not suit ``task`` or is past the limit on length. None is a bandit.
+
+    ``reading`` is the ``inputs`` and the ``layout``.
+    """
     if task is None:
-        log = read_belief_log(source, options, bandit=True)
+        log = read_belief_log(source, options, bandit=True, **reading)
     else:
         actions, observations = task.action_names or task.actions, task.observation_names or task.observations
-        log = read_belief_log(source, options, actions=actions, observations=observations)
-    if (half := (log.actions < 0) != (log.observations < 0)).any():
-        person, session, step = log.table[list(KEYS)].iloc[int(half.argmax())]
-        raise ValueError(f"Step {step} of session {session!r} of {person!r} has only half of a missed trial.")
+        log = read_belief_log(source, options, actions=actions, observations=observations, **reading)
+    if (half := (log.actions < 0) > (log.observations < 0)).any():
+        raise ValueError(f"{log.place(half.argmax())} has only half of a missed trial.")
     if log.lengths.max() > MAX_STEPS:
         person, session = log.sessions.iloc[int(log.lengths.argmax())]
         raise ValueError(

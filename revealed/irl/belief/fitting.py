@@ -1,12 +1,13 @@
 """From a log and its task to a fitted model, with its rivals."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from revealed.agents.belief.catalogue import learner_model, suited_models
+from revealed.agents.belief.catalogue import learner_model, read_columns, suited_models
 from revealed.agents.belief.latent import BeliefModel
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learner_model import LearnerModel
@@ -30,16 +31,27 @@ from revealed.irl.fit import Origin
 from revealed.irl.inference import sample_posterior
 from revealed.logs.events import MISSED, BeliefLog
 
-_TABLE_ITERATIONS = 2_000
+_TABLE_ITERATIONS, _MOST_STIMULI = 2_000, 50
 
 
 def estimate(log: BeliefLog, world: BeliefTask | None, settings: FitSettings) -> BeliefFit:
     """Fit the model that ``settings`` name, or the task's usual one. ``world`` is None for a bandit."""
     choice, named = settings.model_for(settings.example), settings.named_rivals
-    check_count("The number of trials that were not missed", int((log.actions != MISSED).sum()), 2)
-    rules = Rules.of_task(world) if world else Rules.of_bandit(log)
+    check_count("The number of trials that were not missed", made := int((log.actions != MISSED).sum()), 2)
+    rules = (Rules.of_task(world) if world else Rules.of_bandit(log)).showing(
+        log, read_columns(settings.entrants)[1]
+    )
+    rules = replace(rules, carry_over=settings.carry_over)
+    plain = not (
+        rules.stimuli or rules.carry_over or log.closed.any() or (log.observations != MISSED).sum() < made
+    )
+    if LATENT in (choice, *(named or ())) and not plain:
+        raise ValueError(
+            "The model latent has no place for stimuli, closed options, trials without feedback or carry-over. Choose a "
+            "learner with --model."
+        )
     rivals, tabular = Rivals(rules, _learners(choice, named, rules, log), settings.seed), None
-    may_win = choice == BEST and named is None and not settings.groups
+    may_win = choice == BEST and named is None and not settings.groups and plain and not rules.experiment
     if LATENT in (choice, *(named or ())) or (
         may_win and world and not (has_own_filter(world) or obstacle_to_tables(world))
     ):
@@ -61,7 +73,26 @@ def estimate(log: BeliefLog, world: BeliefTask | None, settings: FitSettings) ->
         held_out=held_out,
         converged=posterior.converged,
         stop_reason=posterior.stop_reason,
+        notes=[] if rules.stimuli or rules.experiment else _unread_stimuli(log, posterior.formula.labels),
     )
+
+
+def _unread_stimuli(log: BeliefLog, used: Collection[str]) -> list[str]:
+    """Name the labels that look like stimuli: they have few values, often change, and do not just repeat the outcome."""
+    played = log.table.assign(pay=log.pay, first=log.positions == 0)[log.actions != MISSED]
+    found = [
+        repr(name)
+        for name in log.labels
+        if name not in used
+        and 1 < (column := played[name].dropna()).nunique() <= min(_MOST_STIMULI, len(column) / 3)
+        and ((column != column.shift()) & ~played["first"]).mean() > 0.25
+        and column.groupby([played["action"], played["pay"]]).nunique().max() > 1
+    ]
+    note = (
+        f"No model reads {' or '.join(found)}, whose values change from trial to trial. If that is what was shown before "
+        "the choice, give --stimulus-column, so that each stimulus is learned about apart."
+    )
+    return [note] * bool(found)
 
 
 def fit_tables(settings: FitSettings, rules: Rules, log: BeliefLog) -> TabularFit:

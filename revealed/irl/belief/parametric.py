@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from revealed.agents.belief.catalogue import saved_model
-from revealed.agents.belief.learner_model import LearnerAgent, LearnerModel
+from revealed.agents.belief.learner_agent import LearnerAgent
+from revealed.agents.belief.learner_model import LearnerModel
 from revealed.agents.belief.learners.reversal import Reversal
 from revealed.core.arrays import FloatArray
 from revealed.core.storable import storable
@@ -120,14 +121,18 @@ class ParameterFit(BeliefFit):
     def replay(self, log: BeliefLog) -> Replay:
         """Return the posterior means of p(action) and of the learner's quantities, with ``belief_sd``.
 
-        Someone new gets the population's. Each session is played by itself, since a label may give a person's
-        sessions different parameters.
+        Someone new gets the population's. A label may give a person's trials different parameters.
         """
-        model, posterior, sessions, codes = self.model, self.posterior, len(log.lengths), self.codes(log)
-        sequences = model.sequences(log).regroup(np.arange(sessions), sessions)
+        model, posterior, runs, codes = (
+            self.model,
+            self.posterior,
+            self.posterior.formula.runs(log),
+            self.codes(log),
+        )
+        sequences = model.sequences(log).with_columns(row=np.arange(len(runs.lengths)).repeat(runs.lengths))
         count = min(max(_REPLAYED_EVENTS // len(log), _FEWEST_REPLAYS), _MOST_REPLAYS)
         chances, means = np.zeros((len(log), self.rules.actions)), dict[str, FloatArray]()
-        for values in map(model.values, posterior.session_scores(log, count)):
+        for values in map(model.values, posterior.session_scores(runs, count)):
             own, columns = model.trace(sequences, values, codes)
             if "belief" in columns:
                 columns["belief_sd"] = columns["belief"] ** 2
@@ -145,7 +150,7 @@ class ParameterFit(BeliefFit):
 
     def players(self, drawn: Any = None, task: BeliefTask | None = None) -> LearnerAgent:
         """They keep the fitted scale of pay in any task."""
-        parameters = self.estimates if drawn is None else self.model.agent(drawn).parameters
+        parameters = self.estimates if drawn is None else LearnerAgent.of(self.model, drawn).parameters
         if task in (None, self.rules.task):
             return LearnerAgent(self.model, parameters)
         model = saved_model(self.name, replace(self.rules, task=task), self.model.own)

@@ -31,7 +31,8 @@ class Swapped(LearnerModel):
 
     def sequences(self, log: BeliefLog) -> Sequences:
         seen = super().sequences(log)
-        return seen.with_columns(observation=1 - seen["observation"], pay=2 * self.rules.middle - seen["pay"])
+        swapped = np.where(seen["observation"] == MISSED, MISSED, 1 - seen["observation"])
+        return seen.with_columns(observation=swapped, pay=2 * self.rules.middle - seen["pay"])
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,14 @@ class FitSettings(TaskSettings, PoolingSettings):
 
     model: ModelChoice | None = option(
         None,
-        "The model to fit: bayes for reversal, tiger and a task with believed; best for bandit; else latent.",
+        "The model to fit: a standard task's main model; bayes for reversal, tiger and a task with believed; best for "
+        "bandit; else latent.",
     )
     rivals: str = option(
         "all", "The models to compare it with: all that suit the task, none, or names with commas."
+    )
+    carry_over: bool = option(
+        False, "Start each session with what the person had learned by the end of their last."
     )
     method: Method | str = option("conditional", "The estimator of the latent model's tables.")
     per_person: bool = option(False, "Also fit each person's own tables, under the latent model.")
@@ -47,12 +51,18 @@ class FitSettings(TaskSettings, PoolingSettings):
         names = [name.strip() for name in self.rivals.split(",") if name.strip()]
         return None if names == ["all"] else [] if names == ["none"] else names
 
+    @property
+    def entrants(self) -> list[LearnerChoice]:
+        """The model, and those of its rivals that may read inputs."""
+        named = self.named_rivals
+        return [self.model_for(self.example), *(self.standard_models if named is None else named)]
+
     def model_for(self, task: BeliefTask) -> LearnerChoice:
         """Return the model, or else the task's usual one, and refuse the options that do not go with it."""
         model = self.model
         if model is None:
             usual = BAYES if has_own_filter(task) else BEST if name_of(task) else LATENT
-            model = usual if self.method == "conditional" else LATENT
+            model = [*self.standard_models, usual][0] if self.method == "conditional" else LATENT
         if model == LATENT or LATENT in (self.named_rivals or ()):
             if name_of(task) == BANDIT:
                 raise ValueError("The model latent needs a task file. A bandit is known only by its log.")

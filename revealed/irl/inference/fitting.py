@@ -80,6 +80,7 @@ def sample_posterior(
     everyone, target = indexed(hierarchy)
     # BLAS only slows matrices this small, and its rounding would depend on the number of threads.
     with threadpool_limits(1):
+        drift &= not model.carries_over  # the test takes sessions apart
         drifts = drift and sessions_differ(target, len(personal), np.random.default_rng([seed, 1]))
         if drifts and (slots := affordable_slots(target, len(personal))) > 1:
             everyone, target = indexed(hierarchy := replace(hierarchy, slots=slots))

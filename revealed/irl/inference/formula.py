@@ -5,7 +5,8 @@ saved fit holds its terms and not its text.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import combinations, product
@@ -17,7 +18,8 @@ import pandas as pd
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.storable import storable
 from revealed.irl.inference.labels import Label, Levels, Numbers, is_among, read_label, session_values
-from revealed.logs.events import EventLog
+from revealed.logs.continuation import Log
+from revealed.logs.events import BeliefLog, EventLog
 from revealed.logs.sequences import Sequences
 from revealed.logs.spelling import folded
 
@@ -56,7 +58,7 @@ class Formula:
         if not (terms := parse(log, by)):
             return cls()
         names, wanted = list(dict.fromkeys(sum(terms, ()))), _references(reference)
-        labels, values, notes = {}, {}, []
+        labels, values, notes, log = {}, {}, [], _runs(log, names)
         for name in names:
             own = [level for column, level in wanted if folded(column) in ("", folded(name))]
             labels[name], values[name], said = read_label(log, name, own)
@@ -82,6 +84,10 @@ class Formula:
         labels = {name: label for name, label in self.labels.items() if label.within == within}
         return replace(self, labels=labels, terms=[term for term in self.terms if labels.keys() >= set(term)])
 
+    def runs(self, log: Log) -> Log:
+        """Return ``log`` with a session for each run of trials in which the labels stay the same."""
+        return _runs(log, self.part(within=True).labels)
+
     def values(self, log: EventLog) -> pd.DataFrame:
         """Return the row of each session of any ``log``."""
         values = {name: session_values(label, log) for name, label in self.labels.items()}
@@ -106,15 +112,24 @@ class Formula:
 
     def added(self, sequences: Sequences, log: EventLog) -> Sequences:
         """Return the ``sequences`` of ``log`` with a column for each label, which ``rows_in`` reads."""
-        values = self.values(log).astype(np.float32).items()
+        values = self.values(runs := self.runs(log)).astype(np.float32).items()
         return sequences.with_columns(
-            **{f"by {name}": np.repeat(each.to_numpy(), log.lengths) for name, each in values}
+            **{f"by {name}": np.repeat(each.to_numpy(), runs.lengths) for name, each in values}
         )
 
-    def rows_in(self, sequences: Sequences) -> tuple[pd.DataFrame, IntArray]:
-        """Return the distinct rows of ``sequences``, and which of these each session has."""
-        values = {name: sequences[f"by {name}"][sequences.offsets[:-1]] for name in self.labels}
-        return distinct(pd.DataFrame(values, range(len(sequences.lengths))))
+    def run_starts(self, sequences: Sequences) -> IntArray:
+        """Return the events of ``sequences`` at which a session starts, or a label changes."""
+        changes = (
+            np.flatnonzero(np.diff(sequences[f"by {name}"].view(np.int32))) + 1 for name in self.labels
+        )
+        return reduce(np.union1d, changes, sequences.offsets[:-1])
+
+    def rows_in(self, sequences: Sequences, events: IntArray | None = None) -> tuple[pd.DataFrame, IntArray]:
+        """Return the distinct rows of ``sequences``, and which of these each session has, or each of ``events``."""
+        events = sequences.offsets[:-1] if events is None else events
+        return distinct(
+            pd.DataFrame({name: sequences[f"by {name}"][events] for name in self.labels}, range(len(events)))
+        )
 
     def effect_names(self) -> list[tuple[str, ...]]:
         """Return each effect's label, level and reference. In an interaction, colons join those of its labels.
@@ -179,6 +194,19 @@ class Formula:
                     f"The log lacks some combinations of levels, so some effects of {':'.join(term)} rest on the prior."
                 )
         return notes
+
+
+def _runs(log: Log, names: Collection[str]) -> Log:
+    """Only an experiment's conditions are followed within sessions. An empty cell has the value of the one before."""
+    starts = log.positions == 0
+    for name in names if isinstance(log, BeliefLog) else ():
+        with suppress(ValueError):  # the log lacks the label
+            codes = log.event_labels(name).array.codes
+            codes = pd.Series(codes).where(codes >= 0).groupby((log.positions == 0).cumsum()).ffill()
+            starts |= np.asarray(codes.diff().abs() > 0)
+    return (
+        log if starts.sum() == len(log.lengths) else log.with_offsets(np.flatnonzero(np.append(starts, True)))
+    )
 
 
 def parse(log: EventLog, by: By) -> list[Term]:

@@ -310,6 +310,10 @@ class Posterior(Fit):
         stopped. Someone whose fitted events are in ``log`` again starts as unseen, so that none counts twice.
         """
         target, (continued, person) = self.hierarchy.target(log), matching_sessions(log, self.outline)
+        if self.model.carries_over:
+            continued[log.person_offsets[:-1]] = np.where(
+                person < 0, -1, self.outline.person_offsets[person + 1] - 1
+            )
         if (continued >= 0).any():
             states = np.where(continued[:, None] >= 0, self.states[continued], np.nan)
             target = replace(target, sequences=replace(target.sequences, states=states))

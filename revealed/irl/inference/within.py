@@ -1,6 +1,6 @@
 """Variation within people, with a label or between sessions, as an extension of any model (docs/inference.md)."""
 
-from typing import Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -23,11 +23,23 @@ def session_spread(parameter: Parameter) -> float:
     return (2.0 if isinstance(parameter, Weight) else parameter.spread) / 2**0.5
 
 
+class _Cells(NamedTuple):
+    sequences: Sequences
+    """With each cell as a person, or else as they were, with each event's cell as its ``row``."""
+    owner: IntArray
+    """Whose each of their people is."""
+    person: IntArray
+    """Whose each cell is."""
+    loadings: FloatArray
+    sessions: IntArray | None
+    """The order of the sessions, if cells are people."""
+
+
 class WithinPerson(Model):
     """In a session, a person's unconstrained parameters are their average plus their slopes times its design.
 
     So the personal parameters come in *blocks*: the average, and then one for each column of the ``formula``'s design.
-    People may thus differ in an effect, and its interval allows for that. A *cell* is a person's sessions of one row
+    People may thus differ in an effect, and its interval allows for that. A *cell* is a person's events of one row
     of values, and its *loadings* [cell, block] weigh the blocks.
 
     With several ``slots``, a person's sessions fill them in turn, and the last blocks are contrasts between these.
@@ -36,6 +48,7 @@ class WithinPerson(Model):
 
     def __init__(self, model: Model, formula: Formula, slots: int = 1) -> None:
         self.model, self.formula, self.slots, self.concave = model, formula, slots, model.concave
+        self.carries_over = model.carries_over
         personal = [each for each in model.parameters if not each.shared]
         scales = [1.0 if isinstance(each, Weight) else each.spread for each in personal]
         slopes = [
@@ -87,50 +100,85 @@ class WithinPerson(Model):
         )
 
     def cost(self, sequences: Sequences) -> FloatArray:
-        cells, person, _, _ = self._cells(sequences)
-        return np.asarray(np.bincount(person, self.model.cost(cells), len(sequences)), dtype=float)
-
-    def likelihood(self, sequences: Sequences) -> Likelihood:
-        cells, person, loadings, _ = self._cells(sequences)
-        of_cells = self.model.likelihood(cells)
-        totals = sparse.csr_array(
-            (np.ones(len(cells)), (person, np.arange(len(cells)))), (len(sequences), len(cells))
+        cells = self._cells(sequences)
+        return np.asarray(
+            np.bincount(cells.owner, self.model.cost(cells.sequences), len(sequences)), dtype=float
         )
 
+    def likelihood(self, sequences: Sequences) -> Likelihood:
+        cells = self._cells(sequences)
+        if cells.sessions is None:
+            return self._likelihood_in_place(cells)
+        of_cells, count = self.model.likelihood(cells.sequences), len(cells.person)
+        totals = sparse.csr_array((np.ones(count), (cells.person, np.arange(count))), (len(sequences), count))
+
         def likelihood(positions: FloatArray) -> tuple[FloatArray, FloatArray | None]:
-            value, gradient = of_cells(self.own_positions(positions.take(person, axis=1), loadings))
+            value, gradient = of_cells(self._positions(cells, positions))
             if gradient is not None:
                 own, shared = np.split(gradient.swapaxes(0, 1), [self.size], axis=2)
-                ours = np.concatenate([*(loadings.T[..., None, None] * own), shared], axis=2)
-                ours = totals @ ours.reshape(len(cells), -1)
+                ours = np.concatenate([*(cells.loadings.T[..., None, None] * own), shared], axis=2)
+                ours = totals @ ours.reshape(count, -1)
                 gradient = ours.reshape(len(sequences), len(positions), -1).swapaxes(0, 1).copy()
             return (totals @ value.T).T.copy(), gradient
 
         return likelihood
 
     def probabilities(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
-        cells, person, loadings, sessions = self._cells(sequences)
-        chances = self.model.probabilities(
-            cells, self.own_positions(positions.take(person, axis=1), loadings)
-        )
-        return chances[:, np.argsort(joined_ranges(sequences.offsets[sessions], cells.lengths))]
+        cells = self._cells(sequences)
+        chances = self.model.probabilities(cells.sequences, self._positions(cells, positions))
+        if cells.sessions is None:
+            return chances
+        return chances[
+            :, np.argsort(joined_ranges(sequences.offsets[cells.sessions], cells.sequences.lengths))
+        ]
 
     def final_states(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
-        cells, person, loadings, sessions = self._cells(sequences)
-        own = self.own_positions(positions[person], loadings)
-        return self.model.final_states(cells, own)[np.argsort(sessions)]
+        cells = self._cells(sequences)
+        states = self.model.final_states(cells.sequences, self._positions(cells, positions))
+        return states if cells.sessions is None else states[np.argsort(cells.sessions)]
 
-    def _cells(self, sequences: Sequences) -> tuple[Sequences, IntArray, FloatArray, IntArray]:
-        """Return the cells as people, each one's person and loadings, and the order of their sessions."""
-        rows, row = self.formula.rows_in(sequences)
-        shape, slot = (len(sequences), len(rows), self.slots), sequences["slot"][sequences.offsets[:-1]]
+    def _likelihood_in_place(self, cells: _Cells) -> Likelihood:
+        of_people = cast(Any, self.model).likelihood(cells.sequences, cells.loadings)
+
+        def likelihood(positions: FloatArray) -> tuple[FloatArray, FloatArray | None]:
+            value, gradient = of_people(self._positions(cells, positions))
+            if gradient is not None:
+                own, shared = np.split(
+                    gradient.reshape(*value.shape, cells.loadings.shape[1], -1), [self.size], axis=3
+                )
+                gradient = np.concatenate([own.reshape(*value.shape, -1), shared[:, :, 0]], axis=2)
+            return value, gradient
+
+        return likelihood
+
+    def _positions(self, cells: _Cells, positions: FloatArray) -> FloatArray:
+        return self.own_positions(positions.take(cells.person, axis=-2), cells.loadings)
+
+    def _cells(self, sequences: Sequences) -> _Cells:
+        """Where no memory passes from one cell to another, each is played by itself, which any model can do."""
+        starts = self.formula.run_starts(sequences)
+        rows, row = self.formula.rows_in(sequences, starts)
+        shape, person = (
+            (len(sequences), len(rows), self.slots),
+            sequences.bounds.searchsorted(starts, "right") - 1,
+        )
         cells, owners = np.unique(
-            np.ravel_multi_index((sequences.session_person, row, slot), shape), return_inverse=True
+            np.ravel_multi_index((person, row, sequences["slot"][starts]), shape), return_inverse=True
         )
         person, row, slot = np.unravel_index(cells, shape)
-        return (
-            sequences.regroup(owners, len(cells)),
-            person,
-            self.loadings(rows.iloc[row], slot),
-            np.argsort(owners, kind="stable"),
-        )
+        loadings = self.loadings(rows.iloc[row], slot)
+        if len(starts) == len(sequences.lengths) and not self.carries_over:
+            return _Cells(
+                sequences.regroup(owners, len(cells)),
+                person,
+                person,
+                loadings,
+                np.argsort(owners, kind="stable"),
+            )
+        if not self.model.follows_rows:
+            raise ValueError(
+                "A label changes within sessions, and this model's effects need one value for each session. Make each "
+                "run of one value a session of its own, or write the model as a Learner."
+            )
+        marked = sequences.with_columns(row=owners.repeat(np.diff(starts, append=sequences.offsets[-1])))
+        return _Cells(marked, np.arange(len(sequences)), person, loadings, None)

@@ -7,7 +7,7 @@ from revealed import BeliefModel, reversal_task, rollout_belief, simulate_belief
 from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.latent import LatentAgent, soft_plan
 from revealed.agents.belief.learner import Rules
-from revealed.agents.belief.learner_model import LearnerAgent
+from revealed.agents.belief.learner_agent import LearnerAgent
 from revealed.irl.belief.likelihood import Likelihood
 from revealed.logs.events import MISSED
 from tests.agents.belief.oracles import random_problem, soft_value_iteration, trials_of

@@ -11,7 +11,7 @@ from revealed import BeliefLog, BeliefTask, random_task, reversal_task, tiger_ta
 from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.grid import DIVISIONS, locate, regular_grid
 from revealed.agents.belief.learner import Learner, Rules
-from revealed.agents.belief.learner_model import LearnerAgent
+from revealed.agents.belief.learner_agent import LearnerAgent
 from revealed.agents.belief.learners import BAYES, IDEAL, LEARNERS
 from revealed.agents.belief.learners.tiger import MAX_LEAD
 from revealed.agents.belief.planner import optimal_value

@@ -5,8 +5,8 @@ This module imports none of them, so that the command line can list them at once
 
 from typing import Protocol, TypeAlias
 
-BAYES, IDEAL, HABIT = "bayes", "ideal", "habit"
-"""``bayes`` is whichever Bayes filter goes with the task."""
+BAYES, IDEAL, HABIT, BEST = "bayes", "ideal", "habit", "best"
+"""``bayes`` is whichever Bayes filter goes with the task, and ``best`` whichever model predicts best."""
 
 LEARNERS = {
     IDEAL: "bayes:IdealObserver",
@@ -20,9 +20,35 @@ LEARNERS = {
     "win-stay": "heuristics:WinStayLoseShift",
     HABIT: "heuristics:Habit",
 }
+STANDARD = {
+    "go-nogo": {
+        "pavlovian": "go_nogo:Pavlovian",
+        "go-bias": "go_nogo:GoBias",
+        "instrumental": "go_nogo:Instrumental",
+    },
+    "iowa": {
+        "orl": "iowa:OutcomeRepresentation",
+        "pvl-delta": "iowa:ProspectDelta",
+        "pvl-decay": "iowa:ProspectDecay",
+    },
+    "selection": {"gain-loss-q": "selection:GainLossQ", "q-learning": "selection:QLearning"},
+    "two-step": {
+        "hybrid": "two_step:Hybrid",
+        "model-free": "two_step:ModelFree",
+        "model-based": "two_step:ModelBased",
+    },
+    "risk": {"prospect": "risk:Prospect", "loss-neutral": "risk:LossNeutral", "linear": "risk:Linear"},
+    "discounting": {
+        "hyperbolic": "discounting:Hyperbolic",
+        "exponential": "discounting:Exponential",
+        "constant-sensitivity": "discounting:ConstantSensitivity",
+    },
+}
+"""Each standard task's own models, the main one first (docs/experiments.md)."""
+PLACES = LEARNERS | {name: place for own in STANDARD.values() for name, place in own.items()}
 LATENT = "latent"
 """The sampled-latent agent, which has believed tables in place of named parameters."""
-MODELS = (BAYES, LATENT, *LEARNERS)
+MODELS = (BAYES, LATENT, *PLACES)
 
 
 class Chooser(Protocol):

@@ -91,7 +91,7 @@ def _evaluate(self: IdealObserver) -> None:
 class Believer(IdealObserver):
     """Believes the tables of the task's ``believed``, whose named entries are its first parameters."""
 
-    parameter_free_values = False
+    parameter_free_values = differentiable = False
     planned: FloatArray
 
     def _plan(self, task: BeliefTask) -> None:
