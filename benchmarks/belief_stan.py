@@ -7,6 +7,7 @@ charged for its warm-up and for only as many draws as it needed. Times are CPU s
 
 import argparse
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -79,22 +80,17 @@ def stan_data(fit, centred: int) -> dict:
 
 def stan_fit(program: CmdStanModel, data: dict, seed: int) -> tuple[np.ndarray, float, bool]:
     """Return the population's draws [chain, draw, each], the time to converge, and whether it did."""
-    start = cpu_time()
-    fit = program.sample(
-        data,
-        chains=4,
-        parallel_chains=1,
-        iter_warmup=500,
-        iter_sampling=DRAWS,
-        seed=seed,
-        inits=0.5,
-        show_progress=False,
+    start, length = (
+        cpu_time(),
+        {"iter_warmup": 500, "iter_sampling": DRAWS, "chains": 4, "parallel_chains": 1},
     )
-    seconds, (warm_up, sampling) = (
-        cpu_time() - start,
-        np.sum([[t["warmup"], t["sampling"]] for t in fit.time], axis=0),
+    with tempfile.TemporaryDirectory() as folder:
+        fit = program.sample(data, **length, seed=seed, inits=0.5, output_dir=folder, show_progress=False)
+        seconds, text = cpu_time() - start, "".join(path.read_text() for path in Path(folder).glob("*.csv"))
+        draws = np.hstack([fit.stan_variable(name) for name in ("location", "log_spread", "regression")])
+    warm_up, sampling = (
+        sum(map(float, re.findall(rf"([\d.]+) seconds \({part}", text))) for part in ("Warm", "Sampl")
     )
-    draws = np.hstack([fit.stan_variable(name) for name in ("location", "log_spread", "regression")])
     draws = draws.reshape(4, DRAWS, -1)
     enough = (
         count for count in range(100, DRAWS + 1, 50) if Diagnostics.of(draws[:, :count]).shortfall.max() <= 1

@@ -11,7 +11,7 @@ data {
 parameters {
   vector<offset=centre, multiplier=width>[size] location;
   vector<offset=log_spread_centre, multiplier=spread_width>[size] log_spread;
-  vector<multiplier=regression_scale>[size * (size - 1) %/% 2] regression;
+  vector<multiplier=regression_scale>[choose(size, 2)] regression;
   matrix[size, people] raw;
 }
 model {

@@ -50,8 +50,7 @@ def read_stimuli(rows: Rows, trials: pd.DataFrame, layout: str) -> pd.Categorica
         "stimulus",
         "is no stimulus. If the column has none, give --stimulus-column none",
     )
-    cells[~played & ~cells.isin(cells[played].unique())] = None
-    cells = cells.remove_unused_categories()
+    cells = cells.set_categories(cells[played].remove_unused_categories().categories)
     if len(cells.categories) > MAX_LABEL_VALUES:
         raise ValueError(
             f"{rows.name} has {len(cells.categories):,} different stimuli, and the limit is {MAX_LABEL_VALUES:,}."

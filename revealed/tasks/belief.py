@@ -124,8 +124,10 @@ class Belief(Task):
         return choice_rates(log, 1 * (log.pay > PayScale.of(log.pay[log.observations >= 0]).middle))
 
     def prepare(self, paths: Any, reading: LogOptions, settings: Any, questions: Any) -> Job:
+        from revealed.experiments.belief.behaviour import found_statistics
         from revealed.experiments.belief.schedule import read_states
 
+        found_statistics(questions.statistic)
         job = super().prepare(paths, reading, settings, questions)
         if questions.schedule:
             read_states(job.log, questions.schedule, job.world.states if job.world else job.log.arms)

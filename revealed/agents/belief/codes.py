@@ -26,9 +26,9 @@ class Codes(NamedTuple):
             reader_state.codings if reader_state else (Coding("action"), Coding("observation"))
         )
         amounts = rules.task is None and len(observing.numbers) != 2
+        observations = ["low pay", "high pay"] if amounts else observing.labels(rules.observations)
         return cls(
-            acting.labels(rules.actions),
-            ["low pay", "high pay"] if amounts else observing.labels(rules.observations),
+            acting.labels(rules.actions), observations if rules.observations > 1 or rules.task else ["none"]
         )
 
     def places(self, axes: Sequence[str], shape: Sequence[int]) -> Iterator[tuple[str, ...]]:

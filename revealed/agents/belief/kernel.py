@@ -100,13 +100,13 @@ def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Output
                         _assign(after[event], memory)
                     filled += np.uint64(1)
                     if filled == _BUFFER:
-                        totals[draw, person] += scored(buffer, _BUFFER, choices, closed, first, chances, draw)
+                        totals[draw, person] += scored(
+                            buffer, np.int64(filled), choices, closed, first, chances, draw
+                        )
                         filled, first = np.uint64(0), first + _BUFFER
                 if len(final):
                     _assign(final[run], memory)
-            totals[draw, person] += scored(
-                buffer, np.int64(filled).item(), choices, closed, first, chances, draw
-            )
+            totals[draw, person] += scored(buffer, np.int64(filled), choices, closed, first, chances, draw)
     return totals.view(np.float64)
 
 
@@ -130,7 +130,8 @@ def score(
     """Return the log-likelihood of ``count`` choices, from event ``first`` on.
 
     ``p = (1 − lapse) softmax(preferences) + lapse / actions``, among the actions that are open. ``buffer`` has a row
-    of preferences for each action, which become their softmax, then the lapse, and four rows of scratch.
+    of preferences for each action, and then the lapse. It is left with the odds in place of the preferences, and in
+    its last four rows the choice's odds, 1 over their total, 1 over the number of open actions, and p(choice).
     """
     actions, taken, shut = len(buffer) - 5, choices[first : first + count], closed[first : first + count]
     lapse, top, total, even, chosen = buffer[-5], buffer[-4], buffer[-3], buffer[-2], buffer[-1]
@@ -154,6 +155,7 @@ def score(
     for t in range(count):
         total[t], even[t] = 1 / total[t], 1 / even[t]
     for t in range(count):
+        top[t] = chosen[t]
         chance = (1 - lapse[t]) * chosen[t] * total[t] + lapse[t] * even[t]
         chosen[t] = chance if taken[t] >= 0 else 1.0
     if len(chances):
@@ -192,19 +194,29 @@ def score_duals(
         for t in range(count):
             buffer[row, t] = value(duals[row, t])
     result = chain(score(buffer, count, choices, closed, first, chances, draw), 0.0, 0.0, 0.0, 0.0)
-    lapse, total, even, chosen = buffer[-5], buffer[-3], buffer[-2], buffer[-1]
+    taken, lapse, share, total, even, chosen = (
+        choices[first : first + count],
+        buffer[-5],
+        buffer[-4],
+        buffer[-3],
+        buffer[-2],
+        buffer[-1],
+    )
     for t in range(count):
-        choice = choices[first + t]
-        if choice >= 0:
-            meant, inverse = buffer[choice, t] * total[t], 1 / chosen[t]
-            weight = (1 - lapse[t]) * meant * inverse * (buffer[choice, t] > _FLOORED)
-            slopes = chain(0.0, (even[t] - meant) * inverse, duals[actions, t], 0.0, 0.0)
-            for action in range(actions):
-                odds = buffer[action, t]
-                if odds > _FLOORED:
-                    slope = weight * ((action == choice) - odds * total[t])
-                    slopes = chain(0.0, 1.0, slopes, slope, duals[action, t])
-            result += slopes
+        inverse, meant = (taken[t] >= 0) / chosen[t], share[t] * total[t]
+        share[t], lapse[t] = (
+            (1 - lapse[t]) * meant * inverse * (share[t] > _FLOORED),
+            (even[t] - meant) * inverse,
+        )
+    for action in range(actions):
+        row = buffer[action]
+        for t in range(count):
+            row[t] = share[t] * ((taken[t] == action) - row[t] * total[t]) * (row[t] > _FLOORED)
+    for index in range(actions + 1):
+        slopes, own = buffer[index], duals[index]
+        for t in range(count):
+            if slopes[t]:  # an action that is ruled out may have NaN for its derivatives
+                result += chain(0.0, slopes[t], own[t], 0.0, 0.0)
     return result
 
 
@@ -234,6 +246,7 @@ def seeded(positions: FloatArray, bounds: FloatArray, loadings: FloatArray, firs
             slope = 1.0
         seeds[draw, row, at] = x
         for block in range(loadings.shape[1]):
-            if 0 <= (direction := block * size + column - first) < WIDTH:
+            direction = block * size + column - first
+            if 0 <= direction < WIDTH:
                 seeds[draw, row, at + 1 + direction] = slope * loadings[row, block]
     return seeds

@@ -1,5 +1,7 @@
 """The options of what is done with belief fits: validating them, and checking them on their own design."""
 
+from typing import Any
+
 from revealed.agents.belief.learners import LATENT, LearnerChoice
 from revealed.agents.belief.settings import BEST, CohortSettings
 from revealed.core.options import Settings, option
@@ -11,6 +13,12 @@ class Questions(Settings):
 
     schedule: str | None = option(
         None, "Each trial's best arm or hidden state, for the checks. Else it is inferred.", metavar="COLUMN"
+    )
+    statistic: Any = option(
+        None,
+        "A function of the trials, to compare between the log and its simulations. Repeatable.",
+        list[str] | None,
+        metavar="MODULE:NAME",
     )
     recovery: bool = option(
         False, "Also recover parameters and models, simulated on this log's own schedule."

@@ -1,7 +1,7 @@
 """What every belief estimator returns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from revealed.agents.belief.codes import Codes
 from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learners import MODELS
 from revealed.agents.belief.rollout import BeliefAgent
-from revealed.core.arrays import FloatArray
+from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.plugins import is_plugin
 from revealed.envs.belief.task import MAX_STEPS, BeliefTask
 from revealed.irl.baselines import Baselines, surprises
@@ -62,6 +62,10 @@ class BeliefFit(Fit, ABC):
     @abstractmethod
     def players(self, drawn: Any = None, task: BeliefTask | None = None) -> BeliefAgent:
         """Return the people whom ``new_people`` has ``drawn``, or the fitted ones, for their ``task`` or another."""
+
+    def drawn_players(self, log: BeliefLog, count: int) -> Iterator[tuple[BeliefAgent, IntArray | None]]:
+        """Yield the fitted people under so many draws, each with the row [event] of its values that holds in ``log``."""
+        return ((self.players(), None) for _ in range(count))
 
     def agent(self, people: int | None = None, seed: int | np.random.Generator = 0) -> BeliefAgent:
         """Return an agent for ``rollout_belief``: the fitted people, or this many new ones from their population."""

@@ -1,5 +1,6 @@
 """A learner's named parameters for each person, pooled across people (docs/belief.md, "Named parameters")."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ from revealed.agents.belief.catalogue import saved_model
 from revealed.agents.belief.learner_agent import LearnerAgent
 from revealed.agents.belief.learner_model import LearnerModel
 from revealed.agents.belief.learners.reversal import Reversal
-from revealed.core.arrays import FloatArray
+from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.storable import storable
 from revealed.envs.belief.task import BeliefTask
 from revealed.irl.belief.fingerprint import changed_learner, fingerprint
@@ -123,17 +124,11 @@ class ParameterFit(BeliefFit):
 
         Someone new gets the population's. A label may give a person's trials different parameters.
         """
-        model, posterior, runs, codes = (
-            self.model,
-            self.posterior,
-            self.posterior.formula.runs(log),
-            self.codes(log),
-        )
-        sequences = model.sequences(log).with_columns(row=np.arange(len(runs.lengths)).repeat(runs.lengths))
+        model, codes, sequences = self.model, self.codes(log), self.model.sequences(log)
         count = min(max(_REPLAYED_EVENTS // len(log), _FEWEST_REPLAYS), _MOST_REPLAYS)
         chances, means = np.zeros((len(log), self.rules.actions)), dict[str, FloatArray]()
-        for values in map(model.values, posterior.session_scores(runs, count)):
-            own, columns = model.trace(sequences, values, codes)
+        for values, rows in self._drawn_values(log, count):
+            own, columns = model.trace(sequences.with_columns(row=rows), values, codes)
             if "belief" in columns:
                 columns["belief_sd"] = columns["belief"] ** 2
             chances += own / count
@@ -144,6 +139,16 @@ class ParameterFit(BeliefFit):
                 means |= {f"belief_{codes.actions[0]}": 1 - belief, f"belief_{codes.actions[1]}": belief}
                 means["belief_in_choice"] = np.choose(log.actions - MISSED, [np.nan, 1 - belief, belief])
         return chances, means
+
+    def drawn_players(self, log: BeliefLog, count: int) -> Iterator[tuple[LearnerAgent, IntArray]]:
+        agent = self.players()
+        return ((agent.at(values), rows) for values, rows in self._drawn_values(log, count))
+
+    def _drawn_values(self, log: BeliefLog, count: int) -> Iterator[tuple[FloatArray, IntArray]]:
+        """Yield draws of the values [row, parameter], with each event's row."""
+        runs = self.posterior.formula.runs(log)
+        rows = np.arange(len(runs.lengths)).repeat(runs.lengths)
+        return ((self.model.values(each), rows) for each in self.posterior.session_scores(runs, count))
 
     def new_people(self, count: int, rng: np.random.Generator, draw: int | None = None) -> FloatArray:
         return self.posterior.new_people(count, rng, draw)

@@ -13,6 +13,7 @@ from revealed.experiments.belief.design import recover_models, recover_parameter
 from revealed.experiments.belief.settings import Questions
 from revealed.irl.belief.fit import BeliefFit
 from revealed.irl.belief.information import CONFOUNDED
+from revealed.logs.events import KEYS
 from revealed.report.belief.checks import plot_behaviour, plot_models
 from revealed.report.belief.figures import plot_beliefs, plot_information
 from revealed.report.belief.findings import findings
@@ -24,24 +25,30 @@ from revealed.report.tables import Table
 def fit_report(fit: BeliefFit, questions: Questions, progress: Progress) -> Report:
     """Say what the fit found, and check it on its log's own schedule."""
     on: dict[str, Any] = {"schedule": questions.schedule, "seed": fit.origin.settings.seed}
-    behaviour, own = compare_behaviour(fit, **on), findings(fit)
+    behaviour, own = compare_behaviour(fit, statistics=questions.statistic, **on), findings(fit)
     caption = (
         f"The fitted people play the log's own schedule {COPIES} times, and bands hold {percentage(fit.interval)} of "
-        "those copies. A point outside its band is behaviour that the model misses."
+        "those copies. A ringed point is too far outside its band for chance: behaviour that the model misses."
     )
     if not questions.schedule and REVERSAL in set(behaviour["measure"]):
         caption += " Reversals are inferred from the outcomes; --schedule gives the real ones."
-    elif not questions.schedule and fit.rules.task is None:
+    elif (
+        not questions.schedule and fit.rules.task is None and not (fit.rules.experiment or fit.rules.stimuli)
+    ):
         caption += " With --schedule, a column of best arms, there are also curves around reversals."
     panels = [
         *own.panels,
         Panel("Real against simulated behaviour", plot_behaviour(behaviour), caption),
-        beliefs_panel(fit),
+        *beliefs_panels(fit),
     ]
     panels.insert(fit.comparison.supports(fit.name), models_panel(fit))
     settings = {"model": fit.name, **({"per_person": None} if fit.posterior else {})}
     report = replace(
-        own, panels=panels, settings=settings, files={"behaviour.csv": behaviour}
+        own,
+        panels=panels,
+        cautions=[*_missed(behaviour, fit.name), *own.cautions],
+        settings=settings,
+        files={"behaviour.csv": behaviour},
     ) + information_report(fit)
     if questions.recovery and fit.posterior:
         table = recover_parameters(fit, **on, progress=progress)
@@ -51,6 +58,20 @@ def fit_report(fit: BeliefFit, questions: Questions, progress: Progress) -> Repo
         if questions.recovery
         else report
     )
+
+
+def _missed(behaviour: pd.DataFrame, name: str) -> list[str]:
+    """Name the point that lies farthest outside its band, if any is too far for chance."""
+    if (points := behaviour.query("outside")).empty:
+        return []
+    worst = points.loc[
+        ((points["real"] - points["simulated"]).abs() / (points["upper"] - points["lower"])).idxmax()
+    ]
+    return [
+        f"The model {name} misses some of what these people do, in {len(points)} of {len(behaviour)} checks. Most "
+        f"clearly, {worst['measure']}{worst['at'] and ' at ' + repr(worst['at'])} is {worst['real']:.2g} in the log, and "
+        f"{worst['lower']:.2g} to {worst['upper']:.2g} in its simulations. behaviour.csv marks them."
+    ]
 
 
 def models_panel(fit: BeliefFit) -> Panel:
@@ -71,12 +92,14 @@ def confusion_report(confusion: pd.DataFrame) -> Report:
     return Report(tables=tables, files={"confusion.csv": confusion})
 
 
-def beliefs_panel(fit: BeliefFit, truth: np.ndarray | None = None) -> Panel:
-    """The belief at each step of the first session, beside any ``truth`` [event]."""
+def beliefs_panels(fit: BeliefFit, truth: np.ndarray | None = None) -> list[Panel]:
+    """The belief at each step of the first session, beside any ``truth`` [event]. A learner may hold nothing."""
+    if len(fit.beliefs.columns) == len(KEYS) + 1:
+        return []
     caption = (
         "What was held as each choice was made, from earlier trials only. beliefs.csv has every session."
     )
-    return Panel("The belief at each step", plot_beliefs(fit, truth=truth), caption)
+    return [Panel("The belief at each step", plot_beliefs(fit, truth=truth), caption)]
 
 
 def information_report(fit: BeliefFit) -> Report:

@@ -11,7 +11,7 @@ from revealed.experiments.validation import PRIOR
 from revealed.irl.baselines import LAST_TRIAL
 from revealed.report.belief.figures import plot_matrices
 from revealed.report.belief.findings import findings
-from revealed.report.belief.fit import beliefs_panel, confusion_report, information_report, models_panel
+from revealed.report.belief.fit import beliefs_panels, confusion_report, information_report, models_panel
 from revealed.report.belief.of_tables import MATRIX_NOTE
 from revealed.report.page import Panel, Report
 from revealed.report.parameters import by_parameter
@@ -58,7 +58,7 @@ def recovery_report(validation: BeliefValidation, settings: Running) -> Report:
         own = Report(
             panels=[
                 Panel("True and estimated beliefs", figure, caption),
-                beliefs_panel(aligned, cohort.beliefs),
+                *beliefs_panels(aligned, cohort.beliefs),
             ]
         )
     elif validation.by_parameter is not None:
@@ -70,14 +70,14 @@ def recovery_report(validation: BeliefValidation, settings: Running) -> Report:
                 f" The belief at each step is off by {ours['belief_error']:.3f}, against "
                 f"{table.loc[PRIOR, 'belief_error']:.3f} with no data."
             )
-        own = by_parameter(validation) + Report(panels=[beliefs_panel(fit, cohort.beliefs)])
+        own = by_parameter(validation) + Report(panels=beliefs_panels(fit, cohort.beliefs))
     else:
         finding = (
             f"The simulated people are not of the fitted kind. On new sessions the fit loses {ours['loss']:.3f} "
             f"nats per trial, against {table.loc[LAST_TRIAL, 'loss']:.3f} for a guess from the last trial. "
             f"{found.finding}"
         )
-        own = Report(panels=[beliefs_panel(fit)])
+        own = Report(panels=beliefs_panels(fit))
     note = " ".join(
         f"{name.capitalize()}: {meaning}." for name, meaning in _ROWS.items() if name in table.index
     )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from revealed.agents.belief.learner import STICKINESS, Learner
+from revealed.agents.belief.learners.reversal_gradient import reversal_likelihood
 from revealed.agents.model import Parameter
 from revealed.core.arrays import FloatArray
 
@@ -21,6 +22,8 @@ class Reversal(Learner):
         Parameter("lapse", 0.06, 0, 1, width=1.1),
     )
     nanoseconds = (0, 4)
+
+    with_gradient = reversal_likelihood
 
     def tidy(self, values: FloatArray) -> FloatArray:
         """Exchanging the pay rates only renames the states, so the higher of the two is ``p_high``."""
