@@ -1,31 +1,35 @@
 """Each standard task's main model beside the same model and priors in CmdStan: the time to converge, and the posteriors.
 
 Run from the checkout, where CmdStan is installed: ``python -m benchmarks.belief_stan [--tasks ...] [--people ...]``.
-Stan runs four chains of 500 warm-up iterations and 1,000 draws, in the faster of its two parametrisations. It is
-charged for its warm-up and for only as many draws as it needed. Times are CPU seconds.
+Stan runs four chains of 500 warm-up iterations and up to 1,000 draws, and is charged only for as many draws as it
+needed. It is stopped once it has taken both 15 times as long as we did, and five minutes. Times are CPU seconds.
 """
 
 import argparse
 import os
-import re
 import resource
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from cmdstanpy import CmdStanModel, disable_logging
 
 import revealed
 from revealed.agents.population_model import OUTLIER_SHARE
 from revealed.irl.inference.convergence import Diagnostics
+from revealed.irl.inference.draws import end_to_end
 
-TRIALS, DRAWS = 120, 1_000
-CENTRED = {"go-nogo": 0, "iowa": 0, "selection": 0, "two-step": 0, "risk": 1, "discounting": 1}
-"""Whether Stan converges sooner with people's own parameters, or with their standardised residuals."""
+TRIALS, WARM_UP, DRAWS, CHAINS = 120, 500, 1_000, 4
+LIMIT, LEAST_LIMIT = 15, 300
+TASKS = "go-nogo", "iowa", "selection", "two-step", "risk", "discounting"
+ALSO_CENTRED = "risk", "discounting"
+"""Stan's programs are non-centred, as is usual. Here each person's choices say so much that centred ones are faster."""
 
 
 def cpu_time() -> float:
@@ -78,73 +82,60 @@ def stan_data(fit, centred: int) -> dict:
     }
 
 
-def stan_fit(program: CmdStanModel, data: dict, seed: int) -> tuple[np.ndarray, float, bool]:
-    """Return the population's draws [chain, draw, each], the time to converge, and whether it did."""
-    start, length = (
-        cpu_time(),
-        {"iter_warmup": 500, "iter_sampling": DRAWS, "chains": 4, "parallel_chains": 1},
-    )
+def stan_fit(program: CmdStanModel, data: dict, seed: int, limit: float) -> tuple[np.ndarray, float, bool]:
+    """Return the population's draws [chain, draw, each], the time to converge or else that spent, and whether it did."""
+    start, length = cpu_time(), {"iter_warmup": WARM_UP, "iter_sampling": DRAWS, "timeout": limit / CHAINS}
+    options = {"chains": CHAINS, "parallel_chains": 1, "inits": 0.5, "save_warmup": True, "show_progress": False}
     with tempfile.TemporaryDirectory() as folder:
-        fit = program.sample(data, **length, seed=seed, inits=0.5, output_dir=folder, show_progress=False)
-        seconds, text = cpu_time() - start, "".join(path.read_text() for path in Path(folder).glob("*.csv"))
-        draws = np.hstack([fit.stan_variable(name) for name in ("location", "log_spread", "regression")])
-    warm_up, sampling = (
-        sum(map(float, re.findall(rf"([\d.]+) seconds \({part}", text))) for part in ("Warm", "Sampl")
-    )
-    draws = draws.reshape(4, DRAWS, -1)
-    enough = (
-        count for count in range(100, DRAWS + 1, 50) if Diagnostics.of(draws[:, :count]).shortfall.max() <= 1
-    )
-    needed = next(enough, None)
-    return (
-        draws,
-        seconds * (warm_up + sampling * (needed or DRAWS) / DRAWS) / (warm_up + sampling),
-        bool(needed),
-    )
+        with suppress(TimeoutError):
+            program.sample(data, **length, **options, seed=seed, output_dir=folder)
+        seconds = cpu_time() - start
+        chains = [pd.read_csv(path, comment="#").dropna() for path in Path(folder).glob("*.csv")]
+    made = min(map(len, chains))
+    draws = np.array([chain.filter(regex="^(location|log_spread|regression)")[WARM_UP:made] for chain in chains])
+    for count in range(100, made - WARM_UP + 1, 50):
+        if Diagnostics.of(draws[:, :count]).shortfall.max() <= 1:
+            needed, all_steps = (sum(each["n_leapfrog__"][:end].sum() for each in chains) for end in (WARM_UP + count, None))
+            return draws, seconds * needed / all_steps, True
+    return draws, seconds, False
 
 
-def compare(task: str, people: int, program: CmdStanModel, seed: int, centred: int) -> str:
-    log = revealed.simulate_belief(
-        task=task, people=people, steps=TRIALS * (1 + (task == "two-step")), seed=seed
-    ).log
+def compare(task: str, people: int, program: CmdStanModel, seed: int) -> None:
+    steps = TRIALS * (2 if task == "two-step" else 1)
+    log = revealed.simulate_belief(task=task, people=people, steps=steps, seed=seed).log
     revealed.fit_belief(log, task=task, max_iterations=4)  # loads the kernels
     start = cpu_time()
     fit = revealed.fit_belief(log, task=task, seed=seed)
-    ours, our_draws = cpu_time() - start, fit.posterior.draws.vector
-    draws, theirs, converged = stan_fit(program, stan_data(fit, centred), seed)
-    deviation, stan_deviation = our_draws.std(axis=(0, 1)), draws.std(axis=(0, 1))
-    gap = np.abs(draws.mean(axis=(0, 1)) - our_draws.mean(axis=(0, 1))) / deviation
-    over, ratios = "" if converged else "over ", deviation / stan_deviation
-    return (
-        f"| `{task}` | {people} | {ours:.1f} s{'' if fit.converged else ', unconverged'} | {over}{theirs:.0f} s | "
-        f"{over}{theirs / ours:.0f}× | {gap.max():.2f} | {ratios.min():.2f} to {ratios.max():.2f} |"
-    )
+    ours, our_draws = cpu_time() - start, end_to_end(fit.posterior.draws.vector)
+    for centred in range(1 + (task in ALSO_CENTRED)):
+        draws, theirs, converged = stan_fit(program, stan_data(fit, centred), seed, max(LIMIT * ours, LEAST_LIMIT))
+        over, agreement, draws = "" if converged else "over ", " | ", end_to_end(draws)
+        if len(draws) >= 400:
+            gaps = np.abs(draws.mean(axis=0) - our_draws.mean(axis=0)) / our_draws.std(axis=0)
+            ratios = our_draws.std(axis=0) / draws.std(axis=0)
+            agreement = f"{gaps.max():.2f} | {ratios.min():.2f} to {ratios.max():.2f}"
+        name, own = f"`{task}`{', centred' * centred}", f"{ours:.1f} s{', unconverged' * (not fit.converged)}"
+        print(f"| {name} | {people} | {own} | {over}{theirs:.0f} s | {over}{theirs / ours:.1f}× | {agreement} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", nargs="+", default=list(CENTRED), choices=list(CENTRED))
+    parser.add_argument("--tasks", nargs="+", default=TASKS, choices=TASKS)
     parser.add_argument("--people", nargs="*", type=int, default=[20, 200])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument(
-        "--programs", type=Path, help="Keep Stan's programs here, and leave out the times to compile."
-    )
-    parser.add_argument("--other", action="store_true", help="Give Stan the other parametrisation.")
+    parser.add_argument("--programs", type=Path, help="Keep Stan's programs here, and do not time compiling.")
     options, programs = parser.parse_args(), {}
     with tempfile.TemporaryDirectory() as folder, disable_logging():
         for task in options.tasks:
             start = cpu_time()
             programs[task] = stan_program(task, options.programs or Path(folder))
             if not options.programs:
-                print(
-                    f"Compiling {task}: Stan {cpu_time() - start:.0f} s, ours {our_compilation(task):.0f} s",
-                    flush=True,
-                )
+                print(f"Compiling {task}: Stan {cpu_time() - start:.0f} s, ours {our_compilation(task):.0f} s", flush=True)
         print("| Task | People | Ours | CmdStan | Ratio | Largest gap in means | Ratio of deviations |")
         print("|---|--:|--:|--:|--:|--:|--:|")
         for people in options.people:
             for task, program in programs.items():
-                print(compare(task, people, program, options.seed, CENTRED[task] ^ options.other), flush=True)
+                compare(task, people, program, options.seed)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ def compiled(learner: Learner, layout: Layout) -> Kernel:
     built_in = kind.__module__.startswith(f"{__package__}.")
     uses = tuple(methods.values() if built_in else _uses(list(methods.values())))
     constants = {
-        "DUALS": duals,
+        "DUAL_ROWS": duals * (learner.actions + ("lapse" in layout.duals)),
         "ACTIONS": learner.actions,
         "BEFORE": len(learner.before_choice),
         "INPUTS": len(learner.before_choice) + len(learner.after_choice),

@@ -11,7 +11,7 @@ import numpy as np
 
 from revealed.agents.belief.batch import NO_WORDS, RESUME, START, Batch
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.core.compiled import inlined, kernel
+from revealed.core.compiled import compiler, inlined, kernel
 from revealed.core.duals import WIDTH, chain, value, viewed
 from revealed.core.elementary import exp
 
@@ -20,6 +20,8 @@ FLOOR = -60.0
 """A preference this far below the best counts as no lower, so that no choice makes a log impossible."""
 _FLOORED = math.exp(FLOOR + 1e-9)
 _UNKNOWN = int(np.float64(np.nan).view(np.int64))
+_scoring = compiler(cached=True, fastmath={"contract"}, _nrt=False)
+"""For kernels that allocate nothing. Counting references to the buffer's rows would take a tenth of the time."""
 
 
 class Outputs(NamedTuple):
@@ -36,8 +38,8 @@ class Outputs(NamedTuple):
 
 _UNSET: list[Any] = [None] * 13
 # In each learner's own copy of ``play``, these names stand for its compiled methods, for ``score`` or ``score_duals``,
-# for Numba's types of its record and its numbers, and for constants.
-prepare, start, choose, update, miss, scored, AGENT, NUMBER, DUALS, ACTIONS, BEFORE, INPUTS, CACHED = _UNSET
+# for Numba's types of its record and its numbers, and for constants. So many rows of the buffer have derivatives.
+prepare, start, choose, update, miss, scored, AGENT, NUMBER, DUAL_ROWS, ACTIONS, BEFORE, INPUTS, CACHED = _UNSET
 
 
 def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Outputs) -> FloatArray:
@@ -52,7 +54,8 @@ def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Output
     chances, before, after, final = outputs
     agents, values = viewed(records, AGENT), viewed(numbers, NUMBER)
     totals = np.zeros((len(values), len(person_offsets) - 1), NUMBER)
-    buffer, kept = np.empty((ACTIONS + 5, _BUFFER), NUMBER), np.empty(len(agents[0].memory_words), np.int64)
+    buffer, kept = np.empty((ACTIONS + 5, _BUFFER)), np.empty(len(agents[0].memory_words), np.int64)
+    duals = np.empty((DUAL_ROWS, _BUFFER), NUMBER)
     for person in range(totals.shape[1]):
         agent = agents[person % len(agents)]
         memory, fresh = agent.memory_words, agent.fresh_words
@@ -60,7 +63,7 @@ def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Output
             filled, first, row = np.uint64(0), offsets[person_offsets[person]], -1
             for run in range(person_offsets[person], person_offsets[person + 1]):
                 if rows[run] != row:
-                    row, changed = rows[run], DUALS  # equal duals may still differ in their derivatives
+                    row, changed = rows[run], DUAL_ROWS > 0  # equal duals may still differ in their derivatives
                     for column in range(len(agent.parameter_values)):
                         changed |= agent.parameter_values[column] != values[draw, row, column]
                         agent.parameter_values[column] = values[draw, row, column]
@@ -82,8 +85,13 @@ def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Output
                     for column in range(INPUTS):
                         agent.input_words[column] = inputs[event, column] if column < BEFORE else _UNKNOWN
                     for action in range(ACTIONS):
-                        buffer[action, filled] = choose(agent, action)
-                    buffer[ACTIONS, filled] = agent.lapse
+                        preference = choose(agent, action)
+                        buffer[action, filled] = value(preference)
+                        if DUAL_ROWS:
+                            duals[action, filled] = preference
+                    buffer[ACTIONS, filled] = value(agent.lapse)
+                    if DUAL_ROWS > ACTIONS:
+                        duals[ACTIONS, filled] = agent.lapse
                     if len(before):
                         _assign(before[event], memory)
                     choice = choices[event]
@@ -100,13 +108,12 @@ def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Output
                         _assign(after[event], memory)
                     filled += np.uint64(1)
                     if filled == _BUFFER:
-                        totals[draw, person] += scored(
-                            buffer, np.int64(filled), choices, closed, first, chances, draw
+                        totals[draw, person] += scored(buffer, duals, np.int64(filled), choices, closed, first, chances, draw
                         )
                         filled, first = np.uint64(0), first + _BUFFER
                 if len(final):
                     _assign(final[run], memory)
-            totals[draw, person] += scored(buffer, np.int64(filled), choices, closed, first, chances, draw)
+            totals[draw, person] += scored(buffer, duals, np.int64(filled), choices, closed, first, chances, draw)
     return totals.view(np.float64)
 
 
@@ -117,9 +124,10 @@ def _assign(target: np.ndarray, source: np.ndarray) -> None:
         target[index] = source[index]
 
 
-@kernel
+@_scoring
 def score(
     buffer: FloatArray,
+    duals: np.ndarray,
     count: int,
     choices: IntArray,
     closed: IntArray,
@@ -175,8 +183,9 @@ def score(
     return logarithm + math.log(product)
 
 
-@kernel
+@_scoring
 def score_duals(
+    buffer: FloatArray,
     duals: np.ndarray,
     count: int,
     choices: IntArray,
@@ -185,15 +194,14 @@ def score_duals(
     chances: FloatArray,
     draw: int,
 ) -> Any:
-    """``score`` for a buffer of duals. With s the softmax, c the choice and A the number of open actions,
+    """``score`` as a dual, given the preferences and any lapse as ``duals``.
+
+    With s the softmax, c the choice and A the number of open actions,
 
     ∂p / ∂preference(a) = (1 − lapse) s(c) ([a = c] − s(a)),    ∂p / ∂lapse = 1 / A − s(c).
     """
-    actions, buffer = len(duals) - 5, np.empty(duals.shape)
-    for row in range(actions + 1):
-        for t in range(count):
-            buffer[row, t] = value(duals[row, t])
-    result = chain(score(buffer, count, choices, closed, first, chances, draw), 0.0, 0.0, 0.0, 0.0)
+    actions = len(buffer) - 5
+    result = chain(score(buffer, duals, count, choices, closed, first, chances, draw), 0.0, 0.0, 0.0, 0.0)
     taken, lapse, share, total, even, chosen = (
         choices[first : first + count],
         buffer[-5],
@@ -212,7 +220,7 @@ def score_duals(
         row = buffer[action]
         for t in range(count):
             row[t] = share[t] * ((taken[t] == action) - row[t] * total[t]) * (row[t] > _FLOORED)
-    for index in range(actions + 1):
+    for index in range(len(duals)):
         slopes, own = buffer[index], duals[index]
         for t in range(count):
             if slopes[t]:  # an action that is ruled out may have NaN for its derivatives
