@@ -85,17 +85,27 @@ def stan_data(fit, centred: int) -> dict:
 def stan_fit(program: CmdStanModel, data: dict, seed: int, limit: float) -> tuple[np.ndarray, float, bool]:
     """Return the population's draws [chain, draw, each], the time to converge or else that spent, and whether it did."""
     start, length = cpu_time(), {"iter_warmup": WARM_UP, "iter_sampling": DRAWS, "timeout": limit / CHAINS}
-    options = {"chains": CHAINS, "parallel_chains": 1, "inits": 0.5, "save_warmup": True, "show_progress": False}
+    options = {
+        "chains": CHAINS,
+        "parallel_chains": 1,
+        "inits": 0.5,
+        "save_warmup": True,
+        "show_progress": False,
+    }
     with tempfile.TemporaryDirectory() as folder:
         with suppress(TimeoutError):
             program.sample(data, **length, **options, seed=seed, output_dir=folder)
         seconds = cpu_time() - start
         chains = [pd.read_csv(path, comment="#").dropna() for path in Path(folder).glob("*.csv")]
     made = min(map(len, chains))
-    draws = np.array([chain.filter(regex="^(location|log_spread|regression)")[WARM_UP:made] for chain in chains])
+    draws = np.array(
+        [chain.filter(regex="^(location|log_spread|regression)")[WARM_UP:made] for chain in chains]
+    )
     for count in range(100, made - WARM_UP + 1, 50):
         if Diagnostics.of(draws[:, :count]).shortfall.max() <= 1:
-            needed, all_steps = (sum(each["n_leapfrog__"][:end].sum() for each in chains) for end in (WARM_UP + count, None))
+            needed, all_steps = (
+                sum(each["n_leapfrog__"][:end].sum() for each in chains) for end in (WARM_UP + count, None)
+            )
             return draws, seconds * needed / all_steps, True
     return draws, seconds, False
 
@@ -108,14 +118,19 @@ def compare(task: str, people: int, program: CmdStanModel, seed: int) -> None:
     fit = revealed.fit_belief(log, task=task, seed=seed)
     ours, our_draws = cpu_time() - start, end_to_end(fit.posterior.draws.vector)
     for centred in range(1 + (task in ALSO_CENTRED)):
-        draws, theirs, converged = stan_fit(program, stan_data(fit, centred), seed, max(LIMIT * ours, LEAST_LIMIT))
+        draws, theirs, converged = stan_fit(
+            program, stan_data(fit, centred), seed, max(LIMIT * ours, LEAST_LIMIT)
+        )
         over, agreement, draws = "" if converged else "over ", " | ", end_to_end(draws)
         if len(draws) >= 400:
             gaps = np.abs(draws.mean(axis=0) - our_draws.mean(axis=0)) / our_draws.std(axis=0)
             ratios = our_draws.std(axis=0) / draws.std(axis=0)
             agreement = f"{gaps.max():.2f} | {ratios.min():.2f} to {ratios.max():.2f}"
         name, own = f"`{task}`{', centred' * centred}", f"{ours:.1f} s{', unconverged' * (not fit.converged)}"
-        print(f"| {name} | {people} | {own} | {over}{theirs:.0f} s | {over}{theirs / ours:.1f}× | {agreement} |", flush=True)
+        print(
+            f"| {name} | {people} | {own} | {over}{theirs:.0f} s | {over}{theirs / ours:.1f}× | {agreement} |",
+            flush=True,
+        )
 
 
 def main() -> None:
@@ -130,7 +145,10 @@ def main() -> None:
             start = cpu_time()
             programs[task] = stan_program(task, options.programs or Path(folder))
             if not options.programs:
-                print(f"Compiling {task}: Stan {cpu_time() - start:.0f} s, ours {our_compilation(task):.0f} s", flush=True)
+                print(
+                    f"Compiling {task}: Stan {cpu_time() - start:.0f} s, ours {our_compilation(task):.0f} s",
+                    flush=True,
+                )
         print("| Task | People | Ours | CmdStan | Ratio | Largest gap in means | Ratio of deviations |")
         print("|---|--:|--:|--:|--:|--:|--:|")
         for people in options.people:

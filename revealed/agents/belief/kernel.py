@@ -39,7 +39,9 @@ class Outputs(NamedTuple):
 _UNSET: list[Any] = [None] * 13
 # In each learner's own copy of ``play``, these names stand for its compiled methods, for ``score`` or ``score_duals``,
 # for Numba's types of its record and its numbers, and for constants. So many rows of the buffer have derivatives.
-prepare, start, choose, update, miss, scored, AGENT, NUMBER, DUAL_ROWS, ACTIONS, BEFORE, INPUTS, CACHED = _UNSET
+prepare, start, choose, update, miss, scored, AGENT, NUMBER, DUAL_ROWS, ACTIONS, BEFORE, INPUTS, CACHED = (
+    _UNSET
+)
 
 
 def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Outputs) -> FloatArray:
@@ -63,7 +65,10 @@ def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Output
             filled, first, row = np.uint64(0), offsets[person_offsets[person]], -1
             for run in range(person_offsets[person], person_offsets[person + 1]):
                 if rows[run] != row:
-                    row, changed = rows[run], DUAL_ROWS > 0  # equal duals may still differ in their derivatives
+                    row, changed = (
+                        rows[run],
+                        DUAL_ROWS > 0,
+                    )  # equal duals may still differ in their derivatives
                     for column in range(len(agent.parameter_values)):
                         changed |= agent.parameter_values[column] != values[draw, row, column]
                         agent.parameter_values[column] = values[draw, row, column]
@@ -108,12 +113,15 @@ def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Output
                         _assign(after[event], memory)
                     filled += np.uint64(1)
                     if filled == _BUFFER:
-                        totals[draw, person] += scored(buffer, duals, np.int64(filled), choices, closed, first, chances, draw
+                        totals[draw, person] += scored(
+                            buffer, duals, np.int64(filled), choices, closed, first, chances, draw
                         )
                         filled, first = np.uint64(0), first + _BUFFER
                 if len(final):
                     _assign(final[run], memory)
-            totals[draw, person] += scored(buffer, duals, np.int64(filled), choices, closed, first, chances, draw)
+            totals[draw, person] += scored(
+                buffer, duals, np.int64(filled), choices, closed, first, chances, draw
+            )
     return totals.view(np.float64)
 
 

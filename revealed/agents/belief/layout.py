@@ -111,7 +111,7 @@ class Layout(NamedTuple):
 
     def fresh(self, count: int = 1) -> np.ndarray:
         """Return so many copies of the template, as bytes."""
-        return self.template.repeat(count).view(np.uint8)
+        return self.template.view(np.uint8)[None].repeat(count, axis=0).ravel()
 
     def words(self, rows: int) -> IntArray:
         """Return room [row, word] for the memory."""

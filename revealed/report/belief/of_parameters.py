@@ -46,7 +46,7 @@ def _cautions(fit: ParameterFit) -> list[str]:
         return found
     if len(unknown := fit.parameters.query("not identified")):
         counts = ", ".join(
-            f"{name} for {count:,}" for name, count in unknown["parameter"].value_counts().items()
+            f"{name} for {count:,}" for name, count in unknown["parameter"].value_counts().items() if count
         )
         people = counted(len(fit.log.people), "person", "people")
         found.append(f"Not identified, among {people}: {counts}. parameters.csv marks them.")

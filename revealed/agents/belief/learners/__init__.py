@@ -31,7 +31,11 @@ STANDARD = {
         "pvl-delta": "iowa:ProspectDelta",
         "pvl-decay": "iowa:ProspectDecay",
     },
-    "selection": {"gain-loss-q": "selection:GainLossQ", "q-learning": "selection:QLearning"},
+    "selection": {
+        "gain-loss-q": "selection:GainLossQ",
+        "q-learning": "selection:QLearning",
+        "gain-loss-trace": "selection:GainLossTrace",
+    },
     "two-step": {
         "hybrid": "two_step:Hybrid",
         "model-free": "two_step:ModelFree",

@@ -38,9 +38,7 @@ class GainLossQ(Learner):
         return float(self.rationality * self.value[self.symbol[self.stimulus, action]])
 
     def update(self, action: int, observation: int, pay: float) -> None:
-        chosen = self.symbol[self.stimulus, action]
-        self.prediction_error = observation - self.value[chosen]
-        self.value[chosen] += (self.gain_rate if observation else self.loss_rate) * self.prediction_error
+        _learn(self, action, observation)
 
 
 class QLearning(GainLossQ):
@@ -48,3 +46,29 @@ class QLearning(GainLossQ):
 
     def prepare(self) -> None:
         self.gain_rate = self.loss_rate = self.learning_rate
+
+
+class GainLossTrace(GainLossQ):
+    """Also leans to the symbols that it chose before. Left out, that passes for a low loss rate (Katahira, 2018)."""
+
+    parameters = *GainLossQ.parameters, Parameter("trace_weight", 0.0), Parameter("trace_rate", 0.2, 0, 1)
+    axes = {"value": ("symbol",), "trace": ("symbol",)}  # noqa: RUF012
+
+    def start(self) -> None:
+        self.value, self.trace = np.full(self.symbols, 0.5), np.zeros(self.symbols)
+
+    def choose(self, action: int) -> float:
+        symbol = self.symbol[self.stimulus, action]
+        return float(self.rationality * self.value[symbol] + self.trace_weight * self.trace[symbol])
+
+    def update(self, action: int, observation: int, pay: float) -> None:
+        _learn(self, action, observation)
+        for option in range(2):
+            symbol = self.symbol[self.stimulus, option]
+            self.trace[symbol] += self.trace_rate * ((option == action) - self.trace[symbol])
+
+
+def _learn(self: Learner, action: int, won: int) -> None:
+    chosen = self.symbol[self.stimulus, action]
+    self.prediction_error = won - self.value[chosen]
+    self.value[chosen] += (self.gain_rate if won else self.loss_rate) * self.prediction_error
