@@ -17,9 +17,9 @@ import numpy as np
 
 import revealed
 from benchmarks.belief_recovery import door_task
-from revealed.agents.belief import catalogue, grid, kernel, planner
+from revealed.agents.belief import catalogue, compiling, grid, kernel, planner
 from revealed.agents.belief.catalogue import learner_model
-from revealed.agents.belief.learner import Rules
+from revealed.agents.belief.learner import Learner, Rules
 from revealed.agents.belief.learner_model import LearnerModel
 from revealed.agents.belief.learners import bayes, reversal_gradient
 from revealed.agents.belief.learners.rescorla_wagner import RescorlaWagner
@@ -34,6 +34,8 @@ TIGER_BY_GRID = replace(TIGER, believed={"emission": [[["ear", "rest"], ["rest",
 class OwnDeltaRule(RescorlaWagner):
     """Compiled as a user's learner is, and so never kept on disk."""
 
+    differentiable = False
+
 
 # A problem takes whether the part is on, and returns the job to time.
 
@@ -42,6 +44,7 @@ def learner_fit(name, task, people, steps, **options):
     def problem(on):
         log = revealed.simulate_belief(task=task, people=people, steps=steps).log
         model = learner_model(name, Rules.of_task(task))
+        compiling._kernels.clear()
         trials = model.sequences(log)
         positions = np.tile(model.centre, (1, people, 1))
         model.likelihood(trials)(positions), model.probabilities(trials, positions)  # compiles
@@ -109,10 +112,10 @@ def information(on):
 
 
 @numba.njit(nogil=True)
-def score_trial_by_trial(buffer, count, lapse, choices, first, chances, draw):
-    actions, total = len(buffer) - 3, 0.0
+def score_trial_by_trial(buffer, duals, count, choices, closed, first, chances, draw):
+    actions, total = len(buffer) - 5, 0.0
     for t in range(count):
-        top, mass = -np.inf, 0.0
+        top, mass, lapse = -np.inf, 0.0, buffer[actions, t]
         for action in range(actions):
             top = max(top, buffer[action, t])
         for action in range(actions):
@@ -155,13 +158,17 @@ PARTS = {
         swap(Reversal, with_gradient=None),
         learner_fit("bayes", REVERSAL, 40, 200, max_iterations=200),
     ),
+    "dual numbers": (
+        swap(Learner, differentiable=False),
+        learner_fit("rescorla-wagner", REVERSAL, 40, 200, max_iterations=200),
+    ),
     "grid gradient": (
         swap(bayes.GridBeliever, with_gradient=None),
         learner_fit("bayes", door_task(), 6, 200, max_iterations=60),
     ),
     "lanes": (swap(reversal_gradient, _LANES=1, _VECTOR=1), BRIEF_REVERSAL),
     "buffered softmax": (
-        swap(kernel, _score=score_trial_by_trial, _kernels={}),
+        swap(kernel, score=score_trial_by_trial),
         learner_fit(OwnDeltaRule, REVERSAL, 40, 200, brief=True),
     ),
     "cached values": (

@@ -1,4 +1,4 @@
-"""Each standard task's main model beside the same model and priors in CmdStan: the time to converge, and the posteriors.
+"""Each standard task's main model beside the same model and priors in CmdStan: their times and posteriors.
 
 Run from the checkout, where CmdStan is installed: ``python -m benchmarks.belief_stan [--tasks ...] [--people ...]``.
 Stan runs four chains of 500 warm-up iterations and up to 1,000 draws, and is charged only for as many draws as it
@@ -43,7 +43,8 @@ def stan_program(task: str, folder: Path) -> CmdStanModel:
 
 def our_compilation(task: str) -> float:
     """Return what a first fit takes beyond a second, with an empty cache. The sampler's own kernels are included."""
-    code = f"import revealed as r; r.fit_belief(r.simulate_belief(task={task!r}, people=3).log, task={task!r}, max_iterations=4)"
+    log = f"r.simulate_belief(task={task!r}, people=3).log"
+    code = f"import revealed as r; r.fit_belief({log}, task={task!r}, max_iterations=4)"
     with tempfile.TemporaryDirectory() as cache:
         times = [cpu_time()]
         for _ in range(2):
@@ -83,7 +84,7 @@ def stan_data(fit, centred: int) -> dict:
 
 
 def stan_fit(program: CmdStanModel, data: dict, seed: int, limit: float) -> tuple[np.ndarray, float, bool]:
-    """Return the population's draws [chain, draw, each], the time to converge or else that spent, and whether it did."""
+    """Return the population's draws [chain, draw, each], the time to converge or else that spent, and which."""
     start, length = cpu_time(), {"iter_warmup": WARM_UP, "iter_sampling": DRAWS, "timeout": limit / CHAINS}
     options = {
         "chains": CHAINS,

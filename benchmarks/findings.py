@@ -15,8 +15,8 @@ import pandas as pd
 import revealed
 from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.cohort import BeliefCohort
-from revealed.agents.belief.learner_agent import LearnerAgent
 from revealed.agents.belief.learner import Rules
+from revealed.agents.belief.learner_agent import LearnerAgent
 from revealed.agents.belief.rollout import play_task
 from revealed.envs.belief.catalogue import reversal_task
 from revealed.irl.shopping.baselines import visit_shares

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import from_dtype, types
-from numba.core.typeconv import Conversion
+from numba.core.typeconv.castgraph import Conversion
 from numba.extending import intrinsic, lower_cast, models, overload, register_model
 
 from revealed.core.compiled import inlined
@@ -27,7 +27,8 @@ _STEEPEST = 1e100
 """An infinite slope is held to this, so that a direction in which its argument does not change stays at 0."""
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _STRUCT = ir.LiteralStructType([ir.DoubleType(), _VECTOR], packed=True)
-_OPTIONS = {"forceinline": True, "error_model": "numpy", "fastmath": {"contract"}, "no_rewrites": True}
+_intrinsic: Callable[[Callable[..., Any]], Any] = intrinsic
+_OPTIONS: Any = {"forceinline": True, "error_model": "numpy", "fastmath": {"contract"}, "no_rewrites": True}
 
 
 class _Dual(types.Type):
@@ -44,14 +45,14 @@ class _Record(types.Record):
     dtype = property(lambda self: np.dtype((np.void, self.size)))  # NumPy has no type for its duals
 
 
-DUAL = _Dual("dual")
+DUAL: Any = _Dual("dual")
 register_model(_Dual)(lambda manager, kind: models.PrimitiveModel(manager, kind, _STRUCT))
 register_model(_Record)(models.RecordModel)
 
 
 def record_type(stored: np.dtype[Any], duals: frozenset[str]) -> Any:
     """Return Numba's type for the NumPy record ``stored``, whose fields ``duals`` end in the axis of ``STORED``."""
-    fields = []
+    fields: list[Any] = []
     for name, (field, offset) in dict(stored.fields or {}).items():  # type: ignore[misc]
         if name in duals:
             kind = types.NestedArray(DUAL, field.shape[:-1]) if field.ndim > 1 else DUAL
@@ -61,13 +62,14 @@ def record_type(stored: np.dtype[Any], duals: frozenset[str]) -> Any:
     return _Record(fields, stored.itemsize, False)
 
 
-@lower_cast(types.Number, _Dual)
-@lower_cast(types.Boolean, _Dual)
 def _constant(context: Any, builder: Any, given: Any, dual: Any, number: Any) -> Any:
     return builder.insert_value(_STRUCT(None), context.cast(builder, number, given, types.float64), 0)
 
 
-@intrinsic
+lower_cast(types.Number, _Dual)(lower_cast(types.Boolean, _Dual)(_constant))
+
+
+@_intrinsic
 def viewed(typing: Any, array: Any, kind: Any) -> Any:
     """``array.view(kind)``, for ``DUAL`` or a ``record_type``."""
     result = array.copy(dtype=kind.instance_type)
@@ -77,13 +79,13 @@ def viewed(typing: Any, array: Any, kind: Any) -> Any:
     )(builder, given)
 
 
-@intrinsic
+@_intrinsic
 def value(typing: Any, number: Any) -> Any:
     """Return a dual's value, or a plain number as a float."""
     return types.float64(DUAL), lambda context, builder, signature, given: builder.extract_value(given[0], 0)
 
 
-@intrinsic
+@_intrinsic
 def chain(typing: Any, result: Any, by_x: Any, x: Any, by_y: Any, y: Any) -> Any:
     """The chain rule: return the dual of f(x, y), given its ``result`` and its partial derivatives."""
 
@@ -141,67 +143,69 @@ def _has_duals(*kinds: Any) -> bool:
 
 
 def _define_binary(function: Any, plain: Any, rule: Any) -> None:
-    """``plain`` is the form of ``function`` that does not work in place. Arrays must have one shape."""
+    """``plain`` is the form of ``function`` that does not work in place."""
 
-    def of_numbers(x, y):  # type: ignore[no-untyped-def]
+    def of_numbers(x: Any, y: Any) -> Any:
         result, by_x, by_y = rule(value(x), value(y))
         return chain(result, by_x, x, by_y, y)
 
-    def of_arrays(x, y):  # type: ignore[no-untyped-def]
-        results = _room(x, y)
-        for index in np.ndindex(results.shape):
-            results[index] = plain(_entry(x, index), _entry(y, index))
+    def of_arrays(x: Any, y: Any) -> Any:
+        one, other = _array(x), _array(y)
+        shape = np.broadcast_shapes(one.shape, other.shape)
+        one, other, results = (
+            np.broadcast_to(one, shape),
+            np.broadcast_to(other, shape),
+            np.empty(shape, DUAL),
+        )
+        for index in np.ndindex(shape):
+            results[index] = plain(one[index], other[index])
         return results
 
-    def in_place(x, y):  # type: ignore[no-untyped-def]
+    def in_place(x: Any, y: Any) -> Any:
         x[:] = plain(x, y)
         return x
 
-    @overload(function, jit_options=_OPTIONS)
-    def typed(x, y):  # type: ignore[no-untyped-def]
+    def typed(x: Any, y: Any) -> Any:
         arrays = [kind for kind in (x, y) if isinstance(kind, types.Array)]
-        if _has_duals(x, y) and len({kind.ndim for kind in arrays}) < 2:
-            return in_place if x in arrays and function in _IN_PLACE else of_arrays if arrays else of_numbers
+        form = in_place if x in arrays and function in _IN_PLACE else of_arrays if arrays else of_numbers
+        return form if _has_duals(x, y) else None
+
+    # Numba's own rule for an array in place fails on duals where it should decline. A named target is asked before it.
+    overload(function, _OPTIONS, target="cpu" if function in _IN_PLACE else "generic")(typed)
 
 
 def _define_unary(function: Any, rule: Any) -> None:
-    def of_number(x):  # type: ignore[no-untyped-def]
+    def of_number(x: Any) -> Any:
         result, slope = rule(value(x))
         return chain(result, slope, x, 0.0, 0.0)
 
-    def of_array(x):  # type: ignore[no-untyped-def]
-        results = _room(x, x)
+    def of_array(x: Any) -> Any:
+        results = x.copy()
         for index in np.ndindex(x.shape):
             results[index] = function(x[index])
         return results
 
-    overload(function, _OPTIONS)(lambda x: (of_number if x == DUAL else of_array) if _has_duals(x) else None)
+    def typed(x: Any) -> Any:
+        return (of_number if x == DUAL else of_array) if _has_duals(x) else None
+
+    overload(function, _OPTIONS)(typed)
 
 
-def _define_flat(function: Any, arguments: int) -> None:
-    """A comparison or a rounding has no slope."""
-    one, two = lambda x: function(value(x)), lambda x, y: function(value(x), value(y))
-    typers = lambda x: one if x == DUAL else None, lambda x, y: two if DUAL in (x, y) else None
-    overload(function, _OPTIONS)(typers[arguments - 1])
-
-
-def _room(x: Any, y: Any) -> Any:
-    """Return an empty array of duals, shaped as whichever is an array."""
-
-
-def _entry(x: Any, index: tuple[int, ...]) -> Any:
-    """Return an array's entry, or a number itself."""
-
-
-overload(_room)(
-    lambda x, y: (
-        (lambda x, y: np.empty(x.shape, DUAL)) if isinstance(x, types.Array) else lambda x, y: _room(y, x)
+def _define_comparison(function: Any) -> None:
+    overload(function, _OPTIONS)(
+        lambda x, y: (lambda x, y: function(value(x), value(y))) if DUAL in (x, y) else None
     )
-)
-overload(_entry)(
-    lambda x, index: (lambda x, index: x[index]) if isinstance(x, types.Array) else lambda x, index: x
-)
 
+
+def _define_step(function: Any) -> None:
+    overload(function, _OPTIONS)(lambda x: (lambda x: function(value(x))) if x == DUAL else None)
+
+
+def _array(x: Any) -> Any:
+    """Return an array as it is, and a number as an array of one."""
+
+
+overload(_array)(lambda x: (lambda x: x) if isinstance(x, types.Array) else lambda x: np.full(1, x))
 for _functions, _rule in _BINARY.items():
     for _function in _functions:
         _define_binary(_function, _functions[0], inlined(_rule))
@@ -209,6 +213,6 @@ for _functions, _rule in _UNARY.items():
     for _function in _functions:
         _define_unary(_function, inlined(_rule))
 for _function in (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne):
-    _define_flat(_function, 2)
+    _define_comparison(_function)
 for _function in (int, bool, round, math.floor, math.ceil, math.isnan, math.isfinite, np.sign):
-    _define_flat(_function, 1)
+    _define_step(_function)

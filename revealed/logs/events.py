@@ -17,8 +17,8 @@ from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.ranges import joined_ranges
 from revealed.logs.outline import LogOutline, SessionIndex
 from revealed.logs.spelling import MISSED as MISSED
-from revealed.logs.spelling import folded as folded
 from revealed.logs.spelling import column_key, numbers_in, one_spelling, per_cell
+from revealed.logs.spelling import folded as folded
 from revealed.logs.urls import url_paths
 
 KEYS = ("person", "session", "step")

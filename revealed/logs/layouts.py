@@ -31,3 +31,5 @@ LAYOUTS = {
     "discounting": Layout({}, ("sooner", "later"), outcomes=False),
     "choice": Layout(outcomes=False),
 }
+WITH_STIMULI = "go-nogo", "selection"
+"""The tasks whose logs must have them."""

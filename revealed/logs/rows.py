@@ -262,6 +262,8 @@ class Rows:
         """Leave out the rows that repeat the header, as where files were joined end to end."""
         every = {name for sheet in self.sheets for name in sheet.header if name}
         roles = [role for role, header in self.roles.items() if header not in self.sheets[0].named]
+        if not roles:
+            return
         # A row with a number is data, even if its states are named after columns.
         is_header = [_spells(role, every) for role in roles] + [
             f"({_spells(other, every)} OR try_cast({other} AS DOUBLE) IS NULL)" for other in self.others

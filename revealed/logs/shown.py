@@ -12,6 +12,7 @@ import pandas as pd
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.logs.labels import MAX_LABEL_VALUES
+from revealed.logs.layouts import WITH_STIMULI
 from revealed.logs.rows import Rows
 from revealed.logs.spelling import code, column_key, matching, numbers_in, one_spelling, per_cell, renamed
 from revealed.logs.symbols import Coding
@@ -29,16 +30,20 @@ def read_numbers(rows: Rows, column: str, among: BoolArray, needed: BoolArray | 
 
 
 def read_stimuli(rows: Rows, trials: pd.DataFrame, layout: str) -> pd.Categorical | None:
-    """Return the stimuli, or None if the log has none. ``trials`` are the keys, actions and observations of those played.
+    """Return the stimuli, or None if the log has none. ``trials`` has the keys and symbols of those that were played.
 
-    The options keep which column it was, for a test log. In the selection task, the categories are all pairs of symbols.
+    The options keep which column it was, for a test log. In the selection task, every pair of symbols is a category.
     """
     header = rows.roles.get("stimulus")
     cells = one_spelling(rows.text("stimulus")) if header else None
-    if cells is not None and not (rows.options.stimulus_column or layout in ("go-nogo", "selection")):
-        if doubt := _unlike_stimuli(trials.assign(stimulus=cells[trials.index]).dropna()):
-            cells = None
-            rows.notes += [f"The column {header!r} is not taken for stimuli, as {doubt}."] * (doubt != NONE)
+    sure = rows.options.stimulus_column or layout in WITH_STIMULI
+    if (
+        cells is not None
+        and not sure
+        and (doubt := _unlike_stimuli(trials.assign(stimulus=cells[trials.index])))
+    ):
+        cells = None
+        rows.notes += [f"The column {header!r} is not taken for stimuli, as {doubt}."] * (doubt != NONE)
     if header and (cells is None or column_key(header) != "stimulus"):
         rows.others["stimulus"] = header  # a label, under its own name
     rows.options = replace(rows.options, stimulus_column=NONE if cells is None else header)
@@ -68,6 +73,7 @@ def read_stimuli(rows: Rows, trials: pd.DataFrame, layout: str) -> pd.Categorica
 
 def _unlike_stimuli(trials: pd.DataFrame) -> str:
     """Experiment software has a column of this name for whatever was on the screen. Say why it is not what we mean."""
+    trials = trials.dropna()
     if trials["stimulus"].nunique() < 2:
         return NONE
     if trials.duplicated(["person", "session", "stimulus"]).mean() < 0.1:
@@ -79,12 +85,9 @@ def _unlike_stimuli(trials: pd.DataFrame) -> str:
 
 def read_open(rows: Rows, acting: Coding, played: BoolArray) -> IntArray | None:
     """Return numbers whose bit a is set if action a was on offer, or None if all always are."""
-    named = rows.options.open_columns
-    columns = (
-        [rows.column(name, "--open-columns") for name in named.split(",")] if named and named != NONE else []
-    )
-    if not (columns := columns or [*filter(None, [not named and rows.find("open")])]):
+    if (named := rows.options.open_columns or (rows.find("open") and "open")) in ("", NONE):
         return None
+    columns = [rows.column(name, "--open-columns") for name in named.split(",")]
     numbers, offered = {**acting.numbers}, np.zeros(len(played), np.int64)
     if acting.as_counted:
         numbers |= {str(number): number for number in range(acting.count or 0)}

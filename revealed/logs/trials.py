@@ -15,7 +15,7 @@ from revealed.logs.columns import USUAL_FOR_TRIALS, Schema
 from revealed.logs.continuation import continued_from
 from revealed.logs.events import KEYS, MISSED, BeliefLog
 from revealed.logs.keys import by_session, read_keys, read_steps
-from revealed.logs.layouts import LAYOUTS
+from revealed.logs.layouts import LAYOUTS, WITH_STIMULI
 from revealed.logs.options import LogOptions
 from revealed.logs.outline import LogOutline
 from revealed.logs.pay import PayScale
@@ -27,15 +27,12 @@ from revealed.logs.stages import check_stages, in_two_stages, read_second_stage
 from revealed.logs.symbols import Coding, check_counting
 from revealed.logs.timeline import ordered_events
 
-_WITH_STIMULI = "go-nogo", "selection"
-
 
 @dataclass
 class TrialReader(Reader[BeliefLog]):
     """Each row is a trial. One with no action is missed, and keeps its place."""
 
     codings: tuple[Coding, ...] = (Coding("action"), Coding("observation"))
-
     layout: str = ""
 
     log_type = BeliefLog
@@ -61,17 +58,14 @@ class TrialReader(Reader[BeliefLog]):
         for role in layout.headers.keys() - given.keys():
             own = names.get(role, ())
             names[role] = [*own[:1], *layout.headers[role], *own[1:]]
-        required = [role for role in schema.required if role in names] + ["stimulus"] * (
-            self.layout in _WITH_STIMULI
-        )
+        required = [role for role in schema.required if role in names]
+        required += ["stimulus"] * (self.layout in WITH_STIMULI)
         values = [role for role in schema.values if role in names]
         return replace(schema, names=names, required=required, values=values, options=options)
 
     def from_rows(self, rows: Rows, removed: Removed) -> BeliefLog:
-        if rows.roles.keys() >= {
-            "step",
-            "observation",
-        }:  # instructions and the like, whose key presses are no actions
+        if "step" in rows.roles and "observation" in rows.roles:
+            # Instructions and the like, whose key presses are no actions.
             screens = read_steps(rows).isna() & ~rows.empty("action") & rows.empty("observation")
             rows.leave_out(screens, "no step and no observation", "step")
         actions, _, acting = self.codings[0].read(rows, rows.kept)
@@ -86,7 +80,7 @@ class TrialReader(Reader[BeliefLog]):
                 f"could be either action. With --action-codes, give the codes for {', '.join(acting.names)}"
             )
             rows.refuse(actions == acting.numbers["2"], "action", problem)
-        values = {"action": actions, "observation": observations}
+        values: dict[str, Any] = {"action": actions, "observation": observations}
         values |= self.read_inputs(rows, acted, told | ("observation" not in rows.roles))
         if (offered := read_open(rows, acting, acted)) is not None:
             rows.refuse(

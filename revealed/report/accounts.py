@@ -34,6 +34,8 @@ def _details(source: Mapping[str, Any]) -> Iterator[str]:
         if source.get(role):
             meanings = (f"{code} -> {meaning}" for code, meaning in source[role].items())
             yield f"  {role.capitalize()}: {', '.join(meanings)}"
+    if stimuli := source.get("stimuli"):
+        yield f"  Stimuli, each with its own values: {stimuli}"
     if missed := source.get("missed_trials"):
         skipped = f" (trial numbers that are skipped: {n:,})" if (n := source.get("skipped_trials")) else ""
         yield f"  Missed trials, which keep their place: {missed:,}{skipped}"

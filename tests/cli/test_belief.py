@@ -124,7 +124,10 @@ def test_a_users_estimator_and_agent_are_loaded(cli):
         ("simulate belief --task reversal --discount 0.5", "discount does not apply"),
         ("fit belief clean.csv --task reversal --discount 0.5", "discount does not apply"),
         ("fit belief log.csv --task bandit --model latent", "needs a task file"),
-        ("fit belief log.csv --task two-step --by group", "need a model with named parameters"),
+        (
+            "fit belief log.csv --task two-step --model latent --by group",
+            "need a model with named parameters",
+        ),
         ("fit belief log.csv --task reversal --rivals kalmann", "rivals must be one of"),
         ("validate belief --task reversal --model bayes --method em", "fits the tables of the model latent"),
         ("validate belief --method emm", "method must be one of"),

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import revealed
-from revealed.agents.belief.learners import MODELS
+from revealed.agents.belief.learners import MODELS, STANDARD
 from revealed.experiments import twins
 from revealed.irl.inference import tuning
 from revealed.irl.planning import settings as planning
@@ -21,6 +21,7 @@ SIZES = {
     "belief": {"people": 10, "sessions": 2, "steps": 20, "task": "reversal"},
     "planning": {"people": 10, "sessions": 3, "pages": 12},
 }
+OWN_TASK = {model: task for task, models in STANDARD.items() for model in models}
 PLANNERS = {"airl": {"timesteps": planning.FEWEST_TIMESTEPS}}
 CASES = [
     *(("shopping", {"method": method}) for method in get_args(shopping.Method)),
@@ -60,8 +61,16 @@ def test_every_verb(task, options, cli):
         result = cli(*arguments)
         assert result.code == 0, result.err
 
+    task_of_model = {"task": OWN_TASK[options["model"]]} if options.get("model") in OWN_TASK else {}
+    options = options | task_of_model
     own = options["model"] if ":" in options.get("model", "") else None
-    run("simulate", task, *flags(SIZES[task] | ({"agent": own} if own else {})), "--out", "cohort")
+    run(
+        "simulate",
+        task,
+        *flags(SIZES[task] | task_of_model | ({"agent": own} if own else {})),
+        "--out",
+        "cohort",
+    )
     log = pd.read_csv("cohort/events.csv")
     log["side"] = pd.factorize(log["person"])[0] % 2
     later = (log["session"] == 1) | (log["person"] == log["person"][0])
@@ -103,7 +112,7 @@ def test_every_verb(task, options, cli):
 BRIEF = {"rivals": "none", "max_iterations": 4}
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [model for model in MODELS if model not in OWN_TASK])
 def test_a_belief_fit_simulates_recovers_and_forecasts(model, monkeypatch, tmp_path):
     monkeypatch.setattr(twins, "WHAT_IF_DRAWS", 2)
     log = revealed.simulate_belief(**SIZES["belief"]).log
@@ -165,7 +174,6 @@ def test_a_bandits_twin_plays_its_log_and_it_has_no_task_to_change():
     fit = revealed.fit_belief(log, task="bandit", model="rescorla-wagner", **BRIEF)
     assert ((fit.simulate().log.actions < 0) == (log.actions < 0)).all()
     assert list(fit.recover().by_parameter.index) == list(fit.estimates)
-    with pytest.raises(ValueError, match="its twin has that log's 4 people"):
-        fit.simulate(5)
+    assert list(fit.simulate(5, steps=45).log.lengths) == [45] * 5
     with pytest.raises(ValueError, match="no task to play or to change"):
         fit.what_if(p_high=0.9)

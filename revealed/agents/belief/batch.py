@@ -45,8 +45,8 @@ class Batch(NamedTuple):
     """[event, action]: the ``value`` of a learner with parameter-free values, which then need no updating."""
 
 
-def trial_arrays(trials: Any, inputs: list[str]) -> list[np.ndarray]:
-    """Return the fields of a ``Batch`` from ``choices`` to ``closed``, in the one form for which kernels are compiled."""
+def trial_arrays(trials: Any, inputs: list[str]) -> Any:
+    """Return the fields of a ``Batch`` from ``choices`` to ``closed``, in the form that kernels are compiled for."""
     words = np.empty((len(trials["choice"]), len(inputs)), np.int64)
     for column, name in enumerate(inputs):
         own = trials[input_column(name)]
@@ -72,7 +72,7 @@ class Streams:
     carry_over: bool
 
     @cached_property
-    def order(self) -> IntArray | slice:
+    def order(self) -> Any:
         """The events, stream by stream."""
         return np.argsort(self._streams, kind="stable") if self.apart else slice(None)
 
@@ -97,7 +97,7 @@ class Streams:
         streams = (np.arange(len(states)) * _STIMULI)[:, None] + (states[..., 0] if self.apart else 0)
         known = np.isfinite(states[..., 0])
         found = pd.Index(streams[known].astype(np.int64)).get_indexer(self._runs)
-        return np.vstack([states[known][:, self.apart :], np.full(size, np.nan)])[found]
+        return np.asarray(np.vstack([states[known][:, self.apart :], np.full(size, np.nan)])[found])
 
     def last_states(self, final: FloatArray) -> FloatArray:
         """Return the states [session, component] that the runs' ``final`` ones [run, component] leave."""
@@ -135,4 +135,4 @@ class Streams:
     @cached_property
     def _runs(self) -> IntArray:
         """Each run's stream."""
-        return self._streams[self.order][self._starts]
+        return np.asarray(self._streams[self.order][self._starts])

@@ -73,7 +73,7 @@ def read_columns(choices: Iterable[Any]) -> tuple[list[str], list[str]]:
 
 
 def suited_models(rules: Rules) -> list[LearnerModel]:
-    """Return a standard task's own models and ``habit``; or the built-in learners that can play, with one Bayes filter."""
+    """Return a standard task's models and ``habit``; or else the learners that can play, with one Bayes filter."""
     models: list[LearnerModel] = []
     names = [
         BAYES if rules.task is None or has_own_filter(rules.task) else IDEAL,

@@ -100,7 +100,7 @@ def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Output
                     if len(before):
                         _assign(before[event], memory)
                     choice = choices[event]
-                    if observations[event] >= 0:
+                    if choice >= 0 and observations[event] >= 0:
                         for column in range(BEFORE, INPUTS):
                             agent.input_words[column] = inputs[event, column]
                         if not len(cached):
@@ -256,7 +256,7 @@ def seeded(positions: FloatArray, bounds: FloatArray, loadings: FloatArray, firs
             share = 1 / (1 + math.exp(-x))
             x, slope = low + (high - low) * share, (high - low) * share * (1 - share)
         elif low > -np.inf or high < np.inf:
-            slope = math.exp(min(x if low > -np.inf else -x, 100.0))
+            slope = math.exp(min(float(x if low > -np.inf else -x), 100.0))
             x = low + slope if low > -np.inf else high - slope
         else:
             slope = 1.0

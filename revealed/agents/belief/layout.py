@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Layout(NamedTuple):
     """The fields that hold dual numbers."""
 
     @classmethod
-    def of(cls, learner: Learner, parameters: Sequence[Parameter], rules: Rules) -> tuple[Self, Self]:
+    def of(cls, learner: Learner, parameters: Sequence[Parameter], rules: Rules) -> tuple["Layout", "Layout"]:
         """Play the ``learner``, and lay out every number that it stores, each in the widest type that it took.
 
         In the second layout, every float that a method sets is a dual.
@@ -69,7 +69,7 @@ class Layout(NamedTuple):
             )
         fields = {name: value for name, value in fields.items() if name not in (*names, *inputs)}
 
-        def laid_out(number: np.dtype[Any]) -> Self:
+        def laid_out(number: np.dtype[Any]) -> Layout:
             floats = {name for name in varying & fields.keys() if fields[name].dtype == float}
             remembered, constants = (
                 [

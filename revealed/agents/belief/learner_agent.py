@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from revealed.agents.belief.batch import RESUME, Batch, input_column, trial_arrays
+from revealed.agents.belief.batch import RESUME, Batch, trial_arrays
 from revealed.agents.belief.codes import Codes
 from revealed.agents.belief.kernel import Outputs
 from revealed.agents.belief.learner_model import LearnerModel
@@ -16,7 +16,7 @@ from revealed.envs.belief.task import BeliefTask, pick
 from revealed.logs.events import MISSED, BeliefLog
 
 Told = Mapping[str, np.ndarray]
-"""Columns [session] of one trial, named as in ``Rules.trials``. ``row`` is that of the parameters, if not the person's."""
+"""Columns [session] of one trial, named as in ``Rules.trials``. ``row`` is the parameters', if not the person's."""
 
 
 class LearnerAgent:
@@ -65,7 +65,7 @@ class LearnerAgent:
     ) -> FloatArray:
         """Take in the last trial [session, (action, observation)], and return p(action) [session, action].
 
-        Beyond a tabular task, it needs what the next trial has ``shown``, and the outcomes that the last one ``brought``.
+        Beyond a tabular task, it needs what the next trial has ``shown``, and what the last one ``brought``.
         """
         model, rules, layout, none = (
             self.model,
@@ -109,7 +109,7 @@ class LearnerAgent:
         """Play one trial of each session, person by person. Return the places of the memories that it used."""
         trial = {name: column[self._order] for name, column in self._trial.items()}
         slots = self._order * self._stimuli + trial["stimulus"] * self.model.apart
-        trials = trial_arrays(trial, self.model.inputs)
-        batch = Batch(*self._offsets, trial["row"], self._origins[slots], *trials, self._memories[slots])
+        runs: Any = *self._offsets, trial["row"], self._origins[slots]
+        batch = Batch(*runs, *trial_arrays(trial, self.model.inputs))._replace(memories=self._memories[slots])
         self.model.kernel(self._records, self.values[None], batch, outputs)
         return np.asarray(slots)

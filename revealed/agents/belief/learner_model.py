@@ -79,24 +79,25 @@ class LearnerModel(Model):
 
     @cached_property
     def dual_kernel(self) -> Kernel | None:
-        """The kernel on dual numbers. None if the learner uses a function that has no rule for them."""
+        """The kernel on dual numbers. None if the learner uses a function that has no rule for them.
+
+        It must also give the plain likelihood in a trial session, which a ``tidy`` that changes choices would not.
+        """
         if not self.learner.differentiable:
             return None
-        layout = self._layouts[1]
-        kernel, nobody = (
-            compiled(self.learner, layout),
-            self.sequences(self.rules.invented([0], [0], [1])).first(0),
+        rules, rng = self.rules, np.random.default_rng(0)
+        session = rules.invented(
+            rng.integers(rules.actions, size=50), rng.integers(rules.observations, size=50), [50]
         )
+        batch, positions = self._batch(self.sequences(session)), rng.normal(self.centre, 0.5)[None, None]
+        kernel = compiled(self.learner, self._layouts[1])
         try:
-            kernel(
-                layout.fresh(),
-                np.empty((0, 0, 1 + WIDTH)),
-                self._streams(nobody).batch(self.inputs),
-                Outputs(),
-            )
+            found = self._differentiated(kernel, batch, np.ones((1, 1)))(positions)[0]
         except Exception:  # Numba has no one error for a type that its functions do not expect
             return None
-        return kernel
+        return (
+            kernel if np.allclose(found, self._run(batch, self.values(positions)), equal_nan=True) else None
+        )
 
     @property
     def widths(self) -> FloatArray:
@@ -127,12 +128,18 @@ class LearnerModel(Model):
         """
         batch = self._cached_batch(sequences)
         fresh, own = not (batch.origins == RESUME).any(), vars(type(self.learner)).get("with_gradient")
-        plain = not batch.closed.any() and np.array_equal(batch.choices < 0, batch.observations < 0)
+        plain = not batch.closed.any() and (batch.observations >= 0).all()
         if own and plain and loadings is None and (batch.origins == START).all():
             return own(self.learner, batch, self.values)  # type: ignore[no-any-return]
         if not fresh or not (kernel := self.dual_kernel):
             return lambda positions: (self._run(batch, self.values(positions)), None)
-        loadings = np.ones((len(sequences), 1)) if loadings is None else np.ascontiguousarray(loadings)
+        return self._differentiated(
+            kernel, batch, np.ones((len(sequences), 1)) if loadings is None else loadings
+        )
+
+    def _differentiated(self, kernel: Kernel, batch: Batch, loadings: FloatArray) -> Likelihood:
+        """A dual has only so many derivatives, so more directions take more passes."""
+        loadings = np.ascontiguousarray(loadings)
         bounds = np.array([(item.low, item.high) for item in self.parameters], float)
         directions, layout, outputs = loadings.shape[1] * len(bounds), self._layouts[1], Outputs()
 
@@ -192,7 +199,7 @@ class LearnerModel(Model):
             field = self.layout.records(after if name in AFTERWARDS else before)[name]
             entries = field.reshape(events, -1).T.astype(float, order="C")
             if name in AFTERWARDS:
-                entries[:, sequences["observation"] == MISSED] = np.nan
+                entries[:, np.minimum(sequences["choice"], sequences["observation"]) == MISSED] = np.nan
             places = codes.places(self._axes(name, field.shape[1:]), field.shape[1:])
             columns |= {"_".join((name, *place)): entry for place, entry in zip(places, entries, strict=True)}
         if "evidence" in columns:

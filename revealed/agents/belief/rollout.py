@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from revealed.agents.belief.batch import input_column
+from revealed.agents.belief.rules import Rules
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.checks import check_count, check_number, checked_actions
 from revealed.envs.belief.experiments import Columns, Experiment, respond
@@ -39,7 +40,7 @@ class BeliefAgent(Protocol):
 Respond = Callable[[IntArray, IntArray, IntArray], Columns]
 """The world's side of a trial. Takes the events' numbers, the actions and the last observations, each [session].
 
-It returns any ``pay``, ``observation`` and other outcomes. A session that has ended gets the event -1.
+It returns the ``observation``, and any ``pay`` and other outcomes. A session that has ended gets the event -1.
 """
 
 
@@ -112,22 +113,23 @@ def play_task(
     design = BeliefLog.from_arrays(np.int8(MISSED) * absent, 0, lengths, person)
     agent.reset(task, person, for_agent)
     if isinstance(task, BeliefTask):
-        return play(agent, design, dynamics(task, len(person), for_world), task)
-    design, outcomes = drawn_trials(task, design, for_world)
-    return play(agent, design, scheduled(outcomes), agent.model.rules)
+        return play(agent, design, dynamics(task, len(person), for_world), task, {})
+    (design, outcomes), rules = drawn_trials(task, design, for_world), agent.model.rules
+    return play(agent, design, scheduled(outcomes, rules), rules, {**rules.trials(design).columns})
 
 
 def drawn_trials(
     experiment: Experiment, design: BeliefLog, rng: np.random.Generator
 ) -> tuple[BeliefLog, Columns]:
-    """Return ``design`` with what a schedule of the ``experiment`` shows, and that schedule's outcomes [event, action]."""
+    """Return ``design`` with what a schedule of the ``experiment`` shows, and its outcomes [event, action]."""
     lengths = design.lengths
     used = np.arange(lengths.max()) < lengths[:, None]
     drawn = {name: column[used] for name, column in experiment.draw(rng, *used.shape).items()}
     outcomes = {name: column for name, column in drawn.items() if column.ndim > 1}
+    # Until it is played, a trial has the outcomes of action 0.
     shown: dict[str, Any] = {
-        name: outcomes[name][:, 0] if name in outcomes else drawn[name]
-        for name in drawn
+        name: each.reshape(len(each), -1)[:, 0]
+        for name, each in drawn.items()
         if name not in ("pay", "planet")
     }
     inputs = tuple(name for name in shown if name not in design.optional)
@@ -139,11 +141,17 @@ def drawn_trials(
     return replace(design, table=design.table.assign(**shown), inputs=inputs, layout=layout), outcomes
 
 
-def scheduled(outcomes: Columns) -> Respond:
-    """Respond with a schedule's ``outcomes`` [event, action]."""
-    return lambda events, actions, last: respond(
-        {name: each[events] for name, each in outcomes.items()}, actions, last
-    )
+def scheduled(outcomes: Columns, rules: Rules) -> Respond:
+    """Respond with a schedule's ``outcomes`` [event, action]. A bandit's observation is whether its pay was high."""
+
+    def advance(events: IntArray, actions: IntArray, last: IntArray) -> Columns:
+        brought = respond({name: column[events] for name, column in outcomes.items()}, actions, last)
+        if "observation" in brought:
+            return {"observation": brought["observation"], _REWARD: brought["pay"]}
+        pay = brought.get("pay", np.nan * actions)
+        return brought | {"observation": np.where(np.isnan(pay), rules.observations, pay > rules.middle)}
+
+    return advance
 
 
 def dynamics(task: BeliefTask, sessions: int, rng: np.random.Generator) -> Respond:
@@ -157,51 +165,54 @@ def dynamics(task: BeliefTask, sessions: int, rng: np.random.Generator) -> Respo
     return advance
 
 
-def play(agent: Any, design: BeliefLog, world: Respond, rules: Any, rows: IntArray | None = None) -> Rollout:
+def play(agent: Any, design: BeliefLog, world: Respond, task: BeliefTask | Rules, shown: Columns) -> Rollout:
     """Let an ``agent`` that was just reset play the sessions of ``design``, and miss the trials that it has as missed.
 
-    On those nothing is paid or seen, and the ``world`` moves as under action 0. ``rules`` are a ``BeliefTask``, or else
-    the ``Rules`` of a ``LearnerAgent``. That is then told of stimuli, inputs and outcomes, and of any ``rows`` [event].
+    On those nothing is paid or seen, and the ``world`` moves as under action 0. With columns ``shown`` [event], the
+    agent is a ``LearnerAgent``, and is told those of each trial, and then its outcomes.
     """
     # Each record has one more row, for the sessions that have ended.
     absent, firsts = np.append(design.actions == MISSED, True), design.offsets[:-1]
-    nothing, brought = np.array([rules.actions, rules.observations]), dict[str, FloatArray]()
-    trials, beliefs = np.tile(nothing, (len(absent), 1)), np.zeros(len(absent))
-    shown = (
-        {}
-        if isinstance(rules, BeliefTask)
-        else {**rules.trials(design).columns, **({} if rows is None else {"row": rows})}
+    nothing, brought, told = (
+        np.array([task.actions, task.observations]),
+        dict[str, FloatArray](),
+        dict[str, Any](),
     )
-    events = 0 * firsts - 1
+    trials, beliefs, seen = (
+        np.empty((len(absent), 2), np.int16),
+        np.zeros(len(absent)),
+        np.tile(nothing, (len(firsts), 1)),
+    )
     for step in range(design.lengths.max()):
-        seen, last = trials[events], {name: column[events] for name, column in brought.items()}
         events = np.where(step < design.lengths, firsts + step, -1)
-        told = {name: column[events] for name, column in shown.items()}, _for_learner(last)
         actions = (
-            checked_actions(agent.act(seen, *told[: 2 * bool(shown)]), nothing[0], events.shape)
-            * ~absent[events]
+            agent.act(seen, {name: each[events] for name, each in shown.items()}, told)
+            if shown
+            else agent.act(seen)
         )
+        actions = checked_actions(actions, task.actions, events.shape) * ~absent[events]
         outcomes = world(events, actions, seen[:, 1])
-        if (observations := outcomes.pop("observation", None)) is None:
-            pay = outcomes.get("pay", np.nan * actions)
-            observations = np.where(np.isnan(pay), nothing[1], pay > rules.middle)
+        seen = np.where(
+            absent[events, None], nothing, np.column_stack([actions, outcomes.pop("observation")])
+        )
+        trials[events], beliefs[events] = (
+            np.where(seen == nothing, MISSED, seen),
+            getattr(agent, "belief", np.nan),
+        )
         for name, column in outcomes.items():
-            brought.setdefault(name, np.zeros(len(absent)))[events] = column
-        trials[events] = np.where(absent[events, None], nothing, np.column_stack([actions, observations]))
-        beliefs[events] = getattr(agent, "belief", np.nan)
-    trials = np.where(trials == nothing, MISSED, trials)[:-1].astype(np.int16)
+            if name not in brought:
+                brought[name] = np.zeros(len(absent))
+            brought[name][events] = told[name if name == "pay" else input_column(name)] = column
     brought = {
-        name: np.where(trials[:, 1] == MISSED, np.nan, column[:-1]) for name, column in brought.items()
+        name: np.where(trials[:, 1] == MISSED, np.nan, column)[:-1] for name, column in brought.items()
     }
-    table = design.table.assign(action=trials[:, 0], observation=trials[:, 1])
-    table = table.assign(**{name: brought[name] for name in design.inputs if name in brought})
-    amounts = "pay" in brought and not rules.task
+    own = {name: brought[name] for name in design.inputs if name in brought}
+    table = design.table.assign(action=trials[:-1, 0], observation=trials[:-1, 1], **own)
     log = replace(
-        design, table=table, details=pd.DataFrame({"pay": brought["pay"]}) if amounts else None, source={}
+        design,
+        table=table,
+        details=pd.DataFrame({"pay": brought["pay"]}) if "pay" in brought else None,
+        source={},
     )
     rewards = np.nan_to_num(brought.get("pay", brought.get(_REWARD, np.zeros(len(log)))))
     return Rollout(log, rewards, None if np.isnan(beliefs[:-1]).all() else beliefs[:-1])
-
-
-def _for_learner(outcomes: Columns) -> Columns:
-    return {name if name == "pay" else input_column(name): column for name, column in outcomes.items()}

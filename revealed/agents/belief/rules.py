@@ -83,6 +83,11 @@ class Rules:
         )
 
     @property
+    def plain(self) -> bool:
+        """Whether sessions are just actions and observations, from a fresh start."""
+        return not (self.experiment or self.stimuli or self.examples or self.carry_over)
+
+    @property
     def scale(self) -> PayScale:
         return PayScale(self.middle, self.span, self.binary, self.unpaid)
 
@@ -94,7 +99,7 @@ class Rules:
     def trials(self, log: BeliefLog) -> Sequences:
         """Return each trial's ``choice``, ``observation``, ``pay``, ``closed`` actions, any ``stimulus``, and inputs.
 
-        Compiled code trusts their ranges. The observation is ``MISSED`` where there is nothing to learn from.
+        Compiled code trusts their ranges. The observation is ``MISSED`` where a choice had no feedback.
         """
         if not MISSED <= log.actions.min() <= log.actions.max() < self.actions:
             raise ValueError(
@@ -116,7 +121,7 @@ class Rules:
             columns[input_column(name)] = _filled(numbers).fillna(0).to_numpy()
         if self.stimuli:
             columns["stimulus"] = self._stimulus_numbers(log)
-        observations = np.where(told, observations, MISSED)
+        observations = np.where(told | (log.actions == MISSED), observations, MISSED)
         return Sequences.of(
             log, choice=log.actions, observation=observations, pay=pay, closed=log.closed, **columns
         )
@@ -124,7 +129,7 @@ class Rules:
     def invented(
         self, actions: ArrayLike, observations: ArrayLike, lengths: ArrayLike, pay: Any = None
     ) -> BeliefLog:
-        """Return a log with one session for each of ``lengths``, whose stimuli and inputs go round those of the rules."""
+        """Return a log with a session for each of ``lengths``, which goes round the rules' stimuli and inputs."""
         log = BeliefLog.from_arrays(actions, observations, lengths, np.arange(np.size(lengths)), pay)
         shown: dict[str, Any] = {name: np.resize(column, len(log)) for name, column in self.examples.items()}
         if self.stimuli:
@@ -146,7 +151,7 @@ def _filled(columns: Any) -> Any:
 
 
 def followed_by_choice(log: BeliefLog) -> BoolArray:
-    """Whether each trial had an outcome, and a later one of its session a choice. No choice bears on any other's pay."""
+    """Whether each trial had an outcome, and a later one of its session a choice. No other pay bears on a choice."""
     played = log.actions != MISSED
     so_far = played.cumsum()
     return np.asarray(

@@ -152,14 +152,15 @@ class CohortSettings(TaskSettings, EffectSettings):
     )
     steps: int | None = option(
         None,
-        "Choices per session: those of a standard task or a schedule, 200 for any other named task or one with believed, else 100.",
+        "Choices per session: those of a standard task or a schedule; 200 for any other named task, or one with "
+        "believed; else 100.",
         high=MAX_STEPS,
     )
     missed: float = option(0.0, "The share of trials missed.", high=1)
     agent: AgentChoice | None = option(
         None,
-        "Who plays: a standard task's main model; bayes for reversal, tiger and a task with believed; kalman for bandit; "
-        "else latent.",
+        "Who plays: a standard task's main model; bayes for reversal, tiger and a task with believed; "
+        "kalman for bandit; else latent.",
     )
     lapse: float | None = option(
         None, "The median learner's share of random choices: 0.03 unless given.", high=1

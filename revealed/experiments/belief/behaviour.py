@@ -47,7 +47,7 @@ def compare_behaviour(
         seed: Fixes every random draw.
     """
     log, rng = first_trials(fit.log, _MOST_STEPS, _MOST_EVENTS), np.random.default_rng(seed)
-    design, real, copies = Schedule.of(log, fit.rules, schedule), [], []
+    design, real, copies = Schedule.of(log, fit.rules, schedule), list[pd.DataFrame](), []
     usual, own = STANDARD.get(fit.rules.experiment, {STAY: stay}), found_statistics(statistics)
     for agent, rows in fit.drawn_players(log, COPIES):
         plan = design.with_states(rng)
@@ -85,7 +85,7 @@ def found_statistics(statistics: Statistics) -> dict[str, Statistic]:
     if isinstance(statistics, Mapping):
         return dict(statistics)
     listed = statistics if isinstance(statistics, list | tuple) else [statistics] * bool(statistics)
-    functions = [load_plugin(each) if isinstance(each, str) else each for each in listed]
+    functions: list[Any] = [load_plugin(each) if isinstance(each, str) else each for each in listed]
     for wrong in (each for each in functions if not callable(each)):
         raise ValueError(f"A statistic must be a function of a table of trials, not {wrong!r:.80}.")
     return {
@@ -99,7 +99,9 @@ def _measures(log: BeliefLog, fit: BeliefFit, statistics: Mapping[str, Statistic
     trials = log.table.assign(
         action=codes.by_trial(log, {})["action"],
         choice=np.where(log.actions < 0, np.nan, log.actions),
-        observation=pd.Categorical.from_codes(seen["observation"], codes.observations),
+        observation=pd.Categorical.from_codes(
+            np.where(log.actions < 0, -1, seen["observation"]), codes.observations
+        ),
         pay=np.where(log.observations < 0, np.nan, seen["pay"]),
     )
     for name, statistic in statistics.items():
@@ -113,7 +115,7 @@ def _measures(log: BeliefLog, fit: BeliefFit, statistics: Mapping[str, Statistic
             )
         except Exception as error:
             raise ValueError(
-                f"The statistic {name} must take a table of trials, and return a number or a Series of them: {error!r:.200}"
+                f"The statistic {name} must take the trials, and return a number or a Series of them: {error!r:.200}"
             ) from error
         for key, *row in table[: _MOST_POINTS if name == STAY else None].itertuples():
             *curve, at = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learner_agent import LearnerAgent
 from revealed.agents.belief.rollout import rollout_belief
 from revealed.core.arrays import FloatArray, IntArray
+from revealed.envs.belief.task import BeliefTask
 from revealed.experiments.validation import PRIOR, Validation, parameter_scores
 from revealed.irl.baselines import surprises
 from revealed.irl.belief.alignment import align, kernel_distance
@@ -97,7 +98,7 @@ def fisher_error(probabilities: Callable[[float], FloatArray], log: BeliefLog) -
 
 def _score_tables(cohort: BeliefCohort, fit: TabularFit, test: BeliefLog) -> tuple[Scores, TabularFit]:
     """Score the fit and the guesses, each with its states in the truth's order. Return the fit in that order too."""
-    task, log = cohort.task, cohort.log
+    task, log = cast(BeliefTask, cohort.task), cohort.log
     people = log.people if fit.people or cohort.models[1:] else log.people[:1]
     truths = cohort.models * (len(people) // len(cohort.models))
     visits = np.full((len(people), task.actions + 1, task.observations, task.states), 1e-9)

@@ -1,8 +1,8 @@
 """Playing an agent through the sessions of a real log (docs/belief.md, "The log's own schedule").
 
-The copy has the log's people, session lengths, missed trials, stimuli and inputs. Where the world moves whatever people do, it also
-has the log's hidden states, given by a column or else drawn from their posterior given the outcomes that
-a choice follows.
+The copy has the log's people, session lengths, missed trials, stimuli and inputs. Where the world moves whatever
+people do, it also has the log's hidden states, given by a column or else drawn from their posterior given the outcomes
+that a choice follows.
 """
 
 from dataclasses import dataclass, replace
@@ -44,7 +44,7 @@ class Schedule:
     def of(cls, log: BeliefLog, rules: Rules, column: str | None = None) -> Self:
         """``column`` is a label with each trial's hidden state: its number, or for a bandit the best arm."""
         world, bandit = rules.task, rules.task is None or name_of(rules.task) == "reversal"
-        if rules.experiment or (bandit and (rules.stimuli or rules.examples or rules.carry_over)):
+        if rules.experiment or (bandit and not rules.plain):
             world = None
         elif rules.actions == 2 and rules.binary and bandit:
             world = _likeliest_reversal(log, rules)
@@ -83,7 +83,7 @@ class Schedule:
         return replace(self, states=states[:-1])
 
     def resized(self, sessions: IntArray, owners: IntArray, steps: int | None = None) -> Self:
-        """Give ``sessions`` to new people, as ``EventLog.regrouped`` does. With ``steps``, each is cut or goes round."""
+        """Give ``sessions`` to new people, as ``EventLog.regrouped`` does. Each is cut or repeated to ``steps``."""
         log = self.log.regrouped(sessions, owners)
         if steps:
             log = log.take((log.offsets[:-1, None] + np.arange(steps) % log.lengths[:, None]).ravel())
@@ -91,27 +91,26 @@ class Schedule:
         return replace(self, log=log, states=None)
 
     def play(self, agent: Any, rng: np.random.Generator, rows: IntArray | None = None) -> BeliefLog:
-        """Return a log like this one, in which ``agent`` made the choices, by its ``rows`` [event] of values if given."""
+        """Return a log like this one, in which ``agent`` chose, by its ``rows`` [event] of values if given."""
         rules, log = self.rules, self.log
         log = log.with_offsets(log.offsets[log.person_offsets]) if rules.carry_over else log
         respond = self.with_states(rng)._responder(len(log.lengths), rng)
         agent.reset(rules.task, log.session_person, rng)
-        return play(agent, log, respond, rules if isinstance(agent, LearnerAgent) else rules.task, rows).log
+        shown = {**rules.trials(log).columns, **({} if rows is None else {"row": rows})}
+        return play(agent, log, respond, rules, shown if isinstance(agent, LearnerAgent) else {}).log
 
     def _responder(self, sessions: int, rng: np.random.Generator) -> Respond:
         world, rules, states = self.world, self.rules, self.states
         if world is None:
-            return scheduled(self._outcomes(rng))
+            return scheduled(self._outcomes(rng), rules)
         if states is None or not self.passive:
             return dynamics(world, sessions, rng)
         signals, told = world.signals.cumsum(axis=-1), (self.log.observations != MISSED)
 
         def respond(events: IntArray, actions: IntArray, last: IntArray) -> Columns:
             observations = pick(signals[actions, states[events]], rng.random(len(events)))
-            return {
-                "observation": np.where(told[events], observations, rules.observations),
-                "pay": rules.payout[observations],
-            }
+            pay = {} if rules.task else {"pay": rules.payout[observations]}
+            return {"observation": np.where(told[events], observations, rules.observations), **pay}
 
         return respond
 

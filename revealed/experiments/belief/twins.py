@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from revealed.agents.belief.cohort import BeliefCohort
+from revealed.agents.belief.learners import STANDARD
 from revealed.agents.belief.rollout import play_task
 from revealed.agents.belief.settings import TaskChoice, TaskSettings
 from revealed.agents.cohort import Cohort, Sessions
@@ -16,6 +17,7 @@ from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.checks import check_count
 from revealed.core.ranges import joined_ranges
 from revealed.envs.belief.catalogue import MAKERS, recognise
+from revealed.envs.belief.experiments import EXPERIMENTS, Experiment
 from revealed.envs.belief.task import MAX_EVENTS, BeliefTask
 from revealed.experiments.belief.schedule import Schedule
 from revealed.experiments.twins import changed_shares, twin_cohort
@@ -26,7 +28,7 @@ class BeliefStage(NamedTuple):
     """A task in which the people of a fit can act."""
 
     fit: BeliefFit
-    task: BeliefTask
+    task: BeliefTask | Experiment
 
     @property
     def actions(self) -> Sequence[str]:
@@ -35,16 +37,25 @@ class BeliefStage(NamedTuple):
     def play(self, model: Any, drawn: Any, limits: Sequence[IntArray], rng: np.random.Generator) -> Cohort:
         """Let the people whom ``fit.new_people`` has ``drawn`` play sessions of ``limits`` [person][session] trials."""
         check_count("The number of trials to simulate", int(np.concatenate(limits).sum()), 1, MAX_EVENTS)
-        agent = self.fit.players(drawn, self.task)
+        agent = self.fit.players(drawn, self.task if isinstance(self.task, BeliefTask) else None)
         return BeliefCohort.of(self.task, agent, play_task(self.task, agent, limits, rng))
 
 
 def twin(fit: BeliefFit, people: int, seed: int) -> Cohort:
-    """Simulate new ``people``. Unless a table of states is the whole task, they play the log's own schedule."""
+    """Simulate new ``people``. Unless a table of states is the whole task, they play the log's own schedule.
+
+    A saved fit has no log. On a standard task its people play that task's schedule, with the offers that it kept.
+    """
     check_count("people", people)
     rules = fit.rules
-    if rules.task and not (rules.experiment or rules.stimuli or rules.examples or rules.carry_over):
+    if fit.posterior is None or (rules.task and rules.plain):
         return twin_cohort(BeliefStage(fit, fit.task), fit, people, seed)
+    usual = EXPERIMENTS[str(rules.experiment)] if rules.experiment in STANDARD else None
+    if fit.origin.log is None and usual and len(usual.stimuli) == len(rules.stimuli) and not rules.carry_over:
+        offers = {name: column[None] for name, column in rules.examples.items() if name not in rules.outcomes}
+        return twin_cohort(
+            BeliefStage(fit, replace(usual, stimuli=rules.stimuli, table=offers)), fit, people, seed
+        )
     design, offsets = Schedule.of(fit.log, rules), fit.log.person_offsets
     if people != len(fit.people_ids):
         like = np.arange(people) % len(fit.people_ids)

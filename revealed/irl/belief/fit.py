@@ -64,7 +64,7 @@ class BeliefFit(Fit, ABC):
         """Return the people whom ``new_people`` has ``drawn``, or the fitted ones, for their ``task`` or another."""
 
     def drawn_players(self, log: BeliefLog, count: int) -> Iterator[tuple[BeliefAgent, IntArray | None]]:
-        """Yield the fitted people under so many draws, each with the row [event] of its values that holds in ``log``."""
+        """Yield the fitted people under so many draws, each with its values' row for each event of ``log``."""
         return ((self.players(), None) for _ in range(count))
 
     def agent(self, people: int | None = None, seed: int | np.random.Generator = 0) -> BeliefAgent:

@@ -47,8 +47,8 @@ def estimate(log: BeliefLog, world: BeliefTask | None, settings: FitSettings) ->
     )
     if LATENT in (choice, *(named or ())) and not plain:
         raise ValueError(
-            "The model latent has no place for stimuli, closed options, trials without feedback or carry-over. Choose a "
-            "learner with --model."
+            "The model latent has no place for stimuli, closed options, trials without feedback or carry-over. "
+            "Choose a learner with --model."
         )
     rivals, tabular = Rivals(rules, _learners(choice, named, rules, log), settings.seed), None
     may_win = choice == BEST and named is None and not settings.groups and plain and not rules.experiment
@@ -78,7 +78,7 @@ def estimate(log: BeliefLog, world: BeliefTask | None, settings: FitSettings) ->
 
 
 def _unread_stimuli(log: BeliefLog, used: Collection[str]) -> list[str]:
-    """Name the labels that look like stimuli: they have few values, often change, and do not just repeat the outcome."""
+    """Name the labels that look like stimuli: they have few values, often change, and are not just the outcome."""
     played = log.table.assign(pay=log.pay, first=log.positions == 0)[log.actions != MISSED]
     found = [
         repr(name)
@@ -89,8 +89,8 @@ def _unread_stimuli(log: BeliefLog, used: Collection[str]) -> list[str]:
         and column.groupby([played["action"], played["pay"]]).nunique().max() > 1
     ]
     note = (
-        f"No model reads {' or '.join(found)}, whose values change from trial to trial. If that is what was shown before "
-        "the choice, give --stimulus-column, so that each stimulus is learned about apart."
+        f"No model reads {' or '.join(found)}, whose values change from trial to trial. If that is what was "
+        "shown before the choice, give --stimulus-column, so that each stimulus is learned about apart."
     )
     return [note] * bool(found)
 

@@ -69,8 +69,8 @@ def _missed(behaviour: pd.DataFrame, name: str) -> list[str]:
     ]
     return [
         f"The model {name} misses some of what these people do, in {len(points)} of {len(behaviour)} checks. Most "
-        f"clearly, {worst['measure']}{worst['at'] and ' at ' + repr(worst['at'])} is {worst['real']:.2g} in the log, and "
-        f"{worst['lower']:.2g} to {worst['upper']:.2g} in its simulations. behaviour.csv marks them."
+        f"clearly, {worst['measure']}{worst['at'] and ' at ' + repr(worst['at'])} is {worst['real']:.2g} in the log, "
+        f"and {worst['lower']:.2g} to {worst['upper']:.2g} in its simulations. behaviour.csv marks them."
     ]
 
 

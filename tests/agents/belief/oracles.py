@@ -2,11 +2,12 @@
 
 from copy import deepcopy
 from dataclasses import replace
-from itertools import islice, pairwise, product
+from itertools import pairwise, product
 
 import numpy as np
 from scipy.special import softmax
 
+from revealed.agents.belief.batch import input_column
 from revealed.agents.belief.latent import BeliefModel
 from revealed.agents.belief.learner import Rules
 from revealed.envs.belief.task import BeliefTask
@@ -108,22 +109,29 @@ def tiger_value_iteration(accuracy, discount, leads=150):
     return np.stack([listen, *doors], axis=1)
 
 
-def plain_python(model, log, values):
-    """Play a learner's own methods, uncompiled, and return p(action) [event, action]."""
-    chances, rows = [], iter(zip(*model.sequences(log).columns.values(), strict=True))
-    for person, length in zip(log.session_person, log.lengths, strict=True):
-        learner = deepcopy(model.learner)
-        vars(learner).update(zip(model.names, values[person], strict=True), parameter_values=values[person])
-        learner.prepare()
-        learner.start()
-        for action, observation, pay in islice(rows, length):
-            preferences = [learner.choose(each) for each in range(model.rules.actions)]
-            chances.append((1 - learner.lapse) * softmax(preferences) + learner.lapse / len(preferences))
-            if action == MISSED:
-                learner.miss()
-            else:
-                learner.update(int(action), int(observation), pay)
-                learner.last = int(action)
+def plain_python(model, log, values, rows=None):
+    """Play a learner's own methods, uncompiled and in the log's order, and return p(action) [event, action]."""
+    trials, learners, chances = model.sequences(log), {}, []
+    owner = trials.event_person if model.carries_over else np.arange(len(log.lengths)).repeat(log.lengths)
+    for event, row in enumerate(trials.event_person if rows is None else rows):
+        stream = owner[event], model.apart and trials["stimulus"][event]
+        learner = learners.get(stream) or deepcopy(model.learner)
+        if not np.array_equal(getattr(learner, "parameter_values", None), values[row]):
+            vars(learner).update(zip(model.names, values[row], strict=True), parameter_values=values[row])
+            learner.prepare()
+        if stream not in learners:
+            learner.start()
+            learners[stream] = learner
+        vars(learner).update({name: trials[input_column(name)][event] for name in model.inputs})
+        is_open = np.array([not trials["closed"][event] >> each & 1 for each in range(model.rules.actions)])
+        preferences = np.where(is_open, [learner.choose(each) for each in range(len(is_open))], -np.inf)
+        chances.append((1 - learner.lapse) * softmax(preferences) + learner.lapse * is_open / is_open.sum())
+        action, observation = int(trials["choice"][event]), int(trials["observation"][event])
+        if MISSED in (action, observation):
+            learner.miss()
+        else:
+            learner.update(action, observation, trials["pay"][event])
+        learner.last = learner.last if action == MISSED else action
     return np.array(chances)
 
 

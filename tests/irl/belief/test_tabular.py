@@ -96,7 +96,8 @@ def test_the_result_does_not_depend_on_the_number_of_threads(monkeypatch):
     [
         ([0, 2], [0, 0], "Step 1 of session '0' of 'p0' has the action 2"),
         ([0, 0], [6, 0], "Step 0 of session '0' of 'p0' has the observation 6"),
-        ([0, 0], [0, MISSED], "Step 1 .* only half"),
+        ([0, MISSED], [0, 0], "Step 1 .* only half"),
+        ([0, 0], [0, MISSED], "no place for .* trials without feedback"),
         ([0, MISSED], [0, MISSED], "trials that were not missed"),
     ],
 )

@@ -23,6 +23,7 @@ class GainLossQ(Learner):
     before_choice = ("stimulus",)
     axes = {"value": ("symbol",)}  # noqa: RUF012
     lapse = 0.0
+    prediction_error: float
 
     def setup(self, rules: Rules) -> None:
         symbols = sorted(set("".join(rules.stimuli)))
@@ -68,7 +69,7 @@ class GainLossTrace(GainLossQ):
             self.trace[symbol] += self.trace_rate * ((option == action) - self.trace[symbol])
 
 
-def _learn(self: Learner, action: int, won: int) -> None:
+def _learn(self: GainLossQ, action: int, won: int) -> None:
     chosen = self.symbol[self.stimulus, action]
     self.prediction_error = won - self.value[chosen]
     self.value[chosen] += (self.gain_rate if won else self.loss_rate) * self.prediction_error
