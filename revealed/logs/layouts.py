@@ -23,7 +23,7 @@ LAYOUTS = {
     "two-step": Layout(
         {
             "action": ("level1_choice", "first_choice", "choice1"),
-            "second_action": ("level2_choice", "second_choice", "choice2"),
+            "second_choice": ("level2_choice", "second_choice", "choice2"),
             "planet": ("planet", "state", "second_state"),
         }
     ),

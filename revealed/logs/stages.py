@@ -19,13 +19,13 @@ def read_second_stage(rows: Rows, acting: Coding, acted: BoolArray) -> tuple[Int
 
     The second choice counts through both planets' arms, unless a column gives the planet.
     """
-    arms, first = read_numbers(rows, "second_action", acted, False), int("0" not in acting.numbers)
+    arms, first = read_numbers(rows, "second_choice", acted, False), int("0" not in acting.numbers)
     arms[np.isin(arms, [int(word) for word in rows.doubtful if int(word) not in range(first, first + 4)])] = (
         np.nan
     )
     went_on = acted & np.isfinite(arms)
     problem = f"is no arm: they run from {first} to {first + 3}. Name a missed choice's code with --missing"
-    rows.refuse(went_on & ~np.isin(arms - first, range(4)), "second_action", problem)
+    rows.refuse(went_on & ~np.isin(arms - first, range(4)), "second_choice", problem)
     planets, arms = np.divmod(np.where(went_on, arms - first, -2).astype(int), 2)
     if "planet" in rows.roles:
         cells = rows.text("planet")
@@ -44,7 +44,7 @@ def read_second_stage(rows: Rows, acting: Coding, acted: BoolArray) -> tuple[Int
         "is half of a trial. Name a missed choice's code with --missing",
     )
     return np.where(planets < 0, MISSED, 2 + planets), {
-        "second_action": np.where(went_on, arms, MISSED),
+        "second_choice": np.where(went_on, arms, MISSED),
         "reward": rewards,
     }
 
@@ -55,7 +55,7 @@ def in_two_stages(log: BeliefLog) -> BeliefLog:
     assert twice.details is not None
     table, missed = twice.table, twice.table["action"] == MISSED
     table["step"] = 2 * table["step"] + second
-    for name, column in {"action": "second_action", "observation": "reward"}.items():
+    for name, column in {"action": "second_choice", "observation": "reward"}.items():
         table[name] = np.where(second, twice.details.pop(column).mask(missed, MISSED), table[name])
     return replace(twice, source=log.source)
 

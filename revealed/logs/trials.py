@@ -96,7 +96,7 @@ class TrialReader(Reader[BeliefLog]):
         played = played.assign(action=actions[played.index], observation=observations[played.index])
         if (stimuli := read_stimuli(rows, played, self.layout)) is not None:
             values["stimulus"] = stimuli
-        if self.layout == "two-step" and "second_action" not in details:
+        if self.layout == "two-step" and "second_choice" not in details:
             check_stages(rows, events, observations)
         rows.findings |= {"actions": acting.account(), "observations": observing.account()}
         values, details = (
@@ -104,10 +104,10 @@ class TrialReader(Reader[BeliefLog]):
         )
         log, before = self.assembled(rows, events, values, details), np.zeros_like(skipped)
         # We cannot tell what a filter took from the fitted log.
-        if self.fitted and "step" in keys and not removed and "second_action" not in details:
+        if self.fitted and "step" in keys and not removed and "second_choice" not in details:
             before[log.offsets[:-1]] = _skipped_since(self.fitted, log, stride)
         log = _with_missed_trials(log, before, skipped, stride)
-        return in_two_stages(log) if "second_action" in details else log
+        return in_two_stages(log) if "second_choice" in details else log
 
     def _outcomes(
         self, rows: Rows, acting: Coding, acted: BoolArray
@@ -116,7 +116,7 @@ class TrialReader(Reader[BeliefLog]):
         observing = self.codings[1]
         if "observation" not in rows.roles:
             return np.full(len(acted), MISSED), {}, observing
-        if "second_action" in rows.roles:
+        if "second_choice" in rows.roles:
             return *read_second_stage(rows, acting, acted), observing
         if rows.options.loss_column or (
             self.layout == "iowa" and column_key(rows.roles["observation"]) == "gain"

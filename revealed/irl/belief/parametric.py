@@ -21,6 +21,7 @@ from revealed.irl.belief.fit import KEPT, UNSAVED, BeliefFit, Replay
 from revealed.irl.belief.information import NARROWED, Information
 from revealed.irl.inference import Posterior
 from revealed.logs.events import MISSED, BeliefLog
+from revealed.logs.sequences import Sequences
 
 _MOST_REPLAYS, _FEWEST_REPLAYS, _REPLAYED_EVENTS = 200, 20, 3_000_000
 """Beliefs are averaged over posterior draws: as many as replay this many events, within these bounds."""
@@ -115,6 +116,9 @@ class ParameterFit(BeliefFit):
                 f"This is a fit of {self.name}, but not of that learner as it now is: {change}. Give the learner that "
                 "was fitted, or fit the log again."
             )
+
+    def sequences(self, log: BeliefLog) -> Sequences:
+        return self.model.sequences(log)
 
     def probabilities(self, log: BeliefLog) -> FloatArray:
         return self.posterior.probabilities(log)

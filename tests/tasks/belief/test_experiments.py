@@ -119,6 +119,14 @@ def test_the_two_step_check_follows_first_choices_and_a_misfit_is_a_caution(cli)
     assert "misses some of what these people do" in run.out + run.err
 
 
+def test_a_plain_learner_keeps_the_two_stages_apart(tmp_path):
+    log = revealed.simulate_belief(task="two-step", people=3, steps=40).log
+    fit = revealed.fit_belief(log, task="two-step", model="rescorla-wagner", rivals="none", max_iterations=4)
+    assert fit.report(tmp_path / "report.html").exists()
+    first = fit.beliefs[log.positions % 2 == 0].filter(like="value")
+    assert (first <= fit.rules.middle).all(axis=None)  # a first choice is never paid
+
+
 @pytest.mark.parametrize("task", STANDARD)
 def test_a_standard_task_is_recovered_checked_and_simulated_again(task, tmp_path):
     result = revealed.validate_belief(task=task, people=16, missed=0.02, **QUICK)
