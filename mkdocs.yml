@@ -49,6 +49,7 @@ nav:
       - For experimenters: tutorial-experimenter.md
       - For RL researchers: tutorial-researcher.md
   - Guides:
+      - Experiments: experiments.md
       - own-model.md
       - extending.md
       - logs.md
@@ -83,6 +84,7 @@ nav:
       - Pooled estimates: results/pooled.md
       - Browsing: results/browsing.md
       - Beliefs: results/belief.md
+      - Experiments: results/experiments.md
       - Planning: results/planning.md
       - Identity: results/identity.md
       - Deep agents: results/deep.md

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from revealed.agents.belief.catalogue import learner_model, read_columns, suited_models
@@ -41,7 +42,9 @@ def estimate(log: BeliefLog, world: BeliefTask | None, settings: FitSettings) ->
     rules = (Rules.of_task(world) if world else Rules.of_bandit(log)).showing(
         log, read_columns(settings.entrants)[1]
     )
-    rules = replace(rules, carry_over=settings.carry_over)
+    if settings.carry_over:
+        _check_session_order(log)
+        rules = replace(rules, carry_over=True)
     plain = not (
         rules.stimuli or rules.carry_over or log.closed.any() or (log.observations != MISSED).sum() < made
     )
@@ -75,6 +78,18 @@ def estimate(log: BeliefLog, world: BeliefTask | None, settings: FitSettings) ->
         stop_reason=posterior.stop_reason,
         notes=[] if rules.stimuli or rules.experiment else _unread_stimuli(log, posterior.formula.labels),
     )
+
+
+def _check_session_order(log: BeliefLog) -> None:
+    """Without dates, sessions are in the order of their names, which puts post before pre."""
+    sessions, later = log.sessions.astype(str), np.diff(log.session_person, prepend=-1) == 0
+    numbers = pd.to_numeric(sessions["session"].str.replace(r"\D", "", regex=True), errors="coerce")
+    if not log.dates and (wrong := later & ~(numbers.diff() > 0)).any():
+        (person, one), (_, other) = sessions.iloc[wrong.argmax() - 1 :][:2].to_numpy()
+        raise ValueError(
+            f"carry_over needs the order of sessions, and {person!r} has {one!r} and {other!r}. Number them in turn, or "
+            "add a column of times."
+        )
 
 
 def _unread_stimuli(log: BeliefLog, used: Collection[str]) -> list[str]:

@@ -72,6 +72,10 @@ def test_carry_over_is_one_long_session_and_goes_on_into_a_later_log(tmp_path):
     assert ours["1"].to_numpy() == pytest.approx(
         joined.predict(late.drop(columns="session")).table["1"], abs=0.1
     )
+    with pytest.raises(ValueError, match="needs the order of sessions, and '0' has 'post' and 'pre'"):
+        revealed.fit_belief(
+            log.assign(session=np.where(log["session"] < 12, "pre", "post")), carry_over=True, **options
+        )
     assert list(carried.simulate(effects="learning_rate~condition=0.1").log.lengths) == [10] * 12 * 23
 
 
