@@ -43,9 +43,7 @@ def cohort(task, people, rng, *, moved, shift=0.0):
 
 
 def recovery(options):
-    print(
-        "| Task | Coverage | At the prior's centre | Moved | By parameter | Correlation | Error | Converged | Cautions |"
-    )
+    print("| Task | Coverage | Centred | Moved | By parameter | Correlation | Error | Converged | Cautions |")
     for task in options.tasks:
         held, correlations, errors, converged, alarms = [], [], [], 0, 0
         for number in range(options.cohorts):
@@ -62,8 +60,9 @@ def recovery(options):
         held, correlation = pd.DataFrame(held), np.mean(correlations, axis=0)
         each = held.mean(axis=1)
         print(
-            f"| `{task}` | {each.mean():.0%} ± {100 * each.sem():.0f} | {each[::2].mean():.0%} | {each[1::2].mean():.0%} | "
-            f"{held.mean().min():.0%} to {held.mean().max():.0%} | {correlation.min():.2f} to {correlation.max():.2f} | "
+            f"| `{task}` | {each.mean():.0%} ± {100 * each.sem():.0f} | {each[::2].mean():.0%} | "
+            f"{each[1::2].mean():.0%} | {held.mean().min():.0%} to {held.mean().max():.0%} | "
+            f"{correlation.min():.2f} to {correlation.max():.2f} | "
             f"{np.mean(errors):.2f} | {converged} of {len(held)} | {alarms} |",
             flush=True,
         )

@@ -27,6 +27,8 @@ from revealed.logs.spelling import code
 
 _NEIGHBOURS = {None: 2, TWO_STEP: 4}
 """Where pay may drift, an arm brings what it did on one of this many pulls before or after. Elsewhere, on any."""
+_BORROWED = 20
+"""There, other sessions count as so many further pulls. A few lucky ones would otherwise make an arm a sure thing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,27 +128,36 @@ class Schedule:
             counted, arms, count = counted & ~planets & (place > 0), arms + 2 * (place == 2), 4
             crossed = np.bincount(session, planets * ((log.observations - 2 != log.actions) - 0.5)) > 0
             outcomes["planet"] = np.arange(2) ^ (crossed[session] ^ (rng.random(len(log)) > COMMON))[:, None]
-        stimulus, near = trials.columns.get("stimulus", 0 * arms), _NEIGHBOURS.get(rules.experiment)
-        pools = [(session * (stimulus.max() + 1) + stimulus, near), (stimulus, None), (0 * stimulus, None)]
+        stimulus, near = trials.columns.get("stimulus", 0 * arms), _NEIGHBOURS.get(rules.experiment, 0)
+        pools = [
+            (session * (stimulus.max() + 1) + stimulus, near, 0 if near else _BORROWED),
+            (stimulus, 0, 0),
+            (0 * stimulus, 0, 0),
+        ]
         donors = np.full((len(log), count), -1)
-        for arm, (pool, reach) in product(range(count), pools):
+        for arm, (pool, reach, borrowed) in product(range(count), pools):
             own = donors[:, arm]
-            own[own < 0] = _donors(pool, counted & (arms == arm), reach, rng)[own < 0]
+            own[own < 0] = _donors(pool, counted & (arms == arm), reach, borrowed, rng)[own < 0]
         donors = np.where(donors < 0, rng.choice(np.flatnonzero(counted), donors.shape), donors)
         unseen = (log.observations == MISSED) & (rules.experiment != TWO_STEP)
         outcomes["pay"] = np.where(unseen[:, None], np.nan, trials["pay"][donors])
         return outcomes | {name: log.numbers(name).to_numpy()[donors] for name in rules.outcomes}
 
 
-def _donors(pool: IntArray, pulled: BoolArray, reach: int | None, rng: np.random.Generator) -> IntArray:
-    """Draw for each event one of those ``pulled`` in its ``pool``, within ``reach`` of them if given; or else -1."""
+def _donors(
+    pool: IntArray, pulled: BoolArray, reach: int, borrowed: int, rng: np.random.Generator
+) -> IntArray:
+    """Draw for each event one of those ``pulled`` in its ``pool``, within any ``reach`` of them.
+
+    It is -1 if there is none, or if the draw falls on one of so many that are to be ``borrowed``.
+    """
     keys = pool * len(pool) + np.arange(len(pool))
     pulls = np.sort(keys[pulled])
     first, here, stop = pulls.searchsorted([pool * len(pool), keys, (pool + 1) * len(pool)])
     if reach:
         first, stop = np.maximum(first, here - reach), np.minimum(stop, here + reach)
-    drawn = np.append(pulls, 0)[rng.integers(first, np.maximum(stop, first + 1))]
-    return np.where(first < stop, drawn % len(pool), -1)
+    drawn = rng.integers(first, np.maximum(stop + borrowed, first + 1))
+    return np.where(drawn < stop, np.append(pulls, 0).take(drawn, mode="clip") % len(pool), -1)
 
 
 def first_trials(log: BeliefLog, steps: int, events: int) -> BeliefLog:

@@ -87,8 +87,8 @@ def _check_session_order(log: BeliefLog) -> None:
     if not log.dates and (wrong := later & ~(numbers.diff() > 0)).any():
         (person, one), (_, other) = sessions.iloc[wrong.argmax() - 1 :][:2].to_numpy()
         raise ValueError(
-            f"carry_over needs the order of sessions, and {person!r} has {one!r} and {other!r}. Number them in turn, or "
-            "add a column of times."
+            f"carry_over needs the order of sessions, and {person!r} has {one!r} and {other!r}. Number them in turn, "
+            "or add a column of times."
         )
 
 

@@ -79,7 +79,11 @@ def plot_beliefs(
     """
     inferred, log = (fit.beliefs, fit.log) if log is None else (fit.infer(log), log)
     start, stop = log.offsets[session : session + 2]
-    rows = slice(start, min(stop, start + MOST_TRIALS))
+    rows, about = np.arange(start, stop), ""
+    if getattr(fit.model, "apart", False):  # each stimulus has its own values
+        shown = fit.sequences(log)["stimulus"]
+        rows, about = rows[shown[rows] == shown[start]], ", among those with its first stimulus"
+    rows = rows[:MOST_TRIALS]
     beliefs, (person, name) = inferred.iloc[rows].drop(columns=[*KEYS, "action"]), log.sessions.iloc[session]
     trials = np.arange(len(beliefs))
     with new_figure(9, 3) as figure:
@@ -98,13 +102,13 @@ def plot_beliefs(
             axes.set(ylabel="Held by the learner")
         if truth is not None:
             axes.plot(trials, truth[rows], ".", color=ORANGE, markersize=4, label="true")
-        axes.set(xlabel=f"Trial of {plain(person)}, session {plain(name)}")
+        axes.set(xlabel=f"Trial of {plain(person)}, session {plain(name)}{about}")
         if axes.get_legend_handles_labels()[0]:
             axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=6, borderaxespad=0)
     return figure
 
 
-def _draw_belief(axes: Axes, fit: BeliefFit, beliefs: pd.DataFrame, log: BeliefLog, rows: slice) -> None:
+def _draw_belief(axes: Axes, fit: BeliefFit, beliefs: pd.DataFrame, log: BeliefLog, rows: np.ndarray) -> None:
     """Draw a belief that is one probability, and on two arms each choice with its outcome."""
     mean, deviation, trials = beliefs["belief"], beliefs["belief_sd"], np.arange(len(beliefs))
     axes.fill_between(trials, mean - deviation, mean + deviation, alpha=0.25, linewidth=0)
