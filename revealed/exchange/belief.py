@@ -14,8 +14,6 @@ from revealed.agents.belief.learner import Rules
 from revealed.agents.belief.learner_agent import LearnerAgent
 from revealed.agents.belief.learners import BAYES, PLACES
 from revealed.core.arrays import IntArray
-from revealed.envs.belief.catalogue import is_two_step
-from revealed.envs.belief.experiments import TWO_STEP
 from revealed.envs.belief.task import BeliefTask
 from revealed.exchange.episodes import Episode, checked_symbols
 from revealed.exchange.truth import UnrecordedAgent, agent_name, kept_people
@@ -78,7 +76,12 @@ def describe_truth(cohort: BeliefCohort) -> dict[str, Any]:
     agent = cohort.agent
     truth = {"table": cohort.truth.to_dict("list"), "models": cohort.models}
     if isinstance(agent, LearnerAgent):
-        return truth | {"agent": agent.model.name, "pay": agent.model.rules.scale._asdict()}
+        rules = agent.model.rules
+        return truth | {
+            "agent": agent.model.name,
+            "pay": rules.scale._asdict(),
+            "experiment": rules.experiment,
+        }
     return truth | {"agent": agent_name(agent, {_LATENT: LatentAgent})}
 
 
@@ -92,9 +95,7 @@ def make_cohort(truth: dict[str, Any], log: BeliefLog, env: Any, episodes: Seque
         rules = Rules.of_task(task)
         pay = rules.payout  # up to release 0.2.0, its extremes were the scale
         scale = PayScale.between(pay.min(), pay.max())._replace(binary=len(set(pay)) == 2)
-        rules = replace(
-            rules, experiment=TWO_STEP if is_two_step(task) else None, **truth.get("pay", scale._asdict())
-        )
+        rules = replace(rules, experiment=truth.get("experiment"), **truth.get("pay", scale._asdict()))
         agent = LearnerAgent(learner_model(_LEARNERS[name], rules), parameters)
     beliefs = [episode.infos["belief"][:-1] for episode in episodes if episode.infos]
     return BeliefCohort(

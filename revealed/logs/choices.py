@@ -27,7 +27,7 @@ class ChoiceLog(EventLog):
     """Choices in order. ``action`` is a categorical of the task's action names, and NaN where a choice was missed.
 
     As in every log, ``table`` has one row per event, ``details`` what else is known of each, ``source`` an account
-    of the rows that were read, and ``reader_state`` what reading them settled.
+    of the rows that were read, and ``reader_state`` what reading them settled. ``inputs`` names the task's own numbers.
     """
 
     kind = "choice"

@@ -66,3 +66,21 @@ def continued_sessions(sessions: pd.DataFrame, fitted: LogOutline, idle: float |
             "the fitted log. Split the session at one time, or rename it."
         )
     return sessions.assign(next_step=shared["next_step"].fillna(0).astype(np.int64))
+
+
+def check_session_order(log: EventLog, fitted: LogOutline | None = None) -> None:
+    """Refuse sessions that may not follow one another, or those of ``fitted``, as carry-over takes them to.
+
+    Without dates they are in the order of their names, which puts post before pre. So the names must have numbers.
+    """
+    sessions = log.outline()
+    parts = [each.sessions.astype(str).assign(end=each.ends) for each in (fitted, sessions) if each]
+    table = pd.concat(parts).drop_duplicates(list(KEYS[:2]), keep="last").sort_values("person", kind="stable")
+    numbers = pd.to_numeric(table["session"].str.replace(r"\D", "", regex=True), errors="coerce")
+    order = table["end"].astype(float) if log.dates and table["end"].notna().all() else numbers
+    if (wrong := np.asarray(table["person"].duplicated() & ~(order.diff() > 0))).any():
+        (person, one, _), (_, other, _) = table.to_numpy()[wrong.argmax() - 1 :][:2]
+        raise ValueError(
+            f"carry_over needs sessions in their order, and for {person!r} nothing shows that {other!r} follows {one!r}. "
+            "Number them in turn, or add a column of times."
+        )

@@ -42,6 +42,9 @@ class LogOptions(Settings):
     loss_column: str | None = option(
         None, "Belief: a column of losses, whose size is taken from the observation."
     )
+    second_choice_column: str | None = option(
+        None, "Belief: the two-step task's column of second choices, if not 'level2_choice'."
+    )
     open_columns: str | None = option(
         None, "Belief: the columns that name the options on offer, with commas, if not 'open'; or 'none'."
     )

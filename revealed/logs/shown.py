@@ -12,7 +12,6 @@ import pandas as pd
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.logs.labels import MAX_LABEL_VALUES
-from revealed.logs.layouts import WITH_STIMULI
 from revealed.logs.rows import Rows
 from revealed.logs.spelling import code, column_key, matching, numbers_in, one_spelling, per_cell, renamed
 from revealed.logs.symbols import Coding
@@ -36,7 +35,7 @@ def read_stimuli(rows: Rows, trials: pd.DataFrame, layout: str) -> pd.Categorica
     """
     header = rows.roles.get("stimulus")
     cells = one_spelling(rows.text("stimulus")) if header else None
-    sure = rows.options.stimulus_column or layout in WITH_STIMULI
+    sure = rows.options.stimulus_column or "stimulus" in rows.schema.required
     if (
         cells is not None
         and not sure
@@ -78,14 +77,17 @@ def _unlike_stimuli(trials: pd.DataFrame) -> str:
         return NONE
     if trials.duplicated(["person", "session", "stimulus"]).mean() < 0.1:
         return "its values hardly ever repeat"
-    if trials.groupby(["action", "observation"])["stimulus"].nunique().max() == 1:
-        return "it only repeats the choice or its outcome"
+    for given, other in (["action", "observation"], "stimulus"), (["stimulus"], "action"):
+        if trials.groupby(["person", "session", *given], observed=True)[other].nunique().max() == 1:
+            return "it only repeats the choice or its outcome"
     return ""
 
 
 def read_open(rows: Rows, acting: Coding, played: BoolArray) -> IntArray | None:
     """Return numbers whose bit a is set if action a was on offer, or None if all always are."""
-    if (named := rows.options.open_columns or (rows.find("open") and "open")) in ("", NONE):
+    named = rows.options.open_columns or ("open" if rows.find("open") else NONE)
+    rows.options = replace(rows.options, open_columns=named)
+    if named == NONE:
         return None
     columns = [rows.column(name, "--open-columns") for name in named.split(",")]
     numbers, offered = {**acting.numbers}, np.zeros(len(played), np.int64)

@@ -207,7 +207,7 @@ class Coding:
             return literal
         readings = [self._by_name(codes)]
         if self.count == 2:
-            meanings = (_NO_REWARD, _REWARD) if self.rewarding else ("false", "true")
+            meanings = (_NO_REWARD, _REWARD) if self.rewarding else ("false|no", "true|yes")
             readings.append({word: n for word in codes for n in (0, 1) if re.fullmatch(meanings[n], word)})
         amounts = dict(zip(codes, as_numbers(codes), strict=True))
         paid = sorted(amounts.values())
@@ -235,6 +235,7 @@ class Coding:
         words = [(word, number) for name, number in names.items() for word in set(name.split())]
         uses = Counter(word for word, _ in words)
         known = {word: number for word, number in words if uses[word] == 1} | names
+        known |= {name.replace(" ", ""): number for name, number in names.items()}
         return {word: known[word] for word in codes if word in known}
 
     def _complaint(self, found: set[str], numbers: Mapping[str, int]) -> str:

@@ -15,17 +15,18 @@ from revealed.logs.columns import USUAL_FOR_TRIALS, Schema
 from revealed.logs.continuation import continued_from
 from revealed.logs.events import KEYS, MISSED, BeliefLog
 from revealed.logs.keys import by_session, read_keys, read_steps
-from revealed.logs.layouts import LAYOUTS, WITH_STIMULI
+from revealed.logs.layouts import LAYOUTS, WITH_STIMULI, check_pay, read_actions
 from revealed.logs.options import LogOptions
 from revealed.logs.outline import LogOutline
 from revealed.logs.pay import PayScale
 from revealed.logs.pipeline import Reader
 from revealed.logs.rows import Rows
 from revealed.logs.shown import NONE, open_column, read_numbers, read_open, read_stimuli
-from revealed.logs.spelling import column_key
 from revealed.logs.stages import check_stages, in_two_stages, read_second_stage
 from revealed.logs.symbols import Coding, check_counting
 from revealed.logs.timeline import ordered_events
+
+_SHOWN = "stimulus_column", "open_columns"
 
 
 @dataclass
@@ -37,7 +38,7 @@ class TrialReader(Reader[BeliefLog]):
 
     log_type = BeliefLog
     own_options: ClassVar = {"action_codes", "observation_codes", "open_columns", "allow_no_feedback"}
-    further_roles = ("loss",)
+    further_roles = "loss", "second_choice"
 
     def __post_init__(self) -> None:
         self.layout = self.fitted.layout if self.fitted else self.layout
@@ -49,10 +50,19 @@ class TrialReader(Reader[BeliefLog]):
 
     def _schema(self, options: LogOptions) -> Schema:
         """Only a task with pay is searched for stimuli, and only the Iowa task for losses."""
+        if self.fitted and (state := self.fitted.reader_state):  # a test log has just what the fitted one had
+            own = {name: getattr(options, name) or getattr(state.options, name) or NONE for name in _SHOWN}
+            options = replace(options, **own)
+        if options.second_choice_column and self.layout != "two-step":
+            raise ValueError("--second-choice-column applies only to the task two-step.")
         unshown, layout = options.stimulus_column == NONE, LAYOUTS[self.layout]
         schema = super()._schema(replace(options, stimulus_column=None) if unshown else options)
         given, names = options.columns(), {**schema.names}
-        unsought = {"open", "loss", *["stimulus"] * (not self.codings[1].rewarding)} - given.keys()
+        unsought = {
+            "open",
+            *self.further_roles,
+            *["stimulus"] * (not self.codings[1].rewarding),
+        } - given.keys()
         for role in unsought | {*["stimulus"] * unshown, *["observation"] * (not layout.outcomes)}:
             del names[role]
         for role in layout.headers.keys() - given.keys():
@@ -68,18 +78,13 @@ class TrialReader(Reader[BeliefLog]):
             # Instructions and the like, whose key presses are no actions.
             screens = read_steps(rows).isna() & ~rows.empty("action") & rows.empty("observation")
             rows.leave_out(screens, "no step and no observation", "step")
-        actions, _, acting = self.codings[0].read(rows, rows.kept)
+        actions, acting = read_actions(rows, self.codings[0], self.layout)
         rows.leave_out_files(acted := actions != MISSED)
         observations, details, observing = self._outcomes(rows, acting, acted)
         self.codings, told = (acting, observing), observations != MISSED
         check_counting(rows, acting, observing)
         if acting.bandit and told.any() and not (self.fitted or rows.options.action_codes):
             _refuse_unpaid_zero(rows, acting, actions, details.get("pay", observations))
-        if len(LAYOUTS[self.layout].actions) == 2 and "2" in acting.numbers and not rows.options.action_codes:
-            problem = (
-                f"could be either action. With --action-codes, give the codes for {', '.join(acting.names)}"
-            )
-            rows.refuse(actions == acting.numbers["2"], "action", problem)
         values: dict[str, Any] = {"action": actions, "observation": observations}
         values |= self.read_inputs(rows, acted, told | ("observation" not in rows.roles))
         if (offered := read_open(rows, acting, acted)) is not None:
@@ -118,9 +123,13 @@ class TrialReader(Reader[BeliefLog]):
             return np.full(len(acted), MISSED), {}, observing
         if "second_choice" in rows.roles:
             return *read_second_stage(rows, acting, acted), observing
-        if rows.options.loss_column or (
-            self.layout == "iowa" and column_key(rows.roles["observation"]) == "gain"
-        ):
+        check_pay(rows, acted, self.layout)
+        # In the Iowa task, an outcome beside a column of gains is net already.
+        gross = self.layout == "iowa" and rows.find("gain") in (
+            "observation",
+            "" if "loss" in rows.roles else None,
+        )
+        if rows.options.loss_column or gross:
             observations, pay, observing = _net_pay(rows, observing, acted)
         else:
             observations, pay, observing = observing.read(rows, acted)
@@ -157,6 +166,7 @@ def _net_pay(rows: Rows, observing: Coding, acted: BoolArray) -> tuple[IntArray,
         read_numbers(rows, column, acted, False)
         for column in ("observation", rows.column(rows.roles.get("loss", "loss"), "The losses"))
     )
+    rows.refuse(gain < 0, "observation", "is no gain. If this is the net pay, rename the column of losses")
     told, pay = acted & ~(np.isnan(gain) & np.isnan(loss)), np.nan_to_num(gain) - abs(np.nan_to_num(loss))
     if observing.threshold is None and told.any():
         observing = replace(observing, threshold=PayScale.of(pay[told]).middle)

@@ -1,6 +1,7 @@
 """Reading stimuli, inputs, open options and the standard tasks' layouts."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,14 @@ def test_two_amounts_are_pay_and_losses_of_either_sign_come_off_them():
         -120,
         10,
     ]
-    assert list(read(text, task="iowa").pay) == [80, 40, -120, 10]
+    for name in ("gain", "reward"):
+        assert list(read(text.replace("gain", name), task="iowa").pay) == [80, 40, -120, 10]
+
+
+def test_no_key_is_a_response_and_decks_count_from_one():
+    log = read("subjID,cue,keyPressed,outcome / 1,1,1,1 / 1,2,,0 / 1,1,, / 1,2,1,-1", task="go-nogo")
+    assert list(log.actions) == [1, 0, MISSED, 1]
+    assert list(read("subjID,choice,gain,loss / 1,1,100,0 / 1,3,50,0", task="iowa").actions) == [0, 2]
 
 
 def test_the_person_may_be_the_session():
@@ -43,6 +51,8 @@ def test_the_person_may_be_the_session():
     [
         "subjID,trial,level1_choice,level2_choice,reward / 1,1,1,4,1 / 1,2,2,, / 1,4,2,1,0 / 1,5,1,2,1",
         "person,trial,choice1,choice2,reward / 1,1,0,3,win / 1,2,1,, / 1,4,1,0,loss / 1,5,0,1,win",
+        "person,trial,choice1,state,choice2,reward / 1,1,0,rare,4,1 / 1,2,1,,, / 1,4,1,rare,1,0 / 1,5,0,common,2,1",
+        "person,trial,choice1,state,choice2,reward / 1,1,1,b,right,1 / 1,2,2,,, / 1,4,2,a,left,0 / 1,5,1,a,right,1",
         "person,trial,choice1,state,choice2,reward / 1,1,1,3,2,1 / 1,2,2,,, / 1,4,2,2,1,0 / 1,5,1,2,2,1",
     ],
 )
@@ -80,15 +90,30 @@ def test_open_options_are_read_and_written(cells, reading):
         (lambda action: np.arange(40) % 4, {"stimulus_column": "none"}, False),
         (lambda action: "<p>Choose</p>", {}, False),
         (lambda action: np.arange(40), {}, False),
-        (lambda action: np.where(action, "right.png", "left.png"), {}, False),
+        (lambda action: np.where(action ^ (np.arange(40) < 20), "cat.png", "dog.png"), {}, False),
     ],
 )
 def test_only_a_column_that_can_be_stimuli_is_taken_for_them(stimuli, reading, taken):
     action, outcome = np.random.default_rng(0).integers(2, size=(2, 40))
-    frame = pd.DataFrame({"person": "p", "cue": stimuli(action), "action": action, "observation": outcome})
+    frame = pd.DataFrame(
+        {"person": np.arange(40) // 20, "cue": stimuli(action), "action": action, "observation": outcome}
+    )
     log = revealed.read_belief_log(frame, bandit=True, **reading)
     assert ("stimulus" in log.table, log.labels) == (taken, ["cue"])
     assert ("stimulus" in revealed.read_test_log(frame[:2].assign(person="q"), log).table) == taken
+
+
+def test_a_test_log_is_read_with_just_the_columns_of_the_fitted_one():
+    frame = pd.DataFrame({"person": "p", "action": [0, 1, 0], "observation": [0, 1, 1]})
+    fitted = revealed.read_belief_log(frame, bandit=True).outline()
+    earlier = replace(
+        fitted, reader_state=replace(fitted.reader_state, options=revealed.LogOptions())
+    )  # as 0.2.0 saved
+    for outline in fitted, earlier:
+        later = revealed.read_test_log(frame.assign(open="yes", cue=["a", None, "a"]), outline)
+        assert later.table.columns.intersection(later.optional).empty
+    with pytest.raises(ValueError, match="has no column 'open'"):
+        revealed.read_test_log(frame, revealed.read_belief_log(frame.assign(open="0 1"), bandit=True))
 
 
 RISK = "subjID,gain,loss,cert,gamble / 1,5,-2,0,1 / "
@@ -118,6 +143,13 @@ RISK = "subjID,gain,loss,cert,gamble / 1,5,-2,0,1 / "
             "row 1 .*'cue': the empty cell is no stim",
         ),
         ("selection", "subjID,type,choice,reward / 1,12,1,1 / 1,7,0,0", "row 1 .*'7' is no pair of symbols"),
+        (
+            "selection",
+            "subjID,type,choice,reward / 1,12,1,1 / 1,34,0,0 / 1,13,0,-1",
+            "row 2 .*more than two outcomes",
+        ),
+        ("go-nogo", "subjID,cue,keyPressed,outcome / 1,1,1,1 / 1,2,0,3", "row 1 .*so is every outcome"),
+        ("two-step", "person,choice1,choice2,reward / p,0,1,0 / p,1,2,1", "never shows the second planet"),
         ("iowa", "subjID,choice,gain / 1,1,50 / 1,2,100", "has no column 'loss'"),
         (
             "two-step",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -31,12 +31,11 @@ class Codes(NamedTuple):
             acting.labels(rules.actions), observations if rules.observations > 1 or rules.task else ["none"]
         )
 
-    def places(self, axes: Sequence[str], shape: Sequence[int]) -> Iterator[tuple[str, ...]]:
-        """Label each entry of an array, in order: by codes along an ``action`` or ``observation``, else by numbers."""
+    def places(self, axes: Sequence[Any], shape: Sequence[int]) -> Iterator[tuple[str, ...]]:
+        """Label each entry of an array, in order: by an axis's own labels or the log's codes, or else by numbers."""
         codes = {"action": self.actions, "observation": self.observations}
-        return product(
-            *(codes.get(axis) or map(str, range(size)) for axis, size in zip(axes, shape, strict=True))
-        )
+        named = (axis if isinstance(axis, tuple) else codes.get(axis) for axis in axes)
+        return product(*(own or map(str, range(size)) for own, size in zip(named, shape, strict=True)))
 
     def by_trial(self, log: BeliefLog, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
         """Put the keys of ``log`` and its ``action``, which is empty on a missed trial, before ``columns`` [event]."""

@@ -44,8 +44,11 @@ class Learner:
     reports: Sequence[str] | None = None
     """What goes into ``beliefs.csv``. By default, all that changes, but for names that start with ``_``."""
 
-    axes: Mapping[str, Sequence[str]] = {}
-    """What an array's axes run over, such as ``{"count": ("action", "observation")}``, to name its columns by."""
+    axes: Mapping[str, Sequence[Any]] = {}
+    """What an array's axes run over, such as ``{"count": ("action", "observation")}``, to name its columns by.
+
+    An axis may also be a tuple of its entries' names.
+    """
 
     parameter_free_values = False
     """Whether ``choose`` needs only ``last`` and an array ``value`` that no parameter affects."""

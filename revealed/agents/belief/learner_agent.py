@@ -103,7 +103,7 @@ class LearnerAgent:
 
     def replay(self, log: BeliefLog, codes: Codes | None = None) -> tuple[FloatArray, dict[str, FloatArray]]:
         """Return ``LearnerModel.trace`` of a log of these people, in their order."""
-        return self.model.trace(self.model.sequences(log), self.values[: len(log.people)], codes)
+        return self.model.trace(self.model.sequences(log), self.values[np.arange(len(log.people))], codes)
 
     def _play(self, outputs: Outputs) -> IntArray:
         """Play one trial of each session, person by person. Return the places of the memories that it used."""

@@ -20,7 +20,7 @@ from revealed.agents.model import Likelihood, Model, Parameter
 from revealed.core.arrays import FloatArray
 from revealed.core.duals import WIDTH
 from revealed.envs.belief.experiments import TWO_STEP, places
-from revealed.logs.events import KEYS, MISSED, BeliefLog
+from revealed.logs.events import MISSED, BeliefLog
 from revealed.logs.sequences import Sequences
 
 AFTERWARDS = ("prediction_error", "evidence")
@@ -131,7 +131,9 @@ class LearnerModel(Model):
         plain = not batch.closed.any() and (batch.observations >= 0).all()
         if own and plain and loadings is None and (batch.origins == START).all():
             return own(self.learner, batch, self.values)  # type: ignore[no-any-return]
-        if not fresh or not (kernel := self.dual_kernel):
+        # Duals leave out ``tidy``, which changes no choice only if it treats all of a person's rows alike.
+        tidied = loadings is not None and type(self.learner).tidy is not Learner.tidy
+        if not fresh or tidied or not (kernel := self.dual_kernel):
             return lambda positions: (self._run(batch, self.values(positions)), None)
         return self._differentiated(
             kernel, batch, np.ones((len(sequences), 1)) if loadings is None else loadings
@@ -175,7 +177,9 @@ class LearnerModel(Model):
 
     def cost(self, sequences: Sequences) -> FloatArray:
         preparing, per_trial = self.learner.nanoseconds or (0, 4 * self.rules.actions)
-        return np.asarray(200.0 + preparing + per_trial * sequences.sizes)
+        rows = sequences.columns.get("row", sequences.event_person)
+        changes = np.bincount(sequences.event_person, np.diff(rows, prepend=-1) != 0, len(sequences))
+        return np.asarray((200.0 + preparing) * changes.clip(1) + per_trial * sequences.sizes)
 
     def trace(
         self, sequences: Sequences, values: FloatArray, codes: Codes | None = None
@@ -214,12 +218,16 @@ class LearnerModel(Model):
         totals = self._run(self._cached_batch(sequences), everyone).sum(axis=1)
         for probe in np.flatnonzero(np.isnan(totals)):
             broken = np.isnan(self.probabilities_at(sequences, everyone[[probe]])[0]).any(axis=1)
-            person, session, step = log.table[list(KEYS)].iloc[int(broken.argmax())]
             values = ", ".join(map("{} = {:.3g}".format, self.names, probes[probe]))
             raise ValueError(
-                f"{self.name}'s choose returns NaN or infinity at step {step} of session {session!r} of "
-                f"{person!r}, with {values}."
+                f"{log.place(broken.argmax())}: {self.name}'s choose returns NaN or infinity, with {values}."
             )
+        told = log.observations != MISSED
+        for name in set(self.learner.before_choice) - {"stimulus"}:
+            if told.any() and np.array_equal(log.numbers(name)[told], log.pay[told]):
+                raise ValueError(
+                    f"{self.name} lists {name!r} in before_choice, but that is the trial's outcome."
+                )
         if totals[0] != totals[1]:
             raise ValueError(
                 f"{self.name} draws random numbers. choose must return a preference, and no choice."
@@ -258,7 +266,7 @@ class LearnerModel(Model):
         self._run(batch._replace(rows=0 * batch.rows), self.values(self.centre)[None, None], before=before)
         return batch._replace(cached=self.layout.records(before)["value"].copy())
 
-    def _axes(self, name: str, shape: tuple[int, ...]) -> Sequence[str]:
+    def _axes(self, name: str, shape: tuple[int, ...]) -> Sequence[Any]:
         """Unless the learner says otherwise, the last axis that is as long as the actions runs over them."""
         sizes = {"action": self.rules.actions, "observation": self.rules.observations}
         if (axes := self.learner.axes.get(name)) is None:

@@ -42,6 +42,8 @@ class Rules:
     """By name, the inputs of a few dozen different trials, the most extreme among them."""
     outcomes: tuple[str, ...] = ()
     """The inputs that follow the choice."""
+    restricted: bool = False
+    """Whether some trials close an option, or give no feedback."""
     carry_over: bool = False
     """Whether a session starts with what the person held as their last one ended."""
     experiment: str | None = None
@@ -71,6 +73,9 @@ class Rules:
         """Return these rules with the layout, the stimuli and the inputs of ``log``, of which some are ``outcomes``."""
         stimuli = log.table["stimulus"].cat.categories if "stimulus" in log.table else ()
         rules = replace(self, stimuli=tuple(dict.fromkeys(map(code, stimuli))), experiment=log.layout or None)
+        rules = replace(
+            rules, restricted=bool((log.closed | ((log.actions >= 0) > (log.observations >= 0))).any())
+        )
         if not log.inputs:
             return rules
         inputs = (
@@ -85,7 +90,7 @@ class Rules:
     @property
     def plain(self) -> bool:
         """Whether sessions are just actions and observations, from a fresh start."""
-        return not (self.experiment or self.stimuli or self.examples or self.carry_over)
+        return not (self.experiment or self.stimuli or self.examples or self.restricted or self.carry_over)
 
     @property
     def scale(self) -> PayScale:

@@ -47,7 +47,7 @@ class Experiment:
         Sessions take those of the ``table`` ``in_turn``, or else from a random one on.
         """
         drawn = self.design(rng, (sessions, steps)) if self.design else {}
-        if self.table.keys() & {"pay", "chance"}:
+        if self.table:
             drawn = {name: column for name, column in drawn.items() if column.ndim < 3 or name == "planet"}
         trials = np.arange(steps) // (2 if self.name == TWO_STEP else 1)
         taken = np.arange(sessions) + (0 if in_turn else rng.integers(2**30))
@@ -92,7 +92,7 @@ def _iowa(rng: Generator, shape: Shape) -> Columns:
 
 
 def _selection(rng: Generator, shape: Shape) -> Columns:
-    """Symbols 1 to 6 pay 80, 20, 70, 30, 60 and 40% of the time. The last quarter has every pair, and no feedback."""
+    """Symbols 1 to 6 pay 80, 20, 70, 30, 60 and 40% of the time. The last quarter has any pair, and no feedback."""
     transfer = np.arange(shape[1]) >= 0.75 * shape[1]
     trained = np.flatnonzero((_PAIRS[:, 0] % 2 == 0) & (_PAIRS[:, 1] == _PAIRS[:, 0] + 1))
     pair = np.where(transfer, _shuffled(rng, shape, len(_PAIRS)), trained[_shuffled(rng, shape, 3)])

@@ -63,9 +63,10 @@ class TrialsVectorEnv(SessionVectorEnv):
             column[chosen] = 0
 
     def _move(self, actions: IntArray, ended: IntArray) -> tuple[FloatArray, BoolArray]:
-        brought = respond(self._trial(), actions, self._observation)
+        brought = respond(trial := self._trial(), actions, self._observation)
+        offered = trial.get("open", -1) >> actions.clip(max=62) & 1
         self._action, self._observation = actions.copy(), brought.pop("observation", self._observation)
-        self._last = {name: np.nan_to_num(column) for name, column in brought.items()}
+        self._last = {name: np.nan_to_num(column) * offered for name, column in brought.items()}
         if len(ended):
             self._restart(ended)
         return self._last.get("pay", np.zeros(self.num_envs)).copy(), np.zeros(self.num_envs, bool)
@@ -104,7 +105,7 @@ class TrialsEnv(SessionEnv):
         two-step task the ``place``. What the last one brought: ``last_action``, which at first is the number of
         actions, ``last_pay`` and any other outcome.
     Reward:
-        The pay, or 0 where there is no feedback.
+        The pay, or 0 where there is no feedback or the option was not open.
     End:
         ``truncated`` after ``steps`` choices.
     Arguments:

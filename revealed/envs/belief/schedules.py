@@ -8,8 +8,9 @@ import pandas as pd
 
 from revealed.core.checks import check_count
 from revealed.envs.belief.arrays import MAX_ACTIONS
-from revealed.envs.belief.experiments import CHOICE, TWO_STEP, Columns, Experiment
+from revealed.envs.belief.experiments import TWO_STEP, Columns, Experiment
 from revealed.logs.columns import Schema
+from revealed.logs.layouts import LAYOUTS, Layout
 from revealed.logs.options import LogOptions
 from revealed.logs.rows import opened_rows
 from revealed.logs.shown import read_open, read_stimuli
@@ -18,7 +19,9 @@ from revealed.logs.symbols import Coding
 from revealed.logs.tables import Table
 
 _SCHEMA = Schema(
-    {"session": ["session"], "step": ["step", "trial"], "stimulus": ["stimulus", "cue"]}, [], LogOptions()
+    {"session": ["session"], "step": ["step", "trial"], "stimulus": ["stimulus", "cue", "type"]},
+    [],
+    LogOptions(),
 )
 
 
@@ -35,11 +38,14 @@ def with_schedule(experiment: Experiment, source: Source) -> Experiment:
                 raise ValueError(
                     f"{rows.name}: each outcome needs {wanted} columns, as pay_0 to pay_{wanted - 1} are."
                 )
-        if not experiment.design and (experiment.name == CHOICE) == bool(columns.keys() & {"pay", "chance"}):
+        paid = bool(columns.keys() & {"pay", "chance"})
+        if paid == (not LAYOUTS.get(experiment.name, Layout()).outcomes):
+            needs = "has no outcomes, and so no" if paid else "needs"
             raise ValueError(
-                f"{rows.name}: a bandit's schedule has pay_0, pay_1, … or chance_0, chance_1, …, and that of the task "
-                f"{CHOICE} has neither."
+                f"{rows.name}: {experiment} {needs} pay_0, pay_1, … or chance_0, chance_1, … in its schedule."
             )
+        if experiment.stimuli and "stimulus" not in frame:
+            raise ValueError(f"{rows.name}: {experiment} needs a column 'stimulus' in its schedule.")
         for name, header in zip(frame, table.frame, strict=True):
             if name not in (*rows.roles, "open") and name.rpartition("_")[0] not in columns:
                 table.refuse(pd.to_numeric(frame[name], errors="coerce").isna(), header, "is not a number")

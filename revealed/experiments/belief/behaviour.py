@@ -73,6 +73,12 @@ def compare_behaviour(
             "upper": (centre + reach).clip(upper=np.where(ours, 1, np.inf)),
         }
     )[~(counts.mean() < _FEWEST_CASES)]
+    for name, points in spread[~ours].groupby(level=0):
+        if not points.any() and np.allclose(centre[name], shares.mean()[name]):
+            raise ValueError(
+                f"The statistic {name} is the same whatever people choose. Labels keep their real values in a "
+                "simulation, so work it out from choice, observation and pay."
+            )
     # A share cannot move by less than one trial's worth, whatever the copies did.
     error = np.fmax(spread, ours / counts.mean())[table.index] * np.sqrt(1 + 1 / COPIES)
     critical = -stdtrit(COPIES - 1, FALSE_ALARMS / 2 / max(len(table), 1))
@@ -88,9 +94,8 @@ def found_statistics(statistics: Statistics) -> dict[str, Statistic]:
     functions: list[Any] = [load_plugin(each) if isinstance(each, str) else each for each in listed]
     for wrong in (each for each in functions if not callable(each)):
         raise ValueError(f"A statistic must be a function of a table of trials, not {wrong!r:.80}.")
-    return {
-        getattr(each, "__name__", f"statistic {number}"): each for number, each in enumerate(functions, 1)
-    }
+    names = [getattr(each, "__name__", "statistic") for each in functions]
+    return {name + f" {at + 1}" * (names.count(name) > 1): functions[at] for at, name in enumerate(names)}
 
 
 def _measures(log: BeliefLog, fit: BeliefFit, statistics: Mapping[str, Statistic]) -> pd.DataFrame:

@@ -37,7 +37,7 @@ class BeliefStage(NamedTuple):
     def play(self, model: Any, drawn: Any, limits: Sequence[IntArray], rng: np.random.Generator) -> Cohort:
         """Let the people whom ``fit.new_people`` has ``drawn`` play sessions of ``limits`` [person][session] trials."""
         check_count("The number of trials to simulate", int(np.concatenate(limits).sum()), 1, MAX_EVENTS)
-        agent = self.fit.players(drawn, self.task if isinstance(self.task, BeliefTask) else None)
+        agent = self.fit.players(drawn, self.task)
         return BeliefCohort.of(self.task, agent, play_task(self.task, agent, limits, rng))
 
 
@@ -51,11 +51,11 @@ def twin(fit: BeliefFit, people: int, seed: int) -> Cohort:
     if fit.posterior is None or (rules.task and rules.plain):
         return twin_cohort(BeliefStage(fit, fit.task), fit, people, seed)
     usual = EXPERIMENTS[str(rules.experiment)] if rules.experiment in STANDARD else None
-    if fit.origin.log is None and usual and len(usual.stimuli) == len(rules.stimuli) and not rules.carry_over:
+    if fit.origin.log is None and usual and not rules.carry_over:
         offers = {name: column[None] for name, column in rules.examples.items() if name not in rules.outcomes}
-        return twin_cohort(
-            BeliefStage(fit, replace(usual, stimuli=rules.stimuli, table=offers)), fit, people, seed
-        )
+        symbols = rules.experiment == "selection" and len(rules.stimuli) == len(usual.stimuli)
+        usual = replace(usual, stimuli=rules.stimuli if symbols else usual.stimuli, table=offers)
+        return twin_cohort(BeliefStage(fit, usual), fit, people, seed)
     design, offsets = Schedule.of(fit.log, rules), fit.log.person_offsets
     if people != len(fit.people_ids):
         like = np.arange(people) % len(fit.people_ids)

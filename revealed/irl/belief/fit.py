@@ -60,7 +60,7 @@ class BeliefFit(Fit, ABC):
         """Draw new people [person, ...] from the fitted population, or from one ``draw`` of it."""
 
     @abstractmethod
-    def players(self, drawn: Any = None, task: BeliefTask | None = None) -> BeliefAgent:
+    def players(self, drawn: Any = None, task: Any = None) -> BeliefAgent:
         """Return the people whom ``new_people`` has ``drawn``, or the fitted ones, for their ``task`` or another."""
 
     def drawn_players(self, log: BeliefLog, count: int) -> Iterator[tuple[BeliefAgent, IntArray | None]]:
@@ -80,8 +80,8 @@ class BeliefFit(Fit, ABC):
         """The world that people were in. A bandit that is known only by its log has none."""
         if self.rules.task is None:
             raise ValueError(
-                "A bandit is known only by its log, so this fit has no task to play or to change. Fit the log with a "
-                "task file that has the bandit's rules."
+                "A bandit or an experiment is known only by its log, so this fit has no task to play or to change. "
+                "That takes a task file with its rules."
             )
         return self.rules.task
 

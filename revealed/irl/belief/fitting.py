@@ -30,6 +30,8 @@ from revealed.irl.belief.tabular import TabularFit
 from revealed.irl.estimators import run_estimator
 from revealed.irl.fit import Origin
 from revealed.irl.inference import sample_posterior
+from revealed.irl.inference.formula import Formula
+from revealed.logs.continuation import check_session_order
 from revealed.logs.events import MISSED, BeliefLog
 
 _TABLE_ITERATIONS, _MOST_STIMULI = 2_000, 50
@@ -38,16 +40,15 @@ _TABLE_ITERATIONS, _MOST_STIMULI = 2_000, 50
 def estimate(log: BeliefLog, world: BeliefTask | None, settings: FitSettings) -> BeliefFit:
     """Fit the model that ``settings`` name, or the task's usual one. ``world`` is None for a bandit."""
     choice, named = settings.model_for(settings.example), settings.named_rivals
-    check_count("The number of trials that were not missed", made := int((log.actions != MISSED).sum()), 2)
+    check_count("The number of trials that were not missed", int((log.actions != MISSED).sum()), 2)
     rules = (Rules.of_task(world) if world else Rules.of_bandit(log)).showing(
         log, read_columns(settings.entrants)[1]
     )
     if settings.carry_over:
-        _check_session_order(log)
+        check_session_order(log)
         rules = replace(rules, carry_over=True)
-    plain = not (
-        rules.stimuli or rules.carry_over or log.closed.any() or (log.observations != MISSED).sum() < made
-    )
+    _check_conditions(log, Formula.of(log, settings.by, settings.reference), rules.outcomes)
+    plain = replace(rules, experiment=None, examples={}).plain
     if LATENT in (choice, *(named or ())) and not plain:
         raise ValueError(
             "The model latent has no place for stimuli, closed options, trials without feedback or carry-over. "
@@ -80,28 +81,33 @@ def estimate(log: BeliefLog, world: BeliefTask | None, settings: FitSettings) ->
     )
 
 
-def _check_session_order(log: BeliefLog) -> None:
-    """Without dates, sessions are in the order of their names, which puts post before pre."""
-    sessions, later = log.sessions.astype(str), np.diff(log.session_person, prepend=-1) == 0
-    numbers = pd.to_numeric(sessions["session"].str.replace(r"\D", "", regex=True), errors="coerce")
-    if not log.dates and (wrong := later & ~(numbers.diff() > 0)).any():
-        (person, one), (_, other) = sessions.iloc[wrong.argmax() - 1 :][:2].to_numpy()
-        raise ValueError(
-            f"carry_over needs the order of sessions, and {person!r} has {one!r} and {other!r}. Number them in turn, "
-            "or add a column of times."
-        )
+def _check_conditions(log: BeliefLog, formula: Formula, outcomes: Collection[str]) -> None:
+    """A label sets the parameters by which its own trial is chosen, so it must be known by then."""
+    for name in formula.labels:
+        changing = log.label_changes(name)[1]
+        if name in outcomes or (changing and not _beyond_outcome(log, log.event_labels(name))):
+            raise ValueError(
+                f"by takes what is known before a choice, and {name!r} follows from it or its outcome."
+            )
+
+
+def _beyond_outcome(log: BeliefLog, column: pd.Series) -> bool:
+    """Whether ``column`` [event] says more than each trial's action and pay do."""
+    played = log.actions != MISSED
+    return bool(
+        column[played].groupby([log.actions[played], log.pay[played]], dropna=False).nunique().max() > 1
+    )
 
 
 def _unread_stimuli(log: BeliefLog, used: Collection[str]) -> list[str]:
     """Name the labels that look like stimuli: they have few values, often change, and are not just the outcome."""
-    played = log.table.assign(pay=log.pay, first=log.positions == 0)[log.actions != MISSED]
     found = [
         repr(name)
-        for name in log.labels
+        for name, column in log.table[log.labels].items()
         if name not in used
-        and 1 < (column := played[name].dropna()).nunique() <= min(_MOST_STIMULI, len(column) / 3)
-        and ((column != column.shift()) & ~played["first"]).mean() > 0.25
-        and column.groupby([played["action"], played["pay"]]).nunique().max() > 1
+        and 1 < column.nunique() <= min(_MOST_STIMULI, column.count() / 3)
+        and ((column != column.shift()) & column.notna() & (log.positions > 0)).mean() > 0.25
+        and _beyond_outcome(log, column)
     ]
     note = (
         f"No model reads {' or '.join(found)}, whose values change from trial to trial. If that is what was "

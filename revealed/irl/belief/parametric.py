@@ -20,8 +20,10 @@ from revealed.irl.belief.fisher import position_information
 from revealed.irl.belief.fit import KEPT, UNSAVED, BeliefFit, Replay
 from revealed.irl.belief.information import NARROWED, Information
 from revealed.irl.inference import Posterior
+from revealed.logs.continuation import check_session_order
 from revealed.logs.events import MISSED, BeliefLog
-from revealed.logs.sequences import Sequences
+from revealed.logs.sequences import Sequences, matching_sessions
+from revealed.logs.spelling import code
 
 _MOST_REPLAYS, _FEWEST_REPLAYS, _REPLAYED_EVENTS = 200, 20, 3_000_000
 """Beliefs are averaged over posterior draws: as many as replay this many events, within these bounds."""
@@ -121,6 +123,10 @@ class ParameterFit(BeliefFit):
         return self.model.sequences(log)
 
     def probabilities(self, log: BeliefLog) -> FloatArray:
+        if self.rules.carry_over:  # someone whose fitted trials are here again is taken for a stranger
+            check_session_order(log)
+            if (known := matching_sessions(log, self.outline).people >= 0).any():
+                check_session_order(log.select_people(known), self.outline)
         return self.posterior.probabilities(log)
 
     def replay(self, log: BeliefLog) -> Replay:
@@ -157,12 +163,15 @@ class ParameterFit(BeliefFit):
     def new_people(self, count: int, rng: np.random.Generator, draw: int | None = None) -> FloatArray:
         return self.posterior.new_people(count, rng, draw)
 
-    def players(self, drawn: Any = None, task: BeliefTask | None = None) -> LearnerAgent:
+    def players(self, drawn: Any = None, task: Any = None) -> LearnerAgent:
         """They keep the fitted scale of pay in any task."""
         parameters = self.estimates if drawn is None else LearnerAgent.of(self.model, drawn).parameters
         if task in (None, self.rules.task):
             return LearnerAgent(self.model, parameters)
-        model = saved_model(self.name, replace(self.rules, task=task), self.model.own)
+        changes = (
+            {"task": task} if isinstance(task, BeliefTask) else {"stimuli": tuple(map(code, task.stimuli))}
+        )
+        model = saved_model(self.name, replace(self.rules, **changes), self.model.own)  # type: ignore[arg-type]
         if model.names != self.model.names:
             raise ValueError(
                 f"On that task {self.name} has the parameters {model.names}, and the fit has {self.model.names}."

@@ -53,9 +53,8 @@ class FitSettings(TaskSettings, PoolingSettings):
 
     @property
     def entrants(self) -> list[LearnerChoice]:
-        """The model, and those of its rivals that may read inputs."""
-        named = self.named_rivals
-        return [self.model_for(self.example), *(self.standard_models if named is None else named)]
+        """The models that may read inputs. A standard task's own always count, as its checks read theirs."""
+        return [self.model_for(self.example), *self.standard_models, *(self.named_rivals or ())]
 
     def model_for(self, task: BeliefTask) -> LearnerChoice:
         """Return the model, or else the task's usual one, and refuse the options that do not go with it."""

@@ -25,7 +25,11 @@ from revealed.report.tables import Table
 def fit_report(fit: BeliefFit, questions: Questions, progress: Progress) -> Report:
     """Say what the fit found, and check it on its log's own schedule."""
     on: dict[str, Any] = {"schedule": questions.schedule, "seed": fit.origin.settings.seed}
-    behaviour, own = compare_behaviour(fit, statistics=questions.statistic, **on), findings(fit)
+    own = findings(fit)
+    try:
+        behaviour = compare_behaviour(fit, statistics=questions.statistic, **on)
+    except ValueError as error:  # a user's statistic must not cost them the fit
+        behaviour, own = compare_behaviour(fit, **on), replace(own, cautions=[str(error), *own.cautions])
     caption = (
         f"The fitted people play the log's own schedule {COPIES} times, and bands hold {percentage(fit.interval)} of "
         "those copies. A ringed point is too far outside its band for chance: behaviour that the model misses."

@@ -149,6 +149,16 @@ def test_every_learner_has_its_exact_gradient(task, name):
     )
 
 
+def test_the_reversal_filters_rates_are_put_in_order_under_each_condition():
+    log = revealed.simulate_belief(task="reversal", people=1, steps=60).log
+    model, rows = learner_model("bayes", Rules.of_task(revealed.reversal_task())), np.arange(60) // 7 % 2
+    positions = np.array([model.centre, model.centre[[1, 0, 2, 3, 4, 5]]])
+    likelihood = model.likelihood(model.sequences(log).with_columns(row=rows), np.eye(2))
+    assert likelihood(positions[None])[0][0] == pytest.approx(
+        totals(model, log, model.values(positions), rows)
+    )
+
+
 def test_an_action_that_is_ruled_out_spoils_no_gradient():
     def choose(self, action):
         return self.sharpness * (self.value[action] + self.greed * action if action < 2 else -math.inf)

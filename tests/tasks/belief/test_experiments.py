@@ -57,6 +57,10 @@ def test_a_condition_within_sessions_has_its_effect():
         abs(effects.loc["rationality", "estimate"]) < 2 * (effects["upper"] - effects["lower"])["rationality"]
     )
     assert not revealed.compare_behaviour(fit)["outside"].any()
+    with pytest.raises(ValueError, match="<lambda> 2 is the same whatever people choose"):
+        revealed.compare_behaviour(
+            fit, statistics=[lambda t: t["choice"].mean(), lambda t: (t["load"] == "a").mean()]
+        )
 
 
 def test_carry_over_is_one_long_session_and_goes_on_into_a_later_log(tmp_path):
@@ -72,10 +76,12 @@ def test_carry_over_is_one_long_session_and_goes_on_into_a_later_log(tmp_path):
     assert ours["1"].to_numpy() == pytest.approx(
         joined.predict(late.drop(columns="session")).table["1"], abs=0.1
     )
-    with pytest.raises(ValueError, match="needs the order of sessions, and '0' has 'post' and 'pre'"):
+    with pytest.raises(ValueError, match="for '0' nothing shows that 'pre' follows 'post'"):
         revealed.fit_belief(
             log.assign(session=np.where(log["session"] < 12, "pre", "post")), carry_over=True, **options
         )
+    with pytest.raises(ValueError, match="nothing shows that '23' follows '24'"):
+        revealed.fit_belief(late.assign(session=24), carry_over=True, **options, brief=True).predict(late)
     assert list(carried.simulate(effects="learning_rate~condition=0.1").log.lengths) == [10] * 12 * 23
 
 
@@ -185,6 +191,7 @@ def test_a_users_schedule_serves_the_simulator_and_the_environment(cli):
     assert seen in env.observation_space
     assert (pay, seen["stimulus"], seen["bonus"], seen["last_forgone"]) == (1, 1, schedule["bonus"][1], 7)
     assert list(seen["open"]) == [0, 1, 1]
+    assert env.step(0)[0]["last_forgone"] == 0  # it was not open
 
 
 @pytest.mark.parametrize(
@@ -194,12 +201,40 @@ def test_a_users_schedule_serves_the_simulator_and_the_environment(cli):
         ({"pay_0": [1, 2], "pay_2": [1, 2]}, "skip a number"),
         ({"chance_0": [0.5, 80], "chance_1": [0.1, 0.2]}, "row 1 .*is no chance"),
         ({"pay_0": [1, 2], "pay_1": [1, 2], "offer": [1, None]}, "row 1 .* 'offer'"),
-        ({"offer": [1, 2]}, "a bandit's schedule has pay_0"),
+        ({"offer": [1, 2]}, "bandit needs pay_0"),
     ],
 )
 def test_a_bad_schedule_is_refused(columns, message):
     with pytest.raises(ValueError, match=message):
         revealed.simulate_belief(task="bandit", schedule=pd.DataFrame(columns))
+
+
+def test_a_schedule_cannot_part_a_tasks_stimuli_from_their_pay():
+    with pytest.raises(ValueError, match="go-nogo needs pay_0"):
+        revealed.simulate_belief(task="go-nogo", schedule=pd.DataFrame({"cue": [1, 2, 3, 4]}))
+
+
+def test_an_outcome_is_no_condition_and_no_offer():
+    log, options = delta_rule_log({"any": 0.25}, people=3, steps=30), {"task": "bandit", **QUICK}
+    with pytest.raises(ValueError, match="'won' follows from it or its outcome"):
+        revealed.fit_belief(log.assign(won=log["observation"]), model="habit", by="won", **options)
+    peeking = {"before_choice": ["won"], "choose": lambda self, action: self.unused * self.won * action}
+    with pytest.raises(ValueError, match="that is the trial's outcome"):
+        revealed.fit_belief(
+            log.assign(won=log["observation"]), model=type("Peeking", (Repeater,), peeking), **options
+        )
+
+
+def test_the_unit_of_pay_changes_no_iowa_estimate():
+    frame = revealed.simulate_belief(task="iowa", people=3).log.to_frame()
+    cents = frame.assign(observation=100 * frame["observation"])
+    one, other = (
+        revealed.fit_belief(each, task="iowa", rivals="none", max_iterations=4) for each in (frame, cents)
+    )
+    at = one.posterior.scores(1)
+    assert one.model.probabilities(one.sequences(one.log), at) == pytest.approx(
+        other.model.probabilities(other.sequences(other.log), at)
+    )
 
 
 def test_the_schedules_have_their_published_rates():

@@ -17,7 +17,11 @@ class Hyperbolic(Learner):
 
     def setup(self, rules: Rules) -> None:
         """Both parameters are in the log's units, so their priors follow its delays and amounts."""
-        delay, amount = (rules.examples[name].mean() for name in ("delay_later", "amount_later"))
+        if min(rules.examples["delay_sooner"].min(), rules.examples["delay_later"].min()) < 0:
+            raise ValueError(
+                "The log has a negative delay. If that is a code for no value, name it with --missing."
+            )
+        delay, amount = (abs(rules.examples[name]).mean() or 1 for name in ("delay_later", "amount_later"))
         rate = Parameter("discount_rate", float(f"{1 / delay:.1g}"), 0, spread=1.0)
         self.parameters = rate, *self.parameters, Parameter("rationality", float(f"{15 / amount:.1g}"), 0)
 

@@ -1,11 +1,12 @@
-"""The models of the Iowa gambling task. They count a trial's net pay in hundreds, as their papers do."""
+"""The models of the Iowa gambling task. They learn from a trial's net pay."""
+
+import math
 
 import numpy as np
 
-from revealed.agents.belief.learner import Learner
+from revealed.agents.belief.learner import Learner, Rules
 from revealed.agents.model import Parameter
 
-UNIT = 100.0
 PROSPECT = (
     Parameter("curvature", 0.5, 0, 2, width=1.0),
     Parameter("loss_aversion", 1.0, 0, width=1.0),
@@ -13,7 +14,15 @@ PROSPECT = (
 )
 
 
-class OutcomeRepresentation(Learner):
+class CardPlayer(Learner):
+    lapse = 0.0
+
+    def setup(self, rules: Rules) -> None:
+        """The papers count pay in hundreds, where it spans about 300. Another currency has another power of ten."""
+        self.unit = 10.0 ** round(math.log10(rules.span / 3))
+
+
+class OutcomeRepresentation(CardPlayer):
     """Learns each deck's mean pay and how often it wins, faster or slower after losses (Haines and others, 2018)."""
 
     parameters = (
@@ -23,7 +32,6 @@ class OutcomeRepresentation(Learner):
         Parameter("perseverance_weight", 0.0, spread=1.0),
         Parameter("perseverance_decay", 0.7, 0, width=1.0),
     )
-    lapse = 0.0
 
     def prepare(self) -> None:
         self.retention = 1 / (1 + self.perseverance_decay)
@@ -37,7 +45,7 @@ class OutcomeRepresentation(Learner):
 
     def update(self, action: int, observation: int, pay: float) -> None:
         rate, other_rate = (self.gain_rate, self.loss_rate) if pay >= 0 else (self.loss_rate, self.gain_rate)
-        self.prediction_error, frequency = pay / UNIT - self.value[action], self.frequency[action]
+        self.prediction_error, frequency = pay / self.unit - self.value[action], self.frequency[action]
         self.value[action] += rate * self.prediction_error
         self.perseverance[action] = 1.0
         for deck in range(4):
@@ -46,11 +54,10 @@ class OutcomeRepresentation(Learner):
         self.frequency[action] = frequency + rate * (np.sign(pay) - frequency)
 
 
-class ProspectDelta(Learner):
+class ProspectDelta(CardPlayer):
     """Prospect valence learning with the delta rule (Ahn and others, 2008)."""
 
     parameters: tuple[Parameter, ...] = Parameter("learning_rate", 0.2, 0, 1), *PROSPECT
-    lapse = 0.0
 
     def start(self) -> None:
         self.value = np.zeros(4)
@@ -75,5 +82,5 @@ class ProspectDecay(ProspectDelta):
 
 
 def _utility(self: Learner, pay: float) -> float:
-    size = (abs(pay) / UNIT) ** self.curvature
+    size = (abs(pay) / self.unit) ** self.curvature
     return float(size if pay >= 0 else -self.loss_aversion * size)

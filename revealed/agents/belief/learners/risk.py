@@ -18,7 +18,7 @@ class Prospect(Learner):
 
     def setup(self, rules: Rules) -> None:
         """Rationality is per unit of money, so its prior follows the size of the offers."""
-        stakes = np.mean(rules.examples["gain"] + abs(rules.examples["loss"]))
+        stakes = np.mean(abs(rules.examples["gain"]) + abs(rules.examples["loss"])) or 1
         self.parameters = *self.parameters, Parameter("rationality", float(f"{25 / stakes:.1g}"), 0)
 
     def start(self) -> None:

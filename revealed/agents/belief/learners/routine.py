@@ -36,6 +36,8 @@ class Routine(PaidLearner):
         self.stay, self.won, self.run = 0.0, 0, 0
 
     def choose(self, action: int) -> float:
+        habits = self.outcome_habit * self.after_outcome[self.won] + self.run_habit * self.after_run[self.run]
+        self.stay = (self.stickiness + self.win_stay * self.won + habits) * (self.last >= 0)
         habit = self.trace_weight * self.trace[action] + self.stay * (action == self.last)
         return float(self.rationality / self.span * self.value[action] + habit)
 
@@ -49,5 +51,3 @@ class Routine(PaidLearner):
             self.after_outcome[self.won] += self.habit_rate * (2 * stayed - 1 - self.after_outcome[self.won])
             self.after_run[self.run] += self.habit_rate * (2 * stayed - 1 - self.after_run[self.run])
         self.won, self.run = int(pay > self.middle), stayed * min(self.run + 1, _LONGEST_RUN - 1)
-        habits = self.outcome_habit * self.after_outcome[self.won] + self.run_habit * self.after_run[self.run]
-        self.stay = self.stickiness + self.win_stay * self.won + habits

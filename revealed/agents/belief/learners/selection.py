@@ -21,13 +21,12 @@ class GainLossQ(Learner):
         RATIONALITY,
     )
     before_choice = ("stimulus",)
-    axes = {"value": ("symbol",)}  # noqa: RUF012
     lapse = 0.0
     prediction_error: float
 
     def setup(self, rules: Rules) -> None:
         symbols = sorted(set("".join(rules.stimuli)))
-        self.symbols = len(symbols)
+        self.symbols, self.axes = len(symbols), dict.fromkeys(("value", "trace"), (tuple(symbols),))
         self.symbol = np.array(
             [[symbols.index(second), symbols.index(first)] for first, second in map(list, rules.stimuli)]
         )
@@ -53,7 +52,6 @@ class GainLossTrace(GainLossQ):
     """Also leans to the symbols that it chose before. Left out, that passes for a low loss rate (Katahira, 2018)."""
 
     parameters = *GainLossQ.parameters, Parameter("trace_weight", 0.0), Parameter("trace_rate", 0.2, 0, 1)
-    axes = {"value": ("symbol",), "trace": ("symbol",)}  # noqa: RUF012
 
     def start(self) -> None:
         self.value, self.trace = np.full(self.symbols, 0.5), np.zeros(self.symbols)
