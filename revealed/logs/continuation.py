@@ -81,6 +81,6 @@ def check_session_order(log: EventLog, fitted: LogOutline | None = None) -> None
     if (wrong := np.asarray(table["person"].duplicated() & ~(order.diff() > 0))).any():
         (person, one, _), (_, other, _) = table.to_numpy()[wrong.argmax() - 1 :][:2]
         raise ValueError(
-            f"carry_over needs sessions in their order, and for {person!r} nothing shows that {other!r} follows {one!r}. "
-            "Number them in turn, or add a column of times."
+            f"carry_over needs sessions in their order, and for {person!r} nothing shows that {other!r} follows "
+            f"{one!r}. Number them in turn, or add a column of times."
         )

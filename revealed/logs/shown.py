@@ -24,8 +24,17 @@ MAX_OPEN = 63
 def read_numbers(rows: Rows, column: str, among: BoolArray, needed: BoolArray | bool) -> FloatArray:
     """Return a column's numbers. In the rows ``among``, a cell must be one, or be empty and not ``needed``."""
     numbers = numbers_in(rows.text(column))
+    refuse_thousands(rows, column, among)
     rows.refuse(among & np.isnan(numbers) & (needed | ~rows.empty(column)), column, "is not a number")
     return numbers
+
+
+def refuse_thousands(rows: Rows, column: str, among: BoolArray) -> None:
+    """Among whole amounts in the hundreds, 1.250 may be either a small one or a large one."""
+    cells = rows.text(column, literally=True)
+    doubtful, whole = matching(cells, r"\+?[1-9]\d{0,2}[.,]\d{3}"), matching(cells, r"\+?\d+")
+    if (doubtful | whole | ~among | cells.isna()).all() and matching(cells, r"\+?\d{3}").any():
+        rows.refuse(doubtful & among, column, "could have decimals or mark thousands. Write it with neither")
 
 
 def read_stimuli(rows: Rows, trials: pd.DataFrame, layout: str) -> pd.Categorical | None:

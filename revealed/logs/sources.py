@@ -49,7 +49,7 @@ def source_sheets(db: Database, source: Source, schema: Schema) -> list[Sheet]:
         for sheet in sheets:
             flatten(sheet, schema.options)
     _mark_aborted(db, sheets, schema)
-    if not (usable := [sheet for sheet in sheets if not sheet.left_out]):
+    if not (usable := [sheet for sheet in sheets if sheet.cells and not sheet.left_out]):
         if sheets[0].cells:
             schema.check(sheets[0])
         raise ValueError(f"{sheets[0].name} is empty.")

@@ -28,15 +28,12 @@ def read_second_stage(rows: Rows, acting: Coding, acted: BoolArray) -> tuple[Int
         planets = _read_planets(rows, acted, arms != MISSED)
     elif two_arms and not rows.schema.test:
         raise ValueError(
-            f"{rows.name} never shows the second planet. Number the second choices from 1 to 4, or add a column 'planet'."
+            f"{rows.name} never shows the second planet. Number the second choices from 1 to 4, or add a column "
+            "'planet'."
         )
     else:
         read_numbers(rows, "second_choice", acted, False)
-        first = int(
-            4 in numbers
-            or (0 not in numbers and "0" not in acting.numbers)
-            or (0 in numbers) > acting.as_counted
-        )
+        first = int(4 in numbers or "0" not in acting.numbers)
         problem = (
             f"is no arm: they run from {first} to {first + 3}. Name a missed choice's code with --missing"
         )

@@ -21,7 +21,7 @@ from revealed.logs.outline import LogOutline
 from revealed.logs.pay import PayScale
 from revealed.logs.pipeline import Reader
 from revealed.logs.rows import Rows
-from revealed.logs.shown import NONE, open_column, read_numbers, read_open, read_stimuli
+from revealed.logs.shown import NONE, open_column, read_numbers, read_open, read_stimuli, refuse_thousands
 from revealed.logs.stages import check_stages, in_two_stages, read_second_stage
 from revealed.logs.symbols import Coding, check_counting
 from revealed.logs.timeline import ordered_events
@@ -51,8 +51,10 @@ class TrialReader(Reader[BeliefLog]):
     def _schema(self, options: LogOptions) -> Schema:
         """Only a task with pay is searched for stimuli, and only the Iowa task for losses."""
         if self.fitted and (state := self.fitted.reader_state):  # a test log has just what the fitted one had
-            own = {name: getattr(options, name) or getattr(state.options, name) or NONE for name in _SHOWN}
-            options = replace(options, **own)
+            shown: Any = {
+                name: getattr(options, name) or getattr(state.options, name) or NONE for name in _SHOWN
+            }
+            options = replace(options, **shown)
         if options.second_choice_column and self.layout != "two-step":
             raise ValueError("--second-choice-column applies only to the task two-step.")
         unshown, layout = options.stimulus_column == NONE, LAYOUTS[self.layout]
@@ -132,6 +134,8 @@ class TrialReader(Reader[BeliefLog]):
         if rows.options.loss_column or gross:
             observations, pay, observing = _net_pay(rows, observing, acted)
         else:
+            if observing.bandit:
+                refuse_thousands(rows, "observation", acted)
             observations, pay, observing = observing.read(rows, acted)
         if not (rows.options.allow_no_feedback or self.layout == "selection"):
             advice = (

@@ -150,6 +150,8 @@ RISK = "subjID,gain,loss,cert,gamble / 1,5,-2,0,1 / "
         ),
         ("go-nogo", "subjID,cue,keyPressed,outcome / 1,1,1,1 / 1,2,0,3", "row 1 .*so is every outcome"),
         ("two-step", "person,choice1,choice2,reward / p,0,1,0 / p,1,2,1", "never shows the second planet"),
+        ("iowa", "subjID,choice,gain,loss / 1,1,100,-250 / 1,2,100,-1.250", "row 1 .*or mark thousands"),
+        ("bandit", "person,action,reward / p,a,-150 / p,b,50 / p,b,-1.150", "row 2 .*or mark thousands"),
         ("iowa", "subjID,choice,gain / 1,1,50 / 1,2,100", "has no column 'loss'"),
         (
             "two-step",

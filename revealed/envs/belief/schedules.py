@@ -46,9 +46,16 @@ def with_schedule(experiment: Experiment, source: Source) -> Experiment:
             )
         if experiment.stimuli and "stimulus" not in frame:
             raise ValueError(f"{rows.name}: {experiment} needs a column 'stimulus' in its schedule.")
+        gathered = {
+            f"{name}_{action}" for name, column in columns.items() for action in range(column.shape[1])
+        }
         for name, header in zip(frame, table.frame, strict=True):
-            if name not in (*rows.roles, "open") and name.rpartition("_")[0] not in columns:
-                table.refuse(pd.to_numeric(frame[name], errors="coerce").isna(), header, "is not a number")
+            if (
+                name not in (*rows.roles, "open", *gathered)
+                and frame[name].dtype == float
+                and frame[name].count()
+            ):
+                table.refuse(frame[name].isna(), header, "is not a number")
                 columns[name] = frame[name].to_numpy(float)
         used, stimuli = np.flatnonzero(rows.kept), experiment.stimuli
         if "stimulus" in frame:

@@ -171,7 +171,7 @@ class ParameterFit(BeliefFit):
         changes = (
             {"task": task} if isinstance(task, BeliefTask) else {"stimuli": tuple(map(code, task.stimuli))}
         )
-        model = saved_model(self.name, replace(self.rules, **changes), self.model.own)  # type: ignore[arg-type]
+        model = saved_model(self.name, replace(self.rules, **changes), self.model.own)
         if model.names != self.model.names:
             raise ValueError(
                 f"On that task {self.name} has the parameters {model.names}, and the fit has {self.model.names}."

@@ -80,7 +80,7 @@ def plot_beliefs(
     inferred, log = (fit.beliefs, fit.log) if log is None else (fit.infer(log), log)
     start, stop = log.offsets[session : session + 2]
     rows, about = np.arange(start, stop), ""
-    if getattr(fit.model, "apart", False):  # each stimulus has its own values
+    if fit.posterior and getattr(fit.posterior.model, "apart", False):  # each stimulus has its own values
         shown = fit.sequences(log)["stimulus"]
         rows, about = rows[shown[rows] == shown[start]], ", among those with its first stimulus"
     rows = rows[:MOST_TRIALS]

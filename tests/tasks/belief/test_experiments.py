@@ -187,11 +187,16 @@ def test_a_users_schedule_serves_the_simulator_and_the_environment(cli):
 
     env = gym.make("revealed/GoNoGo-v0", task="bandit", schedule=schedule)
     env.reset(seed=0)
-    seen, pay, *_ = env.step(2)
+    seen, pay, *_ = env.step(2)  # which is not open
     assert seen in env.observation_space
-    assert (pay, seen["stimulus"], seen["bonus"], seen["last_forgone"]) == (1, 1, schedule["bonus"][1], 7)
-    assert list(seen["open"]) == [0, 1, 1]
-    assert env.step(0)[0]["last_forgone"] == 0  # it was not open
+    assert (pay, seen["stimulus"], seen["bonus"], list(seen["open"])) == (
+        0,
+        1,
+        schedule["bonus"][1],
+        [0, 1, 1],
+    )
+    seen, pay, *_ = env.step(2)
+    assert (pay, seen["last_forgone"]) == (1, 7)
 
 
 @pytest.mark.parametrize(
