@@ -152,11 +152,9 @@ def _define_binary(function: Any, plain: Any, rule: Any) -> None:
     def of_arrays(x: Any, y: Any) -> Any:
         one, other = _array(x), _array(y)
         shape = np.broadcast_shapes(one.shape, other.shape)
-        one, other, results = (
-            np.broadcast_to(one, shape),
-            np.broadcast_to(other, shape),
-            np.empty(shape, DUAL),
-        )
+        one = np.broadcast_to(one, shape)
+        other = np.broadcast_to(other, shape)
+        results = np.empty(shape, DUAL)
         for index in np.ndindex(shape):
             results[index] = plain(one[index], other[index])
         return results

@@ -137,10 +137,8 @@ def _assign_array(context: Any, builder: Any, given: Any, field: Any, array: Any
     context.compile_internal(builder, check, numba.void(given), [array])
     if given.dtype == field.dtype:
         return array
-    source, duals = (
-        context.make_array(given)(context, builder, array),
-        context.make_array(field)(context, builder),
-    )
+    source = context.make_array(given)(context, builder, array)
+    duals = context.make_array(field)(context, builder)
     duals.data = cgutils.alloca_once(builder, context.get_data_type(DUAL), size)
     with cgutils.for_range(builder, cgutils.intp_t(size)) as loop:
         entry = context.unpack_value(builder, given.dtype, builder.gep(source.data, [loop.index]))

@@ -36,12 +36,11 @@ class Outputs(NamedTuple):
     """[run, word]"""
 
 
-_UNSET: list[Any] = [None] * 13
+_UNSET: list[Any] = [None] * 7
 # In each learner's own copy of ``play``, these names stand for its compiled methods, for ``score`` or ``score_duals``,
 # for Numba's types of its record and its numbers, and for constants. So many rows of the buffer have derivatives.
-prepare, start, choose, update, miss, scored, AGENT, NUMBER, DUAL_ROWS, ACTIONS, BEFORE, INPUTS, CACHED = (
-    _UNSET
-)
+prepare, start, choose, update, miss, scored = _UNSET[:6]
+AGENT, NUMBER, DUAL_ROWS, ACTIONS, BEFORE, INPUTS, CACHED = _UNSET
 
 
 def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Outputs) -> FloatArray:
@@ -50,9 +49,8 @@ def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Output
     ``records`` are the bytes of ``Layout.template``: one to work in, or one for each person, which then stay prepared
     between calls. In the last axis of ``numbers`` and of the result, a dual takes up several floats.
     """
-    person_offsets, offsets, rows, origins, choices, observations, pay, inputs, closed, memories, cached = (
-        batch
-    )
+    person_offsets, offsets, rows, origins = batch[:4]
+    choices, observations, pay, inputs, closed, memories, cached = batch[4:]
     chances, before, after, final = outputs
     agents, values = viewed(records, AGENT), viewed(numbers, NUMBER)
     totals = np.zeros((len(values), len(person_offsets) - 1), NUMBER)
@@ -65,10 +63,8 @@ def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Output
             filled, first, row = np.uint64(0), offsets[person_offsets[person]], -1
             for run in range(person_offsets[person], person_offsets[person + 1]):
                 if rows[run] != row:
-                    row, changed = (
-                        rows[run],
-                        DUAL_ROWS > 0,
-                    )  # equal duals may still differ in their derivatives
+                    row = rows[run]
+                    changed = DUAL_ROWS > 0  # equal duals may still differ in their derivatives
                     for column in range(len(agent.parameter_values)):
                         changed |= agent.parameter_values[column] != values[draw, row, column]
                         agent.parameter_values[column] = values[draw, row, column]
@@ -178,9 +174,8 @@ def score(
         for t in range(count):
             for action in range(actions):
                 odds = buffer[action, t]
-                chances[draw, first + t, action] = (1 - lapse[t]) * odds * total[t] + lapse[t] * even[t] * (
-                    odds > 0
-                )
+                lapsed = lapse[t] * even[t] * (odds > 0)
+                chances[draw, first + t, action] = (1 - lapse[t]) * odds * total[t] + lapsed
     logarithm, product = 0.0, 1.0
     for t in range(count, -(-count // 4) * 4):
         chosen[t] = 1.0
@@ -210,14 +205,8 @@ def score_duals(
     """
     actions = len(buffer) - 5
     result = chain(score(buffer, duals, count, choices, closed, first, chances, draw), 0.0, 0.0, 0.0, 0.0)
-    taken, lapse, share, total, even, chosen = (
-        choices[first : first + count],
-        buffer[-5],
-        buffer[-4],
-        buffer[-3],
-        buffer[-2],
-        buffer[-1],
-    )
+    taken, lapse, share, total = choices[first : first + count], buffer[-5], buffer[-4], buffer[-3]
+    even, chosen = buffer[-2], buffer[-1]
     for t in range(count):
         inverse, meant = (taken[t] >= 0) / chosen[t], share[t] * total[t]
         share[t], lapse[t] = (
@@ -246,12 +235,8 @@ def seeded(positions: FloatArray, bounds: FloatArray, loadings: FloatArray, firs
     draws, rows, size = positions.shape
     seeds = np.zeros((draws, rows, size * (1 + WIDTH)))
     for draw, row, column in np.ndindex(draws, rows, size):
-        x, low, high, at = (
-            positions[draw, row, column],
-            bounds[column, 0],
-            bounds[column, 1],
-            column * (1 + WIDTH),
-        )
+        x, low, high = positions[draw, row, column], bounds[column, 0], bounds[column, 1]
+        at = column * (1 + WIDTH)
         if low > -np.inf and high < np.inf:
             share = 1 / (1 + math.exp(-x))
             x, slope = low + (high - low) * share, (high - low) * share * (1 - share)

@@ -44,11 +44,9 @@ class Layout(NamedTuple):
         In the second layout, every float that a method sets is a dual.
         """
         fields: dict[str, np.ndarray] = {}
-        given, inputs, varying = (
-            _numbers(learner),
-            [*learner.before_choice, *learner.after_choice],
-            set[str](),
-        )
+        given = _numbers(learner)
+        inputs = [*learner.before_choice, *learner.after_choice]
+        varying = set[str]()
         changing, names, kind = {"last"}, [item.name for item in parameters], type(learner).__name__
         for prepared, now in _trial_run(learner, parameters, rules):
             for name, value in now.items():

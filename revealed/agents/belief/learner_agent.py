@@ -67,12 +67,8 @@ class LearnerAgent:
 
         Beyond a tabular task, it needs what the next trial has ``shown``, and what the last one ``brought``.
         """
-        model, rules, layout, none = (
-            self.model,
-            self.model.rules,
-            self.model.layout,
-            np.zeros(len(seen), np.int64),
-        )
+        model, rules, layout = self.model, self.model.rules, self.model.layout
+        none = np.zeros(len(seen), np.int64)
         if shown is None and (model.inputs or rules.stimuli):
             raise ValueError(
                 f"{model.name} must be shown its stimuli or inputs, which this task does not have."

@@ -81,7 +81,8 @@ class LearnerModel(Model):
     def dual_kernel(self) -> Kernel | None:
         """The kernel on dual numbers. None if the learner uses a function that has no rule for them.
 
-        It must also give the plain likelihood in a trial session, which a ``tidy`` that changes choices would not.
+        In a trial session it must also give a finite gradient and the plain likelihood, which it would not if ``tidy``
+        changed choices.
         """
         if not self.learner.differentiable:
             return None
@@ -92,12 +93,11 @@ class LearnerModel(Model):
         batch, positions = self._batch(self.sequences(session)), rng.normal(self.centre, 0.5)[None, None]
         kernel = compiled(self.learner, self._layouts[1])
         try:
-            found = self._differentiated(kernel, batch, np.ones((1, 1)))(positions)[0]
+            found, gradient = self._differentiated(kernel, batch, np.ones((1, 1)))(positions)
         except Exception:  # Numba has no one error for a type that its functions do not expect
             return None
-        return (
-            kernel if np.allclose(found, self._run(batch, self.values(positions)), equal_nan=True) else None
-        )
+        same = np.allclose(found, self._run(batch, self.values(positions)))
+        return kernel if same and np.isfinite(np.asarray(gradient)).all() else None
 
     @property
     def widths(self) -> FloatArray:

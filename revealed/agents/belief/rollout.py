@@ -173,16 +173,12 @@ def play(agent: Any, design: BeliefLog, world: Respond, task: BeliefTask | Rules
     """
     # Each record has one more row, for the sessions that have ended.
     absent, firsts = np.append(design.actions == MISSED, True), design.offsets[:-1]
-    nothing, brought, told = (
-        np.array([task.actions, task.observations]),
-        dict[str, FloatArray](),
-        dict[str, Any](),
-    )
-    trials, beliefs, seen = (
-        np.empty((len(absent), 2), np.int16),
-        np.zeros(len(absent)),
-        np.tile(nothing, (len(firsts), 1)),
-    )
+    nothing = np.array([task.actions, task.observations])
+    brought = dict[str, FloatArray]()
+    told = dict[str, Any]()
+    trials = np.empty((len(absent), 2), np.int16)
+    beliefs = np.zeros(len(absent))
+    seen = np.tile(nothing, (len(firsts), 1))
     for step in range(design.lengths.max()):
         events = np.where(step < design.lengths, firsts + step, -1)
         actions = (
@@ -195,10 +191,8 @@ def play(agent: Any, design: BeliefLog, world: Respond, task: BeliefTask | Rules
         seen = np.where(
             absent[events, None], nothing, np.column_stack([actions, outcomes.pop("observation")])
         )
-        trials[events], beliefs[events] = (
-            np.where(seen == nothing, MISSED, seen),
-            getattr(agent, "belief", np.nan),
-        )
+        trials[events] = np.where(seen == nothing, MISSED, seen)
+        beliefs[events] = getattr(agent, "belief", np.nan)
         for name, column in outcomes.items():
             if name not in brought:
                 brought[name] = np.zeros(len(absent))

@@ -87,10 +87,8 @@ def _by_action(table: Table, frame: pd.DataFrame) -> Columns:
         if not set(own) <= set(frame):
             raise ValueError(f"{table.rows.name}: the columns {name}_0, {name}_1, … skip a number.")
         for each in own:
-            header, numbers = (
-                table.frame.columns[frame.columns.get_loc(each)],
-                pd.to_numeric(frame[each], errors="coerce"),
-            )
+            header = table.frame.columns[frame.columns.get_loc(each)]
+            numbers = pd.to_numeric(frame[each], errors="coerce")
             table.refuse(numbers.isna() & frame[each].notna(), header, "is not a number")
             table.refuse(
                 (name == "chance") & ((numbers < 0) | (numbers > 1)), header, "is no chance from 0 to 1"

@@ -60,10 +60,8 @@ def compare_behaviour(
         for part, measured in (("mean", real), ("count", real), ("mean", copies))
     )
     centre, spread = simulated.mean(), (simulated - shares if len(real) > 1 else simulated).std()
-    reach, ours = (
-        critical_value(fit.interval) * spread,
-        ~centre.index.get_level_values(0).str.partition(":").get_level_values(0).isin(own),
-    )
+    reach = critical_value(fit.interval) * spread
+    ours = ~centre.index.get_level_values(0).str.partition(":").get_level_values(0).isin(own)
     table = pd.DataFrame(
         {
             "trials": counts.mean().round().astype("Int64"),
@@ -134,10 +132,8 @@ def _measures(log: BeliefLog, fit: BeliefFit, statistics: Mapping[str, Statistic
 
 def _reversal(log: BeliefLog, best: IntArray, trials: pd.DataFrame) -> Any:
     """Whether the action that has just become the ``best`` [event] is taken, by the trials since that change."""
-    changes, lags = (
-        np.flatnonzero((log.positions > 0) & (best != np.roll(best, 1)))[:, None],
-        np.arange(-BEFORE, AFTER + 1),
-    )
+    changes = np.flatnonzero((log.positions > 0) & (best != np.roll(best, 1)))[:, None]
+    lags = np.arange(-BEFORE, AFTER + 1)
     places = log.positions[changes] + lags
     inside = (places >= 0) & (places < log.lengths.repeat(log.lengths)[changes])
     choices = trials["choice"].to_numpy()[(changes + lags) * inside]

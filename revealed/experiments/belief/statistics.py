@@ -47,10 +47,8 @@ def better(trials: pd.DataFrame) -> Any:
 
 def transfer(trials: pd.DataFrame) -> Any:
     """In new pairs without feedback: choosing the best symbol, and avoiding the worst (Frank and others, 2004)."""
-    tested, (best, worst, *_) = (
-        _pairs(trials)[trials["pay"].isna()],
-        sorted(set("".join(trials["stimulus"].cat.categories))),
-    )
+    tested = _pairs(trials)[trials["pay"].isna()]
+    best, worst, *_ = sorted(set("".join(trials["stimulus"].cat.categories)))
     tested = tested[
         tested["pair"].str[0].isin([best, worst])
         & (tested["pair"] != best + worst)
@@ -79,10 +77,8 @@ def first_stay(trials: pd.DataFrame) -> Any:
 
 def gamble(trials: pd.DataFrame) -> Any:
     """Gambling by its lead in expected value, where it can lose and where it cannot."""
-    lead, kind = (
-        (trials["gain"] - abs(trials["loss"])) / 2 - trials["cert"],
-        np.where(trials["loss"], "may lose", "cannot lose"),
-    )
+    lead = (trials["gain"] - abs(trials["loss"])) / 2 - trials["cert"]
+    kind = np.where(trials["loss"], "may lose", "cannot lose")
     return trials["choice"].groupby([kind, lead.groupby(kind).transform(_binned)])
 
 

@@ -92,11 +92,9 @@ def _check_conditions(log: BeliefLog, formula: Formula, outcomes: Collection[str
 
 
 def _beyond_outcome(log: BeliefLog, column: pd.Series) -> bool:
-    """Whether ``column`` [event] says more than each trial's action and pay do."""
+    """Whether ``column`` [event] says more than each trial's action and observation do."""
     played = log.actions != MISSED
-    return bool(
-        column[played].groupby([log.actions[played], log.pay[played]], dropna=False).nunique().max() > 1
-    )
+    return bool(column[played].groupby([log.actions[played], log.observations[played]]).nunique().max() > 1)
 
 
 def _unread_stimuli(log: BeliefLog, used: Collection[str]) -> list[str]:

@@ -158,10 +158,8 @@ class WithinPerson(Model):
         """Where no memory passes from one cell to another, each is played by itself, which any model can do."""
         starts = self.formula.run_starts(sequences)
         rows, row = self.formula.rows_in(sequences, starts)
-        shape, person = (
-            (len(sequences), len(rows), self.slots),
-            sequences.bounds.searchsorted(starts, "right") - 1,
-        )
+        shape = (len(sequences), len(rows), self.slots)
+        person = sequences.bounds.searchsorted(starts, "right") - 1
         cells, owners = np.unique(
             np.ravel_multi_index((person, row, sequences["slot"][starts]), shape), return_inverse=True
         )

@@ -80,10 +80,8 @@ def plot_behaviour(behaviour: pd.DataFrame) -> Figure:
 def _draw_measure(axes: Axes, points: pd.DataFrame) -> None:
     """Draw curves if the places are numbers, and else a bar for each."""
     numbers, curves = pd.to_numeric(points["at"], errors="coerce"), points.groupby("measure", sort=False)
-    along, names = (
-        numbers.notna().all() and points["measure"].iloc[0] != STAY,
-        pd.Index(points["at"].unique()),
-    )
+    along = numbers.notna().all() and points["measure"].iloc[0] != STAY
+    names = pd.Index(points["at"].unique())
     for colour, (number, (measure, own)) in zip(cycle(COLOURS), enumerate(curves), strict=False):
         if along:
             places = numbers[own.index]

@@ -223,6 +223,8 @@ def test_an_outcome_is_no_condition_and_no_offer():
     log, options = delta_rule_log({"any": 0.25}, people=3, steps=30), {"task": "bandit", **QUICK}
     with pytest.raises(ValueError, match="'won' follows from it or its outcome"):
         revealed.fit_belief(log.assign(won=log["observation"]), model="habit", by="won", **options)
+    amounts = log.assign(observation=np.arange(90.0), half=np.arange(90) % 30 < 15)  # every pay is different
+    assert revealed.fit_belief(amounts, model="habit", by="half", **options).effects is not None
     peeking = {"before_choice": ["won"], "choose": lambda self, action: self.unused * self.won * action}
     with pytest.raises(ValueError, match="that is the trial's outcome"):
         revealed.fit_belief(

@@ -36,10 +36,8 @@ class Hybrid(Learner):
         if self._place:
             return float(self.second_rationality * self.value[self._place, action])
         usual, value = 0.5 + 0.2 * np.sign(self._pairing), self.value
-        own, other = (
-            max(value[1 + action, 0], value[1 + action, 1]),
-            max(value[2 - action, 0], value[2 - action, 1]),
-        )
+        own = max(value[1 + action, 0], value[1 + action, 1])
+        other = max(value[2 - action, 0], value[2 - action, 1])
         mixed = value[0, action] + self.model_based * (usual * own + (1 - usual) * other - value[0, action])
         return float(self.rationality * mixed + self.stickiness * (action == self._first))
 
