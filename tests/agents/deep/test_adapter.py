@@ -61,7 +61,7 @@ def test_no_reset_step_reaches_the_training_buffer(name):
     env = to_sb3(gymnasium.make_vec(name, 4, steps=5))
     with seeded(0):
         model = PPO(
-            "MultiInputPolicy" if name == SHOPPING else "MlpPolicy",
+            "MultiInputPolicy" if isinstance(env.observation_space, gymnasium.spaces.Dict) else "MlpPolicy",
             env,
             n_steps=15,
             batch_size=60,
