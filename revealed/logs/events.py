@@ -42,7 +42,7 @@ class EventLog(SessionIndex):
     details: pd.DataFrame | None = None
     """What else is known of each event, such as its ``time`` or ``pay``. It is no label, and is never written."""
 
-    inputs: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = field(default=(), kw_only=True)
     """The float columns that models read, such as offers and pay. They are no labels."""
 
     kind: ClassVar[str] = ""

@@ -129,7 +129,7 @@ class Reader(ABC, Generic[Log]):
             rows.account(),
             ReaderState(rows.options, self.codings),
             pd.DataFrame(details, copy=False) if details else None,
-            self.inputs,
+            inputs=self.inputs,
         )
         return log
 
