@@ -48,7 +48,9 @@ def learners(seed, name, sessions=1, **options):
     cohort = revealed.simulate_belief(task="reversal", seed=seed, sessions=sessions, **options)
     half = (np.arange(len(cohort.log.lengths)) % 2).repeat(cohort.log.lengths).astype(str)
     log = revealed.BeliefLog(cohort.log.table.assign(half=pd.Categorical(half)))
-    return learner_model(name, Rules.of_task(cohort.task)), log
+    model = learner_model(name, Rules.of_task(cohort.task))
+    model.learner.differentiable = False  # the rows without a gradient: `bayes` has its own
+    return model, log
 
 
 def planners(seed, people=30):
