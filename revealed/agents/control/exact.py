@@ -20,6 +20,8 @@ TOLERANCE = 1e-4
 """On the spread of one backup's changes over the grid. A change that is the same everywhere moves no choice."""
 _AT_ONCE = 4
 """So many plans fit in the processor's cache."""
+_STATES_AT_ONCE = 10_000
+"""A state's chances of arriving take about 15 kB while they are worked out."""
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,11 @@ class ExactPlanner:
     ) -> FloatArray:
         """Return Q [state, action], less a constant, at ``states`` [state, axis] under their ``plans``."""
         values = np.multiply.outer(weights[plans, -1], self._walks)
-        across, along = self._chances(states.T[..., None] + self.shop.moves.T[:, None])
-        for plan in np.unique(plans):
-            rows = plans == plan
-            values[rows] += np.vecdot(across[rows] @ worth[plan], along[rows])
+        for some in pieces(len(states), _STATES_AT_ONCE):
+            across, along = self._chances(states[some].T[..., None] + self.shop.moves.T[:, None])
+            for plan in np.unique(plans[some]):
+                rows = plans[some] == plan
+                values[some][rows] += np.vecdot(across[rows] @ worth[plan], along[rows])
         return np.asarray(values)
 
     @cached_property

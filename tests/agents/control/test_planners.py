@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 
+import revealed
 from revealed.agents.control.exact import ExactPlanner
 from revealed.agents.control.model import chances, logit_likelihood
 from revealed.agents.control.simulation import planner_for, regrets
@@ -65,6 +66,14 @@ def test_the_trained_agent_has_temperature_1_and_says_how_near_it_is():
     own, true = (each - each.mean(axis=1, keepdims=True) for each in (own, true))
     assert (own * true).sum() / (true**2).sum() == pytest.approx(1, abs=0.1)
     assert 0.9 < cohort.optimality < 1
+
+
+def test_the_exact_policy_is_the_same_in_pieces(monkeypatch):
+    cohort, rng = revealed.simulate_control(people=3, sessions=1), np.random.default_rng(0)
+    policy, asked = cohort.policy(cohort.truth.to_numpy()), (rng.random((50, 2)), rng.integers(3, size=50))
+    whole = policy(*asked)
+    monkeypatch.setattr("revealed.agents.control.exact._STATES_AT_ONCE", 7)
+    np.testing.assert_allclose(policy(*asked), whole, rtol=1e-12)
 
 
 def test_a_seed_fixes_a_trained_cohort():
