@@ -1,5 +1,6 @@
 """``by`` and ``segments`` as a user meets them, in every task."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -38,7 +39,7 @@ def test_sessions_are_compared_by_name_and_the_report_names_the_first(cli):
     options = "--reward", "browsing", "--session-column", "phase", "--by", "phase"
     run = cli("fit", "shopping", "log.csv", *options, "--out", "out")
     assert set(pd.read_csv("out/effects.csv")["level"]) == {"pre"}
-    assert "against “post”" in run.out
+    assert re.search("phase( “pre”)?, against “post”", run.out)
     assert "“post”" in revealed.plot_effects(revealed.load_fit("out")).axes[-1].get_xlabel()
 
     Path("other.csv").write_text("person,page\na,home\n")

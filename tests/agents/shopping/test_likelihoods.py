@@ -62,10 +62,10 @@ def check_against_the_rule(model, people, scores):
     for person, sessions in enumerate(people):
         policy = literal_policy(model, scores[:, person])
         expected = oracles.log_likelihood(policy, sessions, 3)
-        floor = (
-            -700 if isinstance(model, SoftOptimal) else -np.inf
-        )  # below it, the oracle's chances underflow
-        np.testing.assert_allclose(*np.maximum([value[:, person], expected], floor), rtol=1e-7, atol=1e-7)
+        underflow = np.isneginf(expected) & (value[:, person] < -700)  # of the oracle's chances
+        np.testing.assert_allclose(
+            np.where(underflow, -np.inf, value[:, person]), expected, rtol=1e-7, atol=1e-7
+        )
         if not isinstance(model, SoftOptimal):  # whose predictions do not know a session's length
             steps = np.stack([each for _, each in oracles.policies(policy, sessions, 3)], axis=1)
             np.testing.assert_allclose(chances[:, sequences.event_person == person], steps, atol=1e-8)

@@ -1,5 +1,6 @@
 """Fits of learners: what they recover, and what they decline to claim."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -207,7 +208,9 @@ def test_a_groups_switch_rate_is_found_and_does_not_leak():
     assert effects.loc["switch_rate", "lower"] > 0
     others = effects.drop("switch_rate")
     assert (others["estimate"].abs() < 1.1 * (others["upper"] - others["lower"])).all()  # 3.6 deviations
-    assert "higher for “switch_rate”" in population_report(fit).support
+    assert re.search(
+        "With group “b”, against “a”, .* higher for “switch_rate”", population_report(fit).support
+    )
 
 
 class Stay(revealed.Learner):
