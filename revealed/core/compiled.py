@@ -34,3 +34,10 @@ inlined = compiler(cached=False, forceinline=True, fastmath={"contract"})
 """For a small function that kernels call."""
 spliced = compiler(cached=True, inline="always", fastmath={"contract"})
 """For a large part of a kernel. It takes its caller's options, and is compiled alone only if Python calls it."""
+
+
+@inlined
+def assign(target: Any, source: Any) -> None:
+    """``target[:] = source`` for a row, which Numba is slow both to compile and to run."""
+    for index in range(len(target)):
+        target[index] = source[index]

@@ -85,7 +85,8 @@ class Report:
         )
         environment.filters.update(cell=cell_text, image=data_url)
         folded: dict[str, list[Panel | Table]] = {}
-        for part in _filled([*self.panels[1:], *self.tables[1:]]):
+        rest: list[Panel | Table] = [*self.panels[1:], *self.tables[1:]]
+        for part in rest:
             folded.setdefault(part.title, []).append(part)
         sections = [
             *self.sections,

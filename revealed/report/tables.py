@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -46,7 +47,7 @@ class Table:
     most_rows: int = 60
     """A longer table is cut, so that a report stays small; the CSV files have every row."""
 
-    @property
+    @cached_property
     def columns(self) -> list[Column]:
         columns = (
             Column(_HEADINGS.get(str(name), str(name)), list(map(cell_text, values)))

@@ -11,7 +11,7 @@ import numpy as np
 
 from revealed.agents.belief.batch import NO_WORDS, RESUME, START, Batch
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.core.compiled import compiler, inlined, kernel
+from revealed.core.compiled import assign, compiler, kernel
 from revealed.core.duals import WIDTH, chain, value, viewed
 from revealed.core.elementary import exp
 
@@ -69,20 +69,20 @@ def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Output
                         changed |= agent.parameter_values[column] != values[draw, row, column]
                         agent.parameter_values[column] = values[draw, row, column]
                     if changed:
-                        _assign(kept, memory)
-                        _assign(memory, fresh)
+                        assign(kept, memory)
+                        assign(memory, fresh)
                         prepare(agent)
-                        _assign(fresh, memory)
-                        _assign(memory, kept)
+                        assign(fresh, memory)
+                        assign(memory, kept)
                 if origins[run] == RESUME:
-                    _assign(memory, memories[run])
+                    assign(memory, memories[run])
                 elif origins[run] == START:
-                    _assign(memory, fresh)
+                    assign(memory, fresh)
                     start(agent)
                 for event in range(np.uint64(offsets[run]), np.uint64(offsets[run + 1])):
                     if CACHED:  # noqa: SIM102 (Numba drops this branch only if it stands alone)
                         if len(cached):
-                            _assign(agent.value, cached[event])
+                            assign(agent.value, cached[event])
                     for column in range(INPUTS):
                         agent.input_words[column] = inputs[event, column] if column < BEFORE else _UNKNOWN
                     for action in range(ACTIONS):
@@ -94,7 +94,7 @@ def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Output
                     if DUAL_ROWS > ACTIONS:
                         duals[ACTIONS, filled] = agent.lapse
                     if len(before):
-                        _assign(before[event], memory)
+                        assign(before[event], memory)
                     choice = choices[event]
                     if choice >= 0 and observations[event] >= 0:
                         for column in range(BEFORE, INPUTS):
@@ -106,7 +106,7 @@ def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Output
                     if choice >= 0:
                         agent.last = choice
                     if len(after):
-                        _assign(after[event], memory)
+                        assign(after[event], memory)
                     filled += np.uint64(1)
                     if filled == _BUFFER:
                         totals[draw, person] += scored(
@@ -114,18 +114,11 @@ def play(records: np.ndarray, numbers: FloatArray, batch: Batch, outputs: Output
                         )
                         filled, first = np.uint64(0), first + _BUFFER
                 if len(final):
-                    _assign(final[run], memory)
+                    assign(final[run], memory)
             totals[draw, person] += scored(
                 buffer, duals, np.int64(filled), choices, closed, first, chances, draw
             )
     return totals.view(np.float64)
-
-
-@inlined
-def _assign(target: np.ndarray, source: np.ndarray) -> None:
-    """``target[:] = source``, which Numba is slow both to compile and to run."""
-    for index in range(len(target)):
-        target[index] = source[index]
 
 
 @_scoring

@@ -19,7 +19,7 @@ import numpy as np
 
 from revealed.agents.population_kernels import Hyperprior, Shape, log_density, log_prior
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.core.compiled import inlined, kernel, spliced
+from revealed.core.compiled import assign, inlined, kernel, spliced
 from revealed.irl.inference.lanes import add, dot
 from revealed.irl.inference.shear import pull_back_shear, shear
 from revealed.irl.inference.transport import Transport
@@ -66,9 +66,7 @@ def to_residuals(transport: Transport, vector: FloatArray, position: FloatArray)
         add(deviation, response[k], -tape.offset[k] - tape.gain[k] * before, 0)
     shear(transport, tape.entries, deviation, True)
     for k in range(len(transport.root)):
-        residual = dot(transport.root[k], deviation, k)
-        for lane in range(len(residual)):
-            deviation[k, lane] = residual[lane]
+        assign(deviation[k], dot(transport.root[k], deviation, k))
     return deviation[: len(transport.root)]
 
 
@@ -155,8 +153,7 @@ def _sweep(transport: Transport, vector: FloatArray, deviation: FloatArray) -> t
     _, entries, sheared, mean, scale, offset, gain, _, away = tape
     shear(transport, entries, deviation, False)
     for k in range(len(deviation)):
-        for lane in range(len(amount)):
-            sheared[k, lane] = deviation[k, lane]
+        assign(sheared[k], deviation[k])
     for k in range(len(transport.root)):
         for lane in range(len(amount)):
             amount[lane] = offset[k, lane] + gain[k, lane] * deviation[k, lane]

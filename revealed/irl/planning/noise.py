@@ -38,7 +38,7 @@ def allow_for_no_noise(
     as well by one reward as by their own.
     """
     planner, decisions, found = likelihood.planner, likelihood.decisions, shared.identification
-    fitted = shared.estimate.discount
+    fitted, pooled = shared.estimate.discount, log is not None
     if log is None:
         decisions = replace(decisions, person=0 * decisions.person)
     else:
@@ -61,9 +61,9 @@ def allow_for_no_noise(
 
     # Without noise the fitted discount can be anything, and near 1 the least error in a reward changes the best plan.
     tried = [fitted] if found.discount == "given" else [fitted, _MODERATE]
-    if (at := next((each for each in tried if _mostly_optimal(as_optimal(each, True)[1])), None)) is None:
+    if (at := next((each for each in tried if _mostly_optimal(as_optimal(each, pooled)[1])), None)) is None:
         return shared, False
-    by_one, by_own = (as_optimal(at, personal)[1]["missed"].mean() for personal in (False, True))
+    by_one, by_own = (as_optimal(at, personal)[1]["missed"].mean() for personal in (False, pooled))
     found, alike = replace(found, noiseless=True), bool(by_one <= by_own)
     if found.discount == "given":
         return shared._replace(estimate=as_optimal(fitted, not alike)[0], identification=found), alike

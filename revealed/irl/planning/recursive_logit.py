@@ -97,10 +97,10 @@ class RecursiveLogit:
         if self.discount < 1 and self.reward.min() + finite.min() < -_LARGEST_POWER:
             return None
         inverse = (later > 0) * np.exp(-finite)
-        sources = [(self._moves(feature), later) for feature in self.features.T] + [(moves, later * finite)]
+        sources = [(feature, later) for feature in self.features.T] + [(1.0, later * finite)]
         slopes = np.zeros((len(sources), *values.shape))
-        for number, source in enumerate(sources * with_scores):
-            paid = multiply(*source, False)
+        for number, (feature, weight) in enumerate(sources if with_scores else ()):
+            paid = multiply(self._moves(feature), weight, False)
             if self.pattern:
                 slopes[number] = substitute(self.pattern, self.factors, paid, False) * inverse
             elif (slope := self._slope(moves, paid, later, inverse * (1 - at_goal))) is None:
