@@ -21,6 +21,15 @@ def real_data():
 
 
 @pytest.fixture
+def short_chains(monkeypatch):
+    """Stop the sampler early, for a test of what is done with a fit and not of its numbers."""
+    from revealed.irl.inference import tuning
+
+    monkeypatch.setattr(tuning, "WARM_UP", tuning.BRIEF_WARM_UP)
+    monkeypatch.setattr(tuning, "MOST_DRAWS", 16)
+
+
+@pytest.fixture
 def cli(capsys, monkeypatch, tmp_path):
     """Run the command line in this process, in ``tmp_path``, and give its exit code and what it printed."""
     from revealed.cli.main import main

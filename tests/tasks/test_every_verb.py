@@ -12,9 +12,10 @@ import pytest
 import revealed
 from revealed.agents.belief.learners import MODELS, STANDARD
 from revealed.experiments import twins
-from revealed.irl.inference import tuning
 from revealed.irl.planning import settings as planning
 from revealed.irl.shopping import settings as shopping
+
+pytestmark = pytest.mark.usefixtures("short_chains")
 
 SIZES = {
     "shopping": {"people": 10, "pages": 3},
@@ -40,14 +41,12 @@ CASES = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def short_chains(monkeypatch):
-    monkeypatch.setattr(tuning, "WARM_UP", tuning.BRIEF_WARM_UP)
-    monkeypatch.setattr(tuning, "MOST_DRAWS", 16)
-
-
 def flags(options):
     return [f"--{name}" if value is True else f"--{name}={value}" for name, value in options.items()]
+
+
+def own_task(options):
+    return {"task": OWN_TASK[options["model"]]} if options.get("model") in OWN_TASK else {}
 
 
 def pools(task, options):
@@ -66,13 +65,12 @@ def test_every_verb(task, options, cli):
         result = cli(*arguments)
         assert result.code == 0, result.err
 
-    task_of_model = {"task": OWN_TASK[options["model"]]} if options.get("model") in OWN_TASK else {}
-    options = options | task_of_model
+    options = options | own_task(options)
     own = options["model"] if ":" in options.get("model", "") else None
     run(
         "simulate",
         task,
-        *flags(SIZES[task] | task_of_model | ({"agent": own} if own else {})),
+        *flags(SIZES[task] | own_task(options) | ({"agent": own} if own else {})),
         "--out",
         "cohort",
     )
@@ -100,17 +98,22 @@ def test_every_verb(task, options, cli):
     run("predict", "fit", "test.csv", *flags({"model": own} if own else {}), "--out", "later")
     pd.testing.assert_frame_equal(*(pd.read_csv(f"{each}/predictions.csv") for each in ("fit", "later")))
 
-    fixed = SIZES[task] | options | ({"fit_discount": 0.8} if task == "planning" else {})
-    lines = [
-        f'task = "{task}"',
-        "repeats = 1",
-        "[fixed]",
-        *(f"{k} = {json.dumps(v)}" for k, v in fixed.items()),
-    ]
+
+@pytest.mark.parametrize("task", SIZES)
+def test_every_case_validates_in_one_study(task, cli):
+    def table(heading, options):
+        return [heading, *(f"{name} = {json.dumps(value)}" for name, value in options.items())]
+
+    cases = [options | own_task(options) for each, options in CASES if each == task]
+    lines = [f'task = "{task}"', "repeats = 1"]
+    lines += table("[fixed]", SIZES[task] | ({"fit_discount": 0.8} if task == "planning" else {}))
+    for number, options in enumerate(cases):
+        lines += table("[[cases]]", {"name": f"case {number}"} | options)
     Path("plan.toml").write_text("\n".join(lines))
-    run("study", "plan.toml", "--jobs", 1, "--out", "study")
+    result = cli("study", "plan.toml", "--jobs", 1, "--out", "study")
+    assert result.code == 0, result.err
     summary = json.loads(Path("study/summary.json").read_text(encoding="utf-8"))
-    assert (summary["cells"], summary["failed"]) == (1, 0)
+    assert (summary["cells"], summary["failed"]) == (len(cases), 0)
 
 
 # A belief fit's own verbs: its twin, the recovery on that twin, and a what-if.
