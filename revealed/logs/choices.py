@@ -10,7 +10,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from revealed.core.arrays import IntArray
-from revealed.logs.choosing import Removed
 from revealed.logs.events import KEYS, MISSED, EventLog
 from revealed.logs.keys import read_keys
 from revealed.logs.options import LogOptions
@@ -58,7 +57,7 @@ class ChoiceReader(Reader[ChoiceLog]):
     log_type = ChoiceLog
     own_options: ClassVar = {"action_codes"}
 
-    def from_rows(self, rows: Rows, removed: Removed) -> ChoiceLog:
+    def from_rows(self, rows: Rows) -> ChoiceLog:
         actions, _, coding = self.codings[0].read(rows, rows.kept)
         self.codings, acted = (coding,), actions != MISSED
         check_counting(rows, coding)

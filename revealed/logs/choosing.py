@@ -11,13 +11,10 @@ from revealed.logs.spelling import NOTHING, code, matching
 
 _VIEW = r"(\$|\[\w+\])?(page|screen)view(ed)?|pv"
 
-Removed = dict[str, BoolArray]
-"""By column, the rows that ``--keep`` left out for their cell in it."""
 
-
-def keep_rows(rows: Rows) -> Removed:
+def keep_rows(rows: Rows) -> None:
     """Leave out the rows that fail ``--keep``."""
-    whole, removed = rows.kept, Removed()
+    whole = rows.kept
     for (name, wanted), values in rows.options.conditions().items():
         cells = rows.text(column := rows.column(name, "--keep"), literally=True)
         codes = pd.Index([*map(code, cells.categories), ""])  # the last is that of an empty cell
@@ -30,9 +27,8 @@ def keep_rows(rows: Rows) -> Removed:
         if "" in asked:  # COLUMN= asks for the cells that are missing, however they are spelled
             asked |= NOTHING
         fails = whole & (codes.isin(asked) != wanted)[cells.codes]
-        removed[column] = removed.get(column, False) | fails
+        rows.filtered[column] = rows.filtered.get(column, False) | fails
         rows.leave_out(fails, f"by --keep, for its {rows.headers[column]!r}")
-    return removed
 
 
 class SiteEvents(NamedTuple):
@@ -46,7 +42,7 @@ class SiteEvents(NamedTuple):
     """Those of them that are no page views."""
 
 
-def keep_views(rows: Rows, removed: Removed) -> SiteEvents:
+def keep_views(rows: Rows) -> SiteEvents:
     """Leave out a site's events that are no page views, unless ``--keep`` chose among them."""
     column = rows.find("event_name", "event", "event_type")
     if column not in rows.others:
@@ -55,8 +51,8 @@ def keep_views(rows: Rows, removed: Removed) -> SiteEvents:
         )
     names, chosen = rows.text(column, literally=True), rows.kept
     views = matching(names, _VIEW)
-    if column in removed:
-        chosen = chosen | (removed[column] & (sum(removed.values()) == 1))
+    if column in rows.filtered:
+        chosen = chosen | (rows.filtered[column] & (sum(rows.filtered.values()) == 1))
     elif views[chosen].any():
         rows.leave_out(~views, "not a page view")
         rows.notes.append(

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from revealed.logs.choosing import Removed, keep_views
+from revealed.logs.choosing import keep_views
 from revealed.logs.events import ShoppingLog
 from revealed.logs.goals import goal_details
 from revealed.logs.keys import read_keys
@@ -32,10 +32,10 @@ class ClickReader(Reader[ShoppingLog]):
     log_type = ShoppingLog
     own_options: ClassVar = {"page_rules", "keep_reloads"}
 
-    def from_rows(self, rows: Rows, removed: Removed) -> ShoppingLog:
+    def from_rows(self, rows: Rows) -> ShoppingLog:
         rules = None if rows.options.page_rules is None else read_rules(rows.options.page_rules)
         rows.options = replace(rows.options, page_rules=rules)
-        site, cells = keep_views(rows, removed), rows.text("page")
+        site, cells = keep_views(rows), rows.text("page")
         rows.leave_out(cells.isna(), "no page", "page")
         keys = read_keys(rows, needed=False)
         rows.leave_out(_copies(rows, keys, cells), "a copy of another row")

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.ranges import joined_ranges
-from revealed.logs.choosing import Removed
 from revealed.logs.components import read_components, read_flags
 from revealed.logs.events import KEYS, EventLog, numbered_keys
 from revealed.logs.keys import by_session, read_keys, refuse_gaps
@@ -142,7 +141,7 @@ class StepReader(Reader[ControlLog]):
     own_options: ClassVar = {"action_codes", "state_columns", "feature_columns"}
     usual_names: ClassVar = {"session": ("episode", "episode_id"), "step": ("timestep",)}
 
-    def from_rows(self, rows: Rows, removed: Removed) -> ControlLog:
+    def from_rows(self, rows: Rows) -> ControlLog:
         cells = rows.text("action", literally=any(name in MISSING for name in self.codings[0].names))
         acted, actions = cells.notna(), self._actions(rows, cells)
         keys = read_keys(rows, needed=acted)
@@ -151,7 +150,7 @@ class StepReader(Reader[ControlLog]):
         final = last & ~acted[order]
         refuse_gaps(rows, "action", order[~last & ~acted[order]])
         terminated = _terminated(rows, order, last | np.roll(final, -1))
-        keys = keys.assign(lost=acted & (sum(removed.values()) > 0))[acted | rows.kept]
+        keys = keys.assign(lost=acted & (sum(rows.filtered.values()) > 0))[acted | rows.kept]
         rows.leave_out(order[final], "only a final state", "")
 
         inputs = read_components(rows, order, self.inputs)

@@ -199,9 +199,8 @@ def _stray_quote(text: Text, dialect: _Dialect, skip: int, width: int, rows: int
 
     Failing those, if the file has not the number of ``rows`` that DuckDB found, the first with an odd quote.
     """
-    parsed, copy = tee(
-        chain(islice(text, skip, None), "\n")
-    )  # only an unclosed record ends with that empty line
+    # Only an unclosed record ends with the empty line that is added.
+    parsed, copy = tee(chain(islice(text, skip, None), "\n"))
     odd = None
     for start, end, record in dialect.records(parsed):
         lines = list(islice(copy, end - start))

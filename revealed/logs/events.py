@@ -360,11 +360,8 @@ class BeliefLog(EventLog):
         """Return the column ``name`` as floats, whatever its case and spacing."""
         if name in self.inputs:
             return self.table[name]
-        if not (
-            same := [
-                column for column in (*self.labels, *self.shown) if column_key(column) == column_key(name)
-            ]
-        ):
+        same = [column for column in (*self.labels, *self.shown) if column_key(column) == column_key(name)]
+        if not same:
             raise ValueError(f"The log has no column {name!r}, which a model reads as an input.")
         return pd.Series(numbers_in(pd.Categorical(self.table[same[0]]).rename_categories(str)), name=name)
 

@@ -31,9 +31,8 @@ def flatten(sheet: Sheet, options: LogOptions) -> None:
     }
     cells = {name: sql for name, sql in every.items() if name.startswith(_KEPT) or column_key(name) in asked}
     cells.setdefault("user_pseudo_id", "NULL::TEXT")  # JSON omits it where nobody consented
-    if (page := options.page_column) and column_key(page) not in map(
-        column_key, [*cells, "page_location", "ga_session_id"]
-    ):
+    known = map(column_key, [*cells, "page_location", "ga_session_id"])
+    if (page := options.page_column) and column_key(page) not in known:
         cells[page] = parameter(page)
     else:  # a view that lacks its page still counts, so that everyone with a view gets an estimate
         cells["page_location"] = f"coalesce({', '.join(map(parameter, _PAGES))}, '(not set)')"

@@ -44,9 +44,8 @@ def find_goal(log: ShoppingLog, name: str, *, required: bool = True) -> Goal:
         )
     revenue, starts = log.detail("revenue"), log.offsets[:-1]
     if revenue is not None:
-        revenue = np.add.reduceat(revenue.fillna(0).to_numpy(), starts) * np.logical_or.reduceat(
-            reached, starts
-        )
+        converts = np.logical_or.reduceat(reached, starts)
+        revenue = np.add.reduceat(revenue.fillna(0).to_numpy(), starts) * converts
     currency = log.detail("currency")
     return Goal(
         name, "page" if page else "event", reached, revenue, None if currency is None else currency.iloc[0]
@@ -103,9 +102,8 @@ def _last_views(rows: Rows, keys: pd.DataFrame, order: pd.Index, chosen: BoolArr
     when = keys.get("time", keys.get("step", keys.index.to_series()))
     if "clock" in keys and when[loose].hasnans:
         when = keys["clock"]
-    keys = keys.assign(
-        when=when.astype(float).fillna(np.finfo(float).max)
-    )  # with none, a row ends its session
+    # With no time or step, a row ends its session.
+    keys = keys.assign(when=when.astype(float).fillna(np.finfo(float).max))
     reach = rows.options.idle if "time" in keys and "session" not in keys else None
     found = nearest(keys[loose], list(keys.columns.intersection(KEYS[:2])), "when", reach)
     if "session" in keys and "clock" in keys:

@@ -44,14 +44,16 @@ def labels_by_person(rows: Rows) -> pd.Series:
     for role in table:
         rows.leave_out(table[role].isna(), f"no {role}", role)
     table = table[rows.kept].assign(label=lambda kept: one_spelling(kept["label"].array))
-    first = table.drop_duplicates("person")
-    differs = table["label"] != table.groupby("person", observed=True)["label"].transform("first")
-    if differs.any():
-        row = (first["person"] == table["person"][differs.idxmax()]).idxmax()
-        person, label = first.loc[row]
-        rows.refuse(
-            table.index[differs], "label", f"contradicts {rows.place(row)}, where {person!r} is {label!r}"
-        )
-    labels = first.sort_values("person").astype(str).set_index("person")["label"].rename(rows.roles["label"])
+    first = table.assign(row=table.index).groupby("person", observed=True).transform("first")
+    if (differs := table.index[table["label"] != first["label"]]).size:
+        person, (label, row) = table["person"][differs[0]], first.loc[differs[0]]
+        rows.refuse(differs, "label", f"contradicts {rows.place(row)}, where {person!r} is {label!r}")
+    labels = (
+        table.drop_duplicates("person")
+        .sort_values("person")
+        .astype(str)
+        .set_index("person")["label"]
+        .rename(rows.roles["label"])
+    )
     labels.attrs = rows.account()
     return labels

@@ -15,7 +15,7 @@ import pandas as pd
 from revealed.core.arrays import BoolArray, FloatArray
 from revealed.core.options import takes
 from revealed.core.ranges import joined_ranges
-from revealed.logs.choosing import Removed, keep_rows
+from revealed.logs.choosing import keep_rows
 from revealed.logs.columns import USUAL_FOR_TRIALS, USUAL_NAMES, Schema
 from revealed.logs.continuation import Log, continued_sessions
 from revealed.logs.events import KEYS, EventLog
@@ -75,7 +75,8 @@ class Reader(ABC, Generic[Log]):
                 each.with_codes(getattr(options, f"{each.role}_codes")) for each in self.codings
             )
             with opened_rows(source, self._schema(options)) as rows:
-                source = self.from_rows(rows, keep_rows(rows))
+                keep_rows(rows)
+                source = self.from_rows(rows)
         return self.checked(source)
 
     @property
@@ -84,7 +85,7 @@ class Reader(ABC, Generic[Log]):
         return self.inputs
 
     @abstractmethod
-    def from_rows(self, rows: Rows, removed: Removed) -> Log:
+    def from_rows(self, rows: Rows) -> Log:
         """Make the log from the rows that ``--keep`` has left."""
 
     def checked(self, log: Log) -> Log:

@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from revealed.logs.choosing import Removed
 from revealed.logs.events import KEYS, EventLog
 from revealed.logs.keys import read_ids, read_keys, refuse_gaps
 from revealed.logs.options import LogOptions
@@ -38,7 +37,7 @@ class StateReader(Reader[PlanningLog]):
     log_type = PlanningLog
     own_options: ClassVar = {"merge_repeats"}
 
-    def from_rows(self, rows: Rows, removed: Removed) -> PlanningLog:
+    def from_rows(self, rows: Rows) -> PlanningLog:
         own = pd.DataFrame(
             {role: read_ids(rows, role) for role in ("state", "action", "goal") if role in rows.roles}
         )

@@ -55,6 +55,7 @@ class Rows:
         others: The header of every other column.
         spans: The rows of each sheet.
         kept: The rows that are still in use.
+        filtered: By column, the rows that ``--keep`` left out for their cell in it.
         doubtful: The codes of ``--missing`` that could also be counts, and so are still in the columns that count.
         notes: Remarks for reports, which are sent on. So they quote no cell and name no folder.
         findings: Further entries for the ``account``.
@@ -64,6 +65,7 @@ class Rows:
         self.db, self.schema, self.options = db, schema, schema.options
         self.others: dict[str, str] = {}
         self.findings: dict[str, Any] = {}
+        self.filtered: dict[str, BoolArray] = {}
         self.doubtful: set[str] = set()
         self._left_out, self._missing = Counter[str](), Counter[str]()
         self.sheets, self._unused = [], []
@@ -128,9 +130,7 @@ class Rows:
         Its categories sort as in s1, s2, s10.
         """
         clean = trimmed("raw")
-        if any(
-            sheet.bare for sheet in self.sheets
-        ):  # remove the apostrophe that writing put before a formula
+        if any(sheet.bare for sheet in self.sheets):  # writing puts an apostrophe before a formula
             clean = rf"regexp_replace({clean}, '^''' || {literal(f'({FORMULA})')}, '\1')"
         self.db.run(
             f"""CREATE OR REPLACE TABLE words AS SELECT raw, clean
@@ -233,13 +233,12 @@ class Rows:
     def _load(self, sheet: Sheet) -> int:
         """Add a sheet's rows to the table, each with its kind, and return their number."""
         columns, cells = self._cells[sheet], [sql for _, sql in sheet.cells]
-        telling = (
-            columns["person"] if columns.get("person") in cells else cells[0]
-        )  # spares most rows the pattern
+        # A look at one cell spares most rows the pattern.
+        probe = columns["person"] if columns.get("person") in cells else cells[0]
         spaces = rf"regexp_full_match(concat({', '.join(cells)}), '[\s\pZ\x{{200b}}\x{{feff}}\x1a]*')"
         texts = ", ".join(f"coalesce({cell}, '')" for cell in cells)
         kind = f"""CASE
-            WHEN CASE WHEN {telling} BETWEEN '!' AND '~' THEN false ELSE {spaces} END THEN {_BLANK}
+            WHEN CASE WHEN {probe} BETWEEN '!' AND '~' THEN false ELSE {spaces} END THEN {_BLANK}
             WHEN {sheet.remark} THEN {_REMARK}
             WHEN {cells[0]} IN {_TOTALS} AND list_contains([{texts}], '') THEN {_TOTAL}
             WHEN {sheet.ragged} THEN {_RAGGED} ELSE {_EVENT} END"""

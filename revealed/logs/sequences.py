@@ -148,7 +148,7 @@ class Matches(NamedTuple):
 
 
 def matching_sessions(log: EventLog, fitted: LogOutline) -> Matches:
-    """Someone whose fitted events are in ``log`` again counts as a stranger, so that no event predicts itself."""
+    """Someone whose fitted events are in ``log`` again counts as an unseen person, so that no event predicts itself."""
     people = fitted.people.get_indexer(log.people)
     continued, again = shared_sessions(log, fitted)
     people[log.session_person[again]], continued[again] = -1, -1

@@ -42,18 +42,16 @@ def read_stimuli(rows: Rows, trials: pd.DataFrame, layout: str) -> pd.Categorica
 
     The options keep which column it was, for a test log. In the selection task, every pair of symbols is a category.
     """
-    header = rows.roles.get("stimulus")
-    cells = one_spelling(rows.text("stimulus")) if header else None
-    sure = rows.options.stimulus_column or "stimulus" in rows.schema.required
-    if (
-        cells is not None
-        and not sure
-        and (doubt := _unlike_stimuli(trials.assign(stimulus=cells[trials.index])))
-    ):
-        cells = None
-        rows.notes += [f"The column {header!r} is not taken for stimuli, as {doubt}."] * (doubt != NONE)
-    if header and (cells is None or column_key(header) != "stimulus"):
-        rows.others["stimulus"] = header  # a label, under its own name
+    header, cells = rows.roles.get("stimulus"), None
+    if header:
+        cells = one_spelling(rows.text("stimulus"))
+        sure = rows.options.stimulus_column or "stimulus" in rows.schema.required
+        if not sure and (doubt := _unlike_stimuli(trials.assign(stimulus=cells[trials.index]))):
+            cells = None
+            if doubt != NONE:
+                rows.notes.append(f"The column {header!r} is not taken for stimuli, as {doubt}.")
+        if cells is None or column_key(header) != "stimulus":
+            rows.others["stimulus"] = header  # a label, under its own name
     rows.options = replace(rows.options, stimulus_column=NONE if cells is None else header)
     if cells is None:
         return None

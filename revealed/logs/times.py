@@ -123,11 +123,8 @@ def _with_date(rows: Rows) -> str:
     """SQL for the text of each row's time, if its date and its time of day are in two columns; or else ''."""
     date, clock = "time", rows.find("time")
     if _only_clocks(rows, "time"):
-        named = rows.options.date_column
-        date, clock = (
-            rows.column(named, "--date-column") if named else rows.find("date", "event_date", "day"),
-            "time",
-        )
+        named, clock = rows.options.date_column, "time"
+        date = rows.column(named, "--date-column") if named else rows.find("date", "event_date", "day")
         if not date:
             problem = "is a time of day with no date. Name the column of dates with --date-column"
             rows.refuse(~rows.empty("time"), "time", problem)

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from revealed.core.arrays import BoolArray, IntArray
 from revealed.core.ranges import joined_ranges
-from revealed.logs.choosing import Removed, keep_advice
+from revealed.logs.choosing import keep_advice
 from revealed.logs.columns import USUAL_FOR_TRIALS, Schema
 from revealed.logs.continuation import continued_from
-from revealed.logs.events import KEYS, MISSED, BeliefLog
+from revealed.logs.events import MISSED, BeliefLog
 from revealed.logs.keys import by_session, read_keys, read_steps
 from revealed.logs.layouts import LAYOUTS, WITH_STIMULI, check_pay, read_actions
 from revealed.logs.options import LogOptions
@@ -60,13 +60,12 @@ class TrialReader(Reader[BeliefLog]):
         unshown, layout = options.stimulus_column == NONE, LAYOUTS[self.layout]
         schema = super()._schema(replace(options, stimulus_column=None) if unshown else options)
         given, names = options.columns(), {**schema.names}
-        unsought = {
-            "open",
-            *self.further_roles,
-            *["stimulus"] * (not self.codings[1].rewarding),
-        } - given.keys()
-        for role in unsought | {*["stimulus"] * unshown, *["observation"] * (not layout.outcomes)}:
+        for role in {"open", *self.further_roles} - given.keys():
             del names[role]
+        if unshown or not (self.codings[1].rewarding or "stimulus" in given):
+            del names["stimulus"]
+        if not layout.outcomes:
+            del names["observation"]
         for role in layout.headers.keys() - given.keys():
             own = names.get(role, ())
             names[role] = [*own[:1], *layout.headers[role], *own[1:]]
@@ -75,7 +74,7 @@ class TrialReader(Reader[BeliefLog]):
         values = [role for role in schema.values if role in names]
         return replace(schema, names=names, required=required, values=values, options=options)
 
-    def from_rows(self, rows: Rows, removed: Removed) -> BeliefLog:
+    def from_rows(self, rows: Rows) -> BeliefLog:
         if "step" in rows.roles and "observation" in rows.roles:
             # Instructions and the like, whose key presses are no actions.
             screens = read_steps(rows).isna() & ~rows.empty("action") & rows.empty("observation")
@@ -97,9 +96,9 @@ class TrialReader(Reader[BeliefLog]):
 
         keys = read_keys(rows, needed=acted)
         events = ordered_events(rows, keys)
-        skipped, stride = _skipped_trials(events, keys[np.any([rows.kept, *removed.values()], axis=0)])
+        skipped, stride = _skipped_trials(events, keys[np.any([rows.kept, *rows.filtered.values()], axis=0)])
         _refuse_mostly_missed(rows, events, acted, skipped)
-        played = events[acted[events.index]][list(KEYS[:2])]
+        played = events[acted[events.index]][["person", "session"]]
         played = played.assign(action=actions[played.index], observation=observations[played.index])
         if (stimuli := read_stimuli(rows, played, self.layout)) is not None:
             values["stimulus"] = stimuli
@@ -111,7 +110,7 @@ class TrialReader(Reader[BeliefLog]):
         )
         log, before = self.assembled(rows, events, values, details), np.zeros_like(skipped)
         # We cannot tell what a filter took from the fitted log.
-        if self.fitted and "step" in keys and not removed and "second_choice" not in details:
+        if self.fitted and "step" in keys and not rows.filtered and "second_choice" not in details:
             before[log.offsets[:-1]] = _skipped_since(self.fitted, log, stride)
         log = _with_missed_trials(log, before, skipped, stride)
         return in_two_stages(log) if "second_choice" in details else log
@@ -127,10 +126,8 @@ class TrialReader(Reader[BeliefLog]):
             return *read_second_stage(rows, acting, acted), observing
         check_pay(rows, acted, self.layout)
         # In the Iowa task, an outcome beside a column of gains is net already.
-        gross = self.layout == "iowa" and rows.find("gain") in (
-            "observation",
-            "" if "loss" in rows.roles else None,
-        )
+        gains = rows.find("gain")
+        gross = self.layout == "iowa" and (gains == "observation" if gains else "loss" in rows.roles)
         if rows.options.loss_column or gross:
             observations, pay, observing = _net_pay(rows, observing, acted)
         else:
@@ -147,19 +144,15 @@ class TrialReader(Reader[BeliefLog]):
 
     def checked(self, log: BeliefLog) -> BeliefLog:
         for coding in self.codings:
+            if not coding.count or (coding.bandit and coding.rewarding):  # the latter may pay any amounts
+                continue
             symbols = log.table[coding.role]
-            any_amounts = coding.bandit and coding.rewarding
-            if (
-                coding.count
-                and not any_amounts
-                and (wrong := ~symbols.between(MISSED, coding.count - 1)).any()
-            ):
-                person, session, step, symbol = log.table[wrong][[*KEYS, coding.role]].iloc[0]
+            if (wrong := ~symbols.between(MISSED, coding.count - 1)).any():
                 raise ValueError(
-                    f"Step {step} of session {session!r} of {person!r} has the {coding.role} {symbol}, which "
+                    f"{log.place(wrong.argmax())} has the {coding.role} {symbols[wrong].iloc[0]}, which "
                     f"is out of range: the task's {coding.role}s run from 0 to {coding.count - 1}."
                 )
-        return log if log.layout == self.layout or not self.layout else replace(log, layout=self.layout)
+        return log if self.layout in ("", log.layout) else replace(log, layout=self.layout)
 
 
 def _net_pay(rows: Rows, observing: Coding, acted: BoolArray) -> tuple[IntArray, Any, Coding]:

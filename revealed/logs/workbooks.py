@@ -28,10 +28,8 @@ BLOCK = 2**20
 def workbook_sheets(db: Database, name: str, path: Path, schema: Schema) -> list[Sheet]:
     """Present each visible sheet of the workbook at ``path``."""
     try:
-        with (
-            path.open("rb") as file,
-            warnings.catch_warnings(action="ignore"),
-        ):  # of styles that openpyxl drops
+        # openpyxl warns of the styles that it drops.
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
             pages = dict(_saved_pages(db, file))
     except OverflowError as limit:
         raise ValueError(
@@ -114,9 +112,8 @@ def _uncomputed(archive: ZipFile, part: str) -> str | None:
     first, computed = None, False
     with archive.open(part) as xml:
         block = b""
-        while not re.search(
-            rb"<(\w+:)?f[\s/>]", block
-        ):  # most sheets have none, and need not be parsed twice
+        # Most sheets have no formula, and need not be parsed twice.
+        while not re.search(rb"<(\w+:)?f[\s/>]", block):
             if not (more := xml.read(BLOCK)):
                 return None
             block = block[-16:] + more
