@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, NoReturn
 
 
@@ -26,14 +26,21 @@ def interruptible() -> Iterator[None]:
             usual_hook(event)
 
     sys.unraisablehook = on_unraisable
-    usual = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        yield
+        with on_stop(interrupt):
+            yield
     except Exception:  # such as Numba's SystemError, or DuckDB's own error
         if not asked.is_set():
             raise
         sys.exit(130)
     finally:
         sys.unraisablehook = usual_hook
-        for number, handler in usual.items():
-            signal.signal(number, handler)
+
+
+@contextmanager
+def on_stop(handler: Any) -> Iterator[None]:
+    """Give Ctrl-C and requests to stop to this signal ``handler``, inside the block."""
+    with ExitStack() as undo:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            undo.callback(signal.signal, number, signal.signal(number, handler))
+        yield

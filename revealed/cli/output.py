@@ -3,12 +3,12 @@
 import json
 import math
 import signal
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from revealed.cli.interrupts import on_stop
 from revealed.cli.terminal import say, show
 from revealed.core.caches import is_writable
 from revealed.core.documents import read_json
@@ -40,14 +40,8 @@ class OutputFolder:
 
         shown = {name: value for group in settings for name, value in group.shown().items()}
         seed = {"seed": settings[0].seed} if settings else {}
-        report = (
-            Report(
-                settings=shown,
-                summary={"command": command, **seed, "settings": shown | vars(reading or NoOptions())},
-            )
-            + report
-            + Report(settings=seed)
-        )
+        opening = {"command": command, **seed, "settings": shown | vars(reading or NoOptions())}
+        report = Report(settings=shown, summary=opening) + report + Report(settings=seed)
         names = [*([REPORT] if report.title else []), *report.files, SUMMARY]
         versions = {name: version(name) for name in _LIBRARIES}
         with staging(self.path) as staged:  # no other run writes here until the block ends
@@ -64,7 +58,7 @@ class OutputFolder:
                     Path(staged, name).write_text(text + "\n", encoding="utf-8")
                 else:
                     content.write(Path(staged, name))
-            with _uninterrupted():
+            with on_stop(signal.SIG_IGN):  # so that two runs never mix
                 replace_together(staged, names)
         say(report.finding, "bold")
         cautions = [Caution(f"Caution: {caution}") for caution in report.cautions]
@@ -91,17 +85,6 @@ class OutputFolder:
                     f"{self.path / name} would be overwritten, and no earlier run lists it as its own. "
                     "Move it, or choose another --out."
                 )
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ignore requests to stop for the instant in which the files are swapped, so that runs never mix."""
-    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
 
 
 def _json_ready(value: Any) -> Any:

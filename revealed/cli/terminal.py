@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import rich.box
@@ -108,12 +109,10 @@ def _bars() -> Iterator[Progress]:
         rich.progress.TaskProgressColumn(),
         rich.progress.TimeElapsedColumn(),
     )
-    stages: dict[str, rich.progress.TaskID] = {}
+    bar_of = cache(lambda stage: bars.add_task(_inert(stage).plain))
 
     def advance(stage: str, done: int, total: int) -> None:
-        if stage not in stages:
-            stages[stage] = bars.add_task(_inert(stage).plain)
-        bars.update(stages[stage], completed=done, total=total)
+        bars.update(bar_of(stage), completed=done, total=total)
 
     with rich.progress.Progress(*columns, console=Console(stderr=True)) as bars:
         yield advance

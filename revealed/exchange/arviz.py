@@ -88,10 +88,8 @@ def _marginal_log_likelihood(posterior: Posterior, log: Any, kept: Any) -> Float
         raise ValueError(
             "The log-likelihood is that of the fitted log, and this one has other people or sessions."
         )
-    target, (vectors, shares) = (
-        posterior.hierarchy.target(log),
-        (each[:, kept] for each in posterior.draws[:2]),
-    )
+    target = posterior.hierarchy.target(log)
+    vectors, shares = (each[:, kept] for each in posterior.draws[:2])
     populations = list(map(PopulationDraw, end_to_end(vectors), end_to_end(shares)))
     with threadpool_limits(1):
         found = list(

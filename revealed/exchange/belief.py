@@ -56,10 +56,8 @@ def encode(log: BeliefLog, task: BeliefTask, cohort: Any) -> tuple[dict[str, Any
 def decode(task: BeliefTask, episodes: Sequence[Episode]) -> Iterator[IntArray]:
     """Yield each episode's trials [event, (action, observation)]."""
     for episode in episodes:
-        seen, actions = (
-            np.asarray(episode.observations),
-            checked_symbols("action", episode.actions, task.actions),
-        )
+        seen = np.asarray(episode.observations)
+        actions = checked_symbols("action", episode.actions, task.actions)
         if seen.shape != (len(actions) + 1, 2) or (seen[1:, 0] != actions).any():
             raise ValueError(
                 "it must have one more observation than actions, each the pair (last action, outcome)"

@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from revealed.agents.model import Parameter
 from revealed.agents.planning.clock import with_first_step
@@ -102,10 +101,7 @@ def decode(task: FiniteMDP, episodes: Sequence[Episode]) -> Iterator[IntArray]:
     """Yield each episode's rows [event, (state, choice, next state, goal, first step)], with −1 for none."""
     task = task.with_loops(True)
     numbers = ActionNumbers(task)
-    transition = sparse.csr_array(
-        (task.move_probability, task.move_next, task.move_offsets), (task.choices, task.end + 1)
-    )
-    ending = transition[:, [task.end]].toarray()[:, 0]
+    ending = task.transitions[:, [task.end]].toarray()[:, 0]
     can_leave = np.bincount(task.choice_state, np.isclose(ending, 1), task.end) > 0
     for episode in episodes:
         identity = episode.options | episode.identity
@@ -114,7 +110,7 @@ def decode(task: FiniteMDP, episodes: Sequence[Episode]) -> Iterator[IntArray]:
         if len(states) != len(actions) + 1 or not len(actions):
             raise ValueError("it must have an action, and one more observation than actions")
         choices = numbers.choices(states[:-1], actions)
-        possible = (transition[choices, states[1:]] > 0) & ~task.terminal[states[:-1]]
+        possible = (task.transitions[choices, states[1:]] > 0) & ~task.terminal[states[:-1]]
         stopped = not possible[-1] or (episode.terminated and states[-1] == states[-2])
         unseen = identity.get("imputed") or (stopped and ending[choices[-1]] > 0)
         for step in np.flatnonzero(~possible[: -1 if unseen else None])[:1]:
@@ -144,16 +140,13 @@ def describe_truth(cohort: PlanningCohort) -> dict[str, Any]:
     interaction = (
         nonlinear.args[0] if isinstance(nonlinear, partial) and nonlinear.func is interaction_reward else 0
     )
-    known = (
-        type(people) is Planners and type(people.model) in _MODELS.values() and (interaction or not nonlinear)
-    )
+    built_in = type(cohort.people) is Planners and type(people.model) in _MODELS.values()
+    known = built_in and people is cohort.people and (interaction or not nonlinear)
     return {
         "agent": cohort.agent,
         "table": cohort.traits.to_dict("list"),
         "rewards": people.coefficients,
-        "model": (type(people.model).__name__, vars(people.model))
-        if known and people is cohort.people
-        else None,
+        "model": (type(people.model).__name__, vars(people.model)) if known else None,
         "interaction": interaction,
     }
 

@@ -141,12 +141,7 @@ def _claim(result: LabelPrediction | TraitPrediction) -> str:
 
 
 def _finding(result: LabelPrediction) -> str:
-    held_out, scores, claim, estimates = (
-        result.held_out,
-        result.scores,
-        _claim(result),
-        result.task.estimates_name,
-    )
+    held_out, scores, estimates = result.held_out, result.scores, result.task.estimates_name
     verdict = "do better" if scores["gain"] > 0 else "do worse"
     if (
         scores["gain_lower"] <= 0 <= scores["gain_upper"]
@@ -154,10 +149,10 @@ def _finding(result: LabelPrediction) -> str:
     ):
         verdict = "make no clear difference"
     return (
-        f"{claim}: on {len(result.labels.classes):,} people held out, the AUROC is {result.auroc:.3f} (95% interval "
-        f"{held_out.lower:.3f} to {held_out.upper:.3f}; {p_text(result.p_value)}). Raw {result.task.baseline_name} "
-        f"score {result.shares.auroc:.3f}, so the {estimates} {verdict} ({scores['gain']:+z.3f} ± "
-        f"{scores['gain_upper'] - scores['gain']:.3f})."
+        f"{_claim(result)}: on {len(result.labels.classes):,} people held out, the AUROC is {result.auroc:.3f} "
+        f"(95% interval {held_out.lower:.3f} to {held_out.upper:.3f}; {p_text(result.p_value)}). "
+        f"Raw {result.task.baseline_name} score {result.shares.auroc:.3f}, so the {estimates} {verdict} "
+        f"({scores['gain']:+z.3f} ± {scores['gain_upper'] - scores['gain']:.3f})."
     )
 
 
