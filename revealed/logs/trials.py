@@ -58,6 +58,10 @@ class TrialReader(Reader[BeliefLog]):
         if options.second_choice_column and self.layout != "two-step":
             raise ValueError("--second-choice-column applies only to the task two-step.")
         unshown, layout = options.stimulus_column == NONE, LAYOUTS[self.layout]
+        if unshown and self.layout in WITH_STIMULI:
+            raise ValueError(
+                f"The task {self.layout} needs its stimuli. Name their column with --stimulus-column."
+            )
         schema = super()._schema(replace(options, stimulus_column=None) if unshown else options)
         given, names = options.columns(), {**schema.names}
         for role in {"open", *self.further_roles} - given.keys():

@@ -116,6 +116,12 @@ def test_a_test_log_is_read_with_just_the_columns_of_the_fitted_one():
         revealed.read_test_log(frame, revealed.read_belief_log(frame.assign(open="0 1"), bandit=True))
 
 
+@pytest.mark.parametrize("task", ["go-nogo", "selection"])
+def test_a_task_that_needs_its_stimuli_cannot_be_read_without_them(task):
+    with pytest.raises(ValueError, match=f"{task} needs its stimuli"):
+        read("person,stimulus,action,outcome / 1,12,1,1", task=task, reading={"stimulus_column": "none"})
+
+
 RISK = "subjID,gain,loss,cert,gamble / 1,5,-2,0,1 / "
 
 
