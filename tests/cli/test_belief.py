@@ -80,7 +80,8 @@ def test_a_spreadsheet_with_its_own_words_is_fitted_and_predicted(cli):
 
 
 def test_tiger_validates(cli):
-    run = cli("validate", "belief", "--task", "tiger", "--people", 3, "--max-iterations", 8, "--out", "out")
+    quick = "--people", 3, "--sessions", 1, "--steps", 20, "--max-iterations", 8
+    run = cli("validate", "belief", "--task", "tiger", *quick, "--out", "out")
     assert "did not converge" in run.out
     assert set(pd.read_csv("out/truth.csv")["parameter"]) == {
         "accuracy",

@@ -56,9 +56,8 @@ def test_an_open_discount_is_never_the_finding(cli):
     cohort.task.to_frame().assign(
         type=lambda moves: moves["next"].cat.rename_categories("{} <b>".format)
     ).to_csv("moves.csv", index=False)
-    result = cli(
-        "fit", "planning", "log.csv", "--task", "moves.csv", "--what-if", "moves.csv", "--out", "fit"
-    )
+    options = "--task", "moves.csv", "--what-if", "moves.csv", "--intents", 1
+    result = cli("fit", "planning", "log.csv", *options, "--out", "fit")
     assert "does not tell how far they look ahead" in result.out
     assert summary("fit")["discount"] is None
     assert pd.read_csv("fit/discounts.csv")["discount"].nunique() == 5

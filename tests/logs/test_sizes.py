@@ -89,5 +89,6 @@ def test_starter_rules_match_a_rare_form_of_url_among_few_or_many(count):
 def test_a_wide_table_is_written_whole(tmp_path):
     table = pd.DataFrame(np.random.default_rng(0).random((100_000, 66)))
     write_table(table, tmp_path / "wide.csv")
-    last = pd.read_csv(tmp_path / "wide.csv", skiprows=len(table), header=None)
-    assert last.to_numpy() == pytest.approx(table.tail(1).to_numpy())
+    written = (tmp_path / "wide.csv").read_bytes()
+    assert written.count(b"\n") == 1 + len(table)
+    assert list(map(float, written[-9000:].split()[-1].split(b","))) == table.iloc[-1].tolist()
