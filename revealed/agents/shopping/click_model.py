@@ -16,6 +16,7 @@ from scipy import sparse
 
 from revealed.agents.model import Likelihood, Model, Parameter, Weight, model_name
 from revealed.agents.shopping.choice import softmax, with_lapses
+from revealed.agents.shopping.return_visits import session_views
 from revealed.agents.shopping.shoppers import SessionState, own_parameters
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.storable import storable
@@ -82,9 +83,7 @@ class ClickModel(Model):
 
     def final_views(self, sequences: Sequences) -> FloatArray:
         """Return the views [session, page] with which each ends."""
-        views = self.earlier_views(sequences)
-        cells = np.arange(0, views.size, len(self.pages)).repeat(sequences.lengths) + sequences["choice"]
-        return views + np.bincount(cells, minlength=views.size).reshape(views.shape)
+        return self.earlier_views(sequences) + session_views(sequences, len(self.pages))
 
     def final_states(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
         """Return the views of each page, and then the last page."""

@@ -15,7 +15,7 @@ from revealed.experiments.goals.simulator import Simulator, Survey, simulator_of
 from revealed.experiments.goals.traffic import moves, rate_interval
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.browsing.goal import FittedGoal, checked_goal
-from revealed.irl.shopping.browsing.sessions import Journeys
+from revealed.irl.shopping.browsing.sessions import Journeys, viewed
 from revealed.irl.shopping.crawlers import without_crawlers
 from revealed.irl.shopping.fit import ShoppingFit
 
@@ -99,7 +99,7 @@ def analyse_goal(fit: ShoppingFit, *, seed: int = 0, progress: Progress = silent
     fit, goal = fit_and_goal(fit)
     log, simulator = without_crawlers(fit.log), simulator_of(fit).on(fit.estimate.twin_site, seed)
     found, real = checked_goal(log, goal.name)
-    steps = _steps(real, real.viewed().mean(axis=0))
+    steps = _steps(real)
     lower, upper, design_effect = rate_interval(
         real.converts, log.session_person, np.ones(len(log.lengths)), fit.interval
     )
@@ -151,8 +151,9 @@ def tied_with_best(gains: FloatArray, covariance: FloatArray, level: float) -> B
     )
 
 
-def _steps(real: Journeys, reach: FloatArray) -> list[int]:
+def _steps(real: Journeys) -> list[int]:
     """Work back from the goal. Each step is the least reached page that usually comes before the last found."""
+    reach = viewed(real).mean(axis=0)
     rows, ends = np.flatnonzero(np.logical_and(*real.outlook)), np.cumsum(real.lengths)
     sessions, session = np.unique(np.searchsorted(ends, rows, side="right"), return_inverse=True)
     first_views = np.full((len(sessions), len(reach)), np.inf)
@@ -172,7 +173,7 @@ def _steps(real: Journeys, reach: FloatArray) -> list[int]:
 
 def _funnel(real: Journeys, twin: Survey, pages: list[int], goal: str) -> pd.DataFrame:
     reached = {
-        name: np.column_stack([each.lengths > 0, each.viewed()[:, pages], each.converts])
+        name: np.column_stack([each.lengths > 0, viewed(each)[:, pages], each.converts])
         for name, each in {"real": real, "twin": twin}.items()
     }
     names = ["(all sessions)", *(real.pages[page] for page in pages), goal]
@@ -214,7 +215,7 @@ def _page_values(real: Journeys, simulator: Simulator, steps: list[int], progres
 def _best_links(real: Journeys, simulator: Simulator, design_effect: float) -> pd.DataFrame:
     """Shortlist links by the policy gradient, then forecast each. A test counts only sessions that reach its source."""
     pages, slopes = real.pages, simulator.survey.link_slopes
-    used = moves(real.clicks, real.lengths, len(pages))[:-1, :-1] >= LEAST_CLICKS
+    used = moves(real)[:-1, :-1] >= LEAST_CLICKS
     links = sorted(
         ((source, page) for source, page in np.argwhere(used & (slopes > 0)) if source != page),
         key=slopes.item,
@@ -226,7 +227,7 @@ def _best_links(real: Journeys, simulator: Simulator, design_effect: float) -> p
         if links
         else ([], np.zeros((0, 0)))
     )
-    passed, rows = real.viewed(real.outlook[0]), []
+    passed, rows = viewed(real, real.outlook[0]), []
     for (source, page), answer in zip(links, answers, strict=True):
         gain, lower, upper = answer.loc[CONVERSIONS, ["change", "lower", "upper"]]
         exposed = max(passed[:, source].mean(), 1 / len(passed))

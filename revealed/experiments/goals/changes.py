@@ -47,7 +47,7 @@ def why_not_bypassed(page: str, sessions: Any, goal_pages: Any, scale: float = 1
     at = sessions.pages.index(page)
     if at in goal_pages:
         return f"The goal is met on {page!r}, so that page cannot be bypassed. Choose an earlier step."
-    onward = moves(sessions.clicks, sessions.lengths, len(sessions.pages))[at, :-1]
+    onward = moves(sessions)[at, :-1]
     if scale * (onward.sum() - onward[at]) < LEAST_CLICKS:
         return (
             f"Hardly anybody goes on from {page!r} to another page (under {LEAST_CLICKS} clicks), so the log does not "

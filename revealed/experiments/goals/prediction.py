@@ -1,6 +1,6 @@
 """``goal.csv``: after each row of a log, the chance that its session goes on to the goal."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -59,10 +59,8 @@ def predict_goal(fit: ShoppingFit, test: ShoppingLog | Source) -> GoalPrediction
     fit, goal = fit_and_goal(fit)
     test, pages = read_test_log(test, fit.outline), fit.model.pages
     stand_in = np.where(goal.pages, np.inf, fit.reach[:-1]).argmin()
-    codes = pd.Index(pages).get_indexer(test.pages)
-    clicks = np.where(codes < 0, stand_in, codes)[test.clicks]
-    known = replace(test, table=test.table.assign(page=pd.Categorical.from_codes(clicks, list(pages))))
-    is_page = not goal.terms
+    known = fit.with_known_pages(test, stand_in)[0]
+    clicks, is_page = known.clicks, not goal.terms
     met = goal.pages[clicks] if is_page else find_goal(test, goal.name, required=False).reached
     sessions, sequences = Journeys(pages, clicks, test.lengths, met, is_page), fit.resumed(known).sequences
     (unmet, ahead), chances = sessions.outlook, np.empty(len(test))

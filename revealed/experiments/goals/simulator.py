@@ -19,7 +19,7 @@ from revealed.irl.shopping.browsing.accounts import Account
 from revealed.irl.shopping.browsing.fit import BrowsingFit
 from revealed.irl.shopping.browsing.goal import LEAST_CONVERSIONS, FittedGoal
 from revealed.irl.shopping.browsing.sessions import Journeys
-from revealed.irl.shopping.crawlers import crawlers
+from revealed.irl.shopping.crawlers import usual_sessions
 
 MOST_CELLS = 12_000_000
 """The decisions × pages of one simulation, which take about a second."""
@@ -152,13 +152,12 @@ _SIMULATORS: WeakKeyDictionary[BrowsingFit, Simulator] = WeakKeyDictionary()
 def simulator_of(fit: BrowsingFit) -> Simulator:
     """Return new people from the population of ``fit``. They are kept, with the surveys made of them."""
     if fit not in _SIMULATORS:
-        outline, sessions = fit.outline, fit.reach[-1]
-        kept = ~crawlers(np.add.reduceat(outline.lengths, outline.person_offsets[:-1]))
+        sessions = fit.reach[-1]
         rarest = fit.reach[fit.reach >= min(LEAST_CONVERSIONS, sessions)].min() / sessions
         _SIMULATORS[fit] = Simulator(
             fit.estimate.twin_site,
             fit.estimate.draw_sessions,
-            outline.lengths[kept[outline.session_person]],
+            fit.outline.lengths[usual_sessions(fit.outline)],
             fit.goal,
             _deviations(fit),
             rarest=min(rarest, fit.goal.rate if fit.goal else 1),

@@ -4,11 +4,14 @@ import numpy as np
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.core.intervals import INTERVAL, critical_value
+from revealed.irl.shopping.browsing.sessions import Journeys
+from revealed.logs.events import ShoppingLog
 
 
-def moves(clicks: IntArray, lengths: IntArray, pages: int) -> IntArray:
+def moves(sessions: ShoppingLog | Journeys) -> IntArray:
     """Count the moves [source, next]. The last source is the start, and the last next is the session's end."""
-    path = np.insert(np.append(clicks, pages), np.cumsum(lengths) - lengths, pages)
+    pages, lengths = len(sessions.pages), sessions.lengths
+    path = np.insert(np.append(sessions.clicks, pages), np.cumsum(lengths) - lengths, pages)
     return np.bincount(path[:-1] * (pages + 1) + path[1:], minlength=(pages + 1) ** 2).reshape(pages + 1, -1)
 
 

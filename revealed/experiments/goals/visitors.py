@@ -63,10 +63,7 @@ def compare_groups(
     Given who ``converts`` [session], there is the ``conversion`` rate from ``lower`` to ``upper``, and its
     ``difference`` from the first group's, from ``difference_lower`` to ``difference_upper`` (Newcombe's interval).
     """
-    members, reached = (
-        groups.astype(float).rename(columns=str).T,
-        viewed(log.clicks, log.lengths, len(log.pages)),
-    )
+    members, reached = (groups.astype(float).rename(columns=str).T, viewed(log))
     sizes = members.sum(axis=1)
     measures = {"views": log.lengths} | {
         f"reach: {page}": reached[:, log.pages.index(page)] for page in steps

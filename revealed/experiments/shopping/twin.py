@@ -50,7 +50,7 @@ class ShoppingTwin:
         offsets = self.fit.outline.person_offsets
         clicks = np.add.reduceat(self.fit.outline.lengths, offsets[:-1])
         return pd.DataFrame({"first": offsets[:-1], "sessions": np.diff(offsets), "clicks": clicks})[
-            ~crawlers(clicks)
+            ~crawlers(self.fit.outline)
         ]
 
     @property

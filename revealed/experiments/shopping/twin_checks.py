@@ -85,7 +85,7 @@ def compare_twin(twin: ShoppingTwin, log: ShoppingLog, *, seed: int = 0) -> Twin
     survey = twin.simulator(seed).survey if twin.site and not twin.bypassed else None
     simulated = survey or twin.simulate(twin.people_for(COMPARISON_CLICKS), seed=seed).log
     logs: dict[str, Any] = {"real": log, "twin": simulated}
-    moved = {name: moves(each.clicks, each.lengths, len(index)) for name, each in logs.items()}
+    moved = {name: moves(each) for name, each in logs.items()}
 
     def shares(counts: dict[str, Any], rows: pd.Index) -> pd.DataFrame:
         table = pd.DataFrame(counts, rows)
@@ -105,10 +105,7 @@ def compare_twin(twin: ShoppingTwin, log: ShoppingLog, *, seed: int = 0) -> Twin
     pages["independent"] = pages["real"]
     transitions["independent"] = np.outer(pages["real"], pages["real"]).ravel() * transitions["real"].sum()
 
-    reach = pd.DataFrame(
-        {name: viewed(each.clicks, each.lengths, len(index)).mean(axis=0) for name, each in logs.items()},
-        index,
-    )
+    reach = pd.DataFrame({name: viewed(each).mean(axis=0) for name, each in logs.items()}, index)
     reach.insert(0, "sessions", (reach["real"] * len(log.lengths)).round().astype(int))
     if survey:
         reach["twin"] = survey.reach

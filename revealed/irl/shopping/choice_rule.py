@@ -12,9 +12,9 @@ from revealed.agents.shopping import shoppers
 from revealed.agents.shopping.click_model import ClickModel
 from revealed.agents.shopping.maxent import MAX_SESSION, SoftOptimal
 from revealed.agents.shopping.satiation import Satiation
-from revealed.core.arrays import IntArray
 from revealed.irl.comparison import Comparison
 from revealed.irl.inference.leave_one_out import LeaveOneOut
+from revealed.irl.shopping.browsing.sessions import session_cells
 from revealed.logs.events import ShoppingLog
 from revealed.logs.outline import LogOutline
 
@@ -49,7 +49,7 @@ def choose_rules(log: ShoppingLog, max_views: int | None, seed: int) -> list[str
 
     It is softmax at once if favourites come early, or if planning could not be fitted or would not show.
     """
-    repeats = 1 - len(np.unique(_cells(log))) / len(log)
+    repeats = 1 - len(np.unique(session_cells(log))) / len(log)
     if log.lengths.max() > MAX_SESSION or repeats < LEAST_REPEATS or not order_statistic(log) < CLEAR:
         return ["softmax"]
     sample = log.select_people(np.random.default_rng(0).permutation(len(log.people)) < SAMPLE_PEOPLE)
@@ -58,24 +58,14 @@ def choose_rules(log: ShoppingLog, max_views: int | None, seed: int) -> list[str
     return [rule for rule in RULES if not comparison.winner_over(rule)]
 
 
-def shows_satiation(log: ShoppingLog, max_views: int | None, seed: int) -> bool:
-    """Whether the log has the mark of either rule: favourite pages that come early, or clear planning."""
-    return order_statistic(log) >= CLEAR or choose_rules(log, max_views, seed) == ["soft-optimal"]
-
-
 def order_statistic(log: ShoppingLog) -> float:
     """Return how much earlier than chance a session's favourite pages come, in standard errors; NaN if unknown.
 
     A soft-optimal shopper takes every order of the same clicks equally often, which makes this standard normal.
     Lapses push it below 0, as the shopper makes up for them afterwards.
     """
-    cells, cell, views = np.unique(_cells(log), return_inverse=True, return_counts=True)
+    cells, cell, views = np.unique(session_cells(log), return_inverse=True, return_counts=True)
     session = cells[cell] // len(log.pages)
     earliness = (log.lengths[session] - 1) / 2 - log.positions
     trends = np.bincount(session, earliness * views[cell]) / log.lengths**2
     return float(trends.sum() / np.linalg.norm(trends)) if trends.any() else np.nan
-
-
-def _cells(log: ShoppingLog) -> IntArray:
-    """Number each click by its session and its page."""
-    return np.repeat(np.arange(len(log.lengths)), log.lengths) * len(log.pages) + log.clicks

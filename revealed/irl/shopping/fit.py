@@ -169,12 +169,15 @@ class ShoppingFit(Fit):
     def baselines(self) -> ClickCounts:
         return ClickCounts.of(self.log)
 
-    def with_known_pages(self, log: ShoppingLog) -> tuple[ShoppingLog, BoolArray]:
-        """Return ``log`` on this fit's pages, with the rarest in place of any other; and mark those rows."""
+    def with_known_pages(self, log: ShoppingLog, stand_in: Any = None) -> tuple[ShoppingLog, BoolArray]:
+        """Return ``log`` on this fit's pages, and mark the rows of any other.
+
+        Those count as the page numbered ``stand_in``, or else as the rarest.
+        """
         pages = list(self.weights.columns)
         clicks = pd.Index(pages).get_indexer(log.pages)[log.clicks]
         new = clicks < 0
-        clicks[new] = self.baselines.views.argmin()
+        clicks[new] = self.baselines.views.argmin() if stand_in is None else stand_in
         return replace(log, table=log.table.assign(page=pd.Categorical.from_codes(clicks, pages))), new
 
     def forecast(self, log: ShoppingLog) -> Predictions:

@@ -18,7 +18,7 @@ from revealed.irl.held_out import SAMPLE_EVENTS, Predictor, split_log
 from revealed.irl.inference.tuning import JOINT_PEOPLE
 from revealed.irl.shopping.browsing.fit import fit_browsing, fit_site
 from revealed.irl.shopping.browsing.goal import checked_goal
-from revealed.irl.shopping.choice_rule import shows_satiation
+from revealed.irl.shopping.choice_rule import CLEAR, choose_rules, order_statistic
 from revealed.irl.shopping.crawlers import without_crawlers
 from revealed.irl.shopping.fit import ShoppingFit
 from revealed.irl.shopping.grid.fit import fit_grid
@@ -48,18 +48,20 @@ def estimate(log: ShoppingLog, task: ShoppingTask, settings: FitSettings) -> Sho
     elif settings.reward is None and not settings.model:
         held_out = compare_rewards(log, task, settings, REWARDS, settings.progress)
         reason = "since the log is too small to compare the two"
+    model = settings.model
     if held_out:
         reward, other = held_out.losses[list(REWARDS)].sort_values().index
-        # Where nothing shows satiation, that model cannot tell the weights from M, and its chains mix slowly.
-        if (
-            reward == "satiation"
-            and held_out.tied(reward, REWARDS)
-            and not shows_satiation(log, settings.max_views, settings.seed)
-        ):
-            reward, other = other, reward
+        # Satiation shows in favourite pages that come early, or in clear planning. Where it does not, that model
+        # cannot tell the weights from M, and its chains mix slowly.
+        if reward == "satiation" and held_out.tied(reward, REWARDS) and not order_statistic(log) >= CLEAR:
+            if choose_rules(log, settings.max_views, settings.seed) != ["soft-optimal"]:
+                reward, other = other, reward
+            elif not settings.brief:
+                model = "soft-optimal"  # so that the rules are not compared again
         own, rival = held_out.losses[[reward, other]]
         reason = f"which loses {own:.3f} nats a click on {held_out.held_out}, against {rival:.3f} for {other}"
-    fit = replace(_run(log, task, replace(settings, reward=reward)), reason=reason, held_out=held_out)
+    fit = _run(log, task, replace(settings, reward=reward, model=model))
+    fit = replace(fit, reason=reason, held_out=held_out)
     rivals: Any = held_out.tied(reward, REWARDS) if held_out else ()
     for tied in rivals:
         rough = replace(settings, reward=tied, segments=1, brief=True)
@@ -93,7 +95,7 @@ def compare_rewards(
 def _run(log: ShoppingLog, task: ShoppingTask, settings: FitSettings) -> ShoppingFit:
     method, seed = settings.method, settings.seed
     if method == "bayes" and settings.reward == "browsing":
-        fit = fit_browsing(log, features=settings.features, intents=settings.intents, **settings.sampling)
+        fit = fit_browsing(log, settings)
         return fit if settings.goal is None else fit.with_goal(settings.goal)
     if method in POOLED_METHODS:
         return fit_pooled(
@@ -110,8 +112,7 @@ def _predict(
     """Fit only as much of the model as it takes to predict ``test``."""
     settings = replace(settings, seed=settings.seed + repeat)
     if settings.method == "bayes" and settings.reward == "browsing":
-        intents = 1 if settings.intents == "auto" else settings.intents
-        site = fit_site(train, features=settings.features, intents=intents, seed=settings.seed)
+        site = fit_site(train, settings)
         return pd.DataFrame({"browsing": chosen(site.probabilities(test), test.clicks)})
     if settings.method in POOLED_METHODS:  # more people would hardly change the population
         train = train.select_people(np.random.default_rng(0).permutation(len(train.people)) < JOINT_PEOPLE)

@@ -227,16 +227,13 @@ def fit_pooled(
     """
 
     def fit(rule: Any, brief: bool) -> PooledFit:
-        options: Any = {
-            "brief": brief,
-            "max_iterations": BRIEF_DRAWS if brief else None,
-            "seed": seed,
-        } | sampling
-        return PooledFit.of(
-            sample_posterior(rule_model(rule, log, max_views), log, **options), method, Origin(log)
+        draws = BRIEF_DRAWS if brief else None
+        posterior = sample_posterior(
+            rule_model(rule, log, max_views), log, brief=brief, max_iterations=draws, seed=seed, **sampling
         )
+        return PooledFit.of(posterior, method, Origin(log))
 
-    if method == "maxent" or model or brief:
-        return fit("soft-optimal" if method == "maxent" else model or "softmax", brief)
-    best, *tied = choose_rules(log, max_views, seed)
-    return fit(best, False).covering(fit(tied[0], True), f"the {tied[0]} rule") if tied else fit(best, False)
+    rule = "soft-optimal" if method == "maxent" else model
+    best, *tied = [rule or "softmax"] if rule or brief else choose_rules(log, max_views, seed)
+    found = fit(best, brief)
+    return found.covering(fit(tied[0], True), f"the {tied[0]} rule") if tied else found

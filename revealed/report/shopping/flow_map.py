@@ -9,7 +9,7 @@ from matplotlib.path import Path
 
 from revealed.core.arrays import IntArray
 from revealed.experiments.goals.traffic import exit_rates, moves
-from revealed.irl.shopping.browsing.sessions import viewed
+from revealed.irl.shopping.browsing.sessions import session_cells, viewed
 from revealed.logs.events import ShoppingLog
 from revealed.report.numbers import percent
 from revealed.report.style import BLUE, GREY, ORANGE, new_figure, plain
@@ -26,11 +26,10 @@ def plot_flows(log: ShoppingLog, route: tuple[str, ...] = ()) -> Figure:
         log: The clicks.
         route: Pages of a funnel, which are drawn in this order and in colour.
     """
-    count = len(log.pages)
-    moved, reach = moves(log.clicks, log.lengths, count), viewed(log.clicks, log.lengths, count).mean(axis=0)
+    moved, reach = moves(log), viewed(log).mean(axis=0)
     funnel = [log.pages.index(page) for page in dict.fromkeys(route) if page in log.pages]
     others = [page for page in np.argsort(-reach, kind="stable") if page not in funnel and reach[page]]
-    order = [count, *_in_order(log, others[: MOST_PAGES - len(funnel)], funnel)]
+    order = [len(log.pages), *_in_order(log, others[: MOST_PAGES - len(funnel)], funnel)]
     flows = moved[np.ix_(order, order)] * (1 - np.eye(len(order), dtype=int))
     flows[:, 0] = 0
     steps, exits = set(pairwise(map(order.index, funnel))), exit_rates(moved)
@@ -66,14 +65,9 @@ def plot_flows(log: ShoppingLog, route: tuple[str, ...] = ()) -> Figure:
 
 def _in_order(log: ShoppingLog, others: list[int], funnel: list[int]) -> list[int]:
     """Sort pages by how late in a session they are first viewed, but keep the order within the ``funnel``."""
-    count = len(log.pages)
-    first = np.unique(
-        np.repeat(np.arange(len(log.lengths)), log.lengths) * count + log.clicks, return_index=True
-    )[1]
-    pages = log.clicks[first]
-    lateness = np.bincount(pages, np.log1p(log.positions[first]), count) / np.bincount(
-        pages, minlength=count
-    ).clip(1)
+    first, count = np.unique(session_cells(log), return_index=True)[1], len(log.pages)
+    pages, delays = log.clicks[first], np.log1p(log.positions[first])
+    lateness = np.bincount(pages, delays, count) / np.bincount(pages, minlength=count).clip(1)
     steps = iter(funnel)
     return [next(steps) if page in funnel else page for page in sorted([*others, *funnel], key=lateness.item)]
 

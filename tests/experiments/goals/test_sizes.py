@@ -78,5 +78,5 @@ def test_a_twin_of_the_most_pages_counts_its_narrow_clicks_rightly():
     expected = np.zeros((101, 101), int)
     for clicks in np.split(survey.clicks, np.cumsum(survey.lengths)[:-1]):
         np.add.at(expected, ([100, *clicks.tolist()], [*clicks.tolist(), 100]), 1)
-    assert np.array_equal(moves(survey.clicks, survey.lengths, 100), expected)
+    assert np.array_equal(moves(survey), expected)
     assert set(survey.clicks.tolist()) == set(range(100))

@@ -12,11 +12,11 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag, lapack
 
-from revealed.core.arrays import FloatArray, IntArray
+from revealed.core.arrays import FloatArray
 from revealed.core.threads import in_threads
 from revealed.irl.inference.marginal.likelihood import PeopleBatch
 from revealed.irl.inference.marginal.population import Mixture
-from revealed.irl.inference.marginal.predictor import gram
+from revealed.irl.inference.marginal.predictor import gram, summing
 
 MEAN_WIDTH = 2.0
 """The prior standard deviation, in log odds, of the mean about which an attribute's coefficients vary over options."""
@@ -73,8 +73,8 @@ class Curvature:
             variances, prior = p if poisson else p * (1 - p), of_tastes[:, option]
             in_session = np.bincount(session, variances)
             kept = 1 / (1 + drifts * in_session)
-            apart = _summing(variances * (drifts > 0)[session], session) @ own
-            sums = _summing(variances * kept[session], person) @ own
+            apart = summing(variances * (drifts > 0)[session], session) @ own
+            sums = summing(variances * kept[session], person) @ own
             total, weights = np.bincount(owner, kept * in_session) + prior, copies[owner] * drifts * kept
             information = (
                 gram(own, copies[person] * variances) - gram(apart, weights) - gram(sums, copies / total)
@@ -89,7 +89,7 @@ class Curvature:
                 lean = weights * kept * in_session / total[owner]
                 squares = gram(sums, slope * merged * prior + np.bincount(owner, lean * in_session) / total)
                 squares += (
-                    gram(apart, weights * kept) - 2 * ((_summing(lean, owner) @ apart).T @ sums).toarray()
+                    gram(apart, weights * kept) - 2 * ((summing(lean, owner) @ apart).T @ sums).toarray()
                 )
                 by_drift[option] = np.vdot(covariance, squares)
             return np.asarray((covariance * precision[option])[:, attributes])
@@ -134,13 +134,6 @@ def _by_person(batch: PeopleBatch) -> tuple[Any, ...]:
     precision = membership.T @ [anchor.prior.precision for anchor in batch.anchors]
     drifts = np.full(len(sequences.lengths), batch.drift)
     return batch.copies, sequences.sizes, sequences.lengths, drifts, scores, precision, mixed
-
-
-def _summing(weights: FloatArray, groups: IntArray) -> sparse.csr_array:
-    """Return the matrix that sums rows by their ascending ``groups``, times their ``weights``."""
-    matrix = sparse.csr_array((weights, np.arange(len(weights)), np.append(0, np.bincount(groups).cumsum())))
-    matrix.eliminate_zeros()
-    return matrix
 
 
 def _root(information: FloatArray) -> FloatArray:

@@ -13,12 +13,12 @@ from scipy.linalg import block_diag
 from scipy.special import expit
 
 from revealed.agents.logit import ByIntent, Choices, odds_against
-from revealed.core.arrays import FloatArray, IntArray, Singles
+from revealed.core.arrays import FloatArray, Singles
 from revealed.envs.intents import START
 from revealed.irl.inference.marginal.dynamics import Dynamics
 from revealed.irl.inference.marginal.likelihood import Contributions, PeopleBatch
 from revealed.irl.inference.marginal.population import Mixture
-from revealed.irl.inference.marginal.predictor import LinearPredictor, gram
+from revealed.irl.inference.marginal.predictor import LinearPredictor, gram, summing
 
 
 class Inferred(NamedTuple):
@@ -105,11 +105,6 @@ class IntentBatch(PeopleBatch):
         """Return each person's gradient at the anchor, over the root of their copies; indexed [person, parameter]."""
         found, person = self.anchored, self.sequences.event_person
         dynamics, switches, by_own, by_leaving, _ = found.of_intents
-
-        def summing(values: Any, owners: IntArray) -> sparse.csr_array:
-            return sparse.csr_array(
-                (values, (owners, np.arange(len(owners)))), (len(self.copies), len(owners))
-            )
 
         matrix = sparse.vstack([each.matrix for each in (self.predictor, *self.own)], "csr")
         owners, columns = np.tile(person, len(self.own) + 1), self.predictor.columns

@@ -50,10 +50,8 @@ class Marginal:
     known: FloatArray = field(default_factory=lambda: np.empty(0))
     """The part of each shared parameter's prior variance that the log has removed, at the last anchor."""
 
-    def solve(
-        self, progress: Progress = silent, *, learn: bool = True, slack: float = 1, warm_up: int = 0
-    ) -> None:
-        """Move to the mode, to within ``slack`` times the usual tolerance, and perhaps ``learn`` the widths.
+    def solve(self, progress: Progress = silent, *, slack: float = 1, warm_up: int = 0) -> None:
+        """Move to the mode, to within ``slack`` times the usual tolerance, and learn the widths.
 
         A search from far off needs ``warm_up`` rounds.
         """
@@ -63,7 +61,7 @@ class Marginal:
             progress("Fitting the shared terms", done, done + 4)
             self.anchor()
             known, of_rest = self.split(self.known)
-            if learn and 0 < done < LEARNING_ROUNDS:
+            if 0 < done < LEARNING_ROUNDS:
                 self.widths.learn(self._departures(self.table), known)
                 if self.dynamics:
                     self.dynamics.prior.widths.learn(self.dynamics.departures, of_rest[len(move) :])

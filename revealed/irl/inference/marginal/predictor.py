@@ -1,6 +1,6 @@
 """The linear predictor of equation (1): from a table of terms [term, option] to utilities [event, option]."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -36,6 +36,13 @@ class LinearPredictor(NamedTuple):
     def gradient(self, by_utilities: Singles) -> FloatArray:
         """Carry a gradient in the utilities back to the table."""
         return np.take_along_axis(self.matrix.T @ by_utilities, self.columns, axis=0).astype(float)
+
+
+def summing(weights: Any, groups: IntArray) -> csr_array:
+    """Return the matrix that sums rows by their ``groups``, times their ``weights``."""
+    matrix = csr_array((weights, (groups, np.arange(len(groups)))))
+    matrix.eliminate_zeros()
+    return matrix
 
 
 def gram(matrix: csr_array, weights: FloatArray) -> FloatArray:

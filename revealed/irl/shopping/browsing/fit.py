@@ -1,10 +1,10 @@
 """``--reward browsing``: fitting the site's terms, then every person's preference."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,11 @@ from revealed.agents.shopping.browsing_model import Browsing
 from revealed.agents.shopping.browsing_terms import TERM_KEYS, term_table
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.checks import StoppedShort
-from revealed.core.intervals import INTERVAL
-from revealed.core.progress import Progress, silent
 from revealed.core.storable import storable
-from revealed.envs.shopping.browsing_features import RETURN_TERMS, Feature
+from revealed.envs.shopping.browsing_features import RETURN_TERMS
 from revealed.irl.comparison import choose_count
 from revealed.irl.fit import Origin
-from revealed.irl.inference.formula import By, Formula, References
+from revealed.irl.inference.formula import Formula
 from revealed.irl.inference.marginal.people import UnderMixture
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.inference.tables import segments_table
@@ -34,8 +32,9 @@ from revealed.irl.shopping.browsing.people import Memory, estimate_people
 from revealed.irl.shopping.browsing.sessions import viewed
 from revealed.irl.shopping.browsing.site import SiteFit
 from revealed.irl.shopping.browsing.terms import Deviations, draw_errors, fitted_terms
-from revealed.irl.shopping.crawlers import crawlers
+from revealed.irl.shopping.crawlers import crawlers, usual_sessions
 from revealed.irl.shopping.fit import ShoppingFit, per_person
+from revealed.irl.shopping.settings import FitSettings
 from revealed.logs.events import ShoppingLog
 from revealed.logs.sequences import Sequences, matching_sessions
 
@@ -172,51 +171,29 @@ class BrowsingFit(ShoppingFit):
         return super().tables() | {"terms.csv": self.terms}
 
 
-def fit_browsing(
-    log: ShoppingLog,
-    *,
-    features: Mapping[str, Feature] | None = None,
-    by: By = None,
-    reference: References = None,
-    segments: int | Literal["auto"] = 1,
-    intents: int | Literal["auto"] = "auto",
-    interval: float = INTERVAL,
-    brief: bool = False,
-    seed: int = 0,
-    progress: Progress = silent,
-) -> BrowsingFit:
-    """Fit the browsing reward.
-
-    Args:
-        log: The clicks.
-        features: Page features of your own, by name.
-        by: A label or a formula of them, whose effects on preferences are estimated.
-        reference: The levels that the others are compared with, as in ``{"group": "control"}``.
-        segments: The number of latent kinds of people, or "auto" to choose it on held-out people.
-        intents: The number of hidden purposes, or "auto" to choose it.
-        interval: The level of every interval.
-        brief: Stop the search sooner.
-        seed: Of the sample of people and of all draws.
-        progress: Told how each stage is going.
-    """
-    rng, formula = np.random.default_rng(seed), Formula.of(log, by, reference)
+def fit_browsing(log: ShoppingLog, settings: FitSettings) -> BrowsingFit:
+    """Fit the site's terms and the population, then their standard errors, and then each person."""
+    segments, interval, progress = settings.segments, settings.interval, settings.progress
+    rng, formula = np.random.default_rng(settings.seed), Formula.of(log, settings.by, settings.reference)
     sequences = formula.added(click_sequences(log), log)
-    crawler = crawlers(sequences.sizes)
-    counted = ~crawler[log.session_person]
-    fit_terms = partial(SiteFit, pages=log.pages, own=features or {}, formula=formula, rng=rng)
+    fit_terms = partial(SiteFit, pages=log.pages, own=settings.features or {}, formula=formula, rng=rng)
     with threadpool_limits(1):  # the batches have the threads
         count = _best_segments(sequences, fit_terms, rng) if segments == "auto" else segments
-        site = fit_terms(sequences, progress=progress, brief=brief)
+        site = fit_terms(sequences, progress=progress, brief=settings.brief)
         if count > 1:
             site.marginal = site.marginal.with_segments(count, rng, progress)
-        site, rivals, comparison = choose_intents(site, intents, rng, progress)
+        site, rivals, comparison = choose_intents(site, settings.intents, rng, progress)
         converged, stop_reason = site.marginal.converged, site.marginal.stop_reason
         behind = round(site.sample["copies"][site.sample.bounds[:-1]].sum())
         estimate, found = site.estimate_with_leaving(), found_intents(site, comparison)
         left = len(found) > 1 or site.leaving.converged
         uncertainty = Uncertainty(site.marginal, site.layout.rows["level"], progress)
         errors = draw_errors(site, uncertainty, rng)
-        effects = label_effects(estimate, errors.tables, uncertainty, behind, rng, interval) if by else None
+        effects = (
+            label_effects(estimate, errors.tables, uncertainty, behind, rng, interval)
+            if settings.by
+            else None
+        )
         del site, uncertainty  # they hold most of the memory
         variance = estimate.typical(errors.tables).var(axis=0)
         (*shares, evidence), memory, unsettled = estimate_people(
@@ -225,6 +202,7 @@ def fit_browsing(
     if unsettled or not left:
         which = f"{unsettled:,} people's preferences" if unsettled else "the terms of leaving"
         converged, stop_reason = False, f"Newton's method ran out of steps for {which}"
+    reached = viewed(log)[usual_sessions(log)]
     weights, lower, upper = (per_person(log, values) for values in shares)
     return BrowsingFit(
         method="bayes",
@@ -244,25 +222,22 @@ def fit_browsing(
         rivals=rivals,
         memory=memory,
         outliers=softmax(evidence, axis=1)[:, -1].astype(np.float32),
-        reach=np.append(viewed(log.clicks, log.lengths, len(log.pages))[counted].sum(axis=0), counted.sum()),
+        reach=np.append(reached.sum(axis=0), len(reached)),
         people_behind_terms=behind,
-        crawlers=int(crawler.sum()),
+        crawlers=int(crawlers(log).sum()),
         origin=Origin(log),
     )
 
 
-def fit_site(
-    log: ShoppingLog, *, features: Mapping[str, Feature] | None = None, intents: int = 1, seed: int = 0
-) -> SiteEstimate:
+def fit_site(log: ShoppingLog, settings: FitSettings) -> SiteEstimate:
     """Fit only what predicts new people's clicks: no preferences, standard errors or terms of leaving.
 
     A search that stops short is reported as a warning, since the estimate has no other way to say so.
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(settings.seed)
     with threadpool_limits(1):
-        site = SiteFit(
-            click_sequences(log), log.pages, features or {}, Formula(), rng, brief=True
-        ).with_intents(intents)
+        site = SiteFit(click_sequences(log), log.pages, settings.features or {}, Formula(), rng, brief=True)
+        site = site.with_intents(1 if settings.intents == "auto" else settings.intents)
     if not site.marginal.converged:
         warnings.warn(
             f"The fit behind the held-out loss stopped short: {site.marginal.stop_reason}.", StoppedShort, 2
@@ -274,7 +249,7 @@ def _best_segments(
     sequences: Sequences, fit_terms: Callable[[Sequences], SiteFit], rng: np.random.Generator
 ) -> int:
     """Choose the number of segments by two-fold cross-validation over people."""
-    order = rng.permutation(np.flatnonzero(~crawlers(sequences.sizes)))
+    order = rng.permutation(np.flatnonzero(~crawlers(sequences)))
     order = order[np.cumsum(sequences.sizes[order]) <= CHOICE_CLICKS]
     if len(order) < LEAST_PEOPLE:
         return 1

@@ -17,7 +17,7 @@ from revealed.envs.shopping.browsing_history import History
 from revealed.irl.shopping.browsing.estimate import SiteEstimate
 from revealed.irl.shopping.browsing.hazards import INTENT, KEPT_DRAWS, Hazard, fit_hazard
 from revealed.irl.shopping.browsing.sessions import Journeys
-from revealed.irl.shopping.crawlers import crawlers, without_crawlers
+from revealed.irl.shopping.crawlers import usual_sessions, without_crawlers
 from revealed.logs.events import ShoppingLog, counted
 from revealed.logs.goals import Goal, find_goal
 
@@ -98,7 +98,7 @@ def fit_goal(
         rows = sample.outlook[0] & where[sample.clicks]
         beliefs = None
         if estimate.switching:
-            kept = ~crawlers(np.diff(log.offsets[log.person_offsets]))[log.session_person].repeat(log.lengths)
+            kept = usual_sessions(log).repeat(log.lengths)
             before = intent_chances()["chance"].to_numpy().reshape(len(log), -1)[kept][sampled][rows]
             beliefs = np.einsum("sy,syz->sz", before, estimate.switching.chances[sample.clicks[rows]])
         event = fit_hazard(sample.states[rows], sample.met[rows], weights[rows], rng, beliefs=beliefs)

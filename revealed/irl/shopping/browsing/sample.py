@@ -30,7 +30,7 @@ def draw_sample(sequences: Sequences, pages: int, rng: np.random.Generator) -> S
     limit = max(LEAST_CUT, room // len(sequences) - PERSON_CLICKS)
     most = min(1 + int(COPIES_SHARE * len(sequences)), MAX_COPIES)
     first, like = sequences.distinct()
-    shuffled = rng.permutation(like[~crawlers(sequences.sizes)])
+    shuffled = rng.permutation(like[~crawlers(sequences)])
     opens_set = pd.Series(shuffled).groupby(shuffled).cumcount().to_numpy() % most == 0
     cost = opens_set * (sequences.sizes[first].clip(max=limit)[shuffled] + PERSON_CLICKS)
     kinds, alike = np.unique(shuffled[np.cumsum(cost) <= room], return_counts=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 from revealed.envs.shopping.browsing_history import History
+from revealed.logs.events import ShoppingLog
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +42,6 @@ class Journeys:
         """The state after each click."""
         return History.replay(self.pages, self.clicks, self.lengths).after(self.clicks)
 
-    def viewed(self, rows: BoolArray | slice = slice(None)) -> BoolArray:
-        """Return whether each session views each page among these ``rows``, indexed [session, page]."""
-        return viewed(self.clicks, self.lengths, len(self.pages), rows)
-
     def page_counts(self) -> list[IntArray]:
         """Count each page's views up to a session's conversion, and those of them that a conversion follows."""
         unmet, ahead = self.outlook
@@ -63,10 +60,13 @@ class Journeys:
         return sample, np.repeat(1 / share[kept], sample.lengths), rows
 
 
-def viewed(
-    clicks: IntArray, lengths: IntArray, pages: int, rows: BoolArray | slice = slice(None)
-) -> BoolArray:
+def session_cells(log: ShoppingLog) -> IntArray:
+    """Number each click by its session and its page."""
+    return np.repeat(np.arange(len(log.lengths)), log.lengths) * len(log.pages) + log.clicks
+
+
+def viewed(sessions: ShoppingLog | Journeys, rows: BoolArray | slice = slice(None)) -> BoolArray:
     """Return whether each session views each page among these ``rows``, indexed [session, page]."""
-    found = np.zeros((len(lengths), pages), dtype=bool)
-    found[np.repeat(np.arange(len(lengths)), lengths)[rows], clicks[rows]] = True
+    found = np.zeros((len(sessions.lengths), len(sessions.pages)), dtype=bool)
+    found[np.arange(len(found)).repeat(sessions.lengths)[rows], sessions.clicks[rows]] = True
     return found

@@ -27,7 +27,7 @@ from revealed.irl.shopping.browsing.hazards import Hazard, fit_hazard
 from revealed.irl.shopping.browsing.intents import first_intents, leaving_design, named_leaving, reordered
 from revealed.irl.shopping.browsing.layout import TermLayout
 from revealed.irl.shopping.browsing.sample import PERSON_CLICKS, draw_sample, typical_earlier_shares
-from revealed.irl.shopping.crawlers import crawlers
+from revealed.irl.shopping.crawlers import usual_sessions
 from revealed.logs.sequences import Sequences
 
 BATCH_CELLS = 250_000
@@ -62,7 +62,7 @@ class SiteFit:
         progress: Progress = silent,
         brief: bool = False,
     ) -> None:
-        self.longest = int(clicks.lengths[~crawlers(clicks.sizes)[clicks.session_person]].max())
+        self.longest = int(clicks.lengths[usual_sessions(clicks)].max())
         sample = self.sample = draw_sample(clicks, len(pages), rng)
         shares = formula.shares @ formula.design(formula.rows, coded=False)
         layout = TermLayout.of(history_of(sample, pages), sample["copies"], own, shares)

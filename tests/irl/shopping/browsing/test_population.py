@@ -14,6 +14,7 @@ from revealed.core.checks import StoppedShort
 from revealed.envs.shopping.browsing import example_site
 from revealed.irl.inference.marginal.uncertainty import Uncertainty
 from revealed.irl.shopping.browsing.fit import fit_site
+from revealed.irl.shopping.settings import FitSettings
 from revealed.report.shopping.weights import weight_table
 
 PAGES, USUAL = tuple("abcd"), np.array([16.0, 8, 4, 2])
@@ -126,7 +127,7 @@ def test_no_iteration_cap_passes_silently(monkeypatch, cap, value, reason):
     assert reason in fit.stop_reason
     if "marginal" in cap:
         with pytest.warns(StoppedShort, match=reason):
-            fit_site(log)
+            fit_site(log, FitSettings())
 
 
 def test_a_saved_fit_asks_for_features_of_ones_own(tmp_path):
