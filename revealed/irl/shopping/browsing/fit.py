@@ -85,7 +85,8 @@ class BrowsingFit(ShoppingFit):
 
     def with_goal(self, goal: str) -> Self:
         """Return this fit with a ``goal``: a page, or an event such as GA4's ``purchase`` (docs/goals.md)."""
-        fitted, conversion = fit_goal(self.log, goal, self.estimate, self.intent_chances)
+        with threadpool_limits(1):  # on such small matrices, more threads only wait for each other
+            fitted, conversion = fit_goal(self.log, goal, self.estimate, self.intent_chances)
         return replace(
             self, goal=fitted, intents=self.intents and replace(self.intents, conversion=conversion)
         )
