@@ -21,14 +21,14 @@ from revealed.irl.inference.marginal.population import Mixture
 from revealed.irl.inference.marginal.predictor import LinearPredictor, gram, summing
 
 
-class Inferred(NamedTuple):
+class IntentPosterior(NamedTuple):
     """The posterior of the intents, and the gradients that rest on it. All are times the people's copies."""
 
     dynamics: Dynamics
     switches: Singles
     """Indexed [row, intent before, intent after]. There is a row before each event, and then one after each session."""
-    by_own: Singles
-    """The gradient in what each intent but the first adds to the utilities, indexed [intent, event, option]."""
+    by_intent: Singles
+    """The gradient in each intent's utilities at fixed draws, indexed [intent, event, option]."""
     by_leaving: FloatArray
     """That in the log odds of leaving after each event, indexed [(intent, event)]."""
     variances: FloatArray
@@ -83,13 +83,10 @@ class IntentBatch(PeopleBatch):
         switches = self.anchored.of_intents.switches[: len(self._counted)]
         self._shares = np.einsum("tyz->zt", switches)[1:] / self.sequences["copies"].astype(np.float32)
         self._utilities = self._choices(table, self.drift, dynamics)[1]
-        self.anchored = self.evaluate(table, population, dynamics)
 
     def gradient(self, found: Contributions, signs: Singles | None = None) -> FloatArray:
-        gradient, (dynamics, switches, by_own, by_leaving, _) = (
-            super().gradient(found, signs),
-            found.of_intents,
-        )
+        dynamics, switches, _, by_leaving, _ = found.of_intents
+        gradient, by_own = super().gradient(found, signs), self._by_own(found)
         if signs is not None:
             by_event = signs.repeat(self.sequences.sizes)
             by_own, by_leaving = by_own * by_event[:, None], by_leaving * np.tile(by_event, len(self.own) + 1)
@@ -104,13 +101,15 @@ class IntentBatch(PeopleBatch):
     def scores(self) -> sparse.csr_array:
         """Return each person's gradient at the anchor, over the root of their copies; indexed [person, parameter]."""
         found, person = self.anchored, self.sequences.event_person
-        dynamics, switches, by_own, by_leaving, _ = found.of_intents
+        dynamics, switches, _, by_leaving, _ = found.of_intents
 
         matrix = sparse.vstack([each.matrix for each in (self.predictor, *self.own)], "csr")
         owners, columns = np.tile(person, len(self.own) + 1), self.predictor.columns
         by_option = [
             (summing(residuals, owners) @ matrix)[:, read]
-            for residuals, read in zip(np.vstack([found.by_utilities, *by_own]).T, columns.T, strict=True)
+            for residuals, read in zip(
+                np.vstack([found.by_utilities, *self._by_own(found)]).T, columns.T, strict=True
+            )
         ]
         by_switching = dynamics.terms.scores(dynamics.switching, self.places, switches)
         parts = [
@@ -120,6 +119,15 @@ class IntentBatch(PeopleBatch):
             summing(np.ones(len(self.places)), np.append(person, person[self._last])) @ by_switching,
         ]
         return sparse.csr_array(sparse.hstack(parts, "csr") / np.sqrt(self.copies)[:, None], dtype=np.float32)
+
+    def _by_own(self, found: Contributions) -> Singles:
+        """Return the gradient in what each intent but the first adds to the utilities, [intent, event, option].
+
+        The draws follow the utilities' mean over the intents, so each has its share of the gradient through them.
+        """
+        by_intent = found.of_intents.by_intent
+        through_draws = found.by_utilities - by_intent.sum(axis=0)
+        return np.asarray(by_intent[1:] + self._shares[..., None] * through_draws)
 
     def _choices(self, table: FloatArray, drift: float, dynamics: Any) -> tuple[Choices, Singles]:
         """Staying counts at the next event, and a session's last switch and what followed it at the last event."""
@@ -141,12 +149,11 @@ class IntentBatch(PeopleBatch):
         residuals = np.einsum("czta,tc->zta", [each.by_intent for each in expected], -weights)
         posterior = np.einsum("tyz->zt", switches)
         residuals[:, np.arange(len(switches)), self.sequences["choice"]] += posterior
-        by_own = residuals[1:] + self._shares[..., None] * (found.by_utilities - residuals.sum(axis=0))
         ends = self._ends * (posterior.T[self._last] / np.einsum("syz->sy", self._ends))[..., None]
         deciding = np.roll(posterior, -1, axis=1)
         deciding[:, self._last] = np.einsum("syz->zs", ends)
         missed, switches = deciding * self._surprises, np.concatenate([switches, ends], dtype=np.float32)
         by_leaving, variances = -self._signs * missed, missed * (1 - self._surprises)
         return found._replace(
-            of_intents=Inferred(dynamics, switches, by_own, by_leaving.ravel(), variances.ravel())
+            of_intents=IntentPosterior(dynamics, switches, residuals, by_leaving.ravel(), variances.ravel())
         )

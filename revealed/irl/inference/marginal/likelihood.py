@@ -78,7 +78,7 @@ class Contributions(NamedTuple):
     membership: Singles
     """The posterior chance of each component, indexed [component, person]."""
     of_intents: Any = None
-    """``Inferred``, if there are several intents."""
+    """``IntentPosterior``, if there are several intents."""
 
 
 class PeopleBatch:

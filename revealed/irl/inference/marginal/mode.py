@@ -67,7 +67,7 @@ class Marginal:
                     self.dynamics.prior.widths.learn(self.dynamics.departures, of_rest[len(move) :])
             # Gaining a nat for each 1,000 effective terms moves each by a twentieth of its standard error.
             tolerance = 3e-3 * events if done < warm_up else slack * (0.3 + 1e-3 * known.sum())
-            earlier, (gain, move) = move, self._climb(tolerance, radius * (done >= warm_up))
+            earlier, (gain, move) = move, self._run_lbfgs(tolerance, radius * (done >= warm_up))
             if done >= warm_up and (radius > USUAL_RADIUS or move @ earlier < 0):
                 radius /= 2
             self.converged = bool(done > warm_up and gain < tolerance)
@@ -182,7 +182,7 @@ class Marginal:
         total = precision.sum(axis=1) + self.batches[0].predictor.attributes / MEAN_WIDTH**2
         return np.asarray(table - (np.vecdot(precision, table) / total)[:, None])
 
-    def _climb(self, tolerance: float, radius: float) -> tuple[float, FloatArray]:
+    def _run_lbfgs(self, tolerance: float, radius: float) -> tuple[float, FloatArray]:
         """Move by L-BFGS until a step gains a small part of ``tolerance``.
 
         Returns the gain that was on offer, and the population's move.

@@ -40,7 +40,8 @@ class LinearPredictor(NamedTuple):
 
 def summing(weights: Any, groups: IntArray) -> csr_array:
     """Return the matrix that sums rows by their ``groups``, times their ``weights``."""
-    matrix = csr_array((weights, (groups, np.arange(len(groups)))))
+    order = np.argsort(groups, kind="stable")
+    matrix = csr_array((weights[order], order, np.append(0, np.bincount(groups).cumsum())))
     matrix.eliminate_zeros()
     return matrix
 

@@ -32,7 +32,7 @@ MOST_SCORED, PEOPLE_PER_SCORED = 400, 5
 """The parameters along which scores measure the curvature, best known first; and the people needed for each."""
 
 
-class Stretch(NamedTuple):
+class Whitening(NamedTuple):
     """A symmetric map that whitens the ``curvature`` which was measured on the rows of an orthonormal basis."""
 
     directions: FloatArray
@@ -58,19 +58,22 @@ class Uncertainty:
         self._marginal, self._blocks = marginal, marginal.curvature
         at_mode = marginal.loss(np.zeros(self._blocks.size))[1]
         basis = products = np.empty((0, self._blocks.size))
-        chains = [(_seed(marginal, at, values), depth) for at, values, depth in _chains(marginal, measured)]
-        self._first = first = Stretch.of(basis, np.eye(0))
+        chains = [
+            (_starting_vector(marginal, at, values), depth)
+            for at, values, depth in _chains(marginal, measured)
+        ]
+        self._first = first = Whitening.of(basis, np.eye(0))
         if marginal.dynamics:
             count = min(
                 MOST_SCORED, int(sum(batch.copies.sum() for batch in marginal.batches) / PEOPLE_PER_SCORED)
             )
             seeds = [
-                _seed(marginal, at, np.ones(1))
+                _starting_vector(marginal, at, np.ones(1))
                 for at in np.argsort(-marginal.known, kind="stable")[: count + 1]
             ]
             if count == MOST_SCORED:
                 seeds, chains = seeds + [seed for seed, _ in chains], []
-            self._first = first = _by_scores(marginal, seeds)
+            self._first = first = _outer_product_whitening(marginal, seeds)
         for done, (seed, depth) in enumerate(chains, 1):
             vector = first(seed)
             for _ in range(depth):
@@ -81,7 +84,7 @@ class Uncertainty:
                 vector = first(marginal.loss(DIFFERENCE * first(fresh))[1] - at_mode) / DIFFERENCE
                 basis, products = np.vstack([basis, fresh]), np.vstack([products, vector])
             progress("Finding standard errors", done, len(chains))
-        self._second = Stretch.of(basis, basis @ products.T)
+        self._second = Whitening.of(basis, basis @ products.T)
 
     def draw(self, rng: np.random.Generator) -> tuple[FloatArray, FloatArray]:
         """Return a posterior draw less the mode, as ``Marginal.split`` divides it."""
@@ -102,18 +105,18 @@ class Uncertainty:
         return self._marginal.split(self._blocks.step(self._first(self._second(normals))))
 
 
-def _seed(marginal: Marginal, at: int, values: FloatArray) -> FloatArray:
+def _starting_vector(marginal: Marginal, at: int, values: FloatArray) -> FloatArray:
     """Return the direction that moves a contrast of the parameters from ``at`` on, with the others following."""
     return marginal.curvature.pull_back(np.pad(values, (at, marginal.size - at - len(values))))
 
 
-def _by_scores(marginal: Marginal, seeds: list[FloatArray]) -> Stretch:
+def _outer_product_whitening(marginal: Marginal, seeds: list[FloatArray]) -> Whitening:
     """Measure the curvature in the span of ``seeds``, as Berndt, Hall, Hall and Hausman (1974) do."""
     blocks, basis = marginal.curvature, orth(np.transpose(seeds), 1e-5).T
     steps = np.array([blocks.step(each) for each in basis])
     projected = (batch.scores() @ steps.T.astype(np.float32, order="C") for batch in marginal.batches)
     prior = steps @ np.transpose([marginal.prior_product(step) for step in steps])
-    return Stretch.of(basis, sum((each.T @ each for each in projected), prior))
+    return Whitening.of(basis, sum((each.T @ each for each in projected), prior))
 
 
 def _chains(marginal: Marginal, measured: slice) -> Iterator[tuple[int, FloatArray, int]]:

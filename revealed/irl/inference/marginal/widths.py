@@ -15,7 +15,7 @@ LEARNING_ROUNDS = 10
 """After this many rounds of a fit the widths stay as they are. By then they creep, along a flat evidence."""
 FREEDOM = 4
 """The degrees of freedom of the Student t."""
-IMAGINED = 0.1
+PSEUDO_COEFFICIENT = 0.1
 """Each kind is imagined to have one more coefficient, of this size, which keeps its scale above 0."""
 
 
@@ -37,7 +37,7 @@ class Widths:
         for kind, rows in enumerate(self.kinds):
             # The scale's step lies between MacKay's, which crawls when little is known, and Fisher scoring's, which
             # overshoots for correlated terms.
-            imagined, effective = (IMAGINED / self._scales[kind]) ** 2, known[rows].sum()
+            imagined, effective = (PSEUDO_COEFFICIENT / self._scales[kind]) ** 2, known[rows].sum()
             excess = ((coefficients / self.values)[rows] ** 2).sum() + imagined - effective - 1
             step = excess / (np.sqrt(max(effective, 0) * (known[rows] ** 2).sum()) + max(imagined, 1))
             self._scales[kind] *= np.sqrt(max(1 + step, 0.2))
