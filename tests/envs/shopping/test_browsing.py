@@ -24,8 +24,8 @@ SHOPPING = "revealed/Shopping-v0"
 
 
 @pytest.fixture(scope="module")
-def validation():
-    return revealed.validate_shopping(reward="browsing", people=150, pages=6, seed=3)
+def cohort():
+    return revealed.simulate_shopping(reward="browsing", people=20, pages=6, seed=3)
 
 
 def chances(site, weights, history):
@@ -163,8 +163,11 @@ def test_the_environment_passes_the_checker_and_pickles():
     assert data_equivalence(pickle.loads(pickle.dumps(env)).step(1), env.step(1))
 
 
-def test_the_vector_environment_matches_single_ones_step_for_step(validation):
-    arguments = {"reward": validation.fit.model.site, "steps": 7, "weights": np.arange(6.0)}
+def test_the_vector_environment_matches_single_ones_step_for_step(cohort):
+    fit = revealed.fit_shopping(
+        cohort.log, reward="browsing", intents=1, brief=True
+    )  # it has every kind of term
+    arguments = {"reward": fit.model.site, "steps": 7, "weights": np.arange(6.0)}
     native, wrapped = (
         gym.make_vec(SHOPPING, 4, vectorization_mode=mode, **arguments)
         for mode in ("vector_entry_point", "sync")
@@ -179,10 +182,9 @@ def test_the_vector_environment_matches_single_ones_step_for_step(validation):
     assert {0, 1, 2, 7} <= lengths
 
 
-def test_a_cohorts_arguments_rebuild_its_rewards_through_json(validation):
-    cohort = validation.cohort
+def test_a_cohorts_arguments_rebuild_its_rewards_through_json(cohort):
     env = gym.make(SHOPPING, **json.loads(json.dumps(cohort.env_arguments())))
-    session = cohort.log.lengths.argsort()[300]
+    session = cohort.log.lengths.argsort()[40]
     clicks = cohort.log.clicks[slice(*cohort.log.offsets[session : session + 2])]
     env.reset(options={"weights": cohort.session_weights[session]})
     history = History.replay(cohort.task.pages, clicks, np.array([len(clicks)]))

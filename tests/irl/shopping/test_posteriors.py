@@ -52,6 +52,7 @@ def test_the_floor_is_that_of_brute_force(agent, concentration, monkeypatch):
     design = {"people": 4, "pages": 4, "steps": 6, "sessions": 5, "max_views": 5, "rationality": 6.0}
     cohort = simulate_shopping(agent=agent, concentration=concentration, **design)
     task, weights = cohort.task, np.random.default_rng(0).dirichlet(cohort.concentration[0], 80_000)
+    weights = np.asfortranarray(weights)  # for quick sums over pages
     policy = {
         "softmax": oracles.softmax_policy(task, 6 * weights),
         "soft-optimal": oracles.soft_value_iteration(task, 6 * weights),

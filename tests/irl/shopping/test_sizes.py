@@ -21,7 +21,7 @@ def cohort():
 @pytest.fixture(scope="module")
 def browsed():
     log = revealed.simulate_shopping(reward="browsing", people=400, pages=4).log
-    return log, revealed.fit_shopping(log, reward="browsing")
+    return log, revealed.fit_shopping(log, reward="browsing", intents=1)
 
 
 @pytest.mark.parametrize(("reward", "module"), [("satiation", "shoppers"), ("browsing", "browsing")])
@@ -57,7 +57,7 @@ def test_browsing_terms_from_a_sample_or_in_many_batches_are_those_of_the_whole(
     log, whole = browsed
     monkeypatch.setattr("revealed.irl.shopping.browsing.sample.MAX_CELLS", 4 * len(log) // 2)
     monkeypatch.setattr("revealed.irl.shopping.browsing.site.BATCH_CELLS", 4 * len(log) // 20)
-    sampled = revealed.fit_shopping(log, reward="browsing")
+    sampled = revealed.fit_shopping(log, reward="browsing", intents=1)
     assert sampled.people_behind_terms < 0.6 * whole.people_behind_terms
     both = sampled.terms.merge(whole.terms, on=["term", "source", "page"])
     gaps = (both["coefficient_x"] - both["coefficient_y"]) / both["standard_error_x"]

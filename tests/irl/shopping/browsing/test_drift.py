@@ -20,7 +20,7 @@ def cohort(spread, sessions=4, people=200):
 @pytest.fixture(scope="module")
 def drifting():
     log, truth = cohort(0.8)
-    return revealed.fit_shopping(log, reward="browsing"), truth
+    return revealed.fit_shopping(log, reward="browsing", intents=1), truth
 
 
 def test_mean_preferences_and_the_spread_between_sessions_come_back(drifting):
@@ -32,7 +32,9 @@ def test_mean_preferences_and_the_spread_between_sessions_come_back(drifting):
 
 
 def test_steady_tastes_show_little_spread_and_single_sessions_none():
-    steady, once = (revealed.fit_shopping(each[0], reward="browsing") for each in (cohort(0), cohort(0.8, 1)))
+    steady, once = (
+        revealed.fit_shopping(each[0], reward="browsing", intents=1) for each in (cohort(0), cohort(0.8, 1))
+    )
     assert steady.summary()["session_spread"] < 0.3
     assert once.summary()["session_spread"] is None
 
@@ -49,10 +51,10 @@ def test_the_twin_drifts_and_so_its_recovery_is_like_the_logs(drifting):
 
 
 @pytest.mark.parametrize("step", [0, 12])
-def test_a_saved_fit_goes_on_with_a_new_session_or_a_begun_one(drifting, step, tmp_path):
-    log = drifting[0].log
+def test_a_saved_fit_goes_on_with_a_new_session_or_a_begun_one(step, tmp_path):
+    log = cohort(0.8, people=60)[0]
     later = np.repeat(np.arange(len(log.lengths)) % 4 == 3, log.lengths) & (log.positions >= step)
-    revealed.fit_shopping(log.select(~later), reward="browsing").save(tmp_path)
+    revealed.fit_shopping(log.select(~later), reward="browsing", intents=1).save(tmp_path)
     fit = revealed.load_fit(tmp_path)
     whole = fit.estimate.probabilities(log)[later]
     gaps, strangers = (np.abs(each.probabilities(log.select(later)) - whole) for each in (fit, fit.estimate))

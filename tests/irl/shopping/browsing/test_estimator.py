@@ -36,7 +36,7 @@ def test_intervals_hold_on_a_site_of_many_pages_where_preferences_are_skewed():
     cohort = revealed.simulate_shopping(
         reward="browsing", people=100, sessions=1, steps=50, pages=30, concentration=1.0
     )
-    fit = revealed.fit_shopping(cohort.log, reward="browsing")
+    fit = revealed.fit_shopping(cohort.log, reward="browsing", intents=1)
     assert fit.converged
     assert fit.estimate.tastes.skew > 0.3
     held = (fit.lower <= cohort.weights) & (cohort.weights <= fit.upper)
@@ -97,7 +97,7 @@ def test_a_large_log_is_sampled_by_person_without_its_crawler(monkeypatch):
 
 def test_exported_draws_have_the_terms_standard_errors():
     log = revealed.simulate_shopping(reward="browsing", people=60, sessions=1, pages=4).log
-    fit = revealed.fit_shopping(log, reward="browsing")
+    fit = revealed.fit_shopping(log, reward="browsing", intents=1)
     draws = revealed.to_arviz(fit).posterior
     terms = fit.terms.loc[draws["row"]]
     z = (draws["coefficient"][0].to_numpy() - terms["coefficient"].to_numpy()) / terms[

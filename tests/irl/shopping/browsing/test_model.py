@@ -56,7 +56,7 @@ def test_the_laplace_method_agrees_with_the_sampler(monkeypatch):
     """Both take tastes as normal. The sampler also varies their population, whose priors differ a little."""
     monkeypatch.setattr("revealed.irl.inference.marginal.population.MOST_SKEW", 0.021)
     log = revealed.simulate_shopping(reward="browsing", people=80, sessions=3, pages=4, concentration=6.0).log
-    fit = revealed.fit_shopping(log, reward="browsing")
+    fit = revealed.fit_shopping(log, reward="browsing", intents=1)
     fit.model.returning[:] = (
         0  # only the Laplace method counts the first of these terms in a person's weights
     )

@@ -40,7 +40,7 @@ def two_kinds():
 
 def test_intervals_hold_for_a_minority_of_opposite_tastes(two_kinds):
     log, weights, minority = two_kinds
-    fit = revealed.fit_shopping(log, reward="browsing")
+    fit = revealed.fit_shopping(log, reward="browsing", intents=1)
     held = ((fit.lower <= weights) & (weights <= fit.upper)).mean(axis=1)
     for kind in (minority, ~minority):
         assert held[kind].mean() > 0.88 - 3 * 0.2 / kind.sum() ** 0.5
@@ -50,14 +50,17 @@ def test_intervals_hold_for_a_minority_of_opposite_tastes(two_kinds):
 
 def test_auto_finds_two_segments_or_one(two_kinds):
     log, _, minority = two_kinds
-    fit = revealed.fit_shopping(log, reward="browsing", segments="auto")
+    mixed, minority = log.select_people(np.arange(200) < 80), minority[:80]
+    fit = revealed.fit_shopping(mixed, reward="browsing", intents=1, segments="auto")
     chances = fit.segments.pivot(index="person", columns="segment", values="chance")
     assert list(chances) == [1, 2]
     assert adjusted_rand_score(minority, chances.idxmax(axis=1)) > 0.9
     profile = fit.segment_profiles.set_index(["segment", "parameter"]).loc[2]
     assert profile.loc["a", "difference_upper"] < 0 < profile.loc["d", "difference_lower"]
     alike = log.select_people(np.arange(200) >= 120)
-    assert set(revealed.fit_shopping(alike, reward="browsing", segments="auto").segments["segment"]) == {1}
+    assert set(
+        revealed.fit_shopping(alike, reward="browsing", intents=1, segments="auto").segments["segment"]
+    ) == {1}
 
 
 def test_the_effect_of_a_label_is_found_at_its_size():
@@ -65,7 +68,7 @@ def test_the_effect_of_a_label_is_found_at_its_size():
     weights = rng.dirichlet(USUAL, 200) * np.where(phone[:, None], [1, 2, 1, 1], 1)
     weights /= weights.sum(axis=1, keepdims=True)
     log = log_of(weights, np.arange(200), rng, device=np.where(phone, "phone", "desktop"))
-    effects = revealed.fit_shopping(log, reward="browsing", by="device").effects
+    effects = revealed.fit_shopping(log, reward="browsing", intents=1, by="device").effects
     truth = USUAL * [1, 2, 1, 1] / 38 - USUAL / 30
     assert (np.abs(effects["estimate"] - truth) < 4 / 3.29 * (effects["upper"] - effects["lower"])).all()
     assert effects["lower"][1] > 0
@@ -79,11 +82,11 @@ def test_a_condition_to_which_people_respond_each_their_own_way_gets_wider_inter
         np.tile(["x", "y"], 40).repeat(10),
     )
     log = log_of(weights, np.arange(40).repeat(20), rng, clicks=5, condition=condition)
-    effects = revealed.fit_shopping(log, reward="browsing", by="condition").effects
+    effects = revealed.fit_shopping(log, reward="browsing", intents=1, by="condition").effects
     widths = effects["upper"] - effects["lower"]
     assert (effects["estimate"].abs() < 4 / 3.29 * widths).all()
     monkeypatch.setattr(Uncertainty, "resample", lambda self, rng: self.draw(rng)[0] * 0)
-    trusting = revealed.fit_shopping(log, reward="browsing", by="condition").effects
+    trusting = revealed.fit_shopping(log, reward="browsing", intents=1, by="condition").effects
     assert widths.mean() > 1.2 * (trusting["upper"] - trusting["lower"]).mean()
 
 
@@ -91,7 +94,7 @@ def test_the_report_shows_the_populations_spread_and_not_the_shrunken_estimates(
     rng = np.random.default_rng(3)
     weights = rng.dirichlet(np.full(4, 2.0), 600)
     fit = revealed.fit_shopping(
-        log_of(weights.repeat(3, axis=0), np.arange(600).repeat(3), rng, 2), reward="browsing"
+        log_of(weights.repeat(3, axis=0), np.arange(600).repeat(3), rng, 2), reward="browsing", intents=1
     )
     table, true = weight_table(fit), np.ptp(np.quantile(weights, [0.1, 0.9]))
     assert (table["90%"] - table["10%"]).mean() == pytest.approx(true, rel=0.2)
@@ -101,7 +104,7 @@ def test_the_report_shows_the_populations_spread_and_not_the_shrunken_estimates(
 def test_with_one_short_session_each_the_spread_is_within_its_error_and_hardly_depends_on_the_draws():
     rng = np.random.default_rng(4)
     log = log_of(softmax(rng.normal(0, 1.4, (3000, 4)), axis=1), np.arange(3000), rng, clicks=4)
-    fits = [revealed.fit_shopping(log, reward="browsing", seed=seed) for seed in (0, 1)]
+    fits = [revealed.fit_shopping(log, reward="browsing", intents=1, seed=seed) for seed in (0, 1)]
     spreads, error = (
         [np.log(fit.estimate.tastes.spread).mean() for fit in fits],
         fits[0].deviations.log_spreads.mean(axis=1).std(),

@@ -42,7 +42,7 @@ def test_a_session_continues_and_earlier_sessions_count(validation):
     log = validation.cohort.log.select_people(np.arange(150) < 15)
     last = np.repeat(np.arange(len(log.lengths)) % 4 == 3, log.lengths)
     later = last & (log.positions >= 2)
-    fit = revealed.fit_shopping(log.select(~later), reward="browsing")
+    fit = revealed.fit_shopping(log.select(~later), reward="browsing", intents=1)
     predicted = revealed.predict_shopping(fit, log.select(later)).table
     assert predicted["step"].tolist() == log.table["step"][later].tolist()
     # The fit remembers each person by a summary, where the whole log has their clicks.

@@ -32,7 +32,7 @@ def test_sessions_that_end_at_a_limit_do_not_count_as_leaving(leave):
     log = revealed.simulate_cohort(
         revealed.ShoppingTask(site.pages, steps=5), revealed.Population(people=200), site=site
     ).log
-    twin = revealed.make_twin(revealed.fit_shopping(log, reward="browsing")).simulate(2000).log
+    twin = revealed.make_twin(revealed.fit_shopping(log, reward="browsing", intents=1)).simulate(2000).log
     assert twin.lengths.max() == 5
     assert (twin.lengths == 5).mean() == pytest.approx(
         (log.lengths == 5).mean(), abs=4 * 0.5 / len(twin.lengths) ** 0.5 + 0.01
