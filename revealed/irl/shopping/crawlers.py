@@ -27,7 +27,7 @@ def crawlers(index: Any) -> BoolArray:
 
 def usual_sessions(index: Any) -> BoolArray:
     """Mark the sessions of everybody but the ``crawlers``."""
-    return ~crawlers(index)[index.session_person]
+    return np.asarray(~crawlers(index)[index.session_person])
 
 
 def without_crawlers(log: ShoppingLog) -> ShoppingLog:
