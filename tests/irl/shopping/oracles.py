@@ -114,7 +114,8 @@ def weights_prior(rng, draws, people, pages):
 
 
 def limited(scaled, max_views):
-    """θ after the limit on β M max(w)."""
+    """θ after the limit on β M max(w), in the memory order that makes sums over pages quick."""
+    scaled = np.asfortranarray(scaled)
     return scaled / np.hypot(1, scaled.max(axis=-1, keepdims=True) * max_views / 400)
 
 

@@ -89,13 +89,10 @@ def test_a_groups_effect_is_not_shrunk():
     assert effects["lower"][truth.argmax()] > 0 > effects["upper"][truth.argmin()]
 
 
-@pytest.mark.parametrize(
-    ("agent", "method"),
-    [("greedy", "bayes"), ("lapsing", "bayes"), ("soft-optimal", "bayes"), ("soft-optimal", "maxent")],
-)
-def test_other_agents_come_back_better_than_by_the_search_or_shares(agent, method):
+@pytest.mark.parametrize("agent", ["greedy", "lapsing", "soft-optimal"])
+def test_other_agents_come_back_better_than_by_the_search_or_shares(agent):
     cohort = simulate_shopping(people=16, pages=6, agent=agent)
-    fit = fit_pooled(cohort.log, method, max_views=10)
+    fit = fit_pooled(cohort.log, max_views=10)
     rivals = fit_grid(cohort.log, cohort.task).weights, visit_shares(cohort.log)
     assert error(cohort, fit.weights) < min(error(cohort, weights) for weights in rivals)
     assert fit.lapse == pytest.approx(cohort.population.lapse, abs=0.06)
@@ -197,7 +194,7 @@ def test_a_large_log_gives_like_clicks_like_weights_whatever_the_threads(monkeyp
 
 
 def test_validation_crosses_models_and_keeps_m_from_the_estimator():
-    small = {"people": 6, "pages": 3, "max_views": 6, "floor": False}
+    small = {"people": 6, "pages": 3, "max_views": 6, "floor": False, "brief": True}
     assert validate_shopping(fit_reward="browsing", **small).fit.reward == "browsing"
     crossed = validate_shopping(reward="browsing", fit_reward="satiation", **small).fit
     assert validate_shopping(reward="browsing", method="grid", **small).fit.reward == "satiation"

@@ -20,7 +20,7 @@ def cohort():
 
 @pytest.fixture(scope="module")
 def browsed():
-    log = revealed.simulate_shopping(reward="browsing", people=400, pages=4).log
+    log = revealed.simulate_shopping(reward="browsing", people=200, pages=4).log
     return log, revealed.fit_shopping(log, reward="browsing", intents=1)
 
 

@@ -64,7 +64,7 @@ def test_sessions_are_predicted_in_the_order_of_their_times(validation):
 
 @pytest.mark.parametrize("reward", ["satiation", "browsing"])
 def test_the_reward_that_made_a_log_is_chosen(reward):
-    fit = revealed.fit_shopping(revealed.simulate_shopping(reward=reward, people=24, pages=5).log)
+    fit = revealed.fit_shopping(revealed.simulate_shopping(reward=reward, people=24, pages=5).log, brief=True)
     assert fit.reward == fit.comparison.losses.idxmin() == reward
     assert "6 held-out people" in fit.summary()["reward_reason"]
 
