@@ -81,8 +81,11 @@ def test_the_gradient_holds_where_tastes_drift_too():
 
 @pytest.fixture(scope="module")
 def search(few):
+    """Three intents, part of the way to their mode."""
     one = SiteFit(click_sequences(few), few.pages, {}, Formula(), np.random.default_rng(0), brief=True)
-    site = one.with_intents(3)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("revealed.irl.inference.marginal.mode.MOST_ROUNDS", 2)
+        site = one.with_intents(3)
     site.marginal.anchor()
     return site
 
