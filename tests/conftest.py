@@ -6,6 +6,10 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
+# The workers fill the cores, so idle threads of BLAS and torch would only spin. This must precede their import.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
