@@ -52,7 +52,7 @@ class Experiment:
         trials = np.arange(steps) // (2 if self.name == TWO_STEP else 1)
         taken = np.arange(sessions) + (0 if in_turn else rng.integers(2**30))
         for name, column in self.table.items():
-            drawn[name] = column.take(taken, 0, mode="wrap").take(trials, 1, mode="wrap")
+            drawn[name] = column.take(taken % column.shape[0], 0).take(trials % column.shape[1], 1)
         if (chance := drawn.pop("chance", None)) is not None:
             drawn["pay"] = drawn.get("pay", 1.0) * np.where(
                 np.isnan(chance), np.nan, rng.random(chance.shape) < chance
