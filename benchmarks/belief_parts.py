@@ -5,6 +5,7 @@ Run from the checkout, on one thread: ``NUMBA_NUM_THREADS=1 python -m benchmarks
 
 import inspect
 import math
+import re
 import sys
 import time
 from contextlib import nullcontext
@@ -134,7 +135,8 @@ def edited(module, name, old, new):
     def switch():
         source = inspect.getsource(module)
         assert old in source
-        exec(source.replace(old, new).replace("@kernel", "@inlined"), names := {"__name__": module.__name__})
+        uncached = re.sub("@(kernel|spliced)", "@inlined", source.replace(old, new))
+        exec(uncached, names := {"__name__": module.__name__})
         return patch.object(bayes, name, names[name])
 
     return switch

@@ -12,7 +12,7 @@ import numpy as np
 
 from revealed.agents.belief.planner import MAX_HORIZON, NEVER, remaining_value
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.core.compiled import inlined, kernel
+from revealed.core.compiled import inlined, kernel, spliced
 
 DIVISIONS = {2: 60, 3: 16, 4: 8, 5: 6, 6: 5}
 """Into how many parts a probability is cut, by the number of states. None gives more than 252 points."""
@@ -139,18 +139,20 @@ def plan_on_grid(
             values[p] += DAMPING * change[p]
         if most - least <= tolerance:
             break
-    q += remaining_value(change, discount)
+    q += remaining_value(least, most, discount)
     return moves
 
 
-@inlined
+@spliced
 def _grid_moves(joint: FloatArray, points: FloatArray, ranks: IntArray) -> GridMoves:
     (count, states), actions, filled = points.shape, len(joint) - 1, 0
     belief, weights, corners = np.empty(states), np.empty(states), np.empty(states, np.int64)
     spans, room = np.empty((actions, count, 2), np.uint64), count * joint.size // states
     moves = GridMoves(spans, np.empty(room, np.uint32), np.empty(room), np.empty(room, np.int64))
     for a in range(actions):
-        resets, first = (joint[a] == joint[a, :, :1]).all(), filled
+        resets, first = True, filled
+        for o, s, n in np.ndindex(joint.shape[1:]):
+            resets &= joint[a, o, s, n] == joint[a, o, 0, n]
         for p in range(count):
             if p == 0 or not resets:
                 first = filled
@@ -161,5 +163,5 @@ def _grid_moves(joint: FloatArray, points: FloatArray, ranks: IntArray) -> GridM
                         for c in range(states):
                             moves.targets[filled], moves.chances[filled] = corners[c], evidence * weights[c]
                             moves.observations[filled], filled = o, filled + 1
-            spans[a, p] = first, filled
+            spans[a, p, 0], spans[a, p, 1] = first, filled
     return moves

@@ -25,7 +25,7 @@ from revealed.agents.belief.kernel import FLOOR
 from revealed.agents.belief.planner import MAX_HORIZON
 from revealed.agents.model import Likelihood
 from revealed.core.arrays import FloatArray, IntArray
-from revealed.core.compiled import inlined, kernel
+from revealed.core.compiled import assign, inlined, kernel
 from revealed.core.elementary import exp
 
 _STEP = 1e-6
@@ -90,7 +90,8 @@ def _value_and_grad(
         best = _through_bellman(q, moves, discount, by_q)
         _through_backup(q, best, moves, len(start), points, ranks, discount * by_q, by_joint)
         by_reward = points.T @ by_q.T
-        for column, probe in enumerate(probes[draw, person, :-1]):
+        for column in range(len(values)):
+            probe = probes[draw, person, column]
             believe(probe, *recipe, transition, emission, reward)
             change = _change(by_joint, joint, joint_moves(transition, emission))
             change += _change(by_reward, own_reward, reward) + _change(by_style, values[-3:], probe[-3:])
@@ -124,7 +125,7 @@ def _through_trials(
     beliefs, by_beliefs, evidence = np.empty((count + 1, states)), np.zeros((count, states)), np.empty(count)
     corners, weights, heights = np.empty(states, np.uint64), np.empty(states), np.empty(states)
     value, odds, total, product, last = np.empty(actions), np.empty(actions), 0.0, 1.0, -1
-    beliefs[0] = start
+    assign(beliefs[0], start)
     for t in range(count):
         choice = choices[t]
         evidence[t] = bayes_update(beliefs[t], joint[choice, observations[t]], beliefs[t + 1])

@@ -72,13 +72,13 @@ def plan(
         if np.ptp(change) <= tolerance * min(np.ptp(reward), widest):
             break
         alphas = best
-    vectors += remaining_value(change, discount)
+    vectors += remaining_value(change.min(), change.max(), discount)
 
 
 @inlined
-def remaining_value(change: FloatArray, discount: float) -> float:
-    """Return what all further rounds would add to every value, after one made this ``change`` (MacQueen, 1966)."""
-    return float(discount / (1 - discount) * (change.min() + change.max()) / 2)
+def remaining_value(least: float, most: float, discount: float) -> float:
+    """Return what all further rounds would add to every value, given the last one's changes (MacQueen, 1966)."""
+    return discount / (1 - discount) * (least + most) / 2
 
 
 @inlined
