@@ -46,13 +46,15 @@ class Batch(NamedTuple):
 
 
 def trial_arrays(trials: Any, inputs: list[str]) -> Any:
-    """Return the fields of a ``Batch`` from ``choices`` to ``closed``, in the form that kernels are compiled for."""
+    """Return the fields of a ``Batch`` from ``choices`` to ``closed``, in the types that kernels are compiled for."""
     words = np.empty((len(trials["choice"]), len(inputs)), np.int64)
     for column, name in enumerate(inputs):
         own = trials[input_column(name)]
         words[:, column] = own if name == "stimulus" else np.asarray(own, float).view(np.int64)
-    parts = trials["choice"], trials["observation"], trials["pay"], words, trials["closed"]
-    return [np.require(part, float if at == 2 else np.int64, ["C", "W"]) for at, part in enumerate(parts)]
+    choices, observations, closed = (
+        np.asarray(trials[name], np.int64) for name in ("choice", "observation", "closed")
+    )
+    return choices, observations, np.asarray(trials["pay"], float), words, closed
 
 
 def input_column(name: str) -> str:
@@ -76,19 +78,23 @@ class Streams:
         """The events, stream by stream."""
         return np.argsort(self._streams, kind="stable") if self.apart else slice(None)
 
-    def in_log_order(self, played: np.ndarray, axis: int = 0) -> np.ndarray:
-        """Undo ``order`` along an axis of events."""
-        return played.take(np.argsort(self.order), axis) if self.apart else played
+    def in_log_order(self, played: np.ndarray) -> np.ndarray:
+        """Undo ``order`` in an array [..., event, entry]."""
+        if self.apart:
+            played[..., self.order, :] = played.copy()
+        return played
 
     def batch(self, inputs: list[str]) -> Batch:
         """Return the batch in which every stream starts afresh."""
         columns = {name: column[self.order] for name, column in self.sequences.columns.items()}
+        # A read-only or strided array would have the kernel compiled again.
+        trials = (np.require(part, requirements=["C", "W"]) for part in trial_arrays(columns, inputs))
         return Batch(
             self._starts.searchsorted(self.sequences.bounds),
             np.append(self._starts, len(self._rows)),
             self._rows[self._starts],
             np.where(np.diff(self._runs, prepend=-1), START, GO_ON),
-            *trial_arrays(columns, inputs),
+            *trials,
         )
 
     def first_states(self, size: int) -> FloatArray:

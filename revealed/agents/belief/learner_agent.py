@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from revealed.agents.belief.batch import RESUME, Batch, trial_arrays
-from revealed.agents.belief.codes import Codes
 from revealed.agents.belief.kernel import Outputs
 from revealed.agents.belief.learner_model import LearnerModel
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.envs.belief.experiments import places
 from revealed.envs.belief.task import BeliefTask, pick
-from revealed.logs.events import MISSED, BeliefLog
+from revealed.logs.events import MISSED
 
 Told = Mapping[str, np.ndarray]
 """Columns [session] of one trial, named as in ``Rules.trials``. ``row`` is the parameters', if not the person's."""
@@ -51,6 +50,7 @@ class LearnerAgent:
                 f"The agent has parameters for {len(self.values):,} people, and more are asked for."
             )
         self._rng, self._person, self._order = rng, person, person.argsort(kind="stable")
+        self._ranks = self._order.argsort()
         self._offsets = np.append(0, np.bincount(person).cumsum()), np.arange(sessions + 1)
         self._records, self._trial = model.layout.fresh(people), dict[str, Any]()
         self._stimuli = 3 if model.staged else len(model.rules.stimuli) if model.apart else 1
@@ -73,14 +73,14 @@ class LearnerAgent:
             raise ValueError(
                 f"{model.name} must be shown its stimuli or inputs, which this task does not have."
             )
-        chosen, observed = seen[:, 0] < rules.actions, seen[:, 1] < rules.observations
         if self._trial:
+            chosen, observed = seen[:, 0] < rules.actions, seen[:, 1] < rules.observations
+            outcome = seen[:, 1] * observed
+            told = chosen & (observed | (rules.observations == 1))
             self._trial |= {
                 "choice": np.where(chosen, seen[:, 0], MISSED),
-                "observation": np.where(
-                    chosen & (observed | (rules.observations == 1)), seen[:, 1] * observed, MISSED
-                ),
-                "pay": rules.payout[seen[:, 1] * observed],
+                "observation": np.where(told, outcome, MISSED),
+                "pay": rules.payout[outcome],
                 **(brought or {}),
             }
             slots = self._play(Outputs(final=(final := layout.words(len(seen)))))
@@ -92,14 +92,10 @@ class LearnerAgent:
             self._trial["stimulus"] = places(seen[:, 1])
         chances, before = np.empty((1, len(seen), rules.actions)), layout.words(len(seen))
         self._play(Outputs(chances, before))
-        memory, places_in_batch = layout.records(before), self._order.argsort()
+        memory = layout.records(before)
         if "belief" in (memory.dtype.names or ()) and memory["belief"].ndim == 1:
-            self.belief = memory["belief"][places_in_batch]
-        return np.asarray(chances[0, places_in_batch])
-
-    def replay(self, log: BeliefLog, codes: Codes | None = None) -> tuple[FloatArray, dict[str, FloatArray]]:
-        """Return ``LearnerModel.trace`` of a log of these people, in their order."""
-        return self.model.trace(self.model.sequences(log), self.values[np.arange(len(log.people))], codes)
+            self.belief = memory["belief"][self._ranks]
+        return np.asarray(chances[0, self._ranks])
 
     def _play(self, outputs: Outputs) -> IntArray:
         """Play one trial of each session, person by person. Return the places of the memories that it used."""

@@ -90,7 +90,8 @@ class LearnerModel(Model):
         session = rules.invented(
             rng.integers(rules.actions, size=50), rng.integers(rules.observations, size=50), [50]
         )
-        batch, positions = self._batch(self.sequences(session)), rng.normal(self.centre, 0.5)[None, None]
+        batch = self._batch(self._streams(self.sequences(session)))
+        positions = rng.normal(self.centre, 0.5)[None, None]
         kernel = compiled(self.learner, self._layouts[1])
         try:
             found, gradient = self._differentiated(kernel, batch, np.ones((1, 1)))(positions)
@@ -126,7 +127,7 @@ class LearnerModel(Model):
 
         It is by dual numbers, or by the function ``with_gradient`` of the learner's own class, which is not inherited.
         """
-        batch = self._cached_batch(sequences)
+        batch = self._cached_batch(self._streams(sequences))
         fresh, own = not (batch.origins == RESUME).any(), vars(type(self.learner)).get("with_gradient")
         plain = not batch.closed.any() and (batch.observations >= 0).all()
         if own and plain and loadings is None and (batch.origins == START).all():
@@ -147,15 +148,13 @@ class LearnerModel(Model):
 
         def value_and_grad(positions: FloatArray) -> tuple[FloatArray, FloatArray]:
             positions = np.require(positions, float, ["C", "W"])
+            seeds = (seeded(positions, bounds, loadings, first) for first in range(0, directions, WIDTH))
             passes = [
-                kernel(layout.fresh(), seeded(positions, bounds, loadings, first), batch, outputs).reshape(
-                    len(positions), -1, 1 + WIDTH
-                )
-                for first in range(0, directions, WIDTH)
+                kernel(layout.fresh(), each, batch, outputs).reshape(len(positions), -1, 1 + WIDTH)
+                for each in seeds
             ]
-            return passes[0][..., 0], np.concatenate([each[..., 1:] for each in passes], axis=2)[
-                ..., :directions
-            ]
+            gradient = np.concatenate([each[..., 1:] for each in passes], axis=2)
+            return passes[0][..., 0], gradient[..., :directions]
 
         return value_and_grad
 
@@ -165,15 +164,16 @@ class LearnerModel(Model):
     def probabilities_at(self, sequences: Sequences, values: FloatArray) -> FloatArray:
         """The same at ``values`` [draw, person, parameter], which may lie on their bounds."""
         chances = np.empty((len(values), sequences.offsets[-1], self.rules.actions))
-        self._run(self._cached_batch(sequences), values, chances=chances)
-        return self._streams(sequences).in_log_order(chances, 1)
+        streams = self._streams(sequences)
+        self._run(self._cached_batch(streams), values, chances=chances)
+        return streams.in_log_order(chances)
 
     def final_states(self, sequences: Sequences, positions: FloatArray) -> FloatArray:
-        batch = self._batch(sequences)
+        batch = self._batch(streams := self._streams(sequences))
         final = self.layout.words(len(batch.rows))
         self._run(batch, self.values(positions)[None], final=final)
         held = np.nan_to_num(structured_to_unstructured(self.layout.records(final), float))
-        return self._streams(sequences).last_states(held)
+        return streams.last_states(held)
 
     def cost(self, sequences: Sequences) -> FloatArray:
         preparing, per_trial = self.learner.nanoseconds or (0, 4 * self.rules.actions)
@@ -190,10 +190,10 @@ class LearnerModel(Model):
         ``prediction_error`` and the ``surprise`` of the outcome. Columns are named by ``codes``, or else by numbers.
         """
         codes, events = codes or Codes.of(None, self.rules), sequences.offsets[-1]
-        chances = np.empty((1, events, self.rules.actions))
+        streams, chances = self._streams(sequences), np.empty((1, events, self.rules.actions))
         before, after = self.layout.words(events), self.layout.words(events)
-        self._run(self._batch(sequences), values[None], chances=chances, before=before, after=after)
-        chances, before, after = map(self._streams(sequences).in_log_order, (chances[0], before, after))
+        self._run(self._batch(streams), values[None], chances=chances, before=before, after=after)
+        chances, before, after = map(streams.in_log_order, (chances[0], before, after))
         names = [name for name in self.layout.memory.names or () if name != "last" and name[0] != "_"]
         held = self.learner.reports or [name for name in names if name not in AFTERWARDS]
         columns: dict[str, FloatArray] = {}
@@ -215,7 +215,7 @@ class LearnerModel(Model):
         sequences, steps = self.sequences(log), _ORDINARY * np.diag(self.widths)
         probes = self.values(self.centre + np.concatenate([0 * steps[[0, 0]], steps, -steps]))
         everyone = probes[:, None].repeat(len(sequences), axis=1)
-        totals = self._run(self._cached_batch(sequences), everyone).sum(axis=1)
+        totals = self._run(self._cached_batch(self._streams(sequences)), everyone).sum(axis=1)
         for probe in np.flatnonzero(np.isnan(totals)):
             broken = np.isnan(self.probabilities_at(sequences, everyone[[probe]])[0]).any(axis=1)
             values = ", ".join(map("{} = {:.3g}".format, self.names, probes[probe]))
@@ -246,9 +246,9 @@ class LearnerModel(Model):
     def _streams(self, sequences: Sequences) -> Streams:
         return Streams(sequences, self.apart, self.carries_over)
 
-    def _batch(self, sequences: Sequences) -> Batch:
-        batch = (streams := self._streams(sequences)).batch(self.inputs)
-        if np.isnan(sequences.states).all():
+    def _batch(self, streams: Streams) -> Batch:
+        batch = streams.batch(self.inputs)
+        if np.isnan(streams.sequences.states).all():
             return batch
         states = streams.first_states(self.layout.size)
         records = unstructured_to_structured(np.nan_to_num(states), self.layout.memory)
@@ -257,12 +257,12 @@ class LearnerModel(Model):
             memories=np.ascontiguousarray(records)[:, None].view(np.int64),
         )
 
-    def _cached_batch(self, sequences: Sequences) -> Batch:
+    def _cached_batch(self, streams: Streams) -> Batch:
         """Return the batch, with the values worked out once if no parameter affects them."""
-        batch = self._batch(sequences)
+        batch = self._batch(streams)
         if not self.learner.parameter_free_values:
             return batch
-        before = self.layout.words(sequences.offsets[-1])
+        before = self.layout.words(len(batch.choices))
         self._run(batch._replace(rows=0 * batch.rows), self.values(self.centre)[None, None], before=before)
         return batch._replace(cached=self.layout.records(before)["value"].copy())
 

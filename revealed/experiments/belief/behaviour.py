@@ -49,12 +49,13 @@ def compare_behaviour(
     log, rng = first_trials(fit.log, _MOST_STEPS, _MOST_EVENTS), np.random.default_rng(seed)
     design, real, copies = Schedule.of(log, fit.rules, schedule), list[pd.DataFrame](), []
     usual, own = STANDARD.get(fit.rules.experiment, {STAY: stay}), found_statistics(statistics)
+    trials = _trial_table(log, fit)
     for agent, rows in fit.drawn_players(log, COPIES):
         plan = design.with_states(rng)
         best = {} if plan.best_actions is None else {REVERSAL: partial(_reversal, log, plan.best_actions)}
         if best or not real:
-            real.append(_measures(log, fit, usual | best | own))
-        copies.append(_measures(plan.play(agent, rng, rows), fit, usual | best | own))
+            real.append(_measures(trials, usual | best | own))
+        copies.append(_measures(_trial_table(plan.play(agent, rng, rows), fit), usual | best | own))
     shares, counts, simulated = (
         pd.DataFrame([each[part].reindex(real[0].index) for each in measured]).reset_index(drop=True)
         for part, measured in (("mean", real), ("count", real), ("mean", copies))
@@ -96,10 +97,10 @@ def found_statistics(statistics: Statistics) -> dict[str, Statistic]:
     return {name + f" {at + 1}" * (names.count(name) > 1): functions[at] for at, name in enumerate(names)}
 
 
-def _measures(log: BeliefLog, fit: BeliefFit, statistics: Mapping[str, Statistic]) -> pd.DataFrame:
-    """Return the ``mean`` and any ``count`` of each measure, indexed [(measure, at)]."""
-    codes, seen, rows = fit.codes(), fit.sequences(log), {}
-    trials = log.table.assign(
+def _trial_table(log: BeliefLog, fit: BeliefFit) -> pd.DataFrame:
+    """Return what a statistic is given."""
+    codes, seen = fit.codes(), fit.sequences(log)
+    return log.table.assign(
         action=codes.by_trial(log, {})["action"],
         choice=np.where(log.actions < 0, np.nan, log.actions),
         observation=pd.Categorical.from_codes(
@@ -107,6 +108,11 @@ def _measures(log: BeliefLog, fit: BeliefFit, statistics: Mapping[str, Statistic
         ),
         pay=np.where(log.observations < 0, np.nan, seen["pay"]),
     )
+
+
+def _measures(trials: pd.DataFrame, statistics: Mapping[str, Statistic]) -> pd.DataFrame:
+    """Return the ``mean`` and any ``count`` of each measure, indexed [(measure, at)]."""
+    rows = {}
     for name, statistic in statistics.items():
         try:
             result = statistic(trials.copy())

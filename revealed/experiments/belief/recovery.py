@@ -74,12 +74,11 @@ def measure(cohort: BeliefCohort, fit: BeliefFit, seed: int) -> BeliefValidation
         if isinstance(fit, ParameterFit) and (type(fit.model.learner), fit.model.names) == kind:
             rows, each = _score_parameters(cohort, agent, fit, test)
             parts = {"by_parameter": each, "extras": {"coverage": float(each["coverage"].mean())}}
-        rows[TRUE] = {"loss": log_loss(agent.replay(test)[0], test.actions)}
+        true = agent.model.probabilities_at(agent.model.sequences(test), agent.values[None])[0]
+        rows[TRUE] = {"loss": log_loss(true, test.actions)}
     rows[fit.method]["loss"] = log_loss(fit.replay(test)[0], test.actions)
-    guesses = fit.baselines.chances(fit.sequences(test), np.full(len(test.lengths), -1))[
-        test.actions != MISSED
-    ]
-    rows |= {name: {"loss": -np.log(chances).mean()} for name, chances in guesses.items()}
+    guesses = fit.baselines.chances(fit.sequences(test), np.full(len(test.lengths), -1))
+    rows |= {name: {"loss": -np.log(own).mean()} for name, own in guesses[test.actions != MISSED].items()}
     table = pd.DataFrame(rows).T.rename_axis("estimate")
     if TRUE in rows:
         table["excess_loss"] = (table["loss"] - rows[TRUE]["loss"]).drop(TRUE)
@@ -143,10 +142,7 @@ def _score_parameters(
     model, true, trials = agent.model, agent.values, agent.model.sequences(test)
     by_parameter = parameter_scores(pd.DataFrame(true, columns=model.names), fit, fit.model)
     by_parameter.loc[~true.any(axis=0), "coverage"] = np.nan  # no interval can hold a lapse of exactly 0
-    held, guess = (
-        cohort.held(fit.codes()),
-        np.tile(fit.model.values(fit.model.centre), (len(true), 1)),
-    )
+    held, guess = cohort.held(fit.codes()), np.tile(fit.model.values(fit.model.centre), (len(true), 1))
     columns = [name for name in held if name in fit.beliefs and name != "action"]
     columns = [name for name in columns if name.startswith("value")] or columns  # the rest have other units
 

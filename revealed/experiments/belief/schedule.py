@@ -118,11 +118,11 @@ class Schedule:
 
     def _outcomes(self, rng: np.random.Generator) -> Columns:
         """Return what each arm would bring [event, arm]: what it did on a trial of the same session and stimulus."""
-        log, rules, trials = self.log, self.rules, self.rules.trials(self.log)
-        session, arms, count = np.arange(len(log.lengths)).repeat(log.lengths), log.actions, rules.actions
-        counted, outcomes = followed_by_choice(log), {}
+        log, rules = self.log, self.rules
         if rules.observations == 1:
             return {}
+        session, arms, count = np.arange(len(log.lengths)).repeat(log.lengths), log.actions, rules.actions
+        trials, counted, outcomes = rules.trials(log), followed_by_choice(log), {}
         if rules.experiment == TWO_STEP:
             place, planets = places(np.roll(log.observations, 1)), log.observations >= 2
             counted, arms, count = counted & ~planets & (place > 0), arms + 2 * (place == 2), 4

@@ -17,10 +17,10 @@ _POINTS = 6
 
 def stay(trials: pd.DataFrame) -> Any:
     """Whether the last choice for the same stimulus is repeated, by what came of it."""
-    last = trials.groupby([*_SESSION, *trials.columns.intersection(["stimulus"])], observed=True).shift()
-    return _where(trials["choice"] == last["choice"], trials["choice"].notna()).groupby(
-        last["observation"], observed=False
-    )
+    streams = trials.groupby([*_SESSION, *trials.columns.intersection(["stimulus"])], observed=True)
+    last = streams[["choice", "observation"]].shift()
+    repeated = _where(trials["choice"] == last["choice"], trials["choice"].notna())
+    return repeated.groupby(last["observation"], observed=False)
 
 
 def share(trials: pd.DataFrame) -> Any:
@@ -65,10 +65,8 @@ def first_stay(trials: pd.DataFrame) -> Any:
     sessions, first = [trials[key] for key in _SESSION], trials["observation"].cat.codes >= 2
     straight = _where(trials["observation"].cat.codes - 2 == trials["choice"], first)
     common = _where(straight == (straight.groupby(sessions, observed=True).transform("mean") >= 0.5), first)
-    earlier, between = (
-        trials.assign(common=common).groupby(sessions, observed=True).shift(lag) for lag in (2, 1)
-    )
-    paid = between["observation"].cat.codes
+    by_session = trials.assign(common=common).groupby(sessions, observed=True)
+    earlier, paid = by_session[["choice", "common"]].shift(2), by_session["observation"].shift().cat.codes
     kind = 2 * (paid == 0) + (1 - earlier["common"].where(paid.isin([0, 1])))
     names = ["rewarded, common", "rewarded, rare", "unrewarded, common", "unrewarded, rare"]
     kinds = pd.Categorical.from_codes(kind.fillna(-1).astype(int), names)
