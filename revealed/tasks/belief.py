@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from revealed.agents.belief import settings as cohorts
 from revealed.agents.belief.learners import BAYES, IDEAL, LATENT, name_for
 from revealed.core.progress import Progress, silent
+from revealed.envs.belief.experiments import EXPERIMENTS
 from revealed.envs.belief.task import BeliefTask
 from revealed.experiments.belief import settings as experiments
 from revealed.irl.belief import settings as estimators
@@ -44,16 +45,10 @@ class Belief(Task):
         from revealed.irl.belief.fit import read_for_task
 
         if settings.discount is not None:
-            settings.check_discount(name_for(settings.model_for(settings.example)))
-        world = cohorts.fitted_task(settings.example)
-        layout = (
-            settings.experiment.name
-            if settings.experiment and settings.experiment.name != cohorts.BANDIT
-            else ""
-        )
-        return read_for_task(
-            source, world, reading, inputs=read_columns(settings.entrants)[0], layout=layout
-        ), world
+            settings.check_discount(name_for(settings.chosen_model()))
+        world, inputs = cohorts.fitted_task(settings.example), read_columns(settings.entrants)[0]
+        layout = name if (name := str(settings.experiment)) in EXPERIMENTS else ""
+        return read_for_task(source, world, reading, inputs=inputs, layout=layout), world
 
     def load_test(self, source: Any, fitted: Any, world: Any) -> Any:
         from revealed.irl.belief.fit import read_for_task
@@ -107,7 +102,7 @@ class Belief(Task):
 
     def personal_settings(self, settings: Any) -> Any:
         """Rivals are fitted only to choose the best. Learners mix too slowly for a brief run to rank people."""
-        if (model := settings.model_for(settings.example)) == LATENT:
+        if (model := settings.chosen_model()) == LATENT:
             raise ValueError(
                 "This needs named parameters for each person, and the model latent has none. Choose another model, "
                 "or add believed to the task."

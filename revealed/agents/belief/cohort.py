@@ -77,9 +77,9 @@ class BeliefCohort(Cohort):
 
     def files(self) -> dict[str, Any]:
         """What the command line writes, by file name. ``task.json`` holds the world, and no belief."""
-        files = super().files() | (
-            {"task.json": self.task.to_dict()} if isinstance(self.task, BeliefTask) else {}
-        )
+        files = super().files()
+        if isinstance(self.task, BeliefTask):
+            files["task.json"] = self.task.to_dict()
         if own := [model.to_dict() for model in self.models]:
             files["truth.json"] = (
                 {"people": dict(zip(self.log.people, own, strict=True))} if own[1:] else own[0]
@@ -90,7 +90,6 @@ class BeliefCohort(Cohort):
         elif isinstance(self.agent, LearnerAgent):
             held = self.held()
         if held:
-            files["true_beliefs.csv"] = Codes(list(map(str, range(self.task.actions))), []).by_trial(
-                self.log, held
-            )
+            codes = Codes(list(map(str, range(self.task.actions))), [])
+            files["true_beliefs.csv"] = codes.by_trial(self.log, held)
         return files

@@ -60,21 +60,28 @@ class Rules:
     @classmethod
     def of_bandit(cls, log: BeliefLog) -> Self:
         """Take the arms and the scale of pay from a log. Its observations become pay above the middle, or not."""
-        if (log.observations == MISSED).all():
-            return cls(max(log.arms, 2), 1, None, *PayScale.between(0, 0))
         pay = log.pay[followed_by_choice(log)]
-        if not len(pay) or not np.ptp(pay):
+        if (log.observations != MISSED).any() and not (len(pay) and np.ptp(pay)):
             raise ValueError(
                 "Every trial of this log that a choice follows pays the same, so there is nothing to learn from."
             )
-        return cls(max(log.arms, 2), 2, None, *PayScale.of(pay))
+        return cls.of_pay(max(log.arms, 2), pay)
+
+    @classmethod
+    def of_pay(cls, actions: int, pay: FloatArray) -> Self:
+        """Return the rules of a bandit that pays such amounts. With none, its choices have no outcomes."""
+        if not len(pay):
+            return cls(actions, 1, None, *PayScale.between(0, 0))
+        return cls(actions, 2, None, *PayScale.of(pay))
 
     def showing(self, log: BeliefLog, outcomes: Sequence[str]) -> Self:
         """Return these rules with the layout, the stimuli and the inputs of ``log``, of which some are ``outcomes``."""
         stimuli = log.table["stimulus"].cat.categories if "stimulus" in log.table else ()
-        rules = replace(self, stimuli=tuple(dict.fromkeys(map(code, stimuli))), experiment=log.layout or None)
         rules = replace(
-            rules, restricted=bool((log.closed | ((log.actions >= 0) > (log.observations >= 0))).any())
+            self,
+            stimuli=tuple(dict.fromkeys(map(code, stimuli))),
+            restricted=bool((log.closed | ((log.actions >= 0) > (log.observations >= 0))).any()),
+            experiment=log.layout or None,
         )
         if not log.inputs:
             return rules
@@ -116,17 +123,17 @@ class Rules:
             raise ValueError("This log has an observation that is out of range for the task.")
         else:
             pay = self.payout[observations := log.observations.clip(0)]
-        told = (log.actions != MISSED) & ((log.observations != MISSED) | (self.observations == 1))
+        played = log.actions != MISSED
+        told = played & ((log.observations != MISSED) | (self.observations == 1))
         columns = {}
-        for name, numbers in ((name, log.numbers(name)) for name in self.examples):
-            if (
-                wrong := ~np.isfinite(numbers) & (told if name in self.outcomes else log.actions != MISSED)
-            ).any():
+        for name in self.examples:
+            numbers = log.numbers(name)
+            if (wrong := ~np.isfinite(numbers) & (told if name in self.outcomes else played)).any():
                 raise ValueError(f"{log.place(wrong.argmax())} has no number for the input {name!r}.")
             columns[input_column(name)] = _filled(numbers).fillna(0).to_numpy()
         if self.stimuli:
             columns["stimulus"] = self._stimulus_numbers(log)
-        observations = np.where(told | (log.actions == MISSED), observations, MISSED)
+        observations = np.where(told | ~played, observations, MISSED)
         return Sequences.of(
             log, choice=log.actions, observation=observations, pay=pay, closed=log.closed, **columns
         )

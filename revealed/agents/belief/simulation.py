@@ -77,10 +77,7 @@ def _experiment_rules(experiment: Experiment, task: BeliefTask | None, rng: np.r
         experiment, BeliefLog.from_arrays(0, 0, lengths, np.arange(len(lengths))), rng
     )
     pay = outcomes.get("pay", np.empty(0))
-    if len(pay := pay[np.isfinite(pay)]):
-        rules = Rules.of_task(task) if task else Rules(experiment.actions, 2, None, *PayScale.of(pay))
-    else:
-        rules = Rules(experiment.actions, 1, None, *PayScale.between(0, 0))
+    rules = Rules.of_task(task) if task else Rules.of_pay(experiment.actions, pay[np.isfinite(pay)])
     return rules.showing(log, [name for name in log.inputs if name in outcomes])
 
 

@@ -9,7 +9,6 @@ import math
 import re
 from collections.abc import Iterator
 from itertools import chain
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -46,12 +45,12 @@ _KEYWORD = re.compile(
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
-def read_pomdp(path: str | PathLike[str]) -> dict[str, Any]:
+def read_pomdp(path: Path) -> dict[str, Any]:
     """Return the task in a ``.POMDP`` file. A reward that depends on what follows an action becomes its mean."""
-    if Path(path).stat().st_size > MAX_BYTES:
+    if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes for a .POMDP file.")
     try:
-        return parse_pomdp(Path(path).read_text("utf-8-sig"))
+        return parse_pomdp(path.read_text("utf-8-sig"))
     except UnicodeError:
         raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except ValueError as error:

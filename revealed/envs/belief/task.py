@@ -179,9 +179,8 @@ class BeliefTask:
             if missing := [key for key in _REQUIRED if key not in source]:
                 raise ValueError(f"The task has no {missing[0]!r}; it needs {', '.join(_REQUIRED)}.")
             return cls(**source)
-        content = (
-            read_pomdp(source) if Path(source).suffix.casefold() == ".pomdp" else read_json(Path(source))
-        )
+        path = Path(source)
+        content = read_pomdp(path) if path.suffix.casefold() == ".pomdp" else read_json(path)
         if not isinstance(content, dict):
             raise ValueError(f"{source} must hold one JSON object, with {', '.join(_REQUIRED)}.")
         try:

@@ -41,10 +41,8 @@ class BeliefVectorEnv(SessionVectorEnv):
         self.task = task if isinstance(task, BeliefTask) else BeliefTask.read(task)
         self.steps = min(steps, self._limit or steps)
         self._set_spaces(self.task.actions, MultiDiscrete(self.task.nothing_seen + 1))
-        self._seen, self._states = (
-            np.tile(self.task.nothing_seen, (num_envs, 1)),
-            np.zeros(num_envs, np.int64),
-        )
+        self._seen = np.tile(self.task.nothing_seen, (num_envs, 1))
+        self._states = np.zeros(num_envs, np.int64)
 
     def _restart(self, chosen: IntArray) -> None:
         self._states[chosen] = self.task.start(self.np_random, len(chosen))

@@ -32,7 +32,7 @@ class ValidationSettings(CohortSettings, FitSettings):
     """The simulated world and people, and the model to fit."""
 
     def check(self) -> None:
-        self.model_for(self.example)
+        self.chosen_model()
 
     @property
     def player(self) -> LearnerChoice:

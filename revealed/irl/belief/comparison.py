@@ -1,8 +1,8 @@
 """Rival models' losses on held-out trials, and what may be concluded from them (docs/belief.md, "Comparison")."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,13 +26,6 @@ class BeliefComparison(Comparison):
 
     posteriors: dict[str, Any] = field(default_factory=dict)
     """The learners' brief fits. They are not saved."""
-
-    @classmethod
-    def with_fits(cls, comparison: Comparison, posteriors: dict[str, Any]) -> Self:
-        return cls(
-            **{each.name: getattr(comparison, each.name) for each in fields(comparison)},
-            posteriors=posteriors,
-        )
 
     @property
     def best(self) -> str:

@@ -45,10 +45,8 @@ def fisher_matrix(task: BeliefTask, model: BeliefModel, trials: Sequences) -> Fl
     length = -(-events // _BLOCKS)
     cuts = np.union1d(trials.offsets, np.arange(0, events, length))
     starts, stops = cuts[:-1], cuts[1:]
-    past, (batches, slots) = (
-        starts - trials.positions[starts].clip(max=_MEMORY),
-        np.divmod(starts // length, _BATCH),
-    )
+    past = starts - trials.positions[starts].clip(max=_MEMORY)
+    batches, slots = np.divmod(starts // length, _BATCH)
     matrix = np.zeros((model.transition.size + model.emission.size,) * 2)
     for batch in range(batches[-1] + 1):
         spans = (np.column_stack([past, ends, slots])[batches == batch] for ends in (stops, starts))

@@ -39,26 +39,24 @@ _TABLE_ITERATIONS, _MOST_STIMULI = 2_000, 50
 
 def estimate(log: BeliefLog, world: BeliefTask | None, settings: FitSettings) -> BeliefFit:
     """Fit the model that ``settings`` name, or the task's usual one. ``world`` is None for a bandit."""
-    choice, named = settings.model_for(settings.example), settings.named_rivals
+    choice, named = settings.chosen_model(), settings.named_rivals
     check_count("The number of trials that were not missed", int((log.actions != MISSED).sum()), 2)
-    rules = (Rules.of_task(world) if world else Rules.of_bandit(log)).showing(
-        log, read_columns(settings.entrants)[1]
-    )
+    rules = Rules.of_task(world) if world else Rules.of_bandit(log)
+    rules = rules.showing(log, read_columns(settings.entrants)[1])
     if settings.carry_over:
         check_session_order(log)
         rules = replace(rules, carry_over=True)
     _check_conditions(log, Formula.of(log, settings.by, settings.reference), rules.outcomes)
+    latent_named = LATENT in (choice, *(named or ()))
     plain = replace(rules, experiment=None, examples={}).plain
-    if LATENT in (choice, *(named or ())) and not plain:
+    if latent_named and not plain:
         raise ValueError(
             "The model latent has no place for stimuli, closed options, trials without feedback or carry-over. "
             "Choose a learner with --model."
         )
     rivals, tabular = Rivals(rules, _learners(choice, named, rules, log), settings.seed), None
     may_win = choice == BEST and named is None and not settings.groups and plain and not rules.experiment
-    if LATENT in (choice, *(named or ())) or (
-        may_win and world and not (has_own_filter(world) or obstacle_to_tables(world))
-    ):
+    if latent_named or (may_win and world and not (has_own_filter(world) or obstacle_to_tables(world))):
         tabular = fit_tables(settings, rules, log)
         rivals = replace(rivals, tables=partial(_refit_tables, tabular, settings))
     held_out = rivals.compare(log, settings.progress, whole=True) if choice == BEST else None

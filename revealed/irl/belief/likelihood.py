@@ -115,11 +115,8 @@ class Likelihood:
         sums = tuple(np.zeros((spans[-1, 2] + 1, *table.shape)) for table in self._tables)
         initial = (trials.states if trials.states.size else self.task.initial[None]).clip(NEVER)
         events = trials["choice"], trials["observation"]
-        return (
-            forward_backward(*events, spans, initial, self._tables, sums, path, backward, keep),
-            *sums,
-            path,
-        )
+        total = forward_backward(*events, spans, initial, self._tables, sums, path, backward, keep)
+        return total, *sums, path
 
     def _counts(self, slope: FloatArray, left: FloatArray, arrived: FloatArray) -> Counts:
         moves = self._transition * (slope[..., :-1, :, :] + self.policy.T[..., None] * slope[..., -1:, :, :])

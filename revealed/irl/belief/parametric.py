@@ -59,9 +59,8 @@ class ParameterFit(BeliefFit):
         spreads = np.array([0 if item.shared else item.spread for item in model.parameters])
         vague = np.sqrt(model.widths**2 + 2 * spreads**2)
         own = position_information(model, self.sequences(self.log), medians).diagonal(axis1=1, axis2=2)
-        informed = ((own * vague**2 > 1) | (spreads == 0)) & (
-            self.posterior.score_sd.to_numpy() <= NARROWED * vague
-        )
+        narrow = self.posterior.score_sd.to_numpy() <= NARROWED * vague
+        informed = narrow & ((own * vague**2 > 1) | (spreads == 0))
         supported = self.comparison.supports_people(self.name).reindex(self.people_ids, fill_value=False)
         return self.long_table().assign(identified=(informed & np.outer(supported, self._told)).ravel())
 
@@ -72,10 +71,8 @@ class ParameterFit(BeliefFit):
         ``reliability`` is the share of the variance between people that the log resolves; NaN for one person.
         """
         table, positions = self.posterior.population, self.posterior.scores(_MOST_REPLAYS)
-        narrow, between = (
-            table["score_sd"] <= NARROWED * self.model.widths,
-            positions.var(axis=1).mean(axis=0),
-        )
+        narrow = table["score_sd"] <= NARROWED * self.model.widths
+        between = positions.var(axis=1).mean(axis=0)
         return table[["parameter", "estimate", "lower", "upper"]].assign(
             identified=narrow & self._told & self.comparison.supports(self.name),
             spread=table["spread"],

@@ -1,7 +1,7 @@
 """Fitting rival models to a log, and scoring each on trials that it has not seen (docs/belief.md, "Comparison")."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,14 @@ from revealed.agents.belief.learners import HABIT, LATENT
 from revealed.core.progress import Progress, silent
 from revealed.irl.baselines import chosen, held_out_chances
 from revealed.irl.belief.comparison import SWAPPED, BeliefComparison
-from revealed.irl.comparison import Comparison
 from revealed.irl.fit import Fit
 from revealed.irl.held_out import split_in_time
-from revealed.irl.inference import Posterior, sample_posterior
+from revealed.irl.inference import sample_posterior
 from revealed.irl.inference.leave_one_out import LeaveOneOut
 from revealed.logs.events import MISSED, BeliefLog
 from revealed.logs.sequences import Sequences
+
+TableFitter = Callable[[BeliefLog], Fit]
 
 LATER_SHARE = 0.2
 ENOUGH_TRIALS, ENOUGH_EACH = 40_000, 300
@@ -43,7 +44,7 @@ class Rivals:
     learners: dict[str, LearnerModel]
     """By name, with the fitted one first."""
     seed: int
-    tables: Callable[[BeliefLog], Fit] | None = None
+    tables: TableFitter | None = None
 
     def compare(
         self, log: BeliefLog, progress: Progress = silent, *, whole: bool = False
@@ -53,16 +54,8 @@ class Rivals:
         Unless every trial must count (``whole``), people are held out with only the first trials of a long log.
         """
         models = self._with_swapped(log)
-        if tables := self.tables:
-            split = split_in_time(log, log.actions != MISSED, LATER_SHARE, "trial")
-            posteriors = self._fit(models, split.train, progress)
-
-            def predict(train: BeliefLog, test: BeliefLog, repeat: int) -> pd.DataFrame:
-                fit = tables(train)
-                chances = [each.forecast(test).chances for each in (fit, *posteriors.values())]
-                return pd.concat(chances, axis=1).rename(columns={fit.label: LATENT})
-
-            return BeliefComparison.with_fits(split.compare([predict]), posteriors)
+        if self.tables:
+            return self._on_last_trials(models, self.tables, log, progress)
         words = "each person in turn, with every trial predicted from the other people and their own earlier trials"
         ranks, most = Sequences.of(log).ranks, max(ENOUGH_EACH, ENOUGH_TRIALS // len(log.people))
         if not whole and ranks.max() >= most and len(log) > ENOUGH_TRIALS:
@@ -76,21 +69,25 @@ class Rivals:
             )
             chances[name] = chosen(at_estimates[0], log.actions)
         # The losses at the estimates give only the floor of an error. A learner's own are its held-out evidence.
-        found = Comparison.of(chances[log.actions != MISSED], log, words)
+        found = BeliefComparison.of(chances[log.actions != MISSED], log, words)
         for name, evidence in scored.items():
             found = found.with_evidence(name, evidence)
         found = found.sharpened(scorer.again, [HABIT] if whole else [HABIT, next(iter(models))])
-        return BeliefComparison.with_fits(found, posteriors)
+        return replace(found, posteriors=posteriors)
 
-    def _fit(
-        self, models: dict[str, LearnerModel], log: BeliefLog, progress: Progress
-    ) -> dict[str, Posterior]:
-        posteriors: dict[str, Posterior] = {}
-        for name, model in models.items():
-            progress("Comparing models", len(posteriors), len(models))
-            posteriors[name] = sample_posterior(model, log, brief=True, seed=self.seed)
+    def _on_last_trials(
+        self, models: dict[str, LearnerModel], tables: TableFitter, log: BeliefLog, progress: Progress
+    ) -> BeliefComparison:
+        split, posteriors = split_in_time(log, log.actions != MISSED, LATER_SHARE, "trial"), {}
+        for done, (name, model) in enumerate(models.items()):
+            progress("Comparing models", done, len(models))
+            posteriors[name] = sample_posterior(model, split.train, brief=True, seed=self.seed)
         progress("Comparing models", len(models), len(models))
-        return posteriors
+        latent = tables(split.train)
+        forecasts = [fit.forecast(split.test).chances for fit in (latent, *posteriors.values())]
+        chances = pd.concat(forecasts, axis=1).rename(columns={latent.label: LATENT})
+        found = BeliefComparison.of(chances, split.test, split.description)
+        return replace(found, posteriors=posteriors)
 
     def _with_swapped(self, log: BeliefLog) -> dict[str, LearnerModel]:
         """Enter the first learner again with swapped codes, if they suit its typical parameters better.
@@ -99,10 +96,8 @@ class Rivals:
         """
         if self.rules.observations == 2 and self.learners:
             first, *_ = self.learners.values()
-            swapped, typical = (
-                Swapped(SWAPPED, first.source, self.rules),
-                np.tile(first.centre, (1, len(log.people), 1)),
-            )
+            swapped = Swapped(SWAPPED, first.source, self.rules)
+            typical = np.tile(first.centre, (1, len(log.people), 1))
             as_read, exchanged = (
                 each.likelihood(each.sequences(log))(typical)[0].sum() for each in (first, swapped)
             )

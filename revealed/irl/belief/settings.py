@@ -54,11 +54,11 @@ class FitSettings(TaskSettings, PoolingSettings):
     @property
     def entrants(self) -> list[LearnerChoice]:
         """The models that may read inputs. A standard task's own always count, as its checks read theirs."""
-        return [self.model_for(self.example), *self.standard_models, *(self.named_rivals or ())]
+        return [self.chosen_model(), *self.standard_models, *(self.named_rivals or ())]
 
-    def model_for(self, task: BeliefTask) -> LearnerChoice:
+    def chosen_model(self) -> LearnerChoice:
         """Return the model, or else the task's usual one, and refuse the options that do not go with it."""
-        model = self.model
+        model, task = self.model, self.example
         if model is None:
             usual = BAYES if has_own_filter(task) else BEST if name_of(task) else LATENT
             model = [*self.standard_models, usual][0] if self.method == "conditional" else LATENT
@@ -74,12 +74,11 @@ class FitSettings(TaskSettings, PoolingSettings):
         return model
 
     def outputs(self) -> list[str]:
-        model = self.model_for(self.example)
-        estimates = ["belief.json"] * (model in (LATENT, BEST)) + ["parameters.csv", "correlations.csv"] * (
-            model != LATENT
-        )
+        model = self.chosen_model()
+        of_tables = ["belief.json"] * (model in (LATENT, BEST))
+        of_learners = ["parameters.csv", "correlations.csv"] * (model != LATENT)
         tables = ["beliefs.csv", "trialwise.csv", "models.csv", "best_models.csv"]
-        return [*estimates, *tables, *PoolingSettings.outputs(self)]
+        return [*of_tables, *of_learners, *tables, *PoolingSettings.outputs(self)]
 
 
 def obstacle_to_tables(task: BeliefTask) -> str | None:
