@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 
 from revealed import simulate_belief
+from tests.tasks.belief.rough import rough_fits  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("rough_fits")
 
 PLUGINS = """
 import revealed
@@ -80,7 +83,8 @@ def test_a_spreadsheet_with_its_own_words_is_fitted_and_predicted(cli):
 
 
 def test_tiger_validates(cli):
-    run = cli("validate", "belief", "--task", "tiger", "--people", 3, "--max-iterations", 8, "--out", "out")
+    quick = "--people", 5, "--steps", 60, "--max-iterations", 8
+    run = cli("validate", "belief", "--task", "tiger", *quick, "--out", "out")
     assert "did not converge" in run.out
     assert set(pd.read_csv("out/truth.csv")["parameter"]) == {
         "accuracy",

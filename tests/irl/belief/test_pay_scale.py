@@ -14,6 +14,7 @@ from revealed.agents.belief.learner import Rules
 from revealed.envs.belief.pomdp import parse_pomdp
 from revealed.logs.pay import PayScale
 from tests.envs.belief.test_task_files import TIGER
+from tests.tasks.belief.rough import rough_fits  # noqa: F401
 
 
 @pytest.fixture(scope="module", params=["bandit", "reversal"])
@@ -21,12 +22,13 @@ def trials(request):
     return simulate_belief(task=request.param, agent="rescorla-wagner", people=4, steps=60).log.to_frame()
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_a_sessions_last_pay_changes_nothing(trials):
     trials = trials.copy()
     trials.loc[trials["step"] == 59, ["action", "observation"]] = None  # so the last trial played is 58
     changed = trials.assign(observation=trials["observation"].mask(trials["step"] == 58, 3000))
     fits = [
-        fit_belief(log, task="bandit", model="rescorla-wagner", rivals="none", max_iterations=4)
+        fit_belief(log, task="bandit", model="rescorla-wagner", rivals="none", brief=True)
         for log in (trials, changed)
     ]
     for table in (

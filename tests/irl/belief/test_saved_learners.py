@@ -17,6 +17,7 @@ def moved(value, pay, rate):
 
 class Mine(Learner):
     parameters = [Parameter("rate", 0.3, 0, 1), Parameter("sharpness", 3.0, 0)]
+    differentiable = False
 
     def start(self):
         self.value, self.run = np.zeros(2), 0
@@ -39,7 +40,7 @@ def learner(old="", new=""):
 @pytest.fixture(scope="module")
 def fit():
     log = revealed.simulate_belief(task="reversal", people=3, steps=30).log
-    return revealed.fit_belief(log, task="reversal", model=learner(), rivals="none", max_iterations=4)
+    return revealed.fit_belief(log, task="reversal", model=learner(), rivals="none", brief=True)
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,11 @@ from revealed.experiments.belief import behaviour, design
 from revealed.irl.belief import fisher, likelihood, parametric, rivals
 from revealed.irl.belief.likelihood import Likelihood
 from tests.agents.belief.oracles import random_problem, trials_of
+from tests.tasks.belief.rough import rough_fits  # noqa: F401
 
-QUICK = {"task": "reversal", "rivals": "none", "max_iterations": 20}
+pytestmark = pytest.mark.usefixtures("rough_fits")
+
+QUICK = {"task": "reversal", "rivals": "none", "brief": True, "max_iterations": 20}
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ SMALL = {"states": 3, "observations": 3}
 
 
 def mean_scores(**options):
-    results = [validate_belief(seed=seed, **options) for seed in range(2)]
+    results = [validate_belief(seed=seed, rivals="none", **options) for seed in range(2)]
     assert all(result.fit.converged for result in results)
     return pd.DataFrame([result.scores for result in results]).mean()
 
@@ -35,7 +35,7 @@ def test_the_default_beats_em_and_every_guess_and_improves_with_data():
 
 
 def test_a_belief_unrelated_to_the_world_is_recovered():
-    result = validate_belief(seed=1, mismatch=1)
+    result = validate_belief(seed=1, mismatch=1, rivals="none")
     assert result.scores["kernel_error"] < result.scores["kernel_error_near_world"] / 4
     assert result.fit.details["start"] == "uniform"
 

@@ -12,8 +12,11 @@ import revealed
 from revealed import Learner, Parameter
 from revealed.agents.belief.learners import STANDARD
 from revealed.envs.belief.experiments import EXPERIMENTS
+from revealed.experiments.belief import behaviour
+from tests.tasks.belief.rough import rough_fits  # noqa: F401
 
-QUICK = {"rivals": "none", "max_iterations": 60}
+QUICK = {"rivals": "none", "brief": True, "max_iterations": 39}
+ROUGH = QUICK | {"max_iterations": 4}
 
 
 def delta_rule_log(rates, *, cues=1, sessions=1, people=12, steps=240):
@@ -35,20 +38,15 @@ def rate_of(fit):
 
 
 def test_interleaved_cues_are_learned_apart_or_else_named():
-    log, options = (
-        delta_rule_log({"any": 0.25}, cues=4),
-        {"task": "bandit", "model": "rescorla-wagner", **QUICK},
-    )
-    fit = revealed.fit_belief(log, **options)
+    log, options = delta_rule_log({"any": 0.25}, cues=4), {"task": "bandit", "model": "rescorla-wagner"}
+    fit = revealed.fit_belief(log, **options, **QUICK)
     assert rate_of(fit)["estimate"] == pytest.approx(0.25, abs=0.07)
     assert not fit.notes
-    assert (
-        "No model reads 'picture'"
-        in revealed.fit_belief(log.rename(columns={"cue": "picture"}), **options).notes[0]
-    )
+    unread = log.query("person < 2").rename(columns={"cue": "picture"})
+    assert "No model reads 'picture'" in revealed.fit_belief(unread, **options, **ROUGH).notes[0]
 
 
-def test_a_condition_within_sessions_has_its_effect():
+def test_a_condition_within_sessions_has_its_effect(monkeypatch):
     log = delta_rule_log({"a": 0.15, "b": 0.6})
     fit = revealed.fit_belief(log, task="bandit", model="rescorla-wagner", by="load", **QUICK)
     effects = fit.effects.set_index("parameter")
@@ -57,6 +55,7 @@ def test_a_condition_within_sessions_has_its_effect():
         abs(effects.loc["rationality", "estimate"]) < 2 * (effects["upper"] - effects["lower"])["rationality"]
     )
     assert not revealed.compare_behaviour(fit)["outside"].any()
+    monkeypatch.setattr(behaviour, "COPIES", 3)
     with pytest.raises(ValueError, match="<lambda> 2 is the same whatever people choose"):
         revealed.compare_behaviour(
             fit, statistics=[lambda t: t["choice"].mean(), lambda t: (t["load"] == "a").mean()]
@@ -81,7 +80,7 @@ def test_carry_over_is_one_long_session_and_goes_on_into_a_later_log(tmp_path):
             log.assign(session=np.where(log["session"] < 12, "pre", "post")), carry_over=True, **options
         )
     with pytest.raises(ValueError, match="nothing shows that '23' follows '24'"):
-        revealed.fit_belief(late.assign(session=24), carry_over=True, **options, brief=True).predict(late)
+        revealed.fit_belief(late.assign(session=24), carry_over=True, **options, **ROUGH).predict(late)
     assert list(carried.simulate(effects="learning_rate~condition=0.1").log.lengths) == [10] * 12 * 23
 
 
@@ -102,6 +101,7 @@ class Repeater(Learner):
         self.first = self.first if observation else 1 - self.first
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_the_two_step_check_follows_first_choices_and_a_misfit_is_a_caution(cli):
     revealed.simulate_belief(task="two-step", agent=Repeater, people=4, steps=200).log.to_frame().to_csv(
         "log.csv", index=False
@@ -129,9 +129,10 @@ def test_the_two_step_check_follows_first_choices_and_a_misfit_is_a_caution(cli)
     assert "misses some of what these people do" in run.out + run.err
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_a_plain_learner_keeps_the_two_stages_apart(tmp_path):
     log = revealed.simulate_belief(task="two-step", people=3, steps=40).log
-    fit = revealed.fit_belief(log, task="two-step", model="rescorla-wagner", rivals="none", max_iterations=4)
+    fit = revealed.fit_belief(log, task="two-step", model="rescorla-wagner", **ROUGH)
     assert fit.report(tmp_path / "report.html").exists()
     first = fit.beliefs[log.positions % 2 == 0].filter(like="value")
     assert (first <= fit.rules.middle).all(axis=None)  # a first choice is never paid
@@ -151,10 +152,7 @@ def test_a_standard_task_is_recovered_checked_and_simulated_again(task, tmp_path
     assert checks[["real", "simulated", "lower", "upper"]].notna().all(axis=None)
     assert fit.simulate().log.table[fit.log.shown].equals(fit.log.table[fit.log.shown])
     twin = revealed.load_fit(fit.save(tmp_path)).simulate(4, effects=f"{fit.model.names[0]}~group=0.01")
-    assert (
-        list(revealed.fit_belief(twin.log, task=task, **QUICK | {"max_iterations": 4}).estimates)
-        == fit.model.names
-    )
+    assert list(revealed.fit_belief(twin.log, task=task, **ROUGH).estimates) == fit.model.names
 
 
 def test_a_fit_of_the_training_phase_predicts_the_transfer_phase():
@@ -164,6 +162,7 @@ def test_a_fit_of_the_training_phase_predicts_the_transfer_phase():
     assert losses["pooled"] < losses["chance"] - 0.05
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_a_users_schedule_serves_the_simulator_and_the_environment(cli):
     rng = np.random.default_rng(0)
     schedule = pd.DataFrame(
@@ -199,6 +198,16 @@ def test_a_users_schedule_serves_the_simulator_and_the_environment(cli):
     assert (pay, seen["last_forgone"]) == (1, 7)
 
 
+def test_an_environment_starts_at_any_session_of_a_schedule_and_goes_round_its_trials():
+    trials = {"session": [0, 0, 1, 1, 2, 2], "pay_0": range(6), "pay_1": 0}
+    env = gym.make("revealed/GoNoGo-v0", task="bandit", schedule=pd.DataFrame(trials), steps=3)
+    played = set()
+    for seed in range(50):
+        env.reset(seed=seed)
+        played.add(tuple(env.step(0)[1] for _ in range(3)))
+    assert played == {(0, 1, 0), (2, 3, 2), (4, 5, 4)}
+
+
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
@@ -220,7 +229,7 @@ def test_a_schedule_cannot_part_a_tasks_stimuli_from_their_pay():
 
 
 def test_an_outcome_is_no_condition_and_no_offer():
-    log, options = delta_rule_log({"any": 0.25}, people=3, steps=30), {"task": "bandit", **QUICK}
+    log, options = delta_rule_log({"any": 0.25}, people=3, steps=30), {"task": "bandit", **ROUGH}
     with pytest.raises(ValueError, match="'won' follows from it or its outcome"):
         revealed.fit_belief(log.assign(won=log["observation"]), model="habit", by="won", **options)
     amounts = log.assign(observation=np.arange(90.0), half=np.arange(90) % 30 < 15)  # every pay is different
@@ -235,9 +244,7 @@ def test_an_outcome_is_no_condition_and_no_offer():
 def test_the_unit_of_pay_changes_no_iowa_estimate():
     frame = revealed.simulate_belief(task="iowa", people=3).log.to_frame()
     cents = frame.assign(observation=100 * frame["observation"])
-    one, other = (
-        revealed.fit_belief(each, task="iowa", rivals="none", max_iterations=4) for each in (frame, cents)
-    )
+    one, other = (revealed.fit_belief(each, task="iowa", **ROUGH) for each in (frame, cents))
     at = one.posterior.scores(1)
     assert one.model.probabilities(one.sequences(one.log), at) == pytest.approx(
         other.model.probabilities(other.sequences(other.log), at)

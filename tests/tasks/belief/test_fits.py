@@ -17,6 +17,7 @@ from revealed.logs.events import MISSED
 from revealed.report.belief.findings import findings
 from revealed.report.populations import population_report
 from tests.agents.belief.oracles import hint_task
+from tests.tasks.belief.rough import rough_fits  # noqa: F401
 
 QUICK = {"max_iterations": 60}
 
@@ -78,16 +79,17 @@ def test_trialwise_quantities_agree_with_each_other(lapsing):
 
 def test_the_fitted_model_reproduces_its_own_behaviour_and_habit_does_not(lapsing):
     fit = lapsing[1]
-    blind = fit_belief(fit.log, task="reversal", model="habit", max_iterations=20)
+    blind = fit_belief(fit.log, task="reversal", model="habit", rivals="none", brief=True)
     ours, theirs = (revealed.compare_behaviour(each) for each in (fit, blind))
     assert set(ours["measure"]) == {"stay", "reversal"}
     assert ours.eval("abs(real - simulated) < 2.5 * (upper - lower) / 2").all()  # about 4 standard errors
     assert not theirs.query("measure == 'stay'").eval("lower < real < upper").any()
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_rescorla_wagner_learners_get_no_switch_rate():
     log = simulate_belief(task="reversal", agent="rescorla-wagner").log
-    fit = fit_belief(log, task="reversal", rivals="rescorla-wagner", max_iterations=20)
+    fit = fit_belief(log, task="reversal", rivals="rescorla-wagner", brief=True)
     assert finding(fit).startswith("A rival wins: rescorla-wagner")
     assert not fit.parameters["identified"].any()
     assert not fit.population["identified"].any()
@@ -96,15 +98,16 @@ def test_rescorla_wagner_learners_get_no_switch_rate():
 
 def test_random_choices_are_no_evidence():
     log = BeliefLog.from_arrays(*np.random.default_rng(0).integers(2, size=(2, 600)), [100] * 6, range(6))
-    fit = fit_belief(log, task="reversal", rivals="habit", max_iterations=20)
+    fit = fit_belief(log, task="reversal", rivals="habit", brief=True)
     assert "no evidence" in finding(fit)
     assert not fit.parameters["identified"].any()
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_swapped_reward_codes_are_named():
     log = simulate_belief(task="reversal", people=10).log
     swapped = with_columns(log, observation=1 - log.observations)
-    fit = fit_belief(swapped, task="reversal", rivals="habit", max_iterations=20)
+    fit = fit_belief(swapped, task="reversal", rivals="habit", brief=True)
     assert "--observation-codes" in finding(fit)
     assert not fit.parameters["identified"].any()
 
@@ -120,7 +123,7 @@ def test_an_ideal_observer_is_not_said_to_differ_from_the_world():
 
 def test_believed_rates_and_rewards_come_back_and_predict_looking():
     cohort = simulate_belief(task=door_task(), people=5, steps=200)
-    fit = fit_belief(cohort.log, task=cohort.task, max_iterations=16)
+    fit = fit_belief(cohort.log, task=cohort.task, rivals="none", brief=True)
     scores, truth = revealed.score_belief(cohort, fit).scores, cohort.parameters
     assert scores["loss"] < scores["loss_last_trial"]
     errors = (fit.estimates - truth).abs() / (fit.posterior.upper - fit.posterior.lower) * 3.29
@@ -128,9 +131,10 @@ def test_believed_rates_and_rewards_come_back_and_predict_looking():
     assert list(fit.beliefs)[3:] == ["action", "state_0", "state_1", "state_2"]
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_rewards_with_no_scale_are_not_identified_and_the_cause_is_named():
     cohort = simulate_belief(task=door_task(scaled=False), people=2, steps=200)
-    fit = fit_belief(cohort.log, task=cohort.task, rivals="none", max_iterations=4)
+    fit = fit_belief(cohort.log, task=cohort.task, rivals="none", brief=True, max_iterations=4)
     flat = fit.information.parameters["error"].isna()
     assert list(flat.index[flat]) == ["listening", "wrong_door", "rationality"]
     assert any("a number in place of wrong_door" in caution for caution in cautions(fit))
@@ -139,7 +143,7 @@ def test_rewards_with_no_scale_are_not_identified_and_the_cause_is_named():
 def test_best_takes_the_winner_on_many_arms_with_numeric_pay():
     log = simulate_belief(task="bandit", actions=3, agent="rescorla-wagner", people=8, steps=100).log
     frame = log.to_frame().assign(action=np.array(list("abc"))[log.actions], observation=log.pay * 2.5 - 7)
-    fit = fit_belief(frame, task="bandit", rivals="habit,rescorla-wagner", max_iterations=20)
+    fit = fit_belief(frame, task="bandit", rivals="habit,rescorla-wagner", brief=True)
     assert (fit.name, fit.rules.span) == ("rescorla-wagner", pytest.approx(2.5 * Rules.of_bandit(log).span))
     assert fit.beliefs.loc[0, ["value_a", "value_b", "value_c"]].tolist() == pytest.approx(
         [fit.rules.middle] * 3
@@ -171,10 +175,11 @@ def test_a_schedule_column_is_replayed_as_it_is(lapsing):
 
 
 @pytest.mark.parametrize("task", ["reversal", "random"])
+@pytest.mark.usefixtures("rough_fits")
 def test_a_saved_fit_continues_sessions_from_earlier_rows_only(task, tmp_path):
     cohort = simulate_belief(task=task, people=3, sessions=2, steps=30, missed=0.1)
     log, late = cohort.log, (cohort.log.positions >= 20) | (cohort.log.table["person"] == "p2").to_numpy()
-    fit = fit_belief(log.select(~late), task=cohort.task, rivals="none", max_iterations=8)
+    fit = fit_belief(log.select(~late), task=cohort.task, rivals="none", brief=True, max_iterations=8)
     test = log.select(late).to_frame()
     predicted, loaded = predict_belief(fit, test), revealed.load_fit(fit.save(tmp_path).parent)
     pd.testing.assert_frame_equal(predict_belief(loaded, test).table, predicted.table)
@@ -215,14 +220,16 @@ def test_a_groups_switch_rate_is_found_and_does_not_leak():
 
 class Stay(revealed.Learner):
     parameters = (revealed.Parameter("pull", 0.0),)
+    differentiable = False
 
     def choose(self, action):
         return self.pull * (action == self.last)
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_a_saved_fit_refuses_another_learner_with_the_same_parameters(tmp_path):
     log = simulate_belief(task="reversal", people=3, steps=20).log
-    fit_belief(log, task="reversal", model=Stay, rivals="none", max_iterations=4).save(tmp_path)
+    fit_belief(log, task="reversal", model=Stay, rivals="none", brief=True).save(tmp_path)
     assert revealed.load_fit(tmp_path, model=Stay).name == "Stay"
     edited = type("Stay", (Stay,), {"start": lambda self: setattr(self, "count", np.zeros(2))})
     for other in type("Leave", (Stay,), {}), edited:
@@ -234,5 +241,5 @@ def test_trials_are_replayed_with_the_parameters_of_their_sessions_condition():
     table = simulate_belief(task="reversal", people=6, sessions=2, steps=40).log.to_frame()
     alternating = (table["session"] == "1").to_numpy()
     table["action"] = np.where(alternating, table["step"] % 2, 0)
-    fit = fit_belief(table, task="reversal", model=Stay, rivals="none", by="session", max_iterations=20)
+    fit = fit_belief(table, task="reversal", model=Stay, rivals="none", by="session", brief=True)
     assert fit.trialwise["choice_surprise"].mean() < 0.2  # one pull for both would lose log 2

@@ -9,9 +9,12 @@ from revealed import fit_belief, simulate_belief
 from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.codes import Codes
 from revealed.agents.belief.learner import Rules
+from tests.tasks.belief.rough import rough_fits  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("rough_fits")
 
 KEYS = ["person", "session", "step"]
-QUICK = {"rivals": "none", "max_iterations": 8}
+QUICK = {"rivals": "none", "brief": True, "max_iterations": 8}
 
 
 @pytest.fixture(scope="module")
