@@ -34,6 +34,17 @@ def short_chains(monkeypatch):
 
 
 @pytest.fixture
+def rough_fits(monkeypatch):
+    """Shorten the warm-up as ``brief`` does, estimate each model's evidence once, and simulate few copies of a log."""
+    from revealed.irl.inference import tuning
+
+    monkeypatch.setattr(tuning, "WARM_UP", tuning.BRIEF_WARM_UP)
+    monkeypatch.setattr(tuning, "REPEAT_BUDGET", 0)
+    monkeypatch.setattr(tuning, "PRIOR_REPEATS", 1)
+    monkeypatch.setattr("revealed.experiments.belief.behaviour.COPIES", 6)
+
+
+@pytest.fixture
 def cli(capsys, monkeypatch, tmp_path):
     """Run the command line in this process, in ``tmp_path``, and give its exit code and what it printed."""
     from revealed.cli.main import main

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from revealed import simulate_belief
-from tests.tasks.belief.rough import rough_fits  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("rough_fits")
 

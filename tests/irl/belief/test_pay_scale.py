@@ -14,7 +14,6 @@ from revealed.agents.belief.learner import Rules
 from revealed.envs.belief.pomdp import parse_pomdp
 from revealed.logs.pay import PayScale
 from tests.envs.belief.test_task_files import TIGER
-from tests.tasks.belief.rough import rough_fits  # noqa: F401
 
 
 @pytest.fixture(scope="module", params=["bandit", "reversal"])

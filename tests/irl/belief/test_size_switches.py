@@ -13,7 +13,6 @@ from revealed.experiments.belief import behaviour, design
 from revealed.irl.belief import fisher, likelihood, parametric, rivals
 from revealed.irl.belief.likelihood import Likelihood
 from tests.agents.belief.oracles import random_problem, trials_of
-from tests.tasks.belief.rough import rough_fits  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("rough_fits")
 

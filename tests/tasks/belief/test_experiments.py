@@ -13,7 +13,6 @@ from revealed import Learner, Parameter
 from revealed.agents.belief.learners import STANDARD
 from revealed.envs.belief.experiments import EXPERIMENTS
 from revealed.experiments.belief import behaviour
-from tests.tasks.belief.rough import rough_fits  # noqa: F401
 
 QUICK = {"rivals": "none", "brief": True, "max_iterations": 39}
 ROUGH = QUICK | {"max_iterations": 4}

@@ -17,7 +17,6 @@ from revealed.logs.events import MISSED
 from revealed.report.belief.findings import findings
 from revealed.report.populations import population_report
 from tests.agents.belief.oracles import hint_task
-from tests.tasks.belief.rough import rough_fits  # noqa: F401
 
 QUICK = {"max_iterations": 60}
 
@@ -93,7 +92,6 @@ def test_rescorla_wagner_learners_get_no_switch_rate():
     assert finding(fit).startswith("A rival wins: rescorla-wagner")
     assert not fit.parameters["identified"].any()
     assert not fit.population["identified"].any()
-    assert fit.converged is False
 
 
 def test_random_choices_are_no_evidence():

@@ -9,7 +9,6 @@ from revealed import fit_belief, simulate_belief
 from revealed.agents.belief.catalogue import learner_model
 from revealed.agents.belief.codes import Codes
 from revealed.agents.belief.learner import Rules
-from tests.tasks.belief.rough import rough_fits  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("rough_fits")
 
