@@ -1,7 +1,6 @@
 """Maximum likelihood by Fisher scoring in a trust region."""
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +8,6 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.linalg import lsqr
 
 from revealed.agents.planning.planner import NoSolutionError
-from revealed.core import newton
 from revealed.core.arrays import FloatArray
 from revealed.core.progress import Progress, silent
 from revealed.irl.planning.likelihood import Expansion, SharedLikelihood
@@ -64,11 +62,11 @@ def maximise(
 
     A search that need not be final stops within the squared distance ``close``.
     """
-    search = _Search(likelihood, start, held, progress)
+    search = _TrustRegion(likelihood, start, held, progress)
     for tolerance in (close or CLOSE) * np.array([1, 1e-2, 1e-4]):
         search.climb(tolerance, _MOST_STEPS // 3)
         # Damping makes the maximum seem near, so the distance to it is judged with hardly any.
-        if converged := _Search(likelihood, search.best, held, silent, OPEN).climb(close or CLOSE, 0):
+        if converged := search.newton_step(OPEN)[1] < (close or CLOSE):
             break
     if converged and close is None:
         for tolerance, most in _POLISH if likelihood.work <= _SMALL_WORK else _POLISH[:1]:
@@ -77,51 +75,44 @@ def maximise(
     return search.best._replace(converged=converged)
 
 
-class _Search:
-    """The likelihood as Newton's method takes it. It keeps the ``best`` point and a trust region."""
+class _TrustRegion:
+    """A search, which keeps the ``best`` point so far. The discount is kept in its range by projection."""
 
     def __init__(
-        self,
-        likelihood: SharedLikelihood,
-        best: Expansion,
-        held: Any,
-        progress: Progress,
-        radius: float = _RADIUS,
+        self, likelihood: SharedLikelihood, best: Expansion, held: ArrayLike, progress: Progress
     ) -> None:
-        self.likelihood, self.best, self.progress, self.radius = likelihood, best, progress, radius
-        self.scales, self.free = (
-            np.append(likelihood.scales, 1),
-            np.delete(np.arange(len(best.gradient)), held),
-        )
-        self.taken = 0
+        self.likelihood, self.best, self.progress = likelihood, best, progress
+        self.scales = np.append(likelihood.scales, 1)
+        self.free = np.delete(np.arange(len(self.scales)), np.asarray(held))
+        self.radius, self.taken = _RADIUS, 0
 
-    def climb(self, tolerance: float, most: int) -> bool:
-        """Take at ``most`` so many steps. Return whether the squared Newton decrement fell below ``tolerance``."""
-        is_discount = self.free == len(self.scales) - 1
-        found = newton.maximise(
-            self._objective,
-            np.append(*self.best[:2])[None, self.free],
-            tolerance=tolerance,
-            max_steps=most,
-            lower=np.where(is_discount, 0, -np.inf),
-            upper=np.where(is_discount, self.likelihood.highest_discount, np.inf),
-        )
-        return bool(found.converged[0])
+    def climb(self, tolerance: float, most: int) -> None:
+        """Try at ``most`` so many steps, until the squared Newton decrement falls below ``tolerance``."""
+        step, decrement = self.newton_step(self.radius)
+        for _ in range(most):
+            if decrement < tolerance:
+                break
+            if self._improves(step):
+                step, decrement = self.newton_step(self.radius)
+            else:
+                step /= 4
 
-    def _objective(self, points: FloatArray, _: Any) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """The value is the number of steps taken, so that Newton's method takes just those that ``_improves`` does."""
-        if not self._improves(points[0]):
-            return np.array([-np.inf]), points, np.zeros((1, *points.shape[1:] * 2))
-        curvature = self.best.information[np.ix_(self.free, self.free)]
-        gradient = self.best.gradient[self.free]
-        damped = _damped(curvature, gradient, self.scales[self.free], self.radius)
-        return np.array([1.0 * self.taken]), gradient[None], damped[None]
+    def newton_step(self, radius: float) -> tuple[FloatArray, float]:
+        """Return the step [parameter] that is damped to stay within ``radius``, and its squared Newton decrement."""
+        (_, discount, _, gradient, information, _), free = self.best, self.free
+        curvature = _damped(information[np.ix_(free, free)], gradient[free], self.scales[free], radius)
+        has_room = discount < self.likelihood.highest_discount if gradient[-1] > 0 else discount > 0
+        moving, step = (free < len(gradient) - 1) | has_room, np.zeros(len(gradient))
+        step[free[moving]] = np.linalg.solve(curvature[np.ix_(moving, moving)], gradient[free[moving]])
+        return step, float(abs(step[free] @ gradient[free]))
 
-    def _improves(self, point: FloatArray) -> bool:
-        """Move to ``point`` unless it is worse, and set the radius as a trust-region method does."""
-        best, there = self.best, np.append(*self.best[:2])
-        there[self.free] = point
-        if not (step := there - np.append(*best[:2])).any():
+    def _improves(self, step: FloatArray) -> bool:
+        """Take ``step`` unless it leads somewhere worse, and set the radius by how much it gained."""
+        best, here = self.best, np.append(*self.best[:2])
+        there = here + step
+        if step[-1]:
+            there[-1] = np.clip(there[-1], 0, self.likelihood.highest_discount)
+        if not (step := there - here).any():
             return True
         self.progress(_STAGE, self.taken, self.taken + 3)
         try:
