@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from revealed.agents.planning.bellman import Graph, Plan, backpropagate, policy_iteration
-from revealed.agents.planning.lanes import LANES, Sparse, get, multiply, put
+from revealed.agents.planning.lanes import LANES, PLAIN, TRANSPOSED, Sparse, get, multiply, put
 from revealed.agents.planning.linear import Pattern
-from revealed.core.compiled import kernel
+from revealed.core.compiled import assign, kernel
 from revealed.core.simd import aligned_zeros
 
 _TOLERANCE, _LEAST_TOLERANCE = 1e-3, 1e-7
@@ -37,35 +37,35 @@ def chances(
     pattern: Pattern,
     horizon: int,
     rewards: Sparse,
-    first_values: Sparse,
+    starts: Any,
     tallies: Tallies,
     behaviours: Any,
     differentiate: bool,
-    earlier: Any,
 ) -> tuple[Any, Any, Any]:
     """Return the chance [draw, tally] of each decision, and if asked the gradient of Σ times × log chance.
 
     ``behaviours`` and the gradient are indexed [draw, person, each term and then the discount and the lapse rate].
-    Times a behaviour with a 1 appended, ``rewards`` gives the reward [choice], and ``first_values`` the values from
-    which policy iteration starts. ``horizon`` is 0 for none. A behaviour with no plan has the chance NaN.
-    The values are returned last. A second call with the same behaviours starts from them if they are its ``earlier``.
+    Times a behaviour with a 1 appended, ``rewards`` gives the reward [choice]. ``horizon`` is 0 for none. A behaviour
+    with no plan has the chance NaN.
+
+    Policy iteration starts from the values ``starts`` [batch of lanes, state × lane], of which one row serves every
+    batch. Those that it finds are returned last, as the best ``starts`` for a second call with the same behaviours.
     """
     (draws, people, width), (offsets, steps, choices, times, at_random) = behaviours.shape, tallies
     result, gradient = np.empty((draws, len(choices))), np.empty_like(behaviours)
-    given, rows = np.ones((width + 1, LANES)), max(horizon, 1)
+    given, rows, plans = np.ones((width + 1, LANES)), max(horizon, 1), draws * people
     values = aligned_zeros((horizon + 1) * graph.transitions.width, LANES).reshape(horizon + 1, -1, LANES)
     policy = aligned_zeros(rows * len(graph.choice_state), LANES).reshape(rows, -1, LANES)
-    flow, found = np.empty_like(policy), np.empty((-(-draws * people // LANES), *values.shape[1:]))
-    for first in range(0, draws * people, LANES):
-        lanes = [divmod(min(first + lane, draws * people - 1), people) for lane in range(LANES)]
+    flow, found = np.empty_like(policy), np.empty((-(-plans // LANES), starts.shape[1]))
+    for batch in range(len(found)):
+        lanes = [divmod(min(batch * LANES + lane, plans - 1), people) for lane in range(LANES)]
         for lane, (draw, person) in enumerate(lanes):
-            for column in range(width):
-                given[column, lane] = behaviours[draw, person, column]
-        values[0] = earlier[first // LANES] if len(earlier) else multiply(first_values, given, False)
-        plan = Plan(multiply(rewards, given, False), get(given, width - 2), values, policy)
+            assign(given[:width, lane], behaviours[draw, person])
+        assign(values[0].ravel(), starts[batch % len(starts)])
+        plan = Plan(multiply(rewards, given, PLAIN), get(given, width - 2), values, policy)
         tolerance = _TOLERANCE * (1 - plan.discount) + _LEAST_TOLERANCE
         solved = policy_iteration(graph, pattern, plan, True, tolerance, _NEWTON_ACCURACY)[0] >= 0
-        found[first // LANES] = values[0]
+        assign(found[batch], values[0].ravel())
         flow.fill(0.0)
         for lane, (draw, person) in enumerate(lanes):
             lapse, by_lapse = given[width - 1, lane] if solved[lane] else np.nan, 0.0
@@ -78,9 +78,8 @@ def chances(
             gradient[draw, person, -1] = by_lapse
         if differentiate:
             by_reward, by_discount = backpropagate(graph, pattern, plan, flow, _ADJOINT_ACCURACY)
-            slopes = multiply(rewards, by_reward, True)
+            slopes = multiply(rewards, by_reward, TRANSPOSED)
             put(slopes, width - 2, by_discount)
             for lane, (draw, person) in enumerate(lanes):
-                for column in range(width - 1):
-                    gradient[draw, person, column] = slopes[column, lane]
+                assign(gradient[draw, person, :-1], slopes[:, lane])
     return result, gradient, found

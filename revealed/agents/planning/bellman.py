@@ -14,6 +14,8 @@ import numpy as np
 
 from revealed.agents.planning.lanes import (
     LANES,
+    PLAIN,
+    TRANSPOSED,
     Sparse,
     any_negative,
     axpy,
@@ -26,12 +28,14 @@ from revealed.agents.planning.lanes import (
     zeros,
 )
 from revealed.agents.planning.linear import ROUNDING, Pattern, solve
-from revealed.core.compiled import vector_kernel
+from revealed.core.compiled import assign, spliced, vector_kernel
 from revealed.core.elementary import exp, log
 from revealed.core.simd import aligned_zeros, maximum, store
 
 TOLERANCE = 1e-10
 """Of the Bellman residual in each state, and of linear solves relative to their right-hand side."""
+_SOFT: Any = np.True_
+"""Like ``TRANSPOSED``, it is no literal, and so ``backup`` is not compiled once more."""
 _TIE = 1e-9
 _MOST_STEPS = 200
 """Policy iteration takes about ten. Undiscounted values that still rise after this many have no limit."""
@@ -92,7 +96,7 @@ def backup(graph: Graph, reward: Any, discount: Any, later: Any, policy: Any, so
     return values
 
 
-@vector_kernel
+@spliced
 def policy_iteration(
     graph: Graph, pattern: Pattern, plan: Plan, soft: bool, tolerance: Any, accuracy: float
 ) -> tuple[Any, Any]:
@@ -107,7 +111,8 @@ def policy_iteration(
     reward, discount, values, policy = plan
     current, margin, residual = values[0], zeros(1, reward), values[0]
     for step in range(len(values) - 1, 0, -1):
-        values[step - 1] = backup(graph, reward, discount, values[step], policy[step - 1], soft)
+        earlier = backup(graph, reward, discount, values[step], policy[step - 1], soft)
+        assign(values[step - 1].ravel(), earlier.ravel())
     rounding, flat = ROUNDING if soft else 2 * _TIE, current.ravel()
     for _ in range(_MOST_STEPS * (len(values) == 1)):
         gap = axpy(-1.0, current, backup(graph, reward, discount, current, policy[0], soft))
@@ -115,7 +120,7 @@ def policy_iteration(
         if not any_negative(get(margin, 0), margin):
             break
         residual = gap
-        axpy(1.0, solve(pattern, discount, policy[0], residual, False, accuracy), current)
+        axpy(1.0, solve(pattern, discount, policy[0], residual, PLAIN, accuracy), current)
         for place in range(len(flat)):  # a lane with no solution must not hold up the others
             flat[place] = flat[place] if abs(flat[place]) < _UNBOUNDED else np.nan
     return margin[0], residual
@@ -126,7 +131,8 @@ def soft_backups(graph: Graph, q: Any) -> tuple[Any, Any]:
     """Return softmax(Q) and P logsumexp(Q), both indexed like the action values ``q`` [row, choice]."""
     policy, ahead, none = np.empty_like(q), np.empty_like(q), np.zeros(graph.transitions.width)
     for row in range(len(q)):
-        ahead[row] = multiply(graph.transitions, backup(graph, q[row], 0.0, none, policy[row], True), False)
+        values = backup(graph, q[row], 0.0, none, policy[row], _SOFT)
+        assign(ahead[row], multiply(graph.transitions, values, PLAIN))
     return policy, ahead
 
 
@@ -167,12 +173,11 @@ def scores(graph: Graph, pattern: Pattern, features: Sparse, plan: Plan, steps: 
                 put(slopes, state, total)
             if len(values) == 1:
                 if pattern.complete or width - first >= _FEWEST_LANES:
-                    slopes = solve(pattern, discount, policy[0], slopes, False, TOLERANCE)
+                    slopes = solve(pattern, discount, policy[0], slopes, PLAIN, TOLERANCE)
                 else:
                     for lane in range(width - first):
-                        slopes[:, lane] = solve(
-                            pattern, discount, policy[0], slopes[:, lane].copy(), False, TOLERANCE
-                        )
+                        own = slopes[:, lane]
+                        assign(own, solve(pattern, discount, policy[0], own.copy(), PLAIN, TOLERANCE))
                 axpy(discount, slopes, ahead)
             while row >= 0 and steps[row] == step:
                 made = choices[row]
@@ -182,7 +187,7 @@ def scores(graph: Graph, pattern: Pattern, features: Sparse, plan: Plan, steps: 
     return result
 
 
-@vector_kernel
+@spliced
 def backpropagate(graph: Graph, pattern: Pattern, plan: Plan, flow: Any, tolerance: float) -> tuple[Any, Any]:
     """Return the gradient of Σ flow × log π in the reward [choice], and in the discount. This is reverse mode.
 
@@ -191,16 +196,16 @@ def backpropagate(graph: Graph, pattern: Pattern, plan: Plan, flow: Any, toleran
     """
     (_, choice_state, transitions), (reward, discount, values, policy) = graph, plan
     gradient, by_discount = zeros(len(reward), reward), full(0.0, reward)
-    arrivals = multiply(transitions, flow[0] if len(values) == 1 else gradient, True)
+    arrivals = multiply(transitions, flow[0] if len(values) == 1 else gradient, TRANSPOSED)
     for step in range(len(policy)):
         adjoint, taken, chances = axpy(discount - 1, arrivals, arrivals), flow[step], policy[step]
         for choice, state in enumerate(choice_state):
             put(adjoint, state, get(adjoint, state) - get(taken, choice))
         if len(values) == 1:
-            adjoint = solve(pattern, discount, chances, adjoint, True, tolerance)
+            adjoint = solve(pattern, discount, chances, adjoint, TRANSPOSED, tolerance)
         for choice, state in enumerate(choice_state):
             put(taken, choice, get(taken, choice) + get(adjoint, state) * get(chances, choice))
         axpy(1.0, taken, gradient)
-        arrivals = multiply(transitions, taken, True)
+        arrivals = multiply(transitions, taken, TRANSPOSED)
         by_discount += dot(arrivals, values[min(step + 1, len(values) - 1)])
     return gradient, by_discount

@@ -11,7 +11,7 @@ from scipy.special import expit
 from revealed.agents.model import Likelihood, Model, Parameter, model_name
 from revealed.agents.planning import batch
 from revealed.agents.planning.decisions import observe
-from revealed.agents.planning.lanes import Sparse, compiled_form
+from revealed.agents.planning.lanes import LANES, Sparse, compiled_form
 from revealed.agents.planning.model import OPTIMAL, SOFT_OPTIMAL, LimitedDepth, Optimal, PlanningModel
 from revealed.agents.planning.planner import NoSolutionError, Planner
 from revealed.core.arrays import FloatArray, IntArray
@@ -42,7 +42,6 @@ _PASSES, _ITERATED_PASSES = 6, 20
 _PLAIN_PASSES = 16
 """What a few backups of a user's model come to, since it is not compiled."""
 _CELLS_AT_ONCE = 100_000
-_NO_VALUES = np.empty((0, 0, 0))
 
 
 class _LapseRate(Parameter):
@@ -89,12 +88,10 @@ class PooledPlanners(Model):
         scales: FloatArray | float = 1.0,
         model: PlanningModel = SOFT_OPTIMAL,
     ) -> None:
-        self.planner, self.means, self.discount, self.highest_discount = (
-            planner,
-            means,
-            discount,
-            highest_discount,
-        )
+        self.planner = planner
+        self.means = means
+        self.discount = discount
+        self.highest_discount = highest_discount
         self.scales, self.model, optimal = scales, model, model == OPTIMAL
         terms, self.concave = self.terms, bool(planner.task.degrees.max() > _WIDE)
         sizes = pd.Series(scales, terms) / (_OPTIMAL_UNIT if optimal else 1)
@@ -130,15 +127,14 @@ class PooledPlanners(Model):
             raise ValueError(
                 f"The model {model_name(model)} has a parameter {name!r}, a name that is taken. Rename it."
             )
-        self.alike = len(means)
-        self.rationality = len(means)
+        self.rationality = self.alike = len(means)
         """Its place among the parameters, after the terms."""
         self.traits = self.names[self.rationality :]
         """The names of a person's parameters that are not terms."""
         self._behaviour = pd.Index([*terms, *model.names, gamma, lapse])
         self._columns = self._behaviour.get_indexer(np.delete(self.names, self.rationality))
         self._horizon = compiled_horizon(planner, model)
-        self._maps: dict[int, tuple[Sparse, Sparse]] = {}
+        self._prepared: dict[int, tuple[Sparse, FloatArray]] = {}
 
     @property
     def terms(self) -> Sequence[str]:
@@ -163,14 +159,13 @@ class PooledPlanners(Model):
         """Return the behaviour at the parameters' ``values``, with whatever is held fixed filled in."""
         behaviour = np.zeros((*values.shape[:-1], len(self._behaviour)))
         behaviour[..., -2] = self.discount
-        behaviour[..., self._columns] = np.delete(values, self.rationality, axis=-1)[
-            ..., : len(self._columns)
-        ]
+        personal = np.delete(values, self.rationality, axis=-1)
+        behaviour[..., self._columns] = personal[..., : len(self._columns)]
         return behaviour
 
     def sequences(self, log: PlanningLog) -> Sequences:
         decisions, columns = observe(log, self.planner), np.full((4, len(log)), -1)
-        place = decisions.choice - self.planner.task.choice_offsets[decisions.state]
+        place = self.planner.task.choice_place[decisions.choice]
         columns[:, decisions.row] = place, decisions.state, decisions.step, decisions.goal
         return Sequences.of(log, **dict(zip(("choice", "state", "step", "goal"), columns, strict=True)))
 
@@ -182,9 +177,8 @@ class PooledPlanners(Model):
             events = events[
                 pd.Series(events).groupby([key[events] for key in keys]).cumcount() < _OPTIMAL_VISITS
             ]
-        return events, self.planner.task.choice_offsets[sequences["state"][events]] + sequences["choice"][
-            events
-        ]
+        first = self.planner.task.choice_offsets[sequences["state"][events]]
+        return events, first + sequences["choice"][events]
 
     def likelihood(self, sequences: Sequences) -> Likelihood:
         groups = [group[:3] for group in self._tallies(sequences, *self._made(sequences))]
@@ -218,7 +212,7 @@ class PooledPlanners(Model):
     def _probabilities(self, sequences: Sequences, behaviours: FloatArray) -> FloatArray:
         task, decided = self.planner.task, np.flatnonzero(sequences["choice"] >= 0)
         owner, choice = task.choices_at(sequences["state"][decided])
-        events, place = decided[owner], choice - task.choice_offsets[task.choice_state[choice]]
+        events, place = decided[owner], task.choice_place[choice]
         result = np.zeros((len(behaviours), len(sequences["choice"]), task.degrees.max()))
         result[:, sequences["choice"] < 0, 0] = 1
         for goal, people, tallies, rows, tally in self._tallies(sequences, events, choice):
@@ -264,21 +258,22 @@ class PooledPlanners(Model):
         tallies: batch.Tallies,
         behaviours: FloatArray,
         differentiate: bool,
-        earlier: Any = _NO_VALUES,
+        starts: Any = None,
     ) -> Any:
         """Return what ``batch.chances`` does. A model that is not compiled has the gradient 0."""
         planner, features = self.planner, self.planner.task.features
         if self._horizon is not None:
-            maps = self._maps[goal] = self._maps.get(goal) or self._linear_maps(goal)
+            rewards, typical = self._prepared[goal] = self._prepared.get(goal) or self._prepare(goal)
+            starts = typical if starts is None else starts
             return batch.chances(
                 planner.graph,
                 planner.pattern,
                 self._horizon,
-                *maps,
+                rewards,
+                starts,
                 tallies,
                 behaviours,
                 differentiate,
-                earlier,
             )
         person, planned = np.arange(behaviours.shape[1]).repeat(np.diff(tallies.offsets)), []
         for draws in pieces(len(behaviours), _CELLS_AT_ONCE // (planner.work * behaviours.shape[1]) + 1):
@@ -287,31 +282,23 @@ class PooledPlanners(Model):
                 policy = self.model.policy(planner, coefficients @ features.T.toarray(), traits, goal)
             planned.append(policy[:, person, tallies.step, tallies.choice])
         lapse = behaviours[:, person, -1]
-        return (1 - lapse) * np.concatenate(planned) + lapse * tallies.at_random + 1e-300, 0, earlier
+        return (1 - lapse) * np.concatenate(planned) + lapse * tallies.at_random + 1e-300, 0, None
 
-    def _linear_maps(self, goal: int) -> tuple[Sparse, Sparse]:
-        """Return the maps from a behaviour to the reward, and to the values' tangent at the typical person.
+    def _prepare(self, goal: int) -> tuple[Sparse, FloatArray]:
+        """Return the map from a behaviour to the reward, and the typical person's values, from which plans start.
 
-        It is solved afresh, so that a saved fit predicts to the last digit as the original does.
+        They are solved afresh, so that a saved fit predicts to the last digit as the original does.
         """
-        planner, task, point = self.planner.warm(), self.planner.task, self.behaviour(self.centre)
-        reward, discount = task.features @ point[:-2], point[-2]
-        tangent, barred = np.zeros((task.end + 1, len(point) + 1)), np.zeros((task.choices, 3))
+        planner, task, typical = self.planner.warm(), self.planner.task, self.behaviour(self.centre)
+        values, barred = np.zeros((1, task.end + 1)), np.zeros((task.choices, 3))
         barred[~planner.open_choices(goal), -1] = -np.inf
         if not self._horizon:
+            reward, discount = task.features @ typical[:-2], typical[-2]
             try:
-                plan = planner.solve(reward, discount, goal=goal)
+                values = planner.solve(reward, discount, goal=goal).values
             except NoSolutionError:
-                tangent[:, -1] = planner.first_values(reward, discount, goal)
-            else:
-                for column, slope in enumerate(
-                    [*task.features.T.toarray(), task.transitions @ plan.values[0]]
-                ):
-                    tangent[:, column] = planner.evaluate(plan.policy, slope, discount)
-                tangent[:, -1] = plan.values[0] - tangent[:, :-1] @ point
-        return compiled_form(sparse.hstack([task.features, barred], "csr")), compiled_form(
-            sparse.csr_array(tangent)
-        )
+                values = planner.first_values(reward, discount, goal)
+        return compiled_form(sparse.hstack([task.features, barred], "csr")), values.repeat(LANES, axis=1)
 
 
 def compiled_horizon(planner: Planner, model: PlanningModel) -> int | None:

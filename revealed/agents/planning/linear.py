@@ -16,6 +16,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import splu
 
 from revealed.agents.planning.lanes import (
+    TRANSPOSED,
     Sparse,
     any_negative,
     axpy,
@@ -27,7 +28,7 @@ from revealed.agents.planning.lanes import (
     put,
     zeros,
 )
-from revealed.core.compiled import vector_kernel
+from revealed.core.compiled import spliced, vector_kernel
 from revealed.envs.planning.mdp import FiniteMDP
 
 ITERATIVE_COST = 60
@@ -56,13 +57,15 @@ class Pattern(NamedTuple):
     """Whether the factors leave nothing out."""
     work: float
     """If so, the multiplications that finding them takes."""
+    shadow: Any
+    """If not, BiCGSTAB's shadow residual. It is dense, since a sparse one can break the method down."""
 
 
 def make_pattern(task: FiniteMDP, solves: int = 1) -> Pattern:
     """Choose complete factors, in minimum-degree order, if they cost less than so many iterative ``solves``."""
     going, identity = task.move_next < task.end, sparse.eye_array(task.end + 1)
     source, target = task.move_state, np.where(going, task.move_next, task.move_state)
-    kept = links = sparse.csr_array((np.ones(len(source)), (source, target)), identity.shape) + identity
+    links = sparse.csr_array((np.ones(len(source)), (source, target)), identity.shape) + identity
     order = np.argsort(np.diff(links.indptr) > _HUB_DEGREE, kind="stable")
     budget, work = ITERATIVE_COST * links.nnz * solves, np.inf
     if not task.horizon and _may_factor(links, budget + _TRIFLING):
@@ -70,10 +73,8 @@ def make_pattern(task: FiniteMDP, solves: int = 1) -> Pattern:
         symbolic = splu(dominant, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
         work = (np.diff(symbolic.L.indptr) - 1.0) @ np.diff(symbolic.U.tocsr().indptr)
     if complete := bool(work < budget):
-        order, kept = (
-            np.argsort(symbolic.perm_c),
-            sparse.csr_array(abs(symbolic.L) + abs(symbolic.U))[symbolic.perm_c],
-        )
+        order = np.argsort(symbolic.perm_c)
+        kept = sparse.csr_array(abs(symbolic.L) + abs(symbolic.U))[symbolic.perm_c]
     else:
         kept = links[:, order]
     kept.sort_indices()
@@ -83,9 +84,9 @@ def make_pattern(task: FiniteMDP, solves: int = 1) -> Pattern:
         (task.move_probability * going, kept[source, place[target]], task.move_offsets),
         (task.choices, kept.nnz),
     )
-    offsets = kept.indptr.astype(np.uint32)
+    offsets, shadow = kept.indptr.astype(np.uint32), np.arange(len(place)) * 0.618034 % 1 - 0.4
     return Pattern(
-        order, offsets, order[kept.indices], diagonal, compiled_form(spread), complete, float(work)
+        order, offsets, order[kept.indices], diagonal, compiled_form(spread), complete, float(work), shadow
     )
 
 
@@ -103,14 +104,14 @@ def _may_factor(links: Any, budget: float) -> bool:
     return bool(min(float(np.max(place[edges.row] - place[edges.col])), cycles) ** 3 / 4 < budget)
 
 
-@vector_kernel
+@spliced
 def factorise(pattern: Pattern, discount: Any, policy: Any) -> tuple[Sparse, Any]:
     """Return T, and the factors of I − T: L below the diagonal, U above it, and the inverse of U's on it.
 
     Complete factors need no T, and overwrite it.
     """
-    order, offsets, columns, diagonal, spread, complete, _ = pattern
-    entries = multiply(spread, policy, True)
+    order, offsets, columns, diagonal, spread, complete = pattern[:6]
+    entries = multiply(spread, policy, TRANSPOSED)
     factors, row = entries if complete else zeros(len(entries), policy), zeros(len(order), policy)
     for state in order:
         for entry in range(offsets[state], offsets[state + 1]):
@@ -162,17 +163,15 @@ def solve(pattern: Pattern, discount: Any, policy: Any, b: Any, transposed: bool
     if pattern.complete:
         return x
     r = axpy(1.0, b, axpy(-1.0, x, multiply(matrix, x, transposed)))
-    # The shadow residual is dense, since one as sparse as r can break the method down.
-    shadow = np.arange(len(b)) * 0.618034 % 1 - 0.4
     p, enough, scale = zeros(len(b), b), tolerance * tolerance * dot(b, b), full(0.0, b)
     for _ in range(_MOST_ITERATIONS):
         if not any_negative(enough + ROUNDING * ROUNDING * dot(x, x) - dot(r, r), b):
             return x
-        rho = dot(shadow, r)
+        rho = dot(pattern.shadow, r)
         axpy(1.0, r, axpy(rho * scale - 1, p, p))
         y = substitute(pattern, factors, p, transposed)
         v = axpy(-1.0, y, multiply(matrix, y, transposed))
-        alpha = rho / (1e-150 - dot(shadow, v))  # a lane that is solved already must not get 0 / 0
+        alpha = rho / (1e-150 - dot(pattern.shadow, v))  # a lane that is solved already must not get 0 / 0
         axpy(alpha, y, x)
         y = substitute(pattern, factors, axpy(alpha, v, r), transposed)
         t = axpy(-1.0, y, multiply(matrix, y, transposed))

@@ -6,7 +6,7 @@ import numpy as np
 
 from revealed.agents.planning import linear
 from revealed.agents.planning.bellman import TOLERANCE, Graph
-from revealed.agents.planning.lanes import axpy, multiply
+from revealed.agents.planning.lanes import TRANSPOSED, axpy, multiply
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import FloatArray
 from revealed.core.compiled import vector_kernel
@@ -81,7 +81,7 @@ def _occupancy(graph: Graph, policy: Any, chances: Any, observed: Any) -> Any:
         for choice, state in enumerate(graph.choice_state):
             flow[choice] = chances[state] * policy[min(step, len(policy) - 1), choice]
         axpy(observed[step], flow, made)
-        chances = multiply(graph.transitions, flow, True)
+        chances = multiply(graph.transitions, flow, TRANSPOSED)
         if chances.sum() < _NEGLIGIBLE:
             break
     return made, chances

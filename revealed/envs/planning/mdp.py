@@ -83,13 +83,11 @@ class FiniteMDP:
             (self.choice_offsets, self.end, self.choices),
             (self.move_offsets, self.choices, moves),
         ):
-            if (len(offsets), offsets[0], offsets[-1]) != (count + 1, 0, total) or (
-                np.diff(offsets) < 0
-            ).any():
+            spans = (len(offsets), offsets[0], offsets[-1]) == (count + 1, 0, total)
+            if not spans or (np.diff(offsets) < 0).any():
                 raise ValueError("The task's moves are out of order.")
-        if {len(self.move_probability), self.move_features.shape[0]} != {
-            moves
-        } or not 0 <= self.move_next.min() <= self.move_next.max() <= self.end:
+        complete = len(self.move_probability) == self.move_features.shape[0] == moves
+        if not (complete and 0 <= self.move_next.min() <= self.move_next.max() <= self.end):
             raise ValueError("The task's moves lead to no state.")
         if self.horizon is not None:
             check_count("horizon", self.horizon, 1, max(1, MAX_PLAN_SIZE // self.choices))
@@ -224,6 +222,11 @@ class FiniteMDP:
     def choice_state(self) -> IntArray:
         """The state of each choice."""
         return np.repeat(np.arange(self.end), self.degrees)
+
+    @cached_property
+    def choice_place(self) -> IntArray:
+        """The place of each choice among those of its state."""
+        return np.arange(self.choices) - self.choice_offsets[self.choice_state]
 
     @cached_property
     def move_choice(self) -> IntArray:
