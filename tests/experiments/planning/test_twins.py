@@ -16,7 +16,7 @@ TASK = random_task(4, states=8)
 
 def test_a_pooled_twin_is_like_the_people_and_is_recovered(tmp_path):
     cohort = revealed.simulate_planning(task=TASK, people=40, sessions=15, steps=30, discount=0.7, spread=0.6)
-    fit = revealed.fit_planning(cohort.log, TASK, discount=0.7, brief=True)
+    fit = revealed.fit_planning(cohort.log, TASK, discount=0.7, intents=1, brief=True)
     assert fit.posterior.draws.vector.shape[1] <= 16
     fit.save(tmp_path)
     twin = revealed.load_fit(tmp_path).simulate(300, seed=1)

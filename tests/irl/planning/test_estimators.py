@@ -67,9 +67,7 @@ def test_shared_intervals_hold_the_truth(world):
     errors = []
     for seed in range(40):
         cohort = revealed.simulate_planning(**world, people=1, sessions=150, steps=30, spread=0, seed=seed)
-        fit = revealed.fit_planning(
-            cohort.log, cohort.task, discount=world["discount"], intents=1 if seed else "auto"
-        )
+        fit = revealed.fit_planning(cohort.log, cohort.task, discount=world["discount"], shared=seed > 0)
         assert fit.converged
         errors.append(
             (fit.terms["coefficient"] - cohort.people.coefficients[0]) / fit.terms["standard_error"]
@@ -153,7 +151,7 @@ def test_with_no_way_to_leave_rewards_are_relative(alike):
     moves = alike.task.to_frame()
     moves = moves[moves["next"].notna() & (moves["next"] != "checkout")]
     cohort = revealed.simulate_planning(task=moves, people=1, sessions=100, steps=40, spread=0)
-    fit = revealed.fit_planning(cohort.log, moves, discount=0.8)
+    fit = revealed.fit_planning(cohort.log, moves, discount=0.8, intents=1)
     assert fit.identification.references == ["cart"]
     truth = cohort.rewards.iloc[0] - cohort.rewards["cart"].iloc[0]
     assert ((coefficients(fit) - truth).abs().to_numpy() <= 4.5 * fit.terms["standard_error"]).all()

@@ -10,7 +10,6 @@ from scipy.special import xlogy
 import revealed
 from revealed.agents.planning.decisions import observe
 from revealed.agents.planning.planner import Planner
-from revealed.irl.inference import sample_posterior
 from revealed.irl.planning import fitting, likelihood, pooled, scoring
 from revealed.report.planning.fit import fit_report
 from tests.agents.planning.oracles import log_of, moves_of, random_task
@@ -21,16 +20,6 @@ CLIFF = {
     "discount": 0.95,
     "steps": 40,
 }
-
-
-@pytest.fixture
-def briefly(monkeypatch):
-    monkeypatch.setattr(
-        pooled,
-        "sample_posterior",
-        lambda *given, **_: sample_posterior(*given, brief=True, max_iterations=24),
-    )
-    monkeypatch.setattr(fitting, "allow_for_no_noise", lambda _, shared, *__: (shared, False))
 
 
 @pytest.fixture(scope="module")
@@ -134,10 +123,10 @@ def test_a_far_price_leaves_the_shared_fit_alone(shop, rows):
     pd.testing.assert_frame_equal(ours.terms, theirs.terms, atol=1e-3)
 
 
-def test_a_far_price_leaves_priors_and_networks_alone(shop, briefly, tmp_path):
+def test_a_far_price_leaves_priors_and_networks_alone(shop, briefly, noisy, tmp_path):
     moves, log = shop
     far = pd.concat([moves, moves_of(("x", "home", "home", 500), columns=moves.columns)])
-    ours, theirs = (revealed.fit_planning(log, each, discount=0.8) for each in (moves, far))
+    ours, theirs = (revealed.fit_planning(log, each, discount=0.8, intents=1) for each in (moves, far))
     theirs.save(tmp_path)
     for other in (theirs, revealed.load_fit(tmp_path)):
         priors = [
@@ -149,10 +138,10 @@ def test_a_far_price_leaves_priors_and_networks_alone(shop, briefly, tmp_path):
 
 
 @pytest.mark.parametrize(("options", "lapse"), [({"shared": True}, 0), ({}, 0), ({}, 0.05)])
-def test_a_cliff_has_no_lower_limit(options, lapse, briefly):
+def test_a_cliff_has_no_lower_limit(options, lapse, briefly, noisy):
     """Nobody falls but by a lapse, so -100 and -10 fit alike."""
     cohort = revealed.simulate_planning(**CLIFF, people=12, sessions=6, spread=0.1, lapse=lapse)
-    fit = revealed.fit_planning(cohort.log, cohort.task, discount=0.95, **options)
+    fit = revealed.fit_planning(cohort.log, cohort.task, discount=0.95, intents=1, **options)
     assert fit.identification.unbounded == ["pays -100"]
     assert np.isinf(fit.terms["standard_error"]).tolist() == [True, False]
     assert "avoid 'pays -1" in fit_report(fit, None, None).finding
@@ -169,7 +158,9 @@ def test_a_cliff_has_no_lower_limit(options, lapse, briefly):
 def test_a_shared_reward_gives_nobody_an_interval(shop, limit, monkeypatch):
     moves, log = shop
     monkeypatch.setattr(pooled, limit, 0)
-    fit, asked = (revealed.fit_planning(log, moves, discount=0.8, shared=each) for each in (False, True))
+    fit, asked = (
+        revealed.fit_planning(log, moves, discount=0.8, shared=each, intents=1) for each in (False, True)
+    )
     pd.testing.assert_frame_equal(fit.terms, asked.terms)
     assert fit.rewards[["lower", "upper"]].isna().all(axis=None)
     alone = revealed.fit_planning(log.to_frame().query("person == 'p00'"), moves, discount=0.8, shared=True)

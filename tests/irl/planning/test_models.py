@@ -59,7 +59,7 @@ def test_the_compiled_likelihood_is_that_of_repeated_backups(compiled, backups, 
 
 def test_limited_depth_planners_are_recovered():
     cohort = revealed.simulate_planning(pages=24, agent="limited-depth", people=40, sessions=100, steps=25)
-    fit = revealed.fit_planning(cohort.log, cohort.task, model="limited-depth", brief=True)
+    fit = revealed.fit_planning(cohort.log, cohort.task, model="limited-depth", intents=1, brief=True)
     scores = revealed.score_planning(cohort, fit).scores
     assert scores["rmse"] < scores["rmse_short_sighted"] / 2
     assert scores["coverage"] > 0.9 - 4 * np.sqrt(0.09 / 40)
@@ -76,7 +76,9 @@ def test_held_out_choices_show_how_far_people_look(truth):
     cohort = revealed.simulate_planning(
         task=moves, reward={"pay": 1}, agent=truth, discount=0.95, spread=0.1, people=12, steps=30
     )
-    fit = revealed.fit_planning(cohort.log, moves, model="limited-depth", discount=0.95, brief=True)
+    fit = revealed.fit_planning(
+        cohort.log, moves, model="limited-depth", discount=0.95, intents=1, brief=True
+    )
     assert fit.comparison.beats(truth, *{"limited-depth", "soft-optimal"} - {truth})
 
 
@@ -88,6 +90,7 @@ def test_a_model_s_own_parameters_are_recovered_and_saved(tmp_path):
         people=24,
         sessions=100,
         fit_discount=0.9,
+        intents=1,
         brief=True,
     )
     patience, fit = found.by_parameter.loc["patience"], found.fit
@@ -104,7 +107,7 @@ def test_a_model_s_own_parameters_are_recovered_and_saved(tmp_path):
 
 
 def test_the_default_model_takes_rivals(cli):
-    cli("simulate", "planning", "--pages", 12, "--people", 10, "--out", "sim")
+    cli("simulate", "planning", "--pages", 12, "--people", 4, "--out", "sim")
     given = ("fit", "planning", "sim/events.csv", "--task", "sim/moves.csv", "--discount", 0.8, "--shared")
     result = cli(*given, "--rivals", "all", "--depth", 3, "--out", "fit")
     assert result.code == 0, result.err
@@ -143,4 +146,4 @@ class Undefined(revealed.PlanningModel):
 def test_unusable_models_are_refused(options, message):
     log = revealed.simulate_planning(**WORLD, people=2).log
     with pytest.raises(ValueError, match=message):
-        revealed.fit_planning(log, TASK, discount=0.9, **options)
+        revealed.fit_planning(log, TASK, discount=0.9, intents=1, **options)

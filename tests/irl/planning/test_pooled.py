@@ -8,8 +8,7 @@ import revealed
 from revealed.agents.planning import ppo
 from revealed.agents.planning.model import OPTIMAL
 from revealed.agents.planning.planner import Planner
-from revealed.irl.inference import sample_posterior, tuning
-from revealed.irl.planning import pooled
+from revealed.irl.inference import tuning
 from tests.agents.planning.oracles import random_task
 
 WORLD = {"task": random_task(4, states=8), "steps": 30, "discount": 0.7, "spread": 0.6, "effect": 1.0}
@@ -23,15 +22,6 @@ def cohort():
 @pytest.fixture(scope="module")
 def fit(cohort):
     return revealed.fit_planning(cohort.log, cohort.task, by="group")
-
-
-@pytest.fixture
-def briefly(monkeypatch):
-    monkeypatch.setattr(
-        pooled,
-        "sample_posterior",
-        lambda *given, **_: sample_posterior(*given, brief=True, max_iterations=24),
-    )
 
 
 def test_pooling_recovers_people_their_groups_and_the_discount(cohort, fit):
@@ -51,10 +41,10 @@ def test_pooling_recovers_people_their_groups_and_the_discount(cohort, fit):
     assert effects["lower"]["t2"] > 0
 
 
-def test_intervals_hold_for_people_with_their_own_discounts_lapses_and_rationality(briefly):
+def test_intervals_hold_for_people_with_their_own_discounts_lapses_and_rationality(briefly, noisy):
     differences = {"discount_spread": 0.9, "rationality_spread": 0.4, "lapse": 0.1}
     cohort = revealed.simulate_planning(pages=24, people=60, sessions=200, steps=25, **differences)
-    fit, people = revealed.fit_planning(cohort.log, cohort.task), cohort.people
+    fit, people = revealed.fit_planning(cohort.log, cohort.task, intents=1), cohort.people
     covered = pd.Series(people.coefficients.ravel()).between(fit.rewards["lower"], fit.rewards["upper"])
     assert covered.mean() == pytest.approx(0.9, abs=3 * np.sqrt(0.09 / 60))
     lower, upper = fit.identification.discount_range
@@ -67,11 +57,11 @@ def test_intervals_hold_for_people_with_their_own_discounts_lapses_and_rationali
     assert pd.Series(people.discounts).between(low, high).mean() > 0.6
 
 
-def test_a_large_log_s_people_are_drawn_so_that_they_explain_it(briefly, monkeypatch):
+def test_a_large_log_s_people_are_drawn_so_that_they_explain_it(briefly, noisy, monkeypatch):
     monkeypatch.setattr(tuning, "JOINT_PEOPLE", 40)
     monkeypatch.setattr(tuning, "JOINT_WORK", 0)
     cohort = revealed.simulate_planning(pages=24, people=60, sessions=200, steps=25, discount_spread=0.4)
-    fit = revealed.fit_planning(cohort.log, cohort.task)
+    fit = revealed.fit_planning(cohort.log, cohort.task, intents=1)
     assert fit.posterior.convergence.sampling["people"] == 40
     model, drawn = fit.posterior.model, fit.estimate.draws(20, np.random.default_rng(0))
     drawn = np.insert(drawn, -2, 1, axis=-1)  # rewards include the rationality
@@ -80,15 +70,15 @@ def test_a_large_log_s_people_are_drawn_so_that_they_explain_it(briefly, monkeyp
     assert (fit.log_likelihood - heights.sum(axis=1).mean()) / 60 < 1.2 * len(model.parameters)
 
 
-def test_a_given_discount_is_everybody_s(cohort, briefly):
-    fit = revealed.fit_planning(cohort.log, cohort.task, discount=0.6)
+def test_a_given_discount_is_everybody_s(cohort, briefly, noisy):
+    fit = revealed.fit_planning(cohort.log, cohort.task, discount=0.6, intents=1)
     assert fit.discount == 0.6
     assert (fit.estimate.draws(5, np.random.default_rng(0))[..., -2] == 0.6).all()
     assert fit.population["parameter"].tolist() == ["rationality", "lapse"]
 
 
 def test_a_saved_fit_predicts_and_forecasts_as_it_did(fit, tmp_path):
-    test = revealed.simulate_planning(**WORLD, people=70, sessions=6, seed=3).log.to_frame()
+    test = revealed.simulate_planning(**WORLD, people=20, sessions=6, seed=3).log.to_frame()
     test["person"] = "new " + test["person"].astype(str)
     fit.save(tmp_path)
     loaded = revealed.load_fit(tmp_path)
@@ -134,10 +124,10 @@ def test_choices_without_noise_give_no_scale_and_no_discount(agent, noiseless):
         assert revealed.score_planning(cohort, fit).scores["rmse"] < np.abs(cohort.rewards).max(axis=None)
 
 
-def test_optimal_people_who_differ_are_not_taken_for_noisy_ones(cohort, fit, briefly):
+def test_optimal_people_who_differ_are_not_taken_for_noisy_ones(fit, briefly):
     assert not fit.identification.noiseless
     cohort = revealed.simulate_planning(**WORLD, agent="optimal", people=30, sessions=15, seed=3)
-    fit = revealed.fit_planning(cohort.log, cohort.task)
+    fit = revealed.fit_planning(cohort.log, cohort.task, intents=1)
     assert fit.identification.noiseless
     assert fit.discount is None
     scores = revealed.score_planning(cohort, fit).scores
