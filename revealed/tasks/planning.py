@@ -54,9 +54,8 @@ class Planning(Task):
         from revealed.agents.planning.planner import Planner
         from revealed.irl.planning.prediction import read_planning_test
 
-        observe(
-            log := read_planning_test(source, fitted, world), Planner(world)
-        )  # refuses one that breaks the moves
+        log = read_planning_test(source, fitted, world)
+        observe(log, Planner(world))  # refuses one that breaks the moves
         return log
 
     def draw_cohort(self, settings: Any) -> Any:

@@ -73,6 +73,15 @@ class Decisions:
         }
         return replace(self, **arrays)
 
+    def offers(self, task: FiniteMDP) -> tuple[Self, IntArray]:
+        """Return each decision once with every choice that its state offers, and the decision of each such offer."""
+        decision, choice = task.choices_at(self.state)
+        return replace(self.take(decision), choice=choice), decision
+
+    def at_random(self, planner: Planner) -> FloatArray:
+        """Return the chance of each decision in a lapse."""
+        return self.chances(lambda _, goal: planner.uniform_policy(goal))
+
     def chances(self, policies: Policies, person: IntArray | int = 0) -> FloatArray:
         """Return the chance of each decision, if it was made by the ``person`` [decision] of ``policies``."""
         chances, person = np.empty(len(self)), np.broadcast_to(person, len(self))
@@ -95,7 +104,7 @@ def observe(log: PlanningLog, planner: Planner) -> Decisions:
     lost, notes = _out_of_reach(log, planner, state, goal[session])
     used = ~lost[session]
     for row in np.flatnonzero((state < 0) & used)[:1]:
-        _refuse(log, row, _unknown_state(log.table["state"].iloc[row], task))
+        refuse(log, row, _unknown_state(log.table["state"].iloc[row], task))
     state[~used] = task.end
 
     # Logs of a fixed length are padded with rows in the end state.
@@ -105,17 +114,17 @@ def observe(log: PlanningLog, planner: Planner) -> Decisions:
     arrived, over = state == goal[session], place >= (task.horizon or len(log))
     for row in np.flatnonzero(arrived & goes_on)[:1]:
         advice = f". {_MERGE}" * int(state[row + 1] == state[row])
-        _refuse(
+        refuse(
             log, row, f"the session goes on after it arrives at its goal, {task.states[state[row]]!r}{advice}"
         )
     for row in np.flatnonzero((place < 0) & used)[:1]:
-        _refuse(log, row, f"this comes before the horizon, whose first step is {task.first_step}")
+        refuse(log, row, f"this comes before the horizon, whose first step is {task.first_step}")
     if task.horizon:
         for row in np.flatnonzero(
             (over & goes_on) | (past_horizon(log, place, task.horizon) & used & ~padding)
         )[:1]:
             since = "" if task.first_step is None else f", counted from step {task.first_step}"
-            _refuse(log, row, f"the session goes on past the horizon of {task.horizon} steps{since}")
+            refuse(log, row, f"the session goes on past the horizon of {task.horizon} steps{since}")
     finished = arrived | over | task.terminal[state]
     gap = goes_on & ~finished & (np.diff(place, append=0) > 1)
     following = np.where(goes_on & ~gap, np.roll(state, -1), _NONE)
@@ -166,7 +175,7 @@ def observe(log: PlanningLog, planner: Planner) -> Decisions:
             problem = (
                 f"this move risks a dead end, from which the goal {task.states[target]!r} cannot be reached"
             )
-            _refuse(log, row, f"{problem}. If sessions end there, give it an ending move")
+            refuse(log, row, f"{problem}. If sessions end there, give it an ending move")
     return decisions
 
 
@@ -193,7 +202,7 @@ def _goals(log: PlanningLog, planner: Planner, session: IntArray) -> IntArray:
         given = np.flatnonzero(named != _NONE)
         goal[session[given[::-1]]] = named[given[::-1]]
         for row in given[named[given] != goal[session[given]]][:1]:
-            _refuse(log, row, "the goal changes within the session; start a new session there")
+            refuse(log, row, "the goal changes within the session; start a new session there")
     most = max(MAX_GOAL_WORK // planner.work, 1)
     if (goals := len(np.unique(goal[goal != _UNKNOWN]))) > most:
         raise ValueError(
@@ -229,7 +238,7 @@ def _out_of_reach(
         else planner.reach.complaint(goal[row], state[row])
     )
     if lost.all():
-        _refuse(log, row, f"{problem}, and no session's goal is in reach")
+        refuse(log, row, f"{problem}, and no session's goal is in reach")
     return lost, [
         f"Sessions left out, since their goal is out of reach: {lost.sum():,} of {len(lost):,}. "
         f"In the first, {problem}."
@@ -257,11 +266,8 @@ def _choices(
     """
     action = positions(log.table["action"].array, task.actions) if "action" in log.table else _NONE
     is_given = (action != _NONE) & ~finished
-    given, others, choice = (
-        np.flatnonzero(is_given),
-        np.flatnonzero(~is_given & ~gap),
-        np.full(len(state), _NONE),
-    )
+    given, others = np.flatnonzero(is_given), ~is_given & ~gap
+    choice = np.full(len(state), _NONE)
 
     def describe(row: int) -> str:
         goes = "ends the session" if following[row] < 0 else f"leads to {task.states[following[row]]!r}"
@@ -276,7 +282,7 @@ def _choices(
             advice += (
                 ". The task has the opposite move: a link is one-way unless a column 'directed' has 0 for it"
             )
-        _refuse(log, row, f"the task has no move {describe(row)}. {advice}")
+        refuse(log, row, f"the task has no move {describe(row)}. {advice}")
     if len(given):
         choice[given] = task.find_choices(state[given], np.asarray(action)[given])
         for row in given[choice[given] < 0][:1]:
@@ -284,18 +290,18 @@ def _choices(
             offered = task.actions[task.choice_action[task.choice_state == state[row]]]
             hint = ". With no action column in the moves, an action is the next state" * task.links
             problem = f"the state {task.states[state[row]]!r} has no action {name!r}, only {some(offered)}"
-            _refuse(log, row, problem + hint)
+            refuse(log, row, problem + hint)
         going = given[following[given] >= 0]
         for row in going[task.find_moves(choice[going], following[going]) < 0][:1]:
             advice = f". {_MERGE}" * int(following[row] == state[row])
-            _refuse(
+            refuse(
                 log, row, f"the action {log.table['action'].iloc[row]!r} has no move {describe(row)}{advice}"
             )
     choice[finished] = _NONE
     for row in np.flatnonzero(choice == _SEVERAL)[:1]:
         own, outcome = np.flatnonzero(task.choice_state == state[row]), following[row] % (task.end + 1)
         rivals = task.actions[task.choice_action[own[task.find_moves(own, np.full(len(own), outcome)) >= 0]]]
-        _refuse(
+        refuse(
             log,
             row,
             f"there is more than one action {describe(row)}: {some(rivals)}. Say which in an action column of the "
@@ -313,6 +319,7 @@ def _leading(task: FiniteMDP, state: IntArray, outcome: IntArray) -> IntArray:
     return np.asarray(only.reindex(state * (task.end + 1) + outcome, fill_value=_NONE))
 
 
-def _refuse(log: PlanningLog, row: int, problem: str) -> NoReturn:
+def refuse(log: PlanningLog, row: int, problem: str) -> NoReturn:
+    """Raise an error that says where in ``log`` the ``problem`` is."""
     person, session, step = (log.table[name].iloc[row] for name in ("person", "session", "step"))
     raise ValueError(f"Person {person!r}, session {session!r}, step {step}: {problem}.")

@@ -15,7 +15,7 @@ MAX_STATES = 2_000
 
 
 class MaskedPolicy(MultiInputActorCriticPolicy):
-    """A policy for ``Repaid``, which never takes an action that ``masks`` [state, action] close."""
+    """A policy for ``OwnRewards``, which never takes an action that ``masks`` [state, action] close."""
 
     def __init__(self, *arguments: Any, masks: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -37,7 +37,7 @@ class MaskedPolicy(MultiInputActorCriticPolicy):
         return np.asarray(choices.distribution.logits, dtype=float)
 
 
-class Repaid(VectorWrapper):
+class OwnRewards(VectorWrapper):
     """An environment of numbered states, which are seen beside each agent's ``traits``. ``pay`` gives the rewards."""
 
     def __init__(self, env: Any, traits: int = 0) -> None:

@@ -2,7 +2,7 @@
 
 from copy import copy
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -113,6 +113,12 @@ class Planner:
         if task.horizon:
             return values
         return np.asarray(linear.solve(self.pattern, float(discount), policy[0], values, False, TOLERANCE))
+
+    def gradient(self, plan: Plan, steps: IntArray, choices: IntArray, weights: FloatArray) -> Any:
+        """Return the gradient of Σ weight × log π in the reward [choice], and in the discount."""
+        flow = np.zeros_like(plan.policy)
+        np.add.at(flow, (steps, choices), weights)
+        return bellman.backpropagate(self.graph, self.pattern, plan, flow, TOLERANCE)
 
     def scores(self, plan: Plan, steps: IntArray, choices: IntArray) -> FloatArray:
         """Return the gradient [row, each term and then the discount] of log π, for ``choices`` at rising ``steps``."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from revealed.agents.deep.training import train_policy
-from revealed.agents.planning.masked_policy import MaskedPolicy, Repaid
+from revealed.agents.planning.masked_policy import MaskedPolicy, OwnRewards
 from revealed.agents.planning.people import Planners, Policies
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import FloatArray, IntArray
@@ -18,7 +18,7 @@ TIMESTEPS = 250_000
 _ENVIRONMENTS, _SESSION_STEPS = 128, 50
 
 
-class _Classroom(Repaid):
+class _PersonalRewards(OwnRewards):
     """Each session is that of a person drawn at random, whose traits are their coefficients less the mean ones."""
 
     def __init__(self, env: FiniteMDPVectorEnv, people: "Learners") -> None:
@@ -48,12 +48,14 @@ class Learners(Planners):
             raise ValueError("The ppo agent does not see the step, so it cannot take a task with a horizon.")
 
         @cache
-        def trained(goal: int) -> tuple[_Classroom, Any]:
+        def trained(goal: int) -> tuple[_PersonalRewards, Any]:
             target = None if goal == NO_GOAL else task.states[goal]
-            room = _Classroom(FiniteMDPVectorEnv(_ENVIRONMENTS, task, {}, None, target, _SESSION_STEPS), self)
-            return room, train_policy(
+            env = _PersonalRewards(
+                FiniteMDPVectorEnv(_ENVIRONMENTS, task, {}, None, target, _SESSION_STEPS), self
+            )
+            return env, train_policy(
                 MaskedPolicy,
-                room,
+                env,
                 self.seed,
                 TIMESTEPS,
                 learning_rate=3e-3,
@@ -62,12 +64,12 @@ class Learners(Planners):
                 n_epochs=4,
                 gamma=self.discounts.mean(),
                 ent_coef=0.1,
-                policy_kwargs={"masks": room.numbers.masks(np.arange(task.end))},
+                policy_kwargs={"masks": env.numbers.masks(np.arange(task.end))},
             )
 
         def plan(person: int, goal: int) -> FloatArray:
-            room, network = trained(goal)
-            logits = network.log_chances(room.everybody[person])[task.choice_state, room.numbers.of_choice]
+            env, network = trained(goal)
+            logits = network.log_chances(env.everybody[person])[task.choice_state, env.numbers.of_choice]
             chances = np.exp(logits[None]) * (task.choice_state != goal)
             return np.asarray(chances / (planner.by_state(np.add, chances) + 1e-300))
 

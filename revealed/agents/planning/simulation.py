@@ -135,12 +135,10 @@ def _drawn_rewards(
 ) -> tuple[pd.DataFrame, Purposes | None]:
     """Return coefficients [person, term] about the mean reward: that given, the task's own, or one at random."""
     scales = feature_scales(task, np.isfinite(steps_from(task, starts))[task.choice_state])
-    given, people, count, purposes = (
-        parse_weights(settings.reward),
-        settings.people,
-        settings.true_intents,
-        None,
-    )
+    given = parse_weights(settings.reward)
+    people = settings.people
+    count = settings.true_intents
+    purposes = None
     if given is None and settings.task is None and settings.agent not in MAXIMISERS:
         given = {kind: worth - CLICK_COST for kind, worth in SHOP_REWARD.items()}
     mean = task.coefficients(given)

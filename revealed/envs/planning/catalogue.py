@@ -122,10 +122,8 @@ def redesign(task: FiniteMDP, changes: int = 12, *, seed: int = 0) -> FiniteMDP:
         rarity = 1 / np.array([len(pool) for pool in pools])
         drawn = rng.choice(len(pools), 20 * changes, p=rarity / rarity.sum())
         copied = np.array([rng.choice(pools[term]) for term in drawn])
-        sources, targets = (
-            rng.choice(np.unique(task.move_state[leading]), len(copied)),
-            task.move_next[copied],
-        )
+        sources = rng.choice(np.unique(task.move_state[leading]), len(copied))
+        targets = task.move_next[copied]
         new = (task.find_choices(sources, targets) < 0) & (sources != targets)
         new = np.flatnonzero(new & ~pd.Index(sources * task.end + targets).duplicated())[:changes]
         moves = np.hstack([task.moves, np.array([sources, targets, targets, copied])[:, new]])

@@ -78,10 +78,8 @@ class Changes:
     @classmethod
     def between(cls, old: FiniteMDP, new: FiniteMDP) -> Self:
         """Compare two tasks that have the same terms."""
-        is_new, arrivals = (
-            ~new.states.isin(old.states),
-            np.bincount(new.move_next, minlength=new.end + 1)[:-1],
-        )
+        is_new = ~new.states.isin(old.states)
+        arrivals = np.bincount(new.move_next, minlength=new.end + 1)[:-1]
         states = {
             DEAD_END: new.states[(new.degrees == 0) & ~new.states.isin(old.states[old.degrees == 0])],
             "new state that no move leads to": new.states[is_new & (new.degrees > 0) & (arrivals == 0)],

@@ -108,9 +108,7 @@ def mdp_from_gymnasium(env: gymnasium.Env[Any, Any] | str) -> FiniteMDP:
     return replace(task, start=_checked_start(start, task), reward=reward, grid=shape)
 
 
-def load_task(
-    source: TaskSource, *, horizon: int | None = None, like: FiniteMDP | None = None, encoding: str = "utf-8"
-) -> FiniteMDP:
+def load_task(source: TaskSource, *, like: FiniteMDP | None = None, encoding: str = "utf-8") -> FiniteMDP:
     """Return the task that ``source`` is or describes, as ``read_moves`` does. Text is a path, or a Gymnasium id."""
     if isinstance(source, str | Path) and is_environment_id(name := Path(source).as_posix()):
         source = make_environment(name)
@@ -120,10 +118,10 @@ def load_task(
     elif isinstance(source, Mapping):
         source = FiniteMDP.from_dict(source) if "states" in source else mdp_from_arrays(**source)
     if isinstance(source, FiniteMDP) and like is None:
-        return source.with_horizon(horizon)
+        return source
     from revealed.envs.planning.moves import read_moves  # which loads DuckDB
 
-    return read_moves(source, horizon=horizon, like=like, encoding=encoding)
+    return read_moves(source, like=like, encoding=encoding)
 
 
 def _by_action(transition: Any) -> Any:

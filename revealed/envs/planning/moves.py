@@ -164,10 +164,8 @@ def _both_ways(moves: pd.DataFrame, two_way: BoolArray, notes: list[str]) -> pd.
 def _parallel(moves: pd.DataFrame, states: pd.Index, notes: list[str]) -> tuple[pd.Index, IntArray]:
     """Make each link an action. Several from one state to ``b`` are called ``b #1``, ``b #2`` and so on."""
     usual = states.append(pd.Index([END]))
-    names, several = (
-        usual.to_numpy()[moves["next"]],
-        moves.duplicated(["state", "next"], keep=False).to_numpy(),
-    )
+    names = usual.to_numpy()[moves["next"]]
+    several = moves.duplicated(["state", "next"], keep=False).to_numpy()
     number = moves[several].groupby(["state", "next"]).cumcount() + 1
     names[several] = [f"{name} #{each}" for name, each in zip(names[several], number, strict=True)]
     notes.append(

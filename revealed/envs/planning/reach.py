@@ -43,9 +43,8 @@ class Reach:
             finishes = np.flatnonzero(task.terminal) if goal == NO_GOAL else [goal, task.end]
             steps = steps_from(task, finishes, is_open, back=True)
             safe = task.transitions @ np.isinf(steps) == 0
-            if (
-                task.deterministic or (safe == is_open).all()
-            ):  # barring a certain move cuts off no other state
+            # Barring a certain move cuts off no other state.
+            if task.deterministic or (safe == is_open).all():
                 going = ((steps > 0) & np.isfinite(steps))[task.choice_state]
                 self._searched[goal] = steps.astype(np.float32), safe & going
             is_open = safe

@@ -19,7 +19,7 @@ class ActionNumbers:
     def __init__(self, task: FiniteMDP) -> None:
         self.task = task
         if task.links:  # states with as many links share a row of the tables
-            self._row, number = task.degrees, np.arange(task.choices) - task.choice_offsets[task.choice_state]
+            self._row, number = task.degrees, task.choice_place
         else:
             self._row, number = np.arange(task.end), np.unique(task.choice_action, return_inverse=True)[1]
         self.of_choice = number

@@ -38,9 +38,8 @@ class FiniteMDPVectorEnv(SessionVectorEnv):
         check_count("steps", steps, 1, MAX_STEPS)
         check_choice("masked", masked, ("replace", "refuse"))
         self.task = grid_task() if task is None else load_task(task)
-        played = self.task.with_loops(
-            True
-        )  # as the moves were written, so a state of loops does not terminate
+        # As the moves were written, so a state of loops does not terminate.
+        played = self.task.with_loops(True)
         if reward is None and played.reward is None and played.terms:
             if "reward" not in played.terms:
                 raise ValueError(

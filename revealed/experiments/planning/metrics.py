@@ -15,7 +15,7 @@ _WORK, _MOST_PLANS = 3e6, 200
 """Distance and regret are averaged over as many plans as keep plans × moves × steps within the first."""
 
 
-class Judge:
+class Scorer:
     """Scores rewards and policies by what they are worth to the ``true`` people in a ``world``."""
 
     def __init__(self, world: World, true: Planners) -> None:

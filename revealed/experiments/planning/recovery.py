@@ -21,7 +21,7 @@ from revealed.envs.planning.conversion import load_task
 from revealed.envs.planning.mdp import FiniteMDP
 from revealed.experiments.intent_recovery import match_intents, score_intents
 from revealed.experiments.planning.identity import mean_features
-from revealed.experiments.planning.metrics import Judge, correlation
+from revealed.experiments.planning.metrics import Scorer, correlation
 from revealed.experiments.planning.settings import ScoreSettings
 from revealed.experiments.planning.what_if import DRAWS, FEWEST_DRAWS, what_if_planning
 from revealed.experiments.planning.world import World
@@ -89,12 +89,10 @@ def measure(cohort: PlanningCohort, fit: PlanningFit, settings: ScoreSettings) -
     world, forecasts = worlds[1], {}
     forecasts[TRUTH] = pd.Series(world.visits_of(cohort.people), changed.states)
     for name, each in fits.items():
-        options: Any = {
-            "draws": DRAWS if each is fit else FEWEST_DRAWS,
-            "seed": seed,
-            "progress": settings.progress,
-        }
-        answer = what_if_planning(replace(each, sessions=sessions), changed, **options)
+        draws = DRAWS if each is fit else FEWEST_DRAWS
+        answer = what_if_planning(
+            replace(each, sessions=sessions), changed, draws=draws, seed=seed, progress=settings.progress
+        )
         forecasts[name] = answer.visits.set_index("state")["after"]
     for name in (SHARES, CLONING):
         forecasts[name] = pd.Series(world.visits(counts.policies(name, world.planner), False), changed.states)
@@ -116,19 +114,12 @@ def measure(cohort: PlanningCohort, fit: PlanningFit, settings: ScoreSettings) -
     intents = np.zeros(len(log), int) if cohort.intents is None else cohort.intents
     matches = match_intents(np.eye(len(true))[intents].T @ beliefs)[0]
     truth = np.array([fit.identification.pinned(each.coefficients, task.terms) for each in true])
-    tables, values = zip(
-        *(
-            _reward_scores(
-                cohort,
-                fit,
-                [Judge(each, people) for each in worlds],
-                own,
-                {name: each[min(match, len(each) - 1)] for name, each in guesses.items()},
-            )
-            for people, own, match in zip(true, truth, matches, strict=True)
-        ),
-        strict=True,
-    )
+    tables, values = [], []
+    for people, own, match in zip(true, truth, matches, strict=True):
+        matched = {name: each[min(match, len(each) - 1)] for name, each in guesses.items()}
+        table, scaled = _reward_scores(cohort, fit, [Scorer(each, people) for each in worlds], own, matched)
+        tables.append(table)
+        values.append(scaled)
     table = pd.concat(tables).groupby(level=0).mean().reindex(pd.Index(visits.columns[1:], name="estimate"))
 
     def by_intent(table: Any) -> Any:
@@ -140,7 +131,7 @@ def measure(cohort: PlanningCohort, fit: PlanningFit, settings: ScoreSettings) -
     means, errors = unit * by_intent(fit.terms[["coefficient", "standard_error"]].T).swapaxes(0, 1)
     rewards = pd.DataFrame(truth.mean(axis=1)), pd.DataFrame(means), pd.DataFrame(errors)
     discount = np.nan if fit.discount is None else fit.discount
-    own = cohort.traits[cohort.people.model.names].filter(fit.estimate.model.names)
+    traits = cohort.traits[cohort.people.model.names].filter(fit.estimate.model.names)
     return PlanningValidation(
         cohort=cohort,
         fit=fit,
@@ -157,19 +148,19 @@ def measure(cohort: PlanningCohort, fit: PlanningFit, settings: ScoreSettings) -
             "discount_error": abs(discount - true_discount(cohort)),
             **score_intents(cohort.intents, chances, *rewards, interval=fit.interval),
         },
-        by_parameter=parameter_scores(own, fit.posterior, fit.posterior.model) if own.size else None,
+        by_parameter=parameter_scores(traits, fit.posterior, fit.posterior.model) if traits.size else None,
     )
 
 
 def _reward_scores(
     cohort: PlanningCohort,
     fit: PlanningFit,
-    judges: list[Judge],
+    scorers: list[Scorer],
     truth: FloatArray,
     guesses: dict[str, Planners],
 ) -> tuple[pd.DataFrame, dict[str, FloatArray]]:
     """Score ``guesses`` of one intent's ``truth`` [person, term]. Also returns their coefficients, in its units."""
-    (before, after), counts = judges, fit.baselines
+    (before, after), counts = scorers, fit.baselines
     table = pd.DataFrame(np.nan, [*guesses, CLONING], _COLUMNS)
     known, estimates = ~np.isin(fit.task.terms, fit.identification.unidentified), {}
     for name, guess in guesses.items():
@@ -183,7 +174,7 @@ def _reward_scores(
     # Cloning has no reward, so its log counts stand for one, and its plan is its likeliest action.
     cloned = Planners(OPTIMAL, 0 * guesses[SHARES].behaviours, partial(counts.log_weights, CLONING))
     table.loc[CLONING, "distance"] = before.distance(cloned)
-    old, new = (judge.regret(counts.likeliest(judge.world.planner)) for judge in judges)
+    old, new = (scorer.regret(counts.likeliest(scorer.world.planner)) for scorer in scorers)
     table.loc[CLONING, _REGRETS] = [old[0], *new]
     return table, estimates
 

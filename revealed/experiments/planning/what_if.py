@@ -107,10 +107,8 @@ def what_if_planning(
         sessions = SessionDesign(sessions.starts, dict.fromkeys(sessions.observed, np.ones(1))).cut(steps)
     new = World(Planner(load_task(moves, like=fit.task)), sessions, fit.task.states)
     old = World(fit.planner, replace(sessions, starts=sessions.starts[new.reached]), fit.task.states)
-    rng, states = (
-        np.random.default_rng(seed),
-        fit.task.states.append(new.task.states).unique().rename("state"),
-    )
+    rng = np.random.default_rng(seed)
+    states = fit.task.states.append(new.task.states).unique().rename("state")
     plans = len(new.groups[len(fit.estimate.rewards) > 1]) * len(fit.across_discounts)
     count = int(np.clip(_WORK / (new.planner.work * plans), FEWEST_DRAWS, draws))
     before, after, drawn = {}, {}, list[FloatArray]()

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from revealed.agents.extras import require
-from revealed.agents.planning.decisions import Decisions
+from revealed.agents.planning.decisions import Decisions, refuse
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.checks import check_count
@@ -116,9 +116,7 @@ def fit_airl(
 def _numbers(log: PlanningLog, column: str, count: int, rows: IntArray) -> IntArray:
     numbers = positions(log.table[column].array, pd.Index(map(str, range(count))))[rows]
     for row in rows[numbers < 0][:1]:
-        person, session, step, value = log.table[["person", "session", "step", column]].iloc[row]
-        raise ValueError(
-            f"Person {person!r}, session {session!r}, step {step}: the {column} {value!r} is not a number "
-            f"from 0 to {count - 1}."
+        refuse(
+            log, row, f"the {column} {log.table[column].iloc[row]!r} is not a number from 0 to {count - 1}"
         )
     return numbers

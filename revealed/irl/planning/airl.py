@@ -18,9 +18,10 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 from stable_baselines3.common.callbacks import BaseCallback
+from threadpoolctl import threadpool_limits
 
 from revealed.agents.deep.training import train_policy
-from revealed.agents.planning.masked_policy import MaskedPolicy, Repaid
+from revealed.agents.planning.masked_policy import MaskedPolicy, OwnRewards
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
 
 ENVIRONMENTS = 128
@@ -79,7 +80,7 @@ class Outcomes:
         return pairs, mean @ sparse.hstack([self.describe(seen), shaping], format="csr")
 
 
-class _Arena(Repaid):
+class _AdversarialRewards(OwnRewards):
     """Pays the policy the discriminator's ``log_odds`` [state, action], and remembers what it did."""
 
     log_odds: FloatArray
@@ -110,14 +111,13 @@ def discriminate(
 
     def cross_entropy(weights: FloatArray) -> tuple[float, FloatArray]:
         log_odds = scaled @ weights + offset
-        return both @ np.logaddexp(0, log_odds) - people @ log_odds, transposed @ (
-            both * expit(log_odds) - people
-        )
+        loss = both @ np.logaddexp(0, log_odds) - people @ log_odds
+        return loss, transposed @ (both * expit(log_odds) - people)
 
     options = {"maxiter": _DISCRIMINATOR_STEPS, "ftol": 0, "gtol": 1e-9}
-    return np.asarray(
-        minimize(cross_entropy, start * sizes, jac=True, method="L-BFGS-B", options=options).x / sizes
-    )
+    with threadpool_limits(1, "blas"):  # more threads would only spin
+        found = minimize(cross_entropy, start * sizes, jac=True, method="L-BFGS-B", options=options)
+    return np.asarray(found.x / sizes)
 
 
 def train_airl(
@@ -134,7 +134,10 @@ def train_airl(
     still runs at step ``t``. The policy's steps are weighted by that, or cut records alone would tell the two apart.
     ``settings`` are a ``FitSettings``.
     """
-    arena, outcomes = _Arena(env), Outcomes(len(masks), masks.shape[1], describe, settings.discount)
+    paying, outcomes = (
+        _AdversarialRewards(env),
+        Outcomes(len(masks), masks.shape[1], describe, settings.discount),
+    )
     theirs = outcomes.shares(*people)
     history: list[FloatArray] = []
 
@@ -145,24 +148,24 @@ def train_airl(
 
         def _on_rollout_start(self) -> None:
             settings.progress("Training AIRL", self.num_timesteps, settings.timesteps)
-            arena.log_odds = -self.model.policy.log_chances(np.empty(0))
-            if arena.recent:
-                *recent, step = np.hstack(arena.recent)
+            paying.log_odds = -self.model.policy.log_chances(np.empty(0))
+            if paying.recent:
+                *recent, step = np.hstack(paying.recent)
                 outcomes.add(Transitions._make(part[-_STEPS_A_ROUND * env.num_envs :] for part in recent))
                 pairs, regressors = outcomes.regressors()
                 own = outcomes.shares(recent[0], recent[1], observed[step.clip(max=len(observed) - 1)])
                 start = history[-1] if history else 0.0
                 history.append(
-                    discriminate(regressors, arena.log_odds.flat[pairs], theirs[pairs], own[pairs], start)
+                    discriminate(regressors, paying.log_odds.flat[pairs], theirs[pairs], own[pairs], start)
                 )
-                arena.log_odds.flat[pairs] += regressors @ history[-1]
+                paying.log_odds.flat[pairs] += regressors @ history[-1]
 
         def _on_step(self) -> bool:
             return True
 
     train_policy(
         MaskedPolicy,
-        arena,
+        paying,
         settings.seed,
         settings.timesteps,
         callback=Discriminator(),

@@ -127,6 +127,11 @@ class RewardEstimate:
         behaviours = self.behaviour() if behaviours is None else behaviours
         return Planners(self.model, behaviours, self.network, self.purposes)
 
+    def people_and_mean(self) -> Planners:
+        """Return the fitted people, and after them their mean, which stands for anybody else."""
+        behaviours = self.behaviour()
+        return self.people(np.vstack([behaviours, behaviours.mean(axis=0)]))
+
     def new_people(self, count: int, rng: np.random.Generator) -> Planners:
         """Draw people from the fitted population or, with no posterior, from among the fitted people."""
         if self.posterior is None:
@@ -138,6 +143,5 @@ class RewardEstimate:
 
         ``person`` [decision] is a row of ``personal``. Somebody with −1 gets the mean reward.
         """
-        behaviours = self.behaviour()
-        people = self.people(np.vstack([behaviours, behaviours.mean(axis=0)]))
-        return decisions.chances(people.policies(planner.warm()), 0 if self.personal is None else person)
+        policies = self.people_and_mean().policies(planner.warm())
+        return decisions.chances(policies, 0 if self.personal is None else person)

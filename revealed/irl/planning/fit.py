@@ -1,7 +1,7 @@
 """The result of any planning estimator."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -20,8 +20,8 @@ from revealed.irl.fit import Fit
 from revealed.irl.intents import Intents, chances_table
 from revealed.irl.planning.baselines import ChoiceCounts
 from revealed.irl.planning.estimate import RewardEstimate
-from revealed.irl.planning.following import Following
 from revealed.irl.planning.identification import Identifiability
+from revealed.irl.planning.intent_filter import IntentFilter
 from revealed.irl.predictions import Predictions
 from revealed.logs.events import KEYS
 from revealed.logs.planning import PlanningLog
@@ -57,7 +57,7 @@ class PlanningFit(Fit):
     sessions: SessionDesign
     intents: Intents | None = None
     ends: FloatArray | None = None
-    """With several intents or any habits, ``Following.ends`` of the fitted log."""
+    """With several intents or any habits, ``IntentFilter.ends`` of the fitted log."""
 
     def __post_init__(self) -> None:
         reason = "converged" if self.estimate.converged else "the search stopped short of a maximum"
@@ -157,27 +157,27 @@ class PlanningFit(Fit):
     @cached_property
     def coefficients(self) -> pd.DataFrame:
         """The rows of both, each named as in ``estimates``."""
-        coefficients, errors = self.estimate.coefficients, self._errors(self.estimate)
-        for other in self.alternatives:
-            errors = np.maximum(
-                errors,
-                np.abs(other.coefficients - coefficients) / critical_value(self.interval)
-                + self._errors(other),
-            )
+        coefficients, reach = self.estimate.coefficients, critical_value(self.interval)
+        covering = [
+            np.abs(each.coefficients - coefficients) / reach + self._errors(each)
+            for each in (self.estimate, *self.alternatives)
+        ]
+        errors = np.max(covering, axis=0)
         return pd.DataFrame({"term": self._names, "coefficient": coefficients, "standard_error": errors})
 
     @cached_property
     def terms_by_discount(self) -> pd.DataFrame:
         """``discount, term, coefficient, standard_error`` across its range, or else at its one value."""
-        return pd.concat(
-            [
-                pd.DataFrame({"discount": each.discount, "term": self._names}).assign(
-                    coefficient=each.coefficients, standard_error=self._errors(each)
-                )
-                for each in self.across_discounts
-            ],
-            ignore_index=True,
+        tables = (
+            {
+                "discount": each.discount,
+                "term": self._names,
+                "coefficient": each.coefficients,
+                "standard_error": self._errors(each),
+            }
+            for each in self.across_discounts
         )
+        return pd.concat(map(pd.DataFrame, tables), ignore_index=True)
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
@@ -272,40 +272,37 @@ class PlanningFit(Fit):
     def intent_chances(self, log: PlanningLog | None = None) -> pd.DataFrame | None:
         if len(self.intents or ()) < 2:
             return None
-        return chances_table(self.log if log is None else log, self._following(log).beliefs)
+        log = self.log if log is None else log
+        return chances_table(log, self._filter(log).beliefs)
 
     def forecast(self, log: PlanningLog) -> Predictions:
         """Predict each decision, in a row for each action: ``person, session, step, action, chance, taken``."""
         task, decisions = self.task, observe(log, self.planner)
-        decision, choice = task.choices_at(decisions.state)
+        offers, decision = decisions.offers(task)
         if self.posterior:
-            place = choice - task.choice_offsets[task.choice_state[choice]]
-            chances = self.posterior.probabilities(log)[decisions.row[decision], place]
+            chances = self.posterior.probabilities(log)[offers.row, task.choice_place[offers.choice]]
         elif self.estimate.purposes:
-            following = self._following(log)
-            chances = following.predicted(following.chances)
+            filtered = self._filter(log)
+            chances = filtered.predicted(filtered.chances)
         else:
-            offered = replace(decisions.take(decision), choice=choice)
-            chances = self.estimate.chances(
-                self.planner, offered, self.people_ids.get_indexer(log.people)[offered.person]
-            )
-        taken = choice == decisions.choice[decision]
+            person = self.people_ids.get_indexer(log.people)[offers.person]
+            chances = self.estimate.chances(self.planner, offers, person)
+        taken = offers.choice == decisions.choice[decision]
         action = pd.Categorical.from_codes(
-            task.choice_action[choice], task.actions
+            task.choice_action[offers.choice], task.actions
         ).remove_unused_categories()
-        table = log.table[list(KEYS)].iloc[decisions.row[decision]].reset_index(drop=True)
+        table = log.table[list(KEYS)].iloc[offers.row].reset_index(drop=True)
         table = table.assign(action=action, chance=chances, taken=taken.astype(int))
         models = {self.label: chances[taken], **self.baselines.chances(self.planner, decisions)}
         return Predictions(
             log, table, pd.DataFrame(models, decisions.row).clip(lower=LEAST_CHANCE), decisions.notes
         )
 
-    def _following(self, log: PlanningLog | None) -> Following:
+    def _filter(self, log: PlanningLog) -> IntentFilter:
         """Follow the fitted log, or another whose sessions may go on from it."""
-        log = self.log if log is None else log
         continued, people = matching_sessions(log, self.outline)[0], self.people_ids.get_indexer(log.people)
         ends = np.where(continued[:, None] < 0, np.nan, np.asarray(self.ends)[continued])
-        return Following(log, self.planner, self.estimate, people if self.posterior else None, ends)
+        return IntentFilter(log, self.planner, self.estimate, people if self.posterior else None, ends)
 
     @cached_property
     def _names(self) -> list[str]:

@@ -25,8 +25,8 @@ from revealed.irl.fit import Fit
 from revealed.irl.intents import Intents
 from revealed.irl.planning.estimate import RewardEstimate
 from revealed.irl.planning.fit import PlanningFit
-from revealed.irl.planning.following import Following
 from revealed.irl.planning.identification import BY_PRIOR, Identifiability, identify_terms
+from revealed.irl.planning.intent_filter import IntentFilter
 from revealed.irl.planning.intents import IntentSearch
 from revealed.irl.planning.likelihood import SharedLikelihood
 from revealed.irl.planning.noise import allow_for_no_noise
@@ -34,7 +34,7 @@ from revealed.irl.planning.pooled import MAX_POOLED_TERMS, obstacle_to_pooling, 
 from revealed.irl.planning.scoring import first_point
 from revealed.irl.planning.settings import FitSettings
 from revealed.irl.planning.shared import PINNED_WITHIN, Findings, fit_shared
-from revealed.irl.planning.sparse import Mode
+from revealed.irl.planning.sparse import ModeSearch
 from revealed.logs.planning import PlanningLog
 
 MAX_INTENT_WORK = 20_000
@@ -49,11 +49,9 @@ _SOME_DISCOUNTS = (0.0, 0.5, 0.8, 0.95)
 def estimate(log: PlanningLog, task: FiniteMDP, settings: FitSettings) -> PlanningFit:
     """Estimate what people are after, from how they move through ``task``."""
     task.check_features()
-    planner, method, model = (
-        Planner(task),
-        settings.method,
-        find_planning_model(settings.model, settings.depth),
-    )
+    planner = Planner(task)
+    method = settings.method
+    model = find_planning_model(settings.model, settings.depth)
     decisions = observe(log, planner)
     likelihood, notes, intents = SharedLikelihood(planner, decisions), list(decisions.notes), None
     if is_plugin(method):
@@ -74,11 +72,11 @@ def estimate(log: PlanningLog, task: FiniteMDP, settings: FitSettings) -> Planni
         method, found, intents = _default(likelihood, log, model, settings, notes)
     estimate, ends = found.estimate, None
     if estimate.purposes:
-        following = Following(log, planner, estimate, np.arange(len(log.people)) * bool(estimate.posterior))
-        ends = following.ends
+        filtered = IntentFilter(log, planner, estimate, np.arange(len(log.people)) * bool(estimate.posterior))
+        ends = filtered.ends
         if intents:
             intents = replace(
-                intents, places=task.states, switching=following.switching, totals=following.totals
+                intents, places=task.states, switching=filtered.switching, totals=filtered.totals
             )
         if estimate.posterior:
             posterior = replace(estimate.posterior, states=ends[:, :-1])
@@ -167,7 +165,7 @@ def _wants(
     return [list(own[own > least].nlargest(_MOST_WANTS).index) for _, own in liked.iterrows()]
 
 
-def _at_mode(mode: Mode, settings: FitSettings) -> Findings:
+def _at_mode(mode: ModeSearch, settings: FitSettings) -> Findings:
     """The prior gives every term a value, and so none is held. The likelihood alone says if the discount is known."""
     estimate, task = mode.estimate(), mode.likelihood.task
     found = Identifiability(null_space=np.empty((0, len(task.terms))))
@@ -200,7 +198,9 @@ def _own_estimate(
     if discount is None:
         mean = rewards.mean(axis=0)
         discount = float(
-            minimize_scalar(lambda each: -likelihood.height(mean, each), bounds=(0, HIGHEST_DISCOUNT)).x
+            minimize_scalar(
+                lambda each: -likelihood.log_likelihood(mean, each), bounds=(0, HIGHEST_DISCOUNT)
+            ).x
         )
     found = identify_terms(likelihood, first_point(likelihood, discount))
     rewards = found.pinned(rewards, terms)
@@ -255,7 +255,7 @@ def _without_likelihood(likelihood: SharedLikelihood, settings: Any) -> Findings
     if settings.method == "lp":
         return Findings(fit_lp(planner, decisions, discount, found.held), found)
     coefficients = found.pinned(airl_on_task(planner, decisions, settings), planner.task.terms)
-    height = np.nan_to_num(likelihood.height(coefficients, discount), neginf=np.nan)
+    total = np.nan_to_num(likelihood.log_likelihood(coefficients, discount), neginf=np.nan)
     return Findings(
-        RewardEstimate(coefficients=coefficients, discount=discount, log_likelihood=float(height)), found
+        RewardEstimate(coefficients=coefficients, discount=discount, log_likelihood=float(total)), found
     )

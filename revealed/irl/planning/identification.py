@@ -72,16 +72,18 @@ def open_terms(information: FloatArray, scales: FloatArray, free: BoolArray) -> 
     return np.asarray(variances * scales**2 > OPEN**2)
 
 
-def flat_sides(height: Callable[[FloatArray], float], scales: FloatArray, errors: FloatArray) -> BoolArray:
+def flat_sides(
+    log_likelihood: Callable[[FloatArray], float], scales: FloatArray, errors: FloatArray
+) -> BoolArray:
     """Return whether each term [side, term] can fall, or rise, without limit and not be ruled out.
 
-    ``height`` is the log-likelihood after a change of the coefficients. Such a term rests on a few decisions at
+    ``log_likelihood`` takes a change of the coefficients. Such a term rests on a few decisions at
     most, so one with a standard error below a third of a nat is not tried.
     """
-    sides, here = np.zeros((2, len(scales)), dtype=bool), height(0 * scales)
+    sides, here = np.zeros((2, len(scales)), dtype=bool), log_likelihood(0 * scales)
     for term in np.flatnonzero(errors * scales > 1 / 3):
         change = OPEN / scales * (np.arange(len(scales)) == term)
-        sides[:, term] = [here - height(sign * change) < RULED_OUT for sign in (-1, 1)]
+        sides[:, term] = [here - log_likelihood(sign * change) < RULED_OUT for sign in (-1, 1)]
     return sides
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from revealed.agents.planning import bellman
+from revealed.agents.planning.bellman import log_policy
 from revealed.agents.planning.decisions import Decisions
 from revealed.agents.planning.planner import HIGHEST_DISCOUNT, NoSolutionError, Planner
 from revealed.agents.planning.scales import feature_scales
@@ -75,14 +75,14 @@ class SharedLikelihood:
             keys, situation, visits = np.unique(keys, return_inverse=True, return_counts=True)
             step, state = np.divmod(keys, task.end)
             owner, choice = task.choices_at(state)
-            first = np.cumsum(task.degrees[state]) - task.choice_offsets[state + 1]
-            self._row[chosen] = row = first[situation] + decisions.choice[chosen]
+            self._row[chosen] = row = (
+                owner.searchsorted(situation) + task.choice_place[decisions.choice[chosen]]
+            )
             self.rows[goal] = Rows(
                 step[owner], choice, visits[owner], np.bincount(row, minlength=len(choice))
             )
-        if (size := max(task.end, sum(len(rows.choice) for rows in self.rows.values()))) * (
-            len(task.terms) + 1
-        ) > MAX_DERIVATIVES:
+        size = max(task.end, sum(len(rows.choice) for rows in self.rows.values()))
+        if size * (len(task.terms) + 1) > MAX_DERIVATIVES:
             raise ValueError(
                 f"{len(task.terms):,} reward terms are too many for a task and log of this size: the limit is "
                 f"{MAX_DERIVATIVES // size - 1:,}. Use fewer features."
@@ -94,7 +94,7 @@ class SharedLikelihood:
         """The typical size of each feature, where people went."""
         return feature_scales(self.task, self.made > 0)
 
-    def height(self, coefficients: FloatArray, discount: float) -> float:
+    def log_likelihood(self, coefficients: FloatArray, discount: float) -> float:
         """Return the log-likelihood alone, or −∞ where there is no plan."""
         try:
             each = self._log_policies(coefficients, discount, self.rows.__getitem__, False)
@@ -106,16 +106,16 @@ class SharedLikelihood:
         """Return the log-likelihood and its derivatives. Raises ``NoSolutionError`` where there is no plan."""
         self._last, kept = (None, {}), {}
         width = len(coefficients) + 1
-        height, gradient, information = 0.0, np.zeros(width), np.zeros((width, width))
+        total, gradient, information = 0.0, np.zeros(width), np.zeros((width, width))
         for goal, rows, logs, scores in self._log_policies(
             coefficients, discount, self.rows.__getitem__, True
         ):
-            height += rows.times @ logs.clip(-1e300)
+            total += rows.times @ logs.clip(-1e300)
             gradient += rows.times @ scores
             information += _gram(scores, rows.visits * np.exp(logs))
             kept[goal] = scores
         self._last = gradient, kept
-        return Expansion(coefficients, discount, float(height), gradient, information)
+        return Expansion(coefficients, discount, float(total), gradient, information)
 
     def full_information(self, point: Expansion, *, everywhere: bool) -> FloatArray:
         """Return the coefficients' information if every open choice counted, however unlikely it is.
@@ -136,9 +136,8 @@ class SharedLikelihood:
             return Rows(step, choice, 1, 0)
 
         each = self._log_policies(point.coefficients, point.discount, rows_of, True)
-        return np.asarray(sum(_gram(scores, rows.visits / (1 + logs**2)) for _, rows, logs, scores in each))[
-            :-1, :-1
-        ]
+        grams = (_gram(scores, rows.visits / (1 + logs**2)) for _, rows, logs, scores in each)
+        return np.asarray(sum(grams))[:-1, :-1]
 
     def outer_products(self, point: Expansion, clusters: IntArray | None = None) -> FloatArray:
         """Return Σ score scoreᵀ at ``point``, over the decisions or over the totals of their ``clusters``."""
@@ -157,18 +156,12 @@ class SharedLikelihood:
 
     def reward_gradient(self, reward: FloatArray, discount: float) -> tuple[float, FloatArray]:
         """Return the log-likelihood of any ``reward`` [choice], and its gradient in that."""
-        planner, height, gradient = self.planner, 0.0, np.zeros(len(reward))
+        planner, total, gradient = self.planner, 0.0, np.zeros(len(reward))
         for goal, rows in self.rows.items():
             plan = planner.solve(reward, discount, goal=goal)
-            height += rows.times @ bellman.log_policy(planner.graph, plan, rows.step, rows.choice).clip(
-                -1e300
-            )
-            flow = np.zeros_like(plan.policy)
-            flow[rows.step, rows.choice] = rows.times
-            gradient += bellman.backpropagate(planner.graph, planner.pattern, plan, flow, bellman.TOLERANCE)[
-                0
-            ]
-        return height, gradient
+            total += rows.times @ log_policy(planner.graph, plan, rows.step, rows.choice).clip(-1e300)
+            gradient += planner.gradient(plan, rows.step, rows.choice, rows.times)[0]
+        return total, gradient
 
     def _log_policies(
         self, coefficients: FloatArray, discount: float, rows_of: Callable[[int], Rows], with_scores: bool
@@ -188,7 +181,7 @@ class SharedLikelihood:
         # Loops that pass through every goal, or that lead to none, do no harm: only a plan can tell.
         for goal in left:
             rows, plan = rows_of(goal), planner.solve(reward, discount, goal=goal)
-            logs = bellman.log_policy(planner.graph, plan, rows.step, rows.choice)
+            logs = log_policy(planner.graph, plan, rows.step, rows.choice)
             yield goal, rows, logs, with_scores and planner.scores(plan, rows.step, rows.choice)
 
 

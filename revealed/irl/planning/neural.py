@@ -73,14 +73,13 @@ def fit_neural(
             """Return minus the penalised log-likelihood of a decision in ``part``, and its gradient."""
             reward, count = paid(vector), len(part.decisions)
             try:
-                height, gradient = part.reward_gradient(mixing @ reward.detach().numpy(), discount)
+                total, gradient = part.reward_gradient(mixing @ reward.detach().numpy(), discount)
             except NoSolutionError:
                 return _IMPOSSIBLE, 0 * vector
             penalty: Any = precision / 2 * sum(layer.weight.square().sum() for layer in layers)
             chained = torch.autograd.grad(penalty - reward @ torch.from_numpy(gradient @ mixing), parameters)
-            return (penalty.item() - height) / count, torch.cat(
-                [each.flatten() for each in chained]
-            ).numpy() / count
+            slope = torch.cat([each.flatten() for each in chained]).numpy()
+            return (penalty.item() - total) / count, slope / count
 
         def trained(start: FloatArray, *given: Any) -> Any:
             return minimize(loss, start, given, "L-BFGS-B", jac=True, options={"maxiter": _ITERATIONS}).x
@@ -120,6 +119,5 @@ def _standardisation(seen: FloatArray, scales: FloatArray) -> tuple[FloatArray, 
     """
     usual = np.ma.masked_where(np.abs(seen) > OUTLYING * scales, seen)
     varies = ~np.isin(usual.filled(0), (0, 1)).all(axis=0) & (usual.ptp(axis=0) > 0).filled(False)
-    return np.where(varies, usual.mean(axis=0).filled(0), 0), np.where(
-        varies, usual.std(axis=0).filled(1), scales
-    )
+    centre = np.where(varies, usual.mean(axis=0).filled(0), 0)
+    return centre, np.where(varies, usual.std(axis=0).filled(1), scales)

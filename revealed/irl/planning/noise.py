@@ -56,8 +56,8 @@ def allow_for_no_noise(
             with np.errstate(over="ignore"):  # rewards with no scale can run off
                 own = fit_pooled(likelihood, log, estimate, found, brief=True, seed=seed)
         people = _explained(planner, decisions, own)
-        lapse, height = people["lapse"].median(), -people["optimal"].mean() * len(decisions)
-        return replace(estimate, model=OPTIMAL, lapse=lapse, log_likelihood=height), people
+        lapse, total = people["lapse"].median(), -people["optimal"].mean() * len(decisions)
+        return replace(estimate, model=OPTIMAL, lapse=lapse, log_likelihood=total), people
 
     # Without noise the fitted discount can be anything, and near 1 the least error in a reward changes the best plan.
     tried = [fitted] if found.discount == "given" else [fitted, _MODERATE]
@@ -100,7 +100,7 @@ def _explained(planner: Planner, decisions: Decisions, estimate: RewardEstimate)
     people, person = estimate.people(), decisions.person
     plan = person * (len(people.behaviours) > 1)
     best = decisions.chances(replace(people, model=OPTIMAL).plans(planner), plan)
-    at_random = decisions.chances(lambda _, goal: planner.uniform_policy(goal))
+    at_random = decisions.at_random(planner)
     lapse = (np.bincount(person, best == 0) / (np.bincount(person, 1 - at_random) + 1e-9)).clip(max=1)[person]
     actions = pd.Series(planner.task.choice_action[decisions.choice])
     columns = {

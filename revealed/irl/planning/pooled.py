@@ -120,14 +120,14 @@ def fit_pooled(
     typical, terms = people.behaviour(posterior.typical_scores), len(centre)
     # The mean of a log-normal rationality lies above its median.
     coefficients = typical[:, :terms] * np.exp(posterior.spreads[:, [people.rationality]] ** 2 / 2)
-    own, heights = people.unconstrained(posterior.mean.to_numpy()), people.likelihood(people.sequences(log))
+    own, by_person = people.unconstrained(posterior.mean.to_numpy()), people.likelihood(people.sequences(log))
 
-    def height(change: FloatArray) -> float:
+    def log_likelihood(change: FloatArray) -> float:
         moved = own + np.pad(change[fitted], (0, own.shape[1] - len(means)))
-        return float(heights(moved[None])[0].sum())
+        return float(by_person(moved[None])[0].sum())
 
     # Where the likelihood sets no limit, the posterior's is the prior's. Lapses can explain a rare move away.
-    sides = flat_sides(height, scales, coefficients.std(axis=0))
+    sides = flat_sides(log_likelihood, scales, coefficients.std(axis=0))
     return RewardEstimate(
         coefficients=coefficients.mean(axis=0),
         discount=float(typical[:, -2].mean()) if learn_discount else shared.discount,
@@ -135,7 +135,7 @@ def fit_pooled(
         covariance=np.cov(coefficients.T, typical[:, -2]),
         open_sides=sides | shared.open_sides,
         highest_discount=shared.highest_discount,
-        log_likelihood=height(0 * centre),
+        log_likelihood=log_likelihood(0 * centre),
         converged=posterior.converged,
         model=model,
         posterior=posterior,

@@ -133,8 +133,8 @@ def _with_discount(likelihood: SharedLikelihood, progress: Progress, interval: f
     if not error < _SURE:
         profile = _profile(likelihood, best, progress)
         best, error, inflation = _jointly(likelihood, _highest([best, *profile]), progress)
-    heights = dict(sorted((float(each.discount), each.log_likelihood) for each in [*profile, best]))
-    top, here = max(heights.values()), float(best.discount)
+    by_discount = dict(sorted((float(each.discount), each.log_likelihood) for each in [*profile, best]))
+    top, here = max(by_discount.values()), float(best.discount)
     # Where the model is wrong the profile can be steeper than the standard error allows, so both have a say.
     reach = critical_value(INTERVAL) * error if np.isfinite(error) else -1.0
     plausible = [
@@ -154,10 +154,8 @@ def _with_discount(likelihood: SharedLikelihood, progress: Progress, interval: f
             )
             points = sorted([*others, best], key=lambda each: each.discount)
         across = [_findings(likelihood, maximise(likelihood, point)) for point in points]
-        span, levels = (
-            (points[0].discount, points[-1].discount),
-            [each.estimate.log_likelihood for each in across],
-        )
+        span = (points[0].discount, points[-1].discount)
+        levels = [each.estimate.log_likelihood for each in across]
         central = across[len(levels) // 2 if np.ptp(levels) < _LEVEL else int(np.argmax(levels))]
     searches: list[Any] = [*profile, *(each.estimate for each in (central, *across))]
     estimate = replace(central.estimate, converged=all(each.converged for each in searches))
@@ -165,7 +163,7 @@ def _with_discount(likelihood: SharedLikelihood, progress: Progress, interval: f
         central.identification, discount="not " * bool(across) + "identified", discount_range=span
     )
     return Findings(
-        estimate, found, [estimate if each is central else each.estimate for each in across], heights
+        estimate, found, [estimate if each is central else each.estimate for each in across], by_discount
     )
 
 
@@ -218,13 +216,11 @@ def _findings(likelihood: SharedLikelihood, point: Expansion, *, with_discount: 
         point = again._replace(
             converged=point.converged and again.log_likelihood > point.log_likelihood - CLOSE
         )
-    estimate, (coefficients, discount) = (
-        _estimate(likelihood, point, np.append(~held, with_discount)),
-        point[:2],
-    )
+    estimate = _estimate(likelihood, point, np.append(~held, with_discount))
+    coefficients, discount = point[:2]
     errors, known = estimate.standard_errors, ~np.isin(terms, found.unidentified)
     sides = np.isinf(errors) | flat_sides(
-        lambda change: likelihood.height(coefficients + change, discount),
+        lambda change: likelihood.log_likelihood(coefficients + change, discount),
         likelihood.scales,
         np.where(known & np.isfinite(errors), errors, 0),
     )

@@ -15,9 +15,10 @@ import numpy as np
 from scipy import linalg, optimize, sparse
 from scipy.special import expit
 
-from revealed.agents.planning import bellman
+from revealed.agents.planning.bellman import log_policy
 from revealed.agents.planning.decisions import observe, trail
 from revealed.agents.planning.habits import habit_marks
+from revealed.agents.planning.lanes import TRANSPOSED, multiply
 from revealed.agents.planning.planner import HIGHEST_DISCOUNT, NoSolutionError, Planner
 from revealed.agents.planning.purposes import Purposes
 from revealed.core.arrays import FloatArray
@@ -65,15 +66,13 @@ class IntentLikelihood:
         self.planner, self.task, self.habits, self.discount = planner, task, habits, discount
         (_, self.places, previous), self._offsets, self._rows = trail(log, task), log.offsets, decisions.row
         keys = decisions.goal, decisions.step, decisions.state, previous[self._rows] * bool(habits)
-        (goal, step, state, previous), situation = np.unique(keys, axis=1, return_inverse=True)
-        self._situation, self._choice = task.choices_at(state)
-        self._step, self._first = step[self._situation], task.degrees[state].cumsum() - task.degrees[state]
-        self._taken = self._first[situation] + decisions.choice - task.choice_offsets[decisions.state]
-        self._marks = habit_marks(task, habits, self._choice, previous[self._situation])
-        self._goals = {each: np.flatnonzero(goal[self._situation] == each) for each in decisions.by_goal}
-        self._at_random = np.concatenate(
-            [planner.uniform_policy(each)[0, self._choice[rows]] for each, rows in self._goals.items()]
-        )
+        _, first, situation = np.unique(keys, axis=1, return_index=True, return_inverse=True)
+        offers, self._situation = decisions.take(first).offers(task)
+        self._step, self._choice, self._goals = offers.step, offers.choice, offers.by_goal
+        self._first = np.flatnonzero(task.choice_place[offers.choice] == 0)
+        self._taken = self._first[situation] + task.choice_place[decisions.choice]
+        self._marks = habit_marks(task, habits, offers.choice, previous[offers.row])
+        self._at_random = offers.at_random(planner)
         self._planners: dict[int, Planner] = {}
 
     def rates(self, odds: FloatArray) -> FloatArray:
@@ -89,21 +88,18 @@ class IntentLikelihood:
         (discount, lapse), slopes = self.rates(parameters[shared[-2:]])
         switching = terms.switching(parameters[shared[-1] + 1 :])
         plans, logs = {}, np.empty((count, len(self._choice)))
-        for intent, reward in enumerate(parameters[: shared[0]].reshape(count, -1) @ task.features.T):
+        for intent, coefficients in enumerate(parameters[: shared[0]].reshape(count, -1)):
             planner = self._planners[intent] = self._planners.get(intent) or self.planner.warm()
+            reward = task.features @ coefficients
             for goal, rows in self._goals.items():
                 plan = plans[intent, goal] = planner.solve(reward, discount, goal=goal)
-                logs[intent, rows] = bellman.log_policy(
-                    planner.graph, plan, self._step[rows], self._choice[rows]
-                )
+                logs[intent, rows] = log_policy(planner.graph, plan, self._step[rows], self._choice[rows])
         logs += self._marks @ parameters[shared[:-2]]
         weights = np.exp(logs - np.maximum.reduceat(logs, self._first, 1).take(self._situation, 1))
         meant = weights / self._summed(weights, 1)
-        chances, emitted = (
-            (1 - lapse) * meant + lapse * self._at_random + 1e-300,
-            np.ones((count, len(self.places), 1)),
-        )
+        chances = (1 - lapse) * meant + lapse * self._at_random + 1e-300
         shares, by_lapse = (1 - lapse) * meant / chances, slopes[1] * (self._at_random - meant) / chances
+        emitted = np.ones((count, len(self.places), 1))
         emitted[:, self._rows, 0] = chances[:, self._taken]
         filtered = switching.filter(emitted, self.places, self._offsets)
         posteriors, switches = filtered.smooth()
@@ -117,12 +113,8 @@ class IntentLikelihood:
             gradient[-1] += times @ by_lapse[intent]
             for goal, rows in self._goals.items():
                 plan, offers = plans[intent, goal], (self._step[rows], self._choice[rows])
-                flow = np.zeros_like(plan.policy)
-                np.add.at(flow, offers, residuals[rows])
-                by_reward, by_discount = bellman.backpropagate(
-                    planner.graph, planner.pattern, plan, flow, bellman.TOLERANCE
-                )
-                gradient[own] += by_reward @ task.features
+                by_reward, by_discount = planner.gradient(plan, *offers, residuals[rows])
+                gradient[own] += multiply(planner.features, by_reward, TRANSPOSED)
                 gradient[-2] += slopes[0] * by_discount
                 scores += [planner.scores(plan, *offers)] if inform else []
             if information is not None:
@@ -141,7 +133,7 @@ class IntentLikelihood:
         return np.add.reduceat(values, self._first, axis).take(self._situation, axis)
 
 
-class Mode:
+class ModeSearch:
     """A search for the posterior mode, from ``rewards`` [intent, term]. ``scales`` are the features' typical sizes."""
 
     def __init__(self, likelihood: IntentLikelihood, rewards: FloatArray, scales: FloatArray) -> None:
@@ -150,14 +142,12 @@ class Mode:
         """The number of parameters before the switching terms."""
         self.centre = np.r_[np.zeros(size - 2), _USUAL_ODDS, self.terms.prior_mean]
         self.parameters, self.units = self.centre.copy(), np.ones_like(self.centre)
-        self.parameters[: rewards.size], self.units[: rewards.size] = (
-            rewards.ravel(),
-            np.tile(scales, len(rewards)),
-        )
+        self.parameters[: rewards.size] = rewards.ravel()
+        self.units[: rewards.size] = np.tile(scales, len(rewards))
         kinds = slice(rewards.size), slice(rewards.size, size - 2), slice(size + self.terms.local.start, None)
         self.widths = Widths(np.where(np.arange(len(self.centre)) < size, _WIDTH, SWITCH_WIDTH), kinds, 1)
         self.widths.values[size - 2] = _DISCOUNT_WIDTH
-        self.height, self.converged = -np.inf, False
+        self.log_posterior, self.converged = -np.inf, False
 
     def begin(self) -> Self:
         """Take a few rounds, at first in the rewards and the usual rates of switching alone.
@@ -168,7 +158,7 @@ class Mode:
         self.widths.values[self.size - len(self.likelihood.habits) - 2 : self.size - 1] = _HELD
         self.widths.values[self.size + self.terms.local.start :] = _HELD
         self.climb(_FIRST_ROUNDS, 0)
-        self.widths.values, self.height = widths, -np.inf
+        self.widths.values, self.log_posterior = widths, -np.inf
         return self.climb(_FIRST_ROUNDS, 0)
 
     def climb(self, rounds: int = _MOST_ROUNDS, learning: int = LEARNING_ROUNDS) -> Self:
@@ -179,29 +169,33 @@ class Mode:
                 self.widths.learn(self.parameters * self.units, 1 - precision * (root * root).sum(axis=1))
                 root, precision = self._whitening()
 
-            def loss(step: FloatArray, root: Any = root, precision: Any = precision) -> tuple[float, Any]:
-                away = self.parameters + root @ step - self.centre
-                with suppress(NoSolutionError), np.errstate(all="ignore"):
-                    found = self.likelihood(self.terms, self.centre + away)
-                    if np.isfinite(slope := root.T @ (precision * away - found.gradient)).all():
-                        return away**2 @ precision / 2 - found.log_likelihood, slope
-                return 1e10, 0 * step  # the line search steps back
-
             found = optimize.minimize(
-                loss, 0 * precision, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS}
+                self._loss,
+                0 * precision,
+                (root, root.T, precision),
+                "L-BFGS-B",
+                jac=True,
+                options={"maxiter": _STEPS},
             )
-            self.converged = bool(done >= learning and -found.fun - self.height < _CLOSE)
-            self.parameters, self.height = self.parameters + root @ found.x, -found.fun
+            self.converged = bool(done >= learning and -found.fun - self.log_posterior < _CLOSE)
+            self.parameters, self.log_posterior = self.parameters + root @ found.x, -found.fun
             if self.converged:
                 break
         return self
 
+    def _loss(self, step: FloatArray, root: Any, transposed: Any, precision: FloatArray) -> tuple[float, Any]:
+        """Return minus the log posterior after a ``step`` that is whitened by ``root``, and its gradient in that."""
+        away = self.parameters + root @ step - self.centre
+        with suppress(NoSolutionError), np.errstate(all="ignore"):
+            found = self.likelihood(self.terms, self.centre + away)
+            if np.isfinite(slope := transposed @ (precision * away - found.gradient)).all():
+                return away**2 @ precision / 2 - found.log_likelihood, slope
+        return 1e10, 0 * step  # the line search steps back
+
     def _whitening(self) -> tuple[Any, FloatArray]:
         """Return a square root of the covariance, and the prior's precisions."""
-        found, precision = (
-            self.likelihood(self.terms, self.parameters, True),
-            (self.units / self.widths.values) ** 2,
-        )
+        found = self.likelihood(self.terms, self.parameters, True)
+        precision = (self.units / self.widths.values) ** 2
         ridge = precision[: self.size] + _ROUNDING * found.information.diagonal()
         factor = linalg.cholesky(found.information + np.diag(ridge))
         others = self.terms.information(found.switching, found.totals).diagonal() + precision[self.size :]
@@ -222,10 +216,8 @@ class Mode:
         columns = np.arange(count * len(likelihood.task.terms)).reshape(count, -1)
         rewards = (self.parameters * self.units)[columns]
         order = (rewards - rewards.mean(axis=0)).argmax(axis=1).argsort()
-        columns, switches = (
-            np.r_[columns[order].ravel(), columns.size : size - 1],
-            (..., order[:, None], order),
-        )
+        columns = np.r_[columns[order].ravel(), columns.size : size - 1]
+        switches = (..., order[:, None], order)
         found, root = likelihood(self.terms, self.parameters), self._whitening()[0][columns, :size].toarray()
         (discount, lapse), slopes = likelihood.rates(self.parameters[size - 2 : size])
         root[-1] *= slopes[0]

@@ -17,12 +17,12 @@ from revealed.agents.planning.planner import Planner
 from revealed.agents.planning.simulation import draw_twin
 from revealed.experiments.planning.world import World
 from revealed.irl.planning import fitting
-from revealed.irl.planning.following import Following
+from revealed.irl.planning.intent_filter import IntentFilter
 from revealed.irl.planning.intents import IntentSearch
 from revealed.irl.planning.likelihood import SharedLikelihood
 from revealed.irl.planning.pooled_intents import PooledIntents
 from revealed.irl.planning.settings import FitSettings
-from revealed.irl.planning.sparse import IntentLikelihood, Mode
+from revealed.irl.planning.sparse import IntentLikelihood, ModeSearch
 from tests.agents.planning.oracles import dense_transitions, random_task, value_iteration
 
 KINDS = {"discounted": {}, "goal": {"goal": "s3"}, "horizon": {"horizon": 4}}
@@ -39,7 +39,7 @@ def anywhere(habits=True, **design):
     """Return a small log, and a search that stands at random parameters with three intents."""
     cohort = revealed.simulate_planning(task=random_task(3), people=4, sessions=3, steps=5, **design)
     likelihood = IntentLikelihood(cohort.log, Planner(cohort.task), habits_in(cohort.task) * habits, None)
-    mode = Mode(likelihood, np.zeros((3, 3)), np.ones(3))
+    mode = ModeSearch(likelihood, np.zeros((3, 3)), np.ones(3))
     mode.parameters = np.random.default_rng(0).normal(0, 0.7, len(mode.parameters))
     return cohort.log, mode
 
@@ -82,8 +82,8 @@ def test_the_gradient_is_right_and_predictions_have_the_same_likelihood(kind):
     found = mode.likelihood(mode.terms, mode.parameters)
     slopes = approx_fprime(mode.parameters, lambda at: mode.likelihood(mode.terms, at).log_likelihood, 1e-5)
     np.testing.assert_allclose(found.gradient, slopes, atol=1e-3)
-    following = Following(log, mode.likelihood.planner, mode.estimate())
-    chances = following.predicted(following.chances)[following.taken]
+    filtered = IntentFilter(log, mode.likelihood.planner, mode.estimate())
+    chances = filtered.predicted(filtered.chances)[filtered.taken]
     assert np.log(chances).sum() == pytest.approx(found.log_likelihood)
 
 
@@ -117,10 +117,10 @@ def test_the_pooled_model_agrees_with_the_shared_one_and_has_its_gradient(kind, 
     likelihood, at = model.likelihood(sequences), np.tile(model.centre, (2, 4, 1))
     at[..., -17:] = np.random.default_rng(0).normal(size=17)
     purposes = replace(estimate.purposes, switching=model.switching(at[0, 0]))
-    following = Following(log, planner, replace(estimate, lapse=centre[-1], purposes=purposes))
+    filtered = IntentFilter(log, planner, replace(estimate, lapse=centre[-1], purposes=purposes))
     rows, expected = (
-        following.offers.row[following.taken],
-        following.predicted(following.chances)[following.taken],
+        filtered.offers.row[filtered.taken],
+        filtered.predicted(filtered.chances)[filtered.taken],
     )
     chances = model.probabilities(sequences, at)[0, rows, sequences["choice"][rows]]
     np.testing.assert_allclose(chances, expected, rtol=1e-3)

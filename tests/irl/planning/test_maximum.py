@@ -194,8 +194,8 @@ def test_derivatives_are_right_across_blocks_of_terms_and_rows(terms, cost, monk
     whole = likelihood.SharedLikelihood(planner, observe(log, planner))
     found = whole.expand(point[:-1], point[-1])
     rises = [
-        whole.height((point + step)[:-1], (point + step)[-1])
-        - whole.height((point - step)[:-1], (point - step)[-1])
+        whole.log_likelihood((point + step)[:-1], (point + step)[-1])
+        - whole.log_likelihood((point - step)[:-1], (point - step)[-1])
         for step in 1e-4 * np.eye(terms + 1)
     ]
     np.testing.assert_allclose(found.gradient, np.array(rises) / 2e-4, atol=0.01)

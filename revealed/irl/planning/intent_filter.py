@@ -1,6 +1,4 @@
-"""Following people with intents and habits through a log, one row at a time."""
-
-from dataclasses import replace
+"""The forward filter of people with intents and habits: what is known of them after each row of a log."""
 
 import numpy as np
 
@@ -14,7 +12,7 @@ from revealed.irl.planning.estimate import RewardEstimate
 from revealed.logs.planning import PlanningLog
 
 
-class Following:
+class IntentFilter:
     """What an ``estimate`` with ``Purposes`` says of each *offer* in ``log``: a choice at one of its decisions.
 
     Args:
@@ -34,30 +32,25 @@ class Following:
         ends: FloatArray | None = None,
     ) -> None:
         assert estimate.purposes is not None
-        task, decisions, behaviours = planner.task, observe(log, planner), estimate.behaviour()
+        task, decisions = planner.task, observe(log, planner)
         self.log, self.switching, count = log, estimate.purposes.switching, len(estimate.purposes)
         (self.state, self.places, previous), first = trail(log, task), log.offsets[:-1]
         self._starts = np.full((len(first), count), 1 / count)
         if ends is not None:
             first = first[on := np.isfinite(ends[:, 0])]
-            self.places[first], self._starts[on], previous[first] = (
-                self.state[first],
-                ends[on, :-1],
-                ends[on, -1],
-            )
+            self.places[first] = self.state[first]
+            self._starts[on] = ends[on, :-1]
+            previous[first] = ends[on, -1]
 
-        self.decision, choice = task.choices_at(decisions.state)
-        self.offers = offers = replace(decisions.take(self.decision), choice=choice)
-        self.taken = choice == decisions.choice[self.decision]
-        person = np.full(len(choice), -1) if people is None else people[offers.person]
-        planners = estimate.people(np.vstack([behaviours, behaviours.mean(axis=0)]))
-        marks = habit_marks(task, estimate.purposes.habits, choice, previous[offers.row])
+        offers, self.decision = decisions.offers(task)
+        self.offers, self.taken = offers, offers.choice == decisions.choice[self.decision]
+        person = np.full(len(offers), -1) if people is None else people[offers.person]
+        planners = estimate.people_and_mean()
+        marks = habit_marks(task, estimate.purposes.habits, offers.choice, previous[offers.row])
         biases, lapse = np.exp(np.vecdot(marks, planners.habits[person])), planners.lapses[person]
         planned = (offers.chances(each.plans(planner.warm()), person) for each in planners.by_intent())
         meant = np.array([self.normalised(each * biases) for each in planned])
-        self.chances = (1 - lapse) * meant + lapse * offers.chances(
-            lambda _, goal: planner.uniform_policy(goal)
-        )
+        self.chances = (1 - lapse) * meant + lapse * offers.at_random(planner)
         """Under each intent, indexed [intent, offer]."""
 
     def normalised(self, weights: FloatArray) -> FloatArray:
