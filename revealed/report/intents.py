@@ -73,7 +73,7 @@ def intent_scores_report(scores: Mapping[str, float]) -> Report:
 
 def _name(intents: Intents, number: int) -> str:
     wants = intents.wants[number] if intents.wants else ()
-    return f"intent {number + 1}" + (f" (seeking “{wants[0]}”)" if len(wants) else "")
+    return f"intent {number + 1}" + (f" (favouring “{wants[0]}”)" if len(wants) else "")
 
 
 def _profiles(intents: Intents, event: str) -> Table:

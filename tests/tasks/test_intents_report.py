@@ -57,7 +57,7 @@ def stub(intents):
 def test_several_intents_are_described_from_one_pass_over_the_log():
     report = fit_report(Report(title="A fit"), fit := stub(FOUND))
     assert len(fit.calls) == 1
-    assert "intent 1 (seeking “list”) in 81% and intent 2 (seeking “<b>$x$”) in 19%" in report.support
+    assert "intent 1 (favouring “list”) in 81% and intent 2 (favouring “<b>$x$”) in 19%" in report.support
     assert "cannot tell 2 intents from 3 intents." in report.trust
     profiles, switches, panel = report.sections[0].parts
     assert profiles.rows[1] == ["2", "<b>$x$, cart", "19%", "6.0", "20%", "35%", "90%"]

@@ -73,8 +73,10 @@ def _objection(comparison: BeliefComparison, name: str) -> str | None:
 
 def _doubt(comparison: BeliefComparison, name: str) -> str:
     """Open the finding with the rivals that tie with a supported model."""
-    tied = ", ".join(other for other in comparison.tied(name) if other != SWAPPED)
-    return tied and f"The log cannot tell {name} from {tied}, so what follows holds only if {name} is right. "
+    tied = ", ".join(f"“{other}”" for other in comparison.tied(name) if other != SWAPPED)
+    return tied and (
+        f"The log cannot tell the model “{name}” from {tied}, so what follows holds only if “{name}” is right. "
+    )
 
 
 def _support(comparison: BeliefComparison, name: str) -> str:

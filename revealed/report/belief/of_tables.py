@@ -65,11 +65,12 @@ def _cautions(fit: TabularFit) -> list[str]:
     if not fit.comparison.supports(fit.name):
         return found
     if fit.details.get("starts_agree") is False:
-        start = fit.details["start"]
-        verdict = "cannot choose between them" if fit.details["starts_tied"] else f"favour the {start} start"
+        kept = "first" if fit.details["start"] == "world" else "second"
+        verdict = "cannot choose between them" if fit.details["starts_tied"] else "choose between them"
         found.append(
-            f"The two starts end {fit.details['distance_between_starts']:.2f} apart, and held-out trials "
-            f"{verdict}. The estimate leans on the {start} start."
+            "A search from the world's rules and one from uniform beliefs end "
+            f"{fit.details['distance_between_starts']:.2f} apart, on a scale of 0 to 1. Held-out trials {verdict}, "
+            f"and the estimate is that of the {kept}."
         )
     known, flat = fit.information.parameters["identified"], fit.information.free - fit.information.rank
     if not known.all():

@@ -176,7 +176,8 @@ def discount_sentence(fit: PlanningFit) -> str:
 def _reward_sentence(fit: PlanningFit) -> str:
     """Name the terms whose sign holds at every discount shown, the clearest for their size first."""
     if fit.intents and (wants := fit.intents.wants):
-        goals = (f"seek {_listed(each[:2])}" if each else "have no clear goal" for each in wants)
+        # These are only the best of an intent's terms. To people who are leaving, even they may be costs.
+        goals = (f"rank {_listed(each[:2])} highest" if each else "have no clear goal" for each in wants)
         return " ".join(f"With intent {number}, people {goal}." for number, goal in enumerate(goals, 1))
     shown, terms = fit.across_discounts, list(fit.task.terms)
     limits = np.array([each.limits(fit.interval) for each in shown])

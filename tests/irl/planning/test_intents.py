@@ -151,7 +151,7 @@ def test_each_intent_in_a_maze_is_led_by_its_goal(maze, tmp_path):
     assert (fit.method, fit.converged, fit.settled()) == ("sparse", True, {"intents": 2})
     assert list(fit.rewards) == ["person", "intent", "term", "reward", "lower", "upper"]
     page = fit.report(tmp_path / "report.html").read_text()
-    assert "With intent 2, people seek" in page
+    assert "With intent 2, people rank" in page
     assert "clearest of the 126" in page
 
 
