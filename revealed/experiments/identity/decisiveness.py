@@ -11,6 +11,7 @@ shares, in both halves of their sessions. The test of consistency allows for tha
 import numpy as np
 import pandas as pd
 from scipy import optimize, special
+from threadpoolctl import threadpool_limits
 
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.core.ranges import joined_ranges
@@ -66,5 +67,6 @@ def _shared_terms(chosen: FloatArray, last: FloatArray, views: FloatArray) -> Fl
         gradient = np.vstack([errors.sum(axis=0), (errors * views).sum(axis=0), last.T @ errors])
         return precision @ terms**2 / 2 - np.vdot(logs, chosen), gradient.ravel() + precision * terms
 
-    found = optimize.minimize(loss, np.zeros_like(precision), jac=True, method="L-BFGS-B", tol=1e-5)
+    with threadpool_limits(1):  # BLAS threads only slow matrices this small
+        found = optimize.minimize(loss, np.zeros_like(precision), jac=True, method="L-BFGS-B", tol=1e-5)
     return np.asarray(found.x.reshape(-1, pages))
