@@ -18,10 +18,8 @@ from revealed.envs.control.shop_floor import ShopFloor
 POINTS = 51
 TOLERANCE = 1e-4
 """On the spread of one backup's changes over the grid. A change that is the same everywhere moves no choice."""
-_AT_ONCE = 4
-"""So many plans fit in the processor's cache."""
-_STATES_AT_ONCE = 10_000
-"""A state's chances of arriving take about 15 kB while they are worked out."""
+_PLANS_AT_ONCE, _STATES_AT_ONCE = 4, 64
+"""So many fit in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class ExactPlanner:
 
     def __call__(self, weights: FloatArray) -> Policy:
         """Return the policy of people with these ``weights``."""
-        worth = np.concatenate([self.solve(weights[some]) for some in pieces(len(weights), _AT_ONCE)])
+        worth = np.concatenate([self.solve(weights[some]) for some in pieces(len(weights), _PLANS_AT_ONCE)])
         return lambda states, plans: softmax(self.action_values(worth, weights, states, plans), axis=1)
 
     def solve(self, weights: FloatArray) -> FloatArray:
@@ -54,11 +52,10 @@ class ExactPlanner:
     ) -> FloatArray:
         """Return Q [state, action], less a constant, at ``states`` [state, axis] under their ``plans``."""
         values = np.multiply.outer(weights[plans, -1], self._walks)
+        shifts, (x, y) = np.unique(self.shop.moves.T, return_inverse=True)
         for some in pieces(len(states), _STATES_AT_ONCE):
-            across, along = self._chances(states[some].T[..., None] + self.shop.moves.T[:, None])
-            for plan in np.unique(plans[some]):
-                rows = plans[some] == plan
-                values[some][rows] += np.vecdot(across[rows] @ worth[plan], along[rows])
+            across, along = self._chances(states[some].T[..., None] + shifts)
+            values[some] += (across @ worth[plans[some]] @ along.mT)[:, x, y]
         return np.asarray(values)
 
     @cached_property
@@ -72,7 +69,10 @@ class ExactPlanner:
     def _chances(self, meant: FloatArray) -> FloatArray:
         """Return the chance [..., point] of arriving at each point. What lies beyond a wall falls on it."""
         reach = int((self.shop.stride + 5 * self.shop.noise) * POINTS) + 1
-        beyond = np.arange(-reach, POINTS + reach) / (POINTS - 1)
-        density = np.exp(-(((beyond - meant[..., None]) / self.shop.noise) ** 2).clip(max=200) / 2)
-        chances = np.add.reduceat(density, np.r_[0, reach + 1 : reach + POINTS], axis=-1)
+        gaps = np.arange(-reach, POINTS + reach) / (POINTS - 1) - meant[..., None]
+        gaps *= gaps / (-2 * self.shop.noise**2)
+        density = np.exp(np.maximum(gaps, -100, out=gaps), out=gaps)
+        chances = density[..., reach:-reach]
+        chances[..., 0] += density[..., :reach].sum(axis=-1)
+        chances[..., -1] += density[..., -reach:].sum(axis=-1)
         return np.asarray(chances / chances.sum(axis=-1, keepdims=True))

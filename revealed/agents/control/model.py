@@ -81,10 +81,11 @@ def logit_likelihood(
     utilities: Singles, choices: IntArray, bounds: IntArray
 ) -> Callable[[FloatArray], tuple[FloatArray, FloatArray]]:
     """Return the ``Likelihood`` of ``choices`` [event]. It keeps each other action's gap to the one chosen."""
-    events, actions = np.arange(len(choices)), utilities.shape[1]
-    gaps = np.empty((actions - 1, utilities.shape[2], len(choices)), np.float32)
+    events, actions, size = utilities.shape
+    rows, first = utilities.reshape(-1, size), actions * np.arange(events)
+    gaps, taken = np.empty((actions - 1, size, events), np.float32), rows.take(first + choices, axis=0)
     for other in range(1, actions):
-        gaps[other - 1] = (utilities[events, (choices + other) % actions] - utilities[events, choices]).T
+        gaps[other - 1] = (rows.take(first + (choices + other) % actions, axis=0) - taken).T
     return lambda positions: _value_and_grad(gaps, bounds, np.ascontiguousarray(positions, float))
 
 
