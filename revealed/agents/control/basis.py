@@ -26,7 +26,8 @@ LEARNING_RATE, PRIOR_ROWS = 1e-2, 1_500
 """The weight decay is that of a prior worth so many rows, and so fades as the data grow."""
 RAMPS, MOST_LEVELS = 8, 128
 """A column is cut at so many quantiles. One of so few whole numbers may be a code, and is cut at each of them."""
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE = 2048
+"""So many fit in the processor's cache."""
 
 
 @storable()
@@ -104,11 +105,10 @@ class Networks:
             self.layers, betas=(0.9, 0.99), weight_decay=PRIOR_ROWS / (PRIOR_ROWS + rows), fused=True
         )
 
-    def bases(self) -> list[Basis]:
-        """Return each network as it stands."""
-        layers = [layer.detach().cpu().numpy().copy() for layer in self.layers]
-        layers[-2:] = (layer[..., : self.actions] for layer in layers[-2:])
-        return [Basis(self.encoder, own) for own in zip(*layers, strict=True)]
+    def basis(self, member: int) -> Basis:
+        """Return one network as it stands."""
+        *hidden, weights, biases = (layer[member].numpy(force=True).copy() for layer in self.layers)
+        return Basis(self.encoder, (*hidden, weights[:, : self.actions], biases[:, : self.actions]))
 
     def train(
         self, states: FloatArray, actions: IntArray, targets: FloatArray, rates: FloatArray, batch: int

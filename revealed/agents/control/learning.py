@@ -11,12 +11,7 @@ from revealed.core.threads import in_threads
 
 ROUNDS = 5
 """The temporal-difference targets are worked out afresh so often."""
-EPOCHS, FEWEST_UPDATES, MOST_UPDATES, BATCH = (
-    7,
-    300,
-    8_000,
-    256,
-)
+EPOCHS, FEWEST_UPDATES, MOST_UPDATES, BATCH = 7, 300, 8_000, 256
 TARGET_ROWS = 20_000
 """The targets' values come from so many rows."""
 
@@ -42,7 +37,7 @@ def learn_dynamics(
 
     def solver(member: int, own: IntArray) -> Solver:
         some = steps.take(own)
-        return Solver(Dynamics.regress(networks.bases()[member], some, discount), some.states)
+        return Solver(Dynamics.regress(networks.basis(member), some, discount), some.states)
 
     def targets(member: int, own: IntArray) -> FloatArray:
         solved, some = solver(member, own[:TARGET_ROWS]), steps.take(own)

@@ -98,7 +98,7 @@ def explore(
         return (1 - EXPLORATION) * policy(states, numbers) + EXPLORATION / len(simulator.action_names)
 
     played = play(simulator, curious, rng.integers(plans, size=steps), limit, rng, enough=steps)
-    return Transitions(*played[1:-1])
+    return Transitions(*played[1:])
 
 
 def learned_planner(
@@ -115,7 +115,7 @@ def learned_planner(
     It plays, learns and plans in turn. It first follows ``start``, a policy for the same plans, or else chance.
     """
     actions, steps = len(simulator.action_names), None
-    policy: Any = start or partial(at_random, actions)
+    policy: Any = start or at_random(simulator)
     for done in range(1, VISITS + 1):
         new = explore(simulator, policy, len(weights), limit, EXPLORED_STEPS, rng)
         steps = new.joined(steps) if steps else new

@@ -28,22 +28,21 @@ class Steps(NamedTuple):
     features: FloatArray
     terminated: BoolArray
     next_states: FloatArray
-    chances: FloatArray
-    """Of the action that was taken."""
 
     @property
     def lengths(self) -> IntArray:
         return np.bincount(self.session)
 
-    def discounted(self, values: FloatArray, discount: float) -> FloatArray:
-        """Return each session's discounted sum of ``values`` [step]."""
-        step = np.arange(len(values)) - self.session.searchsorted(self.session)
-        return np.asarray(np.bincount(self.session, values * discount**step), float)
+
+def at_random(simulator: Simulator) -> Policy:
+    """Return the uniform policy."""
+    actions = len(simulator.action_names)
+    return lambda states, _: np.full((len(states), actions), 1 / actions)
 
 
-def at_random(actions: int, states: FloatArray, plans: IntArray) -> FloatArray:
-    """Given the number of ``actions``, the ``Policy`` that takes any of them."""
-    return np.full((len(states), actions), 1 / actions)
+def random_steps(simulator: Simulator, steps: int, limit: int, rng: np.random.Generator) -> Steps:
+    """Play about so many ``steps`` by the uniform policy, in sessions of at most ``limit``."""
+    return play(simulator, at_random(simulator), np.zeros(steps, int), limit, rng, steps)
 
 
 def play(
@@ -67,7 +66,7 @@ def play(
         actions[going] = (chances.cumsum(axis=1)[:, :-1] < rng.random((len(going), 1))).sum(axis=1)
         _, terminated, truncated = env.advance(actions)
         step = session, states, actions, env.features, terminated, env.observe()
-        rows.append([*(part[going] for part in step), chances[np.arange(len(going)), actions[going]]])
+        rows.append([part[going] for part in step])
         done = going[(terminated | truncated)[going] | (env.steps_done[going] >= limits[session[going]])]
         started = started if len(rows) * env.num_envs < enough else len(plans)
         session[done], started = started + np.arange(len(done)), started + len(done)

@@ -1,7 +1,6 @@
 """Simulating people in any environment, and measuring how near a policy is to soft-optimal."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -96,9 +95,10 @@ def regrets(
         plan = np.arange(JUDGED_STEPS) % plans
         played = play(simulator, policy, plan, limit, np.random.default_rng(0), JUDGED_STEPS)
         own, optimal = (each(played.states, plan[played.session]) for each in (policy, best))
-        return float(played.discounted(rel_entr(own, optimal + 1e-300).sum(axis=1), discount).mean())
+        step = np.arange(len(own)) - played.session.searchsorted(played.session)
+        return float(discount**step @ rel_entr(own, optimal + 1e-300).sum(axis=1) / len(played.lengths))
 
-    worst = lost(partial(at_random, len(simulator.action_names)))
+    worst = lost(at_random(simulator))
     return [lost(policy) / worst if worst > 0 else np.nan for policy in policies]
 
 

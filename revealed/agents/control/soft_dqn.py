@@ -5,7 +5,6 @@ observation is the state, then the features of the step that led to it, and then
 anybody, and each update gives it new weights.
 """
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.torch_layers import create_mlp
 from stable_baselines3.dqn.policies import DQNPolicy
 
-from revealed.agents.control.playing import Agent, Policy, at_random, play
+from revealed.agents.control.playing import Agent, Policy, random_steps
 from revealed.agents.control.settings import CohortSettings
 from revealed.agents.deep.threads import one_thread
 from revealed.agents.deep.training import train_policy
@@ -127,8 +126,7 @@ class _Reporting(BaseCallback):
 def train_agent(simulator: Simulator, people: FloatArray, settings: CohortSettings) -> Agent:
     """Train one policy for the weights of ``people`` [person, term]."""
     sessions, rng = simulator.sessions(ENVIRONMENTS, settings.steps), np.random.default_rng(settings.seed)
-    chance = partial(at_random, len(simulator.action_names))
-    states = play(simulator, chance, np.zeros(_TRIAL_STEPS, int), settings.steps, rng, _TRIAL_STEPS).states
+    states = random_steps(simulator, _TRIAL_STEPS, settings.steps, rng).states
     unread = np.full(people.shape[1], np.inf)  # the last step's features are no part of the state
     scale = np.concatenate([states.std(axis=0), unread, 3 * people.std(axis=0)])
     network = {

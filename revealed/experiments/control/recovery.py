@@ -1,13 +1,12 @@
 """``revealed validate control``: weights, regret and transfer, against the truth and beside baselines."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from revealed.agents.control.cohort import ControlCohort
-from revealed.agents.control.playing import Agent, Policy, at_random, play
+from revealed.agents.control.playing import Agent, Policy, random_steps
 from revealed.agents.control.simulation import JUDGED_PEOPLE, JUDGED_STEPS, planner_for, regrets
 from revealed.core.arrays import FloatArray, IntArray
 from revealed.envs.control.simulator import Simulator
@@ -114,8 +113,7 @@ def _short_sighted(log: ControlLog, fit: ControlFit) -> FloatArray:
 
 def _from_counts(cohort: ControlCohort) -> FloatArray:
     """Return people's features less those of random actions, over their variance. The truth gives them their scale."""
-    policy, plans = partial(at_random, len(cohort.task.action_names)), np.zeros(JUDGED_STEPS, int)
-    chance = play(cohort.task, policy, plans, cohort.steps, np.random.default_rng(0), JUDGED_STEPS).features
+    chance = random_steps(cohort.task, JUDGED_STEPS, cohort.steps, np.random.default_rng(0)).features
     excess = (feature_counts(cohort.log).to_numpy() - chance.mean(axis=0)) / cohort.log.features.var(axis=0)
     return np.asarray(excess * np.sum(excess * cohort.truth.to_numpy()) / np.sum(excess**2))
 

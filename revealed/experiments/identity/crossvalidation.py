@@ -66,8 +66,7 @@ class CrossValidation:
         self, classifier: Any, labels: pd.Series, person: IntArray, settings: ClassifierSettings
     ) -> None:
         people, folds = len(labels), settings.folds
-        if people < 2 * folds:
-            raise ValueError(f"{people} people are too few for {folds} folds: each needs at least two.")
+        settings.check_people(people)
         self.classifier, self.person, self.settings = classifier, person, settings
         self.classes, self.codes = np.array(labels.cat.categories, dtype=str), labels.cat.codes.to_numpy()
         self.sizes, self.weight = np.bincount(self.codes), 1 / np.bincount(person)[person]

@@ -46,6 +46,11 @@ class ClassifierSettings(PermutationSettings):
     )
     folds: int = option(5, "The people are split into this many folds.", low=2, high=50)
 
+    def check_people(self, people: int) -> None:
+        """Refuse a number of ``people`` that cannot fill the folds."""
+        if people < 2 * self.folds:
+            raise ValueError(f"{people} people are too few for {self.folds} folds: each needs at least two.")
+
 
 class _TaskChoice(Running):
     """The kind of log."""

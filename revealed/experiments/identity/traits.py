@@ -86,22 +86,18 @@ def predict_trait(origin: Origin, labels: Labels, settings: ClassifierSettings) 
     own = {} if task.compositional else task.nuisances(log, log.session_person, weights)
     partial = regressing_out(sizes.assign(**own))
     strata = (sizes[1].rank(method="min") * (len(trait) // STRATUM) // (len(trait) + 1)).to_numpy()
-    features = [normal_scores(table).to_numpy() for table in (weights, shares, sizes)]
-    (ours, predicted), (baseline, _), (amount, _) = (
-        held_out(*each, trait, settings)
-        for each in zip(
-            features, (partial, partial, regressing_out(0 * sizes)), (strata, strata, 0 * strata), strict=True
-        )
-    )
+    features = normal_scores(weights).to_numpy()
+    ours, predicted = held_out(features, partial, strata, trait, settings)
+    baseline, _ = held_out(normal_scores(shares).to_numpy(), partial, strata, trait, settings)
+    centred = regressing_out(0 * sizes)
+    amount, _ = held_out(normal_scores(sizes).to_numpy(), centred, 0 * strata, trait, settings)
     adjusted = partial(trait[:, None])
     columns = {
         "label": trait,
         "adjusted": trait.mean() + adjusted[:, 0],
         "predicted": trait.mean() + predicted,
     }
-    pages = pd.DataFrame(
-        {"correlation": column_correlations(adjusted, partial(features[0]))}, weights.columns
-    )
+    pages = pd.DataFrame({"correlation": column_correlations(adjusted, partial(features))}, weights.columns)
     return TraitPrediction(
         task=task,
         labels=labels,
@@ -126,8 +122,7 @@ def held_out(
     in the trait leaves its training data low in it, which would count as a negative signal.
     """
     people = len(trait)
-    if people < 2 * settings.folds:
-        raise ValueError(f"{people} people are too few for {settings.folds} folds: each needs at least two.")
+    settings.check_people(people)
     repeats, folds = math.ceil(min(20, 3000 / people)), []
     features, left = partial(features).round(10), partial(trait[:, None])[:, 0]
     splitter = RepeatedKFold(n_splits=settings.folds, n_repeats=repeats, random_state=settings.seed % 2**32)

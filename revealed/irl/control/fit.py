@@ -10,7 +10,6 @@ import pandas as pd
 from scipy.special import softmax
 
 from revealed.agents.control.dynamics import Solver
-from revealed.agents.control.model import chances
 from revealed.agents.deep.threads import one_thread
 from revealed.core.arrays import FloatArray
 from revealed.core.intervals import critical_value
@@ -18,6 +17,7 @@ from revealed.core.storable import storable
 from revealed.irl.baselines import Baselines, chosen
 from revealed.irl.comparison import Comparison
 from revealed.irl.control.features import PersonalFeatures
+from revealed.irl.estimators import PointFit
 from revealed.irl.fit import Fit
 from revealed.irl.planning.identification import Identifiability
 from revealed.irl.predictions import Predictions
@@ -182,11 +182,8 @@ class ControlFit(Fit):
 
     def policy(self, log: ControlLog) -> FloatArray:
         """Return each fitted person's chances [event, action] in ``log``, at their estimates."""
-        model = self.people.model
-        sequences, values = model.sequences(log), self.people.estimates.loc[log.people].to_numpy()
-        return np.asarray(
-            chances(sequences["utilities"], sequences.bounds, model.unconstrained(values)[None])[0]
-        )
+        at_estimates = PointFit(method=self.method, model=self.people.model, estimates=self.people.estimates)
+        return at_estimates.probabilities(log)
 
     def evaluate(self, log: ControlLog, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the policy [event, action] of someone with ``weights`` in ``log``, and its values with no entropy.
