@@ -11,6 +11,7 @@ import revealed
 from revealed.envs.control.shop_floor import REWARD
 from revealed.experiments.coaching.analysis import differences
 from revealed.experiments.coaching.settings import FILES
+from tests.agents.control.budgets import TRAINING, limited
 
 PEOPLE = [f"p{number:02}" for number in range(12)]
 EXPERTS, CARELESS, ERRATIC = PEOPLE[:8], "p08", "p09"
@@ -49,7 +50,7 @@ def cohort():
 
 @pytest.fixture(scope="module")
 def fit(cohort):
-    return revealed.fit_planning(cohort.log, cohort.task, discount=0.8, intents=1)
+    return revealed.fit_planning(cohort.log, cohort.task, discount=0.8, intents=1, brief=True)
 
 
 @pytest.mark.parametrize("options", [{}, {"horizon": 4}, {"goal": "c"}], ids=str)
@@ -104,7 +105,7 @@ def test_doubt_that_everybody_shares_cancels_and_the_experts_spread_counts():
 def test_a_reference_is_pinned_as_the_fit_is():
     moves = corridor().assign(twice=lambda table: 2 * table["mud"])
     cohort = revealed.simulate_planning(task=moves, reward="step=-2,mud=-2,coin=1", people=1, sessions=300)
-    fit = revealed.fit_planning(cohort.log, cohort.task, discount=0.8, intents=1)
+    fit = revealed.fit_planning(cohort.log, cohort.task, discount=0.8, intents=1, brief=True)
     one, other = (fit.coach(reference_reward=f"step=-2,coin=1,{each}") for each in ("mud=-2", "twice=-1"))
     pd.testing.assert_series_equal(one.reference, other.reference)
     assert set(one.weights["term"]) == {"step", "coin"}
@@ -145,7 +146,8 @@ def test_other_fits_are_refused(cohort, fit, tmp_path):
             other.coach(experts="p00")
 
 
-def test_the_command(cohort, cli, monkeypatch):
+def test_the_command(cli, monkeypatch):
+    cohort = revealed.simulate_planning(task=corridor(), reward=MEAN.to_dict(), people=12, sessions=10)
     cohort.log.to_frame().to_csv("log.csv", index=False)
     corridor().to_csv("moves.csv", index=False)
     command = ["fit", "planning", "log.csv", "--task", "moves.csv", "--discount", 0.8, "--out", "fit"]
@@ -169,8 +171,8 @@ def test_the_command(cohort, cli, monkeypatch):
         assert message in result.err
 
 
+@limited(TRAINING)
 def test_a_flaw_on_the_shop_floor(cli):
-    pytest.importorskip("torch")
     rewards = pd.DataFrame([REWARD] * 12, PEOPLE) + np.random.default_rng(0).normal(0, 0.1, (12, len(REWARD)))
     rewards.loc[CARELESS, "queue"] += 3
     log = revealed.simulate_control(reward=rewards, people=12, sessions=30, steps=30).log

@@ -10,6 +10,7 @@ import pytest
 
 import revealed
 from tests.agents.control import worlds
+from tests.agents.control.budgets import PLAYING, TRAINING, limited
 
 SIZE = ["--people", 16, "--sessions", 4]
 
@@ -24,8 +25,10 @@ class Zero:
         return pd.DataFrame(0.0, log.people, log.terms)
 
 
-def test_validation_sets_the_fit_between_the_floor_and_the_baselines(cli):
-    assert cli("validate", "control", "--people", 40, "--sessions", 6, "--out", "checked").code == 0
+@limited(PLAYING)
+def test_validation_sets_the_fit_between_the_floor_and_the_baselines_and_finds_a_planted_effect(cli):
+    design = ["--people", 30, "--sessions", 6, "--effects", "walking~group=1"]
+    assert cli("validate", "control", *design, "--out", "checked").code == 0
     scores = summary("checked")
     assert scores["rmse"] < 1.5 * scores["rmse_floor"]
     for baseline in ("no_look_ahead", "feature_counts"):
@@ -34,8 +37,17 @@ def test_validation_sets_the_fit_between_the_floor_and_the_baselines(cli):
     assert scores["regret_after"] < 0.3 < scores["regret_after_cloning"]
     assert scores["transfer"] < scores["transfer_nothing_changes"]
     assert 0.75 < scores["coverage"] <= 1
+    assert scores["detected"] == 1
+    found, true = (pd.read_csv(f"checked/{name}.csv") for name in ("effects", "true_effects"))
+    planted = found.merge(true).query("planted").iloc[0]
+    assert abs(planted["estimate"] - planted["truth"]) < planted["upper"] - planted["lower"]
 
 
+@limited(
+    TRAINING
+    | PLAYING
+    | {"experiments.control.what_if.PEOPLE": 16, "experiments.control.what_if.STEPS": 50_000}
+)
 def test_a_saved_fit_forecasts_as_the_fit_did_and_makes_a_twin(cli):
     assert cli("simulate", "control", *SIZE, "--out", "cohort").code == 0
     fitting = ["fit", "control", "cohort/events.csv", "--discount", 0.9, "--what-if", "stride=0.02"]
@@ -47,11 +59,13 @@ def test_a_saved_fit_forecasts_as_the_fit_did_and_makes_a_twin(cli):
     assert now.loc["wine", "upper"] < 0  # short steps keep people from their favourite
     logged = pd.read_csv("cohort/events.csv").groupby(["person", "session"])["feature_walking"].sum()
     assert now.loc["walking", "before"] == pytest.approx(logged.mean(), abs=4 * logged.std() / 16**0.5)
-    assert list(revealed.load_fit("fit").what_if(steps=90).iloc[0, 1:3]) == [60, 90]
+    with limited({"experiments.control.what_if.PEOPLE": 1, "experiments.control.what_if.STEPS": 1_000}):
+        assert list(revealed.load_fit("fit").what_if(steps=90).iloc[0, 1:3]) == [60, 90]
     twin = revealed.load_fit("fit").simulate(3, effects="wine~group=1")
     assert (list(twin.log.lengths), list(twin.effects["planted"]).count(True)) == ([60] * 12, 1)
 
 
+@limited(TRAINING | PLAYING)
 def test_a_cohort_from_a_dataset_is_scored_once_it_has_its_environment_again(monkeypatch, tmp_path):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     cohort = worlds.simulate(people=6)
@@ -64,25 +78,18 @@ def test_a_cohort_from_a_dataset_is_scored_once_it_has_its_environment_again(mon
     assert scores["regret"] < scores["regret_cloning"]
 
 
-def test_a_planted_effect_is_estimated():
-    result = revealed.validate_control(people=40, sessions=4, effects="walking~group=1")
-    assert result.scores["detected"] == 1
-    planted = result.effects.query("planted").iloc[0]
-    assert abs(planted["estimate"] - planted["truth"]) < planted["upper"] - planted["lower"]
-
-
+@limited(TRAINING | PLAYING)
 def test_a_users_estimator_is_scored_and_has_no_intervals():
-    result = revealed.validate_control(people=8, sessions=4, method=f"{__name__}:Zero")
+    result = revealed.validate_control(people=4, sessions=8, method=f"{__name__}:Zero")
     assert result.scores["rmse"] == pytest.approx(np.sqrt((result.cohort.truth**2).mean(axis=None)))
     assert np.isnan(result.coverage)
     assert result.fit.predict(result.cohort.log).losses.notna().all()
 
 
+@limited(TRAINING)
 def test_consistency_and_identify_take_a_control_log(cli):
-    assert (
-        cli("simulate", "control", "--people", 30, "--effects", "walking~group=2", "--out", "cohort").code
-        == 0
-    )
+    design = ["--people", 30, "--effects", "walking~group=2"]
+    assert cli("simulate", "control", *design, "--out", "cohort").code == 0
     known = ["cohort/events.csv", "--task", "control", "--discount", 0.9]
     assert cli("consistency", *known, "--out", "stable").code == 0
     assert cli("identify", *known, "--label", "group", "--out", "told").code == 0

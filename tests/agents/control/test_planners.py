@@ -12,6 +12,7 @@ from revealed.agents.control.simulation import planner_for, regrets
 from revealed.envs.control.shop_floor import REWARD, SHOP_FLOOR, ShopFloor
 from revealed.envs.control.simulator import Simulator
 from tests.agents.control import worlds
+from tests.agents.control.budgets import PLAYING, TRAINING, limited
 
 WEIGHTS = np.array([[1.5, -1.0, 0.5], [0.0, 1.0, 2.0]])
 
@@ -35,6 +36,7 @@ def test_exact_values_satisfy_the_bellman_equation_of_the_real_environment(start
     assert np.abs(gaps - gaps.mean()).max() < 4 * targets.std(axis=1).max() / draws**0.5 + 0.01
 
 
+@limited(TRAINING)
 def test_the_learned_planner_finds_the_policy_of_value_iteration():
     rng, states = np.random.default_rng(0), np.tile(np.eye(worlds.STATES), (2, 1))
     plans = np.arange(2).repeat(worlds.STATES)
@@ -56,6 +58,7 @@ def test_regret_is_the_soft_return_that_is_lost():
     assert found == pytest.approx([expected, 0], rel=0.1)  # about a thousand sessions of each
 
 
+@limited(TRAINING | PLAYING)
 def test_the_trained_agent_has_temperature_1_and_says_how_near_it_is():
     cohort = worlds.simulate(agent="sb3", timesteps=60_000, people=10, sessions=2)
     weights, states = cohort.truth.to_numpy(), np.tile(np.eye(worlds.STATES), (10, 1))
@@ -76,6 +79,7 @@ def test_the_exact_policy_is_the_same_in_pieces(monkeypatch):
     np.testing.assert_allclose(policy(*asked), whole, rtol=1e-12)
 
 
+@limited(TRAINING | PLAYING | {"agents.control.plans.EXPLORED_STEPS": 500})
 def test_a_seed_fixes_a_trained_cohort():
     one, other = (worlds.simulate(agent="sb3", timesteps=2_000, people=3, sessions=2) for _ in range(2))
     assert one.log.to_frame().equals(other.log.to_frame())

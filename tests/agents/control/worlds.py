@@ -1,5 +1,6 @@
 """A small finite MDP as a user's own environment, with literal soft value iteration as its oracle."""
 
+from bisect import bisect
 from functools import cache
 
 import gymnasium
@@ -20,7 +21,7 @@ class Rooms(gymnasium.Env):
     observation_space, action_space = spaces.Discrete(STATES), spaces.Discrete(ACTIONS)
 
     def __init__(self, turn=0):
-        self.moves = np.roll(MOVES, turn, axis=0)
+        self.thresholds = np.roll(MOVES, turn, axis=0).cumsum(axis=2)[..., :-1].tolist()
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -28,8 +29,8 @@ class Rooms(gymnasium.Env):
         return self.state, {}
 
     def step(self, action):
-        reached = int(self.moves[self.state, action].cumsum()[:-1].searchsorted(self.np_random.random()))
-        self.state, features = reached % STATES, dict(zip(TERMS, FEATURES[reached], strict=True))
+        reached = bisect(self.thresholds[self.state][action], self.np_random.random())
+        self.state, features = reached % STATES, dict(zip(TERMS, FEATURES[reached].tolist(), strict=True))
         return self.state, 0.0, reached == STATES, False, {"features": features}
 
 

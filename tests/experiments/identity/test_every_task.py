@@ -57,6 +57,7 @@ def test_a_label_that_follows_a_parameter_is_found(case, cli, tmp_path):
     summary = command(cli, tmp_path, "identify", frame, {"label": "high", **case.options})
     assert summary["p_value"] == SMALLEST_P
     assert summary["auroc_lower"] > 0.6
+    assert summary["p_value_shares"] <= 10 * SMALLEST_P
     assert case.trait.name in [row[case.column] for row in summary[f"{case.column}s"] if row["differs"]]
     assert case.trait.name in set(pd.read_csv(tmp_path / "out/woe.csv")[case.column])
     assert len(pd.read_csv(tmp_path / "out/scores.csv")) == PEOPLE
@@ -74,7 +75,7 @@ def test_a_label_that_follows_only_the_amount_of_data_is_not(case):
 
 def test_people_with_parameters_of_their_own_are_consistent(case, cli, tmp_path):
     summary = command(cli, tmp_path, "consistency", case.log.to_frame(), case.options)
-    assert summary["p_value"] <= 10 * SMALLEST_P
+    assert max(summary["p_value"], summary["p_value_shares"]) <= 10 * SMALLEST_P
     assert summary["icc_lower"] > 0
     assert {row[case.column]: row["lower"] for row in summary[f"{case.column}s"]}[case.trait.name] > 0
 

@@ -136,41 +136,6 @@ def test_scores_for_pairs_of_classes_are_not_taken_for_the_classes_own(cohort, w
     assert pairs.min() > 0.75
 
 
-def test_a_belief_log_is_told_apart_by_its_fitted_parameters(cli, tmp_path):
-    """Half of the players press at random on every other trial or so."""
-    frame = revealed.simulate_belief(task="reversal", people=24, sessions=2, steps=60).log.to_frame()
-    careless = frame["person"].cat.codes % 2 == 1
-    rng = np.random.default_rng(0)
-    frame["action"] = frame["action"].mask(
-        careless & (rng.random(len(frame)) < 0.8), rng.integers(2, size=len(frame))
-    )
-    frame.assign(group=np.where(careless, "careless", "careful")).to_csv(tmp_path / "log.csv", index=False)
-    run = cli(
-        "identify",
-        "log.csv",
-        *[
-            "--task",
-            "reversal",
-            "--model",
-            "win-stay",
-            "--label",
-            "group",
-            "--permutations",
-            "99",
-            "--out",
-            "out",
-        ],
-    )
-    assert run.code == 0, run.err
-    summary = json.loads((tmp_path / "out/summary.json").read_text())
-    assert min(summary["auroc"], summary["auroc_shares"]) > 0.75
-    assert "win_stay" in [row["parameter"] for row in summary["parameters"] if row["differs"]]
-    assert "win_stay" in set(pd.read_csv(tmp_path / "out/woe.csv")["parameter"])
-    run = cli("consistency", "log.csv", *["--task", "reversal", "--model", "win-stay", "--out", "stable"])
-    assert run.code == 0, run.err
-    assert json.loads((tmp_path / "stable/summary.json").read_text())["p_value_shares"] < 0.05
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -68,29 +68,26 @@ def write_plan(*methods, repeats=2, people=(3, 4)):
 
 
 def test_results_are_the_same_on_any_number_of_workers_and_match_validate(own):
-    plan = write_plan("grid", "bayes", f"{own}:Shares")
+    size, sampler = {"people": 3, "pages": 3}, {"method": "bayes", "reward": "satiation", "model": "softmax"}
+    cases = [{"method": "grid"}, sampler, {"method": f"{own}:Shares"}]
+    plan = revealed.Plan(task="shopping", repeats=2, fixed=size, cases=cases)
     one, two = (revealed.run_study(plan, jobs=jobs).results for jobs in (1, 2))
     pd.testing.assert_frame_equal(one, two, check_exact=True)
-    assert (one.groupby(["people", "repeat"])["l1_shares"].nunique() == 1).all()
+    assert "error" not in one
+    assert (one.groupby("repeat")["l1_shares"].nunique() == 1).all()
     row = one.iloc[-3]
-    assert (
-        row["l1"] == revealed.validate_shopping(people=4, method="grid", seed=int(row["seed"])).scores["l1"]
-    )
+    assert row["l1"] == revealed.validate_shopping(**size, method="grid", seed=int(row["seed"])).scores["l1"]
 
 
 @pytest.mark.parametrize(("name", "jobs", "error"), [("Fussy", 1, "four people"), ("Crashing", 2, "died")])
 def test_a_failing_cell_is_recorded_and_the_rest_go_on(cli, own, name, jobs, error):
     write_plan(f"{own}:{name}", repeats=1, people=(3, 4, 5))
-    result = subprocess.run(
-        [sys.executable, "-m", "revealed", "study", "plan.toml", "--jobs", str(jobs), "--out", "out"],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
+    result = cli("study", "plan.toml", "--jobs", jobs, "--out", "out")
+    assert result.code == 0, result.err
     results = pd.read_csv("out/results.csv")
     assert results["l1"].notna().tolist() == [True, False, True]
     assert error in results["error"][1]
-    assert "1 of 3 cells failed" in result.stdout
+    assert "1 of 3 cells failed" in result.out
 
 
 def test_a_killed_study_resumes_and_refuses_another_plan(cli, own):

@@ -12,6 +12,7 @@ from scipy.special import softmax
 import revealed
 from revealed.irl.control import features, input
 from tests.agents.control import worlds
+from tests.agents.control.budgets import PLAYING, TRAINING, limited
 
 FIT = {"discount": worlds.DISCOUNT}
 
@@ -24,6 +25,11 @@ def cohort():
 @pytest.fixture(scope="module")
 def fit(cohort):
     return revealed.fit_control(cohort.log, **FIT)
+
+
+@limited(TRAINING | PLAYING)
+def quick_fit(log, **options):
+    return revealed.fit_control(log, **FIT | {"brief": True} | options)
 
 
 def rmse(one, other):
@@ -47,7 +53,7 @@ def test_it_agrees_with_fit_planning(cohort, fit):
     table = cohort.log.to_frame()[["person", "session", "step", "action"]].assign(
         state=cohort.log.states.argmax(axis=1)
     )
-    planned = revealed.fit_planning(table, worlds.finite_mdp(), intents=1, **FIT)
+    planned = revealed.fit_planning(table, worlds.finite_mdp(), intents=1, brief=True, **FIT)
     # The same choices are fitted, so the gap is the networks' error and the lapses that planning allows for.
     assert rmse(fit.estimates, planned.estimates) < 0.6 * rmse(planned.estimates, cohort.truth)
 
@@ -55,24 +61,21 @@ def test_it_agrees_with_fit_planning(cohort, fit):
 def test_a_state_that_is_one_number_and_features_in_other_units_give_the_same(cohort, fit):
     table = cohort.log.to_frame().drop(columns=[f"state_{at}" for at in range(worlds.STATES)])
     table = table.assign(state_room=cohort.log.states.argmax(axis=1), feature_a=1e6 * table["feature_a"])
-    other = revealed.fit_control(table.assign(feature_b=1e-6 * table["feature_b"]), **FIT)
+    other = quick_fit(table.assign(feature_b=1e-6 * table["feature_b"]))
     assert rmse(other.estimates * [1e6, 1e-6, 1], fit.estimates) < 0.3 * rmse(fit.estimates, cohort.truth)
 
 
 def test_a_log_that_numbers_its_states_is_planned_in_its_environment(cohort, fit):
     table = cohort.log.to_frame().drop(columns=[f"state_{at}" for at in range(worlds.STATES)])
     table["state_room"] = cohort.log.states.argmax(axis=1)
-    planned = revealed.fit_control(table, env=worlds.Rooms, **FIT)
+    planned = quick_fit(table, env=worlds.Rooms)
     assert planned.planned
     assert rmse(planned.estimates, fit.estimates) < 0.6 * rmse(fit.estimates, cohort.truth)
 
 
 def test_offsets_change_nothing_where_sessions_never_terminate(cohort):
     table = cohort.log.to_frame().assign(terminated=0)
-    plain, moved = (
-        revealed.fit_control(table.assign(feature_a=table["feature_a"] + offset), **FIT)
-        for offset in (0, 1e4)
-    )
+    plain, moved = (quick_fit(table.assign(feature_a=table["feature_a"] + offset)) for offset in (0, 1e4))
     assert rmse(moved.estimates, plain.estimates) < 0.3 * rmse(plain.estimates, cohort.truth)
 
 
@@ -80,7 +83,7 @@ def test_offsets_change_nothing_where_sessions_never_terminate(cohort):
 def test_an_action_that_is_all_but_never_taken_changes_nothing(cohort, fit, uses):
     table = cohort.log.to_frame().astype({"action": str})
     table.loc[table.index[900:][:uses], "action"] = "3"
-    other = revealed.fit_control(revealed.read_control_log(table, actions="0123"), **FIT)
+    other = revealed.fit_control(revealed.read_control_log(table, actions="0123"), brief=True, **FIT)
     assert not other.relative
     assert rmse(other.estimates, fit.estimates) < 0.3 * rmse(fit.estimates, cohort.truth)
 
@@ -90,7 +93,7 @@ def test_an_action_that_is_all_but_never_taken_changes_nothing(cohort, fit, uses
 )
 def test_an_environment_that_is_not_the_logs_is_not_planned_in(cohort, options, unit, cause):
     table = cohort.log.to_frame().eval(f"feature_b = {unit} * feature_b")
-    found = revealed.fit_control(table, env=worlds.Rooms, env_options=options, brief=True, **FIT)
+    found = quick_fit(table, env=worlds.Rooms, env_options=options)
     assert not found.planned
     assert cause in found.cautions()[0]
 
@@ -104,7 +107,7 @@ def test_a_wild_feature_is_pointed_out(cohort):
 
 def test_people_who_share_plans_get_nearly_the_same(cohort, fit, monkeypatch):
     monkeypatch.setattr(features, "MOST_PLANS", 4)
-    shared = revealed.fit_control(cohort.log, **FIT)
+    shared = quick_fit(cohort.log)
     assert len(shared.people.model.features.plans.weights) == 4 + 1
     assert rmse(shared.estimates, fit.estimates) < 0.3 * rmse(fit.estimates, cohort.truth)
 
@@ -132,7 +135,7 @@ def test_a_shared_habit_that_no_reward_explains_leaves_differences():
         return softmax(worlds.action_values(tuple(weights.values()))[observation] + habit[observation])
 
     cohort = worlds.simulate(agent=agent)
-    fit, differences = revealed.fit_control(cohort.log, **FIT), cohort.truth - cohort.truth.mean()
+    fit, differences = quick_fit(cohort.log), cohort.truth - cohort.truth.mean()
     assert fit.relative
     assert rmse(fit.estimates, differences) < 0.85 * rmse(0, differences)
     assert coverage(fit, differences) > 0.75
@@ -142,6 +145,7 @@ def test_a_shared_habit_that_no_reward_explains_leaves_differences():
         replace(fit, origin=replace(fit.origin, world=cohort.task)).what_if(turn=1)
 
 
+@limited(TRAINING | PLAYING | {"experiments.control.what_if.STEPS": 50_000})
 def test_a_forecast_is_what_the_true_people_do_in_the_changed_environment(cohort):
     def totals(weights, turn):
         """The expected features of 30 steps, by the chain's own arithmetic."""
@@ -150,7 +154,7 @@ def test_a_forecast_is_what_the_true_people_do_in_the_changed_environment(cohort
         visits = sum(np.linalg.matrix_power(moves[:, :-1], step).mean(axis=0) for step in range(30))
         return visits @ moves @ worlds.FEATURES
 
-    fit = revealed.fit_control(cohort.log, env=worlds.Rooms, **FIT)
+    fit = quick_fit(cohort.log, env=worlds.Rooms)
     assert fit.planned
     assert coverage(fit, cohort.truth) > 0.75
     forecast = fit.what_if(turn=3).set_index("term").iloc[1:]
