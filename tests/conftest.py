@@ -25,15 +25,6 @@ def real_data():
 
 
 @pytest.fixture
-def short_chains(monkeypatch):
-    """Stop the sampler early, for a test of what is done with a fit and not of its numbers."""
-    from revealed.irl.inference import tuning
-
-    monkeypatch.setattr(tuning, "WARM_UP", tuning.BRIEF_WARM_UP)
-    monkeypatch.setattr(tuning, "MOST_DRAWS", 16)
-
-
-@pytest.fixture
 def rough_fits(monkeypatch):
     """Shorten the warm-up as ``brief`` does, estimate each model's evidence once, and simulate few copies of a log."""
     from revealed.irl.inference import tuning
@@ -42,6 +33,16 @@ def rough_fits(monkeypatch):
     monkeypatch.setattr(tuning, "REPEAT_BUDGET", 0)
     monkeypatch.setattr(tuning, "PRIOR_REPEATS", 1)
     monkeypatch.setattr("revealed.experiments.belief.behaviour.COPIES", 6)
+
+
+@pytest.fixture
+def least_effort(rough_fits, monkeypatch):
+    """Also sample, train and simulate only a little, for a test that something runs."""
+    from tests.agents.control.budgets import PLAYING, TRAINING, limited
+
+    monkeypatch.setattr("revealed.irl.inference.tuning.MOST_DRAWS", 16)
+    with limited(TRAINING | PLAYING):
+        yield
 
 
 @pytest.fixture

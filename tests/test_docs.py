@@ -22,7 +22,7 @@ def blocks(page):
     [page for page in PAGES if any(language in {"python", "bash"} for language, _ in blocks(page))],
     ids=lambda page: page.name,
 )
-def test_examples_run(page, cli, short_chains, monkeypatch, tmp_path):
+def test_examples_run(page, cli, least_effort, monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path)
     names = {"__name__": "example"}
     for language, code in blocks(page):

@@ -15,7 +15,7 @@ from revealed.experiments import twins
 from revealed.irl.planning import settings as planning
 from revealed.irl.shopping import settings as shopping
 
-pytestmark = pytest.mark.usefixtures("short_chains")
+pytestmark = pytest.mark.usefixtures("least_effort")
 
 SIZES = {
     "shopping": {"people": 10, "pages": 3},
