@@ -69,8 +69,10 @@ class UnderPopulation(ImportanceSampler):
             self.quadratic = (
                 first_approximation(past, self.given) if seen.any() else Quadratic.flat(len(people), size)
             )
-        quadratic = with_outliers(past, self.given, self.quadratic.take(people), earlier)
-        self.quadratic.put(people, quadratic)
+        quadratic = self.quadratic.take(people)
+        if seen.any():
+            quadratic = with_outliers(past, self.given, quadratic, earlier)
+            self.quadratic.put(people, quadratic)
         found = propose(past, self.given, quadratic + earlier)
         if len(fitted):
             found.log_weights[:] += earlier.value_and_grad(found.positions)[0]

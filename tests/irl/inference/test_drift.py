@@ -78,3 +78,17 @@ def test_clicks_in_a_new_session_are_predicted_nearly_as_well_as_the_evidence_sa
     assert posterior.hierarchy.slots > 1
     chances = posterior.probabilities(test)[np.arange(len(test)), test.clicks]
     assert (posterior.evidence(test).sum() - np.log(chances).sum()) / len(test) < 0.05
+
+
+@pytest.mark.parametrize("by", [None, "drug"])
+def test_an_outlier_is_predicted_from_their_fitted_sessions(by):
+    """A prediction starts with no events, in which there is no mode to search for."""
+    rng, labels = np.random.default_rng(3), {"drug": [["off", "on"]]}
+    means = np.append(np.zeros(39), 8)[:, None]
+    posterior = sample_posterior(
+        Coin(), toss(rng.normal(means, 0.8, (40, 2)), 1_000, rng, **labels), by=by, brief=True
+    )
+    new = toss(means.repeat(2, axis=1), 1, rng, **labels)
+    new.table["session"] = new.table["session"].cat.rename_categories(lambda name: f"later {name}")
+    assert posterior.hierarchy.extended is not posterior.model
+    assert posterior.probabilities(new)[-2, 1] > 0.8
