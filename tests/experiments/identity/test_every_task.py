@@ -21,7 +21,7 @@ TASKS = {
         "parameter",
         0,
     ),
-    "planning": ({"pages": 12, "spread": 0.6}, {"discount": 0.8}, "term", 3),
+    "planning": ({"pages": 12, "spread": 0.9}, {"discount": 0.8}, "term", 3),
     FORAGING: ({"steps": 30}, {"task": FORAGING}, "parameter", 0),
 }
 """The options of the cohort and of the analyses; what an estimate is called; and the one that carries the label.
