@@ -20,6 +20,7 @@ import revealed
 from benchmarks.timing import run_command
 
 SEED = 71
+URL_PEOPLE = 300, 100_000
 COMMANDS = [
     # The command, and its small and large {n}. A command with --out writes what later ones read.
     ("simulate shopping --people {n} --effect 1 --out clicks{n}", 30, 3_000),
@@ -41,6 +42,8 @@ COMMANDS = [
     ("what-if site{n} product=1.5", 300, 10_000),
     ("identify clicks{n}/events.csv --label gender", 30, 3_000),
     ("consistency clicks{n}/events.csv", 30, 3_000),
+    ("pages urls{n}.csv", *URL_PEOPLE),
+    ("study identity-null --repeats {n} --out nulls{n}", 4, 40),
 ]
 AWKWARD = [
     # Logs that strain a default, after a well-suited one of the first's size.
@@ -104,6 +107,13 @@ def independent_clicks(rng, people=150, pages=10, sessions=4, steps=20):
     )
 
 
+def urls(rng, people, views=10):
+    """Views of a shop with 5,000 addresses under each of four paths."""
+    paths = rng.choice(["product", "category", "help", "blog"], people * views)
+    addresses = [f"https://shop.example/{path}/{rng.integers(5_000)}" for path in paths]
+    return pd.DataFrame({"person": np.arange(people).repeat(views), "page": addresses})
+
+
 def searches(rng, pages=4_600, links=26, goals=3_000):
     """Return a site's links, and three searches for each goal by people who mostly take a shortest way."""
     popularity = 1 + rng.pareto(1.5, pages)
@@ -129,7 +139,9 @@ def searches(rng, pages=4_600, links=26, goals=3_000):
 def timed(command, **environment):
     """Return a cell: the seconds, the memory, and a mark if a fit did not converge."""
     words = command.split()
-    words += ["--seed", SEED] * (words[0] != "predict") + ["--out", "out"] * ("--out" not in words)
+    words += ["--seed", SEED] * (words[0] not in ("predict", "pages")) + ["--out", "out"] * (
+        "--out" not in words
+    )
     seconds, gigabytes = run_command(*words, **environment)
     summary = json.loads(Path(words[words.index("--out") + 1], "summary.json").read_text(encoding="utf-8"))
     stopped = words[0] in ("fit", "validate") and summary["fit"]["converged"] is False
@@ -140,6 +152,8 @@ def commands(*chosen):
     def wanted(command):
         return not chosen or command.startswith("simulate") or any(word in command for word in chosen)
 
+    for people in URL_PEOPLE:
+        urls(np.random.default_rng(SEED), people).to_csv(f"urls{people}.csv", index=False)
     for command, *sizes in COMMANDS:
         if wanted(command):
             cells = [f"{n:,} | {timed(command.format(n=n))}" for n in sizes]
