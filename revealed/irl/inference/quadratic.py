@@ -150,7 +150,11 @@ def laplace(
             trials = mode + np.multiply.outer(
                 tuning.LINE_SEARCH, (newton - mode) / np.maximum(longest / tuning.TRUST, 1)
             )
-        prior = population.log_density(vector, target.members(components), trials)[0]
+        # A trial is judged under the segment that suits it best, or the search would start out for the wrong one.
+        segments = np.where(components < population.segments, np.c_[: population.segments], components)
+        prior = np.max(
+            [population.log_density(vector, each, trials)[0] for each in target.members(segments)], 0
+        )
         mode = trials[
             (target.likelihood(trials)[0] + known.value_and_grad(trials)[0] + prior).argmax(axis=0), people
         ]

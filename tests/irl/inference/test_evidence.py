@@ -1,13 +1,28 @@
 """Evidence under draws of the population: against brute force, and its error against that between seeds."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import logsumexp
 
-from revealed import Population, ShoppingTask, simulate_cohort, simulate_shopping
+from revealed import (
+    Population,
+    ShoppingTask,
+    reversal_task,
+    rollout_belief,
+    simulate_cohort,
+    simulate_shopping,
+)
+from revealed.agents.belief.catalogue import learner_model
+from revealed.agents.belief.learner import Rules
+from revealed.agents.belief.learner_agent import LearnerAgent
+from revealed.agents.population_model import PopulationModel
 from revealed.agents.shopping.satiation import Satiation
 from revealed.irl.inference import sample_posterior
+from revealed.irl.inference.draws import PopulationDraw
 from revealed.irl.inference.evidence import Evidence, evidence_under
+from revealed.irl.inference.quadratic import first_approximation
+from revealed.irl.inference.target import Target
 from tests.irl.inference.coins import Coin, toss
 
 
@@ -49,6 +64,19 @@ def test_an_unseen_person_with_the_opposite_tastes_gets_the_evidence_of_the_broa
     posterior = sample_posterior(Satiation(log.pages), log, brief=True, max_iterations=40)
     gaps = (posterior.fitted_evidence(log) - posterior.evidence(log))[population.in_minority()]
     assert gaps.abs().median() < 8
+
+
+def test_the_search_for_a_mode_finds_the_people_of_the_smaller_segment_too():
+    """Judged under the larger one alone, about 20 of these end far from both, and their evidence is nats too low."""
+    task, rng, kind = reversal_task(), np.random.default_rng(0), np.arange(600) % 2
+    model = learner_model("bayes", Rules.of_task(task))
+    means = np.array([[1.1, -1.1, -3.7, 1.8, 1.9, -3.5], [1.1, -1.1, -0.7, 1.8, -1.1, -3.5]])
+    people = pd.DataFrame(model.values(rng.normal(means[kind], 0.1)), columns=model.names)
+    log = rollout_belief(task, LearnerAgent(model, people), people=600, steps=250, seed=rng)
+    target = Target(model, PopulationModel(model.parameters, segments=2), model.sequences(log), 0 * kind)
+    given = PopulationDraw(np.append(means, np.full(6, np.log(0.1))), np.array([0.6, 0.4]))
+    found = first_approximation(target, given).posterior(target, given).log_evidence.argmax(axis=0)
+    assert (found != kind).sum() <= 5  # a Poisson count with a mean of about 0.4
 
 
 def test_someone_whose_evidence_is_the_same_under_every_draw_adds_no_error():
