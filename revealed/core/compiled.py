@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+from numba.core.types import unliteral
 
 from revealed.core.kernel_cache import KernelCache, source_digest
 
@@ -16,10 +17,14 @@ def compiler(*, cached: bool, **options: Any) -> Callable[[Function], Function]:
 
     def compile_lazily(function: Function) -> Function:
         dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        # Numba would compile the function again for each constant, such as True or 0, that a kernel passes it.
+        typed = dispatcher.get_call_template
+        dispatcher.get_call_template = lambda given, named: typed(
+            tuple(map(unliteral, given)), {name: unliteral(kind) for name, kind in named.items()}
+        )
         if cached:
-            source_digest(
-                function.__code__.co_filename
-            )  # now, in case the file changes before the first call
+            # Now, in case the file changes before the first call.
+            source_digest(function.__code__.co_filename)
             dispatcher._cache = KernelCache(function)
         return dispatcher  # type: ignore[no-any-return]
 

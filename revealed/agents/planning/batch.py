@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from revealed.agents.planning.bellman import Graph, Plan, backpropagate, policy_iteration
-from revealed.agents.planning.lanes import LANES, PLAIN, TRANSPOSED, Sparse, get, multiply, put
+from revealed.agents.planning.lanes import LANES, Sparse, get, multiply, put
 from revealed.agents.planning.linear import Pattern
 from revealed.core.compiled import assign, kernel
 from revealed.core.simd import aligned_zeros
@@ -62,7 +62,7 @@ def chances(
         for lane, (draw, person) in enumerate(lanes):
             assign(given[:width, lane], behaviours[draw, person])
         assign(values[0].ravel(), starts[batch % len(starts)])
-        plan = Plan(multiply(rewards, given, PLAIN), get(given, width - 2), values, policy)
+        plan = Plan(multiply(rewards, given, transposed=False), get(given, width - 2), values, policy)
         tolerance = _TOLERANCE * (1 - plan.discount) + _LEAST_TOLERANCE
         solved = policy_iteration(graph, pattern, plan, True, tolerance, _NEWTON_ACCURACY)[0] >= 0
         assign(found[batch], values[0].ravel())
@@ -78,7 +78,7 @@ def chances(
             gradient[draw, person, -1] = by_lapse
         if differentiate:
             by_reward, by_discount = backpropagate(graph, pattern, plan, flow, _ADJOINT_ACCURACY)
-            slopes = multiply(rewards, by_reward, TRANSPOSED)
+            slopes = multiply(rewards, by_reward, transposed=True)
             put(slopes, width - 2, by_discount)
             for lane, (draw, person) in enumerate(lanes):
                 assign(gradient[draw, person, :-1], slopes[:, lane])

@@ -14,8 +14,6 @@ import numpy as np
 
 from revealed.agents.planning.lanes import (
     LANES,
-    PLAIN,
-    TRANSPOSED,
     Sparse,
     any_negative,
     axpy,
@@ -34,8 +32,6 @@ from revealed.core.simd import aligned_zeros, maximum, store
 
 TOLERANCE = 1e-10
 """Of the Bellman residual in each state, and of linear solves relative to their right-hand side."""
-_SOFT: Any = np.True_
-"""Like ``TRANSPOSED``, it is no literal, and so ``backup`` is not compiled once more."""
 _TIE = 1e-9
 _MOST_STEPS = 200
 """Policy iteration takes about ten. Undiscounted values that still rise after this many have no limit."""
@@ -120,7 +116,7 @@ def policy_iteration(
         if not any_negative(get(margin, 0), margin):
             break
         residual = gap
-        axpy(1.0, solve(pattern, discount, policy[0], residual, PLAIN, accuracy), current)
+        axpy(1.0, solve(pattern, discount, policy[0], residual, accuracy, transposed=False), current)
         for place in range(len(flat)):  # a lane with no solution must not hold up the others
             flat[place] = flat[place] if abs(flat[place]) < _UNBOUNDED else np.nan
     return margin[0], residual
@@ -131,8 +127,8 @@ def soft_backups(graph: Graph, q: Any) -> tuple[Any, Any]:
     """Return softmax(Q) and P logsumexp(Q), both indexed like the action values ``q`` [row, choice]."""
     policy, ahead, none = np.empty_like(q), np.empty_like(q), np.zeros(graph.transitions.width)
     for row in range(len(q)):
-        values = backup(graph, q[row], 0.0, none, policy[row], _SOFT)
-        assign(ahead[row], multiply(graph.transitions, values, PLAIN))
+        values = backup(graph, q[row], 0.0, none, policy[row], soft=True)
+        assign(ahead[row], multiply(graph.transitions, values, transposed=False))
     return policy, ahead
 
 
@@ -173,11 +169,12 @@ def scores(graph: Graph, pattern: Pattern, features: Sparse, plan: Plan, steps: 
                 put(slopes, state, total)
             if len(values) == 1:
                 if pattern.complete or width - first >= _FEWEST_LANES:
-                    slopes = solve(pattern, discount, policy[0], slopes, PLAIN, TOLERANCE)
+                    slopes = solve(pattern, discount, policy[0], slopes, TOLERANCE, transposed=False)
                 else:
                     for lane in range(width - first):
-                        own = slopes[:, lane]
-                        assign(own, solve(pattern, discount, policy[0], own.copy(), PLAIN, TOLERANCE))
+                        own = slopes[:, lane].copy()
+                        solved = solve(pattern, discount, policy[0], own, TOLERANCE, transposed=False)
+                        assign(slopes[:, lane], solved)
                 axpy(discount, slopes, ahead)
             while row >= 0 and steps[row] == step:
                 made = choices[row]
@@ -196,16 +193,16 @@ def backpropagate(graph: Graph, pattern: Pattern, plan: Plan, flow: Any, toleran
     """
     (_, choice_state, transitions), (reward, discount, values, policy) = graph, plan
     gradient, by_discount = zeros(len(reward), reward), full(0.0, reward)
-    arrivals = multiply(transitions, flow[0] if len(values) == 1 else gradient, TRANSPOSED)
+    arrivals = multiply(transitions, flow[0] if len(values) == 1 else gradient, transposed=True)
     for step in range(len(policy)):
         adjoint, taken, chances = axpy(discount - 1, arrivals, arrivals), flow[step], policy[step]
         for choice, state in enumerate(choice_state):
             put(adjoint, state, get(adjoint, state) - get(taken, choice))
         if len(values) == 1:
-            adjoint = solve(pattern, discount, chances, adjoint, TRANSPOSED, tolerance)
+            adjoint = solve(pattern, discount, chances, adjoint, tolerance, transposed=True)
         for choice, state in enumerate(choice_state):
             put(taken, choice, get(taken, choice) + get(adjoint, state) * get(chances, choice))
         axpy(1.0, taken, gradient)
-        arrivals = multiply(transitions, taken, TRANSPOSED)
+        arrivals = multiply(transitions, taken, transposed=True)
         by_discount += dot(arrivals, values[min(step + 1, len(values) - 1)])
     return gradient, by_discount

@@ -12,9 +12,6 @@ from revealed.core.compiled import inlined, vector_kernel
 from revealed.core.simd import aligned_zeros, any_below, store, vectors
 
 LANES = 16
-PLAIN: Any = np.False_
-TRANSPOSED: Any = np.True_
-"""For a kernel's argument ``transposed``. With a literal True or False, numba would compile the kernel once more."""
 
 _load, _full = vectors(LANES)
 

@@ -16,7 +16,6 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import splu
 
 from revealed.agents.planning.lanes import (
-    TRANSPOSED,
     Sparse,
     any_negative,
     axpy,
@@ -111,7 +110,7 @@ def factorise(pattern: Pattern, discount: Any, policy: Any) -> tuple[Sparse, Any
     Complete factors need no T, and overwrite it.
     """
     order, offsets, columns, diagonal, spread, complete = pattern[:6]
-    entries = multiply(spread, policy, TRANSPOSED)
+    entries = multiply(spread, policy, transposed=True)
     factors, row = entries if complete else zeros(len(entries), policy), zeros(len(order), policy)
     for state in order:
         for entry in range(offsets[state], offsets[state + 1]):
@@ -153,7 +152,7 @@ def substitute(pattern: Pattern, factors: Any, b: Any, transposed: bool) -> Any:
 
 
 @vector_kernel
-def solve(pattern: Pattern, discount: Any, policy: Any, b: Any, transposed: bool, tolerance: float) -> Any:
+def solve(pattern: Pattern, discount: Any, policy: Any, b: Any, tolerance: float, transposed: bool) -> Any:
     """Return x, with a residual of at most ``tolerance`` times the size of ``b``; or NaN if none is found.
 
     BiCGSTAB has van der Vorst's symbols. Its ``v`` and ``t`` are held with the opposite sign, as (T − I) y.

@@ -112,7 +112,9 @@ class Planner:
             values = np.asarray(np.bincount(task.choice_state, chances * q, task.end + 1), dtype=float)
         if task.horizon:
             return values
-        return np.asarray(linear.solve(self.pattern, float(discount), policy[0], values, False, TOLERANCE))
+        return np.asarray(
+            linear.solve(self.pattern, float(discount), policy[0], values, TOLERANCE, transposed=False)
+        )
 
     def gradient(self, plan: Plan, steps: IntArray, choices: IntArray, weights: FloatArray) -> Any:
         """Return the gradient of Σ weight × log π in the reward [choice], and in the discount."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from revealed.agents.planning import linear
 from revealed.agents.planning.bellman import TOLERANCE, Graph
-from revealed.agents.planning.lanes import TRANSPOSED, axpy, multiply
+from revealed.agents.planning.lanes import axpy, multiply
 from revealed.agents.planning.planner import Planner
 from revealed.core.arrays import FloatArray
 from revealed.core.compiled import vector_kernel
@@ -65,7 +65,7 @@ def expected_visits(
         observed = np.append(observed.take(np.arange(len(policy)), mode="clip"), 0.0)
     made, left = _occupancy(planner.graph, policy, start, observed)
     if observed[-1] > 0:
-        ever_after = linear.solve(planner.pattern, 1 - 1e-12, policy[0], left, True, TOLERANCE)
+        ever_after = linear.solve(planner.pattern, 1 - 1e-12, policy[0], left, TOLERANCE, transposed=True)
         made += observed[-1] * ever_after[task.choice_state] * policy[0]
     # Where nobody chooses, the row is a last arrival, which is recorded with the decision that led to it.
     decided, choosing = (np.bincount(task.choice_state, each, len(start)) for each in (made, policy[0]))
@@ -81,7 +81,7 @@ def _occupancy(graph: Graph, policy: Any, chances: Any, observed: Any) -> Any:
         for choice, state in enumerate(graph.choice_state):
             flow[choice] = chances[state] * policy[min(step, len(policy) - 1), choice]
         axpy(observed[step], flow, made)
-        chances = multiply(graph.transitions, flow, TRANSPOSED)
+        chances = multiply(graph.transitions, flow, transposed=True)
         if chances.sum() < _NEGLIGIBLE:
             break
     return made, chances

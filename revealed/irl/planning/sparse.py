@@ -18,7 +18,7 @@ from scipy.special import expit
 from revealed.agents.planning.bellman import log_policy
 from revealed.agents.planning.decisions import observe, trail
 from revealed.agents.planning.habits import habit_marks
-from revealed.agents.planning.lanes import TRANSPOSED, multiply
+from revealed.agents.planning.lanes import multiply
 from revealed.agents.planning.planner import HIGHEST_DISCOUNT, NoSolutionError, Planner
 from revealed.agents.planning.purposes import Purposes
 from revealed.core.arrays import FloatArray
@@ -114,7 +114,7 @@ class IntentLikelihood:
             for goal, rows in self._goals.items():
                 plan, offers = plans[intent, goal], (self._step[rows], self._choice[rows])
                 by_reward, by_discount = planner.gradient(plan, *offers, residuals[rows])
-                gradient[own] += multiply(planner.features, by_reward, TRANSPOSED)
+                gradient[own] += multiply(planner.features, by_reward, transposed=True)
                 gradient[-2] += slopes[0] * by_discount
                 scores += [planner.scores(plan, *offers)] if inform else []
             if information is not None:
