@@ -25,6 +25,11 @@ def real_data():
 
 
 @pytest.fixture
+def short_chains(rough_fits, monkeypatch):
+    monkeypatch.setattr("revealed.irl.inference.tuning.MOST_DRAWS", 64)
+
+
+@pytest.fixture
 def rough_fits(monkeypatch):
     """Shorten the warm-up as ``brief`` does, estimate each model's evidence once, and simulate few copies of a log."""
     from revealed.irl.inference import tuning

@@ -100,10 +100,8 @@ def log_density(
             of_slot[slot, 2], of_slot[slot, 3] = _digamma(alpha), 2 * alpha * slope / root
         for lane in range(lanes):
             root, sigmoid[lane] = softplus(position[k, lane])
-            gamma[lane], growth[lane] = (
-                np.square(root / ROOT_SCALE),
-                2 * sigmoid[lane] / root,
-            )  # the slope of log g
+            # ``growth`` is the slope of log g.
+            gamma[lane], growth[lane] = (np.square(root / ROOT_SCALE), 2 * sigmoid[lane] / root)
         for lane in range(lanes):
             log_gamma[lane] = log(gamma[lane])
             value[lane] += log(growth[lane]) - gamma[lane]

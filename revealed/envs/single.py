@@ -34,9 +34,8 @@ class SessionEnv(gymnasium.Env[Any, Any]):
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         batch, count = self.batch, self.action_space.n
-        if (
-            type(action) not in (int, np.int64) or not 0 <= action < count
-        ):  # the full check takes half a step's time
+        # The full check takes half a step's time.
+        if type(action) not in (int, np.int64) or not 0 <= action < count:
             action = checked_actions(action, count)
         if batch.ended[0]:
             raise ResetNeeded(NO_SESSION)

@@ -33,9 +33,8 @@ class SessionVectorEnv(VectorEnv[Any, Any, Any], ABC):
         check_count("num_envs", num_envs)
         if render_mode is not None:
             check_choice("render_mode", render_mode, RENDERING["render_modes"])
-        self._limit = (
-            None if max_episode_steps == -1 else max_episode_steps
-        )  # Gymnasium's two ways to say none
+        # Gymnasium's two ways to say none.
+        self._limit = None if max_episode_steps == -1 else max_episode_steps
         if self._limit is not None:
             check_count("max_episode_steps", self._limit)
         self.num_envs, self.render_mode, self._started = num_envs, render_mode, False

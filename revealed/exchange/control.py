@@ -15,7 +15,7 @@ from revealed.agents.control.cohort import ControlCohort
 from revealed.core.arrays import FloatArray
 from revealed.core.storable import RECIPES
 from revealed.envs.control.simulator import MAX_STATE, Simulator
-from revealed.envs.control.steps import Step, state_names, step_features
+from revealed.envs.control.steps import Step, in_order, state_names, step_features
 from revealed.exchange.episodes import Episode, checked_symbols, log_of
 from revealed.exchange.truth import UnrecordedAgent, kept_people
 from revealed.logs.control import ControlLog
@@ -116,7 +116,7 @@ def decode(task: Recording, episodes: Sequence[Episode]) -> Iterator[FloatArray]
             features = np.asarray(episode.infos["features"])[-count:]
         else:
             features = np.array(
-                [_in_order(step_features(step, task.function), task.terms) for step in _steps(episode)]
+                [in_order(step_features(step, task.function), task.terms) for step in _steps(episode)]
             )
         ends = episode.terminated & (np.arange(count) == count - 1)
         first = np.full(count, episode.identity.get("first_step", 0))
@@ -180,12 +180,3 @@ def _at(arrays: Any, step: int) -> Any:
             if isinstance(part, Mapping | tuple) or (isinstance(part, Sized) and len(part) >= -step)
         }
     return tuple(_at(part, step) for part in arrays) if isinstance(arrays, tuple) else arrays[step]
-
-
-def _in_order(features: dict[str, float], terms: Sequence[str]) -> list[float]:
-    """Features that have no names of their own are taken in the order of ``terms``."""
-    if features.keys() == set(terms):
-        return [features[term] for term in terms]
-    if list(features) != [f"reward_{at}" for at in range(len(terms))]:
-        raise ValueError(f"a step has the features {list(features)}, and not {list(terms)}")
-    return list(features.values())

@@ -208,9 +208,8 @@ def _belief(saved: Saved, own_code: OwnCode) -> Fit:
         fit = _with(tables, final_latents=saved["final_latents"])
     else:
         model = saved_model(name, rules, None if name in MODELS else own_code(name.rpartition(":")[2], []))
-        if (
-            type(model.learner) is Reversal
-        ):  # its outliers were fitted under the priors that other learners have
+        # This learner's outliers were fitted under the priors that other learners have.
+        if type(model.learner) is Reversal:
             model.parameters = [*model.parameters[:3], RATIONALITY, STICKINESS, LAPSE]
         fit = ParameterFit(model=model, posterior=_posterior(saved["posterior"], model), **common)
         _with(fit, fingerprint=None, **_pick(saved, "parameters", "population"))

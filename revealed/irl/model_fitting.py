@@ -14,7 +14,7 @@ from revealed.irl.estimators import Estimator, PointFit, aligned, run_estimator
 from revealed.irl.fit import Fit
 from revealed.irl.held_out import split_log
 from revealed.irl.inference import sample_posterior
-from revealed.irl.settings import ModelSettings
+from revealed.irl.settings import ModelSettings, listed_rivals
 from revealed.logs.events import EventLog
 
 
@@ -40,9 +40,7 @@ def compare_models(fit: Any, known: Sequence[Any], progress: Progress) -> Compar
     ``known`` are the task's models. Returns None if the log is too small.
     """
     log, settings = fit.log, fit.origin.settings
-    split, rivals = split_log(log, fit.sequences(log)["choice"] >= 0), settings.rivals
-    if isinstance(rivals, str):
-        rivals = {"all": known, "none": ()}.get(rivals, [name.strip() for name in rivals.split(",")])
+    split, rivals = split_log(log, fit.sequences(log)["choice"] >= 0), listed_rivals(settings.rivals, known)
     models = {model_name(model): model for model in (find_model(rival, known) for rival in rivals)}
     changes = [
         {},

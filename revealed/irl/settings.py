@@ -1,6 +1,6 @@
 """The options that every task's estimators share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from revealed.agents.settings import MAX_INTENTS
@@ -11,6 +11,14 @@ if TYPE_CHECKING:
     from revealed.logs.events import EventLog
 
 MAX_SEGMENTS = 8
+
+
+def listed_rivals(rivals: Any, everyone: Sequence[Any]) -> list[Any]:
+    """Return what the option ``rivals`` lists: a model, several, names with commas, none, or all of ``everyone``."""
+    if not isinstance(rivals, str):
+        return list(rivals) if isinstance(rivals, Iterable) else [rivals]
+    names = rivals.replace(",", " ").split()
+    return list(everyone) if names == ["all"] else [] if names == ["none"] else names
 
 
 class PoolingSettings(Running):

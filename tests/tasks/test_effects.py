@@ -12,7 +12,6 @@ from scipy.special import expit, logit, softmax
 import revealed
 from revealed.experiments.power import validate_power
 from revealed.experiments.validation import effect_scores
-from revealed.irl.inference import tuning
 
 REVERSAL = {"task": "reversal", "agent": "rescorla-wagner"}
 CASES = {
@@ -28,11 +27,7 @@ FITTING = {
     "planning": {"fit_discount": 0.8},
 }
 
-
-@pytest.fixture(autouse=True)
-def short_chains(monkeypatch):
-    monkeypatch.setattr(tuning, "WARM_UP", tuning.BRIEF_WARM_UP)
-    monkeypatch.setattr(tuning, "MOST_DRAWS", 64)
+pytestmark = pytest.mark.usefixtures("short_chains")
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -11,7 +11,6 @@ from scipy import stats
 
 import revealed
 from revealed.core.intervals import bounds_of_few
-from revealed.irl.inference import tuning
 
 RATIO = stats.norm.ppf(0.975) / stats.norm.ppf(0.9)
 """Of the widths of normal intervals at 0.95 and at 0.8."""
@@ -25,11 +24,7 @@ CASES = {
     "own": (FORAGING, {"people": 12}, {"rivals": "none"}),
 }
 
-
-@pytest.fixture(autouse=True)
-def short_chains(monkeypatch):
-    monkeypatch.setattr(tuning, "WARM_UP", tuning.BRIEF_WARM_UP)
-    monkeypatch.setattr(tuning, "MOST_DRAWS", 64)
+pytestmark = pytest.mark.usefixtures("short_chains")
 
 
 def flags(options):

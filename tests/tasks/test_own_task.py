@@ -12,7 +12,6 @@ from scipy.special import expit
 import revealed
 from examples import foraging
 from revealed.core import registry
-from revealed.irl.inference import tuning
 
 NAME, TASK = "examples.foraging:Foraging", foraging.Foraging()
 
@@ -20,12 +19,6 @@ NAME, TASK = "examples.foraging:Foraging", foraging.Foraging()
 @pytest.fixture(scope="module")
 def validation():
     return TASK.validate(people=30, steps=80, effect=3, by="group", seed=1)
-
-
-@pytest.fixture
-def short_chains(monkeypatch):
-    monkeypatch.setattr(tuning, "WARM_UP", tuning.BRIEF_WARM_UP)
-    monkeypatch.setattr(tuning, "MOST_DRAWS", 16)
 
 
 def test_it_is_short():
@@ -78,7 +71,7 @@ def test_a_saved_fit_needs_its_task_and_predicts_as_it_did(validation, tmp_path)
         pd.testing.assert_series_equal(loaded.predict(test).losses, validation.fit.predict(test).losses)
 
 
-@pytest.mark.usefixtures("short_chains")
+@pytest.mark.usefixtures("least_effort")
 @pytest.mark.parametrize("options", [("--by", "group"), ("--model", "counting"), ("--method", "last-offer")])
 def test_the_commands(cli, options):
     def run(*arguments):

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from revealed.core.arrays import BoolArray, FloatArray, IntArray
-from revealed.envs.control.steps import Step, as_numbers, step_features
+from revealed.envs.control.steps import Step, as_numbers, in_order, step_features
 from revealed.envs.vector import SessionVectorEnv
 
 
@@ -40,20 +40,10 @@ class Copies(SessionVectorEnv):
             before, action = deepcopy(self.seen[at]) if self.task.function else None, first + int(actions[at])
             seen, reward, terminated[at], self.cut[at], info = self.envs[at].step(action)
             step = Step(before, action, seen, reward, bool(terminated[at]), info)
-            self.features[at] = self._in_order(step_features(step, self.task.function))
+            self.features[at] = in_order(step_features(step, self.task.function), self.task.terms)
             self._see(at, seen)
         self._restart(ended)
         return np.zeros(self.num_envs), terminated
-
-    def _in_order(self, features: dict[str, float]) -> list[float]:
-        terms = self.task.terms
-        if features.keys() == set(terms):
-            return [features[term] for term in terms]
-        if list(features) != [f"reward_{at}" for at in range(len(terms))]:
-            raise ValueError(
-                f"Every step must have the features {list(terms)}, and one has {list(features)}."
-            )
-        return list(features.values())
 
     def _see(self, at: int, observation: Any) -> None:
         self.seen[at], self.states[at] = observation, np.asarray(spaces.flatten(self.space, observation))

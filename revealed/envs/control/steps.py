@@ -1,6 +1,6 @@
 """What is taken from a step of any environment: its features, and the names of its flattened observation."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,15 @@ def step_features(step: Step, function: Callable[[Step], Any] | None = None) -> 
         return {str(name): float(value) for name, value in found.items()}
     except (TypeError, ValueError):
         raise ValueError(f"A step's features must be numbers by name, and are {found!r:.80}.") from None
+
+
+def in_order(features: dict[str, float], terms: Sequence[str]) -> list[float]:
+    """Return a step's features in the order of ``terms``. Those with no names of their own are taken as they come."""
+    if features.keys() == set(terms):
+        return [features[term] for term in terms]
+    if list(features) != [f"reward_{at}" for at in range(len(terms))]:
+        raise ValueError(f"Every step must have the features {list(terms)}, and one has {list(features)}.")
+    return list(features.values())
 
 
 def state_names(space: spaces.Space[Any]) -> list[str]:

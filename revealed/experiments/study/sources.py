@@ -80,9 +80,8 @@ def load_exactly(code: Mapping[str, str]) -> None:
                 f"The worker's module {module!r} is missing, or differs from the one the study began with."
             )
         if module != "__main__" and (_is_own(path) or _LOADED.get(module, digest) != digest):
-            with suppress(
-                OSError
-            ):  # Python trusts its bytecode after an edit of the same size in the same second
+            # Python trusts its bytecode after an edit of the same size in the same second.
+            with suppress(OSError):
                 Path(importlib.util.cache_from_source(str(path))).unlink()
             if module in sys.modules:
                 with current_folder_on_path():

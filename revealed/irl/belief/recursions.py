@@ -37,10 +37,8 @@ def forward_backward(
     up with α, or else the posterior, for each event and for the end of each span, one span after the other.
     """
     (moves, leave, arrive), (in_moves, left, arrived) = tables, sums
-    states, transposed = (
-        initial.shape[1],
-        moves.transpose(0, 2, 1).copy(),
-    )  # so that both passes read along rows
+    # The moves are also transposed, so that both passes read along rows.
+    states, transposed = initial.shape[1], moves.transpose(0, 2, 1).copy()
     scales, b, ahead, total = np.ones(len(path)), np.empty(states), np.empty(states), 0.0
     for span in range(len(spans)):
         start, stop, slot = spans[span, 0], spans[span, 1], spans[span, 2]

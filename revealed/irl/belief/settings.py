@@ -8,7 +8,7 @@ from revealed.core.options import option
 from revealed.core.plugins import check_name
 from revealed.envs.belief.catalogue import has_own_filter, name_of
 from revealed.envs.belief.task import MAX_DISCOUNT, BeliefTask
-from revealed.irl.settings import PoolingSettings
+from revealed.irl.settings import PoolingSettings, listed_rivals
 
 Method: TypeAlias = Literal["conditional", "em"]
 MAX_ENTRIES = 5_000
@@ -48,8 +48,8 @@ class FitSettings(TaskSettings, PoolingSettings):
     @property
     def named_rivals(self) -> list[str] | None:
         """The rivals that were named, or None for all."""
-        names = [name.strip() for name in self.rivals.split(",") if name.strip()]
-        return None if names == ["all"] else [] if names == ["none"] else names
+        names = listed_rivals(self.rivals, ["all"])
+        return None if names == ["all"] else names
 
     @property
     def entrants(self) -> list[LearnerChoice]:

@@ -24,9 +24,8 @@ def sessions_differ(target: Target, varying: int, rng: np.random.Generator) -> b
     Each session's likelihood is expanded at the person's estimate, which gives both evidences in closed form. Longer
     chains would not do: they can come to explain strong variation by lapses, and there the expansion shows none.
     """
-    if (
-        _usual_sessions(target) * varying <= target.population.personal
-    ):  # one session, or each has its own contrast
+    # One session, or each has its own contrast.
+    if _usual_sessions(target) * varying <= target.population.personal:
         return False
     draws = JointSampler(target, target.population.start, rng).run(brief=True).draws
     population, given, sequences = target.population, draws.mean, target.sequences

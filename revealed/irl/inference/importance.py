@@ -61,19 +61,14 @@ class UnderPopulation(ImportanceSampler):
         earlier, fitted = Quadratic.flat(len(people), size), np.flatnonzero(rows >= 0)
         if self.known:
             earlier.put(fitted, self.known.quadratic.take(rows[fitted]))
-        if self.quadratic:
-            self.quadratic.put(
-                people, laplace(past, self.given, tuning.LATER_ROUNDS, self.quadratic.take(people), earlier)
-            )
+        if not seen.any():  # there is no mode to search for
+            self.quadratic = Quadratic.flat(len(people), size)
+        elif self.quadratic:
+            moved = laplace(past, self.given, tuning.LATER_ROUNDS, self.quadratic.take(people), earlier)
+            self.quadratic.put(people, with_outliers(past, self.given, moved, earlier))
         else:
-            self.quadratic = (
-                first_approximation(past, self.given) if seen.any() else Quadratic.flat(len(people), size)
-            )
-        quadratic = self.quadratic.take(people)
-        if seen.any():
-            quadratic = with_outliers(past, self.given, quadratic, earlier)
-            self.quadratic.put(people, quadratic)
-        found = propose(past, self.given, quadratic + earlier)
+            self.quadratic = with_outliers(past, self.given, first_approximation(past, self.given), earlier)
+        found = propose(past, self.given, self.quadratic.take(people) + earlier)
         if len(fitted):
             found.log_weights[:] += earlier.value_and_grad(found.positions)[0]
         if self.known and self.known.draws is not None and not seen.any():

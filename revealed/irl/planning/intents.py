@@ -71,9 +71,8 @@ class IntentSearch:
     def _search(self, count: int, starts: int) -> ModeSearch:
         """Take the best of so many more ``starts`` to its mode, and keep that if it is the best so far."""
         tried = []
-        with threadpool_limits(
-            1
-        ):  # the idle threads of NumPy's BLAS and of SciPy's would fight for the cores
+        # The idle threads of NumPy's BLAS and of SciPy's would fight for the cores.
+        with threadpool_limits(1):
             for done in range(starts):
                 try:
                     tried.append(self._start(count, _GOAL))

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from revealed.agents.planning.settings import HORIZON, DepthSettings, MovesSettings
 from revealed.core.options import option
-from revealed.irl.settings import IntentSettings, PoolingSettings
+from revealed.irl.settings import IntentSettings, PoolingSettings, listed_rivals
 
 Method = Literal["maxent", "neural", "airl", "lp"]
 AIRL_TIMESTEPS, FEWEST_TIMESTEPS = 1_200_000, 10_000
@@ -89,10 +89,8 @@ class FitSettings(EstimatorSettings, MovesSettings):
         from revealed.agents.model import model_name
         from revealed.agents.planning.model import find_planning_model
 
-        rivals = EstimatorSettings.model if self.rivals is None else self.rivals
-        if isinstance(rivals, str):
-            listed = [name.strip() for name in rivals.split(",")]
-            rivals = {"all": ["soft-optimal", "limited-depth"], "none": []}.get(rivals, listed)
+        named = EstimatorSettings.model if self.rivals is None else self.rivals
+        rivals = listed_rivals(named, ["soft-optimal", "limited-depth"])
         return {
             model_name(model): model for model in (find_planning_model(each, self.depth) for each in rivals)
         }

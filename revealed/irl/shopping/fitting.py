@@ -48,19 +48,18 @@ def estimate(log: ShoppingLog, task: ShoppingTask, settings: FitSettings) -> Sho
     elif settings.reward is None and not settings.model:
         held_out = compare_rewards(log, task, settings, REWARDS, settings.progress)
         reason = "since the log is too small to compare the two"
-    model = settings.model
+    rules: list[str] = []
     if held_out:
         reward, other = held_out.losses[list(REWARDS)].sort_values().index
         # Satiation shows in favourite pages that come early, or in clear planning. Where it does not, that model
         # cannot tell the weights from M, and its chains mix slowly.
         if reward == "satiation" and held_out.tied(reward, REWARDS) and not order_statistic(log) >= CLEAR:
-            if choose_rules(log, settings.max_views, settings.seed) != ["soft-optimal"]:
+            rules = choose_rules(log, settings.max_views, settings.seed)
+            if rules != ["soft-optimal"]:
                 reward, other = other, reward
-            elif not settings.brief:
-                model = "soft-optimal"  # so that the rules are not compared again
         own, rival = held_out.losses[[reward, other]]
         reason = f"which loses {own:.3f} nats a click on {held_out.held_out}, against {rival:.3f} for {other}"
-    fit = _run(log, task, replace(settings, reward=reward, model=model))
+    fit = _run(log, task, replace(settings, reward=reward), rules)
     fit = replace(fit, reason=reason, held_out=held_out)
     rivals: Any = held_out.tied(reward, REWARDS) if held_out else ()
     for tied in rivals:
@@ -92,14 +91,16 @@ def compare_rewards(
     )
 
 
-def _run(log: ShoppingLog, task: ShoppingTask, settings: FitSettings) -> ShoppingFit:
+def _run(
+    log: ShoppingLog, task: ShoppingTask, settings: FitSettings, rules: Sequence[str] = ()
+) -> ShoppingFit:
     method, seed = settings.method, settings.seed
     if method == "bayes" and settings.reward == "browsing":
         fit = fit_browsing(log, settings)
         return fit if settings.goal is None else fit.with_goal(settings.goal)
     if method in POOLED_METHODS:
         return fit_pooled(
-            log, method, model=settings.model, max_views=settings.max_views, **settings.sampling
+            log, method, model=settings.model, rules=rules, max_views=settings.max_views, **settings.sampling
         )
     if method == "grid":
         return fit_grid(log, task, granularity=settings.granularity, seed=seed, progress=settings.progress)

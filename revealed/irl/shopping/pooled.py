@@ -1,5 +1,6 @@
 """The satiation reward, fitted with people pooled under a Dirichlet population (docs/pooled.md)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -215,6 +216,7 @@ def fit_pooled(
     method: str = "bayes",
     *,
     model: Any = None,
+    rules: Sequence[str] = (),
     max_views: int | None = None,
     brief: bool = False,
     seed: int = 0,
@@ -222,8 +224,8 @@ def fit_pooled(
 ) -> PooledFit:
     """Fit the ``model``, or else the choice rule that suits the log; the method ``maxent`` takes it to be soft-optimal.
 
-    Where the rules tie, the intervals cover both. A ``brief`` fit does not compare them. The rest is as in
-    ``sample_posterior``.
+    ``rules`` are those of ``choose_rules``, if it has been called. Where they tie, the intervals cover both. A
+    ``brief`` fit does not compare them. The rest is as in ``sample_posterior``.
     """
 
     def fit(rule: Any, brief: bool) -> PooledFit:
@@ -234,6 +236,6 @@ def fit_pooled(
         return PooledFit.of(posterior, method, Origin(log))
 
     rule = "soft-optimal" if method == "maxent" else model
-    best, *tied = [rule or "softmax"] if rule or brief else choose_rules(log, max_views, seed)
+    best, *tied = [rule or "softmax"] if rule or brief else rules or choose_rules(log, max_views, seed)
     found = fit(best, brief)
     return found.covering(fit(tied[0], True), f"the {tied[0]} rule") if tied else found

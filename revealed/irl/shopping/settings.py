@@ -7,7 +7,7 @@ from revealed.agents.shopping.settings import Reward
 from revealed.core.options import PYTHON_ONLY, Settings, option
 from revealed.core.plugins import check_name
 from revealed.envs.shopping.task import MAX_VIEWS, REWARDS
-from revealed.irl.settings import IntentSettings, PoolingSettings
+from revealed.irl.settings import IntentSettings, PoolingSettings, listed_rivals
 from revealed.irl.shopping.grid.partitions import check_grid
 
 Method = Literal["bayes", "grid", "maxent"]
@@ -78,10 +78,7 @@ class FitSettings(IntentSettings, PoolingSettings, MethodSettings):
 
     def listed_rivals(self) -> Sequence[Any]:
         """Return the rewards and the models that ``rivals`` stands for."""
-        if not isinstance(self.rivals, str):
-            return self.rivals if isinstance(self.rivals, Sequence) else [self.rivals]
-        named = {"all": REWARDS if self.model else (), "none": ()}
-        return named.get(self.rivals, self.rivals.replace(",", " ").split())
+        return listed_rivals(self.rivals, REWARDS if self.model else ())
 
     def require_browsing(self, need: str) -> None:
         """Settle on the browsing reward, or refuse what has this ``need`` of it."""

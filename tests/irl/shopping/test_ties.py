@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from revealed import ShoppingLog, fit_shopping, load_fit
+from revealed import ShoppingLog, fit_shopping, load_fit, simulate_shopping
+from revealed.irl.comparison import Comparison
+from revealed.irl.shopping import fitting, pooled
 
 
 def test_independent_clicks_tie_the_rewards_and_the_intervals_cover_both(tmp_path):
@@ -18,3 +20,14 @@ def test_independent_clicks_tie_the_rewards_and_the_intervals_cover_both(tmp_pat
     loaded = load_fit(fit.save(tmp_path))
     assert loaded.lower.equals(fit.lower)
     assert loaded.summary()["tied_with"] == fit.tie.names
+
+
+def test_planners_keep_the_satiation_reward_in_a_tie_and_their_rules_are_compared_once(
+    least_effort, monkeypatch
+):
+    log, calls = simulate_shopping(people=12, pages=3, agent="soft-optimal", rationality=10).log, []
+    for module in fitting, pooled:
+        monkeypatch.setattr(module, "choose_rules", lambda *_: calls.append(1) or ["soft-optimal"])
+    monkeypatch.setattr(Comparison, "tied", lambda _, name, among: ["browsing"] * (name == "satiation"))
+    fit = fit_shopping(log)
+    assert (fit.rule, fit.tie.names, len(calls)) == ("soft-optimal", ["the browsing reward"], 1)

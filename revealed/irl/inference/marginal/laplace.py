@@ -96,9 +96,8 @@ def log_joint(choices: Choices, prior: LogGamma, tastes: Singles) -> tuple[Float
     Then come ``exp(v)`` and any forward pass, for ``Choices.expected``.
     """
     tastes = np.minimum(tastes, LARGEST_TASTE)  # a line search may try anything
-    boosts = np.exp(
-        np.maximum(tastes, -LARGEST_TASTE)
-    )  # a draw far down a skewed tail keeps its tiny prior density
+    # A draw far down a skewed tail keeps its tiny prior density.
+    boosts = np.exp(np.maximum(tastes, -LARGEST_TASTE))
     log_prior, gradient = prior.value_and_grad(tastes)
     value, filtered = choices.log_likelihood(tastes, boosts)
     return value + log_prior, gradient, boosts, filtered

@@ -128,9 +128,8 @@ def _chains(marginal: Marginal, measured: slice) -> Iterator[tuple[int, FloatArr
     for row in np.flatnonzero(marginal.batches[0].predictor.attributes):
         yield row * options, np.ones(options), ATTRIBUTE_DEPTH
     commonest = np.argsort(-marginal.table[0], kind="stable")
-    if (
-        not marginal.population.outlier_share
-    ):  # people are too short to tell an option's spread from its terms
+    # People are too short to tell an option's spread from its terms.
+    if not marginal.population.outlier_share:
         for option in commonest[:MOST_SPREADS]:
             yield terms * options + option, np.ones(1), 1
     for contrast, row in islice(
