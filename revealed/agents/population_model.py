@@ -203,10 +203,8 @@ class PopulationModel:
 
         ``members`` are people's classes, and broadcast to [draw, person]. ``vector`` is one set of hyperparameters.
         """
-        slots, classes = (
-            np.broadcast_to(members, positions.shape[:2]).flatten(),
-            np.hstack(self.classes(vector)),
-        )
+        slots = np.broadcast_to(members, positions.shape[:2]).flatten()
+        classes = np.hstack(self.classes(vector))
         lanes = positions.reshape(len(slots), -1).T.copy()
         gradient, slopes = np.zeros(lanes.shape), np.empty((classes.shape[1], len(slots)))
         value = log_density(self.shape, classes, slots, lanes, gradient, slopes)

@@ -132,10 +132,8 @@ def _posterior(saved: Saved, model: Model) -> Posterior:
 def normal_draws(posterior: Posterior) -> Singles:
     """Stand in for the draws of a large log's people, which were not saved, by their normal approximations."""
     population, rng = posterior.hierarchy.population, np.random.default_rng(0)
-    positions, own = (
-        posterior.summaries.position_mean[:, None].repeat(LINKED_DRAWS, axis=1),
-        slice(population.personal),
-    )
+    positions = posterior.summaries.position_mean[:, None].repeat(LINKED_DRAWS, axis=1)
+    own = slice(population.personal)
     prior = population.moments(posterior.draws.mean.vector)[1][0] ** 2  # these fits have no correlations
     root = np.linalg.cholesky(posterior.quadratic.information[:, own, own] + prior)
     positions[..., own] += rng.standard_normal(positions[..., own].shape) @ np.linalg.inv(root)

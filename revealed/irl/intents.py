@@ -36,10 +36,8 @@ class SwitchingTerms:
     def design(self) -> sparse.csr_array:
         """Takes the terms to the logits of ``Switching.chances``, flattened."""
         count, ones = self.intents, np.ones((self.places, 1))
-        first, pairs = (
-            np.tile(np.eye(count)[:, 1:], (count, 1)),
-            np.eye(count**2)[:, np.eye(count).ravel() == 0],
-        )
+        first = np.tile(np.eye(count)[:, 1:], (count, 1))
+        pairs = np.eye(count**2)[:, np.eye(count).ravel() == 0]
         by_place = sparse.kron(sparse.eye_array(self.places), pairs)
         return sparse.block_array(
             [[None, sparse.kron(ones, pairs), by_place], [first, None, None]], format="csr"
@@ -70,10 +68,8 @@ class SwitchingTerms:
 
     def scores(self, switching: Switching, places: IntArray, switches: Any) -> sparse.csr_array:
         """Return each row's part of the gradient [row, term], from the ``switches`` of ``Filtered.smooth``."""
-        residuals, cells = (
-            switches - switching.chances[places] * switches.sum(axis=2, keepdims=True),
-            self.intents**2,
-        )
+        residuals = switches - switching.chances[places] * switches.sum(axis=2, keepdims=True)
+        cells = self.intents**2
         columns = places[:, None] % (self.places + 1) * cells + np.arange(cells)
         rows = residuals.ravel(), columns.ravel(), cells * np.arange(len(places) + 1)
         return sparse.csr_array(rows, (len(places), self.design.shape[0])) @ self.design

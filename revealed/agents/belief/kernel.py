@@ -202,10 +202,8 @@ def score_duals(
     even, chosen = buffer[-2], buffer[-1]
     for t in range(count):
         inverse, meant = (taken[t] >= 0) / chosen[t], share[t] * total[t]
-        share[t], lapse[t] = (
-            (1 - lapse[t]) * meant * inverse * (share[t] > _FLOORED),
-            (even[t] - meant) * inverse,
-        )
+        share[t] = (1 - lapse[t]) * meant * inverse * (share[t] > _FLOORED)
+        lapse[t] = (even[t] - meant) * inverse
     for action in range(actions):
         row = buffer[action]
         for t in range(count):

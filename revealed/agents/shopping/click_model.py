@@ -138,10 +138,8 @@ class ClickModel(Model):
             chances = softmax(logits)
             chosen = chances[events, sequences["choice"], None]
             made = (1 - lapse) * chosen + lapse / pages
-            by_logit, by_lapse = (
-                (clicked - chances) * ((1 - lapse) * chosen / made),
-                (1 / pages - chosen) / made,
-            )
+            by_logit = (clicked - chances) * ((1 - lapse) * chosen / made)
+            by_lapse = (1 / pages - chosen) / made
             weights, *others = (
                 by_person @ (by_logit * (moved - logits) + (rate - lapse) * by_lapse / pages) / _STEP
                 for moved, rate in nudged

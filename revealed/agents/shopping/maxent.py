@@ -95,11 +95,9 @@ def _sums_with_lapses(scaled: Scaled, people: int, plans: IntArray, plan: IntArr
     ``plans`` has a row for each person and session length, and each sum has its ``plan`` and ``opening`` [sum, page].
     A lapse takes the place of one of the plan's T clicks, so it is weighed against the last: ``Z(T) / Z(T − 1)``.
     """
-    lanes, lengths, pages = (
-        plans[:, :1] + np.arange(0, len(scaled.lapse), people),
-        plans[:, 1:],
-        len(scaled.theta),
-    )
+    lanes = plans[:, :1] + np.arange(0, len(scaled.lapse), people)
+    lengths = plans[:, 1:]
+    pages = len(scaled.theta)
     theta, max_views, lapse = scaled.theta.T[lanes], scaled.max_views[lanes], scaled.lapse[lanes]
     rest = (
         theta[plan],

@@ -172,11 +172,9 @@ def _walk(
         at = _DRAWS * person
         for a in range(pages):
             store(slopes, a, at, _full(0.0))
-        kept, guess, first_pay = (
-            1 - _load(lapse, 0, at),
-            _load(lapse, 0, at) / pages,
-            _load(max_views, 0, at) - 1,
-        )
+        kept = 1 - _load(lapse, 0, at)
+        guess = _load(lapse, 0, at) / pages
+        first_pay = _load(max_views, 0, at) - 1
         product, by_lapse, by_views = _full(1.0), _full(0.0), _full(0.0)
         for session in range(person_offsets[person], person_offsets[person + 1]):
             event, end, fresh = offsets[session], offsets[session + 1], False

@@ -59,10 +59,8 @@ class Simulator:
             source, options = spec.id, spec.kwargs  # so that it has its exact planner
         env = _made(source, options)
         name = source if isinstance(source, str) else type(env.unwrapped).__name__
-        actions, states = (
-            env.action_space,
-            env.observation_space if one_hot else as_numbers(env.observation_space),
-        )
+        actions = env.action_space
+        states = env.observation_space if one_hot else as_numbers(env.observation_space)
         if not isinstance(actions, spaces.Discrete):
             kind = "continuous actions" if isinstance(actions, spaces.Box) else "actions of several parts"
             raise ValueError(

@@ -105,10 +105,8 @@ class BrowsingReward:
     def coefficients(self) -> FloatArray:
         """All terms but ``appeal`` and ``intents``, indexed [column, action]. Actions are the pages, then leaving."""
         columns, count = self._features.columns, len(self.pages)
-        table, paths = (
-            np.zeros((self._features.width, count + 1)),
-            np.reshape(list(self.paths.values()), (-1, count)),
-        )
+        table = np.zeros((self._features.width, count + 1))
+        paths = np.reshape(list(self.paths.values()), (-1, count))
         for name, values in {"page": self.page, "entry": self.entry, "path": paths, **self.links}.items():
             table[columns[name], :-1] += values
         for terms, actions in (self.history, np.arange(count)), (self.leave, count):
@@ -213,10 +211,8 @@ class BrowsingReward:
     @classmethod
     def from_dict(cls, terms: Mapping[str, Any]) -> Self:
         """Undo ``to_dict``."""
-        paths, switching = (
-            {tuple(path): values for path, values in terms.get("paths", ())},
-            terms.get("switching"),
-        )
+        paths = {tuple(path): values for path, values in terms.get("paths", ())}
+        switching = terms.get("switching")
         return cls(**{**terms, "paths": paths, "switching": switching and Switching(switching)})
 
 
@@ -273,12 +269,10 @@ def example_site(
     for z in range(1, intents):
         wanted = (count - z) % count
         own[z, :, :-1] = rng.normal(0, 1, (count + 1, count)) + 1.5 * (np.arange(count) == wanted)
-        own[z, :-1, -1], switch[:, 0, z], switch[:, z, 0], switch[wanted, z, 0] = (
-            -1,
-            0.02 / (intents - 1),
-            0.02,
-            0.2,
-        )
+        own[z, :-1, -1] = -1
+        switch[:, 0, z] = 0.02 / (intents - 1)
+        switch[:, z, 0] = 0.02
+        switch[wanted, z, 0] = 0.2
     switch += np.eye(intents) * (1 - switch.sum(axis=2, keepdims=True))
     first = np.append(0.75, np.full(intents - 1, 0.25) / (intents - 1))
     return BrowsingReward(

@@ -81,11 +81,9 @@ class ShoppingVectorEnv(SessionVectorEnv):
     def _restart(self, chosen: IntArray) -> None:
         if self._browsing:
             self._browsing.restart(chosen, self.np_random)
-        self._counts[chosen], self._page[chosen], self._steps_left[chosen] = (
-            0,
-            len(self.task.pages),
-            self.steps,
-        )
+        self._counts[chosen] = 0
+        self._page[chosen] = len(self.task.pages)
+        self._steps_left[chosen] = self.steps
 
     def _move(self, actions: IntArray, ended: IntArray) -> tuple[FloatArray, BoolArray]:
         if self._record is not None:

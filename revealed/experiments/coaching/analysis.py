@@ -56,10 +56,8 @@ class Coaching:
     @property
     def overview(self) -> pd.DataFrame:
         """For all but experts: the ``cost``, the weights that are ``too_high`` and ``too_low``, and the worst place."""
-        table, named = (
-            self.people.loc[~self.people["expert"], ["person", "cost"]],
-            self.weights.query("differs"),
-        )
+        table = self.people.loc[~self.people["expert"], ["person", "cost"]]
+        named = self.weights.query("differs")
         for name, side in (("too_high", named["z"] > 0), ("too_low", named["z"] < 0)):
             table[name] = table["person"].map(
                 named[side].groupby("person")["term"].agg(", ".join).to_dict().get

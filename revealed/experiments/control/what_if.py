@@ -43,10 +43,8 @@ def what_if(
         return totals.groupby(totals.index // PEOPLE).mean()
 
     longest = fit.outline.lengths.max()
-    old, new = (
-        means(before, longest),
-        means(after, options.get("steps", options.get("max_episode_steps", longest))),
-    )
+    old = means(before, longest)
+    new = means(after, options.get("steps", options.get("max_episode_steps", longest)))
     lower, upper = bounds_of_few((new - old).to_numpy(), fit.interval)
     table = pd.DataFrame({"before": old.mean(), "after": new.mean(), "change": (new - old).mean()})
     return table.assign(lower=lower, upper=upper).rename_axis("term").reset_index()

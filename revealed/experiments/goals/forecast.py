@@ -100,10 +100,8 @@ def forecast_small(
         other, own_errors, _ = answer(simulator.under(rival), round(RIVAL_SIZE * sessions))
         shift = (other - change) * (altered_share(flows)[:, None] if rival.ruled_out else 1)
         wider = critical * (np.linalg.norm(own_errors, axis=0) - np.sqrt(variance)) * bool(rival.deviations)
-        shifts, doubts = (
-            [*shifts, shift - wider.clip(0), shift + wider.clip(0)],
-            np.vstack([doubts, shift[:, -1] / critical]),
-        )
+        shifts = [*shifts, shift - wider.clip(0), shift + wider.clip(0)]
+        doubts = np.vstack([doubts, shift[:, -1] / critical])
 
     # Revenue is the conversions times a mean that has its own error.
     worth, error = (goal.revenue or 0, goal.revenue_error) if goal else (0, 0)
@@ -126,16 +124,12 @@ def _simulate(
 ) -> tuple[FloatArray, FloatArray]:
     """Return the flows on the site and on each changed one: of each part of a simulation, and ``_under_draws``."""
     changed = [change.applied(simulator.site) for change in changes]
-    odds, share = (
-        relative_odds([simulator.site, *changed]),
-        REPLAYED_CELLS / (sessions * simulator.session_cells),
-    )
+    odds = relative_odds([simulator.site, *changed])
+    share = REPLAYED_CELLS / (sessions * simulator.session_cells)
 
     def work(part: Rollouts, weights: FloatArray, rng: np.random.Generator) -> tuple[Any, Any]:
-        flows, replays = (
-            part.flows(part.chances, odds, simulator.hazard(part)),
-            intervals and simulator.deviations,
-        )
+        flows = part.flows(part.chances, odds, simulator.hazard(part))
+        replays = intervals and simulator.deviations
         return flows, _under_draws(simulator, part, weights, odds, share, rng) if replays else flows[None]
 
     parts, replayed = [], np.zeros(1)

@@ -34,8 +34,6 @@ def rate_interval(
     between = (np.bincount(person, counts * (happened - rate)) ** 2).sum()
     effect = max(between / max(sessions * rate * (1 - rate), 1e-300), 1.0)
     pull = critical_value(interval) ** 2 * effect / sessions
-    middle, reach = (
-        (rate + pull / 2) / (1 + pull),
-        np.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull),
-    )
+    middle = (rate + pull / 2) / (1 + pull)
+    reach = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
     return float(max(middle - reach, 0)), float(min(middle + reach, 1)), float(effect)

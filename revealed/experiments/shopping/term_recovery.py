@@ -55,10 +55,8 @@ def intent_scores(cohort: ShoppingCohort, site: BrowsingReward, fit: BrowsingFit
     for terms in intent_table(replace(site, page=site.page + usual - usual.mean())), fit.terms:
         own = terms[terms["term"].isin(["page", "entry", "link"])]
         tables.append(own.assign(intent=own.get("intent", 1)).pivot(index="intent", columns=TERM_KEYS))
-    truth, (rewards, errors) = (
-        tables[0]["coefficient"],
-        (tables[1][each] for each in ("coefficient", "standard_error")),
-    )
+    truth = tables[0]["coefficient"]
+    rewards, errors = (tables[1][each] for each in ("coefficient", "standard_error"))
     return score_intents(cohort.intents, fit.intent_chances(), truth, rewards, errors, fit.interval)
 
 

@@ -47,10 +47,8 @@ def forward_backward(
             path[start - first, i] = initial[span % len(initial), i]
         for event in range(start, stop):  # unsigned indices need no test for wrapping round
             t, after, mass = np.uint64(event - first), np.uint64(event - first + 1), 0.0
-            a, o = (
-                np.uint64(choices[event] + len(moves) * (choices[event] < 0)),
-                np.uint64(observations[event]),
-            )
+            a = np.uint64(choices[event] + len(moves) * (choices[event] < 0))
+            o = np.uint64(observations[event])
             for j in range(states):
                 moved = 0.0
                 for i in range(states):
@@ -70,10 +68,8 @@ def forward_backward(
             path[stop - first, j] *= b[j]
         for event in range(stop - 1, start - 1, -1):
             t, after = np.uint64(event - first), np.uint64(event - first + 1)
-            a, o = (
-                np.uint64(choices[event] + len(moves) * (choices[event] < 0)),
-                np.uint64(observations[event]),
-            )
+            a = np.uint64(choices[event] + len(moves) * (choices[event] < 0))
+            o = np.uint64(observations[event])
             for j in range(states):
                 arrived[slot, a, o, j] += path[after, j]
                 ahead[j] = b[j] * arrive[a, o, j] * scales[t]

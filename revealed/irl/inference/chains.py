@@ -87,10 +87,8 @@ class Chains:
     ) -> None:
         self.count, self.target, self.quadratic, self.rng = count, target, quadratic, rng
         self.vector, self.shares = (np.tile(each, (count, 1)) for each in given)
-        self.transport, normal = (
-            Transport.around(target, self.quadratic, given),
-            self.quadratic.posterior(target, given),
-        )
+        self.transport = Transport.around(target, self.quadratic, given)
+        normal = self.quadratic.posterior(target, given)
         self.rows: IntArray = np.tile(
             normal.log_evidence.argmax(axis=0) * len(target) + np.arange(len(target)), (count, 1)
         )

@@ -166,10 +166,8 @@ def _log_densities(
     def normal(first: int) -> FloatArray:
         root, centre, x = whiten[..., first:, first:], mean[..., first:], own[:, first:]
         precision = root.mT @ root
-        shift, (row, column) = (
-            np.vecdot(precision, centre[..., None, :]),
-            np.triu(precision.any(axis=(0, 1))).nonzero(),
-        )
+        shift = np.vecdot(precision, centre[..., None, :])
+        row, column = np.triu(precision.any(axis=(0, 1))).nonzero()
         constant = (np.log(np.linalg.diagonal(root) / np.sqrt(2 * np.pi)) - shift * centre / 2).sum(axis=2)
         natural = [-precision[..., row, column] / (1 + (row == column)), shift]
         return linear(natural, constant + log_shares, [x[:, row] * x[:, column], x])

@@ -40,10 +40,8 @@ class Hierarchy:
     def population(self) -> PopulationModel:
         """Its levels are the formula's rows. A term between people affects their slopes if the two interact."""
         between, within = self._between, self.formula.part(within=True).column_terms()
-        terms, size = (
-            list(map(set, self.formula.terms)),
-            sum(not each.shared for each in self.model.parameters),
-        )
+        terms = list(map(set, self.formula.terms))
+        size = sum(not each.shared for each in self.model.parameters)
         affects = np.zeros((len(between.column_terms()), len(within) + self.slots))
         affects[:, 0] = 1
         for (row, one), (column, other) in product(enumerate(between.column_terms()), enumerate(within, 1)):

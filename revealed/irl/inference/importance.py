@@ -88,11 +88,9 @@ def with_outliers(target: Target, given: PopulationDraw, quadratic: Quadratic, k
     members, mode = target.members(best), normal.mean[best, np.arange(len(target)), : population.personal]
     squares = np.square(np.vecdot(whiten[members], (mode - mean[members])[:, None])).sum(axis=1)
     if len(far := np.flatnonzero(chdtrc(population.personal, squares) < population.outlier_share)):
-        some, earlier, flat = (
-            target.take(far),
-            known.take(far),
-            Quadratic.flat(len(far), quadratic.shift.shape[1]),
-        )
+        some = target.take(far)
+        earlier = known.take(far)
+        flat = Quadratic.flat(len(far), quadratic.shift.shape[1])
         broad = replace(some, population=some.population.changed(outlier_share=1 - 1e-15))
         other = laplace(broad, given, tuning.FIRST_ROUNDS, flat, earlier)
 

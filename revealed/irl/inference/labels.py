@@ -72,10 +72,8 @@ class Levels:
     def differences(self) -> Differences:
         """Each level less the reference."""
         each, names = np.eye(len(self.names)), list(self.names)
-        weights, reference = (
-            np.delete(each - each[self.reference], self.reference, 0),
-            names.pop(self.reference),
-        )
+        weights = np.delete(each - each[self.reference], self.reference, 0)
+        reference = names.pop(self.reference)
         return Differences(np.arange(len(each), dtype=float), weights, names, reference)
 
 

@@ -104,10 +104,8 @@ def fit_people(
         r_hat, effective_draws = np.full(len(some), np.nan), 1 / (weights**2).sum(axis=0)
         if len(hard := np.flatnonzero(effective_draws < tuning.ENOUGH_PARTICLES)):
             sampler = sample_people(some.take(hard), given, rng)
-            draws, order = (
-                sampler.advance(tuning.PARTICLES // tuning.CHAINS),
-                rng.permutation(tuning.PARTICLES),
-            )
+            draws = sampler.advance(tuning.PARTICLES // tuning.CHAINS)
+            order = rng.permutation(tuning.PARTICLES)
             positions[:, hard] = end_to_end(draws.all_positions(some.population.shared))[order]
             components[:, hard] = end_to_end(draws.components)[order]
             r_hat[hard], effective_draws[hard] = diagnose_people(draws.positions)

@@ -164,10 +164,8 @@ class Posterior(Fit):
         population, names = self.hierarchy.population, np.array(self.model.names)
         if not population.pairs.size:
             return None
-        covariance, (row, column) = (
-            population.covariance(self._vectors),
-            population.pairs - population.weights,
-        )
+        covariance = population.covariance(self._vectors)
+        row, column = population.pairs - population.weights
         draws = covariance[:, row, column] / np.sqrt(covariance[:, row, row] * covariance[:, column, column])
         table = tables.intervals(draws, self.interval, parameter=range(len(row)))
         table.insert(1, "other", names[population.pairs[1]])
@@ -295,10 +293,8 @@ class Posterior(Fit):
         segment = (rng.random((*shape, 1)) > self._shares[rows, None].cumsum(axis=2)[..., :-1]).sum(axis=2)
         level = rng.choice(population.levels, shape, p=self.formula.shares if population.levels > 1 else None)
         drawn = population.draw(self._vectors[rows], segment * population.levels + level, rng)
-        positions, outlier = (
-            end_to_end(drawn.swapaxes(0, 1))[:count],
-            end_to_end(self.draws.components) == population.segments,
-        )
+        positions = end_to_end(drawn.swapaxes(0, 1))[:count]
+        outlier = end_to_end(self.draws.components) == population.segments
         unlike = rng.random(count) < outlier.mean()
         positions[unlike, :size] = rng.choice(self._positions[outlier, :size], unlike.sum())
         return self.hierarchy.own_positions(positions)

@@ -81,11 +81,9 @@ class Quadratic:
         If that has several draws, so has the result, in a first axis.
         """
         population, size, vector = target.population, target.population.personal, given.vector
-        (centre, whiten), members, shared = (
-            population.moments(vector),
-            target.members(),
-            vector[..., population.shared],
-        )
+        centre, whiten = population.moments(vector)
+        members = target.members()
+        shared = vector[..., population.shared]
         prior_precision = whiten.mT @ whiten
         prior_shift = np.vecdot(prior_precision, centre[..., None, :])
         prior_fit = (2 * np.log(np.linalg.diagonal(whiten)) - prior_shift * centre).sum(axis=-1)

@@ -121,10 +121,8 @@ class JointSampler(Sampler):
     """Samples the population too. Its chains start apart, near the hyperparameters ``vector``."""
 
     def __init__(self, target: Target, vector: FloatArray, rng: np.random.Generator) -> None:
-        segments, rngs = (
-            target.population.segments,
-            rng.spawn(2) if target.cost > tuning.THREADED_WORK else [rng],
-        )
+        segments = target.population.segments
+        rngs = rng.spawn(2) if target.cost > tuning.THREADED_WORK else [rng]
         super().__init__(target, PopulationDraw(vector, np.full(segments, 1 / segments)), *rngs)
         for chains in self.groups:
             chains.vector = rng.normal(chains.vector, 0.2)

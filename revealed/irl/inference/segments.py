@@ -69,10 +69,8 @@ def count_segments(target: Target, rng: np.random.Generator, progress: Progress)
             progress(f"Trying {counted(segments, 'segment')}", len(evidence), FOLDS)
             # One segment gets a second run too, so that it has had as long to settle as its rivals.
             train, start = split(train, whole, segments, rng)
-            draws, test = (
-                JointSampler(train, start, rng).run(brief=True).draws,
-                replace(test, population=test.population.changed(segments=segments)),
-            )
+            draws = JointSampler(train, start, rng).run(brief=True).draws
+            test = replace(test, population=test.population.changed(segments=segments))
             each = evidence_under(test, first_approximation(test, draws.mean), draws.populations, None, 0)
             evidence.append(Evidence.of(each, left_out=False))
         progress(f"Trying {counted(segments, 'segment')}", FOLDS, FOLDS)

@@ -134,10 +134,8 @@ def train_airl(
     still runs at step ``t``. The policy's steps are weighted by that, or cut records alone would tell the two apart.
     ``settings`` are a ``FitSettings``.
     """
-    paying, outcomes = (
-        _AdversarialRewards(env),
-        Outcomes(len(masks), masks.shape[1], describe, settings.discount),
-    )
+    paying = _AdversarialRewards(env)
+    outcomes = Outcomes(len(masks), masks.shape[1], describe, settings.discount)
     theirs = outcomes.shares(*people)
     history: list[FloatArray] = []
 

@@ -135,10 +135,8 @@ class ShoppingFit(Fit):
 
         ``log`` has this fit's pages. For a method with no choice model, it is a softmax on the weights.
         """
-        people, continued = (
-            self.people_ids.get_indexer(log.people),
-            matching_sessions(log, self.outline).continued,
-        )
+        people = self.people_ids.get_indexer(log.people)
+        continued = matching_sessions(log, self.outline).continued
         return self.softmax_choices.probabilities(log, people, continued)
 
     def new_people(

@@ -161,10 +161,8 @@ class PooledFit(ShoppingFit):
         return self.posterior.probabilities(log)
 
     def cautions(self) -> list[str]:
-        unsettled, outliers = (
-            1 - (self.posterior.convergence.people_settled or 0),
-            (self.people["outlier"] > 0.5).mean(),
-        )
+        unsettled = 1 - (self.posterior.convergence.people_settled or 0)
+        outliers = (self.people["outlier"] > 0.5).mean()
         cautions = super().cautions()
         if self.people["own_share"].median() < 0.5:
             cautions.append(

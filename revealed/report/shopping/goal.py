@@ -103,10 +103,8 @@ def advice_sentence(analysis: GoalAnalysis, days: float | None) -> str:
     """Name the best link or all that tie with it, and warn of a long test. ``days`` is the log's span."""
     if analysis.links.empty:
         return "No link is used often enough to say what improving it would gain."
-    best, more = (
-        analysis.links.query("tied"),
-        f"{LINK_FACTOR - 1:.0%} more attractive would change conversions by",
-    )
+    best = analysis.links.query("tied")
+    more = f"{LINK_FACTOR - 1:.0%} more attractive would change conversions by"
     gains = best[["gain", "lower", "upper"]].to_numpy() / analysis.twin_rate
     links, tied = listed((f"from “{source}” to “{page}”" for source, page in best.index), "or"), len(best) > 1
     if tied:

@@ -128,10 +128,8 @@ def _losses(log: ShoppingLog, goal: GoalAnalysis | None, exits: pd.DataFrame) ->
 def _kinds(fit: ShoppingFit, goal: GoalAnalysis | None, weights: pd.DataFrame) -> Report:
     """How visitors differ: in their weights, and between groups."""
     groups = compare_visitors(fit.log, goal, fit.formula, fit.segments)
-    title, caption = (
-        "Weights by page type",
-        "A person's weights sum to 1. The bars show how much people differ.",
-    )
+    title = "Weights by page type"
+    caption = "A person's weights sum to 1. The bars show how much people differ."
     if fit.reward == "browsing":
         title = "What draws clicks"
         caption += (
@@ -160,10 +158,8 @@ def _group_sentence(name: str, groups: pd.DataFrame, level: float) -> str:
 
     The intervals are first stretched for the number of differences (Šidák), since some groups differ by chance.
     """
-    stretch, rate = (
-        critical_value(level ** (1 / (len(groups) - 1))) / critical_value(level),
-        groups["conversion"],
-    )
+    stretch = critical_value(level ** (1 / (len(groups) - 1))) / critical_value(level)
+    rate = groups["conversion"]
     lower, upper = (rate + stretch * (groups[end] - rate) for end in ("lower", "upper"))
     best, worst = lower.idxmax(), upper.idxmin()
     if lower.max() <= upper.min():

@@ -138,10 +138,8 @@ class PeopleBatch:
         """Return the gradient in all the shared parameters; with each person's part times their one of ``signs``."""
         by_utilities, weights = found.by_utilities, self.copies
         if signs is not None:
-            by_utilities, weights = (
-                by_utilities * signs.repeat(self.sequences.sizes)[:, None],
-                signs * weights,
-            )
+            by_utilities = by_utilities * signs.repeat(self.sequences.sizes)[:, None]
+            weights = signs * weights
         return np.append(self.predictor.gradient(by_utilities), weights @ found.by_population)
 
     def _choices(self, table: FloatArray, drift: float, dynamics: Any) -> tuple[Choices, Singles]:

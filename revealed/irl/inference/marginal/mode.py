@@ -128,10 +128,8 @@ class Marginal:
             return np.append(batch.copies @ found.values, batch.gradient(found))
 
         likelihood, reml = np.sum(list(in_threads(sums, self.batches)), axis=0), self.curvature.reml_slope
-        (penalty, by_population), by_table = (
-            population.penalty(),
-            self._departures(table) / self.widths.values**2,
-        )
+        penalty, by_population = population.penalty()
+        by_table = self._departures(table) / self.widths.values**2
         value = penalty + np.vdot(by_table, table) / 2 - reml @ move - likelihood[0]
         gradient = np.append(by_table, by_population - reml)
         if dynamics:

@@ -61,10 +61,8 @@ def mean_of_sessions(
         chosen, exposures = ends[offsets[people] + rank].swapaxes(0, 1)
         drawn, exposures = particles.positions[:, people], exposures * np.exp(tastes[people])
         # A draw moves the exposures between the options, and leaves the session's expected choices as many.
-        moved, expected = (
-            np.exp(drawn - tastes[people]),
-            exposures * session_factors(chosen, exposures)[0] + 1e-30,
-        )
+        moved = np.exp(drawn - tastes[people])
+        expected = exposures * session_factors(chosen, exposures)[0] + 1e-30
         moved /= np.vecdot(moved, expected / expected.sum(axis=1, keepdims=True))[..., None]
         factors, roots = session_factors(chosen, exposures * moved)
         deviation = np.sqrt(choices.drift / roots)

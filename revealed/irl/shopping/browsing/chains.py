@@ -26,11 +26,9 @@ def fit_chains(
 
     The last source is the start, and the last action is leaving.
     """
-    size, terms, offsets = (
-        pages + 1,
-        SwitchingTerms(pages, count),
-        sample.offsets + np.arange(len(sample.offsets)),
-    )
+    size = pages + 1
+    terms = SwitchingTerms(pages, count)
+    offsets = sample.offsets + np.arange(len(sample.offsets))
     actions = np.insert(sample["choice"].astype(np.int64), sample.offsets[1:], pages)
     places, copies = np.roll(actions, 1), sample["copies"][sample.offsets[:-1], None].astype(np.float32)
     cells, weights = places * size + actions, copies.repeat(np.diff(offsets))

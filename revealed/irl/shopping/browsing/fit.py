@@ -154,10 +154,8 @@ class BrowsingFit(ShoppingFit):
     def approximate_draws(self) -> dict[str, pd.DataFrame]:
         """Return the Laplace method's joint draws for ``to_arviz``. Each table is indexed [draw, coordinate]."""
         (mean, spread), pages = self.estimate.tastes.moments, pd.Index(self.model.pages, name="parameter")
-        deviations, terms = (
-            self.deviations,
-            self.first_terms[~self.first_terms["term"].isin(["page", *RETURN_TERMS])].rename_axis("row"),
-        )
+        deviations = self.deviations
+        terms = self.first_terms[~self.first_terms["term"].isin(["page", *RETURN_TERMS])].rename_axis("row")
         tables = map(term_table, deviations.sites(self.estimate.layout))
         moves = [terms[TERM_KEYS].merge(table, "left")["coefficient"].to_numpy() for table in tables]
         return {

@@ -28,10 +28,8 @@ def label_effects(
     which holds also when people differ in their response, and is widened as Student's t is for this many ``people``.
     """
     layout, rows = estimate.layout, estimate.layout.rows["level"]
-    formula, centre = (
-        estimate.formula,
-        estimate.tastes.segment_shares @ estimate.tastes.means - estimate.model.site.page,
-    )
+    formula = estimate.formula
+    centre = estimate.tastes.segment_shares @ estimate.tastes.means - estimate.model.site.page
 
     def gaps(deviations: FloatArray) -> FloatArray:
         tables = estimate.table[: rows.stop] + deviations

@@ -31,10 +31,8 @@ class Journeys:
     def outlook(self) -> tuple[BoolArray, BoolArray]:
         """Marks the clicks after which the goal is yet to be first met, and those after which it is met."""
         times: IntArray = np.cumsum(self.met)
-        at_ends, so_far = (
-            np.append(0, times[np.cumsum(self.lengths) - 1]),
-            times - (self.met & (not self.is_page)),
-        )
+        at_ends = np.append(0, times[np.cumsum(self.lengths) - 1])
+        so_far = times - (self.met & (not self.is_page))
         return so_far == at_ends[:-1].repeat(self.lengths), so_far < at_ends[1:].repeat(self.lengths)
 
     @cached_property

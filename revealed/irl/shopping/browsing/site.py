@@ -176,10 +176,8 @@ class SiteFit:
 
         cells = (len(copies) + PERSON_CLICKS * len(sample)) * pages
         pairs = -(-cells // (2 * BATCH_CELLS))  # of equal batches, which keep two cores busy
-        size, returns = (
-            max(cells // (2 * pairs), BATCH_CELLS // 4) // pages + 1,
-            np.diff(sample.person_offsets) > 1,
-        )
+        size = max(cells // (2 * pairs), BATCH_CELLS // 4) // pages + 1
+        returns = np.diff(sample.person_offsets) > 1
         kinds = (np.flatnonzero(returns == kind) for kind in np.unique(returns))
         groups = [some[run] for some in kinds for run in sample.take(some).batches(size, PERSON_CLICKS)]
         self._groups = groups
