@@ -5,6 +5,7 @@ import pickle
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -44,7 +45,9 @@ def on_processes(cells: Mapping[int, Cell], jobs: int) -> Outcomes:
     waiting = list(cells)[::-1]
     running: dict[Any, Any] = {}
     idle: list[Any] = []
-    with ExitStack() as stack:
+    with ExitStack() as stack, warnings.catch_warnings():
+        # loky replaces a worker that has grown by 300 MB, as importing torch makes it do. That loses no cell.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         while waiting or running:
             if waiting and len(running) < jobs:
                 if not idle:
