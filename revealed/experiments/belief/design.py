@@ -83,7 +83,8 @@ def recover_models(
             agent = LearnerAgent.of(
                 learners[name], fit.comparison.posteriors[name].new_people(len(log.people), rng)
             )
-        result = rivals.compare(plan.play(agent, rng), whole=fit.held_out is not None)
+        # A gap varies far more between copies than between fits of one copy.
+        result = rivals.compare(plan.play(agent, rng), whole=fit.held_out is not None, sharpen=False)
         winner, second = result.losses[names].sort_values().index[:2]
         shares = result.nats[names].idxmin(axis=1).value_counts(normalize=True).reindex(names, fill_value=0.0)
         rows.append([name, winner, result.beats(winner, second), *shares])

@@ -47,11 +47,12 @@ class Rivals:
     tables: TableFitter | None = None
 
     def compare(
-        self, log: BeliefLog, progress: Progress = silent, *, whole: bool = False
+        self, log: BeliefLog, progress: Progress = silent, *, whole: bool = False, sharpen: bool = True
     ) -> BeliefComparison:
         """Hold out each person in turn, or else, as tables learn nothing of a new person, everyone's last trials.
 
         Unless every trial must count (``whole``), people are held out with only the first trials of a long log.
+        To ``sharpen`` is to fit close models again, so that the result hardly depends on the seed.
         """
         models = self._with_swapped(log)
         if self.tables:
@@ -72,7 +73,8 @@ class Rivals:
         found = BeliefComparison.of(chances[log.actions != MISSED], log, words)
         for name, evidence in scored.items():
             found = found.with_evidence(name, evidence)
-        found = found.sharpened(scorer.again, [HABIT] if whole else [HABIT, next(iter(models))])
+        if sharpen:
+            found = found.sharpened(scorer.again, [HABIT] if whole else [HABIT, next(iter(models))])
         return replace(found, posteriors=posteriors)
 
     def _on_last_trials(
