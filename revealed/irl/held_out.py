@@ -64,9 +64,10 @@ class Split(NamedTuple):
     ) -> tuple[Comparison, list[str]]:
         """Also returns each one's own model. Of one that several give, such as a baseline, the last's chances count."""
         chances = []
-        for done, predictor in enumerate(predictors, 1):
-            chances.append(predictor(self.train, self.test, repeat))
+        for done, predictor in enumerate(predictors):
             progress("Predicting held-out choices", done, len(predictors))
+            chances.append(predictor(self.train, self.test, repeat))
+        progress("Predicting held-out choices", len(predictors), len(predictors))
         table = pd.concat(chances, axis=1, join="inner")
         scored = table.loc[self.scored[table.index], ~table.columns.duplicated("last")]
         return Comparison.of(scored, self.test, self.description), [each.columns[0] for each in chances]

@@ -66,22 +66,23 @@ class IntentSearch:
         mode = self._search(count, _MORE_STARTS)
         mode.likelihood = IntentLikelihood(self.log, *self._given)
         with threadpool_limits(1):
-            return mode.climb()
+            return mode.climb(progress=self.settings.progress)
 
     def _search(self, count: int, starts: int) -> ModeSearch:
         """Take the best of so many more ``starts`` to its mode, and keep that if it is the best so far."""
-        tried = []
+        tried, stage = [], f"Trying {count_name(count)}"
         # The idle threads of NumPy's BLAS and of SciPy's would fight for the cores.
         with threadpool_limits(1):
             for done in range(starts):
+                self.settings.progress(stage, done, starts)
                 try:
                     tried.append(self._start(count, _GOAL))
                 except NoSolutionError:
                     tried.append(self._start(count, _SLIGHT))
-                self.settings.progress(f"Trying {count_name(count)}", done + 1, starts)
             best = max(tried, key=lambda mode: mode.log_posterior)
             if best.log_posterior > self._highest.get(count, -np.inf):
                 self._highest[count], self._best[count] = best.log_posterior, best.climb()
+        self.settings.progress(stage, starts, starts)
         return self._best[count]
 
     def _start(self, count: int, worth: float) -> ModeSearch:

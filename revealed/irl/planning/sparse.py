@@ -22,6 +22,7 @@ from revealed.agents.planning.lanes import multiply
 from revealed.agents.planning.planner import HIGHEST_DISCOUNT, NoSolutionError, Planner
 from revealed.agents.planning.purposes import Purposes
 from revealed.core.arrays import FloatArray
+from revealed.core.progress import Progress, silent
 from revealed.envs.intents import Switching
 from revealed.irl.inference.marginal.widths import LEARNING_ROUNDS, Widths
 from revealed.irl.intents import SWITCH_WIDTH, SwitchingTerms
@@ -161,9 +162,12 @@ class ModeSearch:
         self.widths.values, self.log_posterior = widths, -np.inf
         return self.climb(_FIRST_ROUNDS, 0)
 
-    def climb(self, rounds: int = _MOST_ROUNDS, learning: int = LEARNING_ROUNDS) -> Self:
+    def climb(
+        self, rounds: int = _MOST_ROUNDS, learning: int = LEARNING_ROUNDS, progress: Progress = silent
+    ) -> Self:
         """Take so many ``rounds``, of which the first are ``learning`` the prior, or fewer if the search converges."""
         for done in range(rounds):
+            progress("Fitting the rewards", done, rounds)
             root, precision = self._whitening()
             if done < learning:
                 self.widths.learn(self.parameters * self.units, 1 - precision * (root * root).sum(axis=1))
@@ -181,6 +185,7 @@ class ModeSearch:
             self.parameters, self.log_posterior = self.parameters + root @ found.x, -found.fun
             if self.converged:
                 break
+        progress("Fitting the rewards", rounds, rounds)
         return self
 
     def _loss(self, step: FloatArray, root: Any, transposed: Any, precision: FloatArray) -> tuple[float, Any]:
