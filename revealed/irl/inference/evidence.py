@@ -56,13 +56,13 @@ class Evidence(NamedTuple):
     def pooled(cls, repeats: Sequence["Evidence"], *, left_out: bool) -> "Evidence":
         """Return what the draws of all these independent ``repeats``, which are of one size, give together.
 
-        A short chain that is stuck would outweigh all the rest, so a person's largest weight is clipped at the next.
+        A short chain that is stuck would outweigh all the rest, and several repeats may have one. So the
+        largest third of a person's weights are clipped at the next.
         """
         sign, (people, errors) = -1 if left_out else 1, map(np.array, zip(*repeats, strict=True))
         weights = np.sort(sign * people, axis=0)
-        pooled = sign * logsumexp(
-            weights.clip(max=weights[-2 if len(repeats) > 2 else -1]), axis=0, b=1 / len(repeats)
-        )
+        clipped = weights.clip(max=weights[-1 - len(repeats) // 3])
+        pooled = sign * logsumexp(clipped, axis=0, b=1 / len(repeats))
         return cls(pooled, float(np.linalg.norm(errors) / len(repeats)))
 
 

@@ -92,6 +92,6 @@ def test_pooled_repeats_give_the_evidence_of_all_their_draws(left_out):
     np.testing.assert_allclose(pooled.people, Evidence.of(each, left_out=left_out).people)
     assert pooled.error < 0.71 * max(repeat.error for repeat in repeats)
     stuck = Evidence(pooled.people + (-15 if left_out else 15), 1.0)
-    np.testing.assert_allclose(
-        Evidence.pooled([*repeats, stuck], left_out=left_out).people, pooled.people, atol=0.2
-    )
+    for times in 1, 2:
+        found = Evidence.pooled([*repeats, stuck] * times, left_out=left_out)
+        np.testing.assert_allclose(found.people, pooled.people, atol=0.2)
