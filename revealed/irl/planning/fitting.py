@@ -123,6 +123,14 @@ def _default(
         raise ValueError(f"{needs} each person's own reward, but {obstacle(count)}.")
     sparse_prior = len(task.terms) > MAX_POOLED_TERMS and likelihood.quick
     choose = settings.intents == "auto" and likelihood.work <= MAX_INTENT_WORK
+    if not sparse_prior and count == 1:
+        method = "shared"
+        found = fit_shared(likelihood, settings.discount, settings.progress, settings.interval)
+        if likelihood.quick and model == SOFT_OPTIMAL:
+            found, alike = allow_for_no_noise(likelihood, found, None if obstacle(1) else log, settings.seed)
+            model = found.estimate.model
+            # Intents are compared as soft planners, who would take the lack of noise for one more.
+            choose &= not found.identification.noiseless
     if choose or sparse_prior or count > 1:
         # Pooling takes no habits.
         search = IntentSearch(log, likelihood, habits_in(task) if obstacle(max(count, 2)) else (), settings)
@@ -131,12 +139,6 @@ def _default(
         count, comparison = search.choose(most)
     if sparse_prior or count > 1:
         method, found = "sparse", _at_mode(search.fit(count), settings)
-    else:
-        method = "shared"
-        found = fit_shared(likelihood, settings.discount, settings.progress, settings.interval)
-        if likelihood.quick and model == SOFT_OPTIMAL:
-            found, alike = allow_for_no_noise(likelihood, found, None if obstacle(1) else log, settings.seed)
-            model = found.estimate.model
     if obstacle(count):
         each = " for each intent" * (count > 1)
         notes.append(f"One reward{each} was fitted for everybody, since {obstacle(count)}.")

@@ -40,3 +40,12 @@ def test_people_who_rarely_leave_are_not_optimal_ones_who_lapse():
     moves = moves_of(("a", "a", 1.0), ("a", None, 0.0), columns=("state", "next", "stay"))
     log = log_of(*(" ".join("a" * length) for length in 1 + np.random.default_rng(0).geometric(0.02, 20)))
     assert not findings(log, revealed.read_moves(moves)).identification.noiseless
+
+
+def test_people_without_noise_are_found_before_intents_are_sought(monkeypatch):
+    """The search assumes noise. Where it took the lack of any for a second intent, intervals held a fifth."""
+    monkeypatch.setattr("revealed.irl.planning.intents.IntentSearch.choose", lambda *_: (2, None))
+    cohort = revealed.simulate_planning(agent="optimal", people=1, sessions=40, pages=12)
+    fit = revealed.fit_planning(cohort.log, cohort.task, discount=0.8)
+    assert fit.identification.noiseless
+    assert fit.estimate.purposes is None
